@@ -1,0 +1,24 @@
+import { ALSO_UNFIT, HANDED_OVER, unfitness } from "./lib/runtime/capability.ts";
+
+async function start(): Promise<number> {
+  const handedOver = process.env[HANDED_OVER];
+  delete process.env[HANDED_OVER];
+  const unfit = unfitness();
+  if (unfit) return handedOver ? ALSO_UNFIT : (await import("./lib/runtime/hand-over.ts")).handOver(unfit);
+  const [, starter, program] = /^(\d+) (.*)$/s.exec(handedOver ?? "") ?? [];
+  if (starter) endWith(Number(starter));
+  return (await import("./lib/cli/main.ts")).main(process.argv.slice(2), program);
+}
+
+/** Whoever kills the process that handed over means this one, and SIGKILL cannot be passed on. */
+function endWith(pid: number): void {
+  setInterval(() => {
+    try {
+      process.kill(pid, 0);
+    } catch {
+      process.kill(process.pid, "SIGTERM");
+    }
+  }, 1000).unref();
+}
+
+start().then((exitCode) => process.exit(exitCode));

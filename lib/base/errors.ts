@@ -1,0 +1,39 @@
+export type ErrorCode =
+  /** An unknown flag or a bad number: the call itself is wrong. */
+  | "usage"
+  | "invalid"
+  | "not_found"
+  /** The rules forbid it in the present state. */
+  | "conflict"
+  /** The claim was voided, so the work done under it is obsolete. */
+  | "stale"
+  /** This machine may not do it. */
+  | "forbidden"
+  | "roster"
+  /** The bus cannot be used until a person repairs something. */
+  | "storage"
+  /** The bus did not answer this time; the same call may work later. */
+  | "unavailable";
+
+/** The one error that iab raises on purpose. Its message names the cause and the way out. */
+export class BusError extends Error {
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is BusError {
+  return error instanceof BusError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The operating system's code, such as `ENOENT`. */
+export function systemCode(error: unknown): string | undefined {
+  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
+}

@@ -1,0 +1,37 @@
+const PART = "[a-z0-9][a-z0-9._-]{0,39}";
+const NAME = new RegExp(`^${PART}(@${PART})?$`);
+
+/** The author of the bus's own notifications. */
+export const BUS_NAME = "bus";
+
+export function normalName(name: string): string {
+  return name.trim().toLowerCase();
+}
+
+/** Why a normalised name cannot be an agent's, if it cannot. */
+export function nameProblem(name: string): string | undefined {
+  if (harnessOf(name) === BUS_NAME) return `"${BUS_NAME}" is reserved for the bus itself; choose another name`;
+  if (NAME.test(name)) return undefined;
+  return "a name is harness or harness@workspace, each part 1 to 40 of a-z 0-9 . _ - " +
+    "and starting with a letter or digit";
+}
+
+export function harnessOf(name: string): string {
+  return name.split("@", 1)[0]!;
+}
+
+export function workspaceOf(name: string): string | undefined {
+  return name.split("@")[1];
+}
+
+/** Host names match in any case, and when only one of them carries a domain. */
+export function sameHost(a: string, b: string): boolean {
+  const [first, second] = [normalName(a), normalName(b)];
+  return first === second || first.split(".")[0] === second || second.split(".")[0] === first;
+}
+
+/** An id that no other process, bus or machine will pick. It is no secret. */
+export function uniqueId(): string {
+  const half = () => Math.floor(Math.random() * 2 ** 24).toString(16).padStart(6, "0");
+  return half() + half();
+}

@@ -1,0 +1,169 @@
+import * as v from "valibot";
+import { BusError } from "../base/errors.ts";
+import { harnessOf, workspaceOf } from "../base/names.ts";
+import { closest, listSome } from "../base/words.ts";
+import type { Tx } from "../store/store.ts";
+import { copyBudgets } from "./budget-accounts.ts";
+import { type Caller, rosterEntry } from "./caller.ts";
+import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "./fields.ts";
+import { journal } from "./journal.ts";
+import { operation, requireWrite } from "./operation.ts";
+import { callersRun } from "./run-rows.ts";
+
+export interface AgentRow {
+  name: string;
+  harness: string;
+  description: string | null;
+  cwd: string | null;
+  model: string | null;
+  /** The paired machine that it is bound to. */
+  machine: string | null;
+  registered_at: number;
+  last_seen: number | null;
+  alive_until: number;
+  unread: number;
+  read_seq: number;
+  /** Messages up to this one have had their launch. */
+  launched_seq: number;
+  channel_seq: number;
+  paused: number;
+  fruitless_runs: number;
+  backoff_until: number;
+  /** The refusal to launch it that the journal already holds. */
+  refusal: string | null;
+}
+
+/** The dispatcher adds to these errors which bus was asked. */
+export class UnknownAgent extends BusError {}
+
+export const register = operation({
+  input: v.object({
+    name: agentName,
+    description: v.optional(text(MAX_MESSAGE_BYTES)),
+    cwd: v.optional(filledText(4096)),
+    model: v.optional(label),
+  }),
+  access: { controlsAgent: "name" },
+  mode: "write",
+  async run(tx, caller, { name, ...given }) {
+    const known = await findAgent(tx, name);
+    const agent = known ?? await addAgent(tx, caller, name);
+    const description = given.description ?? agent.description;
+    const cwd = given.cwd ?? agent.cwd ?? ownFolder(caller, name);
+    const model = given.model ?? agent.model;
+    if (description !== agent.description || cwd !== agent.cwd || model !== agent.model) {
+      await tx.run(
+        "UPDATE agents SET description = ?, cwd = ?, model = ? WHERE name = ?",
+        description,
+        cwd,
+        model,
+        name,
+      );
+      if (known) await journal(tx, "register", { agent: name }, "updated");
+    }
+    return { agent: name, created: !known, budgets_not_copied: await copyBudgets(tx, caller) };
+  },
+});
+
+export const whoami = operation({
+  input: v.object({}),
+  access: "paired",
+  mode: "read",
+  run: async (tx, caller) => ({ agent: await identityOf(tx, caller) ?? null }),
+});
+
+export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
+  return tx.get<AgentRow>("SELECT * FROM agents WHERE name = ?", name);
+}
+
+export function allAgents(tx: Tx): Promise<AgentRow[]> {
+  return tx.all<AgentRow>("SELECT * FROM agents ORDER BY name");
+}
+
+/** The agent that an address means. One that only the roster knows is registered now. */
+export async function resolveAgent(tx: Tx, caller: Caller, address: string): Promise<AgentRow> {
+  const agent = await findAgent(tx, address);
+  if (agent) return agent;
+  const name = await resolveName(tx, caller, address);
+  if (name === undefined) throw await unknownAgent(tx, caller, address);
+  const instance = await findAgent(tx, name);
+  if (instance) return instance;
+  const added = await addAgent(tx, caller, name);
+  await copyBudgets(tx, caller);
+  return added;
+}
+
+/** The name that an address means, registered or not. */
+export async function resolveName(
+  tx: Tx,
+  caller: Pick<Caller, "workspace" | "roster">,
+  address: string,
+): Promise<string | undefined> {
+  if (await findAgent(tx, address)) return address;
+  const instance = await knownInstance(tx, caller, address);
+  if (instance) return instance;
+  const hasInstances = await tx.get("SELECT 1 FROM agents WHERE harness = ? LIMIT 1", address);
+  return rosterEntry(caller, address) && !hasInstances ? address : undefined;
+}
+
+export async function identityOf(tx: Tx, caller: Caller): Promise<string | undefined> {
+  const { agent, workspace } = caller;
+  if (agent === undefined || workspaceOf(agent) || await callersRun(tx, caller)) return agent;
+  if (caller.workspaceIsExplicit) return `${agent}@${workspace}`;
+  return await knownInstance(tx, caller, agent) ?? agent;
+}
+
+/**
+ * The name under which someone sends. The caller's own identity need not be registered: its mail waits for
+ * it, and no queue is created.
+ */
+export async function resolveAuthor(tx: Tx, caller: Caller, address: string): Promise<string> {
+  const identity = await identityOf(tx, caller);
+  const isOwn = identity !== undefined && (address === identity || address === caller.agent);
+  if (isOwn && await resolveName(tx, caller, address) === undefined) return identity;
+  return (await resolveAgent(tx, caller, address)).name;
+}
+
+export async function addAgent(tx: Tx, caller: Caller, name: string): Promise<AgentRow> {
+  requireWrite(tx);
+  const agent = await tx.get<AgentRow>(
+    `INSERT INTO agents (name, harness, cwd, registered_at, unread)
+     VALUES (?, ?, ?, ?, (SELECT COUNT(*) FROM messages WHERE recipient = ?)) RETURNING *`,
+    name,
+    harnessOf(name),
+    ownFolder(caller, name),
+    tx.now,
+    name,
+  );
+  await tx.run("INSERT INTO queues (agent) VALUES (?)", name);
+  await journal(tx, "register", { agent: name });
+  return agent!;
+}
+
+async function knownInstance(tx: Tx, caller: Pick<Caller, "workspace" | "roster">, harness: string) {
+  if (caller.workspace === undefined || workspaceOf(harness)) return undefined;
+  const instance = `${harness}@${caller.workspace}`;
+  return rosterEntry(caller, instance) || await findAgent(tx, instance) ? instance : undefined;
+}
+
+function ownFolder(caller: Caller, name: string): string | null {
+  const isOwn = caller.workspace !== undefined && workspaceOf(name) === caller.workspace;
+  return isOwn ? caller.projectDir ?? null : null;
+}
+
+async function unknownAgent(tx: Tx, caller: Caller, address: string): Promise<BusError> {
+  const names = [...new Set([...await allAgents(tx), ...caller.roster].map((agent) => agent.name))];
+  const relatives = names.filter((name) => name !== address && harnessOf(name) === harnessOf(address));
+  const near = closest(address, names);
+  const hint = relatives.length > 0
+    ? `Name one of: ${listSome(relatives)}`
+    : near.length > 0
+    ? `Did you mean ${listSome(near)}`
+    : `Known agents: ${listSome(names) || "none"}`;
+  const where = caller.workspace && !workspaceOf(address) ? ` in workspace ${caller.workspace}` : "";
+  return new UnknownAgent(
+    "not_found",
+    `no agent ${address}${where}. ${hint}${relatives.length === 0 && near.length > 0 ? "?" : "."} ` +
+      `To add it: ${caller.program} register ${address}`,
+  );
+}

@@ -1,0 +1,53 @@
+import * as v from "valibot";
+
+export const BUDGET_PERIODS = ["total", "day", "month"] as const;
+export const WAKE_KINDS = ["task", "notification", "broadcast"] as const;
+
+const launchRules = v.object({
+  host: v.optional(v.string()),
+  wakeOn: v.array(v.picklist(WAKE_KINDS)),
+  maxWakesPerHour: v.number(),
+  graceSeconds: v.number(),
+  timeoutSeconds: v.number(),
+  costPerRunUsd: v.optional(v.number()),
+});
+
+/** One roster entry's own facts. The rules apply what an instance inherits. */
+const rosterFacts = v.object({
+  name: v.string(),
+  capUsd: v.optional(v.number()),
+  period: v.optional(v.picklist(BUDGET_PERIODS)),
+  fallback: v.optional(v.string()),
+  launch: v.optional(launchRules),
+  /** What is wrong with the entry. Only its name is known then. */
+  problem: v.optional(v.string()),
+});
+
+/** What a caller says of itself. A hub checks this shape, and adds what it has verified. */
+export const callerClaims = v.object({
+  /** The caller's identity as given, before it gains a workspace. */
+  agent: v.optional(v.string()),
+  workspace: v.optional(v.string()),
+  /** The workspace was set on purpose rather than taken from a folder's name. */
+  workspaceIsExplicit: v.optional(v.boolean()),
+  projectDir: v.optional(v.string()),
+  run: v.optional(v.string()),
+  /** How suggested commands begin, such as `npx iab`. */
+  program: v.string(),
+  roster: v.array(rosterFacts),
+});
+
+export type BudgetPeriod = (typeof BUDGET_PERIODS)[number];
+export type LaunchRules = v.InferOutput<typeof launchRules>;
+export type RosterFacts = v.InferOutput<typeof rosterFacts>;
+
+export interface Caller extends v.InferOutput<typeof callerClaims> {
+  /** The paired machine that calls through a hub. Whoever opens the database itself has none. */
+  machine?: string;
+  /** Whoever opens the database itself is an admin. */
+  role: "admin" | "member";
+}
+
+export function rosterEntry(caller: Pick<Caller, "roster">, name: string): RosterFacts | undefined {
+  return caller.roster.find((entry) => entry.name === name);
+}

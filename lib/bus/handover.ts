@@ -1,0 +1,71 @@
+import { workspaceOf } from "../base/names.ts";
+import type { Tx } from "../store/store.ts";
+import { addAgent, findAgent, resolveName } from "./agents.ts";
+import { type BudgetRow, membersOf, spentAccount, termsOf } from "./budget-accounts.ts";
+import { waitingState } from "./dependencies.ts";
+import { journal } from "./journal.ts";
+import { reviewConflict } from "./reviews.ts";
+import { changeTask, queueOf, type TaskRow } from "./task-rows.ts";
+
+/** Where a spent agent's waiting tasks go, or why they stay. */
+export type Handover = { to: string; obstacle?: undefined } | { to?: undefined; obstacle: string };
+
+/**
+ * Moves the waiting tasks of every agent at its cap to its fallback. Runs at the end of each write. Returns
+ * false if there is no such agent, so that nothing can have moved.
+ */
+export async function handOver(tx: Tx): Promise<boolean> {
+  const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL");
+  for (const account of spent.sort((a, b) => a.name < b.name ? -1 : 1)) {
+    for (const agent of await membersOf(tx, account)) {
+      const queue = await queueOf(tx, agent);
+      if (queue.queued + queue.blocked === 0) continue;
+      const { to } = await planHandover(tx, agent);
+      if (to) await moveWaitingTasks(tx, agent, to);
+    }
+  }
+  return spent.length > 0;
+}
+
+/** A task goes one step, and only to an agent with budget left, so it never circles. */
+export async function planHandover(tx: Tx, agent: string): Promise<Handover> {
+  const { fallback } = await termsOf(tx, agent);
+  if (!fallback) return { obstacle: "it has no fallback" };
+  const to = await resolveFallback(tx, agent, fallback);
+  if (!to) return { obstacle: `its fallback ${fallback} names no single agent` };
+  if (!await spentAccount(tx, to)) return { to };
+  const isCycle = await leadsBack(tx, agent);
+  return { obstacle: `its fallback ${to} is spent too${isCycle ? ", and the fallbacks form a cycle" : ""}` };
+}
+
+async function moveWaitingTasks(tx: Tx, from: string, to: string): Promise<void> {
+  const waiting = await tx.all<TaskRow>(
+    `SELECT * FROM tasks WHERE state = 'queued' AND agent = ?
+     UNION ALL SELECT * FROM tasks WHERE state = 'blocked' AND agent = ?`,
+    from,
+    from,
+  );
+  for (const task of waiting.sort((a, b) => a.seq - b.seq)) {
+    if (await reviewConflict(tx, task, to)) continue;
+    if (!await findAgent(tx, to)) await addAgent(tx, { program: "iab", role: "member", roster: [] }, to);
+    const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
+    await journal(tx, "handover", moved, `from ${from}, whose budget is spent`);
+  }
+}
+
+/** Resolved as the spent agent would address it, among the roster entries that the bus has copied. */
+async function resolveFallback(tx: Tx, agent: string, fallback: string): Promise<string | undefined> {
+  const roster = await tx.all<{ name: string }>("SELECT name FROM budgets");
+  return resolveName(tx, { workspace: workspaceOf(agent), roster }, fallback);
+}
+
+async function leadsBack(tx: Tx, start: string): Promise<boolean> {
+  const seen = new Set<string>();
+  let agent: string | undefined = start;
+  while (agent && !seen.has(agent)) {
+    seen.add(agent);
+    const { fallback }: { fallback?: string } = await termsOf(tx, agent);
+    agent = fallback && await resolveFallback(tx, agent, fallback);
+  }
+  return agent === start;
+}

@@ -1,0 +1,126 @@
+import { BusError, hasCode } from "../base/errors.ts";
+import type { Caller } from "../bus/caller.ts";
+import { type BusLocation, describeBus, locateBus } from "../project/bus-location.ts";
+import { firstSet, kindAt } from "../project/folders.ts";
+import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
+import { findProject, type Project, type Surroundings } from "../project/project.ts";
+import { entryFor, type Roster, rosterFacts } from "../project/roster.ts";
+import { type Bus, busFor, type Connection } from "./bus.ts";
+import { connect, type OpenOptions } from "./open.ts";
+
+export interface SessionOptions extends OpenOptions {
+  /**
+   * - `optional`, the default: a broken roster is only a warning, so that a slip in it never costs a result.
+   * - `sound`: if there is a roster it must be readable, since it decides the answer.
+   * - `required`: there must be one, and the caller reports its bad entries.
+   */
+  roster?: "optional" | "sound" | "required";
+  warn(message: string): void;
+}
+
+/** One process's view: its project, roster, identity and bus. */
+export class Session {
+  readonly surroundings: Surroundings;
+  readonly project: Project;
+  readonly location: BusLocation;
+  /** Connects at the first call, and tries again at the next if that failed. */
+  readonly bus: Bus;
+  roster: Roster | undefined;
+  clues: IdentityClues = {};
+  readonly #options: SessionOptions;
+  #connection: Promise<Connection> | undefined;
+
+  static async open(surroundings: Surroundings, options: SessionOptions): Promise<Session> {
+    const session = new Session(surroundings, options);
+    await session.loadRoster();
+    return session;
+  }
+
+  constructor(surroundings: Surroundings, options: SessionOptions) {
+    this.surroundings = surroundings;
+    this.#options = options;
+    this.project = findProject(surroundings);
+    this.location = locateBus(surroundings, this.project);
+    this.bus = busFor({
+      call: async (...args) => (await this.#connect()).call(...args),
+      close: () => this.close(),
+    }, () => this.caller);
+  }
+
+  get identity(): Identity {
+    return findIdentity(this.surroundings.env, this.roster, this.clues);
+  }
+
+  get caller(): Caller {
+    return {
+      agent: this.identity.name,
+      workspace: this.project.workspace,
+      workspaceIsExplicit: this.project.workspaceIsExplicit,
+      projectDir: this.project.dir,
+      run: firstSet(this.surroundings.env, "IAB_RUN")?.value,
+      program: this.surroundings.program,
+      role: "admin",
+      roster: rosterFacts(this.roster),
+    };
+  }
+
+  /** Reads the roster, or reads it again. When it cannot be read, the one from before stays. */
+  async loadRoster(): Promise<void> {
+    const { roster: need = "optional", warn } = this.#options;
+    const { rosterPath } = this.project;
+    if (rosterPath === undefined) {
+      if (need !== "required") return;
+      throw new BusError(
+        "roster",
+        `there is no roster.json in ${this.surroundings.cwd} or above it. ` +
+          `Write one with: ${this.surroundings.program} init, or name one with --roster.`,
+      );
+    }
+    try {
+      this.roster = await (await import("../project/roster-file.ts")).readRoster(rosterPath);
+      if (need !== "required") this.roster.problems.forEach((problem) => warn(problem.message));
+    } catch (error) {
+      // A roster's folder selects the bus, so a wrong path must not quietly lead to an empty one.
+      const choseTheBus = this.location.source === "project" && !kindAt(rosterPath);
+      if (!hasCode(error, "roster") || need !== "optional" || choseTheBus) throw error;
+      warn(error.message);
+    }
+  }
+
+  async whoami() {
+    const { source, clientName, candidates } = this.identity;
+    const { agent } = await this.bus.call("whoami", {});
+    return {
+      agent_name: agent,
+      source,
+      client_name: clientName ?? null,
+      ...(candidates && { candidates }),
+      entry: (agent && entryFor(this.roster, agent)) ?? null,
+      roster: this.project.rosterPath ?? null,
+      bus: describeBus(this.location),
+      bus_source: this.location.source,
+      workspace: this.project.workspace ?? null,
+    };
+  }
+
+  /** Presence, with what the roster says about each agent besides how to launch it. */
+  async presence() {
+    return (await this.bus.call("presence", {})).map((row) => {
+      const { name: _name, launch, client_hints: _hints, ...described } = entryFor(this.roster, row.agent) ?? {};
+      const model = row.model ?? ("model" in described ? described.model : null);
+      return { specialties: [], notes: null, ...described, ...row, model, launchable: !!launch };
+    });
+  }
+
+  async close(): Promise<void> {
+    const connection = await this.#connection?.catch(() => undefined);
+    await connection?.close();
+  }
+
+  #connect(): Promise<Connection> {
+    return this.#connection ??= connect(this.location, this.surroundings.env, this.#options).catch((error) => {
+      this.#connection = undefined;
+      throw error;
+    });
+  }
+}

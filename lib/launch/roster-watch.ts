@@ -1,0 +1,44 @@
+import { messageOf, BusError } from "../base/errors.ts";
+import type { Session } from "../connect/session.ts";
+import { entryFor, ownEntry, type Roster } from "../project/roster.ts";
+import type { LaunchNews } from "./wake.ts";
+
+/** Reads the roster again. What an edit broke, the file or one entry, stays as it last was. */
+export async function reloadRoster(session: Session, tell: (news: LaunchNews) => void): Promise<void> {
+  const before = session.roster;
+  try {
+    await session.loadRoster();
+  } catch (error) {
+    return tell({ kind: "error", error: new BusError("roster", `${messageOf(error)} The last good roster stays in use.`) });
+  }
+  const roster = session.roster!;
+  for (const problem of roster.problems) {
+    const lastGood = problem.name === undefined ? undefined : ownEntry(before, problem.name);
+    if (!lastGood) continue;
+    if (!ownEntry(roster, lastGood.name)) roster.entries.push(lastGood);
+    problem.message += " Its last good entry stays in use.";
+  }
+  reportRoster(roster, tell);
+}
+
+export function reportRoster(roster: Roster, tell: (news: LaunchNews) => void): void {
+  for (const { message } of roster.problems) tell({ kind: "error", error: new BusError("roster", message) });
+  for (const message of uncountedCaps(roster)) tell({ kind: "warning", message });
+}
+
+/** A warning for each launchable agent whose cap would never be reached, since nothing counts its runs. */
+export function uncountedCaps(roster: Roster): string[] {
+  return roster.entries.map(({ name }) => entryFor(roster, name)!)
+    .filter(({ launch, budget_cap_usd }) =>
+      launch && budget_cap_usd !== undefined && launch.cost_per_run_usd === undefined &&
+      (launch.mode === "worker" || !reportsCost(launch.command))
+    )
+    .map(({ name }) =>
+      `${name} has a budget_cap_usd, but its command reports no cost, so its runs do not count against the cap. ` +
+      "Set launch.cost_per_run_usd."
+    );
+}
+
+function reportsCost(command: string[]): boolean {
+  return /claude\b.*--output-format[ =](stream-)?json|opencode\b.*--format[ =]json/i.test(command.join(" "));
+}

@@ -1,0 +1,85 @@
+// The files that a run leaves on its host.
+import { closeSync, mkdirSync, openSync, readdirSync, rmSync, statSync, writeSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { type BusLocation, describeBus, folderFor } from "../project/bus-location.ts";
+
+const HEAD_BYTES = 4 * 1024 * 1024;
+const TAIL_BYTES = 1024 * 1024;
+const LOGS_KEPT_PER_AGENT = 50;
+
+/** Apart from the bus's folder, which sandboxed agents may write. */
+export function logPath(dataDir: string, location: BusLocation, agent: string, run: string): string {
+  return join(dataDir, "logs", folderFor(describeBus(location)), agent, `${run}.log`);
+}
+
+export function promptPath(log: string): string {
+  return log.replace(/\.log$/, ".prompt");
+}
+
+/** Keeps the last `size` bytes of a stream in a fixed buffer. */
+export class Tail {
+  readonly #ring: Buffer;
+  total = 0;
+
+  constructor(size: number) {
+    this.#ring = Buffer.allocUnsafe(size);
+  }
+
+  add(chunk: Buffer): void {
+    const size = this.#ring.length;
+    const kept = chunk.subarray(Math.max(chunk.length - size, 0));
+    const copied = kept.copy(this.#ring, (this.total + chunk.length - kept.length) % size);
+    kept.copy(this.#ring, 0, copied);
+    this.total += chunk.length;
+  }
+
+  bytes(): Buffer {
+    const size = this.#ring.length;
+    if (this.total <= size) return this.#ring.subarray(0, this.total);
+    return Buffer.concat([this.#ring.subarray(this.total % size), this.#ring.subarray(0, this.total % size)]);
+  }
+}
+
+/** A log that keeps the beginning and the end of the output, however much there is. */
+export class RunLog {
+  readonly #file: number;
+  #written = 0;
+  #tail: Tail | undefined;
+
+  constructor(path: string) {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    this.#file = openSync(path, "a", 0o600);
+  }
+
+  write(chunk: Buffer): void {
+    const head = chunk.subarray(0, HEAD_BYTES - this.#written);
+    this.#written += head.length;
+    if (head.length > 0) this.#append(head);
+    if (head.length < chunk.length) (this.#tail ??= new Tail(TAIL_BYTES)).add(chunk.subarray(head.length));
+  }
+
+  close(lastLine: string): void {
+    const skipped = (this.#tail?.total ?? 0) - TAIL_BYTES;
+    if (skipped > 0) this.#append(Buffer.from(`\n[iab: ${skipped} bytes of output left out]\n`));
+    if (this.#tail) this.#append(this.#tail.bytes());
+    this.#append(Buffer.from(`\n[iab: ${lastLine}]\n`));
+    closeSync(this.#file);
+  }
+
+  #append(bytes: Buffer): void {
+    try {
+      writeSync(this.#file, bytes);
+    } catch {
+      // A full disk costs the log, not the run.
+    }
+  }
+}
+
+export function removeOldLogs(log: string): void {
+  const folder = dirname(log);
+  const logs = readdirSync(folder).filter((name) => name.endsWith(".log")).map((name) => join(folder, name))
+    .map((path) => ({ path, changed: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }));
+  for (const { path } of logs.sort((a, b) => b.changed - a.changed).slice(LOGS_KEPT_PER_AGENT)) {
+    rmSync(path, { force: true });
+  }
+}

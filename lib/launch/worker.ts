@@ -1,0 +1,84 @@
+import { hasCode, messageOf } from "../base/errors.ts";
+import { SECOND, sleep } from "../base/time.ts";
+import { plural } from "../base/words.ts";
+import type { OutputOf } from "../bus/operations.ts";
+import { backoffMs } from "../bus/run-rows.ts";
+import { type Bus, persistently } from "../connect/bus.ts";
+import { requireProgram } from "./process-tree.ts";
+import { type Claim, type TaskOptions, workOn } from "./worker-task.ts";
+
+export interface WorkerOptions extends TaskOptions {
+  /** `once` takes one task, and `empty` ends with the queue; `stopped` waits for more. */
+  until: "once" | "empty" | "stopped";
+  /** After this many failures in a row it backs off, or gives up if it would not wait. */
+  maxFailures: number;
+  onPublished(receipt: OutputOf<"publish">): void;
+  warn(message: string): void;
+}
+
+export type WorkerEnd = "ok" | "no_task" | "failed";
+
+/** Serves one agent's queue through a command. */
+export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd> {
+  const { stop, until, warn } = options;
+  // Checked first, so that a typo in the command fails no task.
+  requireProgram(options.command);
+  const { agent } = await bus.call("signals", { agent: options.agent });
+  let failures = 0;
+  while (!stop.aborted) {
+    const claim = await nextClaim(bus, agent, options);
+    if (!claim) return until === "once" ? "no_task" : "ok";
+    const status = await serve(bus, claim, { ...options, agent });
+    if (until === "once") return status === "done" ? "ok" : "failed";
+    if (status !== "dropped") failures = status === "failed" ? failures + 1 : 0;
+    if (status !== "failed" || failures < options.maxFailures) continue;
+    if (until === "empty") {
+      warn(`${plural(failures, "task")} failed in a row, so the rest stay queued.`);
+      return "failed";
+    }
+    const pauseMs = backoffMs(failures - options.maxFailures + 1);
+    warn(`${plural(failures, "task")} failed in a row, so the next waits ${pauseMs / SECOND} s.`);
+    await sleep(pauseMs, stop);
+  }
+  return "ok";
+}
+
+async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promise<Claim | null> {
+  const { stop, until, leaseSeconds } = options;
+  const claim = () => bus.call("claim", { agent, lease_seconds: leaseSeconds });
+  if (until === "once") return claim();
+  // Claiming only on a signal keeps a worker quiet at its cap, where a claim is an error.
+  const signalledClaim = async () => {
+    const timeout_seconds = until === "empty" ? 0 : 3600;
+    const { signalled } = await bus.call("waitSignal", { agent, on: "task", timeout_seconds }, stop);
+    return signalled && !stop.aborted ? claim() : null;
+  };
+  while (!stop.aborted) {
+    const claimed = await persistently(signalledClaim, patience(options));
+    if (claimed || until === "empty") return claimed;
+  }
+  return null;
+}
+
+async function serve(bus: Bus, claim: Claim, options: WorkerOptions): Promise<"done" | "failed" | "dropped"> {
+  const ticket = { task_id: claim.task_id, attempt: claim.attempts };
+  const outcome = await workOn(bus, claim, options);
+  try {
+    if ("content" in outcome) {
+      const publish = () => bus.call("publish", { ...ticket, agent: options.agent, content: outcome.content });
+      const receipt = await persistently(publish, patience(options));
+      options.onPublished(receipt);
+      return receipt.status;
+    }
+    if (outcome.dropped === "stopped") await bus.call("release", ticket);
+    else options.warn(`${claim.task_id} was cancelled or taken away, so its command was ended.`);
+  } catch (error) {
+    if (!hasCode(error, "stale")) throw error;
+    options.warn(error.message);
+  }
+  return "dropped";
+}
+
+function patience({ stop, warn }: WorkerOptions) {
+  return { signal: stop, onOutage: (error: unknown) => warn(`${messageOf(error)} The worker keeps trying.`) };
+}

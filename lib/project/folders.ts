@@ -1,0 +1,63 @@
+import { chmodSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { uniqueId } from "../base/names.ts";
+
+export type Environment = Record<string, string | undefined>;
+
+/** The first of these variables that is set and not blank, with its name. */
+export function firstSet(env: Environment, ...names: string[]): { name: string; value: string } | undefined {
+  const name = names.find((name) => env[name]?.trim());
+  return name === undefined ? undefined : { name, value: env[name]!.trim() };
+}
+
+export function homeFolder(env: Environment): string {
+  const home = process.platform === "win32" ? env.USERPROFILE : env.HOME;
+  return home || (process.getBuiltinModule?.("node:os").homedir() ?? ".");
+}
+
+export function dataFolder(env: Environment): string {
+  const own = firstSet(env, "IAB_HOME");
+  if (own) return resolvePath(own.value, ".", env);
+  const shared = firstSet(env, ...(process.platform === "win32" ? ["LOCALAPPDATA"] : []), "XDG_DATA_HOME");
+  return resolve(shared?.value ?? join(homeFolder(env), ".local", "share"), "iab");
+}
+
+/** An absolute path, with a leading `~` expanded: no shell has seen a path that comes from a config file. */
+export function resolvePath(path: string, from: string, env: Environment): string {
+  return resolve(from, /^~($|[\\/])/.test(path) ? homeFolder(env) + path.slice(1) : path);
+}
+
+export function* foldersUpFrom(start: string): Generator<string> {
+  for (let folder = start, last; folder !== last; last = folder, folder = dirname(folder)) yield folder;
+}
+
+export function kindAt(path: string): "file" | "folder" | undefined {
+  try {
+    const found = statSync(path, { throwIfNoEntry: false });
+    return found && (found.isDirectory() ? "folder" : "file");
+  } catch {
+    return undefined;
+  }
+}
+
+export function realPath(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return path;
+  }
+}
+
+/** Replaces a private file in one step, and only if it differs, since other processes may be reading it. */
+export function writePrivateFile(path: string, content: string | Buffer, mode = 0o600): void {
+  if (kindAt(path) === "file" && readFileSync(path).equals(Buffer.from(content))) return;
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const draft = `${path}.${uniqueId()}`;
+  try {
+    writeFileSync(draft, content, { mode });
+    chmodSync(draft, mode);
+    renameSync(draft, path);
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}

@@ -1,0 +1,1 @@
+export { applyEdits, findNodeAtLocation, modify, parse, parseTree, printParseErrorCode, visit } from "jsonc-parser";

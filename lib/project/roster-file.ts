@@ -1,0 +1,101 @@
+import * as v from "valibot";
+import { BusError, messageOf } from "../base/errors.ts";
+import { nameProblem, normalName } from "../base/names.ts";
+import { closest, quoted } from "../base/words.ts";
+import { isCommentKey, type JsonPath, parseJsonFile, placeInJson } from "./json-file.ts";
+import type { Roster } from "./roster.ts";
+import { entrySchema, launchSchema, type RosterEntry } from "./roster-schema.ts";
+import { readTextFile } from "./text.ts";
+
+const MAX_ROSTER_BYTES = 1024 * 1024;
+// Other keys are the user's own, but a slip in one of these would silently drop a launch or a cap.
+const COSTLY_KEYS = ["launch", "budget_cap_usd", "budget_period", "fallback", "client_hints"];
+
+interface Fault {
+  path: JsonPath;
+  problem: string;
+}
+
+/** Throws if the file as a whole is unusable. A bad entry is only listed, so that the others still work. */
+export async function readRoster(path: string): Promise<Roster> {
+  let text;
+  try {
+    text = readTextFile(path, MAX_ROSTER_BYTES);
+  } catch (error) {
+    throw new BusError("roster", `roster: ${messageOf(error)}`);
+  }
+  const document = await parseJsonFile(text, path);
+  const list = isObject(document) ? document.agents : document;
+  if (!Array.isArray(list)) {
+    throw new BusError("roster", `${path}:1:1: a roster is {"agents": [{"name": "claude"}, ...]} or that list alone.`);
+  }
+  const roster: Roster = { path, entries: [], problems: [] };
+  const names = list.map(nameOf);
+  for (const [index, given] of list.entries()) {
+    const name = names[index];
+    const checked = name !== undefined && names.indexOf(name) < index
+      ? { path: ["name"], problem: `${quoted(name)} is already the name of entry ${names.indexOf(name) + 1}; ` +
+        "merge the two, or rename one (names ignore case)" }
+      : checkEntry(withoutNulls(given));
+    if ("entry" in checked) {
+      roster.entries.push(checked.entry);
+      continue;
+    }
+    const place = await placeInJson(text, [...(list === document ? [] : ["agents"]), index, ...checked.path]);
+    const subject = [name ?? `entry ${index + 1}`, checked.path.join(".")].filter(Boolean).join(": ");
+    roster.problems.push({ name, message: `${path}:${place}: ${subject} ${checked.problem}.` });
+  }
+  const broken = new Set(roster.problems.map((problem) => problem.name));
+  return { ...roster, entries: roster.entries.filter((entry) => !broken.has(entry.name)) };
+}
+
+function checkEntry(given: unknown): { entry: RosterEntry } | Fault {
+  const slip = isObject(given) && misspeltKey(given);
+  if (slip) return slip;
+  const parsed = v.safeParse(entrySchema, given, { abortEarly: true });
+  if (parsed.success) return { entry: parsed.output };
+  const [issue] = parsed.issues;
+  const path = (issue.path ?? []).map((step) => step.key as string | number);
+  return { path, problem: issue.input === undefined ? "is missing; add it" : issue.message };
+}
+
+function misspeltKey(entry: Record<string, unknown>): Fault | undefined {
+  const launchKeys = Object.keys(launchSchema.entries);
+  for (const key of Object.keys(entry).filter((key) => !(key in entrySchema.entries) && !isCommentKey(key))) {
+    const [meant] = closest(key, COSTLY_KEYS);
+    if (meant) return { path: [key], problem: `is not a key that iab reads; write "${meant}"` };
+    if (key === "command" || (launchKeys.includes(key) && key.includes("_"))) {
+      return { path: [key], problem: 'has no effect here; move it inside "launch": {...}' };
+    }
+  }
+  const keys = isObject(entry.launch) ? Object.keys(entry.launch) : [];
+  const unknown = keys.find((key) => !launchKeys.includes(key) && !isCommentKey(key));
+  if (unknown === undefined) return undefined;
+  const [meant] = closest(unknown, launchKeys, 3);
+  const fix = unknown in entrySchema.entries
+    ? 'move it out of "launch"'
+    : meant
+    ? `write "${meant}"`
+    : `the keys are ${launchKeys.join(", ")}`;
+  return { path: ["launch", unknown], problem: `is not a launch key; ${fix}` };
+}
+
+function nameOf(entry: unknown): string | undefined {
+  const name = isObject(entry) && typeof entry.name === "string" ? normalName(entry.name) : "";
+  return nameProblem(name) ? undefined : name;
+}
+
+/** People write null, or nothing between the quotes, for a key that they do not use. */
+function withoutNulls(value: unknown, known: object = entrySchema.entries): unknown {
+  if (!isObject(value)) return value;
+  const isUnused = (key: string, item: unknown) => item === null || (item === "" && key in known && key !== "notes");
+  const kept = Object.entries(value).filter(([key, item]) => !isUnused(key, item));
+  return Object.fromEntries(kept.map(([key, item]) => [
+    key,
+    key === "launch" ? withoutNulls(item, launchSchema.entries) : key === "env" ? withoutNulls(item, {}) : item,
+  ]));
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

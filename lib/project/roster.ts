@@ -1,0 +1,45 @@
+import { harnessOf } from "../base/names.ts";
+import type { RosterFacts } from "../bus/caller.ts";
+import { MAX_SECONDS } from "../bus/fields.ts";
+import type { Launch, RosterEntry } from "./roster-schema.ts";
+
+export interface Roster {
+  path: string;
+  entries: RosterEntry[];
+  /** The entries that could not be read. Each message names the file, the place and the fix. */
+  problems: { name?: string; message: string }[];
+}
+
+export function ownEntry(roster: Roster | undefined, name: string): RosterEntry | undefined {
+  return roster?.entries.find((entry) => entry.name === name);
+}
+
+/** An agent's entry, with every key of its harness's entry that its own lacks. */
+export function entryFor(roster: Roster | undefined, name: string): RosterEntry | undefined {
+  const [own, inherited] = [ownEntry(roster, name), ownEntry(roster, harnessOf(name))];
+  return (own ?? inherited) && { ...inherited, ...own, name };
+}
+
+export function timeoutSeconds(launch: Launch): number {
+  return launch.timeout ?? Math.min(2 * launch.lease_seconds, MAX_SECONDS);
+}
+
+/** What the bus's rules need to know of the roster. Commands and variables stay on this machine. */
+export function rosterFacts(roster: Roster | undefined): RosterFacts[] {
+  const usable = (roster?.entries ?? []).map(({ name, launch, ...entry }): RosterFacts => ({
+    name,
+    capUsd: entry.budget_cap_usd,
+    period: entry.budget_period,
+    fallback: entry.fallback,
+    launch: launch && {
+      host: launch.host,
+      wakeOn: launch.wake_on,
+      maxWakesPerHour: launch.max_wakes_per_hour,
+      graceSeconds: launch.grace_seconds,
+      timeoutSeconds: timeoutSeconds(launch),
+      costPerRunUsd: launch.cost_per_run_usd,
+    },
+  }));
+  const broken = (roster?.problems ?? []).filter(({ name }) => name !== undefined && !ownEntry(roster, name));
+  return [...usable, ...broken.map(({ name, message }) => ({ name: name!, problem: message }))];
+}

@@ -1,0 +1,1 @@
+export { normalizeSpawnCommand, x } from "tinyexec";

@@ -1,0 +1,21 @@
+import { basename, delimiter, dirname, join, relative } from "node:path";
+import { shellWord } from "../base/shell.ts";
+import { kindAt } from "../project/folders.ts";
+
+/** How the user starts iab, so that a suggested command can be pasted. */
+export function calledAs(): string {
+  const { env, argv: [, script = "iab"] } = process;
+  const folder = dirname(script);
+  if (env.npm_command === "exec" && /node_modules/.test(folder)) return "npx iab";
+  const launcher = join(folder, "iab");
+  const hasLauncher = script === launcher || kindAt(launcher) === "file";
+  if (hasLauncher && env.PATH?.split(delimiter).includes(folder)) return "iab";
+  if (hasLauncher && script !== launcher) return shellWord(launcher);
+  // npm's launchers on Windows start the script where it is installed.
+  if (process.platform === "win32" && /node_modules/.test(folder)) return "iab";
+  const nearby = relative(process.cwd(), script);
+  const path = shellWord(nearby.startsWith("..") ? script : nearby);
+  if (process.versions.deno) return `deno run -A ${path}`;
+  // The shell names the program that it started in `_`.
+  return env._ && basename(env._) === basename(script) ? shellWord(env._) : `node ${path}`;
+}

@@ -1,0 +1,62 @@
+// The quirks of `node:sqlite` on Node and Deno stay in this file.
+import type { DatabaseSync } from "node:sqlite";
+import { dirname } from "node:path";
+import { BusError, messageOf, systemCode } from "../base/errors.ts";
+
+export function openDatabase(path: string): DatabaseSync {
+  const emitWarning = process.emitWarning;
+  // Node 22 announces at load that the module is experimental.
+  process.emitWarning = () => {};
+  try {
+    return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
+  } finally {
+    process.emitWarning = emitWarning;
+  }
+}
+
+// Errors are told apart by SQLite's fixed messages, since Deno leaves the code off some of them.
+export function isBusy(error: unknown): boolean {
+  return !(error instanceof BusError) && /database is locked|locking protocol/.test(messageOf(error));
+}
+
+export function notABus(path: string): BusError {
+  return new BusError(
+    "storage",
+    `${path} is not an iab bus, or its header is damaged. It was left untouched. ` +
+      "Name another file with --db or IAB_DB, or restore a backup.",
+  );
+}
+
+/** Turns a failure of the file or the disk into an error that says what to do. Others pass through. */
+export function explainFailure(error: unknown, path: string): unknown {
+  if (error instanceof BusError) return error;
+  const cause = `${systemCode(error)} ${messageOf(error)}`;
+  const storage = (message: string) => new BusError("storage", message, { cause: error });
+  if (/file is not a database/.test(cause)) return notABus(path);
+  if (/malformed|unsupported file format/.test(cause)) {
+    return storage(
+      `the bus ${path} is damaged. Nothing was written. Restore a backup, ` +
+        "or move the file aside and salvage it with sqlite3's .recover command.",
+    );
+  }
+  if (/disk is full|ENOSPC|EDQUOT|EFBIG/.test(cause)) {
+    return storage(`the disk that holds ${path} is full. Nothing was changed. Free some space and repeat this.`);
+  }
+  if (/disk I\/O error/.test(cause)) {
+    return storage(
+      `the disk that holds ${path} refused a read or write; it may be full. Nothing was changed. ` +
+        "Free some space, or check the disk, and repeat this.",
+    );
+  }
+  if (/readonly database|unable to open database|EACCES|EPERM|EROFS/.test(cause)) {
+    return storage(
+      `the bus ${path} cannot be written: its folder or file is read-only here. Nothing was changed. ` +
+        `In a client's sandbox, allow writing to ${dirname(path)} (Codex: --add-dir) or use the MCP tools; ` +
+        "otherwise check the permissions and the free space.",
+    );
+  }
+  if (/ENOTDIR|EEXIST|EISDIR|ENAMETOOLONG|ELOOP|ENOENT/.test(cause)) {
+    return storage(`${path} cannot be a bus file (${messageOf(error)}). Name a file with --db or IAB_DB.`);
+  }
+  return error;
+}

@@ -1,0 +1,195 @@
+import type { DatabaseSync, StatementSync } from "node:sqlite";
+import { BusError } from "../base/errors.ts";
+import { SECOND, sleep, startTimer } from "../base/time.ts";
+import { prepareBusFile } from "./bus-file.ts";
+import { listenToDoorbell, ringDoorbell } from "./doorbell.ts";
+import { checkFormat, type Dialect, migrate } from "./migrate.ts";
+import { MIGRATIONS } from "./schema.ts";
+import { explainFailure, isBusy, notABus, openDatabase } from "./sqlite-driver.ts";
+import type { Param, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
+
+/** The path of an empty bus that is never stored. */
+export const IN_MEMORY = ":memory:";
+
+// "iab1", in the file's header.
+const APPLICATION_ID = 0x69616231;
+const LOCK_WAIT = 15 * SECOND;
+const POLL_WITHOUT_DOORBELL = 100;
+
+export interface SqliteOptions extends StoreOptions {
+  trustFileSystem?: boolean;
+  lockWaitMs?: number;
+  migrations?: readonly string[];
+}
+
+export async function openSqlite(path: string, options: SqliteOptions = {}): Promise<Store> {
+  let store: SqliteStore | undefined;
+  try {
+    const file = path === IN_MEMORY ? path : prepareBusFile(path, options.trustFileSystem ?? false);
+    store = new SqliteStore(path, file, options);
+    await store.prepare();
+    return store;
+  } catch (error) {
+    await store?.close();
+    throw explainFailure(error, path);
+  }
+}
+
+function sqliteDialect(path: string): Dialect {
+  return {
+    types: { ID: "INTEGER PRIMARY KEY AUTOINCREMENT", INT: "INTEGER", NAME: "TEXT" },
+    async readFormat(tx) {
+      const owner = (await tx.get<{ application_id: number }>("PRAGMA application_id"))!.application_id;
+      const format = (await tx.get<{ user_version: number }>("PRAGMA user_version"))!.user_version;
+      if (owner === APPLICATION_ID) return format;
+      if (owner !== 0 || format !== 0 || await tx.get("SELECT 1 FROM sqlite_schema")) throw notABus(path);
+      return 0;
+    },
+    async writeFormat(tx, format) {
+      await tx.run(`PRAGMA application_id = ${APPLICATION_ID}`);
+      await tx.run(`PRAGMA user_version = ${format}`);
+    },
+  };
+}
+
+class SqliteStore implements Store {
+  readonly label: string;
+  readonly #file: string;
+  readonly #options: SqliteOptions;
+  readonly #database: DatabaseSync;
+  readonly #statements = new Map<string, StatementSync>();
+  readonly #listeners = new Set<() => void>();
+  #turn: Promise<unknown> = Promise.resolve();
+  #synchronous = "";
+  #closed = false;
+
+  constructor(label: string, file: string, options: SqliteOptions) {
+    this.label = label;
+    this.#file = file;
+    this.#options = options;
+    this.#database = openDatabase(file);
+  }
+
+  async prepare(): Promise<void> {
+    const { migrations = MIGRATIONS } = this.#options;
+    const dialect = sqliteDialect(this.label);
+    const format = await this.read((tx) => checkFormat(tx, this.label, dialect, migrations));
+    // Not only when the bus is new: a restored copy may have lost the mode.
+    await this.#retryWhileBusy(() =>
+      this.#database.exec("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608")
+    );
+    if (format < migrations.length) await migrate(this, dialect, migrations);
+  }
+
+  read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
+    return this.#inTurn(() => this.#transact(false, work));
+  }
+
+  write<T>(work: (tx: Tx) => Promise<T>, { durable = true }: WriteOptions = {}): Promise<T> {
+    return this.#inTurn(() => {
+      const synchronous = durable && this.#options.sync !== "normal" ? "FULL" : "NORMAL";
+      if (synchronous !== this.#synchronous) this.#database.exec(`PRAGMA synchronous = ${synchronous}`);
+      this.#synchronous = synchronous;
+      return this.#transact(true, work);
+    });
+  }
+
+  onChange(listener: () => void, pollMs: number): Promise<() => void> {
+    const stopListening = this.#file === IN_MEMORY ? undefined : listenToDoorbell(this.#file, listener);
+    let seen: unknown;
+    const poll = () => {
+      try {
+        const version = this.#statement("PRAGMA data_version").get()?.data_version;
+        if (version !== seen) listener();
+        seen = version;
+      } catch {
+        // The listener's own read reports what is wrong.
+        listener();
+      }
+      timer = schedule();
+    };
+    const schedule = () => startTimer(poll, stopListening ? pollMs : Math.min(pollMs, POLL_WITHOUT_DOORBELL));
+    let timer = schedule();
+    this.#listeners.add(listener);
+    return Promise.resolve(() => {
+      this.#listeners.delete(listener);
+      clearTimeout(timer);
+      stopListening?.();
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#turn;
+    if (!this.#closed) this.#database.close();
+    this.#closed = true;
+  }
+
+  /** Transactions share one connection, so they must not interleave. */
+  #inTurn<T>(attempt: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(() => this.#retryWhileBusy(attempt));
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  /** SQLite's own busy handler blocks the event loop, and its growing delays starve the longest waiter. */
+  async #retryWhileBusy<T>(attempt: () => T | Promise<T>): Promise<T> {
+    const { lockWaitMs = LOCK_WAIT } = this.#options;
+    for (let waited = 0;;) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!isBusy(error)) throw explainFailure(error, this.label);
+      }
+      if (waited >= lockWaitMs) {
+        throw new BusError(
+          "unavailable",
+          `the bus ${this.label} stayed locked for ${lockWaitMs / SECOND} s. Nothing was changed. A process ` +
+            "that is stopped inside a write (Ctrl-Z, a debugger, an open sqlite3 transaction) blocks all " +
+            "writers: resume or end it, and repeat this.",
+        );
+      }
+      const before = Date.now();
+      await sleep(waited < SECOND ? Math.random() * 2 : 20);
+      // Time that this process itself spent suspended says nothing about the lock.
+      waited += Math.min(Math.max(Date.now() - before, 0), 100);
+    }
+  }
+
+  async #transact<T>(writable: boolean, work: (tx: Tx) => Promise<T>): Promise<T> {
+    let rang = false;
+    this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
+    try {
+      const result = await work({
+        now: (this.#options.clock ?? Date.now)(),
+        writable,
+        all: <Row>(sql: string, ...params: Param[]) =>
+          Promise.resolve(this.#statement(sql).all(...params) as Row[]),
+        get: <Row>(sql: string, ...params: Param[]) =>
+          Promise.resolve(this.#statement(sql).get(...params) as Row | undefined),
+        run: (sql, ...params) => Promise.resolve(Number(this.#statement(sql).run(...params).changes)),
+        ring: () => void (rang = true),
+      });
+      this.#statement("COMMIT").run();
+      if (rang) this.#ring();
+      return result;
+    } catch (error) {
+      try {
+        this.#database.exec("ROLLBACK");
+      } catch {
+        // After some failures, such as a full disk, SQLite has rolled back by itself.
+      }
+      throw error;
+    }
+  }
+
+  #ring(): void {
+    if (this.#file !== IN_MEMORY) ringDoorbell(this.#file);
+    for (const listener of this.#listeners) listener();
+  }
+
+  #statement(sql: string): StatementSync {
+    let statement = this.#statements.get(sql);
+    if (!statement) this.#statements.set(sql, statement = this.#database.prepare(sql));
+    return statement;
+  }
+}

@@ -1,0 +1,41 @@
+export type Param = string | number | null;
+
+/** One transaction. Statements use `?` placeholders and only SQL that SQLite and PostgreSQL both accept. */
+export interface Tx {
+  /** The bus's clock when the transaction began, in milliseconds. */
+  readonly now: number;
+  readonly writable: boolean;
+  all<Row>(sql: string, ...params: Param[]): Promise<Row[]>;
+  get<Row>(sql: string, ...params: Param[]): Promise<Row | undefined>;
+  /** Returns the number of rows changed. */
+  run(sql: string, ...params: Param[]): Promise<number>;
+  /** Wakes every process's change listeners once this transaction has committed. */
+  ring(): void;
+}
+
+export interface WriteOptions {
+  /** False for what is renewed anyway, such as presence: a power cut may then lose the commit. */
+  durable?: boolean;
+}
+
+export interface Store {
+  /** Names the bus in messages; never holds a password. */
+  readonly label: string;
+  /** Sees one consistent snapshot. */
+  read<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
+  /** Runs alone among all writers, so sequence order is commit order. A throw rolls everything back. */
+  write<T>(work: (tx: Tx) => Promise<T>, options?: WriteOptions): Promise<T>;
+  /**
+   * Calls `listener` after commits that rang, and now and then for nothing. A missed ring is made up for
+   * within `pollMs`. Resolves, once armed, to the function that disarms it.
+   */
+  onChange(listener: () => void, pollMs: number): Promise<() => void>;
+  close(): Promise<void>;
+}
+
+export interface StoreOptions {
+  /** Replaces the engine's clock, so that tests can jump in time. */
+  clock?: () => number;
+  /** `normal` trades the last commits before a power cut for speed. */
+  sync?: "full" | "normal";
+}
