@@ -39,7 +39,9 @@ const embedValues: Plugin = {
   setup(bundler) {
     bundler.onLoad({ filter: /\.embed\.ts$/ }, async ({ path }) => ({
       contents: Object.entries(await import(pathToFileURL(path).href))
-        .map(([name, value]) => `export const ${name} = JSON.parse(${JSON.stringify(JSON.stringify(value))});`)
+        .map(([name, value]) =>
+          `export const ${name} = JSON.parse(${JSON.stringify(JSON.stringify(value))});`
+        )
         .join("\n"),
     }));
   },

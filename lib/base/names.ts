@@ -10,7 +10,9 @@ export function normalName(name: string): string {
 
 /** Why a normalised name cannot be an agent's, if it cannot. */
 export function nameProblem(name: string): string | undefined {
-  if (harnessOf(name) === BUS_NAME) return `"${BUS_NAME}" is reserved for the bus itself; choose another name`;
+  if (harnessOf(name) === BUS_NAME) {
+    return `"${BUS_NAME}" is reserved for the bus itself; choose another name`;
+  }
   if (NAME.test(name)) return undefined;
   return "a name is harness or harness@workspace, each part 1 to 40 of a-z 0-9 . _ - " +
     "and starting with a letter or digit";

@@ -144,7 +144,12 @@ export async function copyBudgets(tx: Tx, caller: Caller): Promise<string[]> {
   }
   for (const { name, cap_micro, period, fallback } of matters) {
     const cap = cap_micro === null ? "no cap" : `cap $${toUsd(cap_micro)} (${period})`;
-    await journal(tx, "budget", { agent: name }, `${cap}, ${fallback ? `fallback ${fallback}` : "no fallback"}`);
+    await journal(
+      tx,
+      "budget",
+      { agent: name },
+      `${cap}, ${fallback ? `fallback ${fallback}` : "no fallback"}`,
+    );
   }
   await checkAllCaps(tx);
   return [];

@@ -32,7 +32,10 @@ export const resetBudget = operation({
   mode: "write",
   async run(tx, caller, input) {
     if (await callersRun(tx, caller)) {
-      throw new BusError("forbidden", "a budget cannot be reset from inside a run. Ask the operator to do it.");
+      throw new BusError(
+        "forbidden",
+        "a budget cannot be reset from inside a run. Ask the operator to do it.",
+      );
     }
     await copyBudgets(tx, caller);
     const before = await budgetOf(tx, await accountOrAgent(tx, caller, input.agent));

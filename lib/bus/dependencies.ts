@@ -24,7 +24,8 @@ export async function waitingState(tx: Tx, task: TaskRow, agent = task.agent): P
 export async function releaseDependants(tx: Tx, done: TaskRow): Promise<void> {
   for (const dependant of await dependantsOf(tx, done)) {
     const blockers = dependant.blockers - 1;
-    const ready = dependant.state === "blocked" && await waitingState(tx, { ...dependant, blockers }) === "queued";
+    const ready = dependant.state === "blocked" &&
+      await waitingState(tx, { ...dependant, blockers }) === "queued";
     await changeTask(tx, dependant, ready ? { blockers, state: "queued" } : { blockers });
     if (ready) await journal(tx, "unblock", dependant, `${done.id} is done`);
   }
@@ -33,7 +34,9 @@ export async function releaseDependants(tx: Tx, done: TaskRow): Promise<void> {
 /** Makes the tasks that need `old` wait for `replacement`, except those that have it in hand or are done. */
 export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow): Promise<void> {
   for (const dependant of await dependantsOf(tx, old)) {
-    if (dependant.state === "claimed" || dependant.state === "done" || dependant.seq === replacement.seq) continue;
+    if (dependant.state === "claimed" || dependant.state === "done" || dependant.seq === replacement.seq) {
+      continue;
+    }
     await tx.run(
       "UPDATE dependencies SET needs_seq = ? WHERE task_seq = ? AND needs_seq = ?",
       replacement.seq,
@@ -42,7 +45,11 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
     );
     if (old.state !== "done") continue;
     const blockers = dependant.blockers + 1;
-    await changeTask(tx, dependant, dependant.state === "queued" ? { blockers, state: "blocked" } : { blockers });
+    await changeTask(
+      tx,
+      dependant,
+      dependant.state === "queued" ? { blockers, state: "blocked" } : { blockers },
+    );
   }
   const loop = await tx.get(
     `WITH RECURSIVE upstream (seq) AS (

@@ -23,12 +23,19 @@ export class Dispatcher {
     this.#watcher = new Watcher(store, (work) => this.#transact("read", work));
   }
 
-  async call<Name extends CallName>(caller: Caller, name: Name, input: InputOf<Name>, signal?: AbortSignal): Promise<OutputOf<Name>> {
+  async call<Name extends CallName>(
+    caller: Caller,
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<OutputOf<Name>> {
     if (Object.hasOwn(operations, name)) {
       const operation = operations[name as keyof typeof operations] as unknown as Operation;
       return await this.#run(caller, operation, input) as OutputOf<Name>;
     }
-    if (!Object.hasOwn(waits, name)) throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
+    if (!Object.hasOwn(waits, name)) {
+      throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
+    }
     const wait = waits[name as keyof typeof waits] as Wait;
     return await wait.run({
       call: (operation, input) => this.#run(caller, operation, input),
@@ -95,7 +102,10 @@ class Rehearsed extends Error {
   }
 }
 
-export function validate<Schema extends v.GenericSchema>(schema: Schema, input: unknown): v.InferOutput<Schema> {
+export function validate<Schema extends v.GenericSchema>(
+  schema: Schema,
+  input: unknown,
+): v.InferOutput<Schema> {
   const parsed = v.safeParse(schema, input, { abortEarly: true });
   if (parsed.success) return parsed.output;
   const [issue] = parsed.issues;

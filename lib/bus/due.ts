@@ -21,7 +21,10 @@ export async function nextDeadline(tx: Tx): Promise<number> {
 export async function applyDue(tx: Tx): Promise<void> {
   if (await nextDeadline(tx) > tx.now) return;
   requireWrite(tx);
-  const ended = await tx.all<TaskRow>(`SELECT * ${TIMED_LEASES} AND lease_deadline <= ? ORDER BY lease_deadline, seq`, tx.now);
+  const ended = await tx.all<TaskRow>(
+    `SELECT * ${TIMED_LEASES} AND lease_deadline <= ? ORDER BY lease_deadline, seq`,
+    tx.now,
+  );
   for (const task of ended) await endLease(tx, task, "the lease ran out");
   await checkAllCaps(tx);
   await handOver(tx);

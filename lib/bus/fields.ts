@@ -37,12 +37,18 @@ export const taskIds = v.pipe(
 export function text(maxBytes: number) {
   return v.pipe(
     v.string("must be text"),
-    v.check((value) => value.length * 3 <= maxBytes || Buffer.byteLength(value) <= maxBytes, tooLarge(maxBytes)),
+    v.check(
+      (value) => value.length * 3 <= maxBytes || Buffer.byteLength(value) <= maxBytes,
+      tooLarge(maxBytes),
+    ),
     v.check(
       (value) => !value.includes("\0"),
       "contains NUL, so it is binary or UTF-16 without a byte-order mark; send UTF-8 text",
     ),
-    v.check((value) => value.isWellFormed(), "contains half of a surrogate pair; it was cut inside a character"),
+    v.check(
+      (value) => value.isWellFormed(),
+      "contains half of a surrogate pair; it was cut inside a character",
+    ),
   );
 }
 
@@ -56,7 +62,9 @@ export function tooLarge(maxBytes: number): string {
 }
 
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER) {
-  const rule = `must be a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : " up"}`;
+  const rule = `must be a whole number from ${least}${
+    most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : " up"
+  }`;
   return v.pipe(v.number(rule), v.integer(rule), v.minValue(least, rule), v.maxValue(most, rule));
 }
 

@@ -26,7 +26,13 @@ export const result = operation({
       const { why } = await explainTask(tx, caller, task);
       throw new BusError("conflict", `${task.id} has no result (${task.state}). ${why}`);
     }
-    return { task_id: task.id, status: found.status, author: found.author, content: found.content, updated_at: iso(found.at) };
+    return {
+      task_id: task.id,
+      status: found.status,
+      author: found.author,
+      content: found.content,
+      updated_at: iso(found.at),
+    };
   },
 });
 
@@ -38,7 +44,13 @@ export const progress = operation({
   async run(tx, caller, input) {
     const task = await requireTask(tx, caller, input.task_id);
     const { state, attempts, holder } = task;
-    return { state, attempts, holder, at_rest: await isFinishedOrStuck(tx, task), seq: await lastEventSeq(tx) };
+    return {
+      state,
+      attempts,
+      holder,
+      at_rest: await isFinishedOrStuck(tx, task),
+      seq: await lastEventSeq(tx),
+    };
   },
 });
 
@@ -49,7 +61,10 @@ export const show = operation({
   async run(tx, caller, input) {
     const task = await requireTask(tx, caller, input.task_id);
     const needs = await dependenciesOf(tx, task);
-    const results = await tx.all<ResultRow>("SELECT * FROM results WHERE task_seq = ? ORDER BY seq", task.seq);
+    const results = await tx.all<ResultRow>(
+      "SELECT * FROM results WHERE task_seq = ? ORDER BY seq",
+      task.seq,
+    );
     const { why, next } = await explainTask(tx, caller, task);
     return {
       task_id: task.id,
@@ -111,12 +126,22 @@ export const events = operation({
   async run(tx, caller, { task_id, limit, since_seq, ...input }) {
     if (task_id !== undefined) await requireTask(tx, caller, task_id);
     const agent = input.agent && (await resolveAgent(tx, caller, input.agent)).name;
-    return { items: await latestEvents(tx, { task_id, agent }, limit, since_seq), seq: await lastEventSeq(tx) };
+    return {
+      items: await latestEvents(tx, { task_id, agent }, limit, since_seq),
+      seq: await lastEventSeq(tx),
+    };
   },
 });
 
-async function latestEvents(tx: Tx, filter: { task_id?: string; agent?: string }, limit: number, since?: number) {
-  const terms = Object.entries(filter).filter((term): term is [string, Param & string] => term[1] !== undefined);
+async function latestEvents(
+  tx: Tx,
+  filter: { task_id?: string; agent?: string },
+  limit: number,
+  since?: number,
+) {
+  const terms = Object.entries(filter).filter((term): term is [string, Param & string] =>
+    term[1] !== undefined
+  );
   const rows = await tx.all<EventRow>(
     `SELECT * FROM events WHERE ${terms.map(([column]) => `${column} = ? AND `).join("")}seq > ?
      ORDER BY seq ${since === undefined ? "DESC" : "ASC"} LIMIT ?`,

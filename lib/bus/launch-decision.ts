@@ -54,10 +54,19 @@ export interface LaunchDecision {
 export function decideLaunch(facts: LaunchFacts): LaunchDecision {
   const { agent, now, rules } = facts;
   if (rules.host !== undefined && facts.host !== undefined && !sameHost(rules.host, facts.host)) {
-    return { verdict: "NOT_HERE", cause: "other_host", reason: `only ${rules.host} launches it, not ${facts.host}` };
+    return {
+      verdict: "NOT_HERE",
+      cause: "other_host",
+      reason: `only ${rules.host} launches it, not ${facts.host}`,
+    };
   }
   if (facts.openRun) {
-    return { verdict: "BUSY", cause: "run_open", reason: `run ${facts.openRun} is open`, remedy: `runs ${agent}` };
+    return {
+      verdict: "BUSY",
+      cause: "run_open",
+      reason: `run ${facts.openRun} is open`,
+      remedy: `runs ${agent}`,
+    };
   }
   if (facts.holdsLease) {
     const remedy = `tasks -a ${agent} --state claimed`;
@@ -77,7 +86,9 @@ export function decideLaunch(facts: LaunchFacts): LaunchDecision {
   }
   if (!facts.manual && facts.backoffUntil > now) {
     const until = facts.backoffUntil;
-    const reason = `it is in back-off until ${iso(until)}, after ${plural(facts.fruitlessRuns, "fruitless run")}`;
+    const reason = `it is in back-off until ${iso(until)}, after ${
+      plural(facts.fruitlessRuns, "fruitless run")
+    }`;
     return { verdict: "HELD", cause: "backoff", reason, until, remedy: `resume ${agent}` };
   }
   const graceEnd = facts.signalSince + toMs(rules.graceSeconds);
@@ -89,7 +100,13 @@ export function decideLaunch(facts: LaunchFacts): LaunchDecision {
     const end = iso(facts.breakerUntil);
     const reason = `the loop breaker (max_wakes_per_hour ${rules.maxWakesPerHour} in the roster) holds it` +
       (end ? ` until ${end}` : "");
-    return { verdict: "REFUSED", cause: "loop_breaker", reason, until: facts.breakerUntil, remedy: `runs ${agent}` };
+    return {
+      verdict: "REFUSED",
+      cause: "loop_breaker",
+      reason,
+      until: facts.breakerUntil,
+      remedy: `runs ${agent}`,
+    };
   }
   const signals = [
     facts.queuedTasks > 0 && plural(facts.queuedTasks, "queued task"),

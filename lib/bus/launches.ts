@@ -56,7 +56,11 @@ export const beginRun = operation({
   }),
   access: { actsAs: "agent" },
   mode: "write",
-  async run(tx, caller, input): Promise<{ decision: AgentDecision; signals: Signals; fruitless_runs: number }> {
+  async run(
+    tx,
+    caller,
+    input,
+  ): Promise<{ decision: AgentDecision; signals: Signals; fruitless_runs: number }> {
     const agent = await resolveAgent(tx, caller, input.agent);
     const rules = requireRules(caller, agent);
     const signals = await signalsOf(tx, agent, "any");
@@ -88,7 +92,12 @@ export const beginRun = operation({
       agent.name,
       agent.name,
     );
-    await journal(tx, "wake", { agent: agent.name }, `start run ${input.id} on ${input.host} for ${decision.reason}`);
+    await journal(
+      tx,
+      "wake",
+      { agent: agent.name },
+      `start run ${input.id} on ${input.host} for ${decision.reason}`,
+    );
     return { ...answer, decision };
   },
 });
@@ -101,14 +110,22 @@ export const reportSupervisor = operation({
   async run(tx, _caller, { id, host, leaving }) {
     await tx.run("DELETE FROM supervisors WHERE id = ? OR expires_at <= ?", id, tx.now);
     if (!leaving) {
-      await tx.run("INSERT INTO supervisors (id, host, expires_at) VALUES (?, ?, ?)", id, host, tx.now + LISTENER_LEASE);
+      await tx.run(
+        "INSERT INTO supervisors (id, host, expires_at) VALUES (?, ?, ?)",
+        id,
+        host,
+        tx.now + LISTENER_LEASE,
+      );
     }
     return { id };
   },
 });
 
 export async function supervisedHosts(tx: Tx): Promise<string[]> {
-  const rows = await tx.all<{ host: string }>("SELECT DISTINCT host FROM supervisors WHERE expires_at > ?", tx.now);
+  const rows = await tx.all<{ host: string }>(
+    "SELECT DISTINCT host FROM supervisors WHERE expires_at > ?",
+    tx.now,
+  );
   return rows.map((row) => row.host).sort();
 }
 
@@ -117,7 +134,8 @@ function requireRules(caller: Caller, agent: AgentRow): LaunchRules {
   if (rules) return rules;
   throw new BusError(
     "roster",
-    problem ?? `${agent.name} has no launch block in the roster. Add "launch": {"command": [...]} to its entry.`,
+    problem ??
+      `${agent.name} has no launch block in the roster. Add "launch": {"command": [...]} to its entry.`,
   );
 }
 
@@ -129,7 +147,11 @@ async function decide(tx: Tx, agent: AgentRow, rules: LaunchRules, asker: { host
 }
 
 /** A refusal is journaled when it begins, however many launchers then meet it. */
-async function noteRefusal(tx: Tx, agent: AgentRow, { verdict, cause, reason }: LaunchDecision): Promise<void> {
+async function noteRefusal(
+  tx: Tx,
+  agent: AgentRow,
+  { verdict, cause, reason }: LaunchDecision,
+): Promise<void> {
   if (verdict === "NOT_HERE" || verdict === "HELD" || verdict === "BUSY") return;
   const refusal = verdict === "REFUSED" ? cause : null;
   if (refusal === agent.refusal) return;
@@ -141,5 +163,12 @@ async function noteRefusal(tx: Tx, agent: AgentRow, { verdict, cause, reason }: 
 /** The keeper asks again because the answer was lost. */
 function repeatedDecision(agent: AgentRow, run: RunRow): AgentDecision {
   if (run.ended_at !== null) throw new BusError("conflict", `run ${run.id} has already ended.`);
-  return { verdict: "LAUNCH", cause: "signal", reason: run.reason, agent: agent.name, cwd: agent.cwd, retry_ms: null };
+  return {
+    verdict: "LAUNCH",
+    cause: "signal",
+    reason: run.reason,
+    agent: agent.name,
+    cwd: agent.cwd,
+    retry_ms: null,
+  };
 }

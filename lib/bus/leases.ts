@@ -109,7 +109,10 @@ export const release = operation({
 /** The one check on whether a claim still stands. What is not given is not compared. */
 export function requireClaim(task: TaskRow, { agent, attempt }: { agent?: string; attempt?: number }): void {
   const refuse = (cause: string) => {
-    throw new BusError("stale", `stale claim on ${task.id}: ${cause}. That work is obsolete; do not try again.`);
+    throw new BusError(
+      "stale",
+      `stale claim on ${task.id}: ${cause}. That work is obsolete; do not try again.`,
+    );
   };
   if (task.attempts === 0 && task.result_seq === null && task.state !== "cancelled") {
     throw new BusError("conflict", `${task.id} is ${task.state} and was never claimed. Claim it first.`);

@@ -14,7 +14,9 @@ export const pageInputs = { limit: v.optional(positive, 1000), max_chars: v.opti
 export function fitItems<Item>(items: Item[], maxChars = Infinity): Page<Item> {
   if (maxChars === Infinity) return { items, more: false };
   let size = 1;
-  const over = items.findIndex((item, index) => (size += JSON.stringify(item).length + 1) > maxChars && index > 0);
+  const over = items.findIndex((item, index) =>
+    (size += JSON.stringify(item).length + 1) > maxChars && index > 0
+  );
   return over < 0 ? { items, more: false } : { items: items.slice(0, over), more: true };
 }
 

@@ -24,7 +24,13 @@ export interface MessageRow {
 }
 
 export const notify = operation({
-  input: v.object({ author: agentName, agent: agentName, message, reply_to: v.optional(positive), wake: flag }),
+  input: v.object({
+    author: agentName,
+    agent: agentName,
+    message,
+    reply_to: v.optional(positive),
+    wake: flag,
+  }),
   access: { actsAs: "author" },
   mode: "write",
   async run(tx, caller, { message, reply_to, wake, ...input }) {
@@ -90,7 +96,12 @@ export const broadcast = operation({
       recipients.push(agent.name);
       await deliver(tx, { recipient: agent.name, author, message, wake, broadcast_id: id });
     }
-    await journal(tx, "broadcast", { agent: author }, `broadcast ${id} to ${plural(recipients.length, "agent")}`);
+    await journal(
+      tx,
+      "broadcast",
+      { agent: author },
+      `broadcast ${id} to ${plural(recipients.length, "agent")}`,
+    );
     return { broadcast_id: id, recipients, delivered: recipients.length, asleep };
   },
 });

@@ -8,6 +8,7 @@ import { events, progress, result, show, state } from "./inspect.ts";
 import { beginRun, planLaunches, rehearseLaunches, reportSupervisor } from "./launches.ts";
 import { claim, extend, release } from "./leases.ts";
 import { broadcast, notify, poll, replies } from "./messages.ts";
+import { operatorOperations } from "./operator.ts";
 import { heartbeat, listen, presence, stopListening, touch } from "./presence.ts";
 import { publish } from "./publish.ts";
 import { push } from "./push.ts";
@@ -24,12 +25,14 @@ export const operations = {
   ...{ budgets, resetBudget, pause, resume, stop },
   ...{ planLaunches, rehearseLaunches, reportSupervisor, beginRun },
   ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
+  ...operatorOperations,
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */
 export const waits = { waitSignal, waitResult, waitEvents };
 
 type Table = typeof operations & typeof waits;
+type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]["run"]>> };
 export type CallName = keyof Table;
 export type InputOf<Name extends CallName> = InferInput<Table[Name]["input"]>;
-export type OutputOf<Name extends CallName> = Awaited<ReturnType<Table[Name]["run"]>>;
+export type OutputOf<Name extends CallName> = Outputs[Name];

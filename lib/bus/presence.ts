@@ -21,7 +21,10 @@ export const heartbeat = operation({
     ttl_seconds: v.optional(leaseSeconds, PRESENCE_SECONDS),
     capabilities: v.optional(v.pipe(
       v.unknown(),
-      v.check((card) => Buffer.byteLength(JSON.stringify(card)) <= MAX_MESSAGE_BYTES, tooLarge(MAX_MESSAGE_BYTES)),
+      v.check(
+        (card) => Buffer.byteLength(JSON.stringify(card)) <= MAX_MESSAGE_BYTES,
+        tooLarge(MAX_MESSAGE_BYTES),
+      ),
     )),
     model: v.optional(label),
   }),
@@ -62,7 +65,12 @@ export const listen = operation({
   mode: "renew",
   async run(tx, caller, input) {
     const agent = await resolveAgent(tx, caller, input.agent);
-    await tx.run("DELETE FROM listeners WHERE agent = ? AND (expires_at <= ? OR id = ?)", agent.name, tx.now, input.id);
+    await tx.run(
+      "DELETE FROM listeners WHERE agent = ? AND (expires_at <= ? OR id = ?)",
+      agent.name,
+      tx.now,
+      input.id,
+    );
     await tx.run(
       "INSERT INTO listeners (id, agent, expires_at) VALUES (?, ?, ?)",
       input.id,
@@ -113,7 +121,10 @@ export async function listPresence(tx: Tx, caller: Caller) {
   return rows;
 }
 
-export async function presenceOf(tx: Tx, agent: AgentRow): Promise<{ status: AgentStatus; listening: boolean }> {
+export async function presenceOf(
+  tx: Tx,
+  agent: AgentRow,
+): Promise<{ status: AgentStatus; listening: boolean }> {
   const listening = await isListening(tx, agent.name);
   const alive = listening || agent.alive_until > tx.now || await openRunOf(tx, agent.name);
   return { status: alive ? "alive" : agent.last_seen === null ? "unknown" : "asleep", listening };

@@ -29,7 +29,10 @@ export const publish = operation({
     const { name: agent } = await resolveAgent(tx, caller, input.agent);
     const held = await requireTask(tx, caller, input.task_id);
     const earlier = await resultOf(tx, held);
-    if (earlier?.author === agent && earlier.content === content && (attempt ?? earlier.attempt) === earlier.attempt) {
+    if (
+      earlier?.author === agent && earlier.content === content &&
+      (attempt ?? earlier.attempt) === earlier.attempt
+    ) {
       return { task_id: held.id, status: earlier.status, repeated: true };
     }
     if (force) await requireForceable(tx, caller, held, agent);
@@ -70,12 +73,20 @@ function requireNumberedClaim(task: TaskRow, agent: string, attempt: number | un
 
 async function requireForceable(tx: Tx, caller: Caller, task: TaskRow, agent: string): Promise<void> {
   if (isSettled(task)) {
-    const wayOut = task.state === "done" ? "Push a new task instead." : `First: ${caller.program} requeue ${task.id}`;
-    throw new BusError("conflict", `${task.id} is already ${task.state}, and is never overwritten. ${wayOut}`);
+    const wayOut = task.state === "done"
+      ? "Push a new task instead."
+      : `First: ${caller.program} requeue ${task.id}`;
+    throw new BusError(
+      "conflict",
+      `${task.id} is already ${task.state}, and is never overwritten. ${wayOut}`,
+    );
   }
   const work = await reviewedWorkOf(tx, task, agent);
   if (work) {
-    throw new BusError("conflict", `no self-review: ${agent} wrote ${work}. Publish ${task.id} as another agent.`);
+    throw new BusError(
+      "conflict",
+      `no self-review: ${agent} wrote ${work}. Publish ${task.id} as another agent.`,
+    );
   }
 }
 
@@ -86,5 +97,7 @@ async function creditWork(tx: Tx, agent: string, runId: string | null, cost: num
     const sum = cost === null ? run.cost_micro : (run.cost_micro ?? 0) + cost;
     await tx.run("UPDATE runs SET settled = settled + 1, cost_micro = ? WHERE seq = ?", sum, run.seq);
     if (cost !== null) await checkCapOf(tx, run.agent);
-  } else if (cost !== null) await recordSpending(tx, agent, { cost_micro: cost, tokens: 0, unpriced_runs: 0 });
+  } else if (cost !== null) {
+    await recordSpending(tx, agent, { cost_micro: cost, tokens: 0, unpriced_runs: 0 });
+  }
 }

@@ -4,7 +4,15 @@ import type { Tx } from "../store/store.ts";
 import { identityOf, resolveAgent, resolveAuthor } from "./agents.ts";
 import type { Caller } from "./caller.ts";
 import { moveDependants } from "./dependencies.ts";
-import { agentName, filledText, MAX_DEPENDENCIES, MAX_TEXT_BYTES, taskId, taskIds, wholeNumber } from "./fields.ts";
+import {
+  agentName,
+  filledText,
+  MAX_DEPENDENCIES,
+  MAX_TEXT_BYTES,
+  taskId,
+  taskIds,
+  wholeNumber,
+} from "./fields.ts";
 import { handOver } from "./handover.ts";
 import { journal } from "./journal.ts";
 import { operation } from "./operation.ts";
@@ -32,11 +40,15 @@ export const push = operation({
     const earlier = await findTask(tx, input.task_id);
     if (earlier) {
       const sameTarget = agent === earlier.pushed_to || agent === earlier.agent;
-      if (sameTarget && await payloadOf(tx, earlier) === input.payload) return receipt(tx, caller, earlier, true);
+      if (sameTarget && await payloadOf(tx, earlier) === input.payload) {
+        return receipt(tx, caller, earlier, true);
+      }
       throw new BusError(
         "conflict",
         `the id ${earlier.id} is taken by a ${earlier.state} task for ${earlier.agent} with another ` +
-          `${sameTarget ? "payload" : "target"}. Choose a new id; add --replaces ${earlier.id} to supersede it.`,
+          `${
+            sameTarget ? "payload" : "target"
+          }. Choose a new id; add --replaces ${earlier.id} to supersede it.`,
       );
     }
     const from = input.sender ?? await identityOf(tx, caller);
@@ -83,7 +95,10 @@ export const push = operation({
 async function requireTasks(tx: Tx, caller: Caller, ids: string[]): Promise<TaskRow[]> {
   const distinct = new Set(ids);
   if (distinct.size > MAX_DEPENDENCIES) {
-    throw new BusError("invalid", `a task may depend on ${MAX_DEPENDENCIES} tasks at most. Put a task in between.`);
+    throw new BusError(
+      "invalid",
+      `a task may depend on ${MAX_DEPENDENCIES} tasks at most. Put a task in between.`,
+    );
   }
   const tasks = [];
   for (const id of distinct) tasks.push(await requireTask(tx, caller, id));

@@ -40,10 +40,16 @@ export const requeue = operation({
     const before = await requireTask(tx, caller, input.task_id);
     const { id, state } = before;
     if (state === "done") {
-      throw new BusError("conflict", `${id} is done, and its result is final. Push a new task with --replaces ${id}.`);
+      throw new BusError(
+        "conflict",
+        `${id} is done, and its result is final. Push a new task with --replaces ${id}.`,
+      );
     }
     if (!input.to && (state === "queued" || state === "blocked")) {
-      throw new BusError("conflict", `${id} is already ${state}. To move it: ${caller.program} requeue ${id} --to AGENT`);
+      throw new BusError(
+        "conflict",
+        `${id} is already ${state}. To move it: ${caller.program} requeue ${id} --to AGENT`,
+      );
     }
     const agent = input.to ? (await resolveAgent(tx, caller, input.to)).name : before.agent;
     await refuseSelfReview(tx, before, agent);
@@ -55,7 +61,12 @@ export const requeue = operation({
       lease_deadline: null,
       result_seq: null,
     });
-    await journal(tx, "requeue", requeued, `was ${state}${agent === before.agent ? "" : ` for ${before.agent}`}`);
+    await journal(
+      tx,
+      "requeue",
+      requeued,
+      `was ${state}${agent === before.agent ? "" : ` for ${before.agent}`}`,
+    );
     const task = await handOver(tx) ? await requireTask(tx, caller, id) : requeued;
     const { why, stalled } = await explainTask(tx, caller, task);
     return { task_id: id, agent: task.agent, state: task.state, warning: stalled ? why : null };

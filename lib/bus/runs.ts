@@ -85,7 +85,11 @@ export const openRuns = operation({
   mode: "read",
   async run(tx) {
     const open = await tx.all<RunRow>("SELECT * FROM runs WHERE ended_at IS NULL ORDER BY agent");
-    return open.map((run) => ({ ...run, lock_lapsed: run.lock_until <= tx.now, overdue_in_ms: overdueAt(run) - tx.now }));
+    return open.map((run) => ({
+      ...run,
+      lock_lapsed: run.lock_until <= tx.now,
+      overdue_in_ms: overdueAt(run) - tx.now,
+    }));
   },
 });
 
@@ -112,7 +116,11 @@ export const runs = operation({
 export type RunReport = ReturnType<typeof presentRun>;
 
 export function latestRunsOf(tx: Tx, agent: string, limit: number): Promise<RunRow[]> {
-  return tx.all<RunRow>("SELECT * FROM runs WHERE agent = ? ORDER BY started_at DESC, seq DESC LIMIT ?", agent, limit);
+  return tx.all<RunRow>(
+    "SELECT * FROM runs WHERE agent = ? ORDER BY started_at DESC, seq DESC LIMIT ?",
+    agent,
+    limit,
+  );
 }
 
 export function presentRun(run: RunRow) {
@@ -160,7 +168,9 @@ async function closeRun(tx: Tx, run: RunRow, end: v.InferOutput<typeof ending>) 
   const outcome: RunOutcome = end.outcome === "ok" && (fruitless || held.length > 0) ? "idle" : end.outcome;
   const detail = [
     end.detail,
-    run.settled > 0 ? `settled ${plural(run.settled, "task")}` : `settled nothing${leftWork ? " while a task waits" : ""}`,
+    run.settled > 0
+      ? `settled ${plural(run.settled, "task")}`
+      : `settled nothing${leftWork ? " while a task waits" : ""}`,
     held.length > 0 && `left ${listSome(held.map((task) => task.id))} unfinished`,
   ].filter(Boolean).join("; ");
 
@@ -177,7 +187,11 @@ async function closeRun(tx: Tx, run: RunRow, end: v.InferOutput<typeof ending>) 
   );
   await journal(tx, "wake", { agent: run.agent }, `end run ${run.id} ${outcome}: ${detail}`);
   if (started) {
-    await recordSpending(tx, run.agent, { cost_micro, tokens: end.tokens ?? 0, unpriced_runs: Number(cost_micro === null) });
+    await recordSpending(tx, run.agent, {
+      cost_micro,
+      tokens: end.tokens ?? 0,
+      unpriced_runs: Number(cost_micro === null),
+    });
   }
   await restAgent(tx, run, fruitless);
   return presentRun(ended!);

@@ -8,7 +8,12 @@ import type { Caller } from "./caller.ts";
 const SCOPES = "Use *, harness@*, *@workspace, model:GLOB, or names with commas between them.";
 
 /** The agents that a broadcast's scope names. A pattern leaves the author out; its name does not. */
-export async function agentsInScope(tx: Tx, caller: Caller, scope: string, author: string): Promise<AgentRow[]> {
+export async function agentsInScope(
+  tx: Tx,
+  caller: Caller,
+  scope: string,
+  author: string,
+): Promise<AgentRow[]> {
   const parts = scope.split(",").map(normalName).filter(Boolean);
   if (parts.length === 0) throw new BusError("invalid", `the scope ${quoted(scope)} names nobody. ${SCOPES}`);
   const chosen = new Map<string, AgentRow>();
@@ -23,7 +28,9 @@ export async function agentsInScope(tx: Tx, caller: Caller, scope: string, autho
 async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentRow[]> {
   if (pattern.startsWith("model:")) {
     const glob = pattern.slice("model:".length).trim();
-    return (await allAgents(tx)).filter(({ model }) => model !== null && globMatches(glob, model.toLowerCase()));
+    return (await allAgents(tx)).filter(({ model }) =>
+      model !== null && globMatches(glob, model.toLowerCase())
+    );
   }
   if (!/^(\*|[^*?@]+@\*|\*@[^*?@]+|\*@\*)$/.test(pattern)) {
     throw new BusError("invalid", `${quoted(pattern)} is not a scope. ${SCOPES}`);
@@ -31,7 +38,9 @@ async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentR
   const covers = (name: string) => globMatches(pattern, `${name}${workspaceOf(name) ? "" : "@"}`);
   // An agent that has not been addressed yet is known only to the roster.
   for (const { name } of caller.roster.filter((entry) => covers(entry.name))) {
-    if (!await findAgent(tx, name) && await resolveName(tx, caller, name)) await resolveAgent(tx, caller, name);
+    if (!await findAgent(tx, name) && await resolveName(tx, caller, name)) {
+      await resolveAgent(tx, caller, name);
+    }
   }
   return (await allAgents(tx)).filter((agent) => covers(agent.name));
 }

@@ -30,7 +30,11 @@ export const signals = operation({
   run: async (tx, caller, input) => signalsOf(tx, await resolveAgent(tx, caller, input.agent), input.on),
 });
 
-export async function signalsOf(tx: Tx, agent: AgentRow, on: (typeof SIGNAL_KINDS)[number]): Promise<Signals> {
+export async function signalsOf(
+  tx: Tx,
+  agent: AgentRow,
+  on: (typeof SIGNAL_KINDS)[number],
+): Promise<Signals> {
   const { queued } = await queueOf(tx, agent.name);
   const claimable = queued === 0 || await spentAccount(tx, agent.name) ? 0 : queued;
   const tasks = claimable === 0 ? [] : await tx.all<{ id: string }>(

@@ -63,11 +63,15 @@ export function findTask(tx: Tx, id: string): Promise<TaskRow | undefined> {
 export async function requireTask(tx: Tx, caller: Caller, id: string): Promise<TaskRow> {
   const task = await findTask(tx, id);
   if (task) return task;
-  throw new UnknownTask("not_found", `no task ${id}. Ids are case-sensitive; to list them: ${caller.program} tasks`);
+  throw new UnknownTask(
+    "not_found",
+    `no task ${id}. Ids are case-sensitive; to list them: ${caller.program} tasks`,
+  );
 }
 
 export async function payloadOf(tx: Tx, task: TaskRow): Promise<string> {
-  return (await tx.get<{ payload: string }>("SELECT payload FROM payloads WHERE task_seq = ?", task.seq))!.payload;
+  return (await tx.get<{ payload: string }>("SELECT payload FROM payloads WHERE task_seq = ?", task.seq))!
+    .payload;
 }
 
 export async function resultOf(tx: Tx, task: TaskRow): Promise<ResultRow | undefined> {

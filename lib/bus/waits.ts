@@ -47,7 +47,10 @@ export const waitSignal = wait({
     const id = uniqueId();
     const { agent } = await context.call(listen, { agent: input.agent, id });
     // A failed renewal only shows the agent as not listening; the wait itself goes on.
-    const renewal = setInterval(() => context.call(listen, { agent, id }).catch(() => {}), LISTENER_LEASE * 2 / 3);
+    const renewal = setInterval(
+      () => context.call(listen, { agent, id }).catch(() => {}),
+      LISTENER_LEASE * 2 / 3,
+    );
     try {
       return await waitUntil(context, {
         concerns: (event) => concernsAgent(event, agent),
@@ -121,12 +124,19 @@ interface Condition<Found> {
   pollMs?: number;
 }
 
-async function waitUntil<Found>({ watcher, signal }: WaitContext, condition: Condition<Found>): Promise<Found> {
+async function waitUntil<Found>(
+  { watcher, signal }: WaitContext,
+  condition: Condition<Found>,
+): Promise<Found> {
   const alarm = new Alarm();
   const deadline = performance.now() + condition.timeoutSeconds * SECOND;
   const remaining = () => signal?.aborted ? 0 : deadline - performance.now();
   // Armed before the first read, so that nothing can land unseen between the two.
-  const unsubscribe = await watcher.subscribe({ concerns: condition.concerns, wake: alarm.ring, pollMs: condition.pollMs });
+  const unsubscribe = await watcher.subscribe({
+    concerns: condition.concerns,
+    wake: alarm.ring,
+    pollMs: condition.pollMs,
+  });
   signal?.addEventListener("abort", alarm.ring);
   try {
     for (;;) {

@@ -101,7 +101,10 @@ export class Watcher {
     const deadline = await nextDeadline(tx);
     const quietMs = deadline === NEVER ? undefined : deadline - tx.now;
     if (this.#seen !== undefined) {
-      const events = await tx.all<EventRow>(`SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ${TAIL_LIMIT}`, this.#seen);
+      const events = await tx.all<EventRow>(
+        `SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ${TAIL_LIMIT}`,
+        this.#seen,
+      );
       if (events.length < TAIL_LIMIT) return { events, seq: events.at(-1)?.seq ?? this.#seen, quietMs };
     }
     return { events: "unknown" as const, seq: await lastEventSeq(tx), quietMs };

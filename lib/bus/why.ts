@@ -59,12 +59,20 @@ async function examine(tx: Tx, caller: Caller, task: TaskRow): Promise<Finding> 
     case "dead": {
       const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
       const lastRun = run ? `; the last run's log is ${run.log} on ${run.host}` : "";
-      return stalled(`It is dead: ${plural(task.attempts, "attempt")} ended with no result${lastRun}`, `requeue ${id}`);
+      return stalled(
+        `It is dead: ${plural(task.attempts, "attempt")} ended with no result${lastRun}`,
+        `requeue ${id}`,
+      );
     }
     case "claimed": {
       const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
-      const until = run ? `run ${run.id} ends, which times out at ${iso(run.timeout_at)}` : iso(task.lease_deadline);
-      return moving(`It is claimed by ${task.holder} (attempt ${task.attempts}) until ${until}`, `result ${id} --wait`);
+      const until = run
+        ? `run ${run.id} ends, which times out at ${iso(run.timeout_at)}`
+        : iso(task.lease_deadline);
+      return moving(
+        `It is claimed by ${task.holder} (attempt ${task.attempts}) until ${until}`,
+        `result ${id} --wait`,
+      );
     }
     case "blocked":
       return examineBlocked(tx, task);
@@ -90,7 +98,9 @@ async function examineBlocked(tx: Tx, task: TaskRow): Promise<Finding> {
   const route = waiting.some((need) => need.seq === stuck.seq) ? "" : ", further upstream";
   const isSelfReview = stuck.state === "blocked";
   return stalled(
-    `It is blocked on ${stuck.id}${route}, which is ${isSelfReview ? "a review in its author's queue" : stuck.state}`,
+    `It is blocked on ${stuck.id}${route}, which is ${
+      isSelfReview ? "a review in its author's queue" : stuck.state
+    }`,
     `requeue ${stuck.id}${isSelfReview ? " --to AGENT" : ""}`,
   );
 }
@@ -110,16 +120,28 @@ async function examineQueued(tx: Tx, caller: Caller, { id, agent }: TaskRow): Pr
     if (problem) return stalled(`${idle} its roster entry is broken`, `wake ${agent} --dry-run`);
     return stalled(`${idle} it has no launch block in the roster`, `claim ${agent}`);
   }
-  const decision = decideLaunch(await launchFactsOf(tx, (await findAgent(tx, agent))!, rules, { manual: false }));
+  const decision = decideLaunch(
+    await launchFactsOf(tx, (await findAgent(tx, agent))!, rules, { manual: false }),
+  );
   const { verdict, cause, reason, remedy = `wake ${agent}` } = decision;
   if (verdict === "BUSY") return moving(`${queued}, which is busy: ${reason}`, remedy);
   if (listening) {
-    return moving(`${queued}, which is listening${cause === "grace" ? `: ${reason}` : ""}`, `result ${id} --wait`);
+    return moving(
+      `${queued}, which is listening${cause === "grace" ? `: ${reason}` : ""}`,
+      `result ${id} --wait`,
+    );
   }
   const { host } = rules;
   const supervised = (await supervisedHosts(tx)).some((name) => host === undefined || sameHost(name, host));
-  const noSupervisor = host ? `only ${host} launches it, where no supervisor is running` : "no supervisor is running";
-  if (verdict !== "LAUNCH") return stalled(`${idle} ${reason}${supervised ? "" : `; also, ${noSupervisor}`}`, remedy);
+  const noSupervisor = host
+    ? `only ${host} launches it, where no supervisor is running`
+    : "no supervisor is running";
+  if (verdict !== "LAUNCH") {
+    return stalled(`${idle} ${reason}${supervised ? "" : `; also, ${noSupervisor}`}`, remedy);
+  }
   if (!supervised) return stalled(`${idle} ${noSupervisor}`, "supervise");
-  return moving(`${queued}, which the supervisor${host ? ` on ${host}` : ""} is about to launch`, `result ${id} --wait`);
+  return moving(
+    `${queued}, which the supervisor${host ? ` on ${host}` : ""} is about to launch`,
+    `result ${id} --wait`,
+  );
 }

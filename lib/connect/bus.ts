@@ -13,7 +13,11 @@ export interface Connection {
 
 /** A connection as one caller uses it. */
 export interface Bus {
-  call<Name extends CallName>(name: Name, input: InputOf<Name>, signal?: AbortSignal): Promise<OutputOf<Name>>;
+  call<Name extends CallName>(
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<OutputOf<Name>>;
 }
 
 export function busFor(connection: Connection, caller: () => Caller): Bus {

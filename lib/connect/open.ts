@@ -15,9 +15,15 @@ export function busExists(location: BusLocation): boolean {
   return kindAt(location.path) !== undefined;
 }
 
-export async function connect(location: BusLocation, env: Environment, options: OpenOptions = {}): Promise<Connection> {
+export async function connect(
+  location: BusLocation,
+  env: Environment,
+  options: OpenOptions = {},
+): Promise<Connection> {
   const path = options.create === false && !busExists(location) ? IN_MEMORY : location.path;
-  return new Dispatcher(await openSqlite(path, { sync: syncMode(env), trustFileSystem: env.IAB_TRUST_FS === "1" }));
+  return new Dispatcher(
+    await openSqlite(path, { sync: syncMode(env), trustFileSystem: env.IAB_TRUST_FS === "1" }),
+  );
 }
 
 function syncMode(env: Environment): "full" | "normal" {

@@ -106,7 +106,8 @@ export class Session {
   /** Presence, with what the roster says about each agent besides how to launch it. */
   async presence() {
     return (await this.bus.call("presence", {})).map((row) => {
-      const { name: _name, launch, client_hints: _hints, ...described } = entryFor(this.roster, row.agent) ?? {};
+      const { name: _name, launch, client_hints: _hints, ...described } = entryFor(this.roster, row.agent) ??
+        {};
       const model = row.model ?? ("model" in described ? described.model : null);
       return { specialties: [], notes: null, ...described, ...row, model, launchable: !!launch };
     });
@@ -118,9 +119,11 @@ export class Session {
   }
 
   #connect(): Promise<Connection> {
-    return this.#connection ??= connect(this.location, this.surroundings.env, this.#options).catch((error) => {
-      this.#connection = undefined;
-      throw error;
-    });
+    return this.#connection ??= connect(this.location, this.surroundings.env, this.#options).catch(
+      (error) => {
+        this.#connection = undefined;
+        throw error;
+      },
+    );
   }
 }

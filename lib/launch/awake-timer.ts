@@ -10,7 +10,9 @@ export class AwakeTimer {
 
   constructor(ms: number, cancel: AbortSignal) {
     this.#remaining = ms;
-    this.elapsed = new Promise((resolve) => void this.#countDown(cancel).then(() => cancel.aborted || resolve()));
+    this.elapsed = new Promise((resolve) =>
+      void this.#countDown(cancel).then(() => cancel.aborted || resolve())
+    );
   }
 
   get remainingMs(): number {

@@ -42,12 +42,14 @@ export interface LaunchSite {
 
 /** Throws, before anything is started or counted, if the folder or the prompt is missing. */
 export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agent" | "cwd">): Job {
-  const { session: { roster, location, project, caller, surroundings: { env } }, launcher, host, manual } = site;
+  const { session: { roster, location, project, caller, surroundings: { env } }, launcher, host, manual } =
+    site;
   const { agent } = decision;
   const launch = entryFor(roster, agent)!.launch!;
   const rosterDir = dirname(roster!.path);
   const inRoster = launch.cwd === undefined ? undefined : resolvePath(launch.cwd, rosterDir, env);
-  const cwd = (ownEntry(roster, agent)?.launch ? inRoster : undefined) ?? decision.cwd ?? inRoster ?? rosterDir;
+  const cwd = (ownEntry(roster, agent)?.launch ? inRoster : undefined) ?? decision.cwd ?? inRoster ??
+    rosterDir;
   if (kindAt(cwd) !== "folder") {
     throw new BusError(
       "roster",
@@ -61,7 +63,9 @@ export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agen
   const shared = { agent, cwd, iab: launcher.typed };
   const words = { ...shared, prompt_file: promptPath(log), bus_dir: busFolder(location, project.dataDir) };
   // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.
-  const [program, ...args] = launch.command.map((word) => word === "{iab}" ? launcher.path : fill(word, words));
+  const [program, ...args] = launch.command.map((word) =>
+    word === "{iab}" ? launcher.path : fill(word, words)
+  );
   const isWorker = launch.mode === "worker";
   const scratch_file = `.iab-${id}.txt`;
   return {
@@ -87,7 +91,12 @@ export function runMarker(id: string): string {
   return `IAB_RUN=${id}`;
 }
 
-function runEnvironment({ session, launcher }: LaunchSite, base: Environment, agent: string, id: string): Environment {
+function runEnvironment(
+  { session, launcher }: LaunchSite,
+  base: Environment,
+  agent: string,
+  id: string,
+): Environment {
   const path = pathVariable(base);
   const workspace = workspaceOf(agent);
   return {

@@ -12,7 +12,15 @@ import { connect } from "../connect/open.ts";
 import { writePrivateFile } from "../project/folders.ts";
 import { type Job, runMarker } from "./job.ts";
 import { ownBirth } from "./process-table.ts";
-import { describeExit, endTree, exitOf, outputDrained, requireProgram, startTree, type Tree } from "./process-tree.ts";
+import {
+  describeExit,
+  endTree,
+  exitOf,
+  outputDrained,
+  requireProgram,
+  startTree,
+  type Tree,
+} from "./process-tree.ts";
 import { describeSignals, fill } from "./prompt.ts";
 import { removeOldLogs, RunLog } from "./run-files.ts";
 import { AwakeTimer } from "./awake-timer.ts";
@@ -53,7 +61,11 @@ async function attend(job: Job, bus: Bus, begun: OutputOf<"beginRun">, stop: Abo
   try {
     log = new RunLog(job.log);
     const { signals } = begun;
-    const values = { ...job.prompt.values, task_ids: signals.tasks.join(", "), signals: describeSignals(signals) };
+    const values = {
+      ...job.prompt.values,
+      task_ids: signals.tasks.join(", "),
+      signals: describeSignals(signals),
+    };
     const prompt = fill(job.prompt.template, values);
     if (job.prompt.file) writePrivateFile(job.prompt.file, prompt);
     const { child, tree } = await startTree(commandOf(job, begun.fruitless_runs), runMarker(job.id));
@@ -73,7 +85,10 @@ function commandOf({ command, worker }: Job, fruitlessRuns: number) {
   if (!worker) return command;
   requireProgram(command);
   // After a back-off, one task is enough to learn whether the command is still down.
-  return { ...command, argv: [...worker, "--max-failures", fruitlessRuns > 0 ? "1" : "3", "--", ...command.argv] };
+  return {
+    ...command,
+    argv: [...worker, "--max-failures", fruitlessRuns > 0 ? "1" : "3", "--", ...command.argv],
+  };
 }
 
 function capture(child: ChildProcess, log: RunLog): UsageMeter {
@@ -91,21 +106,41 @@ function capture(child: ChildProcess, log: RunLog): UsageMeter {
   return meter;
 }
 
-async function watchOver(job: Job, bus: Bus, child: ChildProcess, tree: Tree, input: string, stop: AbortSignal) {
+async function watchOver(
+  job: Job,
+  bus: Bus,
+  child: ChildProcess,
+  tree: Tree,
+  input: string,
+  stop: AbortSignal,
+) {
   const over = new AbortController();
   const timer = new AwakeTimer(job.timeoutMs, over.signal);
   const renew = () =>
-    bus.call("renewRun", { id: job.id, remaining_ms: timer.remainingMs, agent_pid: tree.pid, agent_birth: tree.birth });
+    bus.call("renewRun", {
+      id: job.id,
+      remaining_ms: timer.remainingMs,
+      agent_pid: tree.pid,
+      agent_birth: tree.birth,
+    });
   const exited = exitOf(child).then((exit): Ending => ({
     outcome: exit.code === 0 ? "ok" : "failed",
     detail: describeExit(exit),
     gave_up: job.worker !== undefined && exit.code !== 0,
   }));
   // An agent gets its prompt only once its pid is on record, or the bus has failed to take it.
-  const held = holdLock(job, bus, () => renew().finally(() => child.stdin!.writableEnded || child.stdin!.end(input)), over.signal);
+  const held = holdLock(
+    job,
+    bus,
+    () => renew().finally(() => child.stdin!.writableEnded || child.stdin!.end(input)),
+    over.signal,
+  );
   const ending = await Promise.race([
     exited,
-    timer.elapsed.then((): Ending => ({ outcome: "timeout", detail: `timed out after ${job.timeoutMs / SECOND} s` })),
+    timer.elapsed.then((): Ending => ({
+      outcome: "timeout",
+      detail: `timed out after ${job.timeoutMs / SECOND} s`,
+    })),
     held.then((detail): Ending => ({ outcome: "stopped", detail })),
     aborted(stop).then((): Ending => ({ outcome: "stopped", detail: "its keeper was told to end" })),
   ]);
@@ -116,7 +151,12 @@ async function watchOver(job: Job, bus: Bus, child: ChildProcess, tree: Tree, in
 }
 
 /** Renews the lock until `over`, and resolves earlier with the reason if the bus wants the run ended. */
-async function holdLock(job: Job, bus: Bus, renew: () => Promise<RunReport>, over: AbortSignal): Promise<string> {
+async function holdLock(
+  job: Job,
+  bus: Bus,
+  renew: () => Promise<RunReport>,
+  over: AbortSignal,
+): Promise<string> {
   let since_seq: number | undefined;
   while (!over.aborted) {
     try {

@@ -29,10 +29,21 @@ const procTable: ProcessTable = {
     // The name, in brackets, may hold anything.
     const [state, parent, group, session, ...rest] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
     if (!stat || state === "Z" || state === "X") return undefined;
-    linuxOrigin ??= `${readIfAlive("/proc/sys/kernel/random/boot_id").trim()}/${readlinkSync("/proc/self/ns/pid")}`;
-    return { pid, parent: Number(parent), group: Number(group), session: Number(session), birth: `${linuxOrigin}/${rest[15]}` };
+    linuxOrigin ??= `${readIfAlive("/proc/sys/kernel/random/boot_id").trim()}/${
+      readlinkSync("/proc/self/ns/pid")
+    }`;
+    return {
+      pid,
+      parent: Number(parent),
+      group: Number(group),
+      session: Number(session),
+      birth: `${linuxOrigin}/${rest[15]}`,
+    };
   },
-  all: () => readdirSync("/proc").filter((name) => /^\d+$/.test(name)).flatMap((name) => procTable.one(Number(name)) ?? []),
+  all: () =>
+    readdirSync("/proc").filter((name) => /^\d+$/.test(name)).flatMap((name) =>
+      procTable.one(Number(name)) ?? []
+    ),
   marked: (candidates, variable) =>
     candidates.filter(({ pid }) => `\0${readIfAlive(`/proc/${pid}/environ`)}`.includes(`\0${variable}\0`)),
 };
@@ -44,11 +55,15 @@ export const psTable: ProcessTable = {
     ps("-o", "pid=,ppid=,pgid=,stat=,lstart=").flatMap((line) => {
       const [pid, parent, group, state, ...started] = line.split(/\s+/);
       const birth = `//${started.join(" ")}`;
-      return state?.startsWith("Z") ? [] : { pid: Number(pid), parent: Number(parent), group: Number(group), session: 0, birth };
+      return state?.startsWith("Z")
+        ? []
+        : { pid: Number(pid), parent: Number(parent), group: Number(group), session: 0, birth };
     }),
   marked(candidates, variable) {
     const withEnvironment = process.platform === "darwin" ? "-E" : process.platform === "linux" ? "e" : "-e";
-    const lines = ps(withEnvironment, "-ww", "-o", "pid=,command=").filter((line) => `${line} `.includes(` ${variable} `));
+    const lines = ps(withEnvironment, "-ww", "-o", "pid=,command=").filter((line) =>
+      `${line} `.includes(` ${variable} `)
+    );
     return candidates.filter(({ pid }) => lines.some((line) => line.startsWith(`${pid} `)));
   },
 };
@@ -66,7 +81,11 @@ const windowsTable: ProcessTable = {
   marked: () => [],
 };
 
-export const processTable = process.platform === "linux" ? procTable : process.platform === "win32" ? windowsTable : psTable;
+export const processTable = process.platform === "linux"
+  ? procTable
+  : process.platform === "win32"
+  ? windowsTable
+  : psTable;
 
 export function ownBirth(): string {
   return processTable.one(process.pid)!.birth;
@@ -101,6 +120,11 @@ function ps(...args: string[]): string[] {
 function lines(program: string, args: string[]): string[] {
   // A start time has to read the same for every asker.
   const env = { ...process.env, LC_ALL: "C", TZ: "UTC" };
-  const output = execFileSync(program, args, { encoding: "utf8", env, maxBuffer: 2 ** 27, windowsHide: true });
+  const output = execFileSync(program, args, {
+    encoding: "utf8",
+    env,
+    maxBuffer: 2 ** 27,
+    windowsHide: true,
+  });
   return output.split("\n").map((line) => line.trim()).filter(Boolean);
 }

@@ -22,18 +22,32 @@ export interface Command {
 export function requireProgram({ argv: [name = ""], cwd, env }: Command): string {
   const program = findProgram(name, env, cwd);
   if (program) return program;
-  const cause = kindAt(name) === "file" ? "is not executable" : /[\\/]/.test(name) ? "was not found" : "was not found on PATH";
-  throw new BusError("invalid", `the program ${JSON.stringify(name)} ${cause}. Install it, or give its full path.`);
+  const cause = kindAt(name) === "file"
+    ? "is not executable"
+    : /[\\/]/.test(name)
+    ? "was not found"
+    : "was not found on PATH";
+  throw new BusError(
+    "invalid",
+    `the program ${JSON.stringify(name)} ${cause}. Install it, or give its full path.`,
+  );
 }
 
 /** Starts a command with no shell, in a process group of its own, with three pipes. */
-export async function startTree(command: Command, marker: string): Promise<{ child: ChildProcess; tree: Tree }> {
+export async function startTree(
+  command: Command,
+  marker: string,
+): Promise<{ child: ChildProcess; tree: Tree }> {
   const onWindows = process.platform === "win32";
   // Detached on Windows means without a console, and every console program below would then open a window.
   const options = { cwd: command.cwd, env: command.env, detached: !onWindows, windowsHide: true };
   const plain = { command: requireProgram(command), args: command.argv.slice(1), options };
   const start = onWindows
-    ? (await import("../project/tinyexec.vendor.ts")).normalizeSpawnCommand(plain.command, plain.args, options)
+    ? (await import("../project/tinyexec.vendor.ts")).normalizeSpawnCommand(
+      plain.command,
+      plain.args,
+      options,
+    )
     : plain;
   const child = spawn(start.command, start.args, start.options);
   // A command need not read its input.
@@ -90,7 +104,9 @@ function membersOf(tree: Tree, known: Map<number, string>, table: ProcessTable):
   const pidIsReused = everyone.some((info) => info.pid === tree.pid && info.birth !== tree.birth);
   const root = pidIsReused ? undefined : tree.pid;
   const members = new Set([
-    ...everyone.filter((info) => [info.pid, info.group, info.session].includes(root!) || known.get(info.pid) === info.birth),
+    ...everyone.filter((info) =>
+      [info.pid, info.group, info.session].includes(root!) || known.get(info.pid) === info.birth
+    ),
     ...table.marked(everyone, tree.marker),
   ]);
   // A set's loop also visits what is added during it.

@@ -66,5 +66,6 @@ function looksLikePath(text: string): boolean {
   const hasEnding = /\.(md|txt|markdown|prompt)$/i.test(text);
   // "/review" alone is a client's slash command, and "Follow docs/rules.md" a sentence.
   if (/^\S+$/.test(text)) return hasEnding || /.[\\/]/.test(text);
-  return !text.includes("\n") && (/^(\.{1,2}|~|[a-z]:)[\\/]/i.test(text) || (hasEnding && /^\S*\/\S*\/|^[\w.-]+[\\/]/.test(text)));
+  return !text.includes("\n") &&
+    (/^(\.{1,2}|~|[a-z]:)[\\/]/i.test(text) || (hasEnding && /^\S*\/\S*\/|^[\w.-]+[\\/]/.test(text)));
 }

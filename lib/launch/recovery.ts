@@ -39,13 +39,21 @@ export function keeperFate(run: OpenRun, host: string): ReturnType<typeof fateOf
   return sameHost(run.host, host) ? fateOf(run.keeper_pid, run.keeper_birth) : "unseen";
 }
 
-async function recoverRun(bus: Bus, run: OpenRun, fate: ReturnType<typeof fateOf>): Promise<RunReport | undefined> {
+async function recoverRun(
+  bus: Bus,
+  run: OpenRun,
+  fate: ReturnType<typeof fateOf>,
+): Promise<RunReport | undefined> {
   const { id } = run;
   if (fate === "unseen") return run.overdue_in_ms <= 0 ? await bus.call("abandonRun", { id }) : undefined;
   // A lock that is still being renewed belongs to another machine with this one's name.
   if (fate === "alive" || (fate === "rebooted" && !run.lock_lapsed)) return undefined;
   if (fate === "gone") {
-    await endTree({ marker: runMarker(id), pid: run.agent_pid ?? undefined, birth: run.agent_birth ?? undefined }, ORPHAN_GRACE);
+    await endTree({
+      marker: runMarker(id),
+      pid: run.agent_pid ?? undefined,
+      birth: run.agent_birth ?? undefined,
+    }, ORPHAN_GRACE);
   }
   if (run.log.endsWith(`${id}.log`)) rmSync(promptPath(run.log), { force: true });
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";

@@ -1,4 +1,4 @@
-import { messageOf, BusError } from "../base/errors.ts";
+import { BusError, messageOf } from "../base/errors.ts";
 import type { Session } from "../connect/session.ts";
 import { entryFor, ownEntry, type Roster } from "../project/roster.ts";
 import type { LaunchNews } from "./wake.ts";
@@ -9,7 +9,10 @@ export async function reloadRoster(session: Session, tell: (news: LaunchNews) =>
   try {
     await session.loadRoster();
   } catch (error) {
-    return tell({ kind: "error", error: new BusError("roster", `${messageOf(error)} The last good roster stays in use.`) });
+    return tell({
+      kind: "error",
+      error: new BusError("roster", `${messageOf(error)} The last good roster stays in use.`),
+    });
   }
   const roster = session.roster!;
   for (const problem of roster.problems) {

@@ -15,7 +15,11 @@ export interface KeeperHandle {
 }
 
 /** Starts a keeper in a session of its own. `interrupt` stops its run; this process's death does not. */
-export function startKeeper({ session, launcher, host }: LaunchSite, job: Job, interrupt: AbortSignal): KeeperHandle {
+export function startKeeper(
+  { session, launcher, host }: LaunchSite,
+  job: Job,
+  interrupt: AbortSignal,
+): KeeperHandle {
   const [runtime, ...args] = launcher.argv;
   if (process.versions.deno) args.splice(1, 0, "--v8-flags=--expose-gc");
   else args.unshift("--expose-gc");
@@ -36,14 +40,18 @@ export function startKeeper({ session, launcher, host }: LaunchSite, job: Job, i
   child.stdout.setEncoding("utf8").on("data", (text: string) => {
     const lines = (unread + text).split("\n");
     unread = lines.pop()!;
-    for (const news of lines.filter((line) => line.startsWith("{")).map((line): KeeperNews => JSON.parse(line))) {
+    for (
+      const news of lines.filter((line) => line.startsWith("{")).map((line): KeeperNews => JSON.parse(line))
+    ) {
       if ("decision" in news) decided.resolve(news.decision);
       else if ("ended" in news) report = news.ended;
       else decided.reject(new BusError("conflict", news.error));
     }
   });
   const fail = (cause: string) => {
-    decided.reject(new BusError("conflict", `the keeper for ${job.agent} ${cause}. Check: ${job.caller.program} doctor`));
+    decided.reject(
+      new BusError("conflict", `the keeper for ${job.agent} ${cause}. Check: ${job.caller.program} doctor`),
+    );
     gone.abort();
   };
   child.on("error", (error) => fail(`did not start (${messageOf(error)})`));
@@ -54,7 +62,9 @@ export function startKeeper({ session, launcher, host }: LaunchSite, job: Job, i
     async ended() {
       if ((await decided.promise).verdict !== "LAUNCH") return undefined;
       await Promise.race([aborted(gone.signal), aborted(interrupt, gone.signal)]);
-      if (!gone.signal.aborted) await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" });
+      if (!gone.signal.aborted) {
+        await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" });
+      }
       await aborted(gone.signal);
       if (report) return report;
       await recoverRuns(session.bus, host);

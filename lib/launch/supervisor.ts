@@ -17,7 +17,11 @@ export interface SuperviseOptions extends LaunchOptions {
   terminate: AbortSignal;
 }
 
-export async function supervise(session: Session, options: SuperviseOptions, tell: (news: LaunchNews) => void) {
+export async function supervise(
+  session: Session,
+  options: SuperviseOptions,
+  tell: (news: LaunchNews) => void,
+) {
   reportRoster(session.roster!, tell);
   const supervisor = new Supervisor(launchSite(session, options, false), options, tell);
   await (options.once ? supervisor.runOnce() : supervisor.runUntilEnded());
@@ -145,7 +149,11 @@ class Supervisor {
     const follow = async () => {
       while (!ending.aborted) {
         try {
-          const news = await bus.call("waitEvents", { since_seq: seq, limit: 1, timeout_seconds: 3600 }, ending);
+          const news = await bus.call(
+            "waitEvents",
+            { since_seq: seq, limit: 1, timeout_seconds: 3600 },
+            ending,
+          );
           seq = news.seq;
         } catch {
           // The main loop meets the same fault, and reports it.

@@ -77,7 +77,9 @@ export class UsageMeter {
     const text = output.toString();
     const prettyPrinted = /^[{[]\r?\n[^]*?^[}\]]\r?$/gm;
     for (const json of [...text.match(prettyPrinted) ?? [], ...text.match(/^[{[].*[}\]]/gm) ?? []]) {
-      if (MARKERS.some((marker) => json.includes(marker))) parsed(json).forEach((report) => this.#count(report));
+      if (MARKERS.some((marker) => json.includes(marker))) {
+        parsed(json).forEach((report) => this.#count(report));
+      }
     }
   }
 
@@ -98,11 +100,15 @@ export class UsageMeter {
     } else if (openCode.success) {
       const { cost, tokens } = openCode.output.part;
       if (cost !== undefined) add("cost_usd", cost);
-      if (tokens) add("tokens", tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write);
+      if (tokens) {
+        add("tokens", tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write);
+      }
     } else if (codex.success) add("tokens", ...Object.values(codex.output.usage));
     else if (gemini.success) {
       const { stats } = gemini.output;
-      usage.tokens = "models" in stats ? sum(Object.values(stats.models).map((model) => model.tokens.total)) : stats.total_tokens;
+      usage.tokens = "models" in stats
+        ? sum(Object.values(stats.models).map((model) => model.tokens.total))
+        : stats.total_tokens;
     }
   }
 }

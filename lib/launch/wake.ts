@@ -27,15 +27,28 @@ export type LaunchNews =
 
 export function launchSite(session: Session, { host, dryRun }: LaunchOptions, manual: boolean): LaunchSite {
   const launcher = (dryRun ? launcherIn : installLauncher)(session.project.dataDir);
-  return { session, launcher, host: host ?? session.location.machine ?? hostname(), manual };
+  return { session, launcher, host: host ?? hostOf(session), manual };
+}
+
+/** This machine's paired name, else its host name. */
+export function hostOf(session: Session): string {
+  return session.location.machine ?? hostname();
 }
 
 /** Decides once for one agent, and waits for its run. */
-export async function wake(session: Session, agent: string, options: LaunchOptions, tell: (news: LaunchNews) => void) {
+export async function wake(
+  session: Session,
+  agent: string,
+  options: LaunchOptions,
+  tell: (news: LaunchNews) => void,
+) {
   const site = launchSite(session, options, true);
   if (!options.dryRun) await recoverRuns(session.bus, site.host);
   const query = { agent, host: site.host, manual: true, copy_budgets: true };
-  const { decisions: [decision] } = await session.bus.call(options.dryRun ? "rehearseLaunches" : "planLaunches", query);
+  const { decisions: [decision] } = await session.bus.call(
+    options.dryRun ? "rehearseLaunches" : "planLaunches",
+    query,
+  );
   await act(site, decision!, options, tell);
 }
 
@@ -57,7 +70,10 @@ export async function act(
   tell(decision.verdict === "LAUNCH" ? { kind: "started", decision, job } : { kind: "declined", decision });
   const run = await keeper.ended();
   if (run?.outcome === "running") {
-    throw new BusError("conflict", `the keeper of run ${run.id} left without closing it. See: ${job.caller.program} runs`);
+    throw new BusError(
+      "conflict",
+      `the keeper of run ${run.id} left without closing it. See: ${job.caller.program} runs`,
+    );
   }
   if (run) tell({ kind: "ended", run });
 }

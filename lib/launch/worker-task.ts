@@ -31,7 +31,12 @@ type Ending = { fault?: string } | { dropped: "void" | "stopped" };
 export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Promise<Work> {
   const input = await persistently(() => inputFor(bus, claim), { signal: options.stop });
   const job = uniqueId();
-  const env = { ...options.command.env, IAB_JOB: job, IAB_TASK_ID: claim.task_id, IAB_ATTEMPT: String(claim.attempts) };
+  const env = {
+    ...options.command.env,
+    IAB_JOB: job,
+    IAB_TASK_ID: claim.task_id,
+    IAB_ATTEMPT: String(claim.attempts),
+  };
   let started;
   try {
     started = await startTree({ ...options.command, env }, `IAB_JOB=${job}`);
@@ -52,7 +57,9 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   const held = holdClaim(bus, claim, options, over.signal);
   const ending = await Promise.race<Ending>([
     exitOf(child).then((exit) => exit.code === 0 ? {} : { fault: `failed (${describeExit(exit)})` }),
-    new AwakeTimer(taskTimeoutMs, over.signal).elapsed.then(() => ({ fault: `timed out after ${taskTimeoutMs / SECOND} s` })),
+    new AwakeTimer(taskTimeoutMs, over.signal).elapsed.then(() => ({
+      fault: `timed out after ${taskTimeoutMs / SECOND} s`,
+    })),
     aborted(flooded.signal).then(() => ({})),
     aborted(options.stop, over.signal).then(() => ({ dropped: "stopped" })),
     held.then(() => ({ dropped: "void" })),
@@ -88,7 +95,9 @@ async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOp
         await bus.call("touch", { agent });
       }
       const task = await bus.call("progress", { task_id });
-      if (task.holder === null || task.attempts !== attempt || task.state === "done" || task.state === "failed") return;
+      if (
+        task.holder === null || task.attempts !== attempt || task.state === "done" || task.state === "failed"
+      ) return;
       const timeout_seconds = Math.max(renewAt - performance.now(), 0) / SECOND;
       await bus.call("waitEvents", { since_seq: task.seq, task_id, limit: 1, timeout_seconds }, over);
     } catch (error) {

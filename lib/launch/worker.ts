@@ -65,7 +65,8 @@ async function serve(bus: Bus, claim: Claim, options: WorkerOptions): Promise<"d
   const outcome = await workOn(bus, claim, options);
   try {
     if ("content" in outcome) {
-      const publish = () => bus.call("publish", { ...ticket, agent: options.agent, content: outcome.content });
+      const publish = () =>
+        bus.call("publish", { ...ticket, agent: options.agent, content: outcome.content });
       const receipt = await persistently(publish, patience(options));
       options.onPublished(receipt);
       return receipt.status;

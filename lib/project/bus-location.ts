@@ -10,11 +10,18 @@ export function locateBus({ env, cwd, db }: Surroundings, project: Project): Bus
   const named = db === undefined ? firstSet(env, "IAB_DB", "ORCHESTRATOR_DB") : { name: "--db", value: db };
   const hub = db === undefined ? firstSet(env, "IAB_HUB")?.value : undefined;
   if ((hub !== undefined && hub !== "none") || /^[a-z]{2,}:\/\//i.test(named?.value ?? "")) {
-    throw new BusError("storage", "this iab opens only SQLite files. Unset IAB_HUB, and name a file with --db or IAB_DB.");
+    throw new BusError(
+      "storage",
+      "this iab opens only SQLite files. Unset IAB_HUB, and name a file with --db or IAB_DB.",
+    );
   }
   if (named) return { kind: "sqlite", path: resolvePath(named.value, cwd, env), source: named.name };
   const folder = project.dir === undefined ? "default" : folderFor(project.dir);
-  return { kind: "sqlite", path: join(project.dataDir, "buses", folder, "bus.db"), source: project.dir ? "project" : "default" };
+  return {
+    kind: "sqlite",
+    path: join(project.dataDir, "buses", folder, "bus.db"),
+    source: project.dir ? "project" : "default",
+  };
 }
 
 /** Names the bus to people; never holds a password. */

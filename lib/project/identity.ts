@@ -19,7 +19,11 @@ export interface IdentityClues {
   clientName?: string;
 }
 
-export function findIdentity(env: Environment, roster: Roster | undefined, clues: IdentityClues = {}): Identity {
+export function findIdentity(
+  env: Environment,
+  roster: Roster | undefined,
+  clues: IdentityClues = {},
+): Identity {
   const { agent, clientName } = clues;
   const given = firstSet(env, "IAB_AGENT_NAME", "ORCHESTRATOR_AGENT_NAME") ??
     (agent === undefined ? undefined : { name: "--agent", value: agent });
@@ -31,7 +35,8 @@ export function findIdentity(env: Environment, roster: Roster | undefined, clues
   }
   if (!clientName) return { source: "none" };
   const entries = roster?.entries ?? [];
-  const fits = (hint: string) => normalName(hint) !== "" && clientName.toLowerCase().includes(normalName(hint));
+  const fits = (hint: string) =>
+    normalName(hint) !== "" && clientName.toLowerCase().includes(normalName(hint));
   const matches = entries.filter((entry) => entry.client_hints?.some(fits));
   if (matches.length === 1) return { name: matches[0]!.name, source: "client_info", clientName };
   const candidates = (matches.length > 0 ? matches : entries).map((entry) => entry.name);

@@ -18,7 +18,10 @@ export async function parseJsonFile(text: string, path: string): Promise<unknown
   const value = parse(text, errors, { allowTrailingComma: true });
   const [error] = errors;
   const fault = error
-    ? { offset: error.offset, problem: syntaxProblem(printParseErrorCode(error.error), text.slice(error.offset)) }
+    ? {
+      offset: error.offset,
+      problem: syntaxProblem(printParseErrorCode(error.error), text.slice(error.offset)),
+    }
     : await repeatedKey(text);
   if (!fault) return value;
   throw new BusError("roster", `${path}:${lineAndColumn(text, fault.offset)}: ${fault.problem}.`);
@@ -48,7 +51,10 @@ async function repeatedKey(text: string): Promise<{ offset: number; problem: str
     onObjectProperty(key, offset) {
       const keys = open.at(-1)!;
       if (keys.has(key) && !isCommentKey(key)) {
-        fault ??= { offset, problem: `the key ${JSON.stringify(key)} is given twice in one object; keep one` };
+        fault ??= {
+          offset,
+          problem: `the key ${JSON.stringify(key)} is given twice in one object; keep one`,
+        };
       }
       keys.add(key);
     },

@@ -1,1 +1,9 @@
-export { applyEdits, findNodeAtLocation, modify, parse, parseTree, printParseErrorCode, visit } from "jsonc-parser";
+export {
+  applyEdits,
+  findNodeAtLocation,
+  modify,
+  parse,
+  parseTree,
+  printParseErrorCode,
+  visit,
+} from "jsonc-parser";

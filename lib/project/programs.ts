@@ -4,7 +4,8 @@ import { type Environment, kindAt } from "./folders.ts";
 
 /** The name of the PATH variable, which Windows spells in any case. */
 export function pathVariable(env: Environment): string {
-  return (process.platform === "win32" && Object.keys(env).find((name) => name.toUpperCase() === "PATH")) || "PATH";
+  return (process.platform === "win32" && Object.keys(env).find((name) => name.toUpperCase() === "PATH")) ||
+    "PATH";
 }
 
 /**
@@ -15,9 +16,13 @@ export function findProgram(name: string, env: Environment, cwd: string): string
   const onWindows = process.platform === "win32";
   const hasFolder = (onWindows ? /[\\/]/ : /\//).test(name);
   const folders = hasFolder ? [""] : (env[pathVariable(env)] ?? "").split(delimiter).filter(Boolean);
-  const endings = onWindows ? [...(extname(name) ? [""] : []), ...(env.PATHEXT ?? ".COM;.EXE;.BAT;.CMD").split(";")] : [""];
+  const endings = onWindows
+    ? [...(extname(name) ? [""] : []), ...(env.PATHEXT ?? ".COM;.EXE;.BAT;.CMD").split(";")]
+    : [""];
   return folders
-    .flatMap((folder) => endings.map((ending) => resolve(cwd, folder.replace(/^"|"$/g, ""), name + ending.toLowerCase())))
+    .flatMap((folder) =>
+      endings.map((ending) => resolve(cwd, folder.replace(/^"|"$/g, ""), name + ending.toLowerCase()))
+    )
     .find(isExecutable);
 }
 

@@ -3,7 +3,15 @@ import { basename, dirname, join, resolve } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
-import { dataFolder, type Environment, firstSet, foldersUpFrom, kindAt, realPath, resolvePath } from "./folders.ts";
+import {
+  dataFolder,
+  type Environment,
+  firstSet,
+  foldersUpFrom,
+  kindAt,
+  realPath,
+  resolvePath,
+} from "./folders.ts";
 
 export const ROSTER_FILE = "roster.json";
 
@@ -55,7 +63,8 @@ export function mainWorkTree(start: string): string | undefined {
 export function workspaceNamedAfter(dir: string): string | undefined {
   const name = basename(dir);
   const unaccented = /^[ -~]*$/.test(name) ? name : name.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
-  return unaccented.toLowerCase().replace(/[^a-z0-9._-]+/g, "-").replace(/^[._-]+/, "").slice(0, 40) || undefined;
+  return unaccented.toLowerCase().replace(/[^a-z0-9._-]+/g, "-").replace(/^[._-]+/, "").slice(0, 40) ||
+    undefined;
 }
 
 function nearestRoster(cwd: string): string | undefined {

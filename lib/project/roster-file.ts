@@ -27,15 +27,21 @@ export async function readRoster(path: string): Promise<Roster> {
   const document = await parseJsonFile(text, path);
   const list = isObject(document) ? document.agents : document;
   if (!Array.isArray(list)) {
-    throw new BusError("roster", `${path}:1:1: a roster is {"agents": [{"name": "claude"}, ...]} or that list alone.`);
+    throw new BusError(
+      "roster",
+      `${path}:1:1: a roster is {"agents": [{"name": "claude"}, ...]} or that list alone.`,
+    );
   }
   const roster: Roster = { path, entries: [], problems: [] };
   const names = list.map(nameOf);
   for (const [index, given] of list.entries()) {
     const name = names[index];
     const checked = name !== undefined && names.indexOf(name) < index
-      ? { path: ["name"], problem: `${quoted(name)} is already the name of entry ${names.indexOf(name) + 1}; ` +
-        "merge the two, or rename one (names ignore case)" }
+      ? {
+        path: ["name"],
+        problem: `${quoted(name)} is already the name of entry ${names.indexOf(name) + 1}; ` +
+          "merge the two, or rename one (names ignore case)",
+      }
       : checkEntry(withoutNulls(given));
     if ("entry" in checked) {
       roster.entries.push(checked.entry);
@@ -88,11 +94,16 @@ function nameOf(entry: unknown): string | undefined {
 /** People write null, or nothing between the quotes, for a key that they do not use. */
 function withoutNulls(value: unknown, known: object = entrySchema.entries): unknown {
   if (!isObject(value)) return value;
-  const isUnused = (key: string, item: unknown) => item === null || (item === "" && key in known && key !== "notes");
+  const isUnused = (key: string, item: unknown) =>
+    item === null || (item === "" && key in known && key !== "notes");
   const kept = Object.entries(value).filter(([key, item]) => !isUnused(key, item));
   return Object.fromEntries(kept.map(([key, item]) => [
     key,
-    key === "launch" ? withoutNulls(item, launchSchema.entries) : key === "env" ? withoutNulls(item, {}) : item,
+    key === "launch"
+      ? withoutNulls(item, launchSchema.entries)
+      : key === "env"
+      ? withoutNulls(item, {})
+      : item,
   ]));
 }
 

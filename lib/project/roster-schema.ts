@@ -6,9 +6,10 @@ import { BUDGET_PERIODS, WAKE_KINDS } from "../bus/caller.ts";
 import { agentName, dollars, leaseSeconds, waitSeconds, wholeNumber } from "../bus/fields.ts";
 
 /** Valid JSON, but with `\n` or `\t` where a Windows path had a backslash. */
-// deno-lint-ignore no-control-regex -- those characters are what is looked for
-const MANGLED_PATH = /[\x08\f]|(^|[\s="'(])([a-z]:|\.{1,2}|~)[\n\r\t]|^[^ ]*[^\s;&|][\n\r\t][^ ]*\.[a-z0-9]{1,4}$/i;
-export const SINGLE_BACKSLASH = 'looks like a Windows path with single backslashes; write "C:/tools" or "C:\\\\tools"';
+const MANGLED_PATH =
+  /[\b\f]|(^|[\s="'(])([a-z]:|\.{1,2}|~)[\n\r\t]|^[^ ]*[^\s;&|][\n\r\t][^ ]*\.[a-z0-9]{1,4}$/i;
+export const SINGLE_BACKSLASH =
+  'looks like a Windows path with single backslashes; write "C:/tools" or "C:\\\\tools"';
 
 /** Runs `loosen` before `schema`. A JSON Schema made with `typeMode: "output"` shows `schema` alone. */
 function loosely<Schema extends v.GenericSchema>(loosen: (given: unknown) => unknown, schema: Schema) {
@@ -21,8 +22,11 @@ function described<Schema extends v.GenericSchema>(description: string, schema: 
 
 const fromText = (convert: (text: string) => unknown) => (given: unknown) =>
   typeof given === "string" ? convert(given.trim()) ?? given : given;
-const toNumber = fromText((text) => /^\$?\d+(\.\d+)?$/.test(text) ? Number(text.replace("$", "")) : undefined);
-const toText = (given: unknown) => typeof given === "number" || typeof given === "boolean" ? String(given) : given;
+const toNumber = fromText((text) =>
+  /^\$?\d+(\.\d+)?$/.test(text) ? Number(text.replace("$", "")) : undefined
+);
+const toText = (given: unknown) =>
+  typeof given === "number" || typeof given === "boolean" ? String(given) : given;
 const toList = (given: unknown) => typeof given === "string" ? [given] : given;
 
 const text = v.pipe(v.string("must be text in double quotes"), v.excludes("\0", "contains NUL; remove it"));
@@ -37,11 +41,14 @@ const oneOf = <const Options extends readonly string[]>(options: Options) =>
 const command = loosely(
   (given) => typeof given === "string" && /^\S+$/.test(given) ? [given] : given,
   v.pipe(
-    v.array(loosely(toText, pathLike), ({ input }) =>
-      typeof input === "string"
-        ? "is one string, but no shell splits it; write a list with one item per argument, such as " +
-          JSON.stringify(input.trim().split(/\s+/).slice(0, 8))
-        : "must be a list with one item per argument"),
+    v.array(
+      loosely(toText, pathLike),
+      ({ input }) =>
+        typeof input === "string"
+          ? "is one string, but no shell splits it; write a list with one item per argument, such as " +
+            JSON.stringify(input.trim().split(/\s+/).slice(0, 8))
+          : "must be a list with one item per argument",
+    ),
     v.minLength(1, "is empty; name the program and its arguments"),
     v.check(([program = "x"]) => /\S/.test(program), "starts with an empty item; name the program there"),
     v.check(([program = ""]) => !/[\n\r\t]/.test(program), SINGLE_BACKSLASH),
@@ -49,10 +56,16 @@ const command = loosely(
 );
 
 export const launchSchema = v.object({
-  command: described("The argument list. It may hold {prompt_file}, {iab}, {bus_dir}, {agent} and {cwd}.", command),
+  command: described(
+    "The argument list. It may hold {prompt_file}, {iab}, {bus_dir}, {agent} and {cwd}.",
+    command,
+  ),
   cwd: v.optional(described("The folder to run in, relative to the roster.", folder)),
   host: v.optional(described("Only this machine launches it.", loosely(fromText(normalName), filled))),
-  prompt: v.optional(described("worker-wake, a file, or literal text.", v.pipe(filled, pathLike)), "worker-wake"),
+  prompt: v.optional(
+    described("worker-wake, a file, or literal text.", v.pipe(filled, pathLike)),
+    "worker-wake",
+  ),
   wake_on: v.optional(
     described(
       "Which messages sent with wake launch it. A queued task always does.",
@@ -62,10 +75,20 @@ export const launchSchema = v.object({
   ),
   max_wakes_per_hour: v.optional(described("The loop breaker.", loosely(toNumber, wholeNumber(0, 1e6))), 4),
   lease_seconds: v.optional(described("The lease that the prompt asks for.", duration(leaseSeconds)), 10800),
-  timeout: v.optional(described("Seconds until the run is ended; twice the lease by default.", duration(leaseSeconds))),
-  grace_seconds: v.optional(described("How long an alive agent gets to take work itself.", duration(waitSeconds)), 60),
-  mode: v.optional(described("worker pipes each task through the command.", oneOf(["agent", "worker"])), "agent"),
-  cost_per_run_usd: v.optional(described("Counted when the client reports no cost.", loosely(toNumber, dollars))),
+  timeout: v.optional(
+    described("Seconds until the run is ended; twice the lease by default.", duration(leaseSeconds)),
+  ),
+  grace_seconds: v.optional(
+    described("How long an alive agent gets to take work itself.", duration(waitSeconds)),
+    60,
+  ),
+  mode: v.optional(
+    described("worker pipes each task through the command.", oneOf(["agent", "worker"])),
+    "agent",
+  ),
+  cost_per_run_usd: v.optional(
+    described("Counted when the client reports no cost.", loosely(toNumber, dollars)),
+  ),
   env: v.optional(described(
     "Extra variables.",
     v.record(
@@ -81,7 +104,9 @@ export const entrySchema = v.looseObject({
   specialties: v.optional(described("What it is good at, for whoever routes work.", textList)),
   notes: v.optional(described("Anything else that a router should know.", v.unknown())),
   client_hints: v.optional(described("Parts of the MCP client's name that identify this agent.", textList)),
-  budget_cap_usd: v.optional(described("At this spending it cannot claim and is not launched.", loosely(toNumber, dollars))),
+  budget_cap_usd: v.optional(
+    described("At this spending it cannot claim and is not launched.", loosely(toNumber, dollars)),
+  ),
   budget_period: v.optional(described("The period that the cap counts over, in UTC.", oneOf(BUDGET_PERIODS))),
   fallback: v.optional(described("Who gets its waiting tasks at the cap.", agentName)),
   launch: v.optional(described("How to start it when it is asleep.", launchSchema)),

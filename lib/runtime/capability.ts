@@ -7,10 +7,14 @@ export const HANDED_OVER = "IAB_HANDED_OVER";
 export const ALSO_UNFIT = 86;
 
 /** Why this runtime cannot run iab, if it cannot. */
-export function unfitness(versions: Record<string, string | undefined> = process.versions): string | undefined {
+export function unfitness(
+  versions: Record<string, string | undefined> = process.versions,
+): string | undefined {
   const runtime = versions.deno ? `Deno ${versions.deno}` : `Node ${versions.node}`;
   if (!versions.sqlite) return `${runtime} has no built-in SQLite`;
-  const difference = versions.sqlite.split(".").map((part, index) => Number(part) - (SAFE_SQLITE[index] ?? 0));
+  const difference = versions.sqlite.split(".").map((part, index) =>
+    Number(part) - (SAFE_SQLITE[index] ?? 0)
+  );
   if ((difference.find((step) => step !== 0) ?? 0) >= 0) return undefined;
   return `${runtime} has SQLite ${versions.sqlite}, which can corrupt a shared file`;
 }

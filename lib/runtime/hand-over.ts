@@ -22,7 +22,9 @@ export async function handOver(unfitness: string): Promise<number> {
   if (chosen) {
     const runtime = findProgram(chosen, process.env, process.cwd());
     return (runtime ? await runOn(runtime, script) : undefined) ??
-      giveUp(`${unfitness}, and IAB_RUNTIME (${chosen}) ${runtime ? "cannot run iab either" : "was not found"}`);
+      giveUp(
+        `${unfitness}, and IAB_RUNTIME (${chosen}) ${runtime ? "cannot run iab either" : "was not found"}`,
+      );
   }
   const fetched = join(dataFolder(process.env), "runtimes", `deno-${PINNED_DENO}`);
   const folder = dirname(script);
@@ -42,7 +44,8 @@ export async function handOver(unfitness: string): Promise<number> {
     return giveUp(unfitness, `Run "${calledAs()} --version" once in a terminal to fetch Deno, or install`);
   }
   try {
-    return await runOn(await fetchDeno(fetched, unfitness), script) ?? giveUp(`${unfitness}, and the fetched Deno does not run`);
+    return await runOn(await fetchDeno(fetched, unfitness), script) ??
+      giveUp(`${unfitness}, and the fetched Deno does not run`);
   } catch (error) {
     return giveUp(`${unfitness}, and Deno could not be fetched (${messageOf(error)})`);
   }
@@ -51,12 +54,16 @@ export async function handOver(unfitness: string): Promise<number> {
 /** Whether the command, which may follow `--db` and `--roster`, is one that must not fetch. */
 function isUnwatched(): boolean {
   const words = process.argv.slice(2);
-  const command = words.find((word, index) => !word.startsWith("-") && !/^--(db|roster)$/.test(words[index - 1] ?? ""));
+  const command = words.find((word, index) =>
+    !word.startsWith("-") && !/^--(db|roster)$/.test(words[index - 1] ?? "")
+  );
   return NEVER_FETCH.includes(command ?? "");
 }
 
 function giveUp(cause: string, remedy = "Install"): number {
-  console.error(`ERROR: ${cause}.\n${remedy} Node 24.15+, Node 22.22.3+ or Deno ${PINNED_DENO}+; IAB_RUNTIME can name it.`);
+  console.error(
+    `ERROR: ${cause}.\n${remedy} Node 24.15+, Node 22.22.3+ or Deno ${PINNED_DENO}+; IAB_RUNTIME can name it.`,
+  );
   return 1;
 }
 
@@ -76,10 +83,22 @@ async function fetchDeno(target: string, unfitness: string): Promise<string> {
   const draft = mkdtempSync(`${target}.`);
   try {
     const { x } = await import("../project/tinyexec.vendor.ts");
-    const install = ["install", `deno@${PINNED_DENO}`, "--prefix", ".", "--global=false", "--include=optional"];
+    const install = [
+      "install",
+      `deno@${PINNED_DENO}`,
+      "--prefix",
+      ".",
+      "--global=false",
+      "--include=optional",
+    ];
     const quietly = ["--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
-    const { stderr } = await x(npm, [...install, ...quietly], { nodePath: false, nodeOptions: { cwd: draft } });
-    if (!packagedDeno(join(draft, "node_modules"))) throw new Error(stderr.trim().split("\n")[0] || "npm has none for this system");
+    const { stderr } = await x(npm, [...install, ...quietly], {
+      nodePath: false,
+      nodeOptions: { cwd: draft },
+    });
+    if (!packagedDeno(join(draft, "node_modules"))) {
+      throw new Error(stderr.trim().split("\n")[0] || "npm has none for this system");
+    }
     // If another process got there first, its copy is as good.
     if (!kindAt(target)) renameSync(draft, target);
   } catch (error) {
@@ -87,7 +106,8 @@ async function fetchDeno(target: string, unfitness: string): Promise<string> {
   } finally {
     rmSync(draft, { recursive: true, force: true });
   }
-  return packagedDeno(join(target, "node_modules")) ?? Promise.reject(new Error(`${target} is incomplete; delete it`));
+  return packagedDeno(join(target, "node_modules")) ??
+    Promise.reject(new Error(`${target} is incomplete; delete it`));
 }
 
 /** Undefined if `runtime` does not start or is unfit too. */
@@ -101,6 +121,9 @@ function runOn(runtime: string, script: string): Promise<number | undefined> {
       process.on(signal, () => process.platform === "win32" || child.kill(signal));
     }
     child.on("error", () => resolve(undefined));
-    child.on("exit", (code, signal) => resolve(code === ALSO_UNFIT ? undefined : code ?? 128 + constants.signals[signal!]));
+    child.on(
+      "exit",
+      (code, signal) => resolve(code === ALSO_UNFIT ? undefined : code ?? 128 + constants.signals[signal!]),
+    );
   }).catch(() => undefined);
 }

@@ -58,7 +58,10 @@ export function sharedFileSystem(path: string): string | undefined {
 
 function mountType(path: string, mounts: string): string {
   const holding = mounts.split("\n").map((line) => line.split(" "))
-    .map(([, point = "", type = ""]) => ({ point: point.replaceAll("\\040", " ").replace(/\/?$/, "/"), type }))
+    .map(([, point = "", type = ""]) => ({
+      point: point.replaceAll("\\040", " ").replace(/\/?$/, "/"),
+      type,
+    }))
     .filter(({ point, type }) => type && `${path}/`.startsWith(point));
   return holding.sort((a, b) => a.point.length - b.point.length).at(-1)?.type ?? "";
 }

@@ -40,7 +40,9 @@ export function explainFailure(error: unknown, path: string): unknown {
     );
   }
   if (/disk is full|ENOSPC|EDQUOT|EFBIG/.test(cause)) {
-    return storage(`the disk that holds ${path} is full. Nothing was changed. Free some space and repeat this.`);
+    return storage(
+      `the disk that holds ${path} is full. Nothing was changed. Free some space and repeat this.`,
+    );
   }
   if (/disk I\/O error/.test(cause)) {
     return storage(

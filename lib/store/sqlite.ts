@@ -143,7 +143,9 @@ class SqliteStore implements Store {
       if (waited >= lockWaitMs) {
         throw new BusError(
           "unavailable",
-          `the bus ${this.label} stayed locked for ${lockWaitMs / SECOND} s. Nothing was changed. A process ` +
+          `the bus ${this.label} stayed locked for ${
+            lockWaitMs / SECOND
+          } s. Nothing was changed. A process ` +
             "that is stopped inside a write (Ctrl-Z, a debugger, an open sqlite3 transaction) blocks all " +
             "writers: resume or end it, and repeat this.",
         );

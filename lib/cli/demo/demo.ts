@@ -1,0 +1,143 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { BusError } from "../../base/errors.ts";
+import { SECOND } from "../../base/time.ts";
+import type { OutputOf } from "../../bus/operations.ts";
+import type { Bus } from "../../connect/bus.ts";
+import { Session } from "../../connect/session.ts";
+import { ownCommand } from "../../launch/launcher.ts";
+import type { Surroundings } from "../../project/project.ts";
+import type { Invocation } from "../invocation.ts";
+import { say, warn } from "../output.ts";
+import { demoRoster, PLAN } from "./plan.ts";
+
+const GIVE_UP_AFTER = 60 * SECOND;
+
+type Event = OutputOf<"events">["items"][number];
+
+/** Lets another view follow the demo's bus. */
+export interface Audience {
+  /** Before the first push. */
+  arrive(session: Session): Promise<void>;
+  /** After the last result, and before the folder is removed. */
+  leave(): Promise<void>;
+}
+
+export async function runDemo(invocation: Invocation, audience?: Audience): Promise<void> {
+  const interruption = invocation.interruption();
+  const folder = mkdtempSync(join(tmpdir(), "iab-demo-"));
+  const surroundings = surroundingsIn(folder, invocation.program);
+  writeFileSync(surroundings.env.IAB_ROSTER!, JSON.stringify(demoRoster([...ownCommand(), "demo-agent"])));
+  const session = await Session.open(surroundings, { warn });
+  const supervisor = start(surroundings, "supervise");
+  try {
+    say("iab demo: a real bus and supervisor in a temporary folder.");
+    say("The three agents are scripted and the costs made up: no model is called.\n");
+    await audience?.arrive(session);
+    await play(session, interruption);
+    if (!interruption.aborted) {
+      say(`\nOK: all ${PLAN.length} tasks are done. For your own agents: ${invocation.program} init`);
+    }
+    await audience?.leave();
+  } finally {
+    await endRuns(session.bus);
+    supervisor.child.kill();
+    await supervisor.ended;
+    await session.close();
+    rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
+
+/** None of the user's own settings, so that the demo can never touch their bus. */
+function surroundingsIn(folder: string, program: string): Surroundings {
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(IAB|ORCHESTRATOR)_/.test(name));
+  const own = { IAB_HOME: folder, IAB_DB: join(folder, "bus.db"), IAB_ROSTER: join(folder, "roster.json") };
+  return { env: { ...Object.fromEntries(inherited), ...own }, cwd: folder, program };
+}
+
+function start({ env, cwd }: Surroundings, ...words: string[]) {
+  const [runtime, ...args] = ownCommand();
+  const child = spawn(runtime!, [...args, ...words], { env, cwd, stdio: "ignore", windowsHide: true });
+  return { child, ended: once(child, "exit") };
+}
+
+async function play({ bus, surroundings }: Session, interruption: AbortSignal): Promise<void> {
+  const type = async (shown: string, ...words: string[]) => {
+    say(`$ iab ${shown}`);
+    const [exitCode] = await start(surroundings, ...words).ended;
+    if (exitCode !== 0 && !interruption.aborted) {
+      throw new BusError("conflict", `the demo's "iab ${shown}" failed. Try: iab doctor`);
+    }
+  };
+  const startedAt = Date.now();
+  say("$ iab supervise &");
+  for (const { agent, id, flags, script } of PLAN) {
+    await type(
+      ["push", agent, id, '"..."', ...flags].join(" "),
+      "push",
+      agent,
+      id,
+      JSON.stringify(script),
+      ...flags,
+    );
+  }
+  say("");
+  let [seq, done] = [0, 0];
+  while (!interruption.aborted && (done < PLAN.length || (await bus.call("openRuns", {})).length > 0)) {
+    if (Date.now() - startedAt > GIVE_UP_AFTER) {
+      throw new BusError("conflict", "the demo did not finish. Try: iab doctor");
+    }
+    for (
+      const event of (await bus.call("waitEvents", { since_seq: seq, timeout_seconds: 1 }, interruption))
+        .items
+    ) {
+      seq = event.seq;
+      const line = await narrate(bus, event);
+      if (line) {
+        say(
+          `${((Date.parse(event.at) - startedAt) / SECOND).toFixed(2).padStart(5)} s  ${
+            event.agent?.padEnd(9)
+          }  ${line}`,
+        );
+      }
+      if (event.event === "publish") done++;
+      if (!isCrash(event)) continue;
+      say(`${"".padEnd(20)}backs off for 30 s, so that a crash loop cannot burn money; the demo won't wait:`);
+      await type(`resume ${event.agent}`, "resume", event.agent!);
+    }
+  }
+}
+
+function isCrash({ event, detail }: Event): boolean {
+  return event === "wake" && /^end run \S+ failed/.test(detail);
+}
+
+async function narrate(bus: Bus, entry: Event): Promise<string | undefined> {
+  const { event, task_id, detail } = entry;
+  if (isCrash(entry)) return `crashed (${/: ([^;]*)/.exec(detail)?.[1]})`;
+  if (event === "wake" && detail.startsWith("start")) return "is asleep, so it is launched (scripted)";
+  if (event === "claim") return `claims ${task_id}, ${detail.split(" in run")[0]}`;
+  if (event === "expire") return `loses ${task_id}, which is queued again at once`;
+  if (event === "publish") {
+    return `publishes ${task_id}: ${(await bus.call("result", { task_id: task_id! })).content}`;
+  }
+  if (event === "unblock") return `may start ${task_id}: all that it waited for is done`;
+  if (event === "handover") return `takes over ${task_id} ${detail}`;
+  if (event === "budget" && detail.includes("spent")) return `stops: ${detail}`;
+  return undefined;
+}
+
+/** After Ctrl-C or a fault: a run outlives its supervisor, and must not outlive the demo. */
+async function endRuns(bus: Bus): Promise<void> {
+  await bus.call("pause", {});
+  for (let tries = 0; tries < 20; tries++) {
+    const { seq } = await bus.call("events", { limit: 1 });
+    const open = await bus.call("openRuns", {});
+    if (open.length === 0) return;
+    for (const { id } of open) await bus.call("stopRun", { id, reason: "the demo ended" });
+    await bus.call("waitEvents", { since_seq: seq, timeout_seconds: 0.5 });
+  }
+}

@@ -1,0 +1,66 @@
+import { stripVTControlCharacters } from "node:util";
+import { BusError } from "../base/errors.ts";
+import { VERSION } from "../base/version.embed.ts";
+import { quoted } from "../base/words.ts";
+import { describeBus } from "../project/bus-location.ts";
+import { commonArgs } from "./arguments.ts";
+import { type Command, GROUPS } from "./command.ts";
+import { commands } from "./commands.ts";
+import type { Invocation } from "./invocation.ts";
+
+/** Help on one command, on those that share a first word, or on all. */
+export async function helpOn(name: string | undefined, program: string): Promise<string> {
+  const command = commands.find((command) => command.name === name);
+  if (command) return await commandHelp(command, program);
+  const listed = commands.filter((command) => name === undefined || command.name.startsWith(`${name} `));
+  if (listed.length === 0) throw new BusError("usage", `unknown command ${quoted(name)}.`);
+  const width = Math.max(...listed.map((command) => command.name.length));
+  const sections = GROUPS.map((group) =>
+    [group, listed.filter((command) => command.group === group)] as const
+  )
+    .filter(([, members]) => members.length > 0)
+    .map(([group, members]) =>
+      [group, ...members.map(({ name, summary }) => `  ${name.padEnd(width)}  ${summary}`)].join("\n")
+    );
+  return [
+    `iab ${VERSION}: task queues, messages and presence for AI coding agents`,
+    ...sections,
+    `Every command takes --roster and --db. For flags and an example: ${program} COMMAND --help`,
+  ].join("\n\n");
+}
+
+export function exampleOf({ example }: Command, program: string): string {
+  return example.includes("{iab}") ? example.split("{iab}").join(program) : `${program} ${example}`;
+}
+
+/** What bare `iab` says: where it is, and what to do next. */
+export async function welcome(invocation: Invocation): Promise<string> {
+  const { location, project } = await invocation.session({ create: false });
+  const steps = [
+    ["demo", "watch two scripted agents get work done"],
+    ...project.rosterPath ? [] : [["init", "write a roster for the clients on this machine"]],
+    ["install", "give those clients the tools and skills"],
+    ["supervise", "launch agents when work arrives"],
+    ["push AGENT ID TEXT", "hand an agent a task"],
+    ["--help", "all commands"],
+  ];
+  return [
+    `iab ${VERSION}`,
+    `bus:    ${describeBus(location)} (${location.source})`,
+    `roster: ${project.rosterPath ?? "none"}`,
+    "",
+    "Next:",
+    ...steps.map(([words = "", purpose]) => `  ${invocation.program} ${words.padEnd(18)}  ${purpose}`),
+  ].join("\n");
+}
+
+async function commandHelp(command: Command, program: string): Promise<string> {
+  const { renderUsage } = await import("./citty.vendor.ts");
+  const meta = { name: `${program} ${command.name}`, description: command.summary };
+  const usage = stripVTControlCharacters(
+    await renderUsage({ meta, args: { ...command.args, ...commonArgs } }),
+  )
+    .replace(/ +$/gm, "")
+    .replace(/^USAGE.*/m, (line) => command.rest ? `${line} ${command.rest}` : line);
+  return `${usage}\nEXAMPLE\n\n  ${exampleOf(command, program)}`;
+}

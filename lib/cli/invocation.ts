@@ -1,0 +1,68 @@
+import { BusError } from "../base/errors.ts";
+import type { Bus } from "../connect/bus.ts";
+import { Session, type SessionOptions } from "../connect/session.ts";
+import type { Surroundings } from "../project/project.ts";
+import { readText, readTextFile } from "../project/text.ts";
+import { isTerminal, STDIN, warn } from "./output.ts";
+
+/** What a command has besides its arguments. */
+export class Invocation {
+  readonly surroundings: Surroundings;
+  /** The words beyond the command's own. */
+  readonly rest: string[];
+  exitCode = 0;
+  /** Set when standard output carries a stored text alone. */
+  errorsGoAside = false;
+  readonly #sessions: Session[] = [];
+
+  constructor(surroundings: Surroundings, rest: string[]) {
+    this.surroundings = surroundings;
+    this.rest = rest;
+  }
+
+  get program(): string {
+    return this.surroundings.program;
+  }
+
+  /** Closed when the command has returned and its reply is out. */
+  async session(options: Omit<SessionOptions, "warn"> = {}): Promise<Session> {
+    const session = await Session.open(this.surroundings, { warn, ...options });
+    this.#sessions.push(session);
+    return session;
+  }
+
+  call: Bus["call"] = async (name, input, signal) =>
+    (this.#sessions[0] ?? await this.session()).bus.call(name, input, signal);
+
+  text({ text, file }: { text?: string; file?: string }, maxBytes: number): string {
+    if (text !== undefined && file !== undefined) {
+      throw new BusError("usage", "give TEXT or --file, not both.");
+    }
+    const source = file ?? text;
+    if (source !== undefined && source !== "-") {
+      return file === undefined ? source : readTextFile(file, maxBytes);
+    }
+    if (source === undefined && isTerminal(STDIN)) {
+      throw new BusError("usage", "TEXT is missing. Give it as an argument, with --file, or through a pipe.");
+    }
+    return readText(STDIN, "standard input", maxBytes);
+  }
+
+  /** Aborts at the first of these signals, which then no longer end the process by themselves. */
+  signal(...names: ("SIGINT" | "SIGTERM" | "SIGHUP")[]): AbortSignal {
+    const controller = new AbortController();
+    for (const name of names) process.on(name, () => controller.abort(name));
+    return controller.signal;
+  }
+
+  /** For a wait that tidies up when it is interrupted, and then exits as the signal would have made it. */
+  interruption(): AbortSignal {
+    const signal = this.signal("SIGINT", "SIGTERM");
+    signal.addEventListener("abort", () => this.exitCode = signal.reason === "SIGINT" ? 130 : 143);
+    return signal;
+  }
+
+  async close(): Promise<void> {
+    for (const session of this.#sessions) await session.close();
+  }
+}

@@ -1,0 +1,24 @@
+import { messageOf } from "../base/errors.ts";
+import { MAX_TEXT_BYTES } from "../bus/fields.ts";
+import { keep, type KeeperNews } from "../launch/keeper.ts";
+import { readText } from "../project/text.ts";
+import type { Invocation } from "./invocation.ts";
+import { STDIN, STDOUT, writeExactly } from "./output.ts";
+
+export async function runKeeper(invocation: Invocation): Promise<void> {
+  const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
+  try {
+    await keep(JSON.parse(readText(STDIN, "the job", MAX_TEXT_BYTES)), stop, tell);
+  } catch (error) {
+    tell({ error: messageOf(error) });
+    invocation.exitCode = 1;
+  }
+}
+
+function tell(news: KeeperNews): void {
+  try {
+    writeExactly(STDOUT, `${JSON.stringify(news)}\n`);
+  } catch {
+    // The supervisor is gone, which changes nothing for the run.
+  }
+}

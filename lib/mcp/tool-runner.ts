@@ -1,0 +1,80 @@
+import { statSync } from "node:fs";
+import { BusError } from "../base/errors.ts";
+import { SECOND } from "../base/time.ts";
+import { closest } from "../base/words.ts";
+import { Session } from "../connect/session.ts";
+import type { Surroundings } from "../project/project.ts";
+import { limitsOf } from "./client-limits.ts";
+import { readArguments, type ToolContext } from "./tool.ts";
+import { tools } from "./tools.ts";
+
+const PRESENCE_EVERY = 20 * SECOND;
+
+export interface ServerOptions {
+  agent?: string;
+  maxWaitSeconds?: number;
+  stop: AbortSignal;
+  warn(message: string): void;
+}
+
+/** Opens the bus at the first call, so that a fault in it reaches the model as a reply it can read. */
+export class ToolRunner {
+  readonly #surroundings: Surroundings;
+  readonly #options: ServerOptions;
+  readonly #claims = new Map<string, number>();
+  #session: Session | undefined;
+  #rosterStamp: string | undefined;
+  #ready: Promise<unknown> = Promise.resolve();
+  #seenAt = -Infinity;
+
+  constructor(surroundings: Surroundings, options: ServerOptions) {
+    this.#surroundings = surroundings;
+    this.#options = options;
+  }
+
+  async run(
+    name: string,
+    given: Record<string, unknown> | undefined,
+    clientName: string | undefined,
+    signal: AbortSignal,
+  ) {
+    const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
+    if (!tool) {
+      const [meant] = closest(name, Object.keys(tools), 4);
+      throw new BusError("usage", `there is no tool ${name}. ${meant ? `Use ${meant}.` : "List the tools."}`);
+    }
+    const input = readArguments(tool, given);
+    // One after another, so that calls reach the bus in the order in which they were sent.
+    const ready = this.#ready.then(() => this.#prepare(clientName));
+    this.#ready = ready.catch(() => {});
+    const session = await ready;
+    const { waitSeconds, chars } = limitsOf(clientName);
+    const limits = { chars, waitSeconds: this.#options.maxWaitSeconds ?? waitSeconds };
+    const context: ToolContext = { session, limits, signal, claims: this.#claims };
+    const reply = await tool.run(context, input);
+    // The one may have shortened the presence, and the other made the identity known.
+    if (name === "heartbeat" || name === "register_agent") this.#seenAt = -Infinity;
+    return reply;
+  }
+
+  async close(): Promise<void> {
+    await this.#session?.close();
+  }
+
+  async #prepare(clientName: string | undefined): Promise<Session> {
+    const session = this.#session ??= new Session(this.#surroundings, { warn: this.#options.warn });
+    session.clues = { agent: this.#options.agent, clientName };
+    const { rosterPath } = session.project;
+    const file = rosterPath === undefined ? undefined : statSync(rosterPath, { throwIfNoEntry: false });
+    const stamp = `${file?.mtimeMs} ${file?.size}`;
+    if (stamp !== this.#rosterStamp) await session.loadRoster();
+    this.#rosterStamp = stamp;
+    const agent = session.identity.name;
+    if (agent !== undefined && performance.now() - this.#seenAt >= PRESENCE_EVERY) {
+      this.#seenAt = performance.now();
+      // If the bus is in trouble, the call itself says so.
+      await session.bus.call("touch", { agent }).catch(() => {});
+    }
+    return session;
+  }
+}

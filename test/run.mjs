@@ -1,0 +1,50 @@
+// Runs the suite on every capable runtime at hand: the checkout's Deno, this Node, and those that
+// IAB_TEST_NODES lists like a PATH. Arguments narrow it to the test files whose path contains one of them.
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { createRequire } from "node:module";
+import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const deno = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
+const filters = process.argv.slice(2);
+const files = readdirSync(join(root, "test"), { recursive: true }).map((path) => join("test", path))
+  .filter((path) => path.endsWith(".test.ts") && !path.includes("node_modules"))
+  .filter((path) => filters.length === 0 || filters.some((filter) => path.includes(filter))).sort();
+if (files.length === 0) throw new Error(`no test file matches ${filters.join(" ")}`);
+
+const output = (program, ...args) =>
+  spawnSync(program, args, { encoding: "utf8", env: { ...process.env, IAB_RUNTIME: "none" } });
+const runsIab = (node) => output(node, join(root, "dist", "iab.mjs"), "--version").status === 0;
+const listed = (process.env.IAB_TEST_NODES ?? "").split(delimiter).filter(Boolean);
+const unfit = listed.find((node) => !runsIab(node));
+if (unfit) throw new Error(`${unfit}, in IAB_TEST_NODES, cannot run iab`);
+const nodes = [...new Set([...(runsIab(process.execPath) ? [process.execPath] : []), ...listed])];
+if (!nodes.includes(process.execPath)) {
+  console.log(`Node ${process.version} cannot run iab itself; only its hand-over is tested.`);
+}
+
+const env = {
+  ...process.env,
+  DENO_NO_UPDATE_CHECK: "1",
+  IAB_TEST_DENO: deno,
+  IAB_TEST_NODES: nodes.join(delimiter),
+  IAB_TEST_OWN_NODE: process.execPath,
+};
+const runs = [
+  [deno, "test", "-A", "--no-check", "--parallel"],
+  ...nodes.map((node) => [node, "--no-warnings", "--test", "--test-concurrency=2", "--test-reporter=spec"]),
+];
+const verdicts = runs.map(([runtime, ...args]) => {
+  const name = `${runtime === deno ? "Deno" : "Node"} ${
+    /\d[\d.]+/.exec(output(runtime, "--version").stdout)[0]
+  }`;
+  console.log(`\n== ${name}: ${files.length} test files`);
+  return {
+    name,
+    passed: spawnSync(runtime, [...args, ...files], { cwd: root, env, stdio: "inherit" }).status === 0,
+  };
+});
+console.log(`\n${verdicts.map(({ name, passed }) => `${name}: ${passed ? "passed" : "FAILED"}`).join("\n")}`);
+process.exitCode = verdicts.every(({ passed }) => passed) ? 0 : 1;

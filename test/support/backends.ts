@@ -1,0 +1,33 @@
+// The engines that the one behaviour suite runs on.
+import { join } from "node:path";
+import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { openSqlite } from "../../lib/store/sqlite.ts";
+import { test } from "./scratch.ts";
+
+/** `open(t, clock)` gives an empty bus as a `Connection`, on that clock, which is closed with the test. */
+export const backends = [{
+  name: "sqlite",
+  async open(t, clock) {
+    const connection = new Dispatcher(
+      await openSqlite(join(t.folder(), "bus.db"), { clock, sync: "normal" }),
+    );
+    t.defer(() => connection.close());
+    return connection;
+  },
+}];
+
+/** A bus whose clock stands still until `advance`. `as(claims)` calls with other claims, such as a roster. */
+export async function openTestBus(t, backend) {
+  let now = Date.UTC(2030, 0, 15, 12);
+  const connection = await backend.open(t, () => now);
+  const as = (claims = {}) => (name, input = {}, signal = undefined) =>
+    connection.call({ program: "iab", role: "admin", roster: [], ...claims }, name, input, signal);
+  return { call: as(), as, now: () => now, advance: (seconds) => void (now += Math.round(seconds * 1000)) };
+}
+
+/** Declares a test once for every backend. */
+export function behaviour(name, body) {
+  for (const backend of backends) {
+    test(`${name} [${backend.name}]`, async (t) => await body(await openTestBus(t, backend), t));
+  }
+}

@@ -1,0 +1,37 @@
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test as nodeTest } from "node:test";
+
+const TEST_TIMEOUT = 240_000;
+
+/** `node:test`, with `t.defer(cleanup)` that runs last to first on Node and Deno alike, and `t.folder()`. */
+export function test(name, ...rest) {
+  const body = rest.pop();
+  return nodeTest(name, { timeout: TEST_TIMEOUT, ...rest[0] }, async () => {
+    const cleanups = [];
+    const t = {
+      defer: (cleanup) => cleanups.push(cleanup),
+      folder() {
+        const folder = realpathSync(mkdtempSync(join(tmpdir(), "iab-test-")));
+        t.defer(() => rmSync(folder, { recursive: true, force: true, maxRetries: 20 }));
+        return folder;
+      },
+    };
+    try {
+      await body(t);
+    } finally {
+      for (const cleanup of cleanups.reverse()) await cleanup();
+    }
+  });
+}
+
+/** Resolves to the first truthy value of `look`. The limit only turns a hang into a message. */
+export async function eventually(what, look, limitMs = 90_000) {
+  for (const deadline = Date.now() + limitMs; Date.now() < deadline;) {
+    const found = await look();
+    if (found) return found;
+    await new Promise((resolve) => setTimeout(resolve, 25));
+  }
+  throw new Error(`never happened: ${what}`);
+}
