@@ -164,7 +164,7 @@ async function closeRun(tx: Tx, run: RunRow, end: v.InferOutput<typeof ending>) 
   const hadWork = run.for_tasks === 1 || held.length > 0;
   const wasStopped = end.outcome === "stopped" || run.stop_reason !== null;
   const leftWork = hadWork && !wasStopped && (await queueOf(tx, run.agent)).queued > 0;
-  const fruitless = leftWork && (run.settled === 0 || end.gave_up);
+  const fruitless = (leftWork && run.settled === 0) || (end.gave_up && !wasStopped);
   const outcome: RunOutcome = end.outcome === "ok" && (fruitless || held.length > 0) ? "idle" : end.outcome;
   const detail = [
     end.detail,

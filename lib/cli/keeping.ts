@@ -1,6 +1,10 @@
 import { messageOf } from "../base/errors.ts";
 import { MAX_TEXT_BYTES } from "../bus/fields.ts";
+import { busFor } from "../connect/bus.ts";
+import { connect } from "../connect/open.ts";
+import type { Job } from "../launch/job.ts";
 import { keep, type KeeperNews } from "../launch/keeper.ts";
+import { untilAvailable } from "../launch/patience.ts";
 import { readText } from "../project/text.ts";
 import type { Invocation } from "./invocation.ts";
 import { STDIN, STDOUT, writeExactly } from "./output.ts";
@@ -8,7 +12,9 @@ import { STDIN, STDOUT, writeExactly } from "./output.ts";
 export async function runKeeper(invocation: Invocation): Promise<void> {
   const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
   try {
-    await keep(JSON.parse(readText(STDIN, "the job", MAX_TEXT_BYTES)), stop, tell);
+    const job: Job = JSON.parse(readText(STDIN, "the job", MAX_TEXT_BYTES));
+    const connection = await untilAvailable(() => connect(job.location, process.env), stop);
+    await keep(busFor(connection, () => job.caller), job, stop, tell).finally(() => connection.close());
   } catch (error) {
     tell({ error: messageOf(error) });
     invocation.exitCode = 1;

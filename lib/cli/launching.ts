@@ -45,9 +45,9 @@ export async function runSupervisor(
   }
   await supervise(session, { ...options, ...signals }, (news) => {
     const line = stamped(describe(news, invocation.program));
+    saidAnything ||= news.kind !== "warning";
     if (news.kind === "warning" || news.kind === "started") return sayAside(line);
     if (options.once && line.startsWith("ERROR")) invocation.exitCode = 1;
-    saidAnything = true;
     try {
       say(line);
     } catch (error) {

@@ -1,4 +1,5 @@
 import { closeSync, openSync, readSync } from "node:fs";
+import { basename } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Session } from "../connect/session.ts";
@@ -16,8 +17,15 @@ export async function printRunLog(
 ): Promise<void> {
   let run = await bus.call("readRun", { id });
   // The path on the bus could name any file, so only a file named as this run's log is read.
-  const path = [logPath(project.dataDir, location, run.agent, id), run.log]
-    .find((path) => path.endsWith(`${id}.log`) && kindAt(path) === "file");
+  const find = () =>
+    [logPath(project.dataDir, location, run.agent, id), run.log]
+      .find((path) => basename(path) === `${id}.log` && kindAt(path) === "file");
+  // A run is on record a moment before its keeper has opened the log.
+  while (follow && !find() && run.ended_at === null && run.agent_pid === null) {
+    await sleep(FOLLOW_EVERY);
+    run = await bus.call("readRun", { id });
+  }
+  const path = find();
   if (!path) {
     throw new BusError(
       "not_found",

@@ -1,16 +1,16 @@
 // One keeper process per run. It owes nothing to the supervisor that started it, and outlives it.
 import type { ChildProcess } from "node:child_process";
-import { rmSync } from "node:fs";
 import { messageOf } from "../base/errors.ts";
 import { aborted, SECOND, sleep } from "../base/time.ts";
 import type { AgentDecision } from "../bus/launches.ts";
 import type { InputOf, OutputOf } from "../bus/operations.ts";
 import { LOCK_LEASE } from "../bus/run-rows.ts";
 import type { RunReport } from "../bus/runs.ts";
-import { type Bus, busFor, isOutage, persistently } from "../connect/bus.ts";
-import { connect } from "../connect/open.ts";
+import { type Bus, isOutage, persistently } from "../connect/bus.ts";
 import { writePrivateFile } from "../project/folders.ts";
+import { AwakeTimer } from "./awake-timer.ts";
 import { type Job, runMarker } from "./job.ts";
+import { untilAvailable } from "./patience.ts";
 import { ownBirth } from "./process-table.ts";
 import {
   describeExit,
@@ -22,8 +22,7 @@ import {
   type Tree,
 } from "./process-tree.ts";
 import { describeSignals, fill } from "./prompt.ts";
-import { removeOldLogs, RunLog } from "./run-files.ts";
-import { AwakeTimer } from "./awake-timer.ts";
+import { noteScratchFile, RunLog, tidyUp } from "./run-files.ts";
 import { UsageMeter } from "./usage-meter.ts";
 
 /** How long a run that is being ended gets to save its work, and how long what an ended one left behind does. */
@@ -36,22 +35,19 @@ export type KeeperNews = { decision: AgentDecision } | { ended: RunReport } | { 
 
 type Ending = Omit<InputOf<"endRun">, "id">;
 
+const TOLD_TO_END: Ending = { outcome: "stopped", detail: "its keeper was told to end" };
+
 /** `stop` aborts when this process is asked to end. */
-export async function keep(job: Job, stop: AbortSignal, tell: (news: KeeperNews) => void): Promise<void> {
+export async function keep(bus: Bus, job: Job, stop: AbortSignal, tell: (news: KeeperNews) => void) {
   const { id, agent, host, manual, log } = job;
-  const connection = await connect(job.location, process.env);
-  const bus = busFor(connection, () => job.caller);
-  try {
-    // The lock names this process before the agent exists, so that whatever dies next can be found.
-    const lock = { id, agent, host, manual, log, keeper_pid: process.pid, keeper_birth: ownBirth() };
-    const begun = await bus.call("beginRun", lock);
-    tell({ decision: begun.decision });
-    if (begun.decision.verdict !== "LAUNCH") return;
-    const ending = await attend(job, bus, begun, stop);
-    tell({ ended: await persistently(() => bus.call("endRun", { id, ...ending })) });
-  } finally {
-    await connection.close();
-  }
+  // The lock names this process before the agent exists, so that whatever dies next can be found.
+  const lock = { id, agent, host, manual, log, keeper_pid: process.pid, keeper_birth: ownBirth() };
+  // A reply that was lost may have taken the lock. Asking again under the same id finds that out.
+  const begun = await untilAvailable(() => bus.call("beginRun", lock), stop);
+  tell({ decision: begun.decision });
+  if (begun.decision.verdict !== "LAUNCH") return;
+  const ending = stop.aborted ? TOLD_TO_END : await attend(job, bus, begun, stop);
+  tell({ ended: await persistently(() => bus.call("endRun", { id, ...ending })) });
 }
 
 /** Returns only when every process of the run is gone. */
@@ -67,6 +63,7 @@ async function attend(job: Job, bus: Bus, begun: OutputOf<"beginRun">, stop: Abo
       signals: describeSignals(signals),
     };
     const prompt = fill(job.prompt.template, values);
+    noteScratchFile(job.log, job.scratchFile);
     if (job.prompt.file) writePrivateFile(job.prompt.file, prompt);
     const { child, tree } = await startTree(commandOf(job, begun.fruitless_runs), runMarker(job.id));
     const meter = capture(child, log);
@@ -77,7 +74,7 @@ async function attend(job: Job, bus: Bus, begun: OutputOf<"beginRun">, stop: Abo
     ending = { outcome: "not_started", detail: messageOf(error).slice(0, 1000).replace(/\.$/, "") };
   }
   log?.close(ending.detail);
-  tidyUp(job);
+  tidyUp(job.log, job.id);
   return ending;
 }
 
@@ -128,59 +125,54 @@ async function watchOver(
     detail: describeExit(exit),
     gave_up: job.worker !== undefined && exit.code !== 0,
   }));
+  const unwanted = Promise.withResolvers<string>();
   // An agent gets its prompt only once its pid is on record, or the bus has failed to take it.
-  const held = holdLock(
-    job,
-    bus,
-    () => renew().finally(() => child.stdin!.writableEnded || child.stdin!.end(input)),
-    over.signal,
-  );
-  const ending = await Promise.race([
-    exited,
-    timer.elapsed.then((): Ending => ({
-      outcome: "timeout",
-      detail: `timed out after ${job.timeoutMs / SECOND} s`,
-    })),
-    held.then((detail): Ending => ({ outcome: "stopped", detail })),
-    aborted(stop).then((): Ending => ({ outcome: "stopped", detail: "its keeper was told to end" })),
-  ]);
-  over.abort();
-  await endTree(tree, ending.outcome === "ok" || ending.outcome === "failed" ? LEFTOVER_GRACE : STOP_GRACE);
-  await outputDrained(child);
-  return ending;
+  const held = renew().catch(() => {}).then(() => {
+    child.stdin!.end(input);
+    return holdLock(job, bus, renew, over.signal, unwanted.resolve);
+  });
+  try {
+    const ending = await Promise.race([
+      exited,
+      timer.elapsed.then((): Ending => ({
+        outcome: "timeout",
+        detail: `timed out after ${job.timeoutMs / SECOND} s`,
+      })),
+      unwanted.promise.then((detail): Ending => ({ outcome: "stopped", detail })),
+      aborted(stop).then(() => TOLD_TO_END),
+    ]);
+    const leftByItself = ending.outcome === "ok" || ending.outcome === "failed";
+    await endTree(tree, leftByItself ? LEFTOVER_GRACE : STOP_GRACE);
+    await outputDrained(child);
+    return ending;
+  } finally {
+    // Only now, or another host could free the lock while a process of this run is still alive.
+    over.abort();
+    await held;
+  }
 }
 
-/** Renews the lock until `over`, and resolves earlier with the reason if the bus wants the run ended. */
+/** Renews the lock until `over`, and calls `end` with the reason if the bus wants the run ended. */
 async function holdLock(
   job: Job,
   bus: Bus,
   renew: () => Promise<RunReport>,
   over: AbortSignal,
-): Promise<string> {
+  end: (reason: string) => void,
+): Promise<void> {
   let since_seq: number | undefined;
   while (!over.aborted) {
     try {
       since_seq ??= (await bus.call("events", { limit: 1 })).seq;
       const run = await renew();
-      if (run.stop_reason !== null) return run.stop_reason;
-      if (run.ended_at !== null) return "the bus had already closed it";
+      if (run.ended_at !== null) return end("the bus had already closed it");
+      if (run.stop_reason !== null) end(run.stop_reason);
       const query = { since_seq, agent: job.agent, limit: 1, timeout_seconds: LOCK_LEASE / 3 / SECOND };
       since_seq = (await bus.call("waitEvents", query, over)).seq;
     } catch (error) {
       // The run goes on through an outage: its lock is not freed merely by lapsing.
-      if (!isOutage(error)) return `the bus refused its keeper: ${messageOf(error)}`.slice(0, 1000);
+      if (!isOutage(error)) return end(`the bus refused its keeper: ${messageOf(error)}`.slice(0, 1000));
       await sleep(SECOND, over);
     }
-  }
-  return "it is over";
-}
-
-function tidyUp({ prompt, scratchFile, log }: Job): void {
-  try {
-    if (prompt.file) rmSync(prompt.file, { force: true });
-    rmSync(scratchFile, { force: true });
-    removeOldLogs(log);
-  } catch {
-    // A file that stays behind must not keep the run open.
   }
 }

@@ -1,4 +1,3 @@
-import { rmSync } from "node:fs";
 import { sameHost } from "../base/names.ts";
 import { SECOND } from "../base/time.ts";
 import type { OutputOf } from "../bus/operations.ts";
@@ -7,7 +6,7 @@ import type { Bus } from "../connect/bus.ts";
 import { runMarker } from "./job.ts";
 import { fateOf } from "./process-table.ts";
 import { endTree } from "./process-tree.ts";
-import { promptPath } from "./run-files.ts";
+import { tidyUp } from "./run-files.ts";
 
 /** How often a keeper of this host is looked for. Elsewhere than on Linux, each look starts a process. */
 const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
@@ -55,7 +54,7 @@ async function recoverRun(
       birth: run.agent_birth ?? undefined,
     }, ORPHAN_GRACE);
   }
-  if (run.log.endsWith(`${id}.log`)) rmSync(promptPath(run.log), { force: true });
+  tidyUp(run.log, id);
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
   return bus.call("endRun", { id, outcome: "lost", detail });
 }

@@ -1,10 +1,44 @@
+import { statSync } from "node:fs";
 import { BusError, messageOf } from "../base/errors.ts";
+import { SECOND } from "../base/time.ts";
 import type { Session } from "../connect/session.ts";
 import { entryFor, ownEntry, type Roster } from "../project/roster.ts";
 import type { LaunchNews } from "./wake.ts";
 
+/** Looks at the file itself, since change events miss editors that replace it, and network folders. */
+export class RosterWatch {
+  readonly #session: Session;
+  readonly #tell: (news: LaunchNews) => void;
+  /** Unset at first: the file may have changed since the session read it. */
+  #stampRead: string | undefined;
+
+  constructor(session: Session, tell: (news: LaunchNews) => void, onEdit: () => void, until: AbortSignal) {
+    this.#session = session;
+    this.#tell = tell;
+    const timer = setInterval(() => this.#stamp() === this.#stampRead || onEdit(), SECOND);
+    until.addEventListener("abort", () => clearInterval(timer));
+  }
+
+  async reloadIfEdited(): Promise<boolean> {
+    const stamp = this.#stamp();
+    if (stamp === this.#stampRead) return false;
+    this.#stampRead = stamp;
+    await reloadRoster(this.#session, this.#tell);
+    return true;
+  }
+
+  #stamp(): string {
+    try {
+      const { ino, size, mtimeMs, ctimeMs } = statSync(this.#session.roster!.path);
+      return [ino, size, mtimeMs, ctimeMs].join();
+    } catch {
+      return "unreadable";
+    }
+  }
+}
+
 /** Reads the roster again. What an edit broke, the file or one entry, stays as it last was. */
-export async function reloadRoster(session: Session, tell: (news: LaunchNews) => void): Promise<void> {
+async function reloadRoster(session: Session, tell: (news: LaunchNews) => void): Promise<void> {
   const before = session.roster;
   try {
     await session.loadRoster();

@@ -1,7 +1,17 @@
 // The files that a run leaves on its host.
-import { closeSync, mkdirSync, openSync, readdirSync, rmSync, statSync, writeSync } from "node:fs";
-import { dirname, join } from "node:path";
+import {
+  closeSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { type BusLocation, describeBus, folderFor } from "../project/bus-location.ts";
+import { writePrivateFile } from "../project/folders.ts";
 
 const HEAD_BYTES = 4 * 1024 * 1024;
 const TAIL_BYTES = 1024 * 1024;
@@ -75,7 +85,30 @@ export class RunLog {
   }
 }
 
-export function removeOldLogs(log: string): void {
+/** Records where the agent's scratch file will be, for whoever tidies up if the keeper cannot. */
+export function noteScratchFile(log: string, scratchFile: string): void {
+  writePrivateFile(notePath(log), scratchFile);
+}
+
+/** Removes what an ended run no longer needs. The path may come from the bus, so each name must hold the id. */
+export function tidyUp(log: string, run: string): void {
+  if (basename(log) !== `${run}.log`) return;
+  try {
+    rmSync(promptPath(log), { force: true });
+    const scratchFile = readFileSync(notePath(log), "utf8");
+    rmSync(notePath(log));
+    removeOldLogs(log);
+    if (basename(scratchFile).includes(run)) rmSync(scratchFile, { force: true });
+  } catch {
+    // A file that stays behind must not keep the run open.
+  }
+}
+
+function notePath(log: string): string {
+  return log.replace(/\.log$/, ".scratch");
+}
+
+function removeOldLogs(log: string): void {
   const folder = dirname(log);
   const logs = readdirSync(folder).filter((name) => name.endsWith(".log")).map((name) => join(folder, name))
     .map((path) => ({ path, changed: statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0 }));

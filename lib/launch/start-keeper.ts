@@ -57,15 +57,22 @@ export function startKeeper(
   child.on("error", (error) => fail(`did not start (${messageOf(error)})`));
   child.on("close", (code, signal) => fail(`ended before the run began (${signal ?? `exit ${code}`})`));
 
+  const stopAtInterrupt = async () => {
+    await Promise.race([aborted(gone.signal), aborted(interrupt, gone.signal)]);
+    if (gone.signal.aborted) return;
+    // The bus is asked first, since on Windows a signal would kill the keeper outright. It fails before the
+    // run has begun and in an outage.
+    await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" })
+      .catch(() => child.kill("SIGTERM"));
+    await aborted(gone.signal);
+  };
+  const left = stopAtInterrupt();
+
   return {
     decision: decided.promise,
     async ended() {
       if ((await decided.promise).verdict !== "LAUNCH") return undefined;
-      await Promise.race([aborted(gone.signal), aborted(interrupt, gone.signal)]);
-      if (!gone.signal.aborted) {
-        await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" });
-      }
-      await aborted(gone.signal);
+      await left;
       if (report) return report;
       await recoverRuns(session.bus, host);
       return session.bus.call("readRun", { id: job.id });

@@ -1,13 +1,16 @@
-import { unwatchFile, watchFile } from "node:fs";
+import { hasCode } from "../base/errors.ts";
 import { uniqueId } from "../base/names.ts";
 import { aborted, Alarm, SECOND, sleep } from "../base/time.ts";
 import type { AgentDecision } from "../bus/launches.ts";
 import { LISTENER_LEASE } from "../bus/presence.ts";
 import type { Session } from "../connect/session.ts";
 import type { LaunchSite } from "./job.ts";
+import { untilAvailable } from "./patience.ts";
 import { recoverRuns } from "./recovery.ts";
-import { reloadRoster, reportRoster } from "./roster-watch.ts";
+import { reportRoster, RosterWatch } from "./roster-watch.ts";
 import { act, type LaunchNews, type LaunchOptions, launchSite } from "./wake.ts";
+
+const EVENTS_AT_ONCE = 20;
 
 export interface SuperviseOptions extends LaunchOptions {
   once: boolean;
@@ -22,7 +25,6 @@ export async function supervise(
   options: SuperviseOptions,
   tell: (news: LaunchNews) => void,
 ) {
-  reportRoster(session.roster!, tell);
   const supervisor = new Supervisor(launchSite(session, options, false), options, tell);
   await (options.once ? supervisor.runOnce() : supervisor.runUntilEnded());
 }
@@ -38,7 +40,9 @@ class Supervisor {
   /** When an agent whose launch failed before it began is tried again. */
   readonly #retryAt = new Map<string, number>();
   readonly #alarm = new Alarm();
+  readonly #runsChanged = new Alarm();
   #rosterIsNew = true;
+  #lastFault = -Infinity;
 
   constructor(site: LaunchSite, options: SuperviseOptions, tell: (news: LaunchNews) => void) {
     this.#site = site;
@@ -47,6 +51,7 @@ class Supervisor {
   }
 
   async runOnce(): Promise<void> {
+    reportRoster(this.#site.session.roster!, this.#tell);
     await this.#recover();
     await this.#launchDue();
     await this.#turnsEnded(this.#options.terminate);
@@ -56,39 +61,46 @@ class Supervisor {
     const { interrupt, terminate, intervalMs } = this.#options;
     const ending = AbortSignal.any([interrupt, terminate]);
     const { session } = this.#site;
-    let rosterWasEdited = false;
-    const onEdit = () => {
-      rosterWasEdited = true;
-      this.#alarm.ring();
-    };
-    watchFile(session.roster!.path, { interval: SECOND }, onEdit);
+    const roster = new RosterWatch(session, this.#tell, this.#alarm.ring, ending);
+    await roster.reloadIfEdited();
     ending.addEventListener("abort", this.#alarm.ring);
-    // The first round is outside the loop, so that a bus that was never usable ends the supervisor.
-    await this.#recover();
-    const helpers = [await this.#announce(ending), await this.#followJournal(ending)];
-    let lastFault = -Infinity;
+    // The first call is outside the loop, so that a bus that needs a repair ends the supervisor.
+    const start = await untilAvailable(() => session.bus.call("events", { limit: 1 }), ending, this.#fault)
+      .catch((error) => ending.aborted ? undefined : Promise.reject(error));
+    if (!start) return;
+    const helpers = [
+      this.#announce(ending),
+      this.#followJournal(start.seq, ending),
+      this.#watchKeepers(ending),
+    ];
     while (!ending.aborted) {
-      let quietMs = SECOND;
-      try {
-        if (rosterWasEdited) {
-          rosterWasEdited = false;
-          await reloadRoster(session, this.#tell);
-          this.#rosterIsNew = true;
-          this.#retryAt.clear();
-        }
-        quietMs = Math.min(await this.#launchDue(), await this.#recover(), intervalMs);
-      } catch (error) {
-        if (performance.now() - lastFault >= intervalMs) {
-          lastFault = performance.now();
-          this.#tell({ kind: "error", error });
-        }
+      if (await roster.reloadIfEdited()) {
+        this.#rosterIsNew = true;
+        this.#retryAt.clear();
       }
-      await this.#alarm.wait(quietMs);
+      await this.#alarm.wait(Math.min(await this.#launchDue().catch(this.#fault), intervalMs));
     }
-    unwatchFile(session.roster!.path, onEdit);
-    await Promise.all(helpers.map((helper) => helper.done));
+    await Promise.all(helpers);
     if (interrupt.aborted) await this.#turnsEnded(terminate);
   }
+
+  /** Apart from the launches, which must not wait while the remains of some run are being ended. */
+  async #watchKeepers(ending: AbortSignal): Promise<void> {
+    ending.addEventListener("abort", this.#runsChanged.ring);
+    while (!ending.aborted) {
+      const recheckMs = await this.#recover().catch(this.#fault);
+      await this.#runsChanged.wait(Math.min(recheckMs, this.#options.intervalMs));
+    }
+  }
+
+  /** Tells of a fault at most once per interval, and returns how soon to try again. */
+  #fault = (error: unknown): number => {
+    if (performance.now() - this.#lastFault >= this.#options.intervalMs) {
+      this.#lastFault = performance.now();
+      this.#tell({ kind: "error", error });
+    }
+    return SECOND;
+  };
 
   /** Returns how long nothing will change by time alone. */
   async #launchDue(): Promise<number> {
@@ -101,7 +113,7 @@ class Supervisor {
     for (const decision of decisions.filter(({ agent }) => !this.#turns.has(agent))) {
       const heldMs = (this.#retryAt.get(decision.agent) ?? 0) - performance.now();
       quietMs = Math.min(quietMs, heldMs > 0 ? heldMs : decision.retry_ms ?? Infinity);
-      if (heldMs > 0) continue;
+      if (heldMs > 0 || this.#options.interrupt.aborted || this.#options.terminate.aborted) continue;
       if (decision.verdict === "LAUNCH") this.#takeTurn(decision);
       else this.#report({ kind: "declined", decision });
     }
@@ -111,7 +123,8 @@ class Supervisor {
   #takeTurn(decision: AgentDecision): void {
     const { agent } = decision;
     const turn = act(this.#site, decision, this.#options, (news) => this.#report(news)).catch((error) => {
-      this.#retryAt.set(agent, performance.now() + this.#options.intervalMs);
+      const pauseMs = hasCode(error, "unavailable") ? SECOND : this.#options.intervalMs;
+      this.#retryAt.set(agent, performance.now() + pauseMs);
       this.#tell({ kind: "error", error });
     }).finally(() => {
       this.#turns.delete(agent);
@@ -142,43 +155,36 @@ class Supervisor {
     await Promise.race([Promise.all(this.#turns.values()), aborted(unless)]);
   }
 
-  /** Rings the alarm at every new event. Resolves once none can be missed. */
-  async #followJournal(ending: AbortSignal): Promise<{ done: Promise<void> }> {
+  /** Rings the alarms at every event after `seq`. */
+  async #followJournal(seq: number, ending: AbortSignal): Promise<void> {
     const { bus } = this.#site.session;
-    let { seq } = await bus.call("events", { limit: 1 });
-    const follow = async () => {
-      while (!ending.aborted) {
-        try {
-          const news = await bus.call(
-            "waitEvents",
-            { since_seq: seq, limit: 1, timeout_seconds: 3600 },
-            ending,
-          );
-          seq = news.seq;
-        } catch {
-          // The main loop meets the same fault, and reports it.
-          await sleep(SECOND, ending);
-        }
-        this.#alarm.ring();
+    while (!ending.aborted) {
+      try {
+        const query = { since_seq: seq, limit: EVENTS_AT_ONCE, timeout_seconds: 3600 };
+        const news = await bus.call("waitEvents", query, ending);
+        seq = news.seq;
+        const mayHoldWake = news.items.length === EVENTS_AT_ONCE;
+        if (mayHoldWake || news.items.some(({ event }) => event === "wake")) this.#runsChanged.ring();
+      } catch {
+        // The other loops meet the same fault, and report it.
+        await sleep(SECOND, ending);
+        this.#runsChanged.ring();
       }
-    };
-    return { done: follow() };
+      this.#alarm.ring();
+    }
   }
 
   /** Keeps this supervisor on the bus's list until `ending`. */
-  async #announce(ending: AbortSignal): Promise<{ done: Promise<void> }> {
+  async #announce(ending: AbortSignal): Promise<void> {
+    if (this.#options.dryRun) return;
     const { session: { bus }, host } = this.#site;
     const id = uniqueId();
     // Only `why` and `status` read the list, so a failure here stops nothing.
-    const report = () => bus.call("reportSupervisor", { id, host, leaving: ending.aborted }).catch(() => {});
-    const renew = async () => {
-      do {
-        await sleep(LISTENER_LEASE * 2 / 3, ending);
-        await report();
-      } while (!ending.aborted);
-    };
-    if (this.#options.dryRun) return { done: Promise.resolve() };
-    await report();
-    return { done: renew() };
+    const report = (leaving: boolean) => bus.call("reportSupervisor", { id, host, leaving }).catch(() => {});
+    while (!ending.aborted) {
+      await report(false);
+      await sleep(LISTENER_LEASE * 2 / 3, ending);
+    }
+    await report(true);
   }
 }

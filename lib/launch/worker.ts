@@ -4,6 +4,7 @@ import { plural } from "../base/words.ts";
 import type { OutputOf } from "../bus/operations.ts";
 import { backoffMs } from "../bus/run-rows.ts";
 import { type Bus, persistently } from "../connect/bus.ts";
+import { untilAvailable } from "./patience.ts";
 import { requireProgram } from "./process-tree.ts";
 import { type Claim, type TaskOptions, workOn } from "./worker-task.ts";
 
@@ -12,8 +13,15 @@ export interface WorkerOptions extends TaskOptions {
   until: "once" | "empty" | "stopped";
   /** After this many failures in a row it backs off, or gives up if it would not wait. */
   maxFailures: number;
+  /** How suggested commands begin. */
+  program: string;
   onPublished(receipt: OutputOf<"publish">): void;
   warn(message: string): void;
+}
+
+interface Pause {
+  pauseMs: number;
+  seq: number;
 }
 
 export type WorkerEnd = "ok" | "no_task" | "failed";
@@ -23,7 +31,9 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
   const { stop, until, warn } = options;
   // Checked first, so that a typo in the command fails no task.
   requireProgram(options.command);
-  const { agent } = await bus.call("signals", { agent: options.agent });
+  const look = () => bus.call("signals", { agent: options.agent });
+  const { agent } =
+    await (until === "once" ? look() : untilAvailable(look, stop, patience(options).onOutage));
   let failures = 0;
   while (!stop.aborted) {
     const claim = await nextClaim(bus, agent, options);
@@ -37,10 +47,27 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
       return "failed";
     }
     const pauseMs = backoffMs(failures - options.maxFailures + 1);
-    warn(`${plural(failures, "task")} failed in a row, so the next waits ${pauseMs / SECOND} s.`);
-    await sleep(pauseMs, stop);
+    const { seq } = await persistently(() => bus.call("events", { limit: 1 }), patience(options));
+    warn(
+      `${plural(failures, "task")} failed in a row, so the next waits ${pauseMs / SECOND} s. ` +
+        `To go on now: ${options.program} resume ${agent}`,
+    );
+    await backOff(bus, agent, { pauseMs, seq }, stop);
   }
   return "ok";
+}
+
+/** Waits out the pause, unless someone resumes the agent after the event `seq`. */
+async function backOff(bus: Bus, agent: string, { pauseMs, seq }: Pause, stop: AbortSignal): Promise<void> {
+  const end = performance.now() + pauseMs;
+  while (!stop.aborted && performance.now() < end) {
+    const timeout_seconds = Math.max(end - performance.now(), 0) / SECOND;
+    const news = await bus.call("waitEvents", { since_seq: seq, timeout_seconds }, stop)
+      .catch(() => sleep(SECOND, stop));
+    const items = news?.items ?? [];
+    if (items.some((item) => item.event === "resume" && (item.agent ?? agent) === agent)) return;
+    seq = items.at(-1)?.seq ?? seq;
+  }
 }
 
 async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promise<Claim | null> {

@@ -82,6 +82,7 @@ export const launchCommands = [
         taskTimeoutMs: timeout && toMs(timeout),
         until: args.once ? "once" : args["until-empty"] ? "empty" : "stopped",
         maxFailures,
+        program: invocation.program,
         stop: invocation.signal("SIGINT", "SIGTERM", "SIGHUP"),
         onPublished: (receipt) => say(lines.published(receipt)),
         warn,
