@@ -35,17 +35,22 @@ export const callerClaims = v.object({
   /** How suggested commands begin, such as `npx iab`. */
   program: v.string(),
   roster: v.array(rosterFacts),
+  /** The same on every try of one call, so that the call has one effect. */
+  request: v.optional(v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/))),
 });
 
 export type BudgetPeriod = (typeof BUDGET_PERIODS)[number];
+export type Role = "admin" | "member";
 export type LaunchRules = v.InferOutput<typeof launchRules>;
 export type RosterFacts = v.InferOutput<typeof rosterFacts>;
 
 export interface Caller extends v.InferOutput<typeof callerClaims> {
   /** The paired machine that calls through a hub. Whoever opens the database itself has none. */
   machine?: string;
+  /** What the hub knew the machine by. It is checked again in every transaction. */
+  credentialHash?: string;
   /** Whoever opens the database itself is an admin. */
-  role: "admin" | "member";
+  role: Role;
 }
 
 export function rosterEntry(caller: Pick<Caller, "roster">, name: string): RosterFacts | undefined {

@@ -2,17 +2,19 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
+import { watchAccess, withAccess } from "./access.ts";
 import { UnknownAgent } from "./agents.ts";
 import type { Caller } from "./caller.ts";
 import { applyDue } from "./due.ts";
 import { handOver } from "./handover.ts";
 import { type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
 import { type CallName, type InputOf, operations, type OutputOf, waits } from "./operations.ts";
+import { atMostOnce } from "./requests.ts";
 import { UnknownTask } from "./task-rows.ts";
 import type { Wait } from "./waits.ts";
 import { Watcher } from "./watcher.ts";
 
-/** Validates a call and runs it in a transaction. One serves all the callers of a process. */
+/** Validates a call, checks access and runs it in a transaction. One serves all the callers of a process. */
 export class Dispatcher {
   readonly #store: Store;
   readonly #watcher: Watcher;
@@ -37,12 +39,9 @@ export class Dispatcher {
       throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
     }
     const wait = waits[name as keyof typeof waits] as Wait;
-    return await wait.run({
-      call: (operation, input) => this.#run(caller, operation, input),
-      afterReply: (work) => this.#afterReply(work),
-      watcher: this.#watcher,
-      signal,
-    }, validate(wait.input, input)) as OutputOf<Name>;
+    // A wait is made of many calls, which one request key cannot stand for.
+    const waiter = { ...caller, request: undefined };
+    return await this.#wait(waiter, wait, validate(wait.input, input), signal) as OutputOf<Name>;
   }
 
   /** Waits must have ended, or been aborted and awaited, before this. */
@@ -52,6 +51,19 @@ export class Dispatcher {
     await this.#store.close();
   }
 
+  #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
+    const run = (signal?: AbortSignal) =>
+      wait.run({
+        call: (operation, input) => this.#run(caller, operation, input),
+        afterReply: (work) => this.#afterReply(work),
+        watcher: this.#watcher,
+        signal,
+      }, input);
+    if (caller.machine === undefined) return run(signal);
+    const check = () => this.#transact("read", (tx) => withAccess(tx, caller, wait, input, async () => {}));
+    return watchAccess({ machine: caller.machine, watcher: this.#watcher, check, signal }, run);
+  }
+
   async #run<Schema extends v.GenericSchema, Result>(
     caller: Caller,
     operation: Operation<Schema, Result>,
@@ -59,7 +71,16 @@ export class Dispatcher {
   ): Promise<Result> {
     const input = validate(operation.input, given);
     try {
-      return await this.#transact(operation.mode, (tx) => operation.run(tx, caller, input));
+      return await this.#transact(
+        operation.mode,
+        (tx) =>
+          atMostOnce(
+            tx,
+            caller,
+            operation.mode,
+            () => withAccess(tx, caller, operation, input, (allowed) => operation.run(tx, allowed, input)),
+          ),
+      );
     } catch (error) {
       if (!(error instanceof UnknownAgent || error instanceof UnknownTask)) throw error;
       // The likeliest cause after a typo is that the caller is on another bus than it thinks.

@@ -7,6 +7,7 @@ import { pause, resume, stop } from "./holds.ts";
 import { events, progress, result, show, state } from "./inspect.ts";
 import { beginRun, planLaunches, rehearseLaunches, reportSupervisor } from "./launches.ts";
 import { claim, extend, release } from "./leases.ts";
+import { bind, invite, leave, machines, revoke } from "./machines.ts";
 import { broadcast, notify, poll, replies } from "./messages.ts";
 import { operatorOperations } from "./operator.ts";
 import { heartbeat, listen, presence, stopListening, touch } from "./presence.ts";
@@ -25,6 +26,7 @@ export const operations = {
   ...{ budgets, resetBudget, pause, resume, stop },
   ...{ planLaunches, rehearseLaunches, reportSupervisor, beginRun },
   ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
+  ...{ machines, invite, revoke, leave, bind },
   ...operatorOperations,
 };
 

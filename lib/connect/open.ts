@@ -1,18 +1,20 @@
 import { BusError } from "../base/errors.ts";
 import { quoted } from "../base/words.ts";
 import { Dispatcher } from "../bus/dispatcher.ts";
-import type { BusLocation } from "../project/bus-location.ts";
+import type { BusLocation, DatabaseLocation } from "../project/bus-location.ts";
 import { type Environment, firstSet, kindAt } from "../project/folders.ts";
 import { IN_MEMORY, openSqlite } from "../store/sqlite.ts";
+import type { Store } from "../store/store.ts";
 import type { Connection } from "./bus.ts";
 
 export interface OpenOptions {
-  /** False leaves a missing bus missing, and answers as an empty one would. */
+  /** False leaves a missing bus file missing, and answers as an empty one would. */
   create?: boolean;
 }
 
+/** A bus on a server counts as existing: if it does not answer, that is an error. */
 export function busExists(location: BusLocation): boolean {
-  return kindAt(location.path) !== undefined;
+  return location.kind !== "sqlite" || kindAt(location.path) !== undefined;
 }
 
 export async function connect(
@@ -20,10 +22,20 @@ export async function connect(
   env: Environment,
   options: OpenOptions = {},
 ): Promise<Connection> {
+  if (location.kind === "hub") return (await import("./hub-client.ts")).connectToSavedHub(location, env);
+  if (location.kind === "postgres") {
+    return (await import("./retry.ts")).retryingDatabase(() => openStore(location, env), env);
+  }
   const path = options.create === false && !busExists(location) ? IN_MEMORY : location.path;
-  return new Dispatcher(
-    await openSqlite(path, { sync: syncMode(env), trustFileSystem: env.IAB_TRUST_FS === "1" }),
-  );
+  return new Dispatcher(await openStore({ ...location, path }, env));
+}
+
+export async function openStore(location: DatabaseLocation, env: Environment): Promise<Store> {
+  const sync = syncMode(env);
+  if (location.kind === "postgres") {
+    return (await import("../store/postgres.ts")).openPostgres(location.url, { sync });
+  }
+  return openSqlite(location.path, { sync, trustFileSystem: env.IAB_TRUST_FS === "1" });
 }
 
 function syncMode(env: Environment): "full" | "normal" {

@@ -32,6 +32,22 @@ CREATE TABLE listeners (id {NAME} PRIMARY KEY, agent {NAME} NOT NULL, expires_at
 CREATE INDEX listeners_by_agent ON listeners (agent, expires_at);
 CREATE TABLE supervisors (id {NAME} PRIMARY KEY, host TEXT NOT NULL, expires_at {INT} NOT NULL);
 
+CREATE TABLE machines (
+  name {NAME} PRIMARY KEY,
+  role TEXT NOT NULL CHECK (role = 'admin' OR role = 'member'),
+  credential_hash TEXT NOT NULL,
+  paired_at {INT} NOT NULL
+);
+CREATE TABLE invitations (
+  name {NAME} PRIMARY KEY,
+  role TEXT NOT NULL,
+  secret_hash TEXT NOT NULL,
+  invited_by {NAME},
+  expires_at {INT} NOT NULL
+);
+CREATE TABLE requests (id {NAME} PRIMARY KEY, at {INT} NOT NULL, reply TEXT NOT NULL);
+CREATE INDEX requests_by_age ON requests (at);
+
 CREATE TABLE queues (
   agent {NAME} PRIMARY KEY,
   blocked {INT} NOT NULL DEFAULT 0,

@@ -1,0 +1,134 @@
+// The hub's four routes. It authenticates and relays; the rules are the dispatcher's.
+import type { IncomingMessage, ServerResponse } from "node:http";
+import * as v from "valibot";
+import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
+import { SECOND } from "../base/time.ts";
+import { callerClaims } from "../bus/caller.ts";
+import { type Dispatcher, validate } from "../bus/dispatcher.ts";
+import { type CallName, waits } from "../bus/operations.ts";
+import {
+  CREDENTIAL_HEADER,
+  type Envelope,
+  KEEP_ALIVE,
+  PROTOCOL,
+  PROTOCOL_HEADER,
+  protocolMismatch,
+} from "../connect/wire.ts";
+import type { Store } from "../store/store.ts";
+import type { Gate } from "./gate.ts";
+
+const HEADERS = { "content-type": "application/json", [PROTOCOL_HEADER]: PROTOCOL };
+const STATUS: Record<ErrorCode, number> = {
+  usage: 400,
+  invalid: 400,
+  roster: 400,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  stale: 409,
+  storage: 500,
+  unavailable: 503,
+};
+const callBody = v.object({ caller: callerClaims, input: v.unknown() });
+
+export interface Routing {
+  store: Store;
+  dispatcher: Dispatcher;
+  gate: Gate;
+  certificate: string;
+  limits: { bodyBytes: number; bodyMs: number };
+  /** Hears of what is no caller's fault. */
+  onFault(error: unknown): void;
+}
+
+export async function answer(
+  hub: Routing,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  let envelope: Envelope;
+  try {
+    envelope = { value: await route(hub, request, response) };
+  } catch (error) {
+    if (!(error instanceof BusError) || error.code === "storage") hub.onFault(error);
+    const { code, message } = error instanceof BusError
+      ? error
+      : new BusError("storage", "the hub failed unexpectedly. Its log has the cause.");
+    envelope = { error: { code, message } };
+  }
+  if (response.destroyed) return;
+  const text = JSON.stringify(envelope);
+  if (!response.headersSent) {
+    response.writeHead(envelope.error ? STATUS[envelope.error.code] : 200, {
+      ...HEADERS,
+      "content-length": Buffer.byteLength(text),
+      // Keeping the connection would mean reading the rest of a refused body.
+      ...(envelope.error && !request.readableEnded && { connection: "close" }),
+    });
+  }
+  response.end(text);
+}
+
+async function route(hub: Routing, request: IncomingMessage, response: ServerResponse): Promise<unknown> {
+  const { method, url = "", headers } = request;
+  if (method === "GET" && url === "/certificate") return hub.certificate;
+  if (method === "GET" && url === "/health") return health(hub.store);
+  const name = /^\/call\/(\w{1,64})$/.exec(url)?.[1] as CallName | undefined;
+  if (method !== "POST" || (name === undefined && url !== "/pair")) {
+    throw new BusError("not_found", "this is an iab hub, which has no such route. See GET /health.");
+  }
+  const protocol = String(headers[PROTOCOL_HEADER] ?? "none").slice(0, 16);
+  if (protocol !== PROTOCOL) throw new BusError("usage", protocolMismatch(PROTOCOL, protocol).message);
+  if (name === undefined) {
+    const address = request.socket.remoteAddress ?? "";
+    return withoutDetails(hub.gate.pair(address, headers.authorization, String(headers[CREDENTIAL_HEADER])));
+  }
+
+  const callerGone = new AbortController();
+  response.on("close", () => response.writableEnded || callerGone.abort());
+  const verified = await withoutDetails(hub.gate.authenticate(headers.authorization));
+  const { caller, input } = validate(callBody, await readJson(request, hub.limits));
+  const call = () => hub.dispatcher.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
+  if (!Object.hasOwn(waits, name)) return call();
+  response.writeHead(200, HEADERS).write(" ");
+  const keepAlive = setInterval(() => response.write(" "), KEEP_ALIVE);
+  return call().finally(() => clearInterval(keepAlive));
+}
+
+async function health(store: Store) {
+  await withoutDetails(store.read((tx) => tx.get("SELECT 1 FROM settings")));
+  return { status: "ok", protocol: Number(PROTOCOL) };
+}
+
+/** Where the database is, and what ails it, is not for someone who has yet to prove who they are. */
+function withoutDetails<T>(step: Promise<T>): Promise<T> {
+  return step.catch((error) => {
+    if (!hasCode(error, "unavailable", "storage")) throw error;
+    const message = "the hub cannot use its database. Check the database, and the hub's log.";
+    throw new BusError(error.code, message, { cause: error });
+  });
+}
+
+function readJson(request: IncomingMessage, { bodyBytes, bodyMs }: Routing["limits"]): Promise<unknown> {
+  // The parser hands over no more than the declared length, so checking that is enough.
+  if (!(Number(request.headers["content-length"]) <= bodyBytes)) {
+    throw new BusError("invalid", `a request needs a Content-Length, of at most ${bodyBytes} bytes.`);
+  }
+  let timer: ReturnType<typeof setTimeout>;
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    const incomplete = () =>
+      reject(
+        new BusError("unavailable", `the request did not arrive whole in ${bodyMs / SECOND} s. Repeat it.`),
+      );
+    timer = setTimeout(incomplete, bodyMs);
+    if (request.destroyed) return incomplete();
+    request.on("data", (chunk) => chunks.push(chunk)).on("error", incomplete).on("end", () => {
+      try {
+        resolve(JSON.parse(Buffer.concat(chunks.splice(0)).toString()));
+      } catch {
+        reject(new BusError("invalid", "the request's body is not JSON."));
+      }
+    });
+  }).finally(() => clearTimeout(timer));
+}

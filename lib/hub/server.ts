@@ -1,0 +1,91 @@
+import { createServer } from "node:https";
+import type { AddressInfo, Socket } from "node:net";
+import { BusError, messageOf } from "../base/errors.ts";
+import { SECOND } from "../base/time.ts";
+import { Dispatcher } from "../bus/dispatcher.ts";
+import { MAX_TEXT_BYTES } from "../bus/fields.ts";
+import type { Store } from "../store/store.ts";
+import type { TlsIdentity } from "./certificate.ts";
+import { Gate } from "./gate.ts";
+import { answer } from "./routes.ts";
+
+const LIMITS = {
+  /** JSON may spell a byte as six, and the roster's facts come along. */
+  bodyBytes: 6.5 * MAX_TEXT_BYTES,
+  bodyMs: 120 * SECOND,
+  /** For the TLS handshake, and again for a request's headers. */
+  headersMs: 10 * SECOND,
+  connections: 4096,
+  pairingsPerMinute: 10,
+};
+
+export interface HubOptions extends TlsIdentity {
+  /** Closed with the hub. */
+  store: Store;
+  /** Every interface if left out. */
+  host?: string;
+  port: number;
+  limits?: Partial<typeof LIMITS>;
+  onFault(error: unknown): void;
+}
+
+export interface Hub {
+  address: AddressInfo;
+  /** Cuts open waits off instead of answering them, so that their callers go on waiting at the next hub. */
+  close(): Promise<void>;
+}
+
+export async function startHub(
+  { store, certificate, key, host, port, onFault, ...options }: HubOptions,
+): Promise<Hub> {
+  const limits = { ...LIMITS, ...options.limits };
+  const dispatcher = new Dispatcher(store);
+  const routing = {
+    store,
+    dispatcher,
+    gate: new Gate(store, limits.pairingsPerMinute),
+    certificate,
+    limits,
+    onFault,
+  };
+  const answers = new Set<Promise<void>>();
+  const sockets = new Set<Socket>();
+  const server = createServer({
+    cert: certificate,
+    key,
+    minVersion: "TLSv1.3",
+    handshakeTimeout: limits.headersMs,
+    headersTimeout: limits.headersMs,
+    connectionsCheckingInterval: limits.headersMs / 4,
+    noDelay: true,
+  }, (request, response) => {
+    const done = answer(routing, request, response).catch(onFault).finally(() => answers.delete(done));
+    answers.add(done);
+  });
+  server.maxConnections = limits.connections;
+  server.on("connection", (socket: Socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
+  try {
+    await new Promise<void>((resolve, reject) =>
+      server.once("error", reject).listen({ host, port }, resolve)
+    );
+  } catch (error) {
+    await dispatcher.close();
+    throw new BusError(
+      "conflict",
+      `the hub cannot listen (${
+        messageOf(error)
+      }). If one is running already, use it; else choose another --listen.`,
+    );
+  }
+  server.on("error", onFault);
+  return {
+    address: server.address() as AddressInfo,
+    async close() {
+      server.close();
+      server.closeAllConnections();
+      for (const socket of sockets) socket.destroy();
+      await Promise.all(answers);
+      await dispatcher.close();
+    },
+  };
+}

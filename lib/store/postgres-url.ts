@@ -1,0 +1,8 @@
+export function isPostgresUrl(text: string): boolean {
+  return /^postgres(ql)?:\/\//i.test(text);
+}
+
+/** Errs towards hiding too much, since a password that was not escaped may hold any character. */
+export function withoutPassword(url: string): string {
+  return url.replace(/^(\w+:\/\/[^:/?]*):.*@/s, "$1@").replace(/\?.*/s, "");
+}
