@@ -34,15 +34,16 @@ export async function releaseDependants(tx: Tx, done: TaskRow): Promise<void> {
 /** Makes the tasks that need `old` wait for `replacement`, except those that have it in hand or are done. */
 export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow): Promise<void> {
   for (const dependant of await dependantsOf(tx, old)) {
-    if (dependant.state === "claimed" || dependant.state === "done" || dependant.seq === replacement.seq) {
-      continue;
-    }
+    if (dependant.state === "claimed" || dependant.state === "done") continue;
+    // A replacement may build on the result that it supersedes.
+    if (dependant.seq === replacement.seq && old.state === "done") continue;
     await tx.run(
       "UPDATE dependencies SET needs_seq = ? WHERE task_seq = ? AND needs_seq = ?",
       replacement.seq,
       dependant.seq,
       old.seq,
     );
+    await journal(tx, "replace", dependant, `needs ${replacement.id} instead of ${old.id}`);
     if (old.state !== "done") continue;
     const blockers = dependant.blockers + 1;
     await changeTask(
@@ -55,10 +56,9 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
     `WITH RECURSIVE upstream (seq) AS (
        SELECT needs_seq FROM dependencies WHERE task_seq = ?
        UNION SELECT d.needs_seq FROM upstream u JOIN dependencies d ON d.task_seq = u.seq
-     ) SELECT 1 FROM upstream WHERE seq = ? OR seq = ? LIMIT 1`,
+     ) SELECT 1 FROM upstream WHERE seq = ? LIMIT 1`,
     replacement.seq,
     replacement.seq,
-    old.state === "done" ? replacement.seq : old.seq,
   );
   if (!loop) return;
   throw new BusError(

@@ -5,6 +5,7 @@ export type EventName =
   | "register"
   | "push"
   | "unblock"
+  | "replace"
   | "claim"
   | "extend"
   | "expire"

@@ -6,7 +6,7 @@ import type { Tx } from "../store/store.ts";
 import { resolveAgent } from "./agents.ts";
 import { describeSpent, spentAccount } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
-import { inputsOf } from "./dependencies.ts";
+import { inputsOf, waitingState } from "./dependencies.ts";
 import { agentName, leaseSeconds, positive, taskId } from "./fields.ts";
 import { journal } from "./journal.ts";
 import { tellSender } from "./mailbox.ts";
@@ -72,7 +72,9 @@ export const extend = operation({
     const held = await requireTask(tx, caller, input.task_id);
     requireClaim(held, { attempt: input.attempt });
     const run = await runInProgress(tx, caller);
-    if (held.state === "blocked" || held.holder !== held.agent) {
+    if (
+      held.state !== "claimed" && (held.holder !== held.agent || await waitingState(tx, held) === "blocked")
+    ) {
       throw new BusError(
         "conflict",
         `the lease on ${held.id} ran out and the task is now ${held.state} for ${held.agent}. ` +

@@ -35,8 +35,10 @@ export const publish = operation({
     ) {
       return { task_id: held.id, status: earlier.status, repeated: true };
     }
-    if (force) await requireForceable(tx, caller, held, agent);
+    if (force) requireForceable(caller, held);
     else requireNumberedClaim(held, agent, attempt);
+    // A claim that still stands was checked when it was made; since a lease ran out, the work may have changed.
+    if (force || held.state !== "claimed") await refuseOwnWork(tx, held, agent);
 
     const status: "done" | "failed" = content.startsWith("ERROR:") ? "failed" : "done";
     const result = await tx.get<{ seq: number }>(
@@ -71,7 +73,7 @@ function requireNumberedClaim(task: TaskRow, agent: string, attempt: number | un
   );
 }
 
-async function requireForceable(tx: Tx, caller: Caller, task: TaskRow, agent: string): Promise<void> {
+function requireForceable(caller: Caller, task: TaskRow): void {
   if (isSettled(task)) {
     const wayOut = task.state === "done"
       ? "Push a new task instead."
@@ -81,6 +83,9 @@ async function requireForceable(tx: Tx, caller: Caller, task: TaskRow, agent: st
       `${task.id} is already ${task.state}, and is never overwritten. ${wayOut}`,
     );
   }
+}
+
+async function refuseOwnWork(tx: Tx, task: TaskRow, agent: string): Promise<void> {
   const work = await reviewedWorkOf(tx, task, agent);
   if (work) {
     throw new BusError(

@@ -1,5 +1,5 @@
 import { BusError } from "../base/errors.ts";
-import { normalName, workspaceOf } from "../base/names.ts";
+import { harnessOf, normalName, workspaceOf } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
 import { type AgentRow, allAgents, findAgent, resolveAgent, resolveName } from "./agents.ts";
@@ -36,8 +36,11 @@ async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentR
     throw new BusError("invalid", `${quoted(pattern)} is not a scope. ${SCOPES}`);
   }
   const covers = (name: string) => globMatches(pattern, `${name}${workspaceOf(name) ? "" : "@"}`);
-  // An agent that has not been addressed yet is known only to the roster.
-  for (const { name } of caller.roster.filter((entry) => covers(entry.name))) {
+  // An agent that has not been addressed yet is known only to the roster. A harness with instances there is
+  // left out: a queue under its bare name would take the work that is meant for them.
+  const names = caller.roster.map((entry) => entry.name);
+  const withInstances = new Set(names.filter(workspaceOf).map(harnessOf));
+  for (const name of names.filter((name) => covers(name) && !withInstances.has(name))) {
     if (!await findAgent(tx, name) && await resolveName(tx, caller, name)) {
       await resolveAgent(tx, caller, name);
     }

@@ -13,7 +13,7 @@ import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
 import { supervisedHosts } from "./launches.ts";
 import { isListening } from "./presence.ts";
 import { reviewedWorkOf } from "./reviews.ts";
-import { findRun } from "./run-rows.ts";
+import { findRun, openRunOf } from "./run-rows.ts";
 import type { TaskRow } from "./task-rows.ts";
 
 export interface Explanation {
@@ -117,8 +117,12 @@ async function examineQueued(tx: Tx, caller: Caller, { id, agent }: TaskRow): Pr
   const idle = `${queued}, but nobody is listening and`;
   if (!rules) {
     if (listening) return moving(`${queued}, which is listening`, `result ${id} --wait`);
+    // Whoever launched it has another roster than this caller.
+    const run = await openRunOf(tx, agent);
+    if (run) return moving(`${queued}, which is busy: run ${run.id} is open`, `runs ${agent}`);
     if (problem) return stalled(`${idle} its roster entry is broken`, `wake ${agent} --dry-run`);
-    return stalled(`${idle} it has no launch block in the roster`, `claim ${agent}`);
+    const where = caller.roster.length > 0 ? "in the roster" : "(there is no roster here)";
+    return stalled(`${idle} it has no launch block ${where}`, `claim ${agent}`);
   }
   const decision = decideLaunch(
     await launchFactsOf(tx, (await findAgent(tx, agent))!, rules, { manual: false }),
