@@ -1,0 +1,169 @@
+// Forgetting old history, one short transaction at a time. Spending is never touched: budgets sum it.
+import * as v from "valibot";
+import { HOUR, NEVER, toMs } from "../base/time.ts";
+import type { Tx } from "../store/store.ts";
+import { allAgents } from "./agents.ts";
+import { flag, positive, sequence } from "./fields.ts";
+import { journal, lastEventSeq } from "./journal.ts";
+import { operation, requireWrite } from "./operation.ts";
+import { isSettled, type TaskRow } from "./task-rows.ts";
+
+const TABLES = ["tasks", "messages", "runs", "events"] as const;
+const BATCH = 250;
+const AGE = "must be a time in seconds, from 0 to 100 years";
+
+export type Pruned = Record<(typeof TABLES)[number], number>;
+
+/** One batch: the rows of a table just below `below`, of which those from before `cutoff` may go. */
+interface Sweep {
+  tx: Tx;
+  below: number;
+  cutoff: number;
+  dryRun: boolean;
+  removed: Pruned;
+}
+
+const progress = v.object({
+  table: v.picklist(TABLES),
+  below: positive,
+  cutoff: v.number(),
+  removed: v.object({ tasks: sequence, messages: sequence, runs: sequence, events: sequence }),
+});
+
+export type PruneProgress = v.InferOutput<typeof progress>;
+
+/** Does one batch. Call it again with `from: next` until `next` is null; `removed` is the total so far. */
+export const prune = operation({
+  input: v.object({
+    older_than_seconds: v.pipe(v.number(AGE), v.minValue(0, AGE), v.maxValue(100 * 365 * 86400, AGE)),
+    dry_run: flag,
+    from: v.optional(progress),
+  }),
+  access: "admin",
+  mode: "read",
+  async run(tx, _caller, input): Promise<{ removed: Pruned; next: PruneProgress | null }> {
+    if (!input.dry_run) requireWrite(tx);
+    const { table = "tasks", below = NEVER, cutoff = tx.now - toMs(input.older_than_seconds) } = input.from ??
+      {};
+    const removed = { tasks: 0, messages: 0, runs: 0, events: 0, ...input.from?.removed };
+    const sweep = { tasks: sweepTasks, messages: sweepMessages, runs: sweepRuns, events: sweepEvents }[table];
+    const seen = await sweep({ tx, below, cutoff, dryRun: input.dry_run, removed });
+    if (seen.length === BATCH) return { removed, next: { table, below: seen.at(-1)!.seq, cutoff, removed } };
+    const following = TABLES[TABLES.indexOf(table) + 1];
+    if (following) return { removed, next: { table: following, below: NEVER, cutoff, removed } };
+    if (!input.dry_run && TABLES.some((name) => removed[name] > 0)) {
+      await journal(
+        tx,
+        "prune",
+        { agent: null },
+        TABLES.map((name) => `${name} ${removed[name]}`).join(", "),
+      );
+    }
+    return { removed, next: null };
+  },
+});
+
+/** Newest first, so that a task's dependants have usually gone before it. */
+function batchOf<Row>({ tx, below }: Sweep, select: string): Promise<(Row & { seq: number })[]> {
+  return tx.all(`${select} WHERE x.seq < ? ORDER BY x.seq DESC LIMIT ${BATCH}`, below);
+}
+
+async function removeRows(sweep: Sweep, table: keyof Pruned, rows: { seq: number }[]): Promise<void> {
+  sweep.removed[table] += rows.length;
+  if (sweep.dryRun) return;
+  for (const { seq } of rows) await sweep.tx.run(`DELETE FROM ${table} WHERE seq = ?`, seq);
+}
+
+async function sweepTasks(sweep: Sweep) {
+  const { tx, cutoff, dryRun } = sweep;
+  const batch = await batchOf<TaskRow>(sweep, "SELECT * FROM tasks x");
+  const openRuns = await tx.all<{ id: string }>("SELECT id FROM runs WHERE ended_at IS NULL");
+  const isOver = (task: TaskRow) =>
+    isSettled(task) && task.updated_at < cutoff && !openRuns.some((run) => run.id === task.run_id);
+  const newestEvent = await lastEventSeq(tx);
+  const gone = new Set<number>();
+  for (const task of batch.filter(isOver)) {
+    const dependants = gone.has(task.seq) ? [] : await mightStillRun(tx, task);
+    if (!dependants.every(isOver)) continue;
+    // They go together, so that none can be requeued without its input. A dry run meets each in its own turn.
+    for (const doomed of dryRun ? [task] : [task, ...dependants]) {
+      if (!gone.has(doomed.seq)) await removeTask(sweep, doomed, newestEvent);
+      gone.add(doomed.seq);
+    }
+  }
+  return batch;
+}
+
+/** The tasks downstream that are not done. Even a failed or cancelled one can be requeued. */
+function mightStillRun(tx: Tx, task: TaskRow): Promise<TaskRow[]> {
+  return tx.all<TaskRow>(
+    `WITH RECURSIVE downstream (seq) AS (
+       SELECT task_seq FROM dependencies WHERE needs_seq = ?
+       UNION SELECT d.task_seq FROM downstream u CROSS JOIN tasks t CROSS JOIN dependencies d
+         WHERE t.seq = u.seq AND t.state <> 'done' AND d.needs_seq = t.seq
+     ) SELECT t.* FROM downstream u CROSS JOIN tasks t WHERE t.seq = u.seq AND t.state <> 'done'`,
+    task.seq,
+  );
+}
+
+async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Promise<void> {
+  const { tx } = sweep;
+  const history = await tx.all<{ seq: number }>("SELECT seq FROM events WHERE task_id = ?", task.id);
+  await removeRows(sweep, "events", history.filter(({ seq }) => seq !== newestEvent));
+  await removeRows(sweep, "tasks", [task]);
+  if (sweep.dryRun) return;
+  for (const table of ["payloads", "results", "dependencies"]) {
+    await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
+  }
+  await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);
+  await tx.run(`UPDATE queues SET ${task.state} = ${task.state} - 1 WHERE agent = ?`, task.agent);
+}
+
+async function sweepMessages(sweep: Sweep) {
+  const batch = await batchOf<{ at: number; recipient: string }>(
+    sweep,
+    "SELECT seq, at, recipient FROM messages x",
+  );
+  const cursors = new Map((await allAgents(sweep.tx)).map((agent) => [agent.name, agent.read_seq]));
+  const read = batch.filter(({ seq, at, recipient }) =>
+    at < sweep.cutoff && seq <= (cursors.get(recipient) ?? 0)
+  );
+  await removeRows(sweep, "messages", read);
+  return batch;
+}
+
+async function sweepRuns(sweep: Sweep) {
+  const { tx } = sweep;
+  const batch = await batchOf<{ id: string; ended_at: number | null }>(
+    sweep,
+    "SELECT seq, id, ended_at FROM runs x",
+  );
+  // A dead task names its last run's log, and late work is credited to the run that claimed it.
+  const named = await tx.all<{ run_id: string }>(
+    `SELECT run_id FROM tasks WHERE state = 'dead' AND run_id IS NOT NULL
+     UNION ALL SELECT run_id FROM tasks WHERE state = 'queued' AND run_id IS NOT NULL`,
+  );
+  const needed = new Set(named.map((task) => task.run_id));
+  // The loop breaker counts the last hour's runs.
+  const cutoff = Math.min(sweep.cutoff, tx.now - HOUR);
+  await removeRows(
+    sweep,
+    "runs",
+    batch.filter((run) => (run.ended_at ?? NEVER) < cutoff && !needed.has(run.id)),
+  );
+  return batch;
+}
+
+/** A task's own rows stay as long as it does. The newest row stays because waits count on from it. */
+async function sweepEvents(sweep: Sweep) {
+  const batch = await batchOf<{ at: number; task_seq: number | null }>(
+    sweep,
+    "SELECT x.seq, x.at, t.seq AS task_seq FROM events x LEFT JOIN tasks t ON t.id = x.task_id",
+  );
+  const newest = await lastEventSeq(sweep.tx);
+  const old = batch.filter(({ seq, at, task_seq }) =>
+    at < sweep.cutoff && task_seq === null && seq !== newest
+  );
+  await removeRows(sweep, "events", old);
+  return batch;
+}

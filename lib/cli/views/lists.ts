@@ -1,0 +1,156 @@
+// The terminal forms of `tasks`, `log`, `presence`, `runs` and `budget`.
+import type { OutputOf } from "../../bus/operations.ts";
+import type { Session } from "../../connect/session.ts";
+import { count, money, presenceWord, relative, span, withRelativeTimes } from "../../ui/wording.ts";
+import { fit, type Line, table, tinted, wrap } from "./screen.ts";
+
+export interface Canvas {
+  now: number;
+  width: number;
+  program: string;
+}
+
+type Events = OutputOf<"events">["items"];
+
+export function tasksView({ items, more }: OutputOf<"tasks">, { now, width, program }: Canvas): Line[] {
+  if (items.length === 0) return [[`No task found. To queue one: ${program} push AGENT ID TEXT`]];
+  const lines = table(
+    [
+      { title: "TASK", shrinks: true },
+      { title: "AGENT", shrinks: true },
+      { title: "STATE" },
+      { title: "CHANGED", right: true },
+      { title: "PAYLOAD", fills: true },
+    ],
+    items.map((task) => [
+      [task.task_id, "bold"],
+      task.agent,
+      tinted(task.status),
+      relative(task.updated_at, now),
+      [task.summary, "dim"],
+    ]),
+    width,
+  );
+  return more ? [...lines, [[`These are the latest ${items.length}; -n N lists more.`, "dim"]]] : lines;
+}
+
+export function logView(events: Events, { now, width }: Canvas): Line[] {
+  if (events.length === 0) return [["The journal has nothing on this yet."]];
+  return eventLines(events, width, (at) => relative(at, now), true);
+}
+
+/** Lines that stay on the screen show the time of day, since "now" would soon be untrue. */
+export function liveLogView(events: Events, { now, width }: Canvas): Line[] {
+  const isToday = (at: string) => new Date(at).toDateString() === new Date(now).toDateString();
+  return eventLines(
+    events,
+    width,
+    (at) => isToday(at) ? new Date(at).toTimeString().slice(0, 8) : relative(at, now),
+    true,
+  );
+}
+
+export function eventLines(
+  events: Events,
+  width: number,
+  when: (at: string) => string,
+  withTask: boolean,
+): Line[] {
+  return events.flatMap(({ at, event, agent, task_id, detail }) =>
+    wrap(
+      [
+        ...fit([when(at), "dim"], 9, true),
+        "  ",
+        ...fit(tinted(event), 10),
+        ...fit(agent ?? "", width >= 100 ? 26 : 16),
+        " ",
+      ],
+      [withTask && task_id, withRelativeTimes(detail, Date.parse(at))].filter(Boolean).join(": "),
+      width,
+    )
+  );
+}
+
+export function presenceView(agents: Awaited<ReturnType<Session["presence"]>>, canvas: Canvas): Line[] {
+  if (agents.length === 0) return noAgents(canvas);
+  return table(
+    [
+      { title: "AGENT", shrinks: true },
+      { title: "PRESENCE" },
+      { title: "SEEN", right: true },
+      { title: "MODEL", shrinks: true },
+      { title: "LEFT", right: true },
+      { title: "SPECIALTIES", fills: true },
+    ],
+    agents.map((agent) => [
+      [agent.agent, "bold"],
+      tinted(presenceWord(agent)),
+      relative(agent.last_seen, canvas.now),
+      String(agent.model ?? "-"),
+      agent.budget_left_usd === null ? ["no cap", "dim"] : money(agent.budget_left_usd),
+      [agent.specialties].flat().join(", ") || (agent.description ?? ""),
+    ]),
+    canvas.width,
+  );
+}
+
+export function runsView(runs: OutputOf<"runs">, { now, width, program }: Canvas): Line[] {
+  if (runs.length === 0) return [[`Nothing has been launched yet. To launch agents: ${program} supervise`]];
+  const [heading, ...rows] = table(
+    [
+      { title: "RUN" },
+      { title: "AGENT", shrinks: true },
+      { title: "OUTCOME" },
+      ...["STARTED", "TOOK", "COST"].map((title) => ({ title, right: true })),
+    ],
+    runs.map((run) => [
+      run.id,
+      [run.agent, "bold"],
+      tinted(run.outcome),
+      relative(run.started_at, now),
+      span((run.ended_at === null ? now : Date.parse(run.ended_at)) - Date.parse(run.started_at)),
+      run.ended_at === null && run.cost_usd === null ? "-" : money(run.cost_usd),
+    ]),
+    width,
+  );
+  const story = (run: (typeof runs)[number]) => `for ${run.reason}${run.detail ? `: ${run.detail}` : ""}`;
+  return [
+    heading!,
+    ...runs.flatMap((run, at) => [rows[at]!, ...wrap(["  "], [story(run), "dim"], width)]),
+    [],
+    ["To read one's output: ", [`${program} runs --log RUN`, "cyan"]],
+  ];
+}
+
+export function budgetView(budgets: OutputOf<"budgets">["items"], canvas: Canvas): Line[] {
+  if (budgets.length === 0) return noAgents(canvas);
+  const { now, width, program } = canvas;
+  const [heading, ...rows] = table(
+    [
+      { title: "AGENT", shrinks: true },
+      ...["SPENT", "CAP", "LEFT", "TOKENS"].map((title) => ({ title, right: true })),
+      { title: "FALLBACK", shrinks: true },
+    ],
+    budgets.map(({ agent, spent_usd, cap_usd, left_usd, period, tokens, at_cap, fallback }) => [
+      [agent, "bold"],
+      money(spent_usd),
+      cap_usd === null ? ["none", "dim"] : money(cap_usd) + (period === "total" ? "" : `/${period}`),
+      left_usd === null ? ["-", "dim"] : [money(left_usd), at_cap ? "red" : "green"],
+      tokens > 0 ? count(tokens) : ["-", "dim"],
+      fallback ?? ["-", "dim"],
+    ]),
+    width,
+  );
+  const notesOn = ({ agent, account, unknown_cost_runs, at_cap, renews_at }: (typeof budgets)[number]) =>
+    [
+      account !== agent && `shares ${account}'s cap`,
+      unknown_cost_runs > 0 && `runs of unknown cost: ${unknown_cost_runs}`,
+      renews_at && `renews ${relative(renews_at, now)}`,
+      at_cap && `to go on now: ${program} budget ${account} --reset`,
+    ].filter((note) => typeof note === "string").flatMap((note) => wrap(["  "], [note, "dim"], width));
+  return [heading!, ...budgets.flatMap((budget, at) => [rows[at]!, ...notesOn(budget)])];
+}
+
+function noAgents({ program }: Canvas): Line[] {
+  return [[`No agent is known yet. To write a roster: ${program} init`]];
+}

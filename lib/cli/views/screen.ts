@@ -1,0 +1,136 @@
+// Laying text out for a terminal. Every text passes through `paint`, so none can act as a control sequence.
+import { printable } from "../../reply/printable.ts";
+import { STDOUT, writeExactly } from "../output.ts";
+
+const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, cyan: 36 };
+const GAP = 2;
+const NARROWEST_COLUMN = 8;
+const WIDEST_SCREEN = 140;
+const DOUBLE_WIDTH =
+  "[\\p{Emoji_Presentation}\\u1100-\\u115f\\u2e80-\\ua4cf\\uac00-\\ud7a3\\uf900-\\ufaff\\ufe30-\\ufe6f\\uff00-\\uff60\\u{20000}-\\u{3fffd}]";
+let classes: { double: RegExp; zero: RegExp } | undefined;
+
+export type Style = keyof typeof CODES;
+export type Span = string | [text: string, style: Style | undefined];
+export type Line = Span[];
+
+export interface Column {
+  title: string;
+  right?: boolean;
+  /** It is cut when the table is too wide; the widest such column first. */
+  shrinks?: boolean;
+  /** It gets only the room that the others leave. */
+  fills?: boolean;
+}
+
+const STYLE_OF_WORD: Record<string, Style> = {
+  ...{ done: "green", ok: "green", alive: "green", listening: "green", publish: "green" },
+  ...{ claimed: "cyan", running: "cyan", claim: "cyan", queued: "blue", push: "blue" },
+  ...{
+    blocked: "yellow",
+    idle: "yellow",
+    expire: "yellow",
+    unserved: "yellow",
+    breaker: "yellow",
+    budget: "yellow",
+  },
+  ...{ failed: "red", dead: "red", timeout: "red", lost: "red", not_started: "red" },
+  ...{ cancelled: "dim", asleep: "dim", unknown: "dim", stopped: "dim" },
+};
+
+/** A state, outcome or event in its colour. */
+export function tinted(word: string, text = word): Span {
+  return [text, STYLE_OF_WORD[word]];
+}
+
+export function screenWidth(): number {
+  return Math.min(process.stdout.columns || 80, WIDEST_SCREEN);
+}
+
+export function draw(lines: Line[]): void {
+  writeExactly(STDOUT, lines.map((line) => `${paint(line)}\n`).join(""));
+}
+
+export function paint(line: Line): string {
+  const coloured = !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return line.map((span) => {
+    const [text, style] = [textOf(span), styleOf(span)];
+    return style && coloured && text ? `\x1b[${CODES[style]}m${text}\x1b[0m` : text;
+  }).join("").trimEnd();
+}
+
+export function lineWidth(line: Line): number {
+  return line.reduce((sum, span) => sum + widthOf(textOf(span)), 0);
+}
+
+/** The heading, then one line a row. */
+export function table(columns: Column[], rows: Span[][], width: number): Line[] {
+  const all = [columns.map(({ title }): Span => [title, "dim"]), ...rows];
+  const wanted = columns.map((_, at) => all.reduce((most, row) => Math.max(most, lineWidth([row[at]!])), 0));
+  const widths = wanted.map((size, at) => columns[at]!.fills ? Math.min(size, 2 * NARROWEST_COLUMN) : size);
+  let spare = width - GAP * (columns.length - 1) - widths.reduce((sum, size) => sum + size);
+  for (; spare < 0; spare++) {
+    const yielding = widths.map((size, at) => columns[at]!.shrinks || columns[at]!.fills ? size : 0);
+    const widest = Math.max(...yielding);
+    if (widest <= NARROWEST_COLUMN) break;
+    widths[yielding.indexOf(widest)]!--;
+  }
+  const filling = columns.findIndex((column) => column.fills);
+  if (filling >= 0 && spare > 0) widths[filling] = Math.min(wanted[filling]!, widths[filling]! + spare);
+  return all.map((row) =>
+    row.flatMap((cell, at) => [" ".repeat(at && GAP), ...fit(cell, widths[at]!, columns[at]!.right)])
+  );
+}
+
+/** Cut or padded to exactly `width`. */
+export function fit(span: Span, width: number, right = false): Line {
+  const whole = textOf(span);
+  const text = widthOf(whole) <= width ? whole : `${head(whole, width - 1)}…`;
+  const padding = " ".repeat(Math.max(width - widthOf(text), 0));
+  return right ? [padding, [text, styleOf(span)]] : [[text, styleOf(span)], padding];
+}
+
+/** A paragraph that follows `lead` and hangs under its end. */
+export function wrap(lead: Line, span: Span, width: number): Line[] {
+  const indent = lineWidth(lead);
+  const room = Math.max(width - indent, NARROWEST_COLUMN);
+  const pieces: string[] = [];
+  let rest = textOf(span);
+  for (let piece = head(rest, room); piece !== rest; piece = head(rest, room)) {
+    const space = rest.lastIndexOf(" ", piece.length);
+    const atSpace = space > room / 3;
+    pieces.push(atSpace ? rest.slice(0, space) : piece);
+    rest = rest.slice(atSpace ? space + 1 : piece.length);
+  }
+  return [...pieces, rest].map((
+    piece,
+    at,
+  ) => [...(at === 0 ? lead : [" ".repeat(indent)]), [piece, styleOf(span)]]);
+}
+
+function textOf(span: Span): string {
+  return printable(typeof span === "string" ? span : span[0]).replace(/[\n\t]/g, "  ");
+}
+
+function styleOf(span: Span): Style | undefined {
+  return typeof span === "string" ? undefined : span[1];
+}
+
+function head(text: string, width: number): string {
+  let taken = "";
+  for (const char of text) {
+    if ((width -= widthOf(char)) < 0) break;
+    taken += char;
+  }
+  return taken;
+}
+
+function widthOf(text: string): number {
+  if (/^[ -~]*$/.test(text)) return text.length;
+  // Built on demand: Unicode classes are slow to compile.
+  const { double, zero } = classes ??= {
+    double: new RegExp(DOUBLE_WIDTH, "u"),
+    zero: new RegExp("[\\p{Mn}\\p{Me}\\p{Cf}]", "u"),
+  };
+  return [...text].reduce((sum, char) => sum + (zero.test(char) ? 0 : double.test(char) ? 2 : 1), 0);
+}

@@ -1,0 +1,46 @@
+import type { OutputOf } from "../../bus/operations.ts";
+import { reasonOf, relative } from "../../ui/wording.ts";
+import { type Canvas, eventLines } from "./lists.ts";
+import { type Line, tinted, wrap } from "./screen.ts";
+
+const MOST_LINES = 20;
+
+export function taskView(task: OutputOf<"show">, { now, width, program }: Canvas): Line[] {
+  const facts = [
+    `pushed ${relative(task.created_at, now)}${task.sender ? ` by ${task.sender}` : ""} for ${task.agent}`,
+    `priority ${task.priority}`,
+    `attempts: ${task.attempts} made, ${task.attempts_left} left`,
+  ];
+  const needs = (title: string, ids: string[]) =>
+    ids.length > 0 ? wrap([[title, "dim"]], ids.join(", "), width) : [];
+  const whole = `${program} show ${task.task_id} --json`;
+  return [
+    ...wrap([tinted(task.status), "  "], [task.task_id, "bold"], width),
+    ...wrap([], [facts.join("; "), "dim"], width),
+    ...needs("after ", task.after.filter((id) => !task.review_of.includes(id))),
+    ...needs("review of ", task.review_of),
+    [],
+    ...wrap([], reasonOf(task, now), width),
+    [["$ ", "dim"], [task.next, "cyan"]],
+    ...excerpt("Payload", task.payload, whole, width),
+    ...task.results.flatMap(({ author, attempt, at, forced, content }) => {
+      const title = `Result by ${author} (${forced ? "forced" : `attempt ${attempt}`}, ${relative(at, now)})`;
+      return excerpt(title, content, whole, width);
+    }),
+    [],
+    [["History", "bold"]],
+    ...eventLines(task.history, width, (at) => relative(at, now), false),
+  ];
+}
+
+function excerpt(title: string, text: string, whole: string, width: number): Line[] {
+  const opening = text.slice(0, MOST_LINES * width);
+  const lines = opening.trimEnd().split(/\r?\n/).flatMap((line) => wrap(["  "], line, width));
+  const isCut = opening !== text || lines.length > MOST_LINES;
+  return [
+    [],
+    ...wrap([], [title, "bold"], width),
+    ...lines.slice(0, MOST_LINES),
+    ...(isCut ? wrap(["  "], [`… for all of it: ${whole}`, "dim"], width) : []),
+  ];
+}

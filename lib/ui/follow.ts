@@ -1,0 +1,44 @@
+import { statSync } from "node:fs";
+import { SECOND, sleep } from "../base/time.ts";
+import { isOutage } from "../connect/bus.ts";
+import type { Session } from "../connect/session.ts";
+import type { Overview } from "./wording.ts";
+
+// However busy the bus is, a viewer costs it only a few reads a second.
+const LEAST_GAP = 200;
+
+export interface Following {
+  activity: boolean;
+  /** Presence and supervisors lapse without a journal row, so a quiet bus is read again this often. */
+  refreshSeconds: number;
+  signal: AbortSignal;
+}
+
+/** An overview now and after every change, or the error while the bus is out of reach. */
+export async function* followOverview(
+  session: Session,
+  { activity, refreshSeconds, signal }: Following,
+): AsyncGenerator<Overview | Error> {
+  let rosterStamp = stampOf(session.project.rosterPath);
+  while (!signal.aborted) {
+    const stamp = stampOf(session.project.rosterPath);
+    if (stamp !== undefined && stamp !== rosterStamp) await session.loadRoster();
+    rosterStamp = stamp;
+    try {
+      const overview = await session.bus.call("overview", { activity });
+      yield overview;
+      await sleep(LEAST_GAP, signal);
+      if (signal.aborted) return;
+      const change = { since_seq: overview.seq, limit: 1, timeout_seconds: refreshSeconds };
+      await session.bus.call("waitEvents", change, signal);
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+      yield error as Error;
+      await sleep(SECOND, signal);
+    }
+  }
+}
+
+function stampOf(path: string | undefined): number | undefined {
+  return path === undefined ? undefined : statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+}

@@ -1,0 +1,92 @@
+// How times, money and agents read, the same in the terminal and on the page. It runs in the browser too.
+import { DAY, HOUR, MINUTE, SECOND } from "../base/time.ts";
+import type { OutputOf } from "../bus/operations.ts";
+
+export type Overview = OutputOf<"overview">;
+export type AgentView = Overview["agents"][number];
+export type Budget = AgentView["budget"];
+
+const TIME_IN_SENTENCE = /\b(until|at) (\d{4}-\d\d-\d\dT[\d:.]+Z)/g;
+
+/** `45s`, `12m`, `3h` or `9d`. */
+export function span(ms: number): string {
+  const size = Math.abs(ms);
+  if (size < 90 * SECOND) return `${Math.round(size / SECOND)}s`;
+  if (size < 90 * MINUTE) return `${Math.round(size / MINUTE)}m`;
+  return size < 36 * HOUR ? `${Math.round(size / HOUR)}h` : `${Math.round(size / DAY)}d`;
+}
+
+export function relative(time: string | null, now: number): string {
+  if (time === null) return "never";
+  const ahead = Date.parse(time) - now;
+  if (Math.abs(ahead) < SECOND) return "now";
+  return ahead > 0 ? `in ${span(ahead)}` : `${span(ahead)} ago`;
+}
+
+/** One of the bus's sentences, with its times made relative. */
+export function withRelativeTimes(sentence: string, now: number): string {
+  return sentence.replace(TIME_IN_SENTENCE, (_, word: string, time: string) => {
+    const ahead = Date.parse(time) - now;
+    if (word === "at") return relative(time, now);
+    return ahead > 0 ? `for another ${span(ahead)}` : `until ${relative(time, now)}`;
+  });
+}
+
+/** An unknown cost is not zero. */
+export function money(usd: number | null): string {
+  if (usd === null) return "unknown";
+  return usd > 0 && usd < 0.005 ? "<$0.01" : `$${usd.toFixed(2)}`;
+}
+
+export function count(amount: number): string {
+  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+export function spending({ spent_usd, cap_usd, unknown_cost_runs }: Budget): string {
+  const spent = money(spent_usd) + (spent_usd !== null && unknown_cost_runs > 0 ? "+" : "");
+  return cap_usd === null ? spent : `${spent} of ${money(cap_usd)}`;
+}
+
+export function presenceWord(
+  { status, listening, run }: Pick<AgentView, "status" | "listening"> & { run?: unknown },
+) {
+  return run ? "running" : listening ? "listening" : status;
+}
+
+/** The run, lease and holds of an agent, as short phrases. */
+export function doings({ run, paused, backoff_until, unread }: AgentView, now: number): string[] {
+  return [
+    run && `run ${run.id} on ${run.host}, for ${span(now - Date.parse(run.started_at))}`,
+    paused && "paused",
+    backoff_until && `backs off for ${span(Date.parse(backoff_until) - now)}`,
+    unread > 0 && `${count(unread)} unread`,
+  ].filter((phrase) => typeof phrase === "string");
+}
+
+export function leaseOf({ attempt, lease_deadline, run }: AgentView["holding"][number], now: number): string {
+  return `attempt ${attempt}, lease ends ${run ? "with the run" : relative(lease_deadline, now)}`;
+}
+
+export function supervision({ supervisors, paused }: Overview): string {
+  const who = supervisors.length > 0
+    ? `Supervisor up on ${supervisors.join(", ")}`
+    : "No supervisor is running";
+  return paused ? `${who}; all launches are paused` : who;
+}
+
+/** `[command, what it does]` for a bus that has no task yet; otherwise nothing. */
+export function firstSteps({ agents, totals }: Overview, program: string): [string, string][] {
+  if (Object.values(totals).some((amount) => amount > 0)) return [];
+  const [first] = agents;
+  if (first) return [[`${program} push ${first.agent} first-task "Say hello"`, "queue a task"]];
+  return [
+    [`${program} demo`, "watch scripted agents work through a plan"],
+    [`${program} init`, "write a roster for the clients on this machine"],
+    [`${program} register NAME`, "or add an agent by hand"],
+  ];
+}
+
+/** The bus's explanation without the command at its end. */
+export function reasonOf({ why, next }: { why: string; next: string }, now: number): string {
+  return withRelativeTimes(why.replace(` Next: ${next}`, ""), now);
+}
