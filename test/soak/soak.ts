@@ -1,0 +1,169 @@
+import { spawnSync } from "node:child_process";
+import { sleep } from "../../lib/base/time.ts";
+import { outputOf, Rig } from "../bench/rig.ts";
+import { linesOf, startActors, writeRoster } from "./actors.ts";
+import { Chaos, randomStream } from "./chaos.ts";
+import { check, readBus } from "./checks.ts";
+import { sites } from "./sites.ts";
+
+// Blows are paced by work done, so that a slow machine is tested as thoroughly as a fast one.
+const REPLIES_PER_BLOW = 8;
+// These limits only turn a hang into a finding.
+const STALL_LIMIT_MS = 90_000;
+
+export function whyNoSoak() {
+  if (process.platform !== "linux") {
+    return "the soak finds its processes through Linux's /proc";
+  }
+  if (spawnSync("flock", ["--version"]).error) {
+    return "the soak needs flock, from util-linux";
+  }
+}
+
+/** Runs until `kills` processes have been killed, lets the survivors finish the work, and checks it all. */
+export async function runSoak(
+  { site, seed, kills, runtimes, file, signal, onProgress },
+) {
+  const rig = new Rig(file);
+  const [calm, over, chaos] = [
+    new AbortController(),
+    new AbortController(),
+    new Chaos(rig, seed),
+  ];
+  const told = {
+    ...{
+      replies: 0,
+      wakes: 0,
+      pushes: [],
+      claims: [],
+      published: [],
+      settled: [],
+      refused: [],
+    },
+    ...{
+      messages: [],
+      polled: [],
+      missedWakes: [],
+      overlaps: [],
+      surprises: [],
+    },
+  };
+  const soak = {
+    rig,
+    seed,
+    runtimes,
+    chaos,
+    told,
+    backlog: {},
+    calm: calm.signal,
+    over: over.signal,
+  };
+  soak.expectOnlyKills = async (kind, started) => {
+    const { code, signal, stderr } = await started.done;
+    if (signal === "SIGKILL") return;
+    const words = `${started.lastLine ?? ""} ${stderr}`;
+    if (!soak.site?.outage.test(words)) {
+      told.surprises.push(`a ${kind} ended with ${signal ?? code}: ${words}`);
+    }
+    await sleep(200);
+  };
+  const noted = (loops) =>
+    Promise.all(
+      loops.map((loop) => loop.catch((e) => told.surprises.push(e.stack))),
+    );
+  rig.defer(() => chaos.killStragglers());
+  try {
+    const agents = writeRoster(rig);
+    soak.site = await sites[site](soak);
+    for (const agent of agents) {
+      await outputOf(rig.iab(runtimes[0], ["register", agent]));
+    }
+    const { producers, consumers } = startActors(soak);
+    const produced = noted(producers);
+    noted([...consumers, ...soak.site.loops]);
+    await wreakHavoc(soak, kills, signal, onProgress);
+    calm.abort();
+    await chaos.allResumed();
+    await produced;
+    await drain(soak, signal);
+    for (const name of ["claims", "published", "overlaps"]) {
+      told[name] = told[name].concat(linesOf(rig, name));
+    }
+    const bus = await readBus(soak.site);
+    return {
+      kills: chaos.kills,
+      stops: chaos.stops,
+      told,
+      bus,
+      findings: check(told, bus),
+    };
+  } finally {
+    calm.abort();
+    over.abort();
+    await rig.close();
+  }
+}
+
+async function wreakHavoc(soak, kills, signal, onProgress) {
+  const { chaos, told } = soak;
+  const random = randomStream(soak.seed, "pace");
+  let [repliesAtBlow, blowAt, lookedAt] = [0, performance.now(), 0];
+  while (
+    chaos.killCount < kills && !signal?.aborted && told.surprises.length < 20
+  ) {
+    await sleep(random.next() * 40);
+    if (performance.now() - lookedAt > 250) {
+      await look(soak);
+      lookedAt = performance.now();
+    }
+    if (performance.now() - blowAt > STALL_LIMIT_MS) {
+      return void told.surprises.push("the clients stalled");
+    }
+    if (told.replies - repliesAtBlow < REPLIES_PER_BLOW || !chaos.strike()) {
+      continue;
+    }
+    [repliesAtBlow, blowAt] = [told.replies, performance.now()];
+    onProgress?.(chaos.killCount);
+  }
+}
+
+/** Nothing but the end of a back-off nudges the survivors, so a wake that was missed leaves work behind. */
+async function drain(soak, signal) {
+  let [least, leastAt] = [Infinity, performance.now()];
+  while (
+    least > 0 && performance.now() - leastAt < STALL_LIMIT_MS &&
+    !signal?.aborted
+  ) {
+    await sleep(250);
+    const left = await look(soak);
+    if (left < least) [least, leastAt] = [left, performance.now()];
+    if (soak.backingOff) {
+      await outputOf(soak.rig.iab(soak.runtimes[0], ["resume"]));
+    }
+  }
+}
+
+/** Returns how many tasks and runs are open. */
+async function look(soak) {
+  try {
+    const rows = await soak.site.query(
+      `SELECT name, backoff_until,
+         (SELECT COUNT(*) FROM tasks WHERE agent = name AND state = 'queued') +
+         (SELECT COUNT(*) FROM tasks WHERE state = 'claimed' AND agent || '' = name) AS tasks,
+         (SELECT COUNT(*) FROM runs WHERE agent = name AND ended_at IS NULL) AS runs
+       FROM agents`,
+    );
+    soak.backlog = Object.fromEntries(
+      rows.map(({ name, tasks }) => [name, Number(tasks)]),
+    );
+    soak.backingOff = rows.some(({ backoff_until }) => Number(backoff_until) > Date.now());
+    return rows.reduce(
+      (sum, { tasks, runs }) => sum + Number(tasks) + Number(runs),
+      0,
+    );
+  } catch (error) {
+    // A process that was stopped while it recovered the log holds up readers too.
+    if (!/locked|locking protocol/.test(error.message)) throw error;
+    return Infinity;
+  }
+}
