@@ -5,6 +5,7 @@ import { reviewedWorkOf } from "./reviews.ts";
 import { changeTask, type TaskRow } from "./task-rows.ts";
 
 const MAX_INLINE_INPUT_BYTES = 1024 * 1024;
+const IS_STUCK = "(t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blocked' AND t.blockers = 0))";
 
 export interface TaskInput {
   task_id: string;
@@ -76,6 +77,14 @@ export function dependenciesOf(tx: Tx, task: TaskRow): Promise<(TaskRow & { is_r
   );
 }
 
+export async function hasStuckDependency(tx: Tx, task: TaskRow): Promise<boolean> {
+  return !!await tx.get(
+    `SELECT 1 FROM dependencies d CROSS JOIN tasks t
+     WHERE d.task_seq = ? AND t.seq = d.needs_seq AND ${IS_STUCK} LIMIT 1`,
+    task.seq,
+  );
+}
+
 /** The task upstream, however far, that will not finish unless someone steps in. */
 export function stuckUpstream(tx: Tx, task: TaskRow): Promise<TaskRow | undefined> {
   return tx.get<TaskRow>(
@@ -83,9 +92,7 @@ export function stuckUpstream(tx: Tx, task: TaskRow): Promise<TaskRow | undefine
        SELECT needs_seq FROM dependencies WHERE task_seq = ?
        UNION SELECT d.needs_seq FROM upstream u CROSS JOIN tasks t CROSS JOIN dependencies d
          WHERE t.seq = u.seq AND t.state = 'blocked' AND d.task_seq = t.seq
-     ) SELECT t.* FROM upstream u CROSS JOIN tasks t
-     WHERE t.seq = u.seq AND (t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blocked' AND t.blockers = 0))
-     LIMIT 1`,
+     ) SELECT t.* FROM upstream u CROSS JOIN tasks t WHERE t.seq = u.seq AND ${IS_STUCK} LIMIT 1`,
     task.seq,
   );
 }

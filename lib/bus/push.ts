@@ -19,7 +19,7 @@ import { operation } from "./operation.ts";
 import { cancelTask } from "./reroute.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { countTask, findTask, isSettled, payloadOf, requireTask, type TaskRow } from "./task-rows.ts";
-import { explainTask } from "./why.ts";
+import { warningAbout } from "./why.ts";
 
 export const push = operation({
   input: v.object({
@@ -120,7 +120,6 @@ async function insertTask(tx: Tx, columns: NewTask, payload: string): Promise<Ta
 }
 
 async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean) {
-  const { why, stalled } = await explainTask(tx, caller, task);
   return {
     task_id: task.id,
     agent: task.agent,
@@ -128,6 +127,6 @@ async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean)
     state: task.state,
     repeated,
     /** Set when the task will not move as things stand. */
-    warning: stalled ? why : null,
+    warning: await warningAbout(tx, caller, task),
   };
 }

@@ -12,7 +12,7 @@ import { operation } from "./operation.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { findRun, requestStop } from "./run-rows.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "./task-rows.ts";
-import { explainTask } from "./why.ts";
+import { warningAbout } from "./why.ts";
 
 export const cancel = operation({
   input: v.object({ task_id: taskId }),
@@ -68,8 +68,12 @@ export const requeue = operation({
       `was ${state}${agent === before.agent ? "" : ` for ${before.agent}`}`,
     );
     const task = await handOver(tx) ? await requireTask(tx, caller, id) : requeued;
-    const { why, stalled } = await explainTask(tx, caller, task);
-    return { task_id: id, agent: task.agent, state: task.state, warning: stalled ? why : null };
+    return {
+      task_id: id,
+      agent: task.agent,
+      state: task.state,
+      warning: await warningAbout(tx, caller, task),
+    };
   },
 });
 

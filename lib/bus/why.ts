@@ -6,7 +6,7 @@ import type { Tx } from "../store/store.ts";
 import { findAgent } from "./agents.ts";
 import { describeSpent, spentAccount } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
-import { dependenciesOf, stuckUpstream } from "./dependencies.ts";
+import { dependenciesOf, hasStuckDependency, stuckUpstream } from "./dependencies.ts";
 import { planHandover } from "./handover.ts";
 import { decideLaunch } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
@@ -36,6 +36,14 @@ export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promis
   const { sentence, command, stalled } = await examine(tx, caller, task);
   const next = `${caller.program} ${command}`;
   return { why: `${sentence}. Next: ${next}`, next, stalled };
+}
+
+/** The explanation, if the task will not move as things stand. */
+export async function warningAbout(tx: Tx, caller: Caller, task: TaskRow): Promise<string | null> {
+  // Looking all the way upstream at every push would make a long chain take quadratic time.
+  if (task.state === "blocked" && task.blockers > 0 && !await hasStuckDependency(tx, task)) return null;
+  const { why, stalled } = await explainTask(tx, caller, task);
+  return stalled ? why : null;
 }
 
 /** Whether the task will stay as it is until someone steps in. */
