@@ -1,3 +1,84 @@
-import type { Command } from "../command.ts";
+import { messageOf } from "../../base/errors.ts";
+import { choiceOption, command, option, toggle } from "../command.ts";
+import { isTerminal, say, sayAside, STDIN, warn } from "../output.ts";
 
-export const setupCommands: Command[] = [];
+const MAX_HOOK_INPUT = 64 * 1024 * 1024;
+/** The exit code with which a background hook wakes Claude Code. */
+const WAKE = 2;
+
+export const setupCommands = [
+  command({
+    name: "init",
+    group: "Get started",
+    summary: "Write a roster for the agent clients on PATH",
+    example: "init",
+    args: {
+      print: toggle("Print the roster and write nothing"),
+      schema: toggle("Print the roster's JSON Schema and write nothing"),
+    },
+    rest: "[CLIENT...]",
+    async run({ print, schema }, { surroundings, rest }) {
+      if (schema) return (await import("../../setup/roster-schema.embed.ts")).ROSTER_JSON_SCHEMA;
+      return (await import("../../setup/init.ts")).init(surroundings, rest, print);
+    },
+  }),
+  command({
+    name: "install",
+    group: "Get started",
+    summary: "Give agent clients the MCP server and the skills",
+    example: "install claude codex --hooks",
+    args: {
+      scope: choiceOption(["user", "project"], "Whose settings to change (default user)"),
+      hooks: toggle("Also add the hook that wakes an open client; with --remove, remove only that"),
+      agent: option("NAME", "The client's agent, where the roster's client_hints do not say"),
+      "dry-run": toggle("Say what would change, and change nothing"),
+      remove: toggle("Take out what install put in"),
+    },
+    rest: "[CLIENT...]",
+    async run({ scope = "user", "dry-run": dryRun, ...flags }, invocation) {
+      const { install } = await import("../../setup/install.ts");
+      const { findProject } = await import("../../project/project.ts");
+      const { readRoster } = await import("../../project/roster-file.ts");
+      const { rosterPath } = findProject(invocation.surroundings);
+      const roster = rosterPath && flags.hooks
+        ? await readRoster(rosterPath).catch((error) => void warn(messageOf(error)))
+        : undefined;
+      const options = { ...flags, names: invocation.rest, scope, dryRun, roster, say };
+      if (!await install(invocation.surroundings, options)) invocation.exitCode = 1;
+    },
+  }),
+  command({
+    name: "hook",
+    group: "Agents",
+    summary: "Tell a client, at the end of its turn, that a new signal waits",
+    example: "hook --agent claude --wait",
+    args: {
+      agent: { ...option("NAME", "The identity, unless IAB_AGENT_NAME is set"), required: true },
+      wait: toggle("Block until there is one, then exit 2, which wakes an idle Claude Code"),
+    },
+    async run({ agent, wait }, invocation) {
+      invocation.errorsGoAside = true;
+      const { runHook } = await import("../../setup/hook.ts");
+      const input = isTerminal(STDIN) ? "" : invocation.text({}, MAX_HOOK_INPUT);
+      const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
+      const reason = await runHook(invocation.surroundings, { agent: agent!, input, wait, stop });
+      if (reason === undefined) return;
+      if (!wait) return { decision: "block", reason };
+      sayAside(reason);
+      invocation.exitCode = WAKE;
+    },
+  }),
+  command({
+    name: "doctor",
+    group: "Get started",
+    summary: "Check the setup, and say how to fix what is wrong",
+    example: "doctor",
+    args: { json: toggle("Print the findings as JSON") },
+    async run({ json }, invocation) {
+      const { describeFindings, examine } = await import("../../setup/doctor/doctor.ts");
+      const findings = await examine(invocation.surroundings);
+      if (findings.some(({ level }) => level === "error")) invocation.exitCode = 1;
+      return json ? findings : describeFindings(findings);
+    },
+  }),
+];

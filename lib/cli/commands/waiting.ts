@@ -1,5 +1,8 @@
+import { BusError } from "../../base/errors.ts";
+import { plural } from "../../base/words.ts";
 import { SIGNAL_KINDS } from "../../bus/signals.ts";
-import { choiceOption, command, durationOption, positional } from "../command.ts";
+import { choiceOption, command, durationOption, positional, toggle } from "../command.ts";
+import { warn } from "../output.ts";
 
 const agent = positional("Whose queue and mailbox");
 const on = choiceOption(SIGNAL_KINDS, "What counts as a signal (default any)");
@@ -15,10 +18,24 @@ export const waitCommands = [
       on,
       timeout: durationOption("Answer signalled: false after this long (default 300 s)"),
       interval: durationOption("The safety-net poll (default 1 s)"),
+      exec: toggle("Keep watching, and run COMMAND once per burst of new signals; no timeout by default"),
     },
-    async run({ agent, on, timeout, interval }, invocation) {
-      const wait = { agent, on, timeout_seconds: timeout, interval_seconds: interval };
+    rest: "[-- COMMAND...]",
+    async run({ agent, on, timeout, interval, exec }, invocation) {
+      const { rest: argv, surroundings: { cwd, env } } = invocation;
+      if (exec !== argv.length > 0) {
+        throw new BusError("usage", "--exec and a command go together: watch AGENT --exec -- COMMAND...");
+      }
       const interruption = invocation.interruption();
+      if (exec) {
+        const { watchAndRun } = await import("../../setup/watch-exec.ts");
+        const limits = { timeoutSeconds: timeout, intervalSeconds: interval, stop: interruption };
+        const runs = await watchAndRun(invocation, { argv, cwd, env }, { agent, on, warn, ...limits });
+        return interruption.aborted
+          ? undefined
+          : `OK: the time is up. The command ran ${plural(runs, "time")}.`;
+      }
+      const wait = { agent, on, timeout_seconds: timeout, interval_seconds: interval };
       const signals = await invocation.call("waitSignal", wait, interruption);
       return interruption.aborted ? undefined : signals;
     },

@@ -1,0 +1,111 @@
+import { accessSync, constants, readFileSync, statSync } from "node:fs";
+import { BusError, messageOf, systemCode } from "../../base/errors.ts";
+import { realPath, writePrivateFile } from "../../project/folders.ts";
+import type { JsonPath } from "../../project/json-file.ts";
+import { type Format, isTable, sameValue, type Table, valueAt } from "./format.ts";
+import { jsonFormat } from "./json-format.ts";
+import { tomlFormat } from "./toml-format.ts";
+
+const MARK = "\ufeff";
+
+/** A client's settings file. Edits stay in memory until `save`, and each is checked by reading it back. */
+export class ConfigFile {
+  readonly path: string;
+  readonly #format: Format;
+  readonly #original: string;
+  #text: string;
+  #document: unknown;
+
+  /** A missing file is an empty one. One that cannot be parsed is refused. */
+  static async open(path: string): Promise<ConfigFile> {
+    const file = new ConfigFile(path, await (path.endsWith(".toml") ? tomlFormat : jsonFormat)());
+    try {
+      file.#document = await file.#format.parse(file.#text, path);
+    } catch (error) {
+      // The JSON reader's way out of an unfinished file is meant for rosters.
+      throw refusal(messageOf(error).replace(/, or start from .*/, "."));
+    }
+    file.table([]);
+    return file;
+  }
+
+  private constructor(path: string, format: Format) {
+    this.path = path;
+    this.#format = format;
+    this.#original = readSettings(path);
+    this.#text = this.#original.replace(/^\ufeff/, "");
+  }
+
+  table(at: JsonPath): Table | undefined {
+    return this.#checked(at, isTable, "an object");
+  }
+
+  list(at: JsonPath): unknown[] | undefined {
+    return this.#checked(at, Array.isArray, "a list");
+  }
+
+  async set(at: JsonPath, value: unknown): Promise<void> {
+    if (sameValue(valueAt(this.#document, at), value)) return;
+    await this.#edit(at, this.#format.set(this.#text, at, value), (found) => sameValue(found, value));
+  }
+
+  async remove(at: JsonPath): Promise<void> {
+    const old = valueAt(this.#document, at);
+    // In a list the next item takes the place, and may be just like it.
+    const isGone = (found: unknown) => typeof at.at(-1) === "number" || found === undefined;
+    if (old !== undefined) await this.#edit(at, this.#format.remove(this.#text, at), isGone);
+  }
+
+  get isChanged(): boolean {
+    return this.#content !== this.#original;
+  }
+
+  /** Writes through a link and keeps the mode, as an editor would. */
+  save(): void {
+    if (!this.isChanged) return;
+    const path = realPath(this.path);
+    try {
+      const old = statSync(path, { throwIfNoEntry: false });
+      if (old) accessSync(path, constants.W_OK);
+      writePrivateFile(path, this.#content, old ? old.mode & 0o777 : 0o600);
+    } catch (error) {
+      throw refusal(`${this.path} cannot be written (${messageOf(error)}).`);
+    }
+  }
+
+  get #content(): string {
+    return (this.#original.startsWith(MARK) ? MARK : "") + this.#text;
+  }
+
+  async #edit(at: JsonPath, text: string, isDone: (found: unknown) => boolean): Promise<void> {
+    const document = await Promise.resolve().then(() => this.#format.parse(text, this.path)).catch(() => {});
+    if (document === undefined || !isDone(valueAt(document, at))) {
+      throw refusal(
+        `${this.path}: ${at[0]} is written in a form that iab cannot edit; give it a table per entry.`,
+      );
+    }
+    [this.#text, this.#document] = [text, document];
+  }
+
+  #checked<Value>(at: JsonPath, fits: (value: unknown) => value is Value, kind: string): Value | undefined {
+    if (at.length > 1) this.table(at.slice(0, -1));
+    const value = valueAt(this.#document, at);
+    if (fits(value)) return value;
+    if (at.length > 0 && (value === undefined || value === null)) return undefined;
+    throw refusal(`${this.path}: ${at.join(".") || "the whole file"} must be ${kind}.`);
+  }
+}
+
+function readSettings(path: string): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
+  } catch (error) {
+    if (systemCode(error) === "ENOENT") return "";
+    if (error instanceof TypeError) throw refusal(`${path} is not UTF-8, which its client needs too.`);
+    throw refusal(`${path} cannot be read (${messageOf(error)}).`);
+  }
+}
+
+function refusal(cause: string): BusError {
+  return new BusError("invalid", `${cause} The file was left as it is; correct it and repeat this.`);
+}

@@ -1,0 +1,31 @@
+import type { JsonPath } from "../../project/json-file.ts";
+
+export type Table = Record<string, unknown>;
+
+/** Reads and edits one kind of settings file as text, so that all that is not edited stays byte for byte. */
+export interface Format {
+  /** Throws an error that names the line. */
+  parse(text: string, path: string): unknown | Promise<unknown>;
+  /** A last step that is a list's length appends to it. Missing parents are made. */
+  set(text: string, at: JsonPath, value: unknown): string;
+  remove(text: string, at: JsonPath): string;
+}
+
+export function isTable(value: unknown): value is Table {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(document: unknown, at: JsonPath): unknown {
+  return at.reduce<unknown>(
+    (value, step) => typeof value === "object" && value !== null ? Reflect.get(value, step) : undefined,
+    document,
+  );
+}
+
+export function sameValue(a: unknown, b: unknown): boolean {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
+
+export function lineEndOf(text: string): string {
+  return text.includes("\r\n") ? "\r\n" : "\n";
+}

@@ -1,0 +1,107 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { messageOf } from "../../base/errors.ts";
+import { shellWord } from "../../base/shell.ts";
+import { Alarm, SECOND } from "../../base/time.ts";
+import type { Session } from "../../connect/session.ts";
+import { describeBus } from "../../project/bus-location.ts";
+import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
+import { sharedFileSystem } from "../../store/bus-file.ts";
+import { listenToDoorbell, ringDoorbell } from "../../store/doorbell.ts";
+import { openDatabase } from "../../store/sqlite-driver.ts";
+import { failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+
+const DOORBELL_WAIT = 5 * SECOND;
+
+export async function checkBus(session: Session): Promise<{ findings: Finding[]; answers: boolean }> {
+  const { location } = session;
+  const kind: string = location.kind;
+  const area = kind === "hub" ? "hub" : "bus";
+  const name = `${describeBus(location)} (chosen by: ${location.source})`;
+  try {
+    await session.bus.call("events", { limit: 1 });
+  } catch (error) {
+    return { findings: [fromMessage(area, messageOf(error))], answers: false };
+  }
+  if (location.kind !== "sqlite") return { findings: [ok(area, `${name} answers`)], answers: true };
+  const { path } = location;
+  const nearest = [...foldersUpFrom(path)].find(kindAt)!;
+  const findings = kindAt(path)
+    ? [checkIntegrity(path, name), ...checkAccess(path), await checkDoorbell(realPath(path))]
+    : [
+      isWritable(nearest) ? ok("bus", `${name} will be made by the first command that needs it`) : failure(
+        "bus",
+        `${name} cannot be made in ${nearest}`,
+        "Point IAB_HOME at a folder that you may write.",
+      ),
+    ];
+  return { findings: [...findings, checkFileSystem(nearest)], answers: true };
+}
+
+function checkIntegrity(path: string, name: string): Finding {
+  const database = openDatabase(path);
+  let verdict;
+  try {
+    database.exec("PRAGMA busy_timeout = 5000");
+    verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
+  } catch (error) {
+    verdict = messageOf(error);
+  } finally {
+    database.close();
+  }
+  return verdict === "ok" ? ok("bus", `${name} passes SQLite's integrity check`) : failure(
+    "bus",
+    `${name} is damaged: ${verdict.replaceAll("\n", " ")}`,
+    "Stop what uses it. Restore a backup, or move it aside and salvage it with sqlite3's .recover command.",
+  );
+}
+
+function checkAccess(path: string): Finding[] {
+  // Windows has access lists, which the mode does not show.
+  if (process.platform === "win32") return [];
+  const [file, folder] = [statSync(path).mode, statSync(dirname(path)).mode];
+  const risk = "whoever writes the bus steers agents that run commands";
+  const findings = [
+    !isWritable(path) && failure("bus", `you may not write ${path}`, `chmod 600 ${shellWord(path)}`),
+    (file & 0o077) !== 0 &&
+    warning("bus", `others may open ${path}, and ${risk}`, `chmod 600 ${shellWord(path)}`),
+    (folder & 0o022) !== 0 &&
+    warning("bus", `others may write its folder, and ${risk}`, "Keep the bus in a folder of mode 700."),
+  ].filter((finding) => finding !== false);
+  return findings.length > 0 ? findings : [ok("bus", "only you may open it")];
+}
+
+function checkFileSystem(path: string): Finding {
+  const shared = sharedFileSystem(path);
+  return shared === undefined ? ok("bus", "its file system is not one known to be shared") : warning(
+    "bus",
+    `it is on a shared file system (${shared}), where SQLite's locks are unsafe`,
+    "Point IAB_HOME at a local disk, and use a hub to span machines.",
+  );
+}
+
+async function checkDoorbell(path: string): Promise<Finding> {
+  const alarm = new Alarm();
+  let rang = false;
+  const stopListening = listenToDoorbell(path, () => {
+    rang = true;
+    alarm.ring();
+  });
+  ringDoorbell(path);
+  if (stopListening) await alarm.wait(DOORBELL_WAIT);
+  stopListening?.();
+  return rang ? ok("bus", "its doorbell rings") : warning(
+    "bus",
+    "its doorbell does not ring, so waits fall back to polling",
+    `Check that ${path}-bell is a file that you may write. On Linux, raise fs.inotify.max_user_instances.`,
+  );
+}
+
+function isWritable(path: string): boolean {
+  try {
+    accessSync(path, constants.W_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}

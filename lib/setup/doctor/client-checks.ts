@@ -1,0 +1,85 @@
+import { join } from "node:path";
+import { messageOf } from "../../base/errors.ts";
+import type { Session } from "../../connect/session.ts";
+import { kindAt } from "../../project/folders.ts";
+import { findIdentity } from "../../project/identity.ts";
+import { findProgram } from "../../project/programs.ts";
+import { allClients, type Client, type Place, programOf, type Scope, SCOPES } from "../clients.ts";
+import { valueAt } from "../config/format.ts";
+import { placeOf } from "../install.ts";
+import { argvOf, readRegistration, type Registration } from "../registration.ts";
+import { skillsFolder } from "../skill-files.ts";
+import { SKILLS } from "../skills.embed.ts";
+import { failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+
+/** Reads the clients' settings, and starts none of them. */
+export async function checkClients(session: Session): Promise<Finding[]> {
+  const place = placeOf(session.surroundings);
+  const findings: Finding[] = [];
+  for (const client of allClients(place)) {
+    const isInstalled = programOf(client, place) !== undefined;
+    const own: Finding[] = [];
+    for (const scope of SCOPES.filter((scope) => client.serverFile[scope])) {
+      try {
+        const registration = await readRegistration(client, scope);
+        if (registration.entry) own.push(...checkEntry(session, client, scope, place, registration));
+      } catch (error) {
+        if (isInstalled) own.push(fromMessage("client", `${client.title}: ${messageOf(error)}`));
+      }
+    }
+    if (isInstalled && own.length === 0) {
+      const fix = `Run: ${session.surroundings.program} install ${client.id}`;
+      own.push(warning("client", `${client.title} does not have iab's MCP server`, fix));
+    }
+    findings.push(...own);
+  }
+  return findings;
+}
+
+function checkEntry(
+  { roster, surroundings: { program } }: Session,
+  client: Client,
+  scope: Scope,
+  place: Place,
+  { file, entry = {} }: Registration,
+): Finding[] {
+  const subject = `${client.title}'s entry in ${file.path}`;
+  const reinstall = `Run: ${program} install ${client.id}${scope === "project" ? " --scope project" : ""}`;
+  const argv = argvOf(entry);
+  const wanted = client.entry(argv);
+  const setsName = ["env", "environment"].flatMap((
+    key,
+  ) => [[key, "IAB_AGENT_NAME"], [key, "ORCHESTRATOR_AGENT_NAME"]])
+    .find((at) => /^[^${]/.test(String(valueAt(entry, at) ?? "")));
+  const lacks = Object.keys(wanted).filter((key) =>
+    !["type", "command", "args"].includes(key) && !(key in entry)
+  );
+  const hasName = argv.some((word) => word.startsWith("--agent")) || setsName;
+  const folders = SCOPES.map((scope) => skillsFolder(client, scope, place));
+  const missingSkills = Object.keys(SKILLS)
+    .filter((name) => !folders.some((folder) => kindAt(join(folder, name, "SKILL.md"))));
+  const findings = [
+    !entry.url && !findProgram(argv[0] ?? "", place.env, place.dir) &&
+    failure("client", `${subject} starts ${argv[0] ?? "nothing"}, which was not found`, reinstall),
+    (entry.enabled === false || entry.disabled === true) &&
+    warning("client", `${subject} is switched off`, "Switch it on there."),
+    lacks.length > 0 && warning("client", `${subject} lacks ${lacks.join(" and ")}`, reinstall),
+    setsName && warning(
+      "client",
+      `${subject} sets ${setsName[1]}, which can replace the name that a launch sets`,
+      `Delete that variable there. ${reinstall} --agent NAME`,
+    ),
+    roster && !hasName && !findIdentity({}, roster, { clientName: client.hint }).name && warning(
+      "client",
+      `an open ${client.title} cannot tell which agent it is, since no single roster entry's client_hints fit it`,
+      `${
+        client.hint ? `Give one entry "client_hints": ["${client.hint}"], or: ` : ""
+      }${reinstall} --agent NAME`,
+    ),
+    missingSkills.length > 0 &&
+    warning("client", `${client.title} lacks the skills ${missingSkills.join(", ")}`, reinstall),
+  ].filter((finding) => !!finding);
+  return findings.length > 0
+    ? findings
+    : [ok("client", `${client.title} has the MCP server, in ${file.path}`)];
+}

@@ -1,0 +1,103 @@
+import { execFile } from "node:child_process";
+import { messageOf } from "../../base/errors.ts";
+import { MINUTE } from "../../base/time.ts";
+import { VERSION } from "../../base/version.embed.ts";
+import { plural } from "../../base/words.ts";
+import { Session } from "../../connect/session.ts";
+import { launcherIn } from "../../launch/launcher.ts";
+import { uncountedCaps } from "../../launch/roster-watch.ts";
+import { kindAt } from "../../project/folders.ts";
+import { findProject, type Surroundings } from "../../project/project.ts";
+import { entryFor } from "../../project/roster.ts";
+import { checkBus } from "./bus-checks.ts";
+import { checkClients } from "./client-checks.ts";
+import { type Area, failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+import { checkLaunches } from "./launch-checks.ts";
+
+const PREFIXES = { ok: "OK", warning: "WARNING", error: "ERROR" };
+
+/** Starts no client and creates no bus. One check that fails does not keep the others from running. */
+export async function examine(surroundings: Surroundings): Promise<Finding[]> {
+  const runtime = await checkRuntime(surroundings);
+  let session: Session;
+  try {
+    session = new Session(surroundings, { roster: "required", create: false, warn() {} });
+  } catch (error) {
+    return [...runtime, fromMessage("bus", messageOf(error))];
+  }
+  const guarded = (area: Area, check: Promise<Finding[]>) =>
+    check.catch((error) => [fromMessage(area, messageOf(error))]);
+  try {
+    const roster = await guarded("roster", checkRoster(session));
+    const bus = await checkBus(session);
+    const launches = session.roster ? await guarded("launch", checkLaunches(session, bus.answers)) : [];
+    return [...runtime, ...bus.findings, ...roster, ...launches, ...await checkClients(session)];
+  } finally {
+    await session.close();
+  }
+}
+
+export function describeFindings(findings: Finding[]): string {
+  const count = (wanted: Finding["level"]) =>
+    plural(findings.filter(({ level }) => level === wanted).length, wanted);
+  const lines = findings.map((finding) =>
+    `${PREFIXES[finding.level]}: ${finding.area}: ${finding.message}.` +
+    ("fix" in finding ? `\n  fix: ${finding.fix}` : "")
+  );
+  return [...lines, "", `${count("error")}, ${count("warning")}.`].join("\n");
+}
+
+async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
+  const { deno, node, sqlite } = process.versions;
+  const running = ok(
+    "runtime",
+    `iab ${VERSION} on ${deno ? `Deno ${deno}` : `Node ${node}`} with SQLite ${sqlite}`,
+  );
+  const { path, argv } = launcherIn(findProject(surroundings).dataDir);
+  if (!kindAt(path)) return [running];
+  // A batch file cannot be started without a shell.
+  const [program, ...args] = process.platform === "win32" ? argv : [path];
+  const version = await new Promise<string | undefined>((resolve) =>
+    execFile(
+      program!,
+      [...args, "--version"],
+      { timeout: MINUTE },
+      (error, stdout) => resolve(error ? undefined : stdout.trim()),
+    )
+  );
+  const fix = `Run: ${surroundings.program} install`;
+  if (version === VERSION) return [running, ok("runtime", `the launcher ${path} works`)];
+  return [
+    running,
+    version === undefined
+      ? failure("runtime", `the launcher ${path} does not start; its runtime may have been removed`, fix)
+      : warning("runtime", `the launcher ${path} starts iab ${version}`, fix),
+  ];
+}
+
+async function checkRoster(session: Session): Promise<Finding[]> {
+  if (session.project.rosterPath === undefined) {
+    return [
+      warning(
+        "roster",
+        "there is none, so no agent is launched",
+        `Run: ${session.surroundings.program} init`,
+      ),
+    ];
+  }
+  await session.loadRoster();
+  const roster = session.roster!;
+  const strays = roster.entries.filter(({ fallback }) => fallback && !entryFor(roster, fallback));
+  const findings = [
+    ...roster.problems.map(({ message }) => fromMessage("roster", message)),
+    ...uncountedCaps(roster).map((message) => fromMessage("roster", message, "warning")),
+    ...strays.map(({ name, fallback }) =>
+      warning(
+        "roster",
+        `${name}'s fallback ${fallback} has no entry`,
+        "Correct the name, or add an entry for it.",
+      )
+    ),
+  ];
+  return [ok("roster", `${roster.path} has ${plural(roster.entries.length, "usable agent")}`), ...findings];
+}

@@ -1,0 +1,80 @@
+import { messageOf } from "../../base/errors.ts";
+import { harnessOf, sameHost } from "../../base/names.ts";
+import type { Session } from "../../connect/session.ts";
+import { type LaunchSite, prepareJob } from "../../launch/job.ts";
+import { launcherIn } from "../../launch/launcher.ts";
+import { requireProgram } from "../../launch/process-tree.ts";
+import { hostOf } from "../../launch/wake.ts";
+import { realPath } from "../../project/folders.ts";
+import { entryFor } from "../../project/roster.ts";
+import { doubtsAbout } from "./doubtful-lines.ts";
+import { type Finding, fromMessage, ok, warning } from "./finding.ts";
+
+interface Launchable {
+  agent: string;
+  cwd: string | null;
+}
+
+/** Prepares each launch as the supervisor would, and starts nothing. */
+export async function checkLaunches(session: Session, busAnswers: boolean): Promise<Finding[]> {
+  const host = hostOf(session);
+  const site: LaunchSite = { session, launcher: launcherIn(session.project.dataDir), host, manual: false };
+  const findings: Finding[] = [];
+  const agentsByFolder = new Map<string, string[]>();
+  const launchables = await launchableAgents(site, busAnswers);
+  let launchesHere = false;
+  for (const launchable of launchables) {
+    const { agent } = launchable;
+    const launch = entryFor(session.roster, agent)!.launch!;
+    if (launch.host !== undefined && !sameHost(launch.host, host)) {
+      findings.push(ok("launch", `${agent} is launched by ${launch.host}, so check it there`));
+      continue;
+    }
+    launchesHere = true;
+    try {
+      const job = prepareJob(site, launchable);
+      const doubts = doubtsAbout(launch, job, site.launcher);
+      findings.push(...doubts.map(({ cause, fix }) => warning("launch", `${agent}: ${cause}`, fix)));
+      const { argv: [name], cwd } = job.command;
+      const program = name === site.launcher.path ? name : requireProgram(job.command);
+      if (doubts.length === 0) findings.push(ok("launch", `${agent} starts ${program} in ${cwd}`));
+      const folder = realPath(cwd);
+      if (launch.mode === "agent") agentsByFolder.set(folder, [...agentsByFolder.get(folder) ?? [], agent]);
+    } catch (error) {
+      const message = messageOf(error);
+      findings.push(
+        fromMessage("launch", message.startsWith(`${agent} `) ? message : `${agent}: ${message}`),
+      );
+    }
+  }
+  for (const [folder, agents] of agentsByFolder) {
+    if (agents.length < 2) continue;
+    findings.push(warning(
+      "launch",
+      `${agents.join(", ")} share ${folder}, so runs side by side can overwrite each other's edits`,
+      `Give each a work tree (git worktree add ../${harnessOf(agents[1]!)}) and name it in its launch.cwd.`,
+    ));
+  }
+  return launchesHere && busAnswers ? [...findings, await checkSupervisor(site)] : findings;
+}
+
+/** Registered agents, with the folders that they gave, and roster entries that have no instance yet. */
+async function launchableAgents({ session, host }: LaunchSite, busAnswers: boolean): Promise<Launchable[]> {
+  const known = busAnswers ? (await session.bus.call("rehearseLaunches", { host })).decisions : [];
+  const unknown = session.roster!.entries
+    .filter(({ name }) => !known.some(({ agent }) => agent === name || harnessOf(agent) === name))
+    .map(({ name }) => ({ agent: name, cwd: null }));
+  return [...known, ...unknown].filter(({ agent }) => entryFor(session.roster, agent)?.launch);
+}
+
+async function checkSupervisor({ session, host }: LaunchSite): Promise<Finding> {
+  const { supervisors } = await session.bus.call("overview", { activity: false });
+  const { program } = session.surroundings;
+  return supervisors.some((other) => sameHost(other, host))
+    ? ok("supervisor", `one runs on ${host}`)
+    : warning(
+      "supervisor",
+      `none runs on ${host}, so asleep agents are not launched`,
+      `Run: ${program} supervise, or keep one running with: ${program} service install`,
+    );
+}

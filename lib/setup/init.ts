@@ -1,0 +1,81 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { BusError, messageOf, systemCode } from "../base/errors.ts";
+import { firstSet, kindAt, realPath } from "../project/folders.ts";
+import { findProgram } from "../project/programs.ts";
+import { findProject, mainWorkTree, ROSTER_FILE, type Surroundings } from "../project/project.ts";
+import { chooseClients, noClientFound } from "./clients.ts";
+import { ensureGeminiPolicy, launchLineFor } from "./launch-lines.ts";
+
+// The default of 4 suits a loop breaker for long tasks, but would stop a first try at its fifth task.
+const WAKES_PER_HOUR = 20;
+
+/** Writes a roster for the named clients, or those on PATH, and returns what to tell the user. */
+export function init(surroundings: Surroundings, names: string[], onlyPrint: boolean): string {
+  const { env, cwd, program } = surroundings;
+  const { dataDir } = findProject(surroundings);
+  const path = rosterTarget(surroundings);
+  if (!onlyPrint && kindAt(path)) throw alreadyThere(path, program);
+  const clients = chooseClients(names, { env, dir: cwd });
+  if (clients.length === 0) throw noClientFound(`${program} init`);
+  const lines = clients.map((client) => ({ client, ...launchLineFor(client, dataDir) }));
+  const agents = lines.map(({ client, launch, limits }) => ({
+    name: client.id,
+    specialties: [],
+    notes: `${client.title}. It ${limits}.`,
+    client_hints: client.hint ? [client.hint] : [],
+    launch: launch && { ...launch, max_wakes_per_hour: WAKES_PER_HOUR },
+  }));
+  const text = JSON.stringify({ agents }, null, 2);
+  if (onlyPrint) return text;
+  if (clients.some((client) => client.id === "gemini")) ensureGeminiPolicy(dataDir);
+  create(path, `${text}\n`, program);
+  const first = lines.find((line) => line.launch) ?? lines[0]!;
+  return [
+    `OK: wrote ${path} with ${clients.map((client) => client.id).join(", ")}.`,
+    ...lines.map(({ client, limits, advice }) => `\n${client.id} ${limits}.\n  ${advice}`),
+    ...lines.filter((line) => line.launch).length > 1
+      ? [
+        "\nThey share one folder. Before they edit at the same time, give each a git work tree as launch.cwd.",
+      ]
+      : [],
+    ...findProgram("ollama", env, cwd)
+      ? [
+        '\nollama needs a model\'s name, so add it yourself: {"name": "local", "launch": ' +
+        '{"mode": "worker", "command": ["ollama", "run", "MODEL"]}}',
+      ]
+      : [],
+    "\nNext:",
+    `  ${program} install`,
+    `  ${program} push ${first.client.id} hello "Say in one line what this project is"`,
+    `  ${program} supervise --once`,
+    `  ${program} result hello --raw`,
+  ].join("\n");
+}
+
+/** The roster that was named or that this project has, else a new one at the project's top. */
+function rosterTarget(surroundings: Surroundings): string {
+  const { rosterPath } = findProject(surroundings);
+  const isNamed = surroundings.roster ?? firstSet(surroundings.env, "IAB_ROSTER", "ORCHESTRATOR_ROSTER");
+  if (isNamed) return rosterPath!;
+  const tree = mainWorkTree(realPath(surroundings.cwd));
+  const isAboveRepository = rosterPath && tree?.startsWith(join(realPath(dirname(rosterPath)), sep));
+  return rosterPath && !isAboveRepository ? rosterPath : join(tree ?? surroundings.cwd, ROSTER_FILE);
+}
+
+function create(path: string, text: string, program: string): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text, { flag: "wx" });
+  } catch (error) {
+    if (systemCode(error) === "EEXIST") throw alreadyThere(path, program);
+    throw new BusError("invalid", `cannot write ${path} (${messageOf(error)}). Name another with --roster.`);
+  }
+}
+
+function alreadyThere(path: string, program: string): BusError {
+  return new BusError(
+    "conflict",
+    `${path} already exists, and was left as it is. To copy entries into it, see: ${program} init --print`,
+  );
+}
