@@ -1,4 +1,13 @@
-import { closeSync, mkdirSync, openSync, readFileSync, realpathSync, statfsSync, statSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  realpathSync,
+  statfsSync,
+  statSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { BusError, systemCode } from "../base/errors.ts";
 import { notABus } from "./sqlite-driver.ts";
@@ -31,7 +40,7 @@ export function prepareBusFile(path: string, trustFileSystem: boolean): string {
   }
   // SQLite would take a one-byte file for an empty database and overwrite it.
   if (found && found.size > 0 && found.size < SMALLEST_DATABASE) throw notABus(path);
-  if (!found) mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  if (!found) createPrivateFolder(dirname(path));
   const shared = trustFileSystem ? undefined : sharedFileSystem(found ? path : dirname(path));
   if (shared) {
     throw new BusError(
@@ -41,7 +50,7 @@ export function prepareBusFile(path: string, trustFileSystem: boolean): string {
         "IAB_TRUST_FS=1 accepts the risk.",
     );
   }
-  if (!found) createPrivateFile(path);
+  if (!found) unlessItExists(() => closeSync(openSync(path, "wx", 0o600)));
   return realpathSync.native(path);
 }
 
@@ -66,9 +75,17 @@ function mountType(path: string, mounts: string): string {
   return holding.sort((a, b) => a.point.length - b.point.length).at(-1)?.type ?? "";
 }
 
-function createPrivateFile(path: string): void {
+/** Level by level, since Node's recursive mkdir reports a read-only file system as ENOENT. */
+function createPrivateFolder(path: string): void {
+  if (existsSync(path)) return;
+  if (dirname(path) !== path) createPrivateFolder(dirname(path));
+  unlessItExists(() => mkdirSync(path, 0o700));
+}
+
+/** Another process may have been quicker. */
+function unlessItExists(create: () => void): void {
   try {
-    closeSync(openSync(path, "wx", 0o600));
+    create();
   } catch (error) {
     if (systemCode(error) !== "EEXIST") throw error;
   }
