@@ -21,7 +21,7 @@ export async function runWake(
   const concernsIt = ({ name }: { name?: string }) => name === agent.trim().toLowerCase();
   // The agent's own problem is this command's error, and is said once.
   for (const problem of session.roster!.problems) if (!concernsIt(problem)) warn(problem.message);
-  await wake(session, agent, { ...options, interrupt: invocation.signal("SIGINT") }, (news) => {
+  await wake(session, agent, { ...options, interrupt: ctrlC(invocation) }, (news) => {
     const line = describe(news, invocation.program);
     if (news.kind === "started") return sayAside(line);
     say(/^(NO_SIGNAL|BUSY)/.exec(line)?.[0] ?? line);
@@ -35,7 +35,7 @@ export async function runSupervisor(
 ) {
   const session = await invocation.session({ roster: "required", create: !(options.dryRun && options.once) });
   const signals = {
-    interrupt: invocation.signal("SIGINT"),
+    interrupt: ctrlC(invocation),
     terminate: invocation.signal("SIGTERM", "SIGHUP"),
   };
   let saidAnything = false;
@@ -71,6 +71,19 @@ export async function runStop(invocation: Invocation, address: string): Promise<
     ({ seq } = await bus.call("waitEvents", { since_seq: seq, agent, limit: 1, timeout_seconds: 1 }));
   }
   return `OK: run ${id} will end when its keeper, which has not answered yet, does. ${paused}`;
+}
+
+/** A second Ctrl-C leaves at once, since a keeper cannot close its run while the bus is down. */
+function ctrlC(invocation: Invocation): AbortSignal {
+  const signal = invocation.signal("SIGINT");
+  signal.addEventListener("abort", () => {
+    // Wrappers such as npx pass on the terminal's signal, so that one key press arrives twice.
+    setTimeout(() => {
+      process.on("SIGINT", () => process.exit(130));
+      sayAside("stopping the runs started here. Press Ctrl-C again to leave that to their keepers.");
+    }, SECOND).unref();
+  });
+  return signal;
 }
 
 function describe(news: LaunchNews, program: string): string {

@@ -59,9 +59,10 @@ export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agen
   }
   const id = uniqueId();
   const log = logPath(project.dataDir, location, agent, id);
-  const usesFile = launch.command.some((word) => word.includes("{prompt_file}"));
+  const uses = (placeholder: string) => launch.command.some((word) => word.includes(placeholder));
   const shared = { agent, cwd, iab: launcher.typed };
-  const words = { ...shared, prompt_file: promptPath(log), bus_dir: busFolder(location, project.dataDir) };
+  const bus_dir = uses("{bus_dir}") ? busFolder(location, project.dataDir) : "";
+  const words = { ...shared, prompt_file: promptPath(log), bus_dir };
   // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.
   const [program, ...args] = launch.command.map((word) =>
     word === "{iab}" ? launcher.path : fill(word, words)
@@ -80,7 +81,7 @@ export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agen
     prompt: {
       template: isWorker ? "" : promptTemplate(launch.prompt, roster!.path, env),
       values: { ...shared, lease: String(launch.lease_seconds), scratch_file },
-      file: usesFile ? promptPath(log) : undefined,
+      file: uses("{prompt_file}") ? promptPath(log) : undefined,
     },
     scratchFile: resolve(cwd, scratch_file),
     timeoutMs: toMs(timeoutSeconds(launch)),

@@ -43,7 +43,7 @@ export async function keep(bus: Bus, job: Job, stop: AbortSignal, tell: (news: K
   // The lock names this process before the agent exists, so that whatever dies next can be found.
   const lock = { id, agent, host, manual, log, keeper_pid: process.pid, keeper_birth: ownBirth() };
   // A reply that was lost may have taken the lock. Asking again under the same id finds that out.
-  const begun = await untilAvailable(() => bus.call("beginRun", lock), stop);
+  const begun = await untilAvailable(() => bus.call("beginRun", lock, stop), stop);
   tell({ decision: begun.decision });
   if (begun.decision.verdict !== "LAUNCH") return;
   const ending = stop.aborted ? TOLD_TO_END : await attend(job, bus, begun, stop);
@@ -119,7 +119,7 @@ async function watchOver(
       remaining_ms: timer.remainingMs,
       agent_pid: tree.pid,
       agent_birth: tree.birth,
-    });
+    }, over.signal);
   const exited = exitOf(child).then((exit): Ending => ({
     outcome: exit.code === 0 ? "ok" : "failed",
     detail: describeExit(exit),
@@ -163,7 +163,7 @@ async function holdLock(
   let since_seq: number | undefined;
   while (!over.aborted) {
     try {
-      since_seq ??= (await bus.call("events", { limit: 1 })).seq;
+      since_seq ??= (await bus.call("events", { limit: 1 }, over)).seq;
       const run = await renew();
       if (run.ended_at !== null) return end("the bus had already closed it");
       if (run.stop_reason !== null) end(run.stop_reason);

@@ -62,7 +62,7 @@ export function startKeeper(
     if (gone.signal.aborted) return;
     // The bus is asked first, since on Windows a signal would kill the keeper outright. It fails before the
     // run has begun and in an outage.
-    await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" })
+    await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" }, interrupt)
       .catch(() => child.kill("SIGTERM"));
     await aborted(gone.signal);
   };

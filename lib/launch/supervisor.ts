@@ -3,6 +3,7 @@ import { uniqueId } from "../base/names.ts";
 import { aborted, Alarm, SECOND, sleep } from "../base/time.ts";
 import type { AgentDecision } from "../bus/launches.ts";
 import { LISTENER_LEASE } from "../bus/presence.ts";
+import type { Bus } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
 import type { LaunchSite } from "./job.ts";
 import { untilAvailable } from "./patience.ts";
@@ -41,6 +42,9 @@ class Supervisor {
   readonly #retryAt = new Map<string, number>();
   readonly #alarm = new Alarm();
   readonly #runsChanged = new Alarm();
+  readonly #ending: AbortSignal;
+  /** Stops repeating a call once the supervisor is to end, so that an outage does not keep it alive. */
+  readonly #bus: Bus;
   #rosterIsNew = true;
   #lastFault = -Infinity;
 
@@ -48,6 +52,8 @@ class Supervisor {
     this.#site = site;
     this.#options = options;
     this.#tell = tell;
+    this.#ending = AbortSignal.any([options.interrupt, options.terminate]);
+    this.#bus = { call: (name, input) => site.session.bus.call(name, input, this.#ending) };
   }
 
   async runOnce(): Promise<void> {
@@ -59,13 +65,12 @@ class Supervisor {
 
   async runUntilEnded(): Promise<void> {
     const { interrupt, terminate, intervalMs } = this.#options;
-    const ending = AbortSignal.any([interrupt, terminate]);
-    const { session } = this.#site;
-    const roster = new RosterWatch(session, this.#tell, this.#alarm.ring, ending);
+    const ending = this.#ending;
+    const roster = new RosterWatch(this.#site.session, this.#tell, this.#alarm.ring, ending);
     await roster.reloadIfEdited();
     ending.addEventListener("abort", this.#alarm.ring);
     // The first call is outside the loop, so that a bus that needs a repair ends the supervisor.
-    const start = await untilAvailable(() => session.bus.call("events", { limit: 1 }), ending, this.#fault)
+    const start = await untilAvailable(() => this.#bus.call("events", { limit: 1 }), ending, this.#fault)
       .catch((error) => ending.aborted ? undefined : Promise.reject(error));
     if (!start) return;
     const helpers = [
@@ -95,7 +100,7 @@ class Supervisor {
 
   /** Tells of a fault at most once per interval, and returns how soon to try again. */
   #fault = (error: unknown): number => {
-    if (performance.now() - this.#lastFault >= this.#options.intervalMs) {
+    if (!this.#ending.aborted && performance.now() - this.#lastFault >= this.#options.intervalMs) {
       this.#lastFault = performance.now();
       this.#tell({ kind: "error", error });
     }
@@ -104,16 +109,16 @@ class Supervisor {
 
   /** Returns how long nothing will change by time alone. */
   async #launchDue(): Promise<number> {
-    const { session, host } = this.#site;
+    const { host } = this.#site;
     const plan = this.#options.dryRun ? "rehearseLaunches" : "planLaunches";
-    const { decisions } = await session.bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
+    const { decisions } = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
     // A rehearsal's copy is rolled back each time.
     this.#rosterIsNew = this.#options.dryRun;
     let quietMs = Infinity;
     for (const decision of decisions.filter(({ agent }) => !this.#turns.has(agent))) {
       const heldMs = (this.#retryAt.get(decision.agent) ?? 0) - performance.now();
       quietMs = Math.min(quietMs, heldMs > 0 ? heldMs : decision.retry_ms ?? Infinity);
-      if (heldMs > 0 || this.#options.interrupt.aborted || this.#options.terminate.aborted) continue;
+      if (heldMs > 0 || this.#ending.aborted) continue;
       if (decision.verdict === "LAUNCH") this.#takeTurn(decision);
       else this.#report({ kind: "declined", decision });
     }
@@ -135,7 +140,7 @@ class Supervisor {
 
   async #recover(): Promise<number> {
     if (this.#options.dryRun) return Infinity;
-    const { closed, recheckMs } = await recoverRuns(this.#site.session.bus, this.#site.host);
+    const { closed, recheckMs } = await recoverRuns(this.#bus, this.#site.host);
     // The end of a run that this process started is told by its own turn.
     for (const run of closed) if (!this.#turns.has(run.agent)) this.#report({ kind: "ended", run });
     return recheckMs;
@@ -157,11 +162,10 @@ class Supervisor {
 
   /** Rings the alarms at every event after `seq`. */
   async #followJournal(seq: number, ending: AbortSignal): Promise<void> {
-    const { bus } = this.#site.session;
     while (!ending.aborted) {
       try {
         const query = { since_seq: seq, limit: EVENTS_AT_ONCE, timeout_seconds: 3600 };
-        const news = await bus.call("waitEvents", query, ending);
+        const news = await this.#bus.call("waitEvents", query);
         seq = news.seq;
         const mayHoldWake = news.items.length === EVENTS_AT_ONCE;
         if (mayHoldWake || news.items.some(({ event }) => event === "wake")) this.#runsChanged.ring();
@@ -177,10 +181,11 @@ class Supervisor {
   /** Keeps this supervisor on the bus's list until `ending`. */
   async #announce(ending: AbortSignal): Promise<void> {
     if (this.#options.dryRun) return;
-    const { session: { bus }, host } = this.#site;
+    const { host } = this.#site;
     const id = uniqueId();
     // Only `why` and `status` read the list, so a failure here stops nothing.
-    const report = (leaving: boolean) => bus.call("reportSupervisor", { id, host, leaving }).catch(() => {});
+    const report = (leaving: boolean) =>
+      this.#bus.call("reportSupervisor", { id, host, leaving }).catch(() => {});
     while (!ending.aborted) {
       await report(false);
       await sleep(LISTENER_LEASE * 2 / 3, ending);

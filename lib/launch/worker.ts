@@ -31,7 +31,7 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
   const { stop, until, warn } = options;
   // Checked first, so that a typo in the command fails no task.
   requireProgram(options.command);
-  const look = () => bus.call("signals", { agent: options.agent });
+  const look = () => bus.call("signals", { agent: options.agent }, stop);
   const { agent } =
     await (until === "once" ? look() : untilAvailable(look, stop, patience(options).onOutage));
   let failures = 0;

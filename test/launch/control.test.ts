@@ -46,7 +46,7 @@ test("stop ends a run whose keeper was killed, with no supervisor", async (t) =>
   await bus.push("kimi", "t1");
   const wake = bus.start("wake", "kimi");
   await bus.marked("working");
-  wake.child.kill("SIGKILL");
+  process.kill(wake.child.pid, "SIGKILL");
   process.kill((await bus.running("kimi")).keeper_pid, "SIGKILL");
   assert.match(await bus.ok("stop", "kimi"), /has ended/);
   bus.assertAllGone("kimi");

@@ -26,7 +26,7 @@ async function finishesInSecondRun(bus) {
 for (const signal of ["SIGKILL", "SIGTERM"]) {
   test(`${signal} of the supervisor: the run goes on, and the next supervisor leaves it alone`, async (t) => {
     const { bus, supervisor, run } = await inFlight(t);
-    supervisor.child.kill(signal);
+    process.kill(supervisor.child.pid, signal);
     assert.equal((await supervisor.done).code, signal === "SIGTERM" ? 0 : null);
     await bus.push("kimi", "t2");
     assert.match(await bus.ok("supervise", "--once"), /^BUSY/);
@@ -64,7 +64,7 @@ test("SIGKILL of a keeper that another supervisor started is noticed too", async
   await bus.push("kimi", "t1");
   const first = bus.start("wake", "kimi");
   await bus.marked("working");
-  first.child.kill("SIGKILL");
+  process.kill(first.child.pid, "SIGKILL");
   await first.done;
   const supervisor = await bus.supervise();
   process.kill((await bus.running("kimi")).keeper_pid, "SIGKILL");
@@ -74,7 +74,7 @@ test("SIGKILL of a keeper that another supervisor started is noticed too", async
 
 test("SIGKILL of all three: the next supervisor recovers the run", async (t) => {
   const { bus, supervisor, run } = await inFlight(t);
-  supervisor.child.kill("SIGKILL");
+  process.kill(supervisor.child.pid, "SIGKILL");
   await supervisor.done;
   for (const pid of [run.keeper_pid, run.agent_pid]) process.kill(pid, "SIGKILL");
   assert.equal(await bus.state("t1"), "claimed");
@@ -93,7 +93,7 @@ test("wake recovers a killed keeper's run, and removes its prompt and scratch fi
   await bus.marked("working");
   const run = await bus.running("kimi");
   assert.equal(readdirSync(bus.dir).length, 2);
-  first.child.kill("SIGKILL");
+  process.kill(first.child.pid, "SIGKILL");
   await first.done;
   process.kill(run.keeper_pid, "SIGKILL");
   await eventually("the keeper is gone", () => !isAlive(run.keeper_pid));
@@ -142,7 +142,7 @@ test("Ctrl-C stops the supervisor's own runs and no other, and causes no back-of
   const supervisor = await bus.supervise();
   await bus.push("kimi", "t1");
   await bus.marked("working", 2);
-  supervisor.child.kill("SIGINT");
+  process.kill(supervisor.child.pid, "SIGINT");
   const { code, stdout } = await supervisor.done;
   assert.equal(code, 0);
   assert.match(stdout, /Ctrl-C stopped it/);
@@ -158,7 +158,7 @@ test("Ctrl-C of wake stops its run", async (t) => {
   await bus.push("kimi", "t1");
   const wake = bus.start("wake", "kimi");
   await bus.marked("working");
-  wake.child.kill("SIGINT");
+  process.kill(wake.child.pid, "SIGINT");
   assert.match((await wake.done).stdout, /Ctrl-C stopped it/);
   bus.assertAllGone("kimi");
   assert.equal(await bus.state("t1"), "queued");
@@ -169,7 +169,7 @@ test("SIGTERM of supervise --once leaves its run going, and does not say NO_SIGN
   await bus.push("kimi", "t1");
   const once = bus.start("supervise", "--once");
   await eventually("the launch is told", () => /launched kimi/.test(once.stderr()));
-  once.child.kill("SIGTERM");
+  process.kill(once.child.pid, "SIGTERM");
   assert.equal((await once.done).stdout, "");
   bus.open("go");
   assert.equal((await bus.ended("kimi")).outcome, "ok");

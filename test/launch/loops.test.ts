@@ -44,7 +44,7 @@ test("two agents that answer each other with --wake stop at the limit, across a 
     agent("pong", "mark working; gate go; iab poll pong; iab notify pong ping again --wake", launch),
   ]);
   const restart = async (supervisor) => {
-    supervisor.child.kill("SIGKILL");
+    process.kill(supervisor.child.pid, "SIGKILL");
     await supervisor.done;
     return bus.supervise();
   };

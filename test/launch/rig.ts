@@ -1,6 +1,5 @@
 // A project whose agents are shell scripts, so that a test can hold one at a known point and kill it there.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
@@ -112,8 +111,4 @@ export async function rig(t, agents, env = {}) {
     },
     assertAllGone: (agent) => assert.deepEqual(lines(`${agent}.pids`).filter(isAlive), []),
   };
-}
-
-export function hasProgram(name) {
-  return spawnSync("sh", ["-c", `command -v ${name}`]).status === 0;
 }

@@ -84,7 +84,7 @@ test("a dry run writes nothing, whether or not there is a bus", async (t) => {
   assert.match(await bus.ok("supervise", "--once", "--dry-run"), /^DRY_RUN: kimi/m);
   const supervisor = await bus.supervise("--dry-run");
   await supervisor.says(/DRY_RUN: kimi/);
-  supervisor.child.kill("SIGINT");
+  process.kill(supervisor.child.pid, "SIGINT");
   assert.equal((await supervisor.done).stdout.match(/DRY_RUN/g).length, 1);
   assert.deepEqual(snapshot(), before);
 });

@@ -29,7 +29,7 @@ test("a worker waits between tasks, pipes text through exactly, and appends inpu
   assert.equal(await bus.result("t1"), payload);
   const heading = (id) => `\n\n--- input: the result of ${id}, by llama ---\n`;
   assert.ok(await bus.result("t3") === `sum up${heading("t1")}${payload}${heading("t2")}${large}`);
-  worker.child.kill("SIGTERM");
+  process.kill(worker.child.pid, "SIGTERM");
   const { code, stdout } = await worker.done;
   assert.deepEqual([code, stdout], [0, "OK: t1 is done.\nOK: t2 is done.\nOK: t3 is done.\n"]);
 });
@@ -109,7 +109,7 @@ test("Ctrl-C ends the command and gives the task back", async (t) => {
   const bus = await workerRig(t, "t1");
   const worker = bus.worker(sh(HELD));
   await bus.marked("working");
-  worker.child.kill("SIGINT");
+  process.kill(worker.child.pid, "SIGINT");
   assert.equal((await worker.done).code, 0);
   assert.equal(await bus.state("t1"), "queued");
   bus.assertAllGone("llama");
