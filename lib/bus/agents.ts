@@ -161,9 +161,11 @@ async function unknownAgent(tx: Tx, caller: Caller, address: string): Promise<Bu
     ? `Did you mean ${listSome(near)}`
     : `Known agents: ${listSome(names) || "none"}`;
   const where = caller.workspace && !workspaceOf(address) ? ` in workspace ${caller.workspace}` : "";
+  // A queue under the bare name would take the work of every workspace's instance.
+  const toAdd = where && relatives.length > 0 ? `${address}@${caller.workspace}` : address;
   return new UnknownAgent(
     "not_found",
     `no agent ${address}${where}. ${hint}${relatives.length === 0 && near.length > 0 ? "?" : "."} ` +
-      `To add it: ${caller.program} register ${address}`,
+      `To add it: ${caller.program} register ${toAdd}`,
   );
 }

@@ -7,6 +7,9 @@ import { changeTask, type TaskRow } from "./task-rows.ts";
 const MAX_INLINE_INPUT_BYTES = 1024 * 1024;
 const IS_STUCK = "(t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blocked' AND t.blockers = 0))";
 
+/** How the journal's `cancel` event begins when `--replaces` caused it. The new id follows. */
+export const REPLACED_BY = "replaced by ";
+
 export interface TaskInput {
   task_id: string;
   author: string;
@@ -67,6 +70,15 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
     `${replacement.id} cannot replace ${old.id} and also wait for it or for one of its dependants: ` +
       "that is a cycle. Leave those tasks out of its dependencies.",
   );
+}
+
+/** The id of the task whose push cancelled this one. */
+export async function replacementOf(tx: Tx, cancelled: TaskRow): Promise<string | undefined> {
+  const event = await tx.get<{ detail: string }>(
+    "SELECT detail FROM events WHERE task_id = ? AND event = 'cancel' ORDER BY seq DESC LIMIT 1",
+    cancelled.id,
+  );
+  return event?.detail.startsWith(REPLACED_BY) ? event.detail.slice(REPLACED_BY.length) : undefined;
 }
 
 export function dependenciesOf(tx: Tx, task: TaskRow): Promise<(TaskRow & { is_review: number })[]> {

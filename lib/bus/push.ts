@@ -3,7 +3,7 @@ import { BusError } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
 import { identityOf, resolveAgent, resolveAuthor } from "./agents.ts";
 import type { Caller } from "./caller.ts";
-import { moveDependants } from "./dependencies.ts";
+import { moveDependants, REPLACED_BY } from "./dependencies.ts";
 import {
   agentName,
   filledText,
@@ -84,7 +84,7 @@ export const push = operation({
     await journal(tx, "push", task, notes.filter(Boolean).join(", "));
     if (replaced) {
       await moveDependants(tx, replaced, task);
-      if (!isSettled(replaced)) await cancelTask(tx, caller, replaced, `replaced by ${task.id}`);
+      if (!isSettled(replaced)) await cancelTask(tx, caller, replaced, REPLACED_BY + task.id);
     }
     if (replaced || input.review_of.length > 0) await refuseSelfReview(tx, task, agent);
     const moved = await handOver(tx);

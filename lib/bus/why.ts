@@ -6,7 +6,7 @@ import type { Tx } from "../store/store.ts";
 import { findAgent } from "./agents.ts";
 import { describeSpent, spentAccount } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
-import { dependenciesOf, hasStuckDependency, stuckUpstream } from "./dependencies.ts";
+import { dependenciesOf, hasStuckDependency, replacementOf, stuckUpstream } from "./dependencies.ts";
 import { planHandover } from "./handover.ts";
 import { decideLaunch } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
@@ -62,8 +62,11 @@ async function examine(tx: Tx, caller: Caller, task: TaskRow): Promise<Finding> 
       return moving("It is done", `result ${id}`);
     case "failed":
       return stalled("It failed, and its result says why", `requeue ${id}`);
-    case "cancelled":
+    case "cancelled": {
+      const successor = await replacementOf(tx, task);
+      if (successor) return stalled(`It was cancelled and replaced by ${successor}`, `show ${successor}`);
       return stalled("It was cancelled", `requeue ${id}`);
+    }
     case "dead": {
       const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
       const lastRun = run ? `; the last run's log is ${run.log} on ${run.host}` : "";

@@ -35,7 +35,11 @@ behaviour("a bare name means the instance in the caller's workspace, and never a
   const from = (workspace) => shorthand(bus.as({ workspace, roster: [{ name: "kimi" }] }));
   has(await from("shop").push("kimi", "t1"), { agent: "kimi@shop" });
   has(await from("shop").push("kimi@blog", "t2"), { agent: "kimi@blog" });
-  await refused(from("wiki").push("kimi", "t3"), "not_found", /Name one of: kimi@blog, kimi@shop/);
+  await refused(
+    from("wiki").push("kimi", "t3"),
+    "not_found",
+    /one of: kimi@blog, kimi@shop.*register kimi@wiki /,
+  );
   await refused(from("wiki").push("kimi@wiki", "t3"), "not_found");
   await bus.call("register", { name: "kimi" });
   has(await from("shop").push("kimi", "t4"), { agent: "kimi" });

@@ -15,14 +15,16 @@ const sometimes = (arbitrary, oneIn) =>
   fc.oneof({ arbitrary: fc.constant(undefined), weight: oneIn - 1 }, { arbitrary, weight: 1 });
 const agent = fc.constantFrom(...AGENTS);
 /** Chooses among the tasks that exist when the step is played. */
-const pick = fc.nat(23);
+const pick = fc.nat(60);
+const MISSING = 31;
 const lease_seconds = fc.constantFrom(10, 60, 900);
+const mostly = fc.constantFrom(true, true, true, false);
 const slip = sometimes(fc.constantFrom("omitted", "earlier"), 4);
 
 const rosters = fc.tuple(...AGENTS.map((name) =>
   fc.record({
     name: fc.constant(name),
-    capUsd: fc.constantFrom(undefined, 1, 2, 3),
+    capUsd: fc.constantFrom(undefined, 1, 3, 5),
     period: fc.constantFrom("total", "day"),
     fallback: fc.constantFrom(undefined, ...AGENTS.filter((other) => other !== name)),
   })
@@ -32,7 +34,7 @@ const step = (weight, name, fields) => ({
   weight,
   arbitrary: fc.tuple(fc.constant(name), fc.record(fields)),
 });
-const steps = fc.array(
+const someSteps = fc.array(
   fc.oneof(
     step(7, "push", {
       agent,
@@ -45,34 +47,44 @@ const steps = fc.array(
       review_of: sometimes(fc.array(pick, { minLength: 1, maxLength: 2 }), 3),
       replaces: sometimes(pick, 5),
     }),
-    step(8, "claim", { agent, task: sometimes(pick, 6), lease_seconds }),
+    step(8, "claim", { agent, apt: mostly, task: sometimes(pick, 2), lease_seconds }),
     step(7, "publish", {
       task: pick,
-      held: fc.constantFrom(true, true, false),
-      agent: sometimes(agent, 3),
+      apt: mostly,
+      agent: sometimes(agent, 4),
       slip,
       content: fc.constantFrom("fine", "good", "great", "ERROR: no"),
       cost_usd: fc.constantFrom(undefined, 0.5, 1, 2),
       force: sometimes(fc.constant(true), 4),
     }),
-    step(2, "extend", { task: pick, held: fc.constantFrom(true, true, false), slip, lease_seconds }),
+    step(2, "extend", { task: pick, apt: mostly, slip, lease_seconds }),
     step(1, "cancel", { task: pick }),
     step(3, "requeue", { task: pick, to: sometimes(agent, 2) }),
     step(1, "resetBudget", { agent }),
     step(3, "advance", { seconds: fc.constantFrom(9, 10, 50, 900, DAY / 2) }),
   ),
-  { maxLength: 80, size: "max" },
+  { maxLength: 35, size: "max" },
 );
+/** Rarely short, and yet free to shrink to nothing. */
+const steps = fc.tuple(someSteps, someSteps, someSteps, someSteps).map((parts) => parts.flat());
 
-/** Turns picks into ids. Most publishes and extensions come from whoever claimed, or few would be accepted. */
-function inputOf(model, name, { task, held, slip, reuse, ...input }) {
+/** Turns picks into ids. An `apt` step goes where there is work or a claim, or few would be accepted. */
+function inputOf(model, name, { task, apt, slip, reuse, ...input }) {
   const claimed = model.tasks.filter((task) => task.claimant && !task.result);
-  const pool = held && claimed.length > 0 ? claimed : model.tasks;
-  const idOf = (index) => index === undefined ? undefined : pool[index % pool.length]?.id ?? "missing";
+  const pool = apt && claimed.length > 0 ? claimed : model.tasks;
+  const idOf = (index) => index === MISSING ? "missing" : pool[index % pool.length]?.id;
   if (name === "push") {
-    const [after, review_of] = [input.after, input.review_of].map((picks = []) => picks.map(idOf));
-    const task_id = reuse !== undefined && pool.length > 0 ? idOf(reuse) : `t${model.tasks.length}`;
-    return { ...input, task_id, after, review_of, replaces: idOf(input.replaces) };
+    const [after, review_of] = [input.after, input.review_of].map((picks = []) =>
+      picks.map(idOf).filter(Boolean)
+    );
+    const task_id = idOf(reuse) ?? `t${model.tasks.length}`;
+    // Replacing matters most for a task that others need.
+    const replaces = model.tasks.flatMap((task) => task.needs)[input.replaces % 6] ?? idOf(input.replaces);
+    return { ...input, task_id, after, review_of, replaces };
+  }
+  if (name === "claim" && apt) {
+    const agent = [input.agent, ...AGENTS].find((name) => model.claimable(name).length > 0) ?? input.agent;
+    return { ...input, agent };
   }
   if (name !== "publish" && name !== "extend") return { ...input, task_id: idOf(task) };
   const { attempts = 0, claimant } = model.find(idOf(task)) ?? {};
@@ -121,6 +133,7 @@ async function playBoth(bus, roster, script, seen) {
   const model = new Model(roster, bus.now());
   const looks = () => model.tasks.map((task) => JSON.stringify([task, model.status(task)]));
   for (const [name, fields] of script) {
+    if (model.tasks.length === 0 && name !== "push") continue;
     const input = inputOf(model, name, fields);
     const before = looks();
     const expected = await outcomeOf(() => model.play(name, input));
@@ -172,7 +185,7 @@ for (const backend of backends) {
         steps,
         (roster, script) => onFreshBus(t, backend, (bus) => playBoth(bus, roster, script, seen)),
       ),
-      { seed: SEED, numRuns: Number(process.env.IAB_MODEL_RUNS ?? (backend.name === "sqlite" ? 120 : 15)) },
+      { seed: SEED, numRuns: Number(process.env.IAB_MODEL_RUNS ?? (backend.name === "sqlite" ? 60 : 10)) },
     );
     const wanted = [
       ...["push", "claim", "publish", "extend", "cancel", "requeue"].flatMap((name) => [

@@ -16,7 +16,9 @@ const WIDE_SEARCH = /(tasks_by_agent|messages_\w+|events_by_agent|runs_by_agent|
 async function recordedBus(t) {
   let store;
   let statements = new Map();
+  let transactions = 0;
   const recording = (tx) => {
+    transactions++;
     const record = (method) => (sql, ...params) => {
       statements.set(sql, params);
       return tx[method](sql, ...params);
@@ -54,7 +56,7 @@ async function recordedBus(t) {
     }
     return scans;
   }
-  return { bus, store, record, scansOf };
+  return { bus, store, record, scansOf, transactions: () => transactions };
 }
 
 function growsWithHistory(step, steps, sql) {
@@ -158,4 +160,14 @@ test("the check sees the scans that follow when an index is lost", async (t) => 
     // Spelt differently, so that SQLite does not answer from the statement it has already prepared.
     assert.notDeepEqual(await scansOf([...recorded].map(([sql, params]) => [`${sql} `, params])), []);
   }
+});
+
+test("a wait at the cap does not spin on the task that it may not claim", async (t) => {
+  const { bus, transactions } = await recordedBus(t);
+  const { call, push } = await cast(bus, { name: "a", capUsd: 0, period: "day" });
+  await push("a", "t");
+  const before = transactions();
+  has(await call("waitSignal", { agent: "a", timeout_seconds: 1 }), { signalled: false });
+  // Arming, a first and a last look, and the safety-net poll. A slow machine makes no more of them.
+  assert.ok(transactions() - before < 12, `${transactions() - before} transactions`);
 });

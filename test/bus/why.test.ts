@@ -30,6 +30,9 @@ behaviour("why: claimed until when, blocked on what, failed, cancelled, done", a
   await explains(agents, "last", "blocked on t, further upstream, which is failed", "requeue t");
   await agents.call("cancel", { task_id: "last" });
   await explains(agents, "last", "cancelled", "requeue last");
+  await agents.push("a", "draft");
+  await agents.push("a", "final", { replaces: "draft" });
+  await explains(agents, "draft", "replaced by final", "show final");
   await agents.publish("a", "next", { force: true });
   await explains(agents, "next", "done", "result next");
 });
