@@ -147,3 +147,19 @@ test("a slow agent does not delay another's launch", async (t) => {
   bus.open("go");
   assert.equal((await once.done).stdout.match(/^OK: /gm).length, 2);
 });
+
+test("a dozen runs go side by side, and the supervisor says nothing but their starts and ends", async (t) => {
+  const names = Array.from({ length: 12 }, (_, n) => `agent${n}`);
+  const bus = await rig(
+    t,
+    names.map((name) => agent(name, "mark working; gate go", { wake_on: ["broadcast"] })),
+  );
+  for (const name of names) await bus.call("register", { name });
+  await bus.call("broadcast", { author: "agent0", scope: names.join(), message: "hello", wake: true });
+  const once = bus.start("supervise", "--once");
+  await bus.marked("working", 12);
+  bus.open("go");
+  const { stdout, stderr } = await once.done;
+  assert.match(stdout, /^(OK: .*\n){12}$/);
+  assert.match(stderr, /^(launched .*\n){12}$/);
+});

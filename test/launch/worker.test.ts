@@ -148,3 +148,13 @@ test("stopping a run in worker mode fails no task", async (t) => {
   assert.equal(await bus.state("t1"), "queued");
   bus.assertAllGone("llama");
 });
+
+test("SIGKILL of the worker in worker mode: the keeper ends the command and frees the task", async (t) => {
+  const bus = await rig(t, [agent("llama", HELD, { mode: "worker" })]);
+  await bus.push("llama", "t1");
+  bus.start("wake", "llama");
+  await bus.marked("working");
+  process.kill((await bus.running("llama")).agent_pid, "SIGKILL");
+  await bus.reaches("t1", "queued");
+  bus.assertAllGone("llama");
+});
