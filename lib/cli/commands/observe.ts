@@ -1,4 +1,5 @@
 import { BusError } from "../../base/errors.ts";
+import { aborted } from "../../base/time.ts";
 import { TASK_STATES } from "../../bus/task-rows.ts";
 import {
   choiceOption,
@@ -50,6 +51,26 @@ export const observeCommands = [
     async run({ json, ...filter }, { call, program }) {
       const found = await call("tasks", filter);
       return present({ json, program }, found.items, (views, canvas) => views.tasksView(found, canvas));
+    },
+  }),
+  command({
+    name: "ui",
+    group: "Observe",
+    summary: "Serve a live, read-only page of the bus to this machine's browser",
+    example: "ui --port 7420",
+    args: { port: numberOption("N", "The port on 127.0.0.1 (default: any free one)") },
+    async run({ port = 0 }, invocation) {
+      if (!Number.isInteger(port) || port < 0 || port > 65535) {
+        throw new BusError("usage", "--port must be a whole number from 0 to 65535.");
+      }
+      const stop = invocation.signal("SIGINT", "SIGTERM");
+      const page = await (await import("../../ui/server.ts")).servePage(await invocation.session(), port);
+      try {
+        say(`OK: until Ctrl-C, the page is at ${page.url}`);
+        await aborted(stop);
+      } finally {
+        await page.close();
+      }
     },
   }),
   command({

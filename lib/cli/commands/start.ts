@@ -1,4 +1,4 @@
-import { command, durationOption, option } from "../command.ts";
+import { command, durationOption, numberOption, option, toggle } from "../command.ts";
 import { warn } from "../output.ts";
 
 export const startCommands = [
@@ -7,15 +7,18 @@ export const startCommands = [
     group: "Get started",
     summary: "Watch scripted agents work through a plan, in a temporary folder",
     example: "demo",
-    args: {},
-    run: async (_args, invocation) => (await import("../demo/demo.ts")).runDemo(invocation),
+    args: { ui: toggle("Watch it in a browser, at a slower pace") },
+    async run({ ui }, invocation) {
+      const audience = ui ? (await import("../demo/audience.ts")).pageAudience() : undefined;
+      await (await import("../demo/demo.ts")).runDemo(invocation, audience);
+    },
   }),
   command({
     name: "demo-agent",
     summary: "One of the demo's scripted agents",
     example: "demo-agent",
-    args: {},
-    run: async () => (await import("../demo/scripted-agent.ts")).playAgent(),
+    args: { "thinking-ms": numberOption("MS", "How long a task takes") },
+    run: async (args) => (await import("../demo/scripted-agent.ts")).playAgent(args["thinking-ms"]),
   }),
   command({
     name: "mcp",

@@ -14,15 +14,19 @@ import type { Invocation } from "../invocation.ts";
 import { say, warn } from "../output.ts";
 import { demoRoster, PLAN } from "./plan.ts";
 
-const GIVE_UP_AFTER = 60 * SECOND;
+const GIVE_UP_AFTER = 120 * SECOND;
 
 type Event = OutputOf<"events">["items"][number];
 
 /** Lets another view follow the demo's bus. */
 export interface Audience {
+  /** How long each task takes, so that it can be watched. */
+  thinkingMs: number;
   /** Before the first push. */
-  arrive(session: Session): Promise<void>;
-  /** After the last result, and before the folder is removed. */
+  arrive(session: Session, interruption: AbortSignal): Promise<void>;
+  /** After the last result. */
+  linger(interruption: AbortSignal): Promise<void>;
+  /** Before the folder is removed, however the demo ended. */
   leave(): Promise<void>;
 }
 
@@ -30,19 +34,24 @@ export async function runDemo(invocation: Invocation, audience?: Audience): Prom
   const interruption = invocation.interruption();
   const folder = mkdtempSync(join(tmpdir(), "iab-demo-"));
   const surroundings = surroundingsIn(folder, invocation.program);
-  writeFileSync(surroundings.env.IAB_ROSTER!, JSON.stringify(demoRoster([...ownCommand(), "demo-agent"])));
+  const pace = audience ? ["--thinking-ms", String(audience.thinkingMs)] : [];
+  writeFileSync(
+    surroundings.env.IAB_ROSTER!,
+    JSON.stringify(demoRoster([...ownCommand(), "demo-agent", ...pace])),
+  );
   const session = await Session.open(surroundings, { warn });
   const supervisor = start(surroundings, "supervise");
   try {
     say("iab demo: a real bus and supervisor in a temporary folder.");
     say("The three agents are scripted and the costs made up: no model is called.\n");
-    await audience?.arrive(session);
-    await play(session, interruption);
+    await audience?.arrive(session, interruption);
+    if (!interruption.aborted) await play(session, interruption);
     if (!interruption.aborted) {
       say(`\nOK: all ${PLAN.length} tasks are done. For your own agents: ${invocation.program} init`);
+      await audience?.linger(interruption);
     }
-    await audience?.leave();
   } finally {
+    await audience?.leave();
     await endRuns(session.bus);
     supervisor.child.kill();
     await supervisor.ended;

@@ -13,13 +13,13 @@ export interface Script {
   crashOnce?: boolean;
 }
 
-export async function playAgent(): Promise<string> {
+export async function playAgent(thinkingMs = THINKING_MS): Promise<string> {
   const agent = process.env.IAB_AGENT_NAME ?? "";
   const reply = iab("claim", agent);
   if (reply === NO_TASK) return "QUEUE EMPTY";
   const { task_id, attempts, payload, inputs } = JSON.parse(reply);
   const { answer, cost, crashOnce }: Script = JSON.parse(payload);
-  await sleep(THINKING_MS);
+  await sleep(thinkingMs);
   if (crashOnce && attempts === 1) process.kill(process.pid, "SIGKILL");
   const read = inputs.map((input: { task_id: string; author: string }) =>
     `${input.task_id} by ${input.author}`
