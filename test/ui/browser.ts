@@ -6,7 +6,12 @@ export const CHROMIUM = needs("chromium", "chromium-browser", "google-chrome");
 
 /** The address that a running `iab ui` or `iab demo --ui` prints. */
 export function addressOf(process) {
-  return eventually("an address", () => /(http:\S+)\n/.exec(process.stdout())?.[1]);
+  let ended = false;
+  process.done.then(() => ended = true);
+  return eventually("an address", () => {
+    if (ended) throw new Error(`it ended: ${process.stdout()}${process.stderr()}`);
+    return /(http:\S+)\n/.exec(process.stdout())?.[1];
+  });
 }
 
 /** A page, with every complaint of the browser and every address that it asked for. */

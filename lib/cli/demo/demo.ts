@@ -83,15 +83,8 @@ async function play({ bus, surroundings }: Session, interruption: AbortSignal): 
   };
   const startedAt = Date.now();
   say("$ iab supervise &");
-  for (const { agent, id, flags, script } of PLAN) {
-    await type(
-      ["push", agent, id, '"..."', ...flags].join(" "),
-      "push",
-      agent,
-      id,
-      JSON.stringify(script),
-      ...flags,
-    );
+  for (const { agent, id, flags, payload } of PLAN) {
+    await type(["push", agent, id, `"${payload}"`, ...flags].join(" "), "push", agent, id, payload, ...flags);
   }
   say("");
   let [seq, done] = [0, 0];

@@ -1,30 +1,39 @@
-import type { Script } from "./scripted-agent.ts";
-
 export interface Step {
   agent: string;
   id: string;
   flags: string[];
-  script: Script;
+  payload: string;
+  /** What the scripted agent does with it. */
+  script: { answer: string; cost: number; crashOnce?: boolean; announces?: string };
 }
 
 export const PLAN: Step[] = [
-  { agent: "builder-a", id: "api", flags: [], script: { answer: "GET /orders is in", cost: 1.2 } },
+  {
+    agent: "builder-a",
+    id: "api",
+    flags: [],
+    payload: "Add GET /orders, with paging",
+    script: { answer: "GET /orders is in", cost: 1.2, announces: "GET /orders returns 50 orders a page." },
+  },
   {
     agent: "builder-b",
     id: "page",
     flags: [],
+    payload: "Build the orders page",
     script: { answer: "the orders page is in", cost: 0.4, crashOnce: true },
   },
   {
     agent: "builder-a",
     id: "docs",
     flags: ["--after", "api,page"],
+    payload: "Document the endpoint and the page",
     script: { answer: "the docs are written", cost: 0.2 },
   },
   {
     agent: "reviewer",
     id: "review",
     flags: ["--review-of", "api,page"],
+    payload: "Review both changes",
     script: { answer: "approved", cost: 0.3 },
   },
 ];

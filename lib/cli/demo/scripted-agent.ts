@@ -3,28 +3,23 @@ import { execFileSync } from "node:child_process";
 import { sleep } from "../../base/time.ts";
 import { ownCommand } from "../../launch/launcher.ts";
 import { NO_TASK } from "../../reply/lines.ts";
+import { PLAN } from "./plan.ts";
 
 const THINKING_MS = 250;
-
-/** What the demo's plan puts in each payload. */
-export interface Script {
-  answer: string;
-  cost: number;
-  crashOnce?: boolean;
-}
 
 export async function playAgent(thinkingMs = THINKING_MS): Promise<string> {
   const agent = process.env.IAB_AGENT_NAME ?? "";
   const reply = iab("claim", agent);
   if (reply === NO_TASK) return "QUEUE EMPTY";
-  const { task_id, attempts, payload, inputs } = JSON.parse(reply);
-  const { answer, cost, crashOnce }: Script = JSON.parse(payload);
+  const { task_id, attempts, inputs } = JSON.parse(reply);
+  const { answer, cost, crashOnce, announces } = PLAN.find((step) => step.id === task_id)!.script;
   await sleep(thinkingMs);
   if (crashOnce && attempts === 1) process.kill(process.pid, "SIGKILL");
   const read = inputs.map((input: { task_id: string; author: string }) =>
     `${input.task_id} by ${input.author}`
   );
   const result = read.length > 0 ? `${answer} (read ${read.join(" and ")})` : answer;
+  if (announces) iab("announce", agent, task_id, announces);
   iab("publish", agent, task_id, result, "--attempt", String(attempts), "--cost-usd", String(cost));
   return `TASK ${task_id} DONE`;
 }

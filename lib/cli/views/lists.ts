@@ -4,6 +4,9 @@ import type { Session } from "../../connect/session.ts";
 import { count, money, presenceWord, relative, span, withRelativeTimes } from "../../ui/wording.ts";
 import { fit, type Line, table, tinted, wrap } from "./screen.ts";
 
+// Enough for most names, so that the batches of a followed log line up.
+const AGENT_WIDTH = 16;
+
 export interface Canvas {
   now: number;
   width: number;
@@ -56,13 +59,15 @@ export function eventLines(
   when: (at: string) => string,
   withTask: boolean,
 ): Line[] {
+  const longest = events.reduce((most, { agent }) => Math.max(most, agent?.length ?? 0), AGENT_WIDTH);
+  const agentWidth = Math.min(longest, Math.floor(width / 3));
   return events.flatMap(({ at, event, agent, task_id, detail }) =>
     wrap(
       [
         ...fit([when(at), "dim"], 9, true),
         "  ",
         ...fit(tinted(event), 10),
-        ...fit(agent ?? "", width >= 100 ? 26 : 16),
+        ...fit(agent ?? "", agentWidth),
         " ",
       ],
       [withTask && task_id, withRelativeTimes(detail, Date.parse(at))].filter(Boolean).join(": "),

@@ -3,8 +3,8 @@ import { type Child, html, note, svg, taskHref } from "./dom.ts";
 import type { Activity } from "./panels.ts";
 import { shortened } from "./timeline.ts";
 
-const NODE = { width: 158, height: 44 };
-const STEP = { x: 198, y: 56 };
+const NODE = { width: 144, height: 44 };
+const STEP = { x: 184, y: 56 };
 
 type Graph = Activity["graph"];
 
@@ -28,8 +28,8 @@ export function graphPanel(graph: Graph): Child {
       { href: taskHref(task_id) },
       svg("title", {}, `${task_id}: ${status}, ${agent}`),
       svg("rect", { x, y, ...NODE, rx: 6 }),
-      svg("text", { x: x + 10, y: y + 18 }, shortened(task_id, 19)),
-      svg("text.small", { x: x + 10, y: y + 35 }, shortened(`${status} · ${agent}`, 23)),
+      svg("text", { x: x + 10, y: y + 18 }, shortened(task_id, 17)),
+      svg("text.small", { x: x + 10, y: y + 35 }, shortened(`${status} · ${agent}`, 22)),
     );
   });
   const size = {

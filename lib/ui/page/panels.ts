@@ -102,7 +102,6 @@ export function spendingPanel(agents: words.AgentView[], now: number): Child {
   const accounts = [...new Map(agents.map(({ budget }) => [budget.account, budget])).values()]
     .filter((budget) => budget.spent_usd !== 0 || budget.cap_usd !== null);
   if (accounts.length === 0) return note("No cost has been reported, and no agent has a cap.");
-  const scale = Math.max(...accounts.map((budget) => budget.spent_usd ?? 0), 0.01);
   const rows = accounts.map((budget) => {
     const { account, spent_usd, cap_usd, period, tokens, renews_at, at_cap } = budget;
     const remarks = [
@@ -121,8 +120,8 @@ export function spendingPanel(agents: words.AgentView[], now: number): Child {
         html("span.dim", {}, remarks.filter(Boolean).join(" · ")),
       ),
       words.spending(budget),
-      html(`progress.${at_cap ? "failed" : cap_usd === null ? "uncapped" : "claimed"}`, {
-        max: cap_usd ?? scale,
+      cap_usd !== null && html(`progress.${at_cap ? "failed" : "claimed"}`, {
+        max: cap_usd,
         value: spent_usd ?? 0,
         "aria-label": `${account}: ${words.spending(budget)}`,
       }),

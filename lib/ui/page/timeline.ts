@@ -1,5 +1,5 @@
 // One lane an agent: its claims as bars, over a thin line for each run.
-import { DAY, SECOND } from "../../base/time.ts";
+import { DAY, HOUR, SECOND } from "../../base/time.ts";
 import { span } from "../wording.ts";
 import { type Child, html, note, svg, taskHref } from "./dom.ts";
 import type { Activity } from "./panels.ts";
@@ -24,7 +24,7 @@ interface Scale {
   ticks: number[];
 }
 
-/** A `range` of 0 fits the claims and runs at hand. */
+/** A `range` of 0 fits the latest hour of work, so that older claims do not squeeze it. */
 export function timelinePanel(
   activity: Activity,
   agents: string[],
@@ -34,7 +34,10 @@ export function timelinePanel(
 ): Child {
   const intervals = [...activity.claims, ...activity.runs];
   if (intervals.length === 0) return note("Claims and runs will appear here.");
-  const earliest = Math.min(...intervals.map((interval) => Date.parse(interval.started_at)));
+  const endOf = ({ ended_at }: Interval) => ended_at ? Date.parse(ended_at) : now;
+  const lastEnd = Math.max(...intervals.map(endOf));
+  const latest = intervals.filter((interval) => endOf(interval) > lastEnd - HOUR);
+  const earliest = Math.min(...latest.map((interval) => Date.parse(interval.started_at)));
   range ||= Math.max((now - earliest) * 1.03, SHORTEST_RANGE);
   const labelWidth = width < 600 ? 84 : 150;
   const leastStep = range / Math.max((width - labelWidth) / 130, 2);
