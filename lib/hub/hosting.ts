@@ -96,7 +96,7 @@ export async function serveHub(
 }
 
 /** By default every interface, unless the hub's own name says that it is for this machine alone. */
-function listenAddress(listen: string | undefined, url: string): { host?: string; port: number } {
+export function listenAddress(listen: string | undefined, url: string): { host?: string; port: number } {
   const own = hostAndPort(url);
   const host = /^(localhost|127\.[\d.]+|::1)$/.test(own.host) ? own.host : undefined;
   if (listen === undefined) return { host, port: own.port };

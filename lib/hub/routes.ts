@@ -50,7 +50,7 @@ export async function answer(
   try {
     envelope = { value: await route(hub, request, response) };
   } catch (error) {
-    if (!(error instanceof BusError) || error.code === "storage") hub.onFault(error);
+    if (!(error instanceof BusError) || error.code === "storage" || error.cause) hub.onFault(error);
     const { code, message } = error instanceof BusError
       ? error
       : new BusError("storage", "the hub failed unexpectedly. Its log has the cause.");

@@ -4,5 +4,8 @@ export function isPostgresUrl(text: string): boolean {
 
 /** Errs towards hiding too much, since a password that was not escaped may hold any character. */
 export function withoutPassword(url: string): string {
-  return url.replace(/^(\w+:\/\/[^:/?]*):.*@/s, "$1@").replace(/\?.*/s, "");
+  return url.replace(/[?&]\w*password=.*/s, "").replace(/^(\w+:\/\/[^:/?]*):.*@/s, "$1@").replace(
+    /\?.*/s,
+    "",
+  );
 }

@@ -2,17 +2,31 @@
 import { join } from "node:path";
 import { Dispatcher } from "../../lib/bus/dispatcher.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
+import { openConnection, startTestHub } from "./hub.ts";
+import { needsPostgres, scratchSchema } from "./postgres.ts";
 import { test } from "./scratch.ts";
+
+function dispatcherOn(t, store) {
+  const connection = new Dispatcher(store);
+  t.defer(() => connection.close());
+  return connection;
+}
 
 /** `open(t, clock)` gives an empty bus as a `Connection`, on that clock, which is closed with the test. */
 export const backends = [{
   name: "sqlite",
+  open: async (t, clock) =>
+    dispatcherOn(t, await openSqlite(join(t.folder(), "bus.db"), { clock, sync: "normal" })),
+}, {
+  name: "postgres",
+  options: needsPostgres,
+  open: async (t, clock) => dispatcherOn(t, await scratchSchema(t).open({ clock })),
+}, {
+  name: "hub",
   async open(t, clock) {
-    const connection = new Dispatcher(
-      await openSqlite(join(t.folder(), "bus.db"), { clock, sync: "normal" }),
-    );
-    t.defer(() => connection.close());
-    return connection;
+    const hub = await startTestHub(t, { clock });
+    // The suite's launcher calls its host `desk`.
+    return openConnection(t, await hub.pair("desk", "admin"));
   },
 }];
 
@@ -28,6 +42,10 @@ export async function openTestBus(t, backend) {
 /** Declares a test once for every backend. */
 export function behaviour(name, body) {
   for (const backend of backends) {
-    test(`${name} [${backend.name}]`, async (t) => await body(await openTestBus(t, backend), t));
+    test(
+      `${name} [${backend.name}]`,
+      backend.options,
+      async (t) => await body(await openTestBus(t, backend), t),
+    );
   }
 }

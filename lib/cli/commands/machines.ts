@@ -1,5 +1,5 @@
 import { BusError, messageOf } from "../../base/errors.ts";
-import { aborted } from "../../base/time.ts";
+import { aborted, MINUTE } from "../../base/time.ts";
 import { listSome } from "../../base/words.ts";
 import { command, jsonArg, option, optionalPositional, positional, toggle } from "../command.ts";
 import { isTerminal, say, sayAside, STDOUT, warn } from "../output.ts";
@@ -33,11 +33,7 @@ export const machineCommands = [
     async run({ listen }, invocation) {
       const ending = invocation.signal("SIGINT", "SIGTERM");
       const { serveHub } = await import("../../hub/hosting.ts");
-      const onFault = (error: unknown) =>
-        sayAside(
-          `${new Date().toISOString()} ${messageOf((error instanceof Error && error.cause) || error)}`,
-        );
-      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, onFault);
+      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, faultLog());
       say(`OK: serving ${database} on ${listening}`);
       await aborted(ending);
       await hub.close();
@@ -133,3 +129,14 @@ export const machineCommands = [
     },
   }),
 ];
+
+/** Says a lasting fault once a minute, since every client meets it again at every try. */
+function faultLog(): (error: unknown) => void {
+  let last = { message: "", at: 0 };
+  return (error) => {
+    const message = messageOf(error instanceof BusError && error.cause instanceof BusError ? error.cause : error);
+    if (message === last.message && performance.now() - last.at < MINUTE) return;
+    last = { message, at: performance.now() };
+    sayAside(`${new Date().toISOString()} ERROR: ${message}`);
+  };
+}
