@@ -16,7 +16,9 @@ function sendRaw({ port, certificate }, text) {
       { host: "127.0.0.1", port, ca: certificate, servername: TLS_NAME },
       () => socket.write(text),
     );
-    socket.on("data", (chunk) => reply += chunk).on("error", () => {}).on("close", () => resolve(reply));
+    socket.on("data", (chunk) => reply += chunk).on("error", () => {});
+    // After an empty write, Deno may report the hub's hang-up as `end` alone.
+    for (const event of ["end", "close"]) socket.on(event, () => (socket.destroy(), resolve(reply)));
   });
 }
 
@@ -73,7 +75,20 @@ test("a connection that never finishes its handshake or its headers is closed", 
     .resume();
   t.defer(() => silent.destroy());
   for (const text of ["", "POST /call/state HTTP/1.1\r\n"]) sendRaw(hub, text).then(() => closed++);
+  // A stall that outlasts the limit in the middle of the handshakes.
+  setTimeout(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600), 1);
   await eventually("all three are closed", () => closed === 3, 30_000);
+});
+
+test("a wait outlasts the time limits on its request", async (t) => {
+  const hub = await startTestHub(t, { limits: { headersMs: 2000, bodyMs: 2000 } });
+  const authorization = bearer("laptop", (await hub.pair("laptop")).credential);
+  const body = JSON.stringify({
+    caller: { program: "iab", roster: [] },
+    input: { since_seq: 9, timeout_seconds: 5 },
+  });
+  const { items } = await askHub({ ...hub, path: "/call/waitEvents", headers: { authorization }, body });
+  assert.deepEqual(items, []);
 });
 
 test("connections beyond the limit are turned away until one is free", async (t) => {

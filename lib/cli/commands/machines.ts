@@ -134,7 +134,9 @@ export const machineCommands = [
 function faultLog(): (error: unknown) => void {
   let last = { message: "", at: 0 };
   return (error) => {
-    const message = messageOf(error instanceof BusError && error.cause instanceof BusError ? error.cause : error);
+    const message = messageOf(
+      error instanceof BusError && error.cause instanceof BusError ? error.cause : error,
+    );
     if (message === last.message && performance.now() - last.at < MINUTE) return;
     last = { message, at: performance.now() };
     sayAside(`${new Date().toISOString()} ERROR: ${message}`);
