@@ -13,7 +13,7 @@ function dispatcherOn(t, store) {
 }
 
 /** `open(t, clock)` gives an empty bus as a `Connection`, on that clock, which is closed with the test. */
-export const backends = [{
+const everyBackend = [{
   name: "sqlite",
   open: async (t, clock) =>
     dispatcherOn(t, await openSqlite(join(t.folder(), "bus.db"), { clock, sync: "normal" })),
@@ -30,6 +30,9 @@ export const backends = [{
   },
 }];
 
+/** Those that can run here. */
+export const backends = everyBackend.filter((backend) => !backend.options?.skip);
+
 /** A bus whose clock stands still until `advance`. `as(claims)` calls with other claims, such as a roster. */
 export async function openTestBus(t, backend) {
   let now = Date.UTC(2030, 0, 15, 12);
@@ -41,7 +44,7 @@ export async function openTestBus(t, backend) {
 
 /** Declares a test once for every backend. */
 export function behaviour(name, body) {
-  for (const backend of backends) {
+  for (const backend of everyBackend) {
     test(
       `${name} [${backend.name}]`,
       backend.options,
