@@ -177,7 +177,7 @@ async function onFreshBus(t, backend, play) {
 }
 
 for (const backend of backends) {
-  test(`the bus behaves as the model does [${backend.name}]`, async (t) => {
+  test(`the bus behaves as the model does [${backend.name}]`, backend.options, async (t) => {
     const seen = new Set();
     await fc.assert(
       fc.asyncProperty(
