@@ -23,12 +23,12 @@ import {
 } from "./process-tree.ts";
 import { describeSignals, fill } from "./prompt.ts";
 import { noteScratchFile, RunLog, tidyUp } from "./run-files.ts";
+import { sweeper } from "./small-heap.ts";
 import { UsageMeter } from "./usage-meter.ts";
 
 /** How long a run that is being ended gets to save its work, and how long what an ended one left behind does. */
 const STOP_GRACE = 5 * SECOND;
 const LEFTOVER_GRACE = SECOND / 2;
-const COLLECT_EVERY_BYTES = 4 * 1024 * 1024;
 
 /** What a keeper tells its starter, a line of JSON each. */
 export type KeeperNews = { decision: AgentDecision } | { ended: RunReport } | { error: string };
@@ -90,13 +90,10 @@ function commandOf({ command, worker }: Job, fruitlessRuns: number) {
 
 function capture(child: ChildProcess, log: RunLog): UsageMeter {
   const meter = new UsageMeter();
-  let uncollected = 0;
+  const sweep = sweeper();
   const record = (chunk: Buffer) => {
     log.write(chunk);
-    // Spent buffers are outside the heap, so a flood would pile up far more before the collector noticed.
-    if ((uncollected += chunk.length) < COLLECT_EVERY_BYTES) return;
-    uncollected = 0;
-    (globalThis as { gc?: (options: object) => void }).gc?.({ type: "minor" });
+    sweep(chunk.length);
   };
   child.stdout!.on("data", record).on("data", (chunk) => meter.add(chunk));
   child.stderr!.on("data", record);

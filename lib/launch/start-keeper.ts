@@ -6,6 +6,7 @@ import type { RunReport } from "../bus/runs.ts";
 import type { Job, LaunchSite } from "./job.ts";
 import type { KeeperNews } from "./keeper.ts";
 import { recoverRuns } from "./recovery.ts";
+import { withSmallHeap } from "./small-heap.ts";
 
 export interface KeeperHandle {
   /** The bus's answer to the keeper, which may differ from the one that led to starting it. */
@@ -20,9 +21,7 @@ export function startKeeper(
   job: Job,
   interrupt: AbortSignal,
 ): KeeperHandle {
-  const [runtime, ...args] = launcher.argv;
-  if (process.versions.deno) args.splice(1, 0, "--v8-flags=--expose-gc");
-  else args.unshift("--expose-gc");
+  const [runtime, ...args] = withSmallHeap(launcher.argv);
   const child = spawn(runtime!, [...args, "keeper"], {
     // Started from inside a run, it must not be taken for a part of that run.
     env: { ...session.surroundings.env, IAB_RUN: "" },
