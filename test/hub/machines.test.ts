@@ -69,7 +69,8 @@ test("a local bus becomes a hub's with its data, and a machine joins and leaves"
   await laptop.ok("show", "local");
   assert.equal((await desk.json("machines")).length, 1);
   if (process.platform === "win32") return;
-  hub.child.kill("SIGTERM");
+  // Deno reports a child as killed after `child.kill`, however it then exits.
+  process.kill(hub.child.pid, "SIGTERM");
   assert.deepEqual([(await hub.done).code, hub.stderr()], [0, ""]);
 });
 
