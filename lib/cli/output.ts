@@ -8,6 +8,13 @@ export const [STDIN, STDOUT, STDERR] = [0, 1, 2] as const;
 /** Thrown when whoever read the output has gone, as `head` does. It is no fault. */
 export const READER_GONE = new Error("the output was closed");
 
+let redirected: ((text: string) => void) | undefined;
+
+/** Sends both streams to `write` from now on, for a process whose output nobody collects. */
+export function redirectOutput(write: (text: string) => void): void {
+  redirected = write;
+}
+
 export function isTerminal(stream: 0 | 1 | 2): boolean {
   try {
     // The cheap question first: the tty module costs milliseconds to load.
@@ -46,6 +53,7 @@ export function warn(message: string): void {
 
 /** Only for text that iab composed, or has passed through `printable`. Synchronous, so that exiting loses none. */
 export function writeExactly(stream: 1 | 2, text: string): void {
+  if (redirected) return redirected(text);
   // A Windows console wants UTF-16, which only the stream knows how to give it.
   if (process.platform === "win32" && isTerminal(stream)) {
     return void (stream === STDOUT ? process.stdout : process.stderr).write(text);

@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { systemCode } from "../base/errors.ts";
+import { windowsBirth, windowsProcesses } from "./windows-processes.ts";
 
 export interface ProcessInfo {
   pid: number;
@@ -68,39 +69,25 @@ export const psTable: ProcessTable = {
   },
 };
 
-const windowsTable: ProcessTable = {
-  one: (pid) => windowsTable.all().find((info) => info.pid === pid),
-  all() {
-    const query = "Get-CimInstance Win32_Process | ForEach-Object " +
-      "{ '{0} {1} {2}' -f $_.ProcessId, $_.ParentProcessId, $_.CreationDate.ToFileTimeUtc() }";
-    return lines("powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", query]).map((line) => {
-      const [pid, parent, started] = line.split(" ");
-      return { pid: Number(pid), parent: Number(parent), group: 0, session: 0, birth: `//${started}` };
-    });
-  },
-  marked: () => [],
-};
-
-export const processTable = process.platform === "linux"
-  ? procTable
-  : process.platform === "win32"
-  ? windowsTable
-  : psTable;
+/** Windows has none of this kind: see windows-processes.ts. */
+export const processTable = process.platform === "linux" ? procTable : psTable;
 
 export function ownBirth(): string {
-  return processTable.one(process.pid)!.birth;
+  return process.platform === "win32" ? windowsBirth(0) : processTable.one(process.pid)!.birth;
 }
 
 /**
  * What became of a process that started on this host.
  * - `rebooted`: it is from another boot, or from another machine with this name.
- * - `unseen`: it is in another container, whose processes cannot be seen from here.
+ * - `unseen`: it is in another container, whose processes cannot be seen from here, or the system
+ *   does not list its processes.
  */
 export function fateOf(pid: number, birth: string): "alive" | "gone" | "rebooted" | "unseen" {
   const [boot, namespace] = birth.split("/");
   const [ownBoot, ownNamespace] = process.platform === "linux" ? ownBirth().split("/") : ["", ""];
   if (boot !== ownBoot) return "rebooted";
   if (namespace !== ownNamespace) return "unseen";
+  if (process.platform === "win32") return windowsProcesses.fateOf(pid, birth);
   return processTable.one(pid)?.birth === birth ? "alive" : "gone";
 }
 
@@ -114,17 +101,12 @@ function readIfAlive(path: string): string {
 }
 
 function ps(...args: string[]): string[] {
-  return lines("ps", ["-A", ...args]);
-}
-
-function lines(program: string, args: string[]): string[] {
   // A start time has to read the same for every asker.
   const env = { ...process.env, LC_ALL: "C", TZ: "UTC" };
-  const output = execFileSync(program, args, {
+  const output = execFileSync("ps", ["-A", ...args], {
     encoding: "utf8",
     env,
     maxBuffer: 2 ** 27,
-    windowsHide: true,
   });
   return output.split("\n").map((line) => line.trim()).filter(Boolean);
 }

@@ -1,16 +1,15 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import { type Environment, kindAt } from "../project/folders.ts";
-import { findProgram } from "../project/programs.ts";
+import { findProgram, systemProgram } from "../project/programs.ts";
 import { type ProcessInfo, type ProcessTable, processTable } from "./process-table.ts";
+import { windowsBirth, windowsProcesses, type WindowsRoot } from "./windows-processes.ts";
 
 /** A command and everything that it started. */
-export interface Tree {
+export interface Tree extends WindowsRoot {
   /** `NAME=value` in the command's environment. It finds descendants that left the group and lost their parent. */
   marker: string;
-  pid?: number;
-  birth?: string;
 }
 
 export interface Command {
@@ -42,19 +41,33 @@ export async function startTree(
   // Detached on Windows means without a console, and every console program below would then open a window.
   const options = { cwd: command.cwd, env: command.env, detached: !onWindows, windowsHide: true };
   const plain = { command: requireProgram(command), args: command.argv.slice(1), options };
-  const start = onWindows
-    ? (await import("../project/tinyexec.vendor.ts")).normalizeSpawnCommand(
-      plain.command,
-      plain.args,
-      options,
-    )
-    : plain;
+  const start = onWindows ? await forWindows(plain) : plain;
+  const before = Date.now();
   const child = spawn(start.command, start.args, start.options);
   // A command need not read its input.
   child.stdin?.on("error", () => {});
   if (child.pid === undefined) throw await new Promise((resolve) => child.once("error", resolve));
   child.on("error", () => {});
-  return { child, tree: { marker, pid: child.pid, birth: processTable.one(child.pid)?.birth } };
+  if (!onWindows) {
+    return { child, tree: { marker, pid: child.pid, birth: processTable.one(child.pid)?.birth } };
+  }
+  const tree: Tree = { marker, pid: child.pid, birth: windowsBirth(before), isOwnChild: true };
+  child.once("exit", () => tree.exitedAt = Date.now());
+  return { child, tree };
+}
+
+/** Anything but an .exe goes through cmd, or through the program that its first line names. */
+async function forWindows(plain: { command: string; args: string[]; options: SpawnOptions }) {
+  const { normalizeSpawnCommand } = await import("../project/tinyexec.vendor.ts");
+  const start = normalizeSpawnCommand(plain.command, plain.args, plain.options);
+  if (!start.options.windowsVerbatimArguments) return start;
+  if (plain.args.some((word) => /[\r\n]/.test(word))) {
+    throw new BusError(
+      "invalid",
+      `cmd would cut an argument of ${plain.command} at its line break. Put that text in a file.`,
+    );
+  }
+  return { ...start, command: systemProgram("cmd.exe") };
 }
 
 export interface Exit {
@@ -82,6 +95,7 @@ export async function outputDrained(child: ChildProcess): Promise<void> {
 
 /** Asks every process of the tree to end, kills those still there after `graceMs`, and waits until none is. */
 export async function endTree(tree: Tree, graceMs: number, table = processTable): Promise<void> {
+  if (process.platform === "win32") return windowsProcesses.endTree(tree);
   const asked = new Map<number, string>();
   const deadline = performance.now() + graceMs;
   for (let delay = 5;; delay = Math.min(2 * delay, 100)) {

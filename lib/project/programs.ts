@@ -1,11 +1,21 @@
 import { accessSync, constants } from "node:fs";
-import { delimiter, extname, resolve } from "node:path";
+import { delimiter, extname, resolve, win32 } from "node:path";
 import { type Environment, kindAt } from "./folders.ts";
 
 /** The name of the PATH variable, which Windows spells in any case. */
 export function pathVariable(env: Environment): string {
   return (process.platform === "win32" && Object.keys(env).find((name) => name.toUpperCase() === "PATH")) ||
     "PATH";
+}
+
+/** A variable as Windows looks it up, in any case; an exact match comes first. */
+export function variable(env: Environment, name: string): string | undefined {
+  return env[name] ?? Object.entries(env).find(([key]) => key.toUpperCase() === name.toUpperCase())?.[1];
+}
+
+/** One of Windows's own programs. By its bare name, a file in the working directory would be started instead. */
+export function systemProgram(name: string): string {
+  return win32.join(process.env.SystemRoot ?? "C:\\Windows", "System32", name);
 }
 
 /**
@@ -17,7 +27,10 @@ export function findProgram(name: string, env: Environment, cwd: string): string
   const hasFolder = (onWindows ? /[\\/]/ : /\//).test(name);
   const folders = hasFolder ? [""] : (env[pathVariable(env)] ?? "").split(delimiter).filter(Boolean);
   const endings = onWindows
-    ? [...(extname(name) ? [""] : []), ...(env.PATHEXT ?? ".COM;.EXE;.BAT;.CMD").split(";")]
+    ? [
+      ...(extname(name) ? [""] : []),
+      ...(variable(env, "PATHEXT") ?? ".COM;.EXE;.BAT;.CMD").split(";").filter(Boolean),
+    ]
     : [""];
   return folders
     .flatMap((folder) =>

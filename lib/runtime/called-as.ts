@@ -1,5 +1,5 @@
 import { basename, delimiter, dirname, join, relative } from "node:path";
-import { shellWord } from "../base/shell.ts";
+import { shellWord, windowsWord } from "../base/shell.ts";
 import { kindAt } from "../project/folders.ts";
 
 /** How the user starts iab, so that a suggested command can be pasted. */
@@ -10,12 +10,20 @@ export function calledAs(): string {
   const launcher = join(folder, "iab");
   const hasLauncher = script === launcher || kindAt(launcher) === "file";
   if (hasLauncher && env.PATH?.split(delimiter).includes(folder)) return "iab";
-  if (hasLauncher && script !== launcher) return shellWord(launcher);
+  if (hasLauncher && script !== launcher) return pathWord(launcher);
   // npm's launchers on Windows start the script where it is installed.
   if (process.platform === "win32" && /node_modules/.test(folder)) return "iab";
   const nearby = relative(process.cwd(), script);
-  const path = shellWord(nearby.startsWith("..") ? script : nearby);
+  const shortest = nearby.startsWith("..") ? script : nearby;
+  // As an argument, a path in plain quotes suits every Windows shell.
+  const path = process.platform === "win32" && !/^[\w.:\\-]+$/.test(shortest)
+    ? `"${shortest}"`
+    : pathWord(shortest);
   if (process.versions.deno) return `deno run -A ${path}`;
   // The shell names the program that it started in `_`.
   return env._ && basename(env._) === basename(script) ? shellWord(env._) : `node ${path}`;
+}
+
+function pathWord(path: string): string {
+  return process.platform === "win32" ? windowsWord(path) ?? `"${path}"` : shellWord(path);
 }

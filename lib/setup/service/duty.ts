@@ -1,0 +1,22 @@
+// What a service runs. It is checked before installing, since nobody would see it fail afterwards.
+import { Session } from "../../connect/session.ts";
+import type { Surroundings } from "../../project/project.ts";
+import type { Duty, Target } from "./plan.ts";
+
+export async function supervisorDuty(
+  { subject }: Target,
+  surroundings: Surroundings,
+  { host, print, warn }: { host?: string; print: boolean; warn(message: string): void },
+): Promise<Duty> {
+  const session = await Session.open(surroundings, { roster: "required", create: false, warn });
+  try {
+    const { entries, problems } = session.roster!;
+    for (const { message } of problems) warn(message);
+    if (!entries.some((entry) => entry.launch)) warn(`no agent in ${subject} has a launch block yet.`);
+    if (!print) await session.bus.call("openRuns", {});
+  } finally {
+    await session.close();
+  }
+  const words = ["supervise", "--roster", subject, ...(host === undefined ? [] : [`--host=${host}`])];
+  return { words, location: session.location };
+}
