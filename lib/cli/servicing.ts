@@ -1,6 +1,7 @@
 // `service` in words.
 import { BusError } from "../base/errors.ts";
 import { shellWord } from "../base/shell.ts";
+import { listenAddress } from "../hub/hosting.ts";
 import { readHubSettings } from "../hub/hub-files.ts";
 import { databaseAt } from "../project/bus-location.ts";
 import { kindAt } from "../project/folders.ts";
@@ -102,6 +103,7 @@ function hubDuty({ surroundings, program }: Invocation, { subject }: Target, lis
       "the hub's service serves the bus that hub init recorded. Give --db to hub init.",
     );
   }
+  listenAddress(listen, hub.url);
   return {
     words: ["hub", "serve", ...(listen === undefined ? [] : [`--listen=${listen}`])],
     location: databaseAt(hub.database, "hub init", surroundings),

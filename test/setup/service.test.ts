@@ -211,6 +211,7 @@ test("--hub keeps the data folder's hub running", needing("python3"), async (t) 
   await new Promise((resolve) => probe.close(resolve));
   assert.match((await project.run("service", "install", "--hub")).stdout, /^ERROR: no hub is set up/);
   await project.ok("hub", "init", "--name", address);
+  assert.equal((await project.run("service", "install", "--hub", "--listen", "no such")).code, 2);
   const reply = await install(project, "macos", "--hub", "--listen", address);
   const hub = startAsManager(t, project, reply);
   await eventually("serving", () => readFileSync(fact(reply, "log"), "utf8").includes(` on ${address}`));
