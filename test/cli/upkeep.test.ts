@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { Dispatcher } from "../../lib/bus/dispatcher.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
@@ -105,7 +107,11 @@ test("backup and prune refuse what would lose something", async (t) => {
     assert.match(await refusal("backup", file), /^ERROR: .* overwrites nothing/);
   }
   assert.match(await refusal("backup", "no/such/folder.db"), /^ERROR: no backup was written/);
-  const postgres = await refusal("backup", "copy.db", "--db", "postgres://me:secret@127.0.0.1/bus");
+  const server = createServer((socket) => socket.destroy()).listen(0, "127.0.0.1");
+  t.defer(() => server.close());
+  await once(server, "listening");
+  const url = `postgres://me:secret@127.0.0.1:${server.address().port}/bus`;
+  const postgres = await refusal("backup", "copy.db", "--db", url);
   assert.match(postgres, /^ERROR: .*pg_dump/);
   assert.doesNotMatch(postgres, /secret/);
   assert.deepEqual(readdirSync(project.dir), ["notes"]);
