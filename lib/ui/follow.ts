@@ -25,13 +25,14 @@ export async function* followOverview(
     if (stamp !== undefined && stamp !== rosterStamp) await session.loadRoster();
     rosterStamp = stamp;
     try {
-      const overview = await session.bus.call("overview", { activity });
+      const overview = await session.bus.call("overview", { activity }, signal);
       yield overview;
       await sleep(LEAST_GAP, signal);
       if (signal.aborted) return;
       const change = { since_seq: overview.seq, limit: 1, timeout_seconds: refreshSeconds };
       await session.bus.call("waitEvents", change, signal);
     } catch (error) {
+      if (signal.aborted) return;
       if (!isOutage(error)) throw error;
       yield error as Error;
       await sleep(SECOND, signal);

@@ -16,7 +16,7 @@ function terminal(t, project) {
   const tmux = (...words) => execFileSync(TMUX.path, [...socket, ...words], options);
   let opened = 0;
   t.defer(() => opened > 0 && tmux("kill-server"));
-  return (words, variables = []) => {
+  return (words, variables = ["NO_COLOR="]) => {
     const name = `w${opened++}`;
     const script = 'trap : INT; "$@"; echo "exit $?"; exec cat';
     const command = ["sh", "-c", script, "sh", "env", ...variables, ...onRuntime(BUILT), ...words];

@@ -56,7 +56,8 @@ test("the page follows the bus, and its text stays text", CHROMIUM.options, asyn
   assert.deepEqual(complaints, []);
   assert.deepEqual(requests.filter((request) => !request.startsWith(url)), []);
   assert.equal(requests.filter((request) => request === url).length, 1, "no reload");
-  ui.child.kill("SIGINT");
+  // After child.kill, Deno reports the signal in place of an exit code of 0.
+  process.kill(ui.child.pid, "SIGINT");
   assert.equal((await ui.done).code, 0);
   await page.getByText("Disconnected").waitFor();
 });

@@ -52,9 +52,11 @@ export async function runDemo(invocation: Invocation, audience?: Audience): Prom
     }
   } finally {
     await audience?.leave();
-    await endRuns(session.bus);
-    supervisor.child.kill();
+    await session.bus.call("pause", {});
+    // On this signal it waits for its keepers, also one that has yet to open the bus and would recreate it.
+    supervisor.child.kill("SIGINT");
     await supervisor.ended;
+    await endRuns(session.bus);
     await session.close();
     rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
   }
@@ -132,9 +134,8 @@ async function narrate(bus: Bus, entry: Event): Promise<string | undefined> {
   return undefined;
 }
 
-/** After Ctrl-C or a fault: a run outlives its supervisor, and must not outlive the demo. */
+/** A run outlives a supervisor that was killed, as it is on Windows, and must not outlive the demo. */
 async function endRuns(bus: Bus): Promise<void> {
-  await bus.call("pause", {});
   for (let tries = 0; tries < 20; tries++) {
     const { seq } = await bus.call("events", { limit: 1 });
     const open = await bus.call("openRuns", {});
