@@ -33,7 +33,7 @@ test("an interrupted demo cleans up too", async (t) => {
   const project = projectWithTmp(t);
   const demo = project.start("demo");
   await eventually("a launch", () => demo.stdout().includes("launched"));
-  demo.child.kill("SIGINT");
+  process.kill(demo.child.pid, "SIGINT");
   assert.equal((await demo.done).code, 130);
   assert.deepEqual(readdirSync(project.env.TMPDIR), []);
 });

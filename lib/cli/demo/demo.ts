@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BusError } from "../../base/errors.ts";
@@ -58,7 +59,8 @@ export async function runDemo(invocation: Invocation, audience?: Audience): Prom
     await supervisor.ended;
     await endRuns(session.bus);
     await session.close();
-    rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
+    // Unlike rmSync, this retries on Windows while the last keeper is still exiting.
+    await rm(folder, { recursive: true, force: true, maxRetries: 10 });
   }
 }
 
