@@ -11,7 +11,9 @@ const OWN_COMMAND = /\biab(\.\w+)?['"]? hook --agent /;
 export async function addHook({ client, scope, dryRun }: Target, launcher: Launcher, agent: string) {
   const { file: paths, event, waits, settings } = client.hook!;
   const file = await ConfigFile.open(paths[scope]);
-  const command = `${launcher.typed} hook --agent ${agent}${waits ? " --wait" : ""}`;
+  const call = `${launcher.typed} hook --agent ${agent}`;
+  // A waiting hook ends with its parent, which has to be the client and not a shell in between.
+  const command = waits ? `${process.platform === "win32" ? "" : "exec "}${call} --wait` : call;
   const hook = { type: "command", command, ...settings };
   const own = findOwnHook(file, event);
   if (own) {

@@ -37,6 +37,8 @@ export function launchLineFor(client: Client, dataDir: string): LaunchLine {
         launch: {
           command: [
             ...["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write"],
+            // Otherwise it silently starts without the tools of a server that takes over a second to start.
+            ...["-c", "mcp_optional_startup_grace_ms=0"],
             ...["--add-dir", "{bus_dir}", "--json", "-"],
           ],
         },

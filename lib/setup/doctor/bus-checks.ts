@@ -15,8 +15,7 @@ const DOORBELL_WAIT = 5 * SECOND;
 
 export async function checkBus(session: Session): Promise<{ findings: Finding[]; answers: boolean }> {
   const { location } = session;
-  const kind: string = location.kind;
-  const area = kind === "hub" ? "hub" : "bus";
+  const area = location.kind === "hub" ? "hub" : "bus";
   const name = `${describeBus(location)} (chosen by: ${location.source})`;
   try {
     await session.bus.call("events", { limit: 1 });

@@ -12,6 +12,7 @@ import { entryFor } from "../../project/roster.ts";
 import { checkBus } from "./bus-checks.ts";
 import { checkClients } from "./client-checks.ts";
 import { type Area, failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+import { checkPairing } from "./hub-checks.ts";
 import { checkLaunches } from "./launch-checks.ts";
 
 const PREFIXES = { ok: "OK", warning: "WARNING", error: "ERROR" };
@@ -30,8 +31,9 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
   try {
     const roster = await guarded("roster", checkRoster(session));
     const bus = await checkBus(session);
+    const hub = await guarded("hub", Promise.resolve(session).then(checkPairing));
     const launches = session.roster ? await guarded("launch", checkLaunches(session, bus.answers)) : [];
-    return [...runtime, ...bus.findings, ...roster, ...launches, ...await checkClients(session)];
+    return [...runtime, ...bus.findings, ...hub, ...roster, ...launches, ...await checkClients(session)];
   } finally {
     await session.close();
   }
