@@ -2,7 +2,10 @@
 import * as v from "valibot";
 
 const MAX_LINE_BYTES = 4 * 1024 * 1024;
-const MARKERS = ["total_cost_usd", "step_finish", "turn.completed", '"stats"'];
+const MARKER = /total_cost_usd|step_finish|turn\.completed|"stats"/;
+const ONE_LINE = /^[{[].*[}\]]/gm;
+/** The first or last line of a pretty-printed document. */
+const DOCUMENT_EDGE = /^[{}[\]]$/gm;
 const NEWLINE = 10;
 
 const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(1e9));
@@ -48,39 +51,45 @@ export interface Usage {
 
 export class UsageMeter {
   readonly #usage: Usage = {};
-  /** The unread output: an unfinished line, or a pretty-printed document from its opening line on. */
+  /** An unfinished line. */
   readonly #pending = Buffer.allocUnsafe(MAX_LINE_BYTES);
   #length = 0;
+  /** An unfinished pretty-printed document. */
+  #document: string | undefined;
 
   add(chunk: Buffer): void {
-    if (this.#length + chunk.length > MAX_LINE_BYTES) this.#readWholeLines();
     if (this.#length + chunk.length > MAX_LINE_BYTES) this.#length = 0;
     this.#length += chunk.copy(this.#pending, this.#length);
-  }
-
-  finish(): Usage {
-    this.#read(this.#pending.subarray(0, this.#length));
-    const { cost_usd, tokens } = this.#usage;
-    return { cost_usd: cost_usd && Math.min(cost_usd, 1e9), tokens: tokens && Math.round(tokens) };
-  }
-
-  #readWholeLines(): void {
-    const end = this.#pending.subarray(0, this.#length).lastIndexOf(NEWLINE) + 1;
-    this.#read(this.#pending.subarray(0, end));
+    if (!chunk.includes(NEWLINE)) return;
+    const end = this.#length - chunk.length + chunk.lastIndexOf(NEWLINE) + 1;
+    this.#read(this.#pending.toString("utf8", 0, end));
     this.#pending.copyWithin(0, end, this.#length);
     this.#length -= end;
   }
 
-  #read(output: Buffer): void {
-    // Most output holds no figure, and is then never turned into text.
-    if (!MARKERS.some((marker) => output.includes(marker))) return;
-    const text = output.toString();
-    const prettyPrinted = /^[{[]\r?\n[^]*?^[}\]]\r?$/gm;
-    for (const json of [...text.match(prettyPrinted) ?? [], ...text.match(/^[{[].*[}\]]/gm) ?? []]) {
-      if (MARKERS.some((marker) => json.includes(marker))) {
-        parsed(json).forEach((report) => this.#count(report));
+  finish(): Usage {
+    this.#read(`${this.#pending.toString("utf8", 0, this.#length)}\n`);
+    const { cost_usd, tokens } = this.#usage;
+    return { cost_usd: cost_usd && Math.min(cost_usd, 1e9), tokens: tokens && Math.round(tokens) };
+  }
+
+  /** Lines are read as they come, so that a flood never piles up in memory. */
+  #read(lines: string): void {
+    if (MARKER.test(lines)) lines.match(ONE_LINE)?.forEach((json) => this.#countAll(json));
+    let from = 0;
+    for (const { 0: line, index } of lines.matchAll(DOCUMENT_EDGE)) {
+      if (/[{[]/.test(line)) [this.#document, from] = ["", index];
+      else if (this.#document !== undefined) {
+        this.#countAll(this.#document + lines.slice(from, index + line.length));
+        this.#document = undefined;
       }
     }
+    if (this.#document === undefined) return;
+    this.#document = this.#document.length > MAX_LINE_BYTES ? undefined : this.#document + lines.slice(from);
+  }
+
+  #countAll(json: string): void {
+    if (MARKER.test(json)) parsed(json).forEach((report) => this.#count(report));
   }
 
   #count(report: unknown): void {
