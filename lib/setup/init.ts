@@ -76,6 +76,7 @@ function create(path: string, text: string, program: string): void {
 function alreadyThere(path: string, program: string): BusError {
   return new BusError(
     "conflict",
-    `${path} already exists, and was left as it is. To copy entries into it, see: ${program} init --print`,
+    `${path} already exists, and was left as it is. Name a new file with --roster, or copy entries ` +
+      `into it from: ${program} init --print`,
   );
 }

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { eventually, test } from "../support/scratch.ts";
 import { filesUnder, projectWith, write } from "./support.ts";
@@ -102,4 +103,18 @@ test("doctor finds a damaged or open bus, a dead launcher and stale registration
   assertFinds(await problems(project, "--db", join(project.dir, "roster.json")), [
     /^error bus .*not an iab bus/,
   ]);
+});
+
+test("doctor says when the hub is down or hidden, and checks launches through it when it is up", async (t) => {
+  const project = projectWith(t, { work: "" }, { agents: [{ name: "ann", launch: { command: ["work"] } }] });
+  const probe = createServer();
+  await new Promise((resolve) => probe.listen(0, "127.0.0.1", resolve));
+  const address = `127.0.0.1:${probe.address().port}`;
+  await new Promise((resolve) => probe.close(resolve));
+  await project.ok("hub", "init", "--name", address);
+  assertFinds(await problems(project), [/^error hub .*did not answer/]);
+  assertFinds(await problems(project, "--db", "other.db"), [/^warning hub .*use another bus/]);
+  project.start("hub", "serve", "--listen", address);
+  await eventually("the hub answers", async () => (await project.run("state")).code === 0);
+  assert.match(await project.ok("doctor"), /OK: hub: .* answers[^]*OK: launch: ann[^]*0 errors, 1 warning/);
 });

@@ -74,7 +74,8 @@ test("watch --exec runs once for a burst, not again for what still waits, and go
   await project.ok("claim", "ann");
   await project.ok("push", "ann", "t4", "text");
   await eventually("the second run", () => counts().length > 1);
-  watch.child.kill("SIGTERM");
+  // Deno's child.kill() reports the signal as the cause, however the child then exits.
+  process.kill(watch.child.pid, "SIGTERM");
   assert.equal((await watch.done).code, 143);
   assert.deepEqual(counts(), ["3", "2"]);
   assert.match(await project.ok("watch", "ann", "--timeout", 0, "--exec", "--", "tell"), /ran 1 time\./);

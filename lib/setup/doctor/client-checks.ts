@@ -44,7 +44,8 @@ function checkEntry(
   { file, entry = {} }: Registration,
 ): Finding[] {
   const subject = `${client.title}'s entry in ${file.path}`;
-  const reinstall = `Run: ${program} install ${client.id}${scope === "project" ? " --scope project" : ""}`;
+  const install = `${program} install ${client.id}${scope === "project" ? " --scope project" : ""}`;
+  const reinstall = `Run: ${install}`;
   const argv = argvOf(entry);
   const wanted = client.entry(argv);
   const setsName = ["env", "environment"].flatMap((
@@ -73,8 +74,8 @@ function checkEntry(
       "client",
       `an open ${client.title} cannot tell which agent it is, since no single roster entry's client_hints fit it`,
       `${
-        client.hint ? `Give one entry "client_hints": ["${client.hint}"], or: ` : ""
-      }${reinstall} --agent NAME`,
+        client.hint ? `Give one entry "client_hints": ["${client.hint}"], or run` : "Run"
+      }: ${install} --agent NAME`,
     ),
     missingSkills.length > 0 &&
     warning("client", `${client.title} lacks the skills ${missingSkills.join(", ")}`, reinstall),
