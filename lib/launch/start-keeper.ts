@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { parse } from "node:path";
 import { BusError, messageOf } from "../base/errors.ts";
 import { aborted } from "../base/time.ts";
 import type { AgentDecision } from "../bus/launches.ts";
@@ -25,7 +26,8 @@ export function startKeeper(
   const child = spawn(runtime!, [...args, "keeper"], {
     // Started from inside a run, it must not be taken for a part of that run.
     env: { ...session.surroundings.env, IAB_RUN: "" },
-    cwd: launcher.dir,
+    // Windows cannot remove a folder that some process is in.
+    cwd: parse(launcher.dir).root,
     stdio: ["pipe", "pipe", "ignore"],
     detached: true,
     windowsHide: true,
