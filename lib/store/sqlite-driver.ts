@@ -1,5 +1,5 @@
 // The quirks of `node:sqlite` on Node and Deno stay in this file.
-import type { DatabaseSync } from "node:sqlite";
+import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { dirname } from "node:path";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 
@@ -12,6 +12,14 @@ export function openDatabase(path: string): DatabaseSync {
   } finally {
     process.emitWarning = emitWarning;
   }
+}
+
+/**
+ * Where SQLite is built with STAT4, its planner looks at bound values, and then compiles the statement anew
+ * for each call. A unary plus hides the value from it and changes nothing else.
+ */
+export function prepareOnce(database: DatabaseSync, sql: string): StatementSync {
+  return database.prepare(sql.replace(/'[^']*'|\?/g, (token) => token === "?" ? "+?" : token));
 }
 
 // Errors are told apart by SQLite's fixed messages, since Deno leaves the code off some of them.

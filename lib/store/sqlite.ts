@@ -5,7 +5,7 @@ import { prepareBusFile } from "./bus-file.ts";
 import { listenToDoorbell, ringDoorbell } from "./doorbell.ts";
 import { checkFormat, type Dialect, migrate } from "./migrate.ts";
 import { MIGRATIONS } from "./schema.ts";
-import { explainFailure, isBusy, notABus, openDatabase } from "./sqlite-driver.ts";
+import { explainFailure, isBusy, notABus, openDatabase, prepareOnce } from "./sqlite-driver.ts";
 import type { Param, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 
 /** The path of an empty bus that is never stored. */
@@ -191,7 +191,7 @@ class SqliteStore implements Store {
 
   #statement(sql: string): StatementSync {
     let statement = this.#statements.get(sql);
-    if (!statement) this.#statements.set(sql, statement = this.#database.prepare(sql));
+    if (!statement) this.#statements.set(sql, statement = prepareOnce(this.#database, sql));
     return statement;
   }
 }
