@@ -1,37 +1,31 @@
+// The file holds the program as chunks of text, and compiles only those that a command reaches: parsing
+// all of it takes longer than a claim does.
 import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { isBuiltin } from "node:module";
+import { basename, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { build, type BuildOptions, type Plugin } from "esbuild";
+import { compileFunction } from "node:vm";
+import { build, type OutputFile, type Plugin } from "esbuild";
 
 const root = fileURLToPath(new URL(".", import.meta.url));
-const common = {
-  absWorkingDir: root,
-  bundle: true,
-  minify: true,
-  platform: "node",
-  mainFields: ["module", "main"],
-  target: "es2022",
-  write: false,
-  supported: { "dynamic-import": false },
-} satisfies BuildOptions;
 
-/** A `*.vendor.ts` module becomes a string that is compiled on first use, so other commands never parse it. */
-const vendorAsText: Plugin = {
-  name: "vendor",
-  setup(bundler) {
-    bundler.onResolve({ filter: /\.vendor\.ts$/ }, ({ path, resolveDir }) => ({
-      path: join(resolveDir, path),
-      namespace: "vendor",
-    }));
-    bundler.onLoad({ filter: /./, namespace: "vendor" }, async ({ path }) => {
-      const { outputFiles } = await build({ ...common, entryPoints: [path], format: "cjs" });
-      const code = JSON.stringify(outputFiles[0]?.text);
-      return {
-        contents: `require("node:vm").compileFunction(${code}, ["module", "require"])(module, require);`,
-      };
-    });
-  },
-};
+// The only forms in which esbuild's minified chunks refer to each other and to the runtime's modules.
+const IMPORT = /\bimport(?: ?([\w$]+|\*\s?as [\w$]+)[ ,])?(\{[\w$, ]*\})?(?:from)?"((?:chunk|node):[^"]+)";/g;
+const LAZY_IMPORT = /\bimport\(("(?:chunk|node):[^"]+")\)/g;
+const EXPORT = /\bexport(\{[\w$, ]*\});(?=\s*(?:$|\/[*/]))/;
+
+// Neither `import` statements nor CommonJS's `require`: the file must run under any name, in any package.
+const LOADER = `(start => process.getBuiltinModule ? start(process.getBuiltinModule)
+  : import("node:module").then(module => start(module.createRequire(process.argv[1]))))(builtIn => {
+  const loaded = {}, { compileFunction } = builtIn("node:vm");
+  const load = name => {
+    if (!name.startsWith("chunk:")) return builtIn(name);
+    if (name in loaded) return loaded[name];
+    const text = String(chunks[name]), code = JSON.parse(text.slice(text.indexOf("//") + 2, -1));
+    return loaded[name] = compileFunction(code, ["require"], { filename: name })(load);
+  };
+  load("chunk:/iab.js");
+});`;
 
 /** A `*.embed.ts` module runs now, and only the data that it exports goes into the file. */
 const embedValues: Plugin = {
@@ -47,23 +41,84 @@ const embedValues: Plugin = {
   },
 };
 
-// Neither `import` statements nor CommonJS's `require`: the file must run under any name, in any package.
-const { outputFiles, metafile } = await build({
-  ...common,
-  entryPoints: ["iab.ts"],
-  format: "iife",
-  metafile: true,
-  plugins: [vendorAsText, embedValues],
-  banner: {
-    js: `#!/usr/bin/env node
-(start=>process.getBuiltinModule?start(process.getBuiltinModule):import("node:module").then(m=>start(m.createRequire(process.argv[1]))))((function(require){"use strict";`,
+/** The MCP server brings its own validator. The SDK's default one, ajv, is half of the SDK's size. */
+const withoutAjv: Plugin = {
+  name: "without-ajv",
+  setup(bundler) {
+    bundler.onLoad({ filter: /[\\/]validation[\\/]ajv-provider\.js$/ }, () => ({
+      contents: "export const AjvJsonSchemaValidator = undefined;",
+    }));
   },
-  footer: { js: "}));" },
+};
+
+/** Gives the runtime's modules one spelling, whichever a library uses. */
+const prefixBuiltIns: Plugin = {
+  name: "prefix-built-ins",
+  setup(bundler) {
+    bundler.onResolve(
+      { filter: /^[a-z_/]+$/ },
+      ({ path }) => isBuiltin(path) ? { path: `node:${path}`, external: true } : undefined,
+    );
+  },
+};
+
+const { outputFiles, metafile } = await build({
+  absWorkingDir: root,
+  entryPoints: ["iab.ts"],
+  bundle: true,
+  splitting: true,
+  format: "esm",
+  outdir: "dist",
+  publicPath: "chunk:",
+  minify: true,
+  platform: "node",
+  mainFields: ["module", "main"],
+  target: "es2022",
+  write: false,
+  metafile: true,
+  plugins: [embedValues, withoutAjv, prefixBuiltIns],
 });
+
+/** A chunk as the body of a function that takes `require` and returns the exports, which never change. */
+function functionBody({ path, text }: OutputFile): string {
+  const imports: string[] = [];
+  const body = text.replace(IMPORT, (_, whole = "", names = "", from) => {
+    const targets = [whole.replace(/^\*\s?as /, ""), names.replaceAll(" as ", ":")].filter(Boolean);
+    imports.push(
+      `${targets.map((target) => `var ${target}=`).join(`require("${from}");`)}require("${from}");`,
+    );
+    return "";
+  })
+    .replace(LAZY_IMPORT, (_, from) => `Promise.resolve(${from}).then(require)`)
+    .replace(EXPORT, (_, names) => `return${names.replace(/([\w$]+) as ([\w$]+)/g, "$2:$1")};`);
+  const expected = metafile.outputs[`dist/${basename(path)}`]!.imports
+    .filter(({ kind }) => kind === "import-statement" || kind === "dynamic-import").length;
+  const found = imports.length + (text.match(LAZY_IMPORT)?.length ?? 0);
+  if (found !== expected) throw new Error(`${path} has ${expected} imports, but ${found} were recognised`);
+  const code = `"use strict";${imports.join("")}${body}`;
+  compileFunction(code, ["require"], { filename: path });
+  return code;
+}
+
+/** One character beyond ASCII would make the runtime hold the whole file at two bytes each. */
+function asciiJson(text: string): string {
+  const escape = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(text).replace(/[\x80-\uffff]/g, escape);
+}
+
+// A comment is the text that a parser passes fastest, and a function can be asked for its own source.
+const chunks = outputFiles.map((file) =>
+  `"chunk:/${basename(file.path)}"(){\n//${asciiJson(functionBody(file))}\n}`
+);
+const script = `#!/usr/bin/env node
+// The program is in the comments below, and each part is compiled when it is first needed. Do not minify this file.
+const chunks = {\n${chunks.join(",\n")}\n};
+${LOADER}
+`;
 
 const target = join(root, "dist", "iab.mjs");
 mkdirSync(join(root, "dist"), { recursive: true });
-writeFileSync(`${target}.new`, outputFiles[0]?.contents ?? "");
+writeFileSync(`${target}.new`, script);
 chmodSync(`${target}.new`, 0o755);
 renameSync(`${target}.new`, target);
 writeFileSync(join(root, "dist", "meta.json"), JSON.stringify(metafile));

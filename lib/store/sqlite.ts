@@ -15,6 +15,10 @@ export const IN_MEMORY = ":memory:";
 const APPLICATION_ID = 0x69616231;
 const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
+// So many writes, each within a millisecond or two of the last, mark a writer that leaves the lock no gap.
+const GREEDY_STREAK = 4;
+const STREAK_GAP = 2;
+const STAND_BACK = 12;
 
 export interface SqliteOptions extends StoreOptions {
   trustFileSystem?: boolean;
@@ -61,6 +65,8 @@ class SqliteStore implements Store {
   readonly #listeners = new Set<() => void>();
   #turn: Promise<unknown> = Promise.resolve();
   #synchronous = "";
+  #streak = 0;
+  #wroteAt = 0;
   #closed = false;
 
   constructor(label: string, file: string, options: SqliteOptions) {
@@ -90,6 +96,7 @@ class SqliteStore implements Store {
       const synchronous = durable && this.#options.sync !== "normal" ? "FULL" : "NORMAL";
       if (synchronous !== this.#synchronous) this.#database.exec(`PRAGMA synchronous = ${synchronous}`);
       this.#synchronous = synchronous;
+      if (Date.now() - this.#wroteAt > STREAK_GAP) this.#streak = 0;
       return this.#transact(true, work);
     });
   }
@@ -151,7 +158,10 @@ class SqliteStore implements Store {
         );
       }
       const before = Date.now();
-      await sleep(waited < SECOND ? Math.random() * 2 : 20);
+      // One that has just had its fill stands back, so that those who have waited longest compete alone.
+      const pause = this.#streak >= GREEDY_STREAK ? STAND_BACK : waited < 3 * SECOND ? Math.random() * 2 : 20;
+      this.#streak = 0;
+      await sleep(pause);
       // Time that this process itself spent suspended says nothing about the lock.
       waited += Math.min(Math.max(Date.now() - before, 0), 100);
     }
@@ -172,6 +182,7 @@ class SqliteStore implements Store {
         ring: () => void (rang = true),
       });
       this.#statement("COMMIT").run();
+      if (writable) [this.#streak, this.#wroteAt] = [this.#streak + 1, Date.now()];
       if (rang) this.#ring();
       return result;
     } catch (error) {
