@@ -5,15 +5,17 @@ import { cpus, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "./figures.ts";
+import { hubWaits, postgres } from "./measures/machines.ts";
 import { claim, launch, toolsList } from "./measures/start-up.ts";
 import { cycles, scale, writers } from "./measures/throughput.ts";
+import { views } from "./measures/views.ts";
 import { idle, wake, wal } from "./measures/waiting.ts";
 import { describeRuntime, findRuntimes, Rig } from "./rig.ts";
 
 const MEASURE_LIMIT_MS = 300_000;
 const measures = {
   ...{ claim, "tools-list": toolsList, wake, launch, idle },
-  ...{ cycles, writers, wal, scale },
+  ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres },
 };
 
 const text = { type: "string" };

@@ -43,17 +43,17 @@ for (const site of chosen) {
   let reported = 0;
   const onProgress = (count) => count >= reported + 100 && console.error(`${reported = count} kills`);
   const file = values.file && resolve(values.file);
-  report(
-    await runSoak({
-      site,
-      seed,
-      kills,
-      runtimes,
-      file,
-      signal: interrupt.signal,
-      onProgress,
-    }),
-  );
+  const outcome = await runSoak({
+    site,
+    seed,
+    kills,
+    runtimes,
+    file,
+    signal: interrupt.signal,
+    onProgress,
+  });
+  // Work that was cut short would read as broken promises.
+  if (!interrupt.signal.aborted) report(outcome);
 }
 process.exit(interrupt.signal.aborted ? 130 : process.exitCode);
 

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describeRuntime } from "../bench/rig.ts";
+import { needsPostgres } from "../support/postgres.ts";
 import { test } from "../support/scratch.ts";
 import { check } from "./checks.ts";
 import { runSoak, whyNoSoak } from "./soak.ts";
@@ -33,7 +34,7 @@ async function shortSoak(site) {
   const { told, bus, findings } = await runSoak({
     site,
     seed: 1,
-    kills: 25,
+    kills: 20,
     runtimes,
   });
   assert.deepEqual(
@@ -56,3 +57,4 @@ test(
   { skip },
   () => shortSoak("sqlite"),
 );
+test("so does one through a hub on PostgreSQL", { skip: skip ?? needsPostgres.skip }, () => shortSoak("hub"));

@@ -75,12 +75,12 @@ export async function runSoak(
   try {
     const agents = writeRoster(rig);
     soak.site = await sites[site](soak);
-    for (const agent of agents) {
-      await outputOf(rig.iab(runtimes[0], ["register", agent]));
-    }
+    noted(soak.site.loops);
+    const patient = { env: { IAB_RETRY: "2m" } };
+    await Promise.all(agents.map((agent) => outputOf(rig.iab(runtimes[0], ["register", agent], patient))));
     const { producers, consumers } = startActors(soak);
     const produced = noted(producers);
-    noted([...consumers, ...soak.site.loops]);
+    noted(consumers);
     await wreakHavoc(soak, kills, signal, onProgress);
     calm.abort();
     await chaos.allResumed();

@@ -6,9 +6,9 @@ import { openSqlite } from "../../../lib/store/sqlite.ts";
 export const PAYLOAD = "Review the change and list what is wrong with it. ".repeat(4);
 export const settings = () => JSON.parse(process.argv[2]);
 
-export function callerOf(connection) {
+export function callerOf(connection, claims) {
   return (name, input, signal) =>
-    connection.call({ program: "iab", role: "admin", roster: [] }, name, input, signal);
+    connection.call({ program: "iab", role: "admin", roster: [], ...claims }, name, input, signal);
 }
 
 export async function openBus(path, sync = "normal") {

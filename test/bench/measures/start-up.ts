@@ -27,16 +27,22 @@ const onNode = (runtime, limits) => runtime.isDeno ? {} : limits;
 
 export async function claim(context) {
   const { rig, runtime } = context;
-  const rounds = 21;
+  const rounds = 13;
   rig.write("roster.json", JSON.stringify([{ name: "kimi" }, { name: "claude" }]));
   const client = await new McpClient(rig, runtime).initialize();
-  for (let n = 0; n <= rounds; n++) {
+  for (let n = 0; n < 2 * (rounds + 1); n++) {
     await client.ok("push_task", { target_agent: "kimi", task_id: `t${n}`, payload: "work" });
   }
-  // It stays, as a client's server would, so the claim is not the last to close the bus.
   const sample = () => timed(async () => JSON.parse(await outputOf(rig.iab(runtime, ["claim", "kimi"]))));
-  const found = await besideEmptyStart(context, rounds, sample);
-  return [row("`iab claim`, whole process", { ...found, ...onNode(runtime, { must: 1.7, goal: 1.4 }) })];
+  const limits = onNode(runtime, { must: 1.7, goal: 1.4 });
+  const inCompany = await besideEmptyStart(context, rounds, sample);
+  // The last process to close a bus also writes the log back, and the first makes a new one.
+  await outputOf(client.server);
+  const alone = await besideEmptyStart(context, rounds, sample);
+  return [
+    row("`iab claim`, whole process, bus in use", { ...inCompany, ...limits }),
+    row("`iab claim`, whole process, alone on the bus", { ...alone, ...limits }),
+  ];
 }
 
 export async function toolsList(context) {

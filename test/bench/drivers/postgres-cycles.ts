@@ -1,0 +1,24 @@
+import { PgBoss } from "pg-boss";
+import { Dispatcher } from "../../../lib/bus/dispatcher.ts";
+import { openPostgres } from "../../../lib/store/postgres.ts";
+import { interleaved } from "../figures.ts";
+import { callerOf, cyclesPerSecond, finish, iabSteps, PAYLOAD, settings } from "./queues.ts";
+
+const { url } = settings();
+const ours = await iabSteps(callerOf(new Dispatcher(await openPostgres(url))), "worker");
+const boss = new PgBoss({ connectionString: url, supervise: false, schedule: false });
+await boss.start();
+await boss.createQueue("worker");
+let job;
+const theirs = [
+  () => boss.send("worker", { payload: PAYLOAD }),
+  async () => [job] = await boss.fetch("worker"),
+  () => boss.complete("worker", job.id, { content: PAYLOAD }),
+];
+finish(
+  await interleaved(
+    5,
+    { iab: () => cyclesPerSecond(ours, 300), boss: () => cyclesPerSecond(theirs, 300) },
+    2,
+  ),
+);
