@@ -90,9 +90,10 @@ export function dependenciesOf(tx: Tx, task: TaskRow): Promise<(TaskRow & { is_r
 }
 
 export async function hasStuckDependency(tx: Tx, task: TaskRow): Promise<boolean> {
+  // Not a join, which PostgreSQL would start from every stuck or blocked task on the bus.
   return !!await tx.get(
-    `SELECT 1 FROM dependencies d CROSS JOIN tasks t
-     WHERE d.task_seq = ? AND t.seq = d.needs_seq AND ${IS_STUCK} LIMIT 1`,
+    `SELECT 1 FROM dependencies d
+     WHERE d.task_seq = ? AND (SELECT ${IS_STUCK} FROM tasks t WHERE t.seq = d.needs_seq) LIMIT 1`,
     task.seq,
   );
 }
