@@ -1,8 +1,8 @@
 // A copy of iab that stays where it is. The running one may be in npx's cache, which is emptied at will.
 import { readFileSync } from "node:fs";
-import { join, win32 } from "node:path";
+import { join, relative } from "node:path";
 import { shellWord, windowsWord } from "../base/shell.ts";
-import { realPath, writePrivateFile } from "../project/folders.ts";
+import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
 import { runtimeArguments } from "../runtime/capability.ts";
 
 export interface Launcher {
@@ -39,26 +39,27 @@ export function installLauncher(dataDir: string): Launcher {
   return launcher;
 }
 
-/**
- * cmd reads a batch file in the console's code page. So a path with accents is given from the file's own
- * folder, which usually has the same ones, and only failing that is the code page changed to read it.
- */
-export function batchFile({ dir, argv }: Pick<Launcher, "dir" | "argv">): string {
+/** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */
+function batchFile({ dir, argv }: Launcher): string {
   const isAscii = (text: string) => /^[ -~]*$/.test(text);
   const literal = (text: string) => text.replaceAll("%", "%%");
-  const command = argv.map((word) => {
-    const nearby = isAscii(word) ? word : win32.relative(dir, word);
-    return nearby !== word && isAscii(nearby) && !win32.isAbsolute(nearby)
-      ? `"%~dp0${literal(nearby)}"`
-      : `"${literal(word)}"`;
-  }).join(" ");
-  // A line is read whole before any of it runs, so the code page is back before iab starts.
-  const start = isAscii(command) ? [`${command} %*`] : [
-    `for /f "tokens=2 delims=:." %%p in ('"%SystemRoot%\\System32\\chcp.com" ^<nul') do set "iab_page=%%p"`,
-    '"%SystemRoot%\\System32\\chcp.com" 65001 <nul >nul',
-    `"%SystemRoot%\\System32\\chcp.com" %iab_page% <nul >nul & ${command} %*`,
-  ];
-  return ["@echo off", "setlocal DisableDelayedExpansion", ...start, "exit /b %errorlevel%", ""].join("\r\n");
+  const spell = (word: string): string => {
+    if (isAscii(word)) return `"${literal(word)}"`;
+    // The accents are usually in the user's name, and so in the path of the file's own folder too.
+    const nearby = relative(dir, word);
+    if (isAscii(nearby)) return `"%~dp0${literal(nearby)}"`;
+    return word === process.execPath ? spell(runtimeCopyIn(dir)) : `"${literal(word)}"`;
+  };
+  const start = `${argv.map(spell).join(" ")} %*`;
+  return ["@echo off", "setlocal DisableDelayedExpansion", start, "exit /b %errorlevel%", ""].join("\r\n");
+}
+
+/** One for each version, since Windows cannot replace a program that is running. */
+function runtimeCopyIn(dir: string): string {
+  const { deno, node } = process.versions;
+  const copy = join(dir, "runtimes", deno ? `deno-${deno}.exe` : `node-${node}.exe`);
+  if (!kindAt(copy)) writePrivateFile(copy, readFileSync(process.execPath), 0o700);
+  return copy;
 }
 
 /** The command that starts this very script on this runtime. */

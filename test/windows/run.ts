@@ -1,0 +1,68 @@
+// Runs checks.ts on Windows, or elsewhere on a Windows build of Node under wine, in a scratch prefix.
+// IAB_TEST_WINDOWS_NODE names that node.exe; without it, micromamba fetches conda-forge's.
+import { spawnSync } from "node:child_process";
+import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { join } from "node:path";
+import { findProgram } from "../../lib/project/programs.ts";
+import { ROOT } from "../support/product.ts";
+
+const CHECKS = join(ROOT, "test", "windows", "checks.ts");
+const inWine = (path) => `Z:${path}`;
+
+function windowsNode() {
+  if (process.env.IAB_TEST_WINDOWS_NODE) return process.env.IAB_TEST_WINDOWS_NODE;
+  const folder = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "iab-ci", "node22-windows");
+  const node = join(folder, "node.exe");
+  // Node 24 and Deno crash under wine 8.
+  const create = [
+    "create",
+    "-q",
+    "-y",
+    "-p",
+    folder,
+    "--platform",
+    "win-64",
+    "-c",
+    "conda-forge",
+    "nodejs=22",
+  ];
+  const env = { ...process.env, CONDA_OVERRIDE_WIN: "10" };
+  if (!existsSync(node)) spawnSync("micromamba", create, { env, stdio: "inherit" });
+  if (existsSync(node)) return node;
+  throw new Error("There is no Node 22 for Windows. Install micromamba, or set IAB_TEST_WINDOWS_NODE.");
+}
+
+function underWine() {
+  if (!findProgram("wine", process.env, ".")) throw new Error("wine is not installed.");
+  const node = windowsNode();
+  const scratch = mkdtempSync(join(tmpdir(), "iab-wine-"));
+  const env = {
+    PATH: process.env.PATH,
+    HOME: scratch,
+    LANG: "C.UTF-8",
+    WINEPREFIX: join(scratch, "prefix"),
+    WINEDEBUG: "-all",
+    WINEDLLOVERRIDES: "mscoree,mshtml,winemenubuilder.exe=",
+    IAB_TEST_WINE: "1",
+    NODE_OPTIONS: `--no-warnings --require "${inWine(join(ROOT, "test", "windows", "fit-sqlite.cjs"))}"`,
+  };
+  // Node under wine cannot write to a Unix pipe.
+  const report = join(scratch, "report.txt");
+  const output = openSync(report, "a");
+  const wine = (...args) => spawnSync("wine", args, { env, stdio: ["ignore", output, output] }).status;
+  try {
+    wine("winecfg", "-v", "win10");
+    return wine(node, "--test-reporter=spec", inWine(CHECKS));
+  } finally {
+    // Ends the processes of this prefix only.
+    spawnSync("wineserver", ["-k"], { env, stdio: "ignore" });
+    closeSync(output);
+    console.log(readFileSync(report, "utf8"));
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 10 });
+  }
+}
+
+const natively = () =>
+  spawnSync(process.execPath, ["test", "-A", "--no-check", CHECKS], { stdio: "inherit" }).status;
+process.exitCode = (process.platform === "win32" ? natively() : underWine()) ?? 1;
