@@ -91,3 +91,5 @@ export async function wal({ rig, runtime }) {
     ...{ ours: `${rounded(size())} MB at the end`, figure: Math.max(peak, size()), unit: " MB", must: 16 },
   })];
 }
+// A size, not a time, so the runtimes need not take turns.
+wal.sideBySide = true;
