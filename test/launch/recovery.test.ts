@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { DatabaseSync } from "node:sqlite";
+import { uniqueId } from "../../lib/base/names.ts";
 import { processTable } from "../../lib/launch/process-table.ts";
 import { startProcess } from "../support/product.ts";
 import { agent, GATED, isAlive, QUICK, rig, test } from "./rig.ts";
@@ -16,9 +17,11 @@ async function leftBehind(t, host, editBirth) {
   // Whoever can write the bus can name any file as a run's log.
   const log = bus.path("precious.txt");
   writeFileSync(log, "kept");
-  await bus.call("beginRun", { id: "old", agent: "kimi", host, keeper_pid: pid, keeper_birth: birth, log });
-  await bus.call("renewRun", { id: "old", remaining_ms: 3600_000, agent_pid: pid, agent_birth: birth });
-  await bus.ok("claim", "kimi", { env: { IAB_RUN: "old" } });
+  // Recovery ends every process on the machine that carries the id, so no other test may share it.
+  const id = uniqueId();
+  await bus.call("beginRun", { id, agent: "kimi", host, keeper_pid: pid, keeper_birth: birth, log });
+  await bus.call("renewRun", { id, remaining_ms: 3600_000, agent_pid: pid, agent_birth: birth });
+  await bus.ok("claim", "kimi", { env: { IAB_RUN: id } });
   return {
     ...bus,
     setRun(assignment) {

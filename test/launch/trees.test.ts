@@ -63,7 +63,9 @@ test("an agent that never reads a prompt larger than the pipe still ends well", 
 
 test("1 GB of output: the keeper stays under 100 MB, and the log keeps both ends", async (t) => {
   const flood = `yes '{"type":"assistant","text":"some long line of an agent that will not stop"}'`;
-  const script = `echo first words; ${flood} | head -c 1073741824; echo; echo '{"total_cost_usd":0.5}'
+  // Each of these lines has to be parsed, and they add up to half a dollar.
+  const steps = `yes '{"type":"step_finish","part":{"cost":${2 ** -18}}}' | head -n ${2 ** 17}`;
+  const script = `echo first words; ${flood} | head -c 1073741824; echo; ${steps}
     mark flooded; gate go; ${QUICK}`;
   const bus = await rig(t, [agent("kimi", script)]);
   await bus.push("kimi", "t1");
@@ -81,7 +83,7 @@ test("1 GB of output: the keeper stays under 100 MB, and the log keeps both ends
   assert.ok(statSync(log).size < 5.1 * 2 ** 20);
   assert.match(
     readFileSync(log, "utf8"),
-    /^first words\n[^]*\[iab: 106\d{7} bytes of output left out\][^]*OK: /,
+    /^first words\n[^]*\[iab: 107\d{7} bytes of output left out\][^]*OK: /,
   );
 });
 
