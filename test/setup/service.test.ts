@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { appendToLog } from "../../lib/setup/service/running.ts";
 import { systemd } from "../../lib/setup/service/systemd.ts";
+import { freePort, needsPostgres, scratchDatabase } from "../support/postgres.ts";
 import { startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 import { AWKWARD, fact, needing, parsedByPython, serviceProject } from "./service-rig.ts";
@@ -205,10 +205,7 @@ test("secrets reach only the private settings", async (t) => {
 
 test("--hub keeps the data folder's hub running", needing("python3"), async (t) => {
   const project = serviceProject(t);
-  const probe = createServer();
-  await new Promise((resolve) => probe.listen(0, "127.0.0.1", resolve));
-  const address = `127.0.0.1:${probe.address().port}`;
-  await new Promise((resolve) => probe.close(resolve));
+  const address = `127.0.0.1:${await freePort()}`;
   assert.match((await project.run("service", "install", "--hub")).stdout, /^ERROR: no hub is set up/);
   await project.ok("hub", "init", "--name", address);
   assert.equal((await project.run("service", "install", "--hub", "--listen", "no such")).code, 2);
@@ -218,6 +215,33 @@ test("--hub keeps the data folder's hub running", needing("python3"), async (t) 
   assert.equal((await project.json("machines")).length, 1);
   await project.ok("service", "uninstall", "--hub", "--platform", "macos");
   assert.equal((await hub.done).code, 0);
+});
+
+test("a supervisor and a hub on PostgreSQL never show its password", needsPostgres, async (t) => {
+  const project = serviceProject(t);
+  const url = new URL(await scratchDatabase(t));
+  url.password ||= "hunter2";
+  const supervisor = await install(project, "macos", "--db", url.href);
+  await project.ok("hub", "init", "--name", `127.0.0.1:${await freePort()}`, "--db", url.href);
+  const hub = await install(project, "macos", "--hub");
+  for (const reply of [supervisor, hub]) {
+    startAsManager(t, project, reply);
+    const read = (label) => readFileSync(fact(reply, label), "utf8");
+    await eventually("its start", () => /(serving|on the bus) postgres:/.test(read("log")));
+    assert.equal((reply + read("file") + read("log") + project.calls()).includes(url.password), false);
+  }
+});
+
+test("uninstall does not report success when systemd does not answer", async (t) => {
+  const project = serviceProject(t);
+  await install(project, "linux");
+  project.refuse("--user");
+  assert.match(
+    (await project.run("service", "uninstall", "--platform", "linux")).stdout,
+    /^ERROR: .*refused/,
+  );
+  project.refuse("nothing");
+  assert.match(await project.ok("service", "uninstall", "--platform", "linux"), /^OK: removed/);
 });
 
 test("what could not work is refused before anything is written", async (t) => {

@@ -64,7 +64,7 @@ test("a .cmd agent is found on PATH, and gets its arguments and input", async (t
   const project = windowsProject(t);
   project.writeAgent(`import { readFileSync } from "node:fs";
     console.log(JSON.stringify([readFileSync(0, "utf8"), ...process.argv.slice(2)]));`);
-  const args = ["two words", "é", "C:\\a b\\c"];
+  const args = ["two words", "é", "a&b", 'say "hi"', "C:\\a b\\c"];
   const env = { PATH: `${project.tools};${project.env.PATH}` };
   assert.match(await project.wake({ mode: "worker", command: ["agent", ...args], env }), /^OK/);
   assert.deepEqual(JSON.parse(await project.ok("result", "t1", "--raw")), ["héllo", ...args]);

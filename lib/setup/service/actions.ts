@@ -38,6 +38,8 @@ export async function uninstall(target: Target, env: Environment): Promise<boole
   const { manager, name } = target;
   const registered = await isRegistered(target, env);
   if (!registered && !hasFiles(target)) return false;
+  // A manager that does not answer would go on restarting a service whose files are gone.
+  if (!registered && manager.reload) await perform(manager, [manager.reload], env);
   // One that is disabled may be running all the same.
   const steps = manager.stop(name).map((step) => registered ? step : { ...step, mayFail: true });
   await perform(manager, steps, env);
@@ -63,7 +65,7 @@ async function isRegistered({ manager, name }: Target, env: Environment): Promis
 
 async function removeFiles({ manager, folder, definitionPath }: Target, env: Environment): Promise<void> {
   for (const path of [definitionPath, folder]) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
-  await perform(manager, manager.forget ?? [], env);
+  if (manager.reload) await perform(manager, [{ ...manager.reload, mayFail: true }], env);
 }
 
 function runningPid(folder: string): number | undefined {

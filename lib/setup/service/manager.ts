@@ -36,8 +36,8 @@ export interface Manager {
   /** Succeeds only if the manager knows the service. What managers print is translated, so it is not read. */
   query(name: string): Step;
   stop(name: string): Step[];
-  /** After the definition has been deleted. */
-  forget?: Step[];
+  /** Has it read its definitions again. */
+  reload?: Step;
   /** What may still keep it from running unattended. */
   caveat(env: Environment): Promise<string | undefined>;
 }

@@ -33,7 +33,7 @@ WantedBy=default.target
   ) => [user("daemon-reload"), user("enable", `${name}.service`), user("restart", `${name}.service`)],
   query: (name) => user("is-enabled", `${name}.service`),
   stop: (name) => [user("disable", "--now", `${name}.service`)],
-  forget: [{ ...user("daemon-reload"), mayFail: true }],
+  reload: user("daemon-reload"),
   async caveat(env) {
     const linger = await askProgram("loginctl", ["show-user", `${process.getuid?.()}`, "-p", "Linger"], env);
     if (linger?.said === "Linger=yes") return undefined;
