@@ -1,0 +1,53 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
+import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { MIGRATIONS } from "../../lib/store/schema.ts";
+import { openSqlite } from "../../lib/store/sqlite.ts";
+import { scratchProject } from "../support/product.ts";
+import { test } from "../support/scratch.ts";
+import { answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";
+
+/** `actual` without the keys that `expected` lacks. */
+function narrowed(actual, expected) {
+  if (Array.isArray(actual)) return actual.map((item, index) => narrowed(item, expected?.[index]));
+  if (!actual || !expected || typeof actual !== "object" || typeof expected !== "object") return actual;
+  return Object.fromEntries(Object.keys(expected).map((key) => [key, narrowed(actual[key], expected[key])]));
+}
+
+for (const [index, migration] of MIGRATIONS.entries()) {
+  const format = index + 1;
+  const thaw = (ending) =>
+    gunzipSync(readFileSync(new URL(`format-${format}.${ending}.gz`, import.meta.url)));
+  const busFile = (t) => {
+    const path = join(t.folder(), "bus.db");
+    writeFileSync(path, thaw("db"));
+    return path;
+  };
+
+  test(`migration ${format} is as it was frozen`, () => {
+    assert.equal(createHash("sha256").update(migration).digest("hex"), JSON.parse(thaw("json")).migration);
+  });
+
+  test(`a format-${format} bus opens whole`, async (t) => {
+    const dispatcher = new Dispatcher(await openSqlite(busFile(t), { clock: () => FROZEN_AT }));
+    t.defer(() => dispatcher.close());
+    const { answers } = JSON.parse(thaw("json"));
+    assert.ok(answers.length > 20);
+    assert.deepEqual(narrowed(await answersOf(callsOn(dispatcher), answers), answers), answers);
+  });
+
+  test(`work goes on in a format-${format} bus`, async (t) => {
+    const { ok, json, run } = scratchProject(t, { env: { IAB_DB: busFile(t) } });
+    await ok("publish", "claude", "claimed", "late", "--attempt", "1");
+    const { inputs } = await json("claim", "kimi@shop", "--task-id", "blocked");
+    assert.deepEqual(inputs.map((input) => input.content), ["the result\r\n😀", "late"]);
+    assert.deepEqual((await json("channel", "--agent", "codex")).map((item) => item.message), ["second"]);
+    assert.deepEqual(await json("poll", "codex"), []);
+    assert.match((await run("claim", "capped")).stdout, /budget of \$1 is spent/);
+    assert.match((await run("requeue", "review", "--to", "claude")).stdout, /self-review/);
+    assert.match(await ok("resume", "capped"), /all launches are paused/);
+  });
+}
