@@ -254,6 +254,7 @@ async function operator(soak) {
   let running;
   soak.chaos.enlist("command", "command", () => running?.child.pid);
   for (let count = 0; !soak.calm.aborted; count++) {
+    while (soak.backlog.piped >= 8 && !soak.backingOff && !soak.calm.aborted) await sleep(100);
     const id = `cli-${count}`;
     const words = soak.backingOff ? ["resume"] : ["push", "piped", id, id, "--max-attempts", 1000];
     running = soak.rig.iab(soak.runtimes[count % soak.runtimes.length], words);

@@ -1,4 +1,4 @@
-// npm run soak -- [--kills N] [--seed N] [--on sqlite,hub] [--node PATH] [--file BUILT_FILE]
+// npm run soak -- [--kills N] [--minutes N] [--seed N] [--on sqlite,hub] [--node PATH] [--file BUILT_FILE]
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { findRuntimes } from "../bench/rig.ts";
@@ -7,13 +7,14 @@ import { runSoak, whyNoSoak } from "./soak.ts";
 
 const text = { type: "string" };
 const { values } = parseArgs({
-  options: { kills: text, seed: text, on: text, node: text, file: text },
+  options: { kills: text, minutes: text, seed: text, on: text, node: text, file: text },
 });
 const kills = Number(values.kills ?? 1000);
+const minutes = Number(values.minutes ?? Infinity);
 const seed = values.seed ?? String(Math.floor(Math.random() * 1e6));
 const chosen = values.on?.split(",") ??
   (process.env.IAB_TEST_POSTGRES ? Object.keys(sites) : ["sqlite"]);
-const problem = whyNoSoak() ??
+const problem = whyNoSoak() ?? (minutes > 0 ? undefined : "--minutes takes a number above 0") ??
   (Number.isInteger(kills) && kills > 0 ? undefined : "--kills takes a count") ??
   (chosen.every((site) => Object.hasOwn(sites, site)) ? undefined : `--on takes ${Object.keys(sites)}`);
 if (problem) {
@@ -47,6 +48,7 @@ for (const site of chosen) {
     site,
     seed,
     kills,
+    minutes,
     runtimes,
     file,
     signal: interrupt.signal,

@@ -1,5 +1,5 @@
 import { spawnSync } from "node:child_process";
-import { sleep } from "../../lib/base/time.ts";
+import { MINUTE, sleep } from "../../lib/base/time.ts";
 import { outputOf, Rig } from "../bench/rig.ts";
 import { linesOf, startActors, writeRoster } from "./actors.ts";
 import { Chaos, randomStream } from "./chaos.ts";
@@ -20,9 +20,9 @@ export function whyNoSoak() {
   }
 }
 
-/** Runs until `kills` processes have been killed, lets the survivors finish the work, and checks it all. */
+/** Strikes until `kills` or `minutes` is reached, lets the survivors finish the work, and checks it all. */
 export async function runSoak(
-  { site, seed, kills, runtimes, file, signal, onProgress },
+  { site, seed, kills, minutes = Infinity, runtimes, file, signal, onProgress },
 ) {
   const rig = new Rig(file);
   const [calm, over, chaos] = [
@@ -81,7 +81,9 @@ export async function runSoak(
     const { producers, consumers } = startActors(soak);
     const produced = noted(producers);
     noted(consumers);
-    await wreakHavoc(soak, kills, signal, onProgress);
+    const endAt = performance.now() + minutes * MINUTE;
+    const isEnough = () => chaos.killCount >= kills || performance.now() > endAt || signal?.aborted;
+    await wreakHavoc(soak, isEnough, onProgress);
     calm.abort();
     await chaos.allResumed();
     await produced;
@@ -104,12 +106,12 @@ export async function runSoak(
   }
 }
 
-async function wreakHavoc(soak, kills, signal, onProgress) {
+async function wreakHavoc(soak, isEnough, onProgress) {
   const { chaos, told } = soak;
   const random = randomStream(soak.seed, "pace");
   let [repliesAtBlow, blowAt, lookedAt] = [0, performance.now(), 0];
   while (
-    chaos.killCount < kills && !signal?.aborted && told.surprises.length < 20
+    !isEnough() && told.surprises.length < 20
   ) {
     await sleep(random.next() * 40);
     if (performance.now() - lookedAt > 250) {
