@@ -1,6 +1,7 @@
 // Large buses, made by copying in SQL the rows of one task that went through the real operations.
-import { existsSync, renameSync } from "node:fs";
+import { createReadStream, existsSync, renameSync } from "node:fs";
 import { join } from "node:path";
+import { finished } from "node:stream/promises";
 import { openDatabase } from "../../lib/store/sqlite-driver.ts";
 import { PAYLOAD } from "./drivers/queues.ts";
 import { outputOf } from "./rig.ts";
@@ -10,7 +11,13 @@ const AGENTS = 4;
 /** The path of a bus with `count` tasks in `state`, done or queued. It is made once in a run. */
 export async function busWith(shared, runtime, count, state) {
   const path = join(shared.root, `${count}-${state}.db`);
-  if (existsSync(path)) return path;
+  if (!existsSync(path)) await makeBus(shared, runtime, path, count, state);
+  // Into the file cache, or the first measure would time the disk and the second would not.
+  await finished(createReadStream(path, { highWaterMark: 2 ** 22 }).resume());
+  return path;
+}
+
+async function makeBus(shared, runtime, path, count, state) {
   const draft = `${path}.draft`;
   const iab = (...words) => outputOf(shared.iab(runtime, [...words, "--db", draft]));
   for (let n = 0; n < AGENTS; n++) await iab("register", `agent-${n}`);
@@ -26,7 +33,6 @@ export async function busWith(shared, runtime, count, state) {
   database.exec("COMMIT; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL");
   database.close();
   renameSync(draft, path);
-  return path;
 }
 
 function multiply(database, count, state) {
