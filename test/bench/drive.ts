@@ -9,6 +9,7 @@ export function startDriver(rig, runtime, name, settings, options) {
   return rig.start([runtime.path, ...flags, script, JSON.stringify(settings)], options);
 }
 
+/** What the driver reports, on its last line. */
 export async function drive(rig, runtime, name, settings) {
-  return JSON.parse(await outputOf(startDriver(rig, runtime, name, settings)));
+  return JSON.parse((await outputOf(startDriver(rig, runtime, name, settings))).split("\n").at(-1));
 }
