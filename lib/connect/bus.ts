@@ -29,18 +29,33 @@ export function isOutage(error: unknown): boolean {
   return hasCode(error, "unavailable", "storage");
 }
 
+type OnOutage = (error: unknown) => void;
+
 /** Repeats a call until the bus answers it, for what must not be lost to an outage or a full disk. */
 export async function persistently<T>(
   attempt: () => Promise<T>,
-  options: { signal?: AbortSignal; onOutage?: (error: unknown) => void } = {},
+  options: { signal?: AbortSignal; onOutage?: OnOutage; willPass?: (error: unknown) => boolean } = {},
 ): Promise<T> {
+  const { signal, onOutage, willPass = isOutage } = options;
   for (let failures = 0;; failures++) {
     try {
       return await attempt();
     } catch (error) {
-      if (!isOutage(error) || options.signal?.aborted) throw error;
-      if (failures === 0) options.onOutage?.(error);
-      await sleep(Math.min(100 * 2 ** failures, 2 * SECOND), options.signal);
+      if (!willPass(error) || signal?.aborted) throw error;
+      if (failures === 0) onOutage?.(error);
+      await sleep(Math.min(100 * 2 ** failures, SECOND), signal);
     }
   }
+}
+
+/**
+ * For a process's first call. It waits for a bus that does not answer, as at boot, when the hub or the database
+ * may come up later. A bus that needs a repair is still an error, since no work is at stake yet.
+ */
+export function untilAvailable<T>(
+  attempt: () => Promise<T>,
+  signal: AbortSignal,
+  onOutage?: OnOutage,
+): Promise<T> {
+  return persistently(attempt, { signal, onOutage, willPass: (error) => hasCode(error, "unavailable") });
 }

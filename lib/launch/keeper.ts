@@ -6,11 +6,10 @@ import type { AgentDecision } from "../bus/launches.ts";
 import type { InputOf, OutputOf } from "../bus/operations.ts";
 import { LOCK_LEASE } from "../bus/run-rows.ts";
 import type { RunReport } from "../bus/runs.ts";
-import { type Bus, isOutage, persistently } from "../connect/bus.ts";
+import { type Bus, isOutage, persistently, untilAvailable } from "../connect/bus.ts";
 import { writePrivateFile } from "../project/folders.ts";
 import { AwakeTimer } from "./awake-timer.ts";
 import { type Job, runMarker } from "./job.ts";
-import { untilAvailable } from "./patience.ts";
 import { ownBirth } from "./process-table.ts";
 import {
   describeExit,

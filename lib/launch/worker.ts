@@ -3,8 +3,7 @@ import { SECOND, sleep } from "../base/time.ts";
 import { plural } from "../base/words.ts";
 import type { OutputOf } from "../bus/operations.ts";
 import { backoffMs } from "../bus/run-rows.ts";
-import { type Bus, persistently } from "../connect/bus.ts";
-import { untilAvailable } from "./patience.ts";
+import { type Bus, persistently, untilAvailable } from "../connect/bus.ts";
 import { requireProgram } from "./process-tree.ts";
 import { type Claim, type TaskOptions, workOn } from "./worker-task.ts";
 
