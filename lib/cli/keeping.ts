@@ -1,10 +1,9 @@
 import { messageOf } from "../base/errors.ts";
 import { MAX_TEXT_BYTES } from "../bus/fields.ts";
-import { busFor } from "../connect/bus.ts";
+import { busFor, untilAvailable } from "../connect/bus.ts";
 import { connect } from "../connect/open.ts";
 import type { Job } from "../launch/job.ts";
 import { keep, type KeeperNews } from "../launch/keeper.ts";
-import { untilAvailable } from "../launch/patience.ts";
 import { readText } from "../project/text.ts";
 import type { Invocation } from "./invocation.ts";
 import { STDIN, STDOUT, writeExactly } from "./output.ts";
