@@ -13,6 +13,9 @@ export const IN_MEMORY = ":memory:";
 
 // "iab1", in the file's header.
 const APPLICATION_ID = 0x69616231;
+// A commit changes a few bytes in each of about ten pages and writes them whole, so a new bus gets small ones.
+const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
+  PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 8388608`;
 const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
 // So many writes, each within a millisecond or two of the last, mark a writer that leaves the lock no gap.
@@ -81,9 +84,7 @@ class SqliteStore implements Store {
     const dialect = sqliteDialect(this.label);
     const format = await this.read((tx) => checkFormat(tx, this.label, dialect, migrations));
     // Not only when the bus is new: a restored copy may have lost the mode.
-    await this.#retryWhileBusy(() =>
-      this.#database.exec("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608")
-    );
+    await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
     if (format < migrations.length) await migrate(this, dialect, migrations);
   }
 
