@@ -24,6 +24,8 @@ A reply with next_offset or MORE is not complete: read the rest before you act o
 
 /** Serves MCP on standard input and output until the input closes. */
 export async function serveMcp(surroundings: Surroundings, options: ServerOptions): Promise<void> {
+  // Every open client keeps one of these, mostly idle, so memory counts for more than peak speed.
+  if (!process.versions.deno) process.getBuiltinModule("node:v8").setFlagsFromString("--optimize-for-size");
   const sdk = await import("./sdk.vendor.ts");
   const server = new sdk.Server({ name: "iab", version: VERSION }, {
     capabilities: { tools: {} },
