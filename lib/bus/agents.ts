@@ -76,6 +76,10 @@ export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
   return tx.get<AgentRow>("SELECT * FROM agents WHERE name = ?", name);
 }
 
+export async function isRegistered(tx: Tx, name: string): Promise<boolean> {
+  return !!await tx.get("SELECT 1 FROM agents WHERE name = ?", name);
+}
+
 export function allAgents(tx: Tx): Promise<AgentRow[]> {
   return tx.all<AgentRow>("SELECT * FROM agents ORDER BY name");
 }
@@ -93,13 +97,18 @@ export async function resolveAgent(tx: Tx, caller: Caller, address: string): Pro
   return added;
 }
 
+/** As `resolveAgent`, for those who need only the name. */
+export async function resolveAddress(tx: Tx, caller: Caller, address: string): Promise<string> {
+  return await isRegistered(tx, address) ? address : (await resolveAgent(tx, caller, address)).name;
+}
+
 /** The name that an address means, registered or not. */
 export async function resolveName(
   tx: Tx,
   caller: Pick<Caller, "workspace" | "roster">,
   address: string,
 ): Promise<string | undefined> {
-  if (await findAgent(tx, address)) return address;
+  if (await isRegistered(tx, address)) return address;
   const instance = await knownInstance(tx, caller, address);
   if (instance) return instance;
   const hasInstances = await tx.get("SELECT 1 FROM agents WHERE harness = ? LIMIT 1", address);
@@ -121,7 +130,7 @@ export async function resolveAuthor(tx: Tx, caller: Caller, address: string): Pr
   const identity = await identityOf(tx, caller);
   const isOwn = identity !== undefined && (address === identity || address === caller.agent);
   if (isOwn && await resolveName(tx, caller, address) === undefined) return identity;
-  return (await resolveAgent(tx, caller, address)).name;
+  return await resolveAddress(tx, caller, address);
 }
 
 export async function addAgent(tx: Tx, caller: Caller, name: string): Promise<AgentRow> {
@@ -143,7 +152,7 @@ export async function addAgent(tx: Tx, caller: Caller, name: string): Promise<Ag
 async function knownInstance(tx: Tx, caller: Pick<Caller, "workspace" | "roster">, harness: string) {
   if (caller.workspace === undefined || workspaceOf(harness)) return undefined;
   const instance = `${harness}@${caller.workspace}`;
-  return rosterEntry(caller, instance) || await findAgent(tx, instance) ? instance : undefined;
+  return rosterEntry(caller, instance) || await isRegistered(tx, instance) ? instance : undefined;
 }
 
 function ownFolder(caller: Caller, name: string): string | null {

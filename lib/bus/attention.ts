@@ -3,7 +3,7 @@ import { DAY, iso } from "../base/time.ts";
 import { listSome, plural } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
 import type { AgentRow } from "./agents.ts";
-import { type BudgetRow, describeSpent, spentAccount } from "./budget-accounts.ts";
+import { describeSpent, spentAccount, spentAccounts } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { decideLaunch } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
@@ -133,8 +133,7 @@ async function neglectOf(tx: Tx, caller: Caller, agent: AgentRow): Promise<Findi
 }
 
 async function spentBudgets(tx: Tx): Promise<Finding[]> {
-  const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL ORDER BY name");
-  return spent.map((account) => ({
+  return (await spentAccounts(tx)).map((account) => ({
     kind: "budget",
     agent: account.name,
     problem: `${account.name} takes no more work: ${describeSpent(account)}`,

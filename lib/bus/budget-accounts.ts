@@ -10,6 +10,9 @@ import { callersRun } from "./run-rows.ts";
 
 const MICRO = 1_000_000;
 
+// Most of the time no cap is reached. A transaction that has seen so need not ask again.
+const withNoCapReached = new WeakSet<Tx>();
+
 export interface BudgetRow {
   name: string;
   cap_micro: number | null;
@@ -47,8 +50,20 @@ export async function termsOf(tx: Tx, agent: string): Promise<{ account?: Budget
   };
 }
 
+export function noteNoCapReached(tx: Tx): void {
+  withNoCapReached.add(tx);
+}
+
+/** The accounts whose cap is reached, by name. */
+export async function spentAccounts(tx: Tx): Promise<BudgetRow[]> {
+  if (withNoCapReached.has(tx)) return [];
+  const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL");
+  return spent.sort((a, b) => a.name < b.name ? -1 : 1);
+}
+
 /** The agent's account, if its cap is reached. */
 export async function spentAccount(tx: Tx, agent: string): Promise<BudgetRow | undefined> {
+  if (withNoCapReached.has(tx)) return undefined;
   const { account } = await termsOf(tx, agent);
   return account && account.spent_until !== null ? account : undefined;
 }
@@ -176,6 +191,7 @@ async function checkCap(tx: Tx, account: BudgetRow): Promise<void> {
   const reached = account.cap_micro !== null && spent >= account.cap_micro;
   const spent_until = reached ? periodAround(account.period, tx.now).end : null;
   if (spent_until === account.spent_until) return;
+  withNoCapReached.delete(tx);
   await tx.run("UPDATE budgets SET spent_until = ? WHERE name = ?", spent_until, account.name);
   const detail = reached ? describeSpent({ ...account, spent_until }) : "it has budget again";
   await journal(tx, "budget", { agent: account.name }, detail);

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
-import { allAgents, resolveAgent } from "./agents.ts";
+import { allAgents, resolveAddress } from "./agents.ts";
 import { checkCapOf, copyBudgets, membersOf, spendingOf, termsOf, toUsd } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { agentName } from "./fields.ts";
@@ -75,5 +75,5 @@ export async function budgetLeft(tx: Tx, agent: string): Promise<number | null> 
 /** A harness whose instances share its cap can be named here, although it is no address. */
 async function accountOrAgent(tx: Tx, caller: Caller, name: string): Promise<string> {
   const isAccount = (await termsOf(tx, name)).account?.name === name;
-  return isAccount ? name : (await resolveAgent(tx, caller, name)).name;
+  return isAccount ? name : await resolveAddress(tx, caller, name);
 }

@@ -120,8 +120,7 @@ export async function inputsOf(tx: Tx, task: TaskRow): Promise<TaskInput[]> {
   if (sized.length === 0 || sized.reduce((sum, input) => sum + input.bytes, 0) > MAX_INLINE_INPUT_BYTES) {
     return sized.map(({ task_id, author }) => ({ task_id, author }));
   }
-  const inputs = await tx.all<TaskInput>(`SELECT t.id AS task_id, r.author, r.content ${from}`, task.seq);
-  return inputs.map((input) => ({ ...input }));
+  return tx.all<TaskInput>(`SELECT t.id AS task_id, r.author, r.content ${from}`, task.seq);
 }
 
 function dependantsOf(tx: Tx, task: TaskRow): Promise<TaskRow[]> {

@@ -1,7 +1,7 @@
 // What time alone brings about. No daemon does it: whoever next looks at the bus does.
 import { NEVER } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
-import { checkAllCaps } from "./budget-accounts.ts";
+import { checkAllCaps, noteNoCapReached } from "./budget-accounts.ts";
 import { handOver } from "./handover.ts";
 import { endLease } from "./leases.ts";
 import { requireWrite } from "./operation.ts";
@@ -15,6 +15,7 @@ export async function nextDeadline(tx: Tx): Promise<number> {
     `SELECT (SELECT MIN(lease_deadline) ${TIMED_LEASES}) AS lease,
        (SELECT MIN(spent_until) FROM budgets WHERE spent_until IS NOT NULL) AS budget`,
   );
+  if (next?.budget === null) noteNoCapReached(tx);
   return Math.min(next?.lease ?? NEVER, next?.budget ?? NEVER);
 }
 

@@ -1,7 +1,7 @@
 import { workspaceOf } from "../base/names.ts";
 import type { Tx } from "../store/store.ts";
-import { addAgent, findAgent, resolveName } from "./agents.ts";
-import { type BudgetRow, membersOf, spentAccount, termsOf } from "./budget-accounts.ts";
+import { addAgent, isRegistered, resolveName } from "./agents.ts";
+import { membersOf, spentAccount, spentAccounts, termsOf } from "./budget-accounts.ts";
 import { waitingState } from "./dependencies.ts";
 import { journal } from "./journal.ts";
 import { reviewConflict } from "./reviews.ts";
@@ -15,8 +15,8 @@ export type Handover = { to: string; obstacle?: undefined } | { to?: undefined; 
  * false if there is no such agent, so that nothing can have moved.
  */
 export async function handOver(tx: Tx): Promise<boolean> {
-  const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL");
-  for (const account of spent.sort((a, b) => a.name < b.name ? -1 : 1)) {
+  const spent = await spentAccounts(tx);
+  for (const account of spent) {
     for (const agent of await membersOf(tx, account)) {
       const queue = await queueOf(tx, agent);
       if (queue.queued + queue.blocked === 0) continue;
@@ -47,7 +47,7 @@ async function moveWaitingTasks(tx: Tx, from: string, to: string): Promise<void>
   );
   for (const task of waiting.sort((a, b) => a.seq - b.seq)) {
     if (await reviewConflict(tx, task, to)) continue;
-    if (!await findAgent(tx, to)) await addAgent(tx, { program: "iab", role: "member", roster: [] }, to);
+    if (!await isRegistered(tx, to)) await addAgent(tx, { program: "iab", role: "member", roster: [] }, to);
     const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
     await journal(tx, "handover", moved, `from ${from}, whose budget is spent`);
   }

@@ -1,7 +1,7 @@
 // A person's hand on the launches: pause, resume and stop.
 import * as v from "valibot";
 import type { Tx } from "../store/store.ts";
-import { resolveAgent } from "./agents.ts";
+import { resolveAddress } from "./agents.ts";
 import { agentName } from "./fields.ts";
 import { journal } from "./journal.ts";
 import { operation } from "./operation.ts";
@@ -12,7 +12,7 @@ export const pause = operation({
   access: { controlsAgent: "agent" },
   mode: "write",
   async run(tx, caller, input) {
-    const agent = input.agent ? (await resolveAgent(tx, caller, input.agent)).name : null;
+    const agent = input.agent ? await resolveAddress(tx, caller, input.agent) : null;
     await pauseLaunches(tx, agent);
     return { agent };
   },
@@ -24,7 +24,7 @@ export const resume = operation({
   access: { controlsAgent: "agent" },
   mode: "write",
   async run(tx, caller, input) {
-    const agent = input.agent ? (await resolveAgent(tx, caller, input.agent)).name : null;
+    const agent = input.agent ? await resolveAddress(tx, caller, input.agent) : null;
     const lift = "UPDATE agents SET paused = 0, fruitless_runs = 0, backoff_until = 0";
     if (agent) await tx.run(`${lift} WHERE name = ?`, agent);
     else {
@@ -41,7 +41,7 @@ export const stop = operation({
   access: { controlsAgent: "agent" },
   mode: "write",
   async run(tx, caller, input) {
-    const { name: agent } = await resolveAgent(tx, caller, input.agent);
+    const agent = await resolveAddress(tx, caller, input.agent);
     await pauseLaunches(tx, agent);
     const run = await openRunOf(tx, agent);
     if (run) await requestStop(tx, run, "the operator stopped it");

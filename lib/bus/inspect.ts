@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { iso } from "../base/time.ts";
 import type { Param, Tx } from "../store/store.ts";
-import { resolveAgent } from "./agents.ts";
+import { resolveAddress } from "./agents.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { agentName, positive, sequence, taskId } from "./fields.ts";
 import { type EventRow, lastEventSeq, presentEvent } from "./journal.ts";
@@ -125,7 +125,7 @@ export const events = operation({
   mode: "read",
   async run(tx, caller, { task_id, limit, since_seq, ...input }) {
     if (task_id !== undefined) await requireTask(tx, caller, task_id);
-    const agent = input.agent && (await resolveAgent(tx, caller, input.agent)).name;
+    const agent = input.agent && await resolveAddress(tx, caller, input.agent);
     return {
       items: await latestEvents(tx, { task_id, agent }, limit, since_seq),
       seq: await lastEventSeq(tx),

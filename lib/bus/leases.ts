@@ -3,7 +3,7 @@ import { BusError } from "../base/errors.ts";
 import { iso, toMs } from "../base/time.ts";
 import { plural } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
-import { resolveAgent } from "./agents.ts";
+import { resolveAddress } from "./agents.ts";
 import { describeSpent, spentAccount } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { inputsOf, waitingState } from "./dependencies.ts";
@@ -26,7 +26,7 @@ export const claim = operation({
   access: { actsAs: "agent" },
   mode: "write",
   async run(tx, caller, input) {
-    const { name: agent } = await resolveAgent(tx, caller, input.agent);
+    const agent = await resolveAddress(tx, caller, input.agent);
     const run = await runInProgress(tx, caller);
     const spent = await spentAccount(tx, agent);
     if (spent) {

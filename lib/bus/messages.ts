@@ -3,7 +3,7 @@ import { BusError } from "../base/errors.ts";
 import { iso } from "../base/time.ts";
 import { plural } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
-import { resolveAgent, resolveAuthor } from "./agents.ts";
+import { resolveAddress, resolveAgent, resolveAuthor } from "./agents.ts";
 import { agentName, filledText, flag, MAX_MESSAGE_BYTES, message, positive, sequence } from "./fields.ts";
 import { journal } from "./journal.ts";
 import { pageInputs, readPage } from "./lists.ts";
@@ -36,7 +36,7 @@ export const notify = operation({
   async run(tx, caller, { message, reply_to, wake, ...input }) {
     const author = await resolveAuthor(tx, caller, input.author);
     const asker = reply_to === undefined ? undefined : await broadcastAuthor(tx, reply_to);
-    const recipient = input.agent === asker ? asker : (await resolveAgent(tx, caller, input.agent)).name;
+    const recipient = input.agent === asker ? asker : await resolveAddress(tx, caller, input.agent);
     return { seq: await sendNotification(tx, { recipient, author, message, reply_to, wake }) };
   },
 });

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
-import { resolveAgent } from "./agents.ts";
+import { resolveAddress } from "./agents.ts";
 import { checkCapOf, recordSpending, toMicro } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { releaseDependants } from "./dependencies.ts";
@@ -26,7 +26,7 @@ export const publish = operation({
   access: (input) => input.force ? "admin" : { actsAs: "agent" },
   mode: "write",
   async run(tx, caller, { content, attempt, force, ...input }) {
-    const { name: agent } = await resolveAgent(tx, caller, input.agent);
+    const agent = await resolveAddress(tx, caller, input.agent);
     const held = await requireTask(tx, caller, input.task_id);
     const earlier = await resultOf(tx, held);
     if (

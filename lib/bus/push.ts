@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
-import { identityOf, resolveAgent, resolveAuthor } from "./agents.ts";
+import { identityOf, resolveAddress, resolveAuthor } from "./agents.ts";
 import type { Caller } from "./caller.ts";
 import { moveDependants, REPLACED_BY } from "./dependencies.ts";
 import {
@@ -36,7 +36,7 @@ export const push = operation({
   access: { actsAs: "sender" },
   mode: "write",
   async run(tx, caller, input) {
-    const { name: agent } = await resolveAgent(tx, caller, input.agent);
+    const agent = await resolveAddress(tx, caller, input.agent);
     const earlier = await findTask(tx, input.task_id);
     if (earlier) {
       const sameTarget = agent === earlier.pushed_to || agent === earlier.agent;

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
-import { resolveAgent } from "./agents.ts";
+import { resolveAddress } from "./agents.ts";
 import type { Caller } from "./caller.ts";
 import { waitingState } from "./dependencies.ts";
 import { agentName, taskId } from "./fields.ts";
@@ -51,7 +51,7 @@ export const requeue = operation({
         `${id} is already ${state}. To move it: ${caller.program} requeue ${id} --to AGENT`,
       );
     }
-    const agent = input.to ? (await resolveAgent(tx, caller, input.to)).name : before.agent;
+    const agent = input.to ? await resolveAddress(tx, caller, input.to) : before.agent;
     await refuseSelfReview(tx, before, agent);
     const requeued = await changeTask(tx, before, {
       agent,

@@ -4,7 +4,7 @@ import { BusError } from "../base/errors.ts";
 import { iso } from "../base/time.ts";
 import { listSome, plural } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
-import { findAgent, resolveAgent } from "./agents.ts";
+import { findAgent, resolveAddress } from "./agents.ts";
 import { recordSpending, toMicro, toUsd } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { agentName, dollars, filledText, flag, label, positive, sequence } from "./fields.ts";
@@ -108,7 +108,7 @@ export const runs = operation({
   async run(tx, caller, { agent, limit }) {
     const latest = agent === undefined
       ? await tx.all<RunRow>("SELECT * FROM runs ORDER BY seq DESC LIMIT ?", limit)
-      : await latestRunsOf(tx, (await resolveAgent(tx, caller, agent)).name, limit);
+      : await latestRunsOf(tx, await resolveAddress(tx, caller, agent), limit);
     return latest.reverse().map(presentRun);
   },
 });

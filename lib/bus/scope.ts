@@ -2,7 +2,7 @@ import { BusError } from "../base/errors.ts";
 import { harnessOf, normalName, workspaceOf } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
-import { type AgentRow, allAgents, findAgent, resolveAgent, resolveName } from "./agents.ts";
+import { type AgentRow, allAgents, isRegistered, resolveAgent, resolveName } from "./agents.ts";
 import type { Caller } from "./caller.ts";
 
 const SCOPES = "Use *, harness@*, *@workspace, model:GLOB, or names with commas between them.";
@@ -41,7 +41,7 @@ async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentR
   const names = caller.roster.map((entry) => entry.name);
   const withInstances = new Set(names.filter(workspaceOf).map(harnessOf));
   for (const name of names.filter((name) => covers(name) && !withInstances.has(name))) {
-    if (!await findAgent(tx, name) && await resolveName(tx, caller, name)) {
+    if (!await isRegistered(tx, name) && await resolveName(tx, caller, name)) {
       await resolveAgent(tx, caller, name);
     }
   }

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { iso } from "../base/time.ts";
 import type { Param, Tx } from "../store/store.ts";
-import { resolveAgent } from "./agents.ts";
+import { resolveAddress } from "./agents.ts";
 import { agentName, label, wholeNumber } from "./fields.ts";
 import { operation } from "./operation.ts";
 import { type QueueRow, TASK_STATES, type TaskRow, type TaskState } from "./task-rows.ts";
@@ -30,7 +30,7 @@ export const tasks = operation({
   access: "paired",
   mode: "read",
   async run(tx, caller, { state, search, limit, ...input }) {
-    const agent = input.agent && (await resolveAgent(tx, caller, input.agent)).name;
+    const agent = input.agent && await resolveAddress(tx, caller, input.agent);
     const found = await latestTasks(tx, { agent, state, search }, limit + 1);
     return { items: await summarise(tx, found.slice(0, limit).reverse()), more: found.length > limit };
   },

@@ -4,36 +4,52 @@ import { closeSync, constants, openSync, watch, writeSync } from "node:fs";
 // More rings than this in one period are a flood.
 const RINGS_PER_PERIOD = 4;
 const PERIOD = 10;
+// Not for ever: the file may have been removed and made anew. Windows reports a write only when the file is closed.
+const KEPT_OPEN = process.platform === "win32" ? 0 : 100;
 
-export function doorbellPath(busPath: string): string {
-  return `${busPath}-bell`;
-}
+export class Doorbell {
+  readonly path: string;
+  #file: number | undefined;
+  #openedAt = 0;
 
-export function ringDoorbell(busPath: string): void {
-  try {
-    const bell = openBell(busPath);
-    try {
-      writeSync(bell, "!");
-    } finally {
-      closeSync(bell);
-    }
-  } catch {
-    // The commit stands, and the listeners' poll finds it.
+  constructor(busPath: string) {
+    this.path = `${busPath}-bell`;
   }
-}
 
-/** Returns the function that stops listening, or undefined if this system has no watch to give. */
-export function listenToDoorbell(busPath: string, listener: () => void): (() => void) | undefined {
-  try {
-    closeSync(openBell(busPath));
-    const { ring, cancel } = dampened(listener);
-    const watcher = watch(doorbellPath(busPath), ring).on("error", () => watcher.close());
-    return () => {
-      cancel();
-      watcher.close();
-    };
-  } catch {
-    return undefined;
+  ring(): void {
+    try {
+      if (Math.abs(Date.now() - this.#openedAt) > KEPT_OPEN) this.close();
+      if (this.#file === undefined) [this.#file, this.#openedAt] = [this.#open(), Date.now()];
+      writeSync(this.#file, "!", 0);
+    } catch {
+      // The commit stands, and the listeners' poll finds it.
+    }
+    if (KEPT_OPEN === 0) this.close();
+  }
+
+  /** Returns the function that stops listening, or undefined if this system has no watch to give. */
+  listen(listener: () => void): (() => void) | undefined {
+    try {
+      closeSync(this.#open());
+      const { ring, cancel } = dampened(listener);
+      const watcher = watch(this.path, ring).on("error", () => watcher.close());
+      return () => {
+        cancel();
+        watcher.close();
+      };
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Lets go of the file until the next ring. */
+  close(): void {
+    if (this.#file !== undefined) closeSync(this.#file);
+    this.#file = undefined;
+  }
+
+  #open(): number {
+    return openSync(this.path, constants.O_WRONLY | constants.O_CREAT, 0o600);
   }
 }
 
@@ -55,8 +71,4 @@ function dampened(listener: () => void) {
     else held = setTimeout(release, PERIOD);
   };
   return { ring, cancel: () => clearTimeout(held) };
-}
-
-function openBell(busPath: string): number {
-  return openSync(doorbellPath(busPath), constants.O_WRONLY | constants.O_CREAT, 0o600);
 }

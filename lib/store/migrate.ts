@@ -4,7 +4,7 @@ import type { Store, Tx } from "./store.ts";
 
 /** What differs between engines when a bus is created or upgraded. */
 export interface Dialect {
-  types: Record<"ID" | "INT" | "NAME", string>;
+  types: Record<"ID" | "ROW" | "INT" | "NAME", string>;
   /** The stored format: 0 for an empty database. Throws for one that is not a bus. */
   readFormat(tx: Tx): Promise<number>;
   writeFormat(tx: Tx, format: number): Promise<void>;
@@ -27,7 +27,7 @@ export function migrate(store: Store, dialect: Dialect, migrations = MIGRATIONS)
     const format = await checkFormat(tx, store.label, dialect, migrations);
     if (format === migrations.length) return;
     for (const statement of migrations.slice(format).flatMap((migration) => migration.split(";\n"))) {
-      await tx.run(statement.replace(/\{(ID|INT|NAME)\}/g, (_, type: "ID") => dialect.types[type]));
+      await tx.run(statement.replace(/\{(ID|ROW|INT|NAME)\}/g, (_, type: "ID") => dialect.types[type]));
     }
     await dialect.writeFormat(tx, migrations.length);
   });

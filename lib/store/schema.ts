@@ -1,8 +1,11 @@
 /**
  * Format N is the first N migrations. A released migration never changes: add another.
  *
- * `{ID}` is a primary key that counts up and never reuses a number, `{INT}` a 64-bit integer, and `{NAME}`
- * text that sorts by bytes. Times are milliseconds since 1970; money is millionths of a dollar.
+ * `{ID}` is a primary key that counts up and never reuses a number. `{ROW}` saves a page at each commit, but
+ * reuses the highest number if that row is removed: no reply shows a task's or a result's, and pruning keeps the
+ * newest event. `{INT}` is a 64-bit integer, and `{NAME}` text that sorts by bytes.
+ *
+ * Times are milliseconds since 1970; money is millionths of a dollar.
  */
 export const MIGRATIONS: readonly string[] = [`
 CREATE TABLE settings (name {NAME} PRIMARY KEY, value TEXT NOT NULL);
@@ -63,7 +66,7 @@ CREATE TABLE queues (
 );
 
 CREATE TABLE tasks (
-  seq {ID},
+  seq {ROW},
   id {NAME} NOT NULL UNIQUE,
   agent {NAME} NOT NULL,
   pushed_to {NAME} NOT NULL,
@@ -94,7 +97,7 @@ CREATE INDEX tasks_parked ON tasks (state, agent, seq)
 CREATE TABLE payloads (task_seq {INT} PRIMARY KEY, payload TEXT NOT NULL);
 
 CREATE TABLE results (
-  seq {ID},
+  seq {ROW},
   task_seq {INT} NOT NULL,
   attempt {INT} NOT NULL,
   author {NAME} NOT NULL,
@@ -140,7 +143,7 @@ CREATE TABLE announcements (
 CREATE INDEX announcements_by_topic ON announcements (topic, seq);
 
 CREATE TABLE events (
-  seq {ID},
+  seq {ROW},
   at {INT} NOT NULL,
   event TEXT NOT NULL,
   task_id {NAME},

@@ -2,6 +2,7 @@
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { dirname } from "node:path";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
+import type { Param } from "./store.ts";
 
 export function openDatabase(path: string): DatabaseSync {
   const emitWarning = process.emitWarning;
@@ -14,12 +15,38 @@ export function openDatabase(path: string): DatabaseSync {
   }
 }
 
-/**
- * Where SQLite is built with STAT4, its planner looks at bound values, and then compiles the statement anew
- * for each call. A unary plus hides the value from it and changes nothing else.
- */
-export function prepareOnce(database: DatabaseSync, sql: string): StatementSync {
-  return database.prepare(sql.replace(/'[^']*'|\?/g, (token) => token === "?" ? "+?" : token));
+/** A statement that is compiled once. Its rows are built here, since the driver's are slow to make and to copy. */
+export class Statement {
+  readonly #statement: StatementSync;
+  #columns: string[] | undefined;
+
+  constructor(database: DatabaseSync, sql: string) {
+    // Where SQLite is built with STAT4, its planner looks at bound values, and then compiles the statement anew
+    // for each call. A unary plus hides the value from it and changes nothing else.
+    this.#statement = database.prepare(sql.replace(/'[^']*'|\?/g, (token) => token === "?" ? "+?" : token));
+    this.#statement.setReturnArrays(true);
+  }
+
+  all<Row>(params: Param[]): Row[] {
+    return this.#statement.all(...params).map((values) => this.#row(values));
+  }
+
+  get<Row>(params: Param[] = []): Row | undefined {
+    const values = this.#statement.get(...params);
+    return values && this.#row(values);
+  }
+
+  /** Returns the number of rows changed. */
+  run(params: Param[] = []): number {
+    return Number(this.#statement.run(...params).changes);
+  }
+
+  #row<Row>(values: Record<number, unknown>): Row {
+    const columns = this.#columns ??= this.#statement.columns().map(({ name }) => name);
+    const row: Record<string, unknown> = {};
+    for (let at = 0; at < columns.length; at++) row[columns[at]!] = values[at];
+    return row as Row;
+  }
 }
 
 // Errors are told apart by SQLite's fixed messages, since Deno leaves the code off some of them.

@@ -1,12 +1,12 @@
-import type { DatabaseSync, StatementSync } from "node:sqlite";
+import type { DatabaseSync } from "node:sqlite";
 import { BusError } from "../base/errors.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
 import { prepareBusFile } from "./bus-file.ts";
-import { listenToDoorbell, ringDoorbell } from "./doorbell.ts";
+import { Doorbell } from "./doorbell.ts";
 import { checkFormat, type Dialect, migrate } from "./migrate.ts";
 import { MIGRATIONS } from "./schema.ts";
-import { explainFailure, isBusy, notABus, openDatabase, prepareOnce } from "./sqlite-driver.ts";
-import type { Param, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
+import { explainFailure, isBusy, notABus, openDatabase, Statement } from "./sqlite-driver.ts";
+import type { Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 
 /** The path of an empty bus that is never stored. */
 export const IN_MEMORY = ":memory:";
@@ -15,7 +15,7 @@ export const IN_MEMORY = ":memory:";
 const APPLICATION_ID = 0x69616231;
 // A commit changes a few bytes in each of about ten pages and writes them whole, so a new bus gets small ones.
 const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
-  PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 8388608`;
+  PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 10000000`;
 const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
 // So many writes, each within a millisecond or two of the last, mark a writer that leaves the lock no gap.
@@ -44,7 +44,12 @@ export async function openSqlite(path: string, options: SqliteOptions = {}): Pro
 
 function sqliteDialect(path: string): Dialect {
   return {
-    types: { ID: "INTEGER PRIMARY KEY AUTOINCREMENT", INT: "INTEGER", NAME: "TEXT" },
+    types: {
+      ID: "INTEGER PRIMARY KEY AUTOINCREMENT",
+      ROW: "INTEGER PRIMARY KEY",
+      INT: "INTEGER",
+      NAME: "TEXT",
+    },
     async readFormat(tx) {
       const owner = (await tx.get<{ application_id: number }>("PRAGMA application_id"))!.application_id;
       const format = (await tx.get<{ user_version: number }>("PRAGMA user_version"))!.user_version;
@@ -61,10 +66,10 @@ function sqliteDialect(path: string): Dialect {
 
 class SqliteStore implements Store {
   readonly label: string;
-  readonly #file: string;
+  readonly #doorbell: Doorbell | undefined;
   readonly #options: SqliteOptions;
   readonly #database: DatabaseSync;
-  readonly #statements = new Map<string, StatementSync>();
+  readonly #statements = new Map<string, Statement>();
   readonly #listeners = new Set<() => void>();
   #turn: Promise<unknown> = Promise.resolve();
   #synchronous = "";
@@ -74,7 +79,7 @@ class SqliteStore implements Store {
 
   constructor(label: string, file: string, options: SqliteOptions) {
     this.label = label;
-    this.#file = file;
+    this.#doorbell = file === IN_MEMORY ? undefined : new Doorbell(file);
     this.#options = options;
     this.#database = openDatabase(file);
   }
@@ -103,11 +108,11 @@ class SqliteStore implements Store {
   }
 
   onChange(listener: () => void, pollMs: number): Promise<() => void> {
-    const stopListening = this.#file === IN_MEMORY ? undefined : listenToDoorbell(this.#file, listener);
+    const stopListening = this.#doorbell?.listen(listener);
     let seen: unknown;
     const poll = () => {
       try {
-        const version = this.#statement("PRAGMA data_version").get()?.data_version;
+        const version = this.#statement("PRAGMA data_version").get<{ data_version: number }>()?.data_version;
         if (version !== seen) listener();
         seen = version;
       } catch {
@@ -128,6 +133,7 @@ class SqliteStore implements Store {
 
   async close(): Promise<void> {
     await this.#turn;
+    this.#doorbell?.close();
     if (!this.#closed) this.#database.close();
     this.#closed = true;
   }
@@ -175,11 +181,9 @@ class SqliteStore implements Store {
       const result = await work({
         now: (this.#options.clock ?? Date.now)(),
         writable,
-        all: <Row>(sql: string, ...params: Param[]) =>
-          Promise.resolve(this.#statement(sql).all(...params) as Row[]),
-        get: <Row>(sql: string, ...params: Param[]) =>
-          Promise.resolve(this.#statement(sql).get(...params) as Row | undefined),
-        run: (sql, ...params) => Promise.resolve(Number(this.#statement(sql).run(...params).changes)),
+        all: (sql, ...params) => Promise.resolve(this.#statement(sql).all(params)),
+        get: (sql, ...params) => Promise.resolve(this.#statement(sql).get(params)),
+        run: (sql, ...params) => Promise.resolve(this.#statement(sql).run(params)),
         ring: () => void (rang = true),
       });
       this.#statement("COMMIT").run();
@@ -197,13 +201,13 @@ class SqliteStore implements Store {
   }
 
   #ring(): void {
-    if (this.#file !== IN_MEMORY) ringDoorbell(this.#file);
+    this.#doorbell?.ring();
     for (const listener of this.#listeners) listener();
   }
 
-  #statement(sql: string): StatementSync {
+  #statement(sql: string): Statement {
     let statement = this.#statements.get(sql);
-    if (!statement) this.#statements.set(sql, statement = prepareOnce(this.#database, sql));
+    if (!statement) this.#statements.set(sql, statement = new Statement(this.#database, sql));
     return statement;
   }
 }

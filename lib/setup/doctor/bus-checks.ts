@@ -7,7 +7,7 @@ import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
 import { sharedFileSystem } from "../../store/bus-file.ts";
-import { listenToDoorbell, ringDoorbell } from "../../store/doorbell.ts";
+import { Doorbell } from "../../store/doorbell.ts";
 import { openDatabase } from "../../store/sqlite-driver.ts";
 import { failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
 
@@ -80,19 +80,20 @@ function checkFileSystem(path: string): Finding {
 }
 
 async function checkDoorbell(path: string): Promise<Finding> {
-  const alarm = new Alarm();
+  const [doorbell, alarm] = [new Doorbell(path), new Alarm()];
   let rang = false;
-  const stopListening = listenToDoorbell(path, () => {
+  const stopListening = doorbell.listen(() => {
     rang = true;
     alarm.ring();
   });
-  ringDoorbell(path);
+  doorbell.ring();
+  doorbell.close();
   if (stopListening) await alarm.wait(DOORBELL_WAIT);
   stopListening?.();
   return rang ? ok("bus", "its doorbell rings") : warning(
     "bus",
     "its doorbell does not ring, so waits fall back to polling",
-    `Check that ${path}-bell is a file that you may write. On Linux, raise fs.inotify.max_user_instances.`,
+    `Check that ${doorbell.path} is a file that you may write. On Linux, raise fs.inotify.max_user_instances.`,
   );
 }
 
