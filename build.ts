@@ -5,7 +5,7 @@ import { isBuiltin } from "node:module";
 import { basename, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { compileFunction } from "node:vm";
-import { build, type OutputFile, type Plugin } from "esbuild";
+import { build, type Metafile, type OutputFile, type Plugin } from "esbuild";
 
 const root = fileURLToPath(new URL(".", import.meta.url));
 
@@ -17,12 +17,12 @@ const EXPORT = /\bexport(\{[\w$, ]*\});(?=\s*(?:$|\/[*/]))/;
 // Neither `import` statements nor CommonJS's `require`: the file must run under any name, in any package.
 const LOADER = `(start => process.getBuiltinModule ? start(process.getBuiltinModule)
   : import("node:module").then(module => start(module.createRequire(process.argv[1]))))(builtIn => {
-  const loaded = {}, { compileFunction } = builtIn("node:vm");
+  const loaded = {};
   const load = name => {
     if (!name.startsWith("chunk:")) return builtIn(name);
     if (name in loaded) return loaded[name];
     const text = String(chunks[name]), code = JSON.parse(text.slice(text.indexOf("//") + 2, -1));
-    return loaded[name] = compileFunction(code, ["require"], { filename: name })(load);
+    return loaded[name] = Function("require", code)(load);
   };
   load("chunk:/iab.js");
 });`;
@@ -70,6 +70,7 @@ const { outputFiles, metafile } = await build({
   format: "esm",
   outdir: "dist",
   publicPath: "chunk:",
+  chunkNames: "[hash]",
   minify: true,
   platform: "node",
   mainFields: ["module", "main"],
@@ -84,20 +85,25 @@ function functionBody({ path, text }: OutputFile): string {
   const imports: string[] = [];
   const body = text.replace(IMPORT, (_, whole = "", names = "", from) => {
     const targets = [whole.replace(/^\*\s?as /, ""), names.replaceAll(" as ", ":")].filter(Boolean);
-    imports.push(
-      `${targets.map((target) => `var ${target}=`).join(`require("${from}");`)}require("${from}");`,
-    );
+    // A chunk that is imported for no name is one that another of these needs, and loads.
+    imports.push(targets.map((target) => `var ${target}=require("${from}");`).join(""));
     return "";
   })
     .replace(LAZY_IMPORT, (_, from) => `Promise.resolve(${from}).then(require)`)
     .replace(EXPORT, (_, names) => `return${names.replace(/([\w$]+) as ([\w$]+)/g, "$2:$1")};`);
-  const expected = metafile.outputs[`dist/${basename(path)}`]!.imports
+  const output = metafile.outputs[`dist/${basename(path)}`]!;
+  const expected = output.imports
     .filter(({ kind }) => kind === "import-statement" || kind === "dynamic-import").length;
   const found = imports.length + (text.match(LAZY_IMPORT)?.length ?? 0);
   if (found !== expected) throw new Error(`${path} has ${expected} imports, but ${found} were recognised`);
-  const code = `"use strict";${imports.join("")}${body}`;
+  const code = `"use strict";${imports.join("")}${body}//# sourceURL=${sourceOf(output)}`;
   compileFunction(code, ["require"], { filename: path });
   return code;
+}
+
+/** What a stack trace calls a chunk. */
+function sourceOf({ inputs }: Metafile["outputs"][string]): string {
+  return basename(Object.keys(inputs).at(-1) ?? "exports");
 }
 
 /** One character beyond ASCII would make the runtime hold the whole file at two bytes each. */

@@ -9,7 +9,8 @@ export function shellWord(word: string): string {
  * `C:/Users/Ana" "Lima`. Undefined if the shells have no spelling in common.
  */
 export function windowsWord(path: string): string | undefined {
-  const odd = /[^\p{L}\p{M}\p{N}_.:/~+-]+/gu;
+  // As a literal, its Unicode classes would be built whenever this file is compiled.
+  const odd = new RegExp("[^\\p{L}\\p{M}\\p{N}_.:/~+-]+", "gu");
   const word = path.replaceAll("\\", "/").replace(odd, '"$&"');
   return /^"|^\/\/|[`\u201c-\u201e]|\$[^"]|%.*%/.test(word) ? undefined : word;
 }

@@ -1,22 +1,14 @@
 // What a paired machine may do. Whoever opens the database itself could change any row, and is not checked.
 import { BusError, hasCode } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
-import { findAgent, identityOf, register, resolveAgent } from "./agents.ts";
+import { findAgent, identityOf, resolveAgent } from "./agents.ts";
 import { actAs, bindByRoster, bindToCaller, checkRegistration, isOwn, type PairedCaller } from "./binding.ts";
 import type { Caller } from "./caller.ts";
 import { requirePaired } from "./machines.ts";
-import { poll } from "./messages.ts";
-import type { Access } from "./operation.ts";
-import { touch } from "./presence.ts";
-import { push } from "./push.ts";
+import type { Access, Guarded } from "./operation.ts";
 import { callersRun, findRun } from "./run-rows.ts";
 import { findTask } from "./task-rows.ts";
-import { waitSignal } from "./waits.ts";
 import type { Watcher } from "./watcher.ts";
-
-interface Guarded {
-  access: Access | ((input: never) => Access);
-}
 
 /** Access rules read only inputs that hold a name or an id. */
 type Input = Record<string, string | undefined>;
@@ -25,7 +17,7 @@ type Input = Record<string, string | undefined>;
 export async function withAccess<T>(
   tx: Tx,
   given: Caller,
-  guarded: Guarded,
+  { access }: Guarded,
   validInput: unknown,
   work: (caller: Caller) => Promise<T>,
 ): Promise<T> {
@@ -35,14 +27,16 @@ export async function withAccess<T>(
   const caller = await withoutForeignRun(tx, { ...given, machine: given.machine });
   // An agent that is merely addressed from here may turn out to live elsewhere, where this folder is wrong.
   const stranger = { ...caller, projectDir: undefined };
+  const rules = (typeof access === "function" ? access(input) : access) as Access<Input>;
   let result: T;
-  if (guarded === register) {
-    const changesRecord = [input.description, input.cwd, input.model].some((value) => value !== undefined);
-    const standing = await checkRegistration(tx, caller, input.name!, changesRecord);
+  if (typeof rules === "object" && rules.registers) {
+    const { [rules.registers]: name, ...record } = input;
+    const changesRecord = Object.values(record).some((value) => value !== undefined);
+    const standing = await checkRegistration(tx, caller, name!, changesRecord);
     result = await work(standing === "elsewhere" ? stranger : caller);
-    if (standing === "own") await bindToCaller(tx, caller, input.name!);
+    if (standing === "own") await bindToCaller(tx, caller, name!);
   } else {
-    await checkAccess(tx, caller, guarded, input);
+    await checkAccess(tx, caller, rules, input);
     result = await work(pairedMachines > 1 ? stranger : caller);
   }
   if (tx.writable) await bindByRoster(tx, caller);
@@ -84,31 +78,22 @@ export async function watchAccess<T>(
   }
 }
 
-async function checkAccess(tx: Tx, caller: PairedCaller, guarded: Guarded, input: Input): Promise<void> {
-  // With no time to wait it is `signals`, which any machine may read.
-  if (guarded === waitSignal && Number(input.timeout_seconds) === 0) return;
-  // Reading a mailbox again changes nothing, so it binds nothing either.
-  if (guarded === poll && input.since_seq !== undefined) return actAs(tx, caller, input.agent!, false);
-  if (guarded === touch) return actAs(tx, caller, (await identityOf(tx, { ...caller, agent: input.agent }))!);
-  if (guarded === push && input.replaces !== undefined) await requireOwnTask(tx, caller, input.replaces);
-
-  const rule = typeof guarded.access === "function" ? guarded.access(input as never) : guarded.access;
-  if (rule === "paired") return;
-  if (rule === "admin") return requireAdmin(caller, "do this");
-  if ("actsAs" in rule) {
-    const address = input[rule.actsAs] ?? await identityOf(tx, caller);
-    if (address !== undefined) await actAs(tx, caller, address);
-  } else if ("holdsTask" in rule) {
-    const task = await findTask(tx, input[rule.holdsTask]!);
-    if (task) await actAs(tx, caller, task.holder ?? task.agent);
-  } else if ("ownsTask" in rule) {
-    await requireOwnTask(tx, caller, input[rule.ownsTask]!);
-  } else if ("controlsAgent" in rule) {
-    await requireControl(tx, caller, input[rule.controlsAgent]);
-  } else {
-    const run = await findRun(tx, input[rule.controlsRun]!);
-    if (run) await requireControl(tx, caller, run.agent);
-  }
+async function checkAccess(tx: Tx, caller: PairedCaller, rules: Access<Input>, input: Input): Promise<void> {
+  if (rules === "paired") return;
+  if (rules === "admin") return requireAdmin(caller, "do this");
+  const owned = rules.ownsTask && input[rules.ownsTask];
+  if (owned) await requireOwnTask(tx, caller, owned);
+  const actor = rules.actsAs && (input[rules.actsAs] ?? await identityOf(tx, caller));
+  if (actor) await actAs(tx, caller, actor);
+  if (rules.readsAs) await actAs(tx, caller, input[rules.readsAs]!, false);
+  const identity = rules.identifiesAs &&
+    await identityOf(tx, { ...caller, agent: input[rules.identifiesAs] });
+  if (identity) await actAs(tx, caller, identity);
+  const held = rules.holdsTask && await findTask(tx, input[rules.holdsTask]!);
+  if (held) await actAs(tx, caller, held.holder ?? held.agent);
+  if (rules.controlsAgent) await requireControl(tx, caller, input[rules.controlsAgent]);
+  const run = rules.controlsRun && await findRun(tx, input[rules.controlsRun]!);
+  if (run) await requireControl(tx, caller, run.agent);
 }
 
 async function requireOwnTask(tx: Tx, caller: PairedCaller, id: string): Promise<void> {

@@ -1,12 +1,11 @@
 // The recent past, for drawing: each list is the tail of a table, of a fixed length.
 import { HOUR, iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
-import { headOfQueue } from "./attention.ts";
 import type { EventRow } from "./journal.ts";
-import type { RunRow } from "./run-rows.ts";
+import { allOpenRuns, type RunRow } from "./run-rows.ts";
 import { presentRun } from "./runs.ts";
 import { latestTasks, summarise } from "./task-list.ts";
-import { isSettled, type QueueRow, type TaskRow, type TaskState } from "./task-rows.ts";
+import { headOfQueue, isSettled, type QueueRow, type TaskRow, type TaskState } from "./task-rows.ts";
 
 const TAIL = { tasks: 30, events: 400, runs: 100, messages: 30 };
 const MESSAGE_CHARS = 2000;
@@ -77,7 +76,7 @@ function endingOf({ event, detail }: EventRow): ClaimSpan["outcome"] | undefined
 
 async function recentRuns(tx: Tx) {
   const latest = await tx.all<RunRow>(`SELECT * FROM runs ORDER BY seq DESC LIMIT ${TAIL.runs}`);
-  const open = await tx.all<RunRow>("SELECT * FROM runs WHERE ended_at IS NULL ORDER BY agent");
+  const open = await allOpenRuns(tx);
   return [...open, ...latest.filter((run) => run.ended_at !== null)].map(presentRun);
 }
 

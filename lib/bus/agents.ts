@@ -1,13 +1,10 @@
-import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { harnessOf, workspaceOf } from "../base/names.ts";
 import { closest, listSome } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
-import { copyBudgets } from "./budget-accounts.ts";
 import { type Caller, rosterEntry } from "./caller.ts";
-import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "./fields.ts";
 import { journal } from "./journal.ts";
-import { operation, requireWrite } from "./operation.ts";
+import { requireWrite } from "./operation.ts";
 import { callersRun } from "./run-rows.ts";
 
 export interface AgentRow {
@@ -36,42 +33,6 @@ export interface AgentRow {
 /** The dispatcher adds to these errors which bus was asked. */
 export class UnknownAgent extends BusError {}
 
-export const register = operation({
-  input: v.object({
-    name: agentName,
-    description: v.optional(text(MAX_MESSAGE_BYTES)),
-    cwd: v.optional(filledText(4096)),
-    model: v.optional(label),
-  }),
-  access: { controlsAgent: "name" },
-  mode: "write",
-  async run(tx, caller, { name, ...given }) {
-    const known = await findAgent(tx, name);
-    const agent = known ?? await addAgent(tx, caller, name);
-    const description = given.description ?? agent.description;
-    const cwd = given.cwd ?? agent.cwd ?? ownFolder(caller, name);
-    const model = given.model ?? agent.model;
-    if (description !== agent.description || cwd !== agent.cwd || model !== agent.model) {
-      await tx.run(
-        "UPDATE agents SET description = ?, cwd = ?, model = ? WHERE name = ?",
-        description,
-        cwd,
-        model,
-        name,
-      );
-      if (known) await journal(tx, "register", { agent: name }, "updated");
-    }
-    return { agent: name, created: !known, budgets_not_copied: await copyBudgets(tx, caller) };
-  },
-});
-
-export const whoami = operation({
-  input: v.object({}),
-  access: "paired",
-  mode: "read",
-  run: async (tx, caller) => ({ agent: await identityOf(tx, caller) ?? null }),
-});
-
 export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
   return tx.get<AgentRow>("SELECT * FROM agents WHERE name = ?", name);
 }
@@ -93,7 +54,7 @@ export async function resolveAgent(tx: Tx, caller: Caller, address: string): Pro
   const instance = await findAgent(tx, name);
   if (instance) return instance;
   const added = await addAgent(tx, caller, name);
-  await copyBudgets(tx, caller);
+  await (await import("./budget-terms.ts")).copyBudgets(tx, caller);
   return added;
 }
 
@@ -155,7 +116,8 @@ async function knownInstance(tx: Tx, caller: Pick<Caller, "workspace" | "roster"
   return rosterEntry(caller, instance) || await isRegistered(tx, instance) ? instance : undefined;
 }
 
-function ownFolder(caller: Caller, name: string): string | null {
+/** The project's folder, for an instance of the caller's own workspace. */
+export function ownFolder(caller: Caller, name: string): string | null {
   const isOwn = caller.workspace !== undefined && workspaceOf(name) === caller.workspace;
   return isOwn ? caller.projectDir ?? null : null;
 }

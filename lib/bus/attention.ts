@@ -8,7 +8,7 @@ import type { Caller } from "./caller.ts";
 import { decideLaunch } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
 import { latestTasks } from "./task-list.ts";
-import { queueOf, type TaskRow } from "./task-rows.ts";
+import { headOfQueue, queueOf, type TaskRow } from "./task-rows.ts";
 import { explainTask } from "./why.ts";
 
 const MOST_OF_A_KIND = 5;
@@ -34,15 +34,6 @@ export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[])
   return found.map(({ kind, task_id = null, agent = null, problem, next, since = null }) => (
     { kind, task_id, agent, problem, next: `${caller.program} ${next}`, since }
   ));
-}
-
-/** The first tasks that the agent would claim. */
-export function headOfQueue(tx: Tx, agent: string, limit: number): Promise<TaskRow[]> {
-  return tx.all<TaskRow>(
-    "SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ORDER BY priority DESC, seq LIMIT ?",
-    agent,
-    limit,
-  );
 }
 
 function about(task: TaskRow) {

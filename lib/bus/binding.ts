@@ -1,8 +1,8 @@
 // Which machine an agent belongs to.
 import { BusError } from "../base/errors.ts";
-import { normalName, sameHost, workspaceOf } from "../base/names.ts";
+import { normalName, sameHost } from "../base/names.ts";
 import type { Tx } from "../store/store.ts";
-import { type AgentRow, findAgent, resolveAgent, resolveName } from "./agents.ts";
+import { type AgentRow, findAgent, ownFolder, resolveAgent, resolveName } from "./agents.ts";
 import { type Caller, rosterEntry } from "./caller.ts";
 import { requireWrite } from "./operation.ts";
 
@@ -43,11 +43,10 @@ export async function checkRegistration(tx: Tx, caller: PairedCaller, name: stri
 
 export async function bindToCaller(tx: Tx, caller: PairedCaller, name: string): Promise<void> {
   requireWrite(tx);
-  const isInWorkspace = caller.workspace !== undefined && workspaceOf(name) === caller.workspace;
   await tx.run(
     "UPDATE agents SET machine = ?, cwd = COALESCE(cwd, ?) WHERE name = ? AND machine IS NULL",
     caller.machine,
-    isInWorkspace ? caller.projectDir ?? null : null,
+    ownFolder(caller, name),
     name,
   );
 }

@@ -3,12 +3,14 @@ import { BusError } from "../base/errors.ts";
 import { iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
 import { allAgents, resolveAddress } from "./agents.ts";
-import { checkCapOf, copyBudgets, membersOf, spendingOf, termsOf, toUsd } from "./budget-accounts.ts";
+import { membersOf, termsOf, toUsd } from "./budget-accounts.ts";
+import { copyBudgets } from "./budget-terms.ts";
 import type { Caller } from "./caller.ts";
 import { agentName } from "./fields.ts";
 import { journal } from "./journal.ts";
 import { operation } from "./operation.ts";
 import { callersRun } from "./run-rows.ts";
+import { checkCapOf, spendingOf } from "./spending.ts";
 
 export const budgets = operation({
   input: v.object({ agent: v.optional(agentName) }),

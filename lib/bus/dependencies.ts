@@ -4,18 +4,10 @@ import { journal } from "./journal.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import { changeTask, type TaskRow } from "./task-rows.ts";
 
-const MAX_INLINE_INPUT_BYTES = 1024 * 1024;
 const IS_STUCK = "(t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blocked' AND t.blockers = 0))";
 
 /** How the journal's `cancel` event begins when `--replaces` caused it. The new id follows. */
 export const REPLACED_BY = "replaced by ";
-
-export interface TaskInput {
-  task_id: string;
-  author: string;
-  /** Left out when the inputs are too large together; read it as that task's result. */
-  content?: string;
-}
 
 /**
  * The state of a task that waits in `agent`'s queue. A forced or late publish can make that agent the author
@@ -108,19 +100,6 @@ export function stuckUpstream(tx: Tx, task: TaskRow): Promise<TaskRow | undefine
      ) SELECT t.* FROM upstream u CROSS JOIN tasks t WHERE t.seq = u.seq AND ${IS_STUCK} LIMIT 1`,
     task.seq,
   );
-}
-
-export async function inputsOf(tx: Tx, task: TaskRow): Promise<TaskInput[]> {
-  const from = `FROM dependencies d JOIN tasks t ON t.seq = d.needs_seq JOIN results r ON r.seq = t.result_seq
-     WHERE d.task_seq = ? ORDER BY d.ordinal`;
-  const sized = await tx.all<TaskInput & { bytes: number }>(
-    `SELECT t.id AS task_id, r.author, r.bytes ${from}`,
-    task.seq,
-  );
-  if (sized.length === 0 || sized.reduce((sum, input) => sum + input.bytes, 0) > MAX_INLINE_INPUT_BYTES) {
-    return sized.map(({ task_id, author }) => ({ task_id, author }));
-  }
-  return tx.all<TaskInput>(`SELECT t.id AS task_id, r.author, r.content ${from}`, task.seq);
 }
 
 function dependantsOf(tx: Tx, task: TaskRow): Promise<TaskRow[]> {

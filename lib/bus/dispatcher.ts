@@ -2,23 +2,27 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
-import { watchAccess, withAccess } from "./access.ts";
 import { UnknownAgent } from "./agents.ts";
 import type { Caller } from "./caller.ts";
 import { applyDue } from "./due.ts";
 import { handOver } from "./handover.ts";
-import { type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
-import { type CallName, type InputOf, operations, type OutputOf, waits } from "./operations.ts";
-import { atMostOnce } from "./requests.ts";
+import { type Guarded, type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
+import { type CallName, definitionOf, type InputOf, type OutputOf } from "./operations.ts";
 import { UnknownTask } from "./task-rows.ts";
+import { validate } from "./validate.ts";
 import type { Wait } from "./waits.ts";
 import { Watcher } from "./watcher.ts";
+
+// A caller that has opened the file itself needs neither access checks nor request keys.
+let remoteRules: Promise<[typeof import("./access.ts"), typeof import("./requests.ts")]> | undefined;
+const loadRemoteRules = () => remoteRules ??= Promise.all([import("./access.ts"), import("./requests.ts")]);
 
 /** Validates a call, checks access and runs it in a transaction. One serves all the callers of a process. */
 export class Dispatcher {
   readonly #store: Store;
   readonly #watcher: Watcher;
   readonly #afterReplies = new Set<Promise<unknown>>();
+  #loaded: Promise<unknown> = Promise.resolve();
 
   constructor(store: Store) {
     this.#store = store;
@@ -31,17 +35,14 @@ export class Dispatcher {
     input: InputOf<Name>,
     signal?: AbortSignal,
   ): Promise<OutputOf<Name>> {
-    if (Object.hasOwn(operations, name)) {
-      const operation = operations[name as keyof typeof operations] as unknown as Operation;
-      return await this.#run(caller, operation, input) as OutputOf<Name>;
-    }
-    if (!Object.hasOwn(waits, name)) {
-      throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
-    }
-    const wait = waits[name as keyof typeof waits] as Wait;
+    // In turn, so that a call does not overtake an earlier one whose rules are still loading.
+    const loading = this.#loaded.then(() => definitionOf(name));
+    this.#loaded = loading.catch(() => {});
+    const definition = await loading;
+    if ("mode" in definition) return await this.#run(caller, definition, input) as OutputOf<Name>;
     // A wait is made of many calls, which one request key cannot stand for.
     const waiter = { ...caller, request: undefined };
-    return await this.#wait(waiter, wait, validate(wait.input, input), signal) as OutputOf<Name>;
+    return await this.#wait(waiter, definition, validate(definition.input, input), signal) as OutputOf<Name>;
   }
 
   /** Waits must have ended, or been aborted and awaited, before this. */
@@ -51,7 +52,7 @@ export class Dispatcher {
     await this.#store.close();
   }
 
-  #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
+  async #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
     const run = (signal?: AbortSignal) =>
       wait.run({
         call: (operation, input) => this.#run(caller, operation, input),
@@ -60,6 +61,7 @@ export class Dispatcher {
         signal,
       }, input);
     if (caller.machine === undefined) return run(signal);
+    const [{ watchAccess, withAccess }] = await loadRemoteRules();
     const check = () => this.#transact("read", (tx) => withAccess(tx, caller, wait, input, async () => {}));
     return watchAccess({ machine: caller.machine, watcher: this.#watcher, check, signal }, run);
   }
@@ -70,17 +72,15 @@ export class Dispatcher {
     given: unknown,
   ): Promise<Result> {
     const input = validate(operation.input, given);
+    const { mode } = operation;
+    const work = async (tx: Tx) => {
+      const run = (allowed: Caller) => operation.run(tx, allowed, input);
+      if (caller.machine === undefined && caller.request === undefined) return run(caller);
+      const [{ withAccess }, { atMostOnce }] = await loadRemoteRules();
+      return atMostOnce(tx, caller, mode, () => withAccess(tx, caller, operation as Guarded, input, run));
+    };
     try {
-      return await this.#transact(
-        operation.mode,
-        (tx) =>
-          atMostOnce(
-            tx,
-            caller,
-            operation.mode,
-            () => withAccess(tx, caller, operation, input, (allowed) => operation.run(tx, allowed, input)),
-          ),
-      );
+      return await this.#transact(mode, work);
     } catch (error) {
       if (!(error instanceof UnknownAgent || error instanceof UnknownTask)) throw error;
       // The likeliest cause after a typo is that the caller is on another bus than it thinks.
@@ -121,17 +121,4 @@ class Rehearsed extends Error {
     super("rehearsed");
     this.result = result;
   }
-}
-
-export function validate<Schema extends v.GenericSchema>(
-  schema: Schema,
-  input: unknown,
-): v.InferOutput<Schema> {
-  const parsed = v.safeParse(schema, input, { abortEarly: true });
-  if (parsed.success) return parsed.output;
-  const [issue] = parsed.issues;
-  const field = v.getDotPath(issue) ?? "the input";
-  const isBadOption = typeof issue.input === "number" || issue.type === "picklist";
-  const problem = issue.input === undefined ? "is missing" : issue.message;
-  throw new BusError(isBadOption ? "usage" : "invalid", `${field} ${problem}.`);
 }

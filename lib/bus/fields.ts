@@ -8,7 +8,7 @@ export const MAX_MESSAGE_BYTES = 64 * 1024;
 export const MAX_DEPENDENCIES = 1000;
 export const MAX_SECONDS = 30 * 86400;
 
-const PLAIN_TASK_ID = /^[a-z0-9][\w.:/@+=-]{0,127}$/i;
+const PLAIN_TASK_ID = /^[A-Za-z0-9][\w.:/@+=-]{0,127}$/;
 // Kept as text: building Unicode classes takes longer than a whole claim, and most ids never need them.
 const ANY_SCRIPT_TASK_ID = "^[\\p{L}\\p{Nd}][\\p{L}\\p{M}\\p{Nd}._:/@+=-]{0,127}$";
 

@@ -9,7 +9,7 @@ import { agentName, positive, sequence, taskId } from "./fields.ts";
 import { type EventRow, lastEventSeq, presentEvent } from "./journal.ts";
 import { operation } from "./operation.ts";
 import { listPresence } from "./presence.ts";
-import { payloadOf, type QueueRow, requireTask, resultOf, type ResultRow } from "./task-rows.ts";
+import { allQueues, payloadOf, requireTask, resultOf, type ResultRow } from "./task-rows.ts";
 import { explainTask, isFinishedOrStuck } from "./why.ts";
 
 const LATEST_SETTLED = 50;
@@ -99,7 +99,7 @@ export const state = operation({
   access: "paired",
   mode: "read",
   async run(tx, caller) {
-    const queues = await tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
+    const queues = await allQueues(tx);
     const settled = await tx.all<{ id: string }>(
       `SELECT t.id FROM results r CROSS JOIN tasks t WHERE t.seq = r.task_seq AND t.result_seq = r.seq
        ORDER BY r.seq DESC LIMIT ${LATEST_SETTLED}`,

@@ -4,7 +4,8 @@ import { BusError } from "../base/errors.ts";
 import { NEVER, toMs } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
 import { type AgentRow, allAgents, resolveAgent } from "./agents.ts";
-import { copyBudgets, toMicro } from "./budget-accounts.ts";
+import { toMicro } from "./budget-accounts.ts";
+import { copyBudgets } from "./budget-terms.ts";
 import type { Caller, LaunchRules } from "./caller.ts";
 import { agentName, filledText, flag, label, positive } from "./fields.ts";
 import { handOver } from "./handover.ts";
@@ -12,7 +13,6 @@ import { journal, lastEventSeq } from "./journal.ts";
 import { decideLaunch, type LaunchDecision } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
 import { operation, requireWrite } from "./operation.ts";
-import { LISTENER_LEASE } from "./presence.ts";
 import { findRun, LOCK_LEASE, type RunRow } from "./run-rows.ts";
 import { type Signals, signalsOf } from "./signals.ts";
 
@@ -101,33 +101,6 @@ export const beginRun = operation({
     return { ...answer, decision };
   },
 });
-
-/** Says that a supervisor is up, or has left, so that `why` can tell. */
-export const reportSupervisor = operation({
-  input: v.object({ id: label, host: label, leaving: flag }),
-  access: "paired",
-  mode: "renew",
-  async run(tx, _caller, { id, host, leaving }) {
-    await tx.run("DELETE FROM supervisors WHERE id = ? OR expires_at <= ?", id, tx.now);
-    if (!leaving) {
-      await tx.run(
-        "INSERT INTO supervisors (id, host, expires_at) VALUES (?, ?, ?)",
-        id,
-        host,
-        tx.now + LISTENER_LEASE,
-      );
-    }
-    return { id };
-  },
-});
-
-export async function supervisedHosts(tx: Tx): Promise<string[]> {
-  const rows = await tx.all<{ host: string }>(
-    "SELECT DISTINCT host FROM supervisors WHERE expires_at > ?",
-    tx.now,
-  );
-  return rows.map((row) => row.host).sort();
-}
 
 function requireRules(caller: Caller, agent: AgentRow): LaunchRules {
   const { rules, problem } = launchRulesOf(caller, agent.name);

@@ -43,7 +43,7 @@ export const notify = operation({
 
 export const poll = operation({
   input: v.object({ agent: agentName, since_seq: v.optional(sequence), ...pageInputs }),
-  access: { actsAs: "agent" },
+  access: (input) => input.since_seq === undefined ? { actsAs: "agent" } : { readsAs: "agent" },
   mode: "read",
   async run(tx, caller, input) {
     const agent = await resolveAgent(tx, caller, input.agent);

@@ -2,20 +2,31 @@ import type { GenericSchema, InferOutput } from "valibot";
 import type { Tx } from "../store/store.ts";
 import type { Caller } from "./caller.ts";
 
-/** Which paired machines may call an operation. A key names the input that holds the agent, task or run. */
-export type Access =
-  | "paired"
-  | "admin"
-  /** The machine that the agent is bound to; an unbound agent becomes the caller's. */
-  | { actsAs: string }
-  /** The machine of the agent that holds the task. */
-  | { holdsTask: string }
+/** Which paired machines may call an operation. Each rule names the input that holds the agent, task or run. */
+export type Access<Input = Record<string, unknown>> = "paired" | "admin" | {
   /** The sender's machine, the target's, and admins. */
-  | { ownsTask: string }
+  ownsTask?: keyof Input;
+  /** The machine that the agent is bound to, or the caller's identity if none is named. An unbound one is bound. */
+  actsAs?: keyof Input;
+  /** The same, but it binds nothing. */
+  readsAs?: keyof Input;
+  /** As `actsAs`, for an identity that has yet to gain its workspace. */
+  identifiesAs?: keyof Input;
+  /** Any machine, unless the other inputs would change the record of another machine's agent. */
+  registers?: keyof Input;
+  /** The machine of the agent that holds the task. */
+  holdsTask?: keyof Input;
   /** The agent's machine and admins; admins alone when no agent is named. */
-  | { controlsAgent: string }
+  controlsAgent?: keyof Input;
   /** The machine of the run's agent, and admins. */
-  | { controlsRun: string };
+  controlsRun?: keyof Input;
+};
+
+/** What operations and waits have in common. */
+export interface Guarded<Schema extends GenericSchema = GenericSchema> {
+  input: Schema;
+  access: Access<InferOutput<Schema>> | ((input: InferOutput<Schema>) => Access<InferOutput<Schema>>);
+}
 
 /**
  * - `read` starts without the write lock, and starts over with it if it calls `requireWrite`.
@@ -24,9 +35,8 @@ export type Access =
  */
 export type Mode = "read" | "write" | "renew" | "rehearse";
 
-export interface Operation<Schema extends GenericSchema = GenericSchema, Result = unknown> {
-  input: Schema;
-  access: Access | ((input: InferOutput<Schema>) => Access);
+export interface Operation<Schema extends GenericSchema = GenericSchema, Result = unknown>
+  extends Guarded<Schema> {
   mode: Mode;
   run(tx: Tx, caller: Caller, input: InferOutput<Schema>): Promise<Result>;
 }

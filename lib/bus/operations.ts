@@ -1,40 +1,66 @@
-// The operation table. Each front end, and the hub, reaches the bus only through these names.
+// The operation table. Each front end, and the hub, reaches the bus only through these names. A module is
+// loaded at the first call of one of its operations: compiling all the rules takes longer than a claim does.
 import type { InferInput } from "valibot";
-import { register, whoami } from "./agents.ts";
-import { budgets, resetBudget } from "./budgets.ts";
-import { announce, channel } from "./channel.ts";
-import { pause, resume, stop } from "./holds.ts";
-import { events, progress, result, show, state } from "./inspect.ts";
-import { beginRun, planLaunches, rehearseLaunches, reportSupervisor } from "./launches.ts";
-import { claim, extend, release } from "./leases.ts";
-import { bind, invite, leave, machines, revoke } from "./machines.ts";
-import { broadcast, notify, poll, replies } from "./messages.ts";
-import { operatorOperations } from "./operator.ts";
-import { heartbeat, listen, presence, stopListening, touch } from "./presence.ts";
-import { publish } from "./publish.ts";
-import { push } from "./push.ts";
-import { cancel, requeue } from "./reroute.ts";
-import { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs.ts";
-import { signals } from "./signals.ts";
-import { waitEvents, waitResult, waitSignal } from "./waits.ts";
+import { BusError } from "../base/errors.ts";
+import type { Operation } from "./operation.ts";
+import type { Wait } from "./waits.ts";
 
 export const operations = {
-  ...{ whoami, register, heartbeat, touch, listen, stopListening, presence },
-  ...{ push, claim, extend, release, publish, cancel, requeue },
-  ...{ result, progress, show, state, events, signals },
-  ...{ notify, poll, broadcast, replies, announce, channel },
-  ...{ budgets, resetBudget, pause, resume, stop },
-  ...{ planLaunches, rehearseLaunches, reportSupervisor, beginRun },
-  ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
-  ...{ machines, invite, revoke, leave, bind },
-  ...operatorOperations,
+  ...from(() => import("./identities.ts"), "whoami", "register"),
+  ...from(() => import("./presence.ts"), "heartbeat", "touch", "listen", "stopListening", "presence"),
+  ...from(() => import("./push.ts"), "push"),
+  ...from(() => import("./claim.ts"), "claim"),
+  ...from(() => import("./leases.ts"), "extend", "release"),
+  ...from(() => import("./publish.ts"), "publish"),
+  ...from(() => import("./reroute.ts"), "cancel", "requeue"),
+  ...from(() => import("./inspect.ts"), "result", "progress", "show", "state", "events"),
+  ...from(() => import("./signals.ts"), "signals"),
+  ...from(() => import("./messages.ts"), "notify", "poll", "broadcast", "replies"),
+  ...from(() => import("./channel.ts"), "announce", "channel"),
+  ...from(() => import("./budgets.ts"), "budgets", "resetBudget"),
+  ...from(() => import("./holds.ts"), "pause", "resume", "stop"),
+  ...from(() => import("./launches.ts"), "planLaunches", "rehearseLaunches", "beginRun"),
+  ...from(() => import("./supervisors.ts"), "reportSupervisor"),
+  ...from(
+    () => import("./runs.ts"),
+    "renewRun",
+    "stopRun",
+    "endRun",
+    "abandonRun",
+    "openRuns",
+    "readRun",
+    "runs",
+  ),
+  ...from(() => import("./machines.ts"), "machines", "invite", "revoke", "leave", "bind"),
+  ...from(() => import("./overview.ts"), "overview"),
+  ...from(() => import("./task-list.ts"), "tasks"),
+  ...from(() => import("./prune.ts"), "prune"),
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */
-export const waits = { waitSignal, waitResult, waitEvents };
+export const waits = from(() => import("./waits.ts"), "waitSignal", "waitResult", "waitEvents");
 
 type Table = typeof operations & typeof waits;
-type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]["run"]>> };
+type Definitions = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]>> };
+type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Definitions[Name]["run"]>> };
 export type CallName = keyof Table;
-export type InputOf<Name extends CallName> = InferInput<Table[Name]["input"]>;
+export type InputOf<Name extends CallName> = InferInput<Definitions[Name]["input"]>;
 export type OutputOf<Name extends CallName> = Outputs[Name];
+
+export function isWait(name: string): boolean {
+  return Object.hasOwn(waits, name);
+}
+
+export function definitionOf(name: string): Promise<Operation | Wait> {
+  const table: Record<string, () => Promise<unknown>> = isWait(name) ? waits : operations;
+  if (!Object.hasOwn(table, name)) {
+    throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
+  }
+  return table[name]!() as Promise<Operation | Wait>;
+}
+
+function from<Module, Name extends keyof Module & string>(load: () => Promise<Module>, ...names: Name[]) {
+  let loading: Promise<Module> | undefined;
+  const entries = names.map((name) => [name, async () => (await (loading ??= load()))[name]]);
+  return Object.fromEntries(entries) as { [Key in Name]: () => Promise<Module[Key]> };
+}

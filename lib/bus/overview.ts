@@ -8,13 +8,12 @@ import { needsAttention } from "./attention.ts";
 import { budgetOf } from "./budgets.ts";
 import { isBusPaused } from "./holds.ts";
 import { lastEventSeq } from "./journal.ts";
-import { supervisedHosts } from "./launches.ts";
 import { operation } from "./operation.ts";
 import { listPresence } from "./presence.ts";
 import { openRunOf } from "./run-rows.ts";
 import { presentRun } from "./runs.ts";
-import { allQueues } from "./task-list.ts";
-import { type QueueRow, TASK_STATES, type TaskRow, type TaskState } from "./task-rows.ts";
+import { supervisedHosts } from "./supervisors.ts";
+import { allQueues, type QueueRow, TASK_STATES, type TaskRow, type TaskState } from "./task-rows.ts";
 
 const MOST_HELD_SHOWN = 5;
 

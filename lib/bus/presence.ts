@@ -49,7 +49,7 @@ export const heartbeat = operation({
 /** Refreshes the presence of the caller's own identity, if the bus or the roster knows it. */
 export const touch = operation({
   input: v.object({ agent: agentName }),
-  access: { actsAs: "agent" },
+  access: { identifiesAs: "agent" },
   mode: "renew",
   async run(tx, caller, input) {
     const name = await resolveName(tx, caller, await identityOf(tx, { ...caller, agent: input.agent }) ?? "");

@@ -6,7 +6,8 @@ import { allAgents } from "./agents.ts";
 import { flag, positive, sequence } from "./fields.ts";
 import { journal, lastEventSeq } from "./journal.ts";
 import { operation, requireWrite } from "./operation.ts";
-import { isSettled, type TaskRow } from "./task-rows.ts";
+import { allOpenRuns } from "./run-rows.ts";
+import { isSettled, type TaskRow, uncountTask } from "./task-rows.ts";
 
 const TABLES = ["tasks", "messages", "runs", "events"] as const;
 const BATCH = 250;
@@ -77,7 +78,7 @@ async function removeRows(sweep: Sweep, table: keyof Pruned, rows: { seq: number
 async function sweepTasks(sweep: Sweep) {
   const { tx, cutoff, dryRun } = sweep;
   const batch = await batchOf<TaskRow>(sweep, "SELECT * FROM tasks x");
-  const openRuns = await tx.all<{ id: string }>("SELECT id FROM runs WHERE ended_at IS NULL");
+  const openRuns = await allOpenRuns(tx);
   const isOver = (task: TaskRow) =>
     isSettled(task) && task.updated_at < cutoff && !openRuns.some((run) => run.id === task.run_id);
   const newestEvent = await lastEventSeq(tx);
@@ -116,7 +117,7 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
     await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
   }
   await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);
-  await tx.run(`UPDATE queues SET ${task.state} = ${task.state} - 1 WHERE agent = ?`, task.agent);
+  await uncountTask(tx, task);
 }
 
 async function sweepMessages(sweep: Sweep) {

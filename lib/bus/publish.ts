@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
 import { resolveAddress } from "./agents.ts";
-import { checkCapOf, recordSpending, toMicro } from "./budget-accounts.ts";
+import { toMicro } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { releaseDependants } from "./dependencies.ts";
 import { agentName, dollars, filledText, flag, MAX_TEXT_BYTES, positive, taskId } from "./fields.ts";
@@ -12,6 +12,7 @@ import { tellSender } from "./mailbox.ts";
 import { operation } from "./operation.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import { findRun } from "./run-rows.ts";
+import { checkCapOf, recordSpending } from "./spending.ts";
 import { changeTask, isSettled, requireTask, resultOf, type TaskRow } from "./task-rows.ts";
 
 export const publish = operation({

@@ -33,7 +33,7 @@ export const push = operation({
     review_of: v.optional(taskIds, []),
     replaces: v.optional(taskId),
   }),
-  access: { actsAs: "sender" },
+  access: { ownsTask: "replaces", actsAs: "sender" },
   mode: "write",
   async run(tx, caller, input) {
     const agent = await resolveAddress(tx, caller, input.agent);

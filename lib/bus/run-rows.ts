@@ -45,6 +45,10 @@ export function openRunOf(tx: Tx, agent: string): Promise<RunRow | undefined> {
   return tx.get<RunRow>("SELECT * FROM runs WHERE agent = ? AND ended_at IS NULL", agent);
 }
 
+export function allOpenRuns(tx: Tx): Promise<RunRow[]> {
+  return tx.all<RunRow>("SELECT * FROM runs WHERE ended_at IS NULL ORDER BY agent");
+}
+
 /** The run that the caller is inside, open or ended. A run of some other bus does not count. */
 export async function callersRun(tx: Tx, caller: Caller): Promise<RunRow | undefined> {
   return caller.run === undefined ? undefined : await findRun(tx, caller.run);

@@ -5,13 +5,22 @@ import { iso } from "../base/time.ts";
 import { listSome, plural } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
 import { findAgent, resolveAddress } from "./agents.ts";
-import { recordSpending, toMicro, toUsd } from "./budget-accounts.ts";
+import { toMicro, toUsd } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { agentName, dollars, filledText, flag, label, positive, sequence } from "./fields.ts";
 import { journal } from "./journal.ts";
 import { endLease } from "./leases.ts";
 import { operation } from "./operation.ts";
-import { backoffMs, findRun, LOCK_LEASE, requestStop, type RunOutcome, type RunRow } from "./run-rows.ts";
+import {
+  allOpenRuns,
+  backoffMs,
+  findRun,
+  LOCK_LEASE,
+  requestStop,
+  type RunOutcome,
+  type RunRow,
+} from "./run-rows.ts";
+import { recordSpending } from "./spending.ts";
 import { queueOf, type TaskRow } from "./task-rows.ts";
 
 const ending = v.object({
@@ -84,7 +93,7 @@ export const openRuns = operation({
   access: "paired",
   mode: "read",
   async run(tx) {
-    const open = await tx.all<RunRow>("SELECT * FROM runs WHERE ended_at IS NULL ORDER BY agent");
+    const open = await allOpenRuns(tx);
     return open.map((run) => ({
       ...run,
       lock_lapsed: run.lock_until <= tx.now,

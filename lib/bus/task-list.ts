@@ -5,7 +5,7 @@ import type { Param, Tx } from "../store/store.ts";
 import { resolveAddress } from "./agents.ts";
 import { agentName, label, wholeNumber } from "./fields.ts";
 import { operation } from "./operation.ts";
-import { type QueueRow, TASK_STATES, type TaskRow, type TaskState } from "./task-rows.ts";
+import { allQueues, TASK_STATES, type TaskRow, type TaskState } from "./task-rows.ts";
 
 const MOST_TASKS = 100_000;
 const SUMMARY_CHARS = 160;
@@ -35,10 +35,6 @@ export const tasks = operation({
     return { items: await summarise(tx, found.slice(0, limit).reverse()), more: found.length > limit };
   },
 });
-
-export function allQueues(tx: Tx): Promise<QueueRow[]> {
-  return tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
-}
 
 /** Newest first. */
 export async function latestTasks(tx: Tx, filter: TaskFilter, limit: number): Promise<TaskRow[]> {

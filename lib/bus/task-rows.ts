@@ -83,6 +83,19 @@ export async function queueOf(tx: Tx, agent: string): Promise<QueueRow> {
   return (await tx.get<QueueRow>("SELECT * FROM queues WHERE agent = ?", agent))!;
 }
 
+export function allQueues(tx: Tx): Promise<QueueRow[]> {
+  return tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
+}
+
+/** The first tasks that the agent would claim. */
+export function headOfQueue(tx: Tx, agent: string, limit: number): Promise<TaskRow[]> {
+  return tx.all<TaskRow>(
+    "SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ORDER BY priority DESC, seq LIMIT ?",
+    agent,
+    limit,
+  );
+}
+
 /** Every change to a task goes through here, which keeps the queues' counts true. */
 export async function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): Promise<TaskRow> {
   const columns = { ...changes, updated_at: tx.now };
@@ -95,7 +108,7 @@ export async function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow
   if (updated !== 1) throw new Error(`task ${task.id} was no longer ${task.state} inside its transaction`);
   const changed = { ...task, ...columns };
   if (changed.agent !== task.agent) {
-    await tx.run(`UPDATE queues SET ${task.state} = ${task.state} - 1 WHERE agent = ?`, task.agent);
+    await uncountTask(tx, task);
     await countTask(tx, changed);
   } else if (changed.state !== task.state) await countTask(tx, changed, task.state);
   return changed;
@@ -111,4 +124,8 @@ export async function countTask(tx: Tx, { agent, state }: TaskRow, from?: TaskSt
     tx.now,
     agent,
   );
+}
+
+export async function uncountTask(tx: Tx, { agent, state }: TaskRow): Promise<void> {
+  await tx.run(`UPDATE queues SET ${state} = ${state} - 1 WHERE agent = ?`, agent);
 }

@@ -5,7 +5,7 @@ import { Alarm, SECOND, toMs } from "../base/time.ts";
 import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "./fields.ts";
 import { events, progress, result } from "./inspect.ts";
 import type { EventRow } from "./journal.ts";
-import type { Access, Operation } from "./operation.ts";
+import type { Guarded, Operation } from "./operation.ts";
 import { listen, LISTENER_LEASE, stopListening } from "./presence.ts";
 import { signalInputs, signals } from "./signals.ts";
 import type { Watcher } from "./watcher.ts";
@@ -25,9 +25,8 @@ export interface WaitContext {
   signal?: AbortSignal;
 }
 
-export interface Wait<Schema extends v.GenericSchema = v.GenericSchema, Result = unknown> {
-  input: Schema;
-  access: Access;
+export interface Wait<Schema extends v.GenericSchema = v.GenericSchema, Result = unknown>
+  extends Guarded<Schema> {
   run(context: WaitContext, input: v.InferOutput<Schema>): Promise<Result>;
 }
 
@@ -41,7 +40,8 @@ export const waitSignal = wait({
     timeout_seconds: v.optional(waitSeconds, 300),
     interval_seconds: v.optional(leaseSeconds),
   }),
-  access: { actsAs: "agent" },
+  // With no time to wait it is `signals`, which any machine may read.
+  access: (input) => input.timeout_seconds === 0 ? "paired" : { actsAs: "agent" },
   async run(context, { on, timeout_seconds, interval_seconds, ...input }) {
     if (timeout_seconds === 0) return context.call(signals, { agent: input.agent, on });
     const id = uniqueId();

@@ -10,10 +10,10 @@ import { dependenciesOf, hasStuckDependency, replacementOf, stuckUpstream } from
 import { planHandover } from "./handover.ts";
 import { decideLaunch } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
-import { supervisedHosts } from "./launches.ts";
 import { isListening } from "./presence.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import { findRun, openRunOf } from "./run-rows.ts";
+import { supervisedHosts } from "./supervisors.ts";
 import type { TaskRow } from "./task-rows.ts";
 
 export interface Explanation {

@@ -31,7 +31,7 @@ export function splitWords(words: string[], args: Record<string, Arg>): Words {
     }
     // Text such as "- item", "-1" or a diff's first line is no flag.
     const [, long, attached, short, glued] =
-      /^(?:--([a-z][\w-]*)(?:=([^]*))?|-([a-z])=?(\S+)?)$/i.exec(word) ?? [];
+      /^(?:--([A-Za-z][\w-]*)(?:=([^]*))?|-([A-Za-z])=?(\S+)?)$/.exec(word) ?? [];
     if (!long && !short) {
       positionals.push(word);
       continue;

@@ -1,15 +1,16 @@
 import { stripVTControlCharacters } from "node:util";
 import { BusError } from "../base/errors.ts";
 import { VERSION } from "../base/version.embed.ts";
-import { quoted } from "../base/words.ts";
+import { closest, quoted } from "../base/words.ts";
 import { describeBus } from "../project/bus-location.ts";
 import { commonArgs } from "./arguments.ts";
 import { type Command, GROUPS } from "./command.ts";
-import { commands } from "./commands.ts";
+import { allCommands } from "./commands.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** Help on one command, on those that share a first word, or on all. */
 export async function helpOn(name: string | undefined, program: string): Promise<string> {
+  const commands = await allCommands();
   const command = commands.find((command) => command.name === name);
   if (command) return await commandHelp(command, program);
   const listed = commands.filter((command) => name === undefined || command.name.startsWith(`${name} `));
@@ -37,7 +38,7 @@ export function exampleOf({ example }: Command, program: string): string {
 export async function welcome(invocation: Invocation): Promise<string> {
   const { location, project } = await invocation.session({ create: false });
   const steps = [
-    ["demo", "watch two scripted agents get work done"],
+    ["demo", "watch scripted agents get work done"],
     ...project.rosterPath ? [] : [["init", "write a roster for the clients on this machine"]],
     ["install", "give those clients the tools and skills"],
     ["supervise", "launch agents when work arrives"],
@@ -63,4 +64,12 @@ async function commandHelp(command: Command, program: string): Promise<string> {
     .replace(/ +$/gm, "")
     .replace(/^USAGE.*/m, (line) => command.rest ? `${line} ${command.rest}` : line);
   return `${usage}\nEXAMPLE\n\n  ${exampleOf(command, program)}`;
+}
+
+export async function unknownCommand(name: string): Promise<BusError> {
+  const names = (await allCommands()).filter((command) => command.group).map((command) => command.name);
+  const subcommands = names.filter((known) => known.startsWith(`${name} `));
+  if (subcommands.length > 0) return new BusError("usage", `choose one of: ${subcommands.join(", ")}.`);
+  const [meant] = closest(name, names.map((known) => known.split(" ")[0]!));
+  return new BusError("usage", `unknown command ${quoted(name)}.${meant ? ` Did you mean ${meant}?` : ""}`);
 }

@@ -1,11 +1,10 @@
 import { BusError, hasCode } from "../base/errors.ts";
 import { VERSION } from "../base/version.embed.ts";
-import { closest, quoted } from "../base/words.ts";
 import { errorLine } from "../reply/lines.ts";
-import { calledAs } from "../runtime/called-as.ts";
+import { calledAs, commandIndex } from "../runtime/called-as.ts";
 import { commonArgs, readValues, splitWords } from "./arguments.ts";
 import type { Command, Reply } from "./command.ts";
-import { commands } from "./commands.ts";
+import { findCommand } from "./commands.ts";
 import { Invocation } from "./invocation.ts";
 import { READER_GONE, say, sayAside, sayJson } from "./output.ts";
 
@@ -19,15 +18,15 @@ export async function main(argv: string[], program = calledAs()): Promise<number
     reportError(error, `${program}${command ? ` ${command.name}` : ""}`, invocation);
   process.on("uncaughtException", (error) => process.exit(report(error)));
   try {
-    const { name, words } = takeCommandName(argv);
+    const { name, words, found } = await takeCommand(argv);
+    command = found;
     if (name === undefined && words.some((word) => word === "--version" || word === "-v")) {
       return print(VERSION);
     }
     const help = () => import("./help.ts");
-    if (name === "help") return print(await (await help()).helpOn(takeCommandName(words).name, program));
-    command = commands.find((command) => command.name === name);
+    if (name === "help") return print(await (await help()).helpOn((await takeCommand(words)).name, program));
     if (name !== undefined && !command && !words.some((word) => word === "--help" || word === "-h")) {
-      throw unknownCommand(name);
+      throw await (await help()).unknownCommand(name);
     }
     const split = splitWords(words, { ...command?.args, ...commonArgs });
     if (split.flags.has("help")) return print(await (await help()).helpOn(name, program));
@@ -44,29 +43,19 @@ export async function main(argv: string[], program = calledAs()): Promise<number
   }
 }
 
-/** The command's one or two words, which `--db` and `--roster` may come before. */
-function takeCommandName(argv: string[]): { name?: string; words: string[] } {
-  const at = argv.findIndex((word, index) =>
-    !word.startsWith("-") && !/^--(db|roster)$/.test(argv[index - 1] ?? "")
-  );
+/** Takes the command's one or two words out. */
+async function takeCommand(argv: string[]): Promise<{ name?: string; found?: Command; words: string[] }> {
+  const at = commandIndex(argv);
   if (at < 0) return { words: argv };
-  const twoWords = argv.slice(at, at + 2).join(" ");
-  const name = commands.some((command) => command.name === twoWords) ? twoWords : argv[at]!;
-  return { name, words: argv.toSpliced(at, name === twoWords ? 2 : 1) };
+  const found = await findCommand(argv[at]!, argv.slice(at, at + 2).join(" "));
+  const name = found?.name ?? argv[at]!;
+  return { name, found, words: argv.toSpliced(at, name === argv[at] ? 1 : 2) };
 }
 
 function pathFlag(flags: Map<string, string>, name: string): string | undefined {
   // Most likely an unset shell variable, which must not select another bus.
   if (flags.get(name)?.trim() === "") throw new BusError("usage", `--${name} is empty.`);
   return flags.get(name);
-}
-
-function unknownCommand(name: string): BusError {
-  const names = commands.filter((command) => command.group).map((command) => command.name);
-  const subcommands = names.filter((known) => known.startsWith(`${name} `));
-  if (subcommands.length > 0) return new BusError("usage", `choose one of: ${subcommands.join(", ")}.`);
-  const [meant] = closest(name, names.map((known) => known.split(" ")[0]!));
-  return new BusError("usage", `unknown command ${quoted(name)}.${meant ? ` Did you mean ${meant}?` : ""}`);
 }
 
 function print(reply: Reply): 0 {

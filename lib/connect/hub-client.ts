@@ -2,8 +2,8 @@ import { Agent } from "node:https";
 import { BusError } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
-import { validate } from "../bus/dispatcher.ts";
-import { type CallName, operations, waits } from "../bus/operations.ts";
+import { type CallName, definitionOf, isWait, operations } from "../bus/operations.ts";
+import { validate } from "../bus/validate.ts";
 import type { HubLocation } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
 import { type Pairing, readPairing } from "../project/pairing.ts";
@@ -36,9 +36,9 @@ export function connectToHub(
     });
 
   async function send(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
-    if (!Object.hasOwn(waits, name)) {
+    if (!isWait(name)) {
       // JSON has no NaN or Infinity, and a text far over the limit is not worth sending.
-      if (Object.hasOwn(operations, name)) validate(operations[name as keyof typeof operations].input, input);
+      if (Object.hasOwn(operations, name)) validate((await definitionOf(name)).input, input);
       return post(caller, name, input);
     }
     try {

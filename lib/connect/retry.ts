@@ -4,10 +4,10 @@ import { BusError, hasCode } from "../base/errors.ts";
 import { parseDuration, SECOND, sleep, toMs } from "../base/time.ts";
 import { quoted } from "../base/words.ts";
 import type { Caller } from "../bus/caller.ts";
-import { Dispatcher, validate } from "../bus/dispatcher.ts";
-import { type CallName, waits } from "../bus/operations.ts";
+import { Dispatcher } from "../bus/dispatcher.ts";
+import { type CallName, definitionOf, isWait } from "../bus/operations.ts";
 import { REPLY_KEPT } from "../bus/requests.ts";
-import type { Wait } from "../bus/waits.ts";
+import { validate } from "../bus/validate.ts";
 import { type Environment, firstSet } from "../project/folders.ts";
 import type { Store } from "../store/store.ts";
 import type { Connection } from "./bus.ts";
@@ -26,7 +26,7 @@ export interface Link {
 export function retrying(link: Link, patienceMs = DEFAULT_PATIENCE): Connection {
   async function call(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
     const keyed = { ...caller, request: randomUUID() };
-    const waitMs = waitingTime(name, input);
+    const waitMs = await waitingTime(name, input);
     const [started, startedAt] = [performance.now(), Date.now()];
     const elapsed = () => performance.now() - started;
     let firstFailure: number | undefined;
@@ -80,9 +80,9 @@ export function patienceOf(env: Environment): number {
 }
 
 /** Undefined for a call that is not a wait. */
-function waitingTime(name: CallName, input: unknown): number | undefined {
-  if (!Object.hasOwn(waits, name)) return undefined;
-  const wait = waits[name as keyof typeof waits] as Wait;
+async function waitingTime(name: CallName, input: unknown): Promise<number | undefined> {
+  if (!isWait(name)) return undefined;
+  const wait = await definitionOf(name);
   const { timeout_seconds = Infinity } = validate(wait.input, input) as { timeout_seconds?: number };
   return timeout_seconds * SECOND;
 }

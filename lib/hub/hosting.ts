@@ -2,8 +2,8 @@
 import { hostname } from "node:os";
 import { BusError } from "../base/errors.ts";
 import { quoted } from "../base/words.ts";
-import { validate } from "../bus/dispatcher.ts";
 import { addMachine, findMachine, machineName, removeMachine } from "../bus/machines.ts";
+import { validate } from "../bus/validate.ts";
 import { openStore } from "../connect/open.ts";
 import { fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";
 import { databaseAt, describeBus, locateDatabase } from "../project/bus-location.ts";

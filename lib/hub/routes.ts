@@ -4,8 +4,9 @@ import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import { callerClaims } from "../bus/caller.ts";
-import { type Dispatcher, validate } from "../bus/dispatcher.ts";
-import { type CallName, waits } from "../bus/operations.ts";
+import type { Dispatcher } from "../bus/dispatcher.ts";
+import { type CallName, isWait } from "../bus/operations.ts";
+import { validate } from "../bus/validate.ts";
 import {
   CREDENTIAL_HEADER,
   type Envelope,
@@ -89,7 +90,7 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const verified = await withoutDetails(hub.gate.authenticate(headers.authorization));
   const { caller, input } = validate(callBody, await readJson(request, hub.limits));
   const call = () => hub.dispatcher.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
-  if (!Object.hasOwn(waits, name)) return call();
+  if (!isWait(name)) return call();
   response.writeHead(200, HEADERS).write(" ");
   const keepAlive = setInterval(() => response.write(" "), KEEP_ALIVE);
   return call().finally(() => clearInterval(keepAlive));

@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { validate } from "../bus/dispatcher.ts";
+import { validate } from "../bus/validate.ts";
 import type { Session } from "../connect/session.ts";
 import type { ClientLimits } from "./client-limits.ts";
 

@@ -51,7 +51,7 @@ export function locateDatabase(surroundings: Surroundings, project: Project): Da
 
 export function databaseAt(value: string, source: string, { cwd, env }: Surroundings): DatabaseLocation {
   if (isPostgresUrl(value)) return { kind: "postgres", url: value, source };
-  const scheme = /^([a-z][a-z0-9+]+):\/\//i.exec(value)?.[1];
+  const scheme = /^([A-Za-z][A-Za-z0-9+]+):\/\//.exec(value)?.[1];
   if (scheme === undefined) return { kind: "sqlite", path: resolvePath(value, cwd, env), source };
   throw new BusError(
     "storage",

@@ -6,7 +6,8 @@ import { BUDGET_PERIODS, WAKE_KINDS } from "../bus/caller.ts";
 import { agentName, dollars, leaseSeconds, waitSeconds, wholeNumber } from "../bus/fields.ts";
 
 /** Valid JSON, but with `\n` or `\t` where a Windows path had a backslash. */
-const MANGLED_PATH = /[\b\f]|(^|=)([a-z]:|\.{1,2}|~)[\n\r\t]|^[^ ]*[^\s;&|][\n\r\t][^ ]*\.[a-z0-9]{1,4}$/i;
+const MANGLED_PATH =
+  /[\b\f]|(^|=)([A-Za-z]:|\.{1,2}|~)[\n\r\t]|^[^ ]*[^\s;&|][\n\r\t][^ ]*\.[A-Za-z0-9]{1,4}$/;
 export const SINGLE_BACKSLASH =
   'looks like a Windows path with single backslashes; write "C:/tools" or "C:\\\\tools"';
 

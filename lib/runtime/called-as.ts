@@ -27,3 +27,10 @@ export function calledAs(): string {
 function pathWord(path: string): string {
   return process.platform === "win32" ? windowsWord(path) ?? `"${path}"` : shellWord(path);
 }
+
+/** Where the command's name is among the words, since `--db` and `--roster` may come before it; -1 if nowhere. */
+export function commandIndex(words: string[]): number {
+  return words.findIndex((word, index) =>
+    !word.startsWith("-") && !/^--(db|roster)$/.test(words[index - 1] ?? "")
+  );
+}

@@ -7,7 +7,7 @@ import { messageOf } from "../base/errors.ts";
 import { PINNED_DENO } from "../base/version.embed.ts";
 import { dataFolder, firstSet, kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
-import { calledAs } from "./called-as.ts";
+import { calledAs, commandIndex } from "./called-as.ts";
 import { ALSO_UNFIT, HANDED_OVER, runtimeArguments } from "./capability.ts";
 
 const DENO = process.platform === "win32" ? "deno.exe" : "deno";
@@ -40,7 +40,8 @@ export async function handOver(unfitness: string): Promise<number> {
     const exitCode = runtime ? await runOn(runtime, script) : undefined;
     if (exitCode !== undefined) return exitCode;
   }
-  if (isUnwatched()) {
+  const words = process.argv.slice(2);
+  if (NEVER_FETCH.includes(words[commandIndex(words)] ?? "")) {
     return giveUp(unfitness, `Run "${calledAs()} --version" once in a terminal to fetch Deno, or install`);
   }
   try {
@@ -49,15 +50,6 @@ export async function handOver(unfitness: string): Promise<number> {
   } catch (error) {
     return giveUp(`${unfitness}, and Deno could not be fetched (${messageOf(error)})`);
   }
-}
-
-/** Whether the command, which may follow `--db` and `--roster`, is one that must not fetch. */
-function isUnwatched(): boolean {
-  const words = process.argv.slice(2);
-  const command = words.find((word, index) =>
-    !word.startsWith("-") && !/^--(db|roster)$/.test(words[index - 1] ?? "")
-  );
-  return NEVER_FETCH.includes(command ?? "");
 }
 
 function giveUp(cause: string, remedy = "Install"): number {

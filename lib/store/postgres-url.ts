@@ -1,5 +1,5 @@
 export function isPostgresUrl(text: string): boolean {
-  return /^postgres(ql)?:\/\//i.test(text);
+  return /^postgres(ql)?:\/\//.test(text.toLowerCase());
 }
 
 /** Errs towards hiding too much, since a password that was not escaped may hold any character. */

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { commands } from "../../lib/cli/commands.ts";
+import { allCommands } from "../../lib/cli/commands.ts";
 import { scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 
@@ -121,7 +121,7 @@ test("help is grouped, every command has an example, and none of it creates a bu
   const project = scratchProject(t);
   const overview = await project.ok("--help");
   assert.match(overview, /\nTasks\n {2}push /);
-  for (const { name } of commands.filter((command) => command.group)) {
+  for (const { name } of (await allCommands()).filter((command) => command.group)) {
     assert.ok(overview.includes(`\n  ${name} `), name);
   }
   assert.match(await project.ok("claim", "--help"), /--lease[^]*EXAMPLE\n\n.* claim kimi/);

@@ -1,13 +1,16 @@
 // What programs may rely on, read from the tables that the product itself runs on.
 import { commonArgs } from "../../lib/cli/arguments.ts";
 import { GROUPS } from "../../lib/cli/command.ts";
-import { commands } from "../../lib/cli/commands.ts";
+import { allCommands } from "../../lib/cli/commands.ts";
 import { exampleOf } from "../../lib/cli/help.ts";
 import { operations, waits } from "../../lib/bus/operations.ts";
 import { TOOL_LIST } from "../../lib/mcp/tool-list.embed.ts";
 import { entrySchema, launchSchema } from "../../lib/project/roster-schema.ts";
 
-const calls = Object.entries({ ...operations, ...waits });
+const commands = await allCommands();
+const calls = await Promise.all(
+  Object.entries({ ...operations, ...waits }).map(async ([name, load]) => [name, await load()]),
+);
 const isPositional = ([, arg]) => arg.type === "positional";
 const isFlag = (entry) => !isPositional(entry);
 
@@ -83,11 +86,16 @@ function toolRow({ name, description, inputSchema: { properties, required = [] }
 function accessInWords(access) {
   if (typeof access === "function") return "depends on the input";
   if (typeof access === "string") return { paired: "any paired machine", admin: "admins" }[access] ?? access;
-  const [[rule, key]] = Object.entries(access);
+  return Object.entries(access).map(([rule, key]) => ruleInWords(rule, key)).join("; ");
+}
+
+function ruleInWords(rule, key) {
   return {
     actsAs: `the machine of \`${key}\``,
+    identifiesAs: `the machine of \`${key}\``,
+    registers: "any paired machine; a change, the agent's machine",
     holdsTask: "the holder's machine",
-    ownsTask: "the sender's and the target's machines, admins",
+    ownsTask: `the sender's and the target's machines of \`${key}\`, admins`,
     controlsAgent: "the agent's machine, admins",
     controlsRun: "the run's machine, admins",
   }[rule] ?? rule;

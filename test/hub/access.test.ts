@@ -3,7 +3,16 @@ import { operations, waits } from "../../lib/bus/operations.ts";
 import { test } from "../support/scratch.ts";
 import { refused, threeMachines, untilListening } from "./rig.ts";
 
-const RULES = ["actsAs", "holdsTask", "ownsTask", "controlsAgent", "controlsRun"];
+const RULES = [
+  "actsAs",
+  "readsAs",
+  "identifiesAs",
+  "registers",
+  "holdsTask",
+  "ownsTask",
+  "controlsAgent",
+  "controlsRun",
+];
 const KEEPER = { host: "any", keeper_pid: 1, keeper_birth: "b", log: "/log" };
 const BOUND = /kimi is bound to the machine laptop.* iab bind kimi \w+$/;
 const MEMBER = /is a member/;
@@ -25,12 +34,14 @@ async function folderOf(call, agent) {
   return (await call("presence")).find((row) => row.agent === agent).cwd;
 }
 
-test("every operation has an access rule that names one of its inputs", () => {
-  for (const [name, { access, input }] of Object.entries({ ...operations, ...waits })) {
+test("every operation has an access rule that names one of its inputs", async () => {
+  for (const [name, load] of Object.entries({ ...operations, ...waits })) {
+    const { access, input } = await load();
     const rules = typeof access === "function" ? [access({}), access({ force: true, agent: "a" })] : [access];
     for (const rule of rules.filter((rule) => rule !== "paired" && rule !== "admin")) {
-      const [[kind, field] = []] = Object.entries(rule ?? {});
-      assert.ok(RULES.includes(kind) && field in input.entries, `${name} has no usable access rule`);
+      const parts = Object.entries(rule ?? {});
+      const isUsable = ([kind, field]) => RULES.includes(kind) && field in input.entries;
+      assert.ok(parts.length > 0 && parts.every(isUsable), `${name} has no usable access rule`);
     }
   }
 });

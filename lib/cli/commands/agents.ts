@@ -2,10 +2,11 @@ import { resolvePath } from "../../project/folders.ts";
 import { parseCapabilities } from "../../reply/capabilities.ts";
 import * as lines from "../../reply/lines.ts";
 import { command, durationOption, option, positional } from "../command.ts";
+import { warn } from "../output.ts";
 
 const model = option("MODEL", "The model behind it, for model: scopes");
 
-export const agentCommands = [
+export const commands = [
   command({
     name: "whoami",
     group: "Agents",
@@ -50,5 +51,26 @@ export const agentCommands = [
         ttl_seconds: ttl,
         capabilities: capabilities === undefined ? undefined : parseCapabilities(capabilities),
       }),
+  }),
+  command({
+    name: "mcp",
+    group: "Agents",
+    summary: "Serve the bus's tools to an MCP client",
+    example: "claude mcp add iab -- {iab} mcp",
+    args: {
+      agent: option("NAME", "The identity, unless IAB_AGENT_NAME is set"),
+      "max-wait": durationOption("The longest a tool may block; by default just under the client's limit"),
+    },
+    async run(args, invocation) {
+      invocation.errorsGoAside = true;
+      const { serveMcp } = await import("../../mcp/server.ts");
+      const stop = invocation.signal("SIGINT", "SIGTERM");
+      await serveMcp(invocation.surroundings, {
+        agent: args.agent,
+        maxWaitSeconds: args["max-wait"],
+        stop,
+        warn,
+      });
+    },
   }),
 ];

@@ -18,7 +18,7 @@ const launchArgs = {
   host: option("NAME", "This machine's name, for launch.host (default: its paired or host name)"),
 };
 
-export const launchCommands = [
+export const commands = [
   command({
     name: "supervise",
     group: "Launch",

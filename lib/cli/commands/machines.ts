@@ -6,7 +6,7 @@ import { isTerminal, say, sayAside, STDOUT, warn } from "../output.ts";
 
 const LONGEST_CODE = 4096;
 
-export const machineCommands = [
+export const commands = [
   command({
     name: "hub init",
     group: "Machines",

@@ -10,7 +10,7 @@ const wake = toggle("Let it launch a recipient whose wake_on allows that");
 const limit = numberOption("N", "At most this many (default 1000)");
 const since = numberOption("SEQ", "Read after this number, moving no cursor");
 
-export const messageCommands = [
+export const commands = [
   command({
     name: "notify",
     group: "Messages",

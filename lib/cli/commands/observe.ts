@@ -13,9 +13,8 @@ import {
 } from "../command.ts";
 import { say, warn } from "../output.ts";
 import { isForPeople, present } from "../views/present.ts";
-import { upkeepCommands } from "./upkeep.ts";
 
-export const observeCommands = [
+export const commands = [
   command({
     name: "status",
     group: "Observe",
@@ -189,5 +188,4 @@ export const observeCommands = [
       }.`;
     },
   }),
-  ...upkeepCommands,
 ];

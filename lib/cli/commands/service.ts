@@ -7,7 +7,7 @@ const choiceArgs = {
 };
 const printSteps = toggle("Print the service manager's commands, and change nothing");
 
-export const serviceCommands = [
+export const commands = [
   command({
     name: "service install",
     group: "Launch",

@@ -1,12 +1,26 @@
 import { messageOf } from "../../base/errors.ts";
-import { choiceOption, command, option, toggle } from "../command.ts";
-import { isTerminal, say, sayAside, STDIN, warn } from "../output.ts";
+import { choiceOption, command, numberOption, option, toggle } from "../command.ts";
+import { say, warn } from "../output.ts";
 
-const MAX_HOOK_INPUT = 64 * 1024 * 1024;
-/** The exit code with which a background hook wakes Claude Code. */
-const WAKE = 2;
-
-export const setupCommands = [
+export const commands = [
+  command({
+    name: "demo",
+    group: "Get started",
+    summary: "Watch scripted agents work through a plan, in a temporary folder",
+    example: "demo",
+    args: { ui: toggle("Watch it in a browser, at a slower pace") },
+    async run({ ui }, invocation) {
+      const audience = ui ? (await import("../demo/audience.ts")).pageAudience() : undefined;
+      await (await import("../demo/demo.ts")).runDemo(invocation, audience);
+    },
+  }),
+  command({
+    name: "demo-agent",
+    summary: "One of the demo's scripted agents",
+    example: "demo-agent",
+    args: { "thinking-ms": numberOption("MS", "How long a task takes") },
+    run: async (args) => (await import("../demo/scripted-agent.ts")).playAgent(args["thinking-ms"]),
+  }),
   command({
     name: "init",
     group: "Get started",
@@ -45,27 +59,6 @@ export const setupCommands = [
         : undefined;
       const options = { ...flags, names: invocation.rest, scope, dryRun, roster, say };
       if (!await install(invocation.surroundings, options)) invocation.exitCode = 1;
-    },
-  }),
-  command({
-    name: "hook",
-    group: "Agents",
-    summary: "Tell a client, at the end of its turn, that a new signal waits",
-    example: "hook --agent claude --wait",
-    args: {
-      agent: { ...option("NAME", "The identity, unless IAB_AGENT_NAME is set"), required: true },
-      wait: toggle("Block until there is one, then exit 2, which wakes an idle Claude Code"),
-    },
-    async run({ agent, wait }, invocation) {
-      invocation.errorsGoAside = true;
-      const { runHook } = await import("../../setup/hook.ts");
-      const input = isTerminal(STDIN) ? "" : invocation.text({}, MAX_HOOK_INPUT);
-      const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
-      const reason = await runHook(invocation.surroundings, { agent: agent!, input, wait, stop });
-      if (reason === undefined) return;
-      if (!wait) return { decision: "block", reason };
-      sayAside(reason);
-      invocation.exitCode = WAKE;
     },
   }),
   command({

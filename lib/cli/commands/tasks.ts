@@ -18,7 +18,7 @@ const id = positional("The task's id");
 const attempt = numberOption("N", "The attempts value of your claim");
 const timeout = durationOption("Give up waiting after this long");
 
-export const taskCommands = [
+export const commands = [
   command({
     name: "push",
     group: "Tasks",

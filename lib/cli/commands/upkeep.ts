@@ -9,7 +9,7 @@ import { command, durationOption, positional, toggle } from "../command.ts";
 // Long enough for a writer that is waiting for the lock to take it.
 const PAUSE_BETWEEN_BATCHES = 5;
 
-export const upkeepCommands = [
+export const commands = [
   command({
     name: "backup",
     group: "Upkeep",

@@ -1,13 +1,17 @@
 import { BusError } from "../../base/errors.ts";
 import { plural } from "../../base/words.ts";
 import { SIGNAL_KINDS } from "../../bus/signals.ts";
-import { choiceOption, command, durationOption, positional, toggle } from "../command.ts";
-import { warn } from "../output.ts";
+import { choiceOption, command, durationOption, option, positional, toggle } from "../command.ts";
+import { isTerminal, sayAside, STDIN, warn } from "../output.ts";
+
+const MAX_HOOK_INPUT = 64 * 1024 * 1024;
+/** The exit code with which a background hook wakes Claude Code. */
+const WAKE = 2;
 
 const agent = positional("Whose queue and mailbox");
 const on = choiceOption(SIGNAL_KINDS, "What counts as a signal (default any)");
 
-export const waitCommands = [
+export const commands = [
   command({
     name: "watch",
     group: "Agents",
@@ -47,5 +51,26 @@ export const waitCommands = [
     example: "signals kimi",
     args: { agent, on },
     run: (args, { call }) => call("signals", args),
+  }),
+  command({
+    name: "hook",
+    group: "Agents",
+    summary: "Tell a client, at the end of its turn, that a new signal waits",
+    example: "hook --agent claude --wait",
+    args: {
+      agent: { ...option("NAME", "The identity, unless IAB_AGENT_NAME is set"), required: true },
+      wait: toggle("Block until there is one, then exit 2, which wakes an idle Claude Code"),
+    },
+    async run({ agent, wait }, invocation) {
+      invocation.errorsGoAside = true;
+      const { runHook } = await import("../../setup/hook.ts");
+      const input = isTerminal(STDIN) ? "" : invocation.text({}, MAX_HOOK_INPUT);
+      const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
+      const reason = await runHook(invocation.surroundings, { agent: agent!, input, wait, stop });
+      if (reason === undefined) return;
+      if (!wait) return { decision: "block", reason };
+      sayAside(reason);
+      invocation.exitCode = WAKE;
+    },
   }),
 ];

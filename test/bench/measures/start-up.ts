@@ -27,7 +27,7 @@ const onNode = (runtime, limits) => runtime.isDeno ? {} : limits;
 
 export async function claim(context) {
   const { rig, runtime } = context;
-  const rounds = 13;
+  const rounds = 101;
   rig.write("roster.json", JSON.stringify([{ name: "kimi" }, { name: "claude" }]));
   const client = await new McpClient(rig, runtime).initialize();
   for (let n = 0; n < 2 * (rounds + 1); n++) {
@@ -48,7 +48,7 @@ export async function claim(context) {
 export async function toolsList(context) {
   const { rig, runtime } = context;
   let list;
-  const found = await besideEmptyStart(context, 11, async () => {
+  const found = await besideEmptyStart(context, 31, async () => {
     let client;
     const time = await timed(async () => {
       client = await new McpClient(rig, runtime).initialize();
@@ -66,7 +66,7 @@ export async function toolsList(context) {
 
 export async function launch(context) {
   const { rig, runtime } = context;
-  const rounds = 7;
+  const rounds = 15;
   // An agent for each round, since one that settles nothing is backed off.
   const command = ["sh", "-c", 'date +%s%3N > "$IAB_AGENT_NAME.started"'];
   const agents = Array.from({ length: rounds + 1 }, (_, n) => ({ name: `agent-${n}`, launch: { command } }));
