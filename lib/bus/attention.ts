@@ -5,6 +5,7 @@ import type { Tx } from "../store/store.ts";
 import type { AgentRow } from "./agents.ts";
 import { describeSpent, spentAccount, spentAccounts } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
+import { replacementOf } from "./dependencies.ts";
 import { decideLaunch } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
 import { latestTasks } from "./task-list.ts";
@@ -56,12 +57,13 @@ async function deadTasks(tx: Tx): Promise<Finding[]> {
   })));
 }
 
-/** A failure is a settled result, which nothing dismisses, so it is news for a day. What it blocks stays. */
+/** A failure is a settled result, so it is news for a day or until it is replaced. What it blocks stays. */
 async function failedTasks(tx: Tx): Promise<Finding[]> {
   const recent = (await latestTasks(tx, { state: "failed" }, 4 * MOST_OF_A_KIND))
-    .filter((task) => task.updated_at > tx.now - DAY).slice(0, MOST_OF_A_KIND + 1);
+    .filter((task) => task.updated_at > tx.now - DAY);
   const findings: Finding[] = [];
   for (const task of recent) {
+    if (findings.length > MOST_OF_A_KIND || await replacementOf(tx, task)) continue;
     const { opening } = (await tx.get<{ opening: string }>(
       "SELECT SUBSTR(content, 1, 120) AS opening FROM results WHERE seq = ?",
       task.result_seq,

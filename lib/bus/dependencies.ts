@@ -6,7 +6,7 @@ import { changeTask, type TaskRow } from "./task-rows.ts";
 
 const IS_STUCK = "(t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blocked' AND t.blockers = 0))";
 
-/** How the journal's `cancel` event begins when `--replaces` caused it. The new id follows. */
+/** How the journal's event on a replaced task begins. The new id follows. */
 export const REPLACED_BY = "replaced by ";
 
 /**
@@ -64,11 +64,12 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
   );
 }
 
-/** The id of the task whose push cancelled this one. */
-export async function replacementOf(tx: Tx, cancelled: TaskRow): Promise<string | undefined> {
+/** The id of the task that has replaced this one since it last settled. */
+export async function replacementOf(tx: Tx, settled: TaskRow): Promise<string | undefined> {
   const event = await tx.get<{ detail: string }>(
-    "SELECT detail FROM events WHERE task_id = ? AND event = 'cancel' ORDER BY seq DESC LIMIT 1",
-    cancelled.id,
+    `SELECT detail FROM events WHERE task_id = ? AND (event IN ('cancel', 'publish') OR detail LIKE '${REPLACED_BY}%')
+     ORDER BY seq DESC LIMIT 1`,
+    settled.id,
   );
   return event?.detail.startsWith(REPLACED_BY) ? event.detail.slice(REPLACED_BY.length) : undefined;
 }

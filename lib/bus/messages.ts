@@ -117,7 +117,7 @@ export const replies = operation({
   },
 });
 
-export function presentMessage({ seq, author, at, message, broadcast_id, reply_to, wake }: MessageRow) {
+function presentMessage({ seq, author, at, message, broadcast_id, reply_to, wake }: MessageRow) {
   return { seq, author, at: iso(at), message, broadcast_id, reply_to, wake: wake === 1 };
 }
 

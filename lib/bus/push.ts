@@ -84,7 +84,8 @@ export const push = operation({
     await journal(tx, "push", task, notes.filter(Boolean).join(", "));
     if (replaced) {
       await moveDependants(tx, replaced, task);
-      if (!isSettled(replaced)) await cancelTask(tx, caller, replaced, REPLACED_BY + task.id);
+      if (isSettled(replaced)) await journal(tx, "replace", replaced, REPLACED_BY + task.id);
+      else await cancelTask(tx, caller, replaced, REPLACED_BY + task.id);
     }
     if (replaced || input.review_of.length > 0) await refuseSelfReview(tx, task, agent);
     const moved = await handOver(tx);

@@ -124,7 +124,7 @@ export const runs = operation({
 
 export type RunReport = ReturnType<typeof presentRun>;
 
-export function latestRunsOf(tx: Tx, agent: string, limit: number): Promise<RunRow[]> {
+function latestRunsOf(tx: Tx, agent: string, limit: number): Promise<RunRow[]> {
   return tx.all<RunRow>(
     "SELECT * FROM runs WHERE agent = ? ORDER BY started_at DESC, seq DESC LIMIT ?",
     agent,

@@ -60,8 +60,11 @@ async function examine(tx: Tx, caller: Caller, task: TaskRow): Promise<Finding> 
   switch (task.state) {
     case "done":
       return moving("It is done", `result ${id}`);
-    case "failed":
+    case "failed": {
+      const successor = await replacementOf(tx, task);
+      if (successor) return stalled(`It failed, and was replaced by ${successor}`, `show ${successor}`);
       return stalled("It failed, and its result says why", `requeue ${id}`);
+    }
     case "cancelled": {
       const successor = await replacementOf(tx, task);
       if (successor) return stalled(`It was cancelled and replaced by ${successor}`, `show ${successor}`);

@@ -1,7 +1,9 @@
 // `wake`, `supervise` and `stop` in words.
 import { shellWord } from "../base/shell.ts";
-import { iso, SECOND } from "../base/time.ts";
+import { iso, SECOND, sleep } from "../base/time.ts";
 import type { RunReport } from "../bus/runs.ts";
+import { journalEnd } from "../connect/bus.ts";
+import { busExists } from "../connect/open.ts";
 import { recoverRuns } from "../launch/recovery.ts";
 import { supervise, type SuperviseOptions } from "../launch/supervisor.ts";
 import { hostOf, type LaunchNews, type LaunchOptions, wake } from "../launch/wake.ts";
@@ -33,7 +35,7 @@ export async function runSupervisor(
   invocation: Invocation,
   options: Omit<SuperviseOptions, "interrupt" | "terminate">,
 ) {
-  const session = await invocation.session({ roster: "required", create: !(options.dryRun && options.once) });
+  const session = await invocation.session({ roster: "required", create: !options.dryRun });
   const signals = {
     interrupt: ctrlC(invocation),
     terminate: invocation.signal("SIGTERM", "SIGHUP"),
@@ -42,6 +44,12 @@ export async function runSupervisor(
   const stamped = (line: string) => options.once ? line : `${line} [${iso(Date.now())}]`;
   if (!options.once) {
     sayAside(stamped(`supervising ${session.roster!.path} on the bus ${describeBus(session.location)}`));
+  }
+  // A dry run creates no bus, and an empty stand-in would never hear of the real one.
+  const ending = AbortSignal.any(Object.values(signals));
+  while (options.dryRun && !options.once && !busExists(session.location)) {
+    await sleep(SECOND, ending);
+    if (ending.aborted) return;
   }
   await supervise(session, { ...options, ...signals }, (news) => {
     const line = stamped(describe(news, invocation.program));
@@ -61,7 +69,7 @@ export async function runSupervisor(
 export async function runStop(invocation: Invocation, address: string): Promise<string> {
   const session = await invocation.session();
   const { bus } = session;
-  let { seq } = await bus.call("events", { limit: 1 });
+  let seq = await journalEnd(bus);
   const { agent, run: id } = await bus.call("stop", { agent: address });
   const paused = `${agent} is paused until: ${invocation.program} resume ${agent}`;
   if (id === null) return `OK: no run was open. ${paused}`;

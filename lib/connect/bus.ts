@@ -24,6 +24,11 @@ export function busFor(connection: Connection, caller: () => Caller): Bus {
   return { call: (name, input, signal) => connection.call(caller(), name, input, signal) };
 }
 
+/** The latest event's number. It is also the cheapest call that shows whether the bus answers. */
+export async function journalEnd(bus: Bus, signal?: AbortSignal): Promise<number> {
+  return (await bus.call("events", { limit: 1 }, signal)).seq;
+}
+
 /** Whether the bus itself is in trouble, as against refusing this call. */
 export function isOutage(error: unknown): boolean {
   return hasCode(error, "unavailable", "storage");

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { BusError, hasCode } from "../base/errors.ts";
 import type { Caller } from "../bus/caller.ts";
 import { type BusLocation, describeBus, locateBus } from "../project/bus-location.ts";
@@ -29,6 +30,7 @@ export class Session {
   clues: IdentityClues = {};
   readonly #options: SessionOptions;
   #connection: Promise<Connection> | undefined;
+  #rosterStamp: string | undefined;
 
   static async open(surroundings: Surroundings, options: SessionOptions): Promise<Session> {
     const session = new Session(surroundings, options);
@@ -64,10 +66,16 @@ export class Session {
     };
   }
 
+  /** Looks at the file itself, since change events miss editors that replace it, and network folders. */
+  rosterIsEdited(): boolean {
+    return stampOf(this.project.rosterPath) !== this.#rosterStamp;
+  }
+
   /** Reads the roster, or reads it again. When it cannot be read, the one from before stays. */
   async loadRoster(): Promise<void> {
     const { roster: need = "optional", warn } = this.#options;
     const { rosterPath } = this.project;
+    this.#rosterStamp = stampOf(rosterPath);
     if (rosterPath === undefined) {
       if (need !== "required") return;
       throw new BusError(
@@ -125,5 +133,15 @@ export class Session {
         throw error;
       },
     );
+  }
+}
+
+function stampOf(path: string | undefined): string {
+  if (path === undefined) return "none";
+  try {
+    const { ino, size, mtimeMs, ctimeMs } = statSync(path);
+    return [ino, size, mtimeMs, ctimeMs].join();
+  } catch {
+    return "unreadable";
   }
 }

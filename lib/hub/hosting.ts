@@ -11,6 +11,7 @@ import { dataFolder, kindAt } from "../project/folders.ts";
 import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
 import { makeCertificate } from "./certificate.ts";
+import { faultLog } from "./fault-log.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
 import { readHubSettings, saveHubSettings } from "./hub-files.ts";
 import { startHub } from "./server.ts";
@@ -67,7 +68,7 @@ export async function initHub(surroundings: Surroundings, given: { name: string;
 export async function serveHub(
   surroundings: Surroundings,
   listen: string | undefined,
-  onFault: (error: unknown) => void,
+  log: (line: string) => void,
 ) {
   const { env, db, program } = surroundings;
   const settings = readHubSettings(dataFolder(env));
@@ -86,7 +87,8 @@ export async function serveHub(
       `the hub's bus ${location.path} is missing. Restore it, or repeat ${program} hub init.`,
     );
   }
-  const hub = await startHub({ ...settings, ...address, store: await openStore(location, env), onFault });
+  const store = await openStore(location, env);
+  const hub = await startHub({ ...settings, ...address, store, onFault: faultLog(log) });
   const { address: host, port } = hub.address;
   return {
     hub,

@@ -1,9 +1,10 @@
 // What `hub init` leaves in the data folder for `hub serve`.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import * as v from "valibot";
 import { BusError, messageOf } from "../base/errors.ts";
-import { writePrivateFile } from "../project/folders.ts";
-import { readSavedFile } from "../project/pairing.ts";
+import { kindAt, writePrivateFile } from "../project/folders.ts";
+import { readSavedFile } from "../project/saved-file.ts";
 import type { TlsIdentity } from "./certificate.ts";
 
 export interface HubSettings extends TlsIdentity {
@@ -14,10 +15,15 @@ export interface HubSettings extends TlsIdentity {
 
 export function readHubSettings(dataDir: string): HubSettings | undefined {
   const path = (name: string) => join(dataDir, "hub", name);
-  const saved = readSavedFile(path("hub.json"), ["url", "database"], "hub init");
+  if (!kindAt(path("hub.json"))) return undefined;
+  const saved = readSavedFile(
+    path("hub.json"),
+    v.object({ url: v.string(), database: v.string() }),
+    "hub init",
+  );
   try {
     const read = (name: string) => readFileSync(path(name), "utf8");
-    return saved && { ...saved, certificate: read("certificate.pem"), key: read("key.pem") };
+    return { ...saved, certificate: read("certificate.pem"), key: read("key.pem") };
   } catch (error) {
     throw new BusError(
       "storage",

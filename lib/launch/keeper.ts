@@ -6,7 +6,7 @@ import type { AgentDecision } from "../bus/launches.ts";
 import type { InputOf, OutputOf } from "../bus/operations.ts";
 import { LOCK_LEASE } from "../bus/run-rows.ts";
 import type { RunReport } from "../bus/runs.ts";
-import { type Bus, isOutage, persistently, untilAvailable } from "../connect/bus.ts";
+import { type Bus, isOutage, journalEnd, persistently, untilAvailable } from "../connect/bus.ts";
 import { writePrivateFile } from "../project/folders.ts";
 import { AwakeTimer } from "./awake-timer.ts";
 import { type Job, runMarker } from "./job.ts";
@@ -159,7 +159,7 @@ async function holdLock(
   let since_seq: number | undefined;
   while (!over.aborted) {
     try {
-      since_seq ??= (await bus.call("events", { limit: 1 }, over)).seq;
+      since_seq ??= await journalEnd(bus, over);
       const run = await renew();
       if (run.ended_at !== null) return end("the bus had already closed it");
       if (run.stop_reason !== null) end(run.stop_reason);

@@ -6,7 +6,7 @@ import type { Bus } from "../connect/bus.ts";
 import { runMarker } from "./job.ts";
 import { fateOf } from "./process-table.ts";
 import { endTree } from "./process-tree.ts";
-import { tidyUp } from "./run-files.ts";
+import { tidyUp, usageInLog } from "./run-files.ts";
 
 /** How often a keeper of this host is looked for. Elsewhere than on Linux, each look starts a process. */
 const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
@@ -34,7 +34,7 @@ export async function recoverRuns(bus: Bus, host: string): Promise<Recovery> {
   return recovery;
 }
 
-export function keeperFate(run: OpenRun, host: string): ReturnType<typeof fateOf> {
+function keeperFate(run: OpenRun, host: string): ReturnType<typeof fateOf> {
   return sameHost(run.host, host) ? fateOf(run.keeper_pid, run.keeper_birth) : "unseen";
 }
 
@@ -56,5 +56,5 @@ async function recoverRun(
   }
   tidyUp(run.log, id);
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
-  return bus.call("endRun", { id, outcome: "lost", detail });
+  return bus.call("endRun", { id, outcome: "lost", detail, ...await usageInLog(run.log, id) });
 }

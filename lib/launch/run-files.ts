@@ -1,6 +1,7 @@
 // The files that a run leaves on its host.
 import {
   closeSync,
+  createReadStream,
   mkdirSync,
   openSync,
   readdirSync,
@@ -11,7 +12,9 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type BusLocation, describeBus, folderFor } from "../project/bus-location.ts";
-import { writePrivateFile } from "../project/folders.ts";
+import { kindAt, writePrivateFile } from "../project/folders.ts";
+import { Tail } from "./tail.ts";
+import type { Usage } from "./usage-meter.ts";
 
 const HEAD_BYTES = 4 * 1024 * 1024;
 const TAIL_BYTES = 1024 * 1024;
@@ -24,30 +27,6 @@ export function logPath(dataDir: string, location: BusLocation, agent: string, r
 
 export function promptPath(log: string): string {
   return log.replace(/\.log$/, ".prompt");
-}
-
-/** Keeps the last `size` bytes of a stream in a fixed buffer. */
-export class Tail {
-  readonly #ring: Buffer;
-  total = 0;
-
-  constructor(size: number) {
-    this.#ring = Buffer.allocUnsafe(size);
-  }
-
-  add(chunk: Buffer): void {
-    const size = this.#ring.length;
-    const kept = chunk.subarray(Math.max(chunk.length - size, 0));
-    const copied = kept.copy(this.#ring, (this.total + chunk.length - kept.length) % size);
-    kept.copy(this.#ring, 0, copied);
-    this.total += chunk.length;
-  }
-
-  bytes(): Buffer {
-    const size = this.#ring.length;
-    if (this.total <= size) return this.#ring.subarray(0, this.total);
-    return Buffer.concat([this.#ring.subarray(this.total % size), this.#ring.subarray(0, this.total % size)]);
-  }
 }
 
 /** A log that keeps the beginning and the end of the output, however much there is. */
@@ -102,6 +81,18 @@ export function tidyUp(log: string, run: string): void {
   } catch {
     // A file that stays behind must not keep the run open.
   }
+}
+
+/** What a run had reported when its keeper died. The path comes from the bus, so it must hold the id. */
+export async function usageInLog(log: string, run: string): Promise<Usage> {
+  if (basename(log) !== `${run}.log` || kindAt(log) !== "file") return {};
+  const meter = new (await import("./usage-meter.ts")).UsageMeter();
+  try {
+    for await (const chunk of createReadStream(log, { end: HEAD_BYTES + TAIL_BYTES })) meter.add(chunk);
+  } catch {
+    // A log that cannot be read must not keep the run open.
+  }
+  return meter.finish();
 }
 
 function notePath(log: string): string {

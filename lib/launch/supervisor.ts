@@ -3,11 +3,11 @@ import { uniqueId } from "../base/names.ts";
 import { aborted, Alarm, SECOND, sleep } from "../base/time.ts";
 import type { AgentDecision } from "../bus/launches.ts";
 import { LISTENER_LEASE } from "../bus/presence.ts";
-import { type Bus, untilAvailable } from "../connect/bus.ts";
+import { type Bus, journalEnd, untilAvailable } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
 import type { LaunchSite } from "./job.ts";
 import { recoverRuns } from "./recovery.ts";
-import { reportRoster, RosterWatch } from "./roster-watch.ts";
+import { reloadRoster, reportRoster } from "./roster-reload.ts";
 import { act, type LaunchNews, type LaunchOptions, launchSite } from "./wake.ts";
 
 const EVENTS_AT_ONCE = 20;
@@ -65,20 +65,23 @@ class Supervisor {
   async runUntilEnded(): Promise<void> {
     const { interrupt, terminate, intervalMs } = this.#options;
     const ending = this.#ending;
-    const roster = new RosterWatch(this.#site.session, this.#tell, this.#alarm.ring, ending);
-    await roster.reloadIfEdited();
+    const { session } = this.#site;
+    reportRoster(session.roster!, this.#tell);
+    const rosterCheck = setInterval(() => session.rosterIsEdited() && this.#alarm.ring(), SECOND);
+    ending.addEventListener("abort", () => clearInterval(rosterCheck));
     ending.addEventListener("abort", this.#alarm.ring);
     // The first call is outside the loop, so that a bus that needs a repair ends the supervisor.
-    const start = await untilAvailable(() => this.#bus.call("events", { limit: 1 }), ending, this.#fault)
+    const start = await untilAvailable(() => journalEnd(this.#bus), ending, this.#fault)
       .catch((error) => ending.aborted ? undefined : Promise.reject(error));
-    if (!start) return;
+    if (start === undefined) return;
     const helpers = [
       this.#announce(ending),
-      this.#followJournal(start.seq, ending),
+      this.#followJournal(start, ending),
       this.#watchKeepers(ending),
     ];
     while (!ending.aborted) {
-      if (await roster.reloadIfEdited()) {
+      if (session.rosterIsEdited()) {
+        await reloadRoster(session, this.#tell);
         this.#rosterIsNew = true;
         this.#retryAt.clear();
       }

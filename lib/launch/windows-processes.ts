@@ -45,7 +45,7 @@ const LISTING_LASTS = 60 * SECOND;
 /** A root that died unobserved is taken to have had its pid this long: enough for a .cmd file to start its program. */
 const ASSUMED_TENURE = 30 * SECOND;
 
-export const LIST_QUERY = "Get-CimInstance Win32_Process -ErrorAction Stop | Where-Object CreationDate | " +
+const LIST_QUERY = "Get-CimInstance Win32_Process -ErrorAction Stop | Where-Object CreationDate | " +
   "ForEach-Object { '{0} {1} {2}' -f $_.ProcessId, $_.ParentProcessId, $_.CreationDate.ToFileTimeUtc() }";
 
 /** For a process that started between `notBefore` and now. Asking for the exact time would start PowerShell. */

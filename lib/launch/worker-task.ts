@@ -8,7 +8,7 @@ import { type Bus, persistently } from "../connect/bus.ts";
 import { decodeText } from "../project/text.ts";
 import { AwakeTimer } from "./awake-timer.ts";
 import { type Command, describeExit, endTree, exitOf, outputDrained, startTree } from "./process-tree.ts";
-import { Tail } from "./run-files.ts";
+import { Tail } from "./tail.ts";
 
 const SHOWN_BYTES = 2000;
 const STOP_GRACE = 2 * SECOND;
@@ -109,11 +109,12 @@ async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOp
 }
 
 function resultFrom(fault: string | undefined, stdout: Tail, stderr: Tail): string {
-  if (stdout.total > MAX_TEXT_BYTES) fault = "printed more than the limit of 8 MiB";
+  const tooMuch = "printed more than the limit of 8 MiB";
+  if (stdout.total > MAX_TEXT_BYTES) fault = tooMuch;
   if (fault === undefined) {
     try {
       const text = decodeText(stdout.bytes(), "its output");
-      if (Buffer.byteLength(text) > MAX_TEXT_BYTES) fault = "printed more than the limit of 8 MiB";
+      if (Buffer.byteLength(text) > MAX_TEXT_BYTES) fault = tooMuch;
       else if (/\S/.test(text)) return text;
       else fault = "printed nothing";
     } catch (error) {

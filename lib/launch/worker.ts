@@ -3,7 +3,7 @@ import { SECOND, sleep } from "../base/time.ts";
 import { plural } from "../base/words.ts";
 import type { OutputOf } from "../bus/operations.ts";
 import { backoffMs } from "../bus/run-rows.ts";
-import { type Bus, persistently, untilAvailable } from "../connect/bus.ts";
+import { type Bus, journalEnd, persistently, untilAvailable } from "../connect/bus.ts";
 import { requireProgram } from "./process-tree.ts";
 import { type Claim, type TaskOptions, workOn } from "./worker-task.ts";
 
@@ -46,7 +46,7 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
       return "failed";
     }
     const pauseMs = backoffMs(failures - options.maxFailures + 1);
-    const { seq } = await persistently(() => bus.call("events", { limit: 1 }), patience(options));
+    const seq = await persistently(() => journalEnd(bus), patience(options));
     warn(
       `${plural(failures, "task")} failed in a row, so the next waits ${pauseMs / SECOND} s. ` +
         `To go on now: ${options.program} resume ${agent}`,

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { BusError } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import { closest } from "../base/words.ts";
@@ -23,7 +22,7 @@ export class ToolRunner {
   readonly #options: ServerOptions;
   readonly #claims = new Map<string, number>();
   #session: Session | undefined;
-  #rosterStamp: string | undefined;
+  #hasRoster = false;
   #ready: Promise<unknown> = Promise.resolve();
   #seenAt = -Infinity;
 
@@ -64,11 +63,12 @@ export class ToolRunner {
   async #prepare(clientName: string | undefined): Promise<Session> {
     const session = this.#session ??= new Session(this.#surroundings, { warn: this.#options.warn });
     session.clues = { agent: this.#options.agent, clientName };
-    const { rosterPath } = session.project;
-    const file = rosterPath === undefined ? undefined : statSync(rosterPath, { throwIfNoEntry: false });
-    const stamp = `${file?.mtimeMs} ${file?.size}`;
-    if (stamp !== this.#rosterStamp) await session.loadRoster();
-    this.#rosterStamp = stamp;
+    if (!this.#hasRoster || session.rosterIsEdited()) {
+      // A roster that is refused has to be refused at the next call too.
+      this.#hasRoster = false;
+      await session.loadRoster();
+      this.#hasRoster = true;
+    }
     const agent = session.identity.name;
     if (agent !== undefined && performance.now() - this.#seenAt >= PRESENCE_EVERY) {
       this.#seenAt = performance.now();

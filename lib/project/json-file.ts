@@ -37,6 +37,17 @@ export async function placeInJson(text: string, path: JsonPath): Promise<string>
   }
 }
 
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+export function valueAt(document: unknown, at: JsonPath): unknown {
+  return at.reduce<unknown>(
+    (value, step) => typeof value === "object" && value !== null ? Reflect.get(value, step) : undefined,
+    document,
+  );
+}
+
 function countKeys(json: string): number {
   return json.match(/"\s*:/g)?.length ?? 0;
 }

@@ -1,9 +1,1 @@
-export {
-  applyEdits,
-  findNodeAtLocation,
-  modify,
-  parse,
-  parseTree,
-  printParseErrorCode,
-  visit,
-} from "jsonc-parser";
+export { findNodeAtLocation, parse, parseTree, printParseErrorCode, visit } from "jsonc-parser";

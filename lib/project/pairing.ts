@@ -1,11 +1,12 @@
 // What a machine keeps about the hub that it has joined.
-import { readFileSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
-import { BusError, messageOf } from "../base/errors.ts";
+import { BusError } from "../base/errors.ts";
 import { kindAt, writePrivateFile } from "./folders.ts";
+import { readSavedFile } from "./saved-file.ts";
 
-export const DEFAULT_HUB_PORT = 7447;
+const DEFAULT_HUB_PORT = 7447;
 
 export interface Pairing {
   url: string;
@@ -16,7 +17,14 @@ export interface Pairing {
 }
 
 export function readPairing(dataDir: string): Pairing | undefined {
-  return readSavedFile(pairingPath(dataDir), ["url", "certificate", "machine", "credential"], "join");
+  if (!kindAt(pairingPath(dataDir))) return undefined;
+  const schema = v.object({
+    url: v.string(),
+    certificate: v.string(),
+    machine: v.string(),
+    credential: v.string(),
+  });
+  return readSavedFile(pairingPath(dataDir), schema, "join");
 }
 
 export function savePairing(dataDir: string, pairing: Pairing): void {
@@ -25,21 +33,6 @@ export function savePairing(dataDir: string, pairing: Pairing): void {
 
 export function forgetPairing(dataDir: string): void {
   rmSync(pairingPath(dataDir), { force: true });
-}
-
-/** A JSON object of texts that the command `madeBy` wrote, if the file is there. */
-export function readSavedFile<Key extends string>(path: string, keys: Key[], madeBy: string) {
-  if (!kindAt(path)) return undefined;
-  const unusable = (cause: string) =>
-    new BusError("storage", `${path} ${cause}. Restore it, or remove it and repeat iab ${madeBy}.`);
-  try {
-    const shape = v.object(Object.fromEntries(keys.map((key) => [key, v.string()])));
-    return v.parse(shape, JSON.parse(readFileSync(path, "utf8"))) as Record<Key, string>;
-  } catch (error) {
-    // A parser's message may quote the file, which holds secrets.
-    const isDamaged = error instanceof SyntaxError || v.isValiError(error);
-    throw unusable(isDamaged ? "is damaged" : `cannot be read (${messageOf(error)})`);
-  }
 }
 
 /** `https://HOST:PORT` from that or from `HOST[:PORT]`. `source` names the flag or variable that gave it. */

@@ -30,6 +30,8 @@ export interface Project {
   dataDir: string;
   /** It may be missing, if a flag or a variable named it. */
   rosterPath?: string;
+  /** A flag or a variable named the roster. */
+  rosterIsNamed: boolean;
   dir?: string;
   workspace?: string;
   workspaceIsExplicit: boolean;
@@ -44,6 +46,7 @@ export function findProject({ env, cwd, roster }: Surroundings): Project {
   return {
     dataDir: dataFolder(env),
     rosterPath,
+    rosterIsNamed: named !== undefined,
     dir,
     workspace: explicit === undefined ? dir && workspaceNamedAfter(dir) : checkedWorkspace(explicit),
     workspaceIsExplicit: explicit !== undefined,

@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { BusError, messageOf } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { closest, quoted } from "../base/words.ts";
-import { isCommentKey, type JsonPath, parseJsonFile, placeInJson } from "./json-file.ts";
+import { isCommentKey, isObject, type JsonPath, parseJsonFile, placeInJson } from "./json-file.ts";
 import type { Roster } from "./roster.ts";
 import { entrySchema, launchSchema, type RosterEntry } from "./roster-schema.ts";
 import { readTextFile } from "./text.ts";
@@ -105,8 +105,4 @@ function withoutNulls(value: unknown, known: object = entrySchema.entries): unkn
       ? withoutNulls(item, {})
       : item,
   ]));
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -6,7 +6,7 @@ import { closest, quoted } from "../base/words.ts";
 import { type Environment, firstSet, homeFolder, kindAt, realPath, resolvePath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 
-export const CLIENT_IDS = ["claude", "codex", "gemini", "opencode", "cursor", "kimi", "codewhale"] as const;
+const CLIENT_IDS = ["claude", "codex", "gemini", "opencode", "cursor", "kimi", "codewhale"] as const;
 export const SCOPES = ["user", "project"] as const;
 export type ClientId = (typeof CLIENT_IDS)[number];
 export type Scope = (typeof SCOPES)[number];
@@ -18,7 +18,7 @@ const CALL_LIMIT_MS = CALL_LIMIT_SECONDS * 1000;
 const WEEK_SECONDS = 7 * 24 * 3600;
 
 /** Codex gives a server only the variables that are listed, and without these it would open another bus. */
-export const PASSED_VARIABLES = [
+const PASSED_VARIABLES = [
   ...["AGENT_NAME", "DB", "ROSTER"].flatMap((name) => [`IAB_${name}`, `ORCHESTRATOR_${name}`]),
   ...["DEBUG", "HOME", "HUB", "RETRY", "RUN", "RUNTIME", "SYNC", "TRUST_FS", "WORKSPACE"].map((name) =>
     `IAB_${name}`

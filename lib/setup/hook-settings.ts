@@ -1,8 +1,7 @@
 // iab's end-of-turn hook in a client's settings.
 import type { Launcher } from "../launch/launcher.ts";
-import type { JsonPath } from "../project/json-file.ts";
+import { type JsonPath, valueAt } from "../project/json-file.ts";
 import { ConfigFile } from "./config/config-file.ts";
-import { valueAt } from "./config/format.ts";
 import type { Target } from "./registration.ts";
 
 const OWN_COMMAND = /\biab(\.\w+)?['"]? hook --agent /;

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
-import { firstSet, kindAt, realPath } from "../project/folders.ts";
+import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { findProject, mainWorkTree, ROSTER_FILE, type Surroundings } from "../project/project.ts";
 import { chooseClients, noClientFound } from "./clients.ts";
@@ -55,9 +55,8 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
 
 /** The roster that was named or that this project has, else a new one at the project's top. */
 function rosterTarget(surroundings: Surroundings): string {
-  const { rosterPath } = findProject(surroundings);
-  const isNamed = surroundings.roster ?? firstSet(surroundings.env, "IAB_ROSTER", "ORCHESTRATOR_ROSTER");
-  if (isNamed) return rosterPath!;
+  const { rosterPath, rosterIsNamed } = findProject(surroundings);
+  if (rosterIsNamed) return rosterPath!;
   const tree = mainWorkTree(realPath(surroundings.cwd));
   const isAboveRepository = rosterPath && tree?.startsWith(join(realPath(dirname(rosterPath)), sep));
   return rosterPath && !isAboveRepository ? rosterPath : join(tree ?? surroundings.cwd, ROSTER_FILE);

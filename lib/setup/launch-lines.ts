@@ -106,12 +106,12 @@ export function launchLineFor(client: Client, dataDir: string): LaunchLine {
   }
 }
 
-export function allowedCommands(iab: string): string[] {
+function allowedCommands(iab: string): string[] {
   return AGENT_COMMANDS.map((command) => `${iab} ${command}`);
 }
 
 /** Outside the project, where the agent that it confines cannot edit it. */
-export function geminiPolicyPath(dataDir: string): string {
+function geminiPolicyPath(dataDir: string): string {
   return join(dataDir, "gemini-policy.toml");
 }
 

@@ -1,7 +1,7 @@
-import { statSync } from "node:fs";
 import { SECOND, sleep } from "../base/time.ts";
 import { isOutage } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
+import { kindAt } from "../project/folders.ts";
 import type { Overview } from "./wording.ts";
 
 // However busy the bus is, a viewer costs it only a few reads a second.
@@ -19,11 +19,9 @@ export async function* followOverview(
   session: Session,
   { activity, refreshSeconds, signal }: Following,
 ): AsyncGenerator<Overview | Error> {
-  let rosterStamp = stampOf(session.project.rosterPath);
   while (!signal.aborted) {
-    const stamp = stampOf(session.project.rosterPath);
-    if (stamp !== undefined && stamp !== rosterStamp) await session.loadRoster();
-    rosterStamp = stamp;
+    // An editor may have removed it for a moment.
+    if (session.rosterIsEdited() && kindAt(session.project.rosterPath!)) await session.loadRoster();
     try {
       const overview = await session.bus.call("overview", { activity }, signal);
       yield overview;
@@ -38,8 +36,4 @@ export async function* followOverview(
       await sleep(SECOND, signal);
     }
   }
-}
-
-function stampOf(path: string | undefined): number | undefined {
-  return path === undefined ? undefined : statSync(path, { throwIfNoEntry: false })?.mtimeMs;
 }

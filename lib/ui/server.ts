@@ -6,6 +6,7 @@ import type { AddressInfo } from "node:net";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
 import type { OutputOf } from "../bus/operations.ts";
 import { TASK_STATES } from "../bus/task-rows.ts";
+import { journalEnd } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
 import { followOverview } from "./follow.ts";
@@ -38,7 +39,7 @@ export interface PageServer {
 
 export async function servePage(session: Session, port = 0): Promise<PageServer> {
   // A bus that cannot be opened is this command's error, not the page's.
-  await session.bus.call("events", { limit: 1 });
+  await journalEnd(session.bus);
   const key = randomBytes(24).toString("base64url");
   const closing = new AbortController();
   const answering = new Set<Promise<unknown>>();

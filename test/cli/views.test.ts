@@ -48,6 +48,7 @@ test("every view fits 80 columns, with relative times and inert text", TMUX.opti
     log: /publish +kimi +fails: failed/,
     presence: /kimi +\w+ .*\$0\.00 +tests/,
     runs: /Nothing has been launched/,
+    machines: /No machine is paired/,
     budget: /kimi +\$1\.50 +\$1\.00 +\$0\.00/,
   };
   for (const [command, pattern] of Object.entries(expected)) {
@@ -56,7 +57,7 @@ test("every view fits 80 columns, with relative times and inert text", TMUX.opti
     assert.match(screen, pattern);
     assert.doesNotMatch(screen, /\d{4}-\d\d-\d\dT/);
     // A suggested command is never broken, and here it begins with the test's own path.
-    const lines = screen.split("\n").filter((line) => !/\$ |supervise$/.test(line.trimEnd()));
+    const lines = screen.split("\n").filter((line) => !/\$ |(supervise|--name HOST)$/.test(line.trimEnd()));
     assert.deepEqual(lines.filter((line) => line.trimEnd().length > 80), [], command);
     assert.ok(!view.screen("-e").includes(`${ESCAPE}[35m`), command);
     if (command === "status") assert.ok(view.screen("-e").includes(`${ESCAPE}[31m`));

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
-import { agent, QUICK, rig, test } from "./rig.ts";
+import { readFileSync, writeFileSync } from "node:fs";
+import { agent, eventually, GATED, QUICK, rig, test } from "./rig.ts";
 
 const jsonLines = (...items) => items.map((item) => `${JSON.stringify(item)}\n`).join("");
 const claudeResult = {
@@ -72,4 +72,17 @@ test("a run's own figure replaces what it published, and one with none counts co
   assert.deepEqual(supervisor.stderr().match(/warning: \S+/g), ["warning: uncounted"]);
   await bus.ok("budget", "silent", "--reset");
   await bus.reaches("s3", "done");
+});
+
+test("what a client had reported counts even if its keeper is killed", async (t) => {
+  const bus = await rig(t, [agent("opencode", `cat "$RIG/steps"; ${GATED}`)]);
+  writeFileSync(bus.path("steps"), CLIENTS.opencode[0]);
+  await bus.supervise();
+  await bus.push("opencode", "t1");
+  const run = await bus.running("opencode");
+  await eventually("the steps are in the log", () => readFileSync(run.log, "utf8") === CLIENTS.opencode[0]);
+  process.kill(run.keeper_pid, "SIGKILL");
+  const { outcome, cost_usd, tokens } = await bus.ended("opencode");
+  assert.deepEqual([outcome, cost_usd, tokens], ["lost", 0.625, 32]);
+  assert.equal((await bus.call("budgets", { agent: "opencode" })).items[0].spent_usd, 0.625);
 });

@@ -63,9 +63,16 @@ test("a dry run writes nothing, whether or not there is a bus", async (t) => {
   ]);
   assert.equal(await bus.ok("wake", "kimi", "--dry-run"), "NO_SIGNAL");
   assert.equal(await bus.ok("supervise", "--once", "--dry-run"), "NO_SIGNAL");
+  const left = await bus.supervise("--dry-run");
+  process.kill(left.child.pid, "SIGTERM");
+  assert.equal((await left.done).code, 0);
+  const early = await bus.supervise("--dry-run");
   assert.equal(existsSync(bus.env.IAB_HOME), false);
 
   for (const name of ["kimi", "never"]) await bus.push(name, name);
+  await early.says(/DRY_RUN: kimi/);
+  process.kill(early.child.pid, "SIGTERM");
+  await early.done;
   // A new cap, a refusal and a roster-only agent would each be written by a real run.
   bus.writeRoster(bus.session.roster.entries.map((entry) => ({ ...entry, budget_cap_usd: 9 })));
   const { path } = bus.session.location;

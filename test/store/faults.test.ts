@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { shellWord } from "../../lib/base/shell.ts";
+import { Doorbell } from "../../lib/store/doorbell.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { openDatabase } from "../../lib/store/sqlite-driver.ts";
 import { BUILT, onRuntime, scratchProject, startProcess } from "../support/product.ts";
-import { test } from "../support/scratch.ts";
+import { eventually, test } from "../support/scratch.ts";
 
 const agents = [{ name: "kimi" }];
 
@@ -137,4 +138,15 @@ test("a later migration runs once, and one that fails changes nothing", async (t
     id: "t",
     colour: null,
   });
+});
+
+test("a writer finds the doorbell again after its file was removed", async (t) => {
+  const path = join(t.folder(), "bus.db");
+  const [writer, listener] = [new Doorbell(path), new Doorbell(path)];
+  t.defer(() => writer.close());
+  writer.ring();
+  rmSync(writer.path);
+  let rings = 0;
+  t.defer(listener.listen(() => rings++));
+  await eventually("a ring is heard", () => (writer.ring(), rings > 0));
 });

@@ -75,6 +75,19 @@ behaviour("overview names what needs a person, until it is dealt with", async ({
   assert.deepEqual(await attention(), ["blocked: iab requeue fails"]);
 });
 
+behaviour("a failure that was replaced needs nobody, until it fails again", async ({ call }) => {
+  const { push, settle, attention } = await team(call);
+  await push("ann", "first");
+  await settle("ann", "first", "ERROR: no disk");
+  await push("ann", "second", { replaces: "first" });
+  await settle("ann", "second");
+  assert.deepEqual(await attention(), []);
+  assert.equal((await call("show", { task_id: "first" })).next, "iab show second");
+  await call("requeue", { task_id: "first" });
+  await settle("ann", "first", "ERROR: still no disk", { attempt: 2 });
+  assert.deepEqual(await attention(), ["failed: iab requeue first"]);
+});
+
 behaviour("overview shows a tripped breaker, a spent budget and the supervisor", async ({ as, advance }) => {
   const call = as({ roster: [{ name: "ann", launch }, { name: "bob", capUsd: 1 }] });
   const { push, settle, attention } = await team(call);

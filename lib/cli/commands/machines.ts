@@ -1,8 +1,9 @@
-import { BusError, messageOf } from "../../base/errors.ts";
-import { aborted, MINUTE } from "../../base/time.ts";
+import { BusError } from "../../base/errors.ts";
+import { aborted } from "../../base/time.ts";
 import { listSome } from "../../base/words.ts";
 import { command, jsonArg, option, optionalPositional, positional, toggle } from "../command.ts";
-import { isTerminal, say, sayAside, STDOUT, warn } from "../output.ts";
+import { say, sayAside, warn } from "../output.ts";
+import { present } from "../views/present.ts";
 
 const LONGEST_CODE = 4096;
 
@@ -33,7 +34,7 @@ export const commands = [
     async run({ listen }, invocation) {
       const ending = invocation.signal("SIGINT", "SIGTERM");
       const { serveHub } = await import("../../hub/hosting.ts");
-      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, faultLog());
+      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, sayAside);
       say(`OK: serving ${database} on ${listening}`);
       await aborted(ending);
       await hub.close();
@@ -90,17 +91,11 @@ export const commands = [
     args: jsonArg,
     async run({ json }, invocation) {
       const machines = await (await invocation.session({ create: false })).bus.call("machines", {});
-      if (json || !isTerminal(STDOUT)) return machines;
-      if (machines.length === 0) {
-        return `No machine is paired. Start with: ${invocation.program} hub init --name HOST`;
-      }
-      const width = Math.max("MACHINE".length, ...machines.map(({ machine }) => machine.length));
-      const line = (mark: string, machine: string, role: string, paired: string, agents: string) =>
-        `${mark} ${machine.padEnd(width)}  ${role.padEnd(6)}  ${paired.padEnd(10)}  ${agents}`;
-      const rows = machines.map(({ this_machine, machine, role, paired_at, agents }) =>
-        line(this_machine ? "*" : " ", machine, role, paired_at.slice(0, 10), listSome(agents) || "-")
+      return present(
+        { json, program: invocation.program },
+        machines,
+        (views, canvas) => views.machinesView(machines, canvas),
       );
-      return [line(" ", "MACHINE", "ROLE", "PAIRED", "AGENTS"), ...rows].join("\n");
     },
   }),
   command({
@@ -129,16 +124,3 @@ export const commands = [
     },
   }),
 ];
-
-/** Says a lasting fault once a minute, since every client meets it again at every try. */
-function faultLog(): (error: unknown) => void {
-  let last = { message: "", at: 0 };
-  return (error) => {
-    const message = messageOf(
-      error instanceof BusError && error.cause instanceof BusError ? error.cause : error,
-    );
-    if (message === last.message && performance.now() - last.at < MINUTE) return;
-    last = { message, at: performance.now() };
-    sayAside(`${new Date().toISOString()} ERROR: ${message}`);
-  };
-}

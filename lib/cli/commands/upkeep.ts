@@ -1,6 +1,7 @@
 import { BusError } from "../../base/errors.ts";
 import { sleep } from "../../base/time.ts";
 import { plural } from "../../base/words.ts";
+import { journalEnd } from "../../connect/bus.ts";
 import { busExists } from "../../connect/open.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import { resolvePath } from "../../project/folders.ts";
@@ -31,7 +32,7 @@ export const commands = [
         throw new BusError("not_found", `there is no bus at ${location.path}. Name one with --db or IAB_DB.`);
       }
       // Refuses a file that is not a bus.
-      await bus.call("events", { limit: 1 });
+      await journalEnd(bus);
       const target = resolvePath(file, cwd, env);
       const bytes = (await import("../../store/backup.ts")).backUp(location.path, target);
       return `OK: ${target} (${(bytes / 1e6).toFixed(1)} MB) is a checked copy of ${location.path}.`;

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
 import type { OutputOf } from "../../bus/operations.ts";
-import type { Bus } from "../../connect/bus.ts";
+import { type Bus, journalEnd } from "../../connect/bus.ts";
 import { Session } from "../../connect/session.ts";
 import { ownCommand } from "../../launch/launcher.ts";
 import type { Surroundings } from "../../project/project.ts";
@@ -139,7 +139,7 @@ async function narrate(bus: Bus, entry: Event): Promise<string | undefined> {
 /** A run outlives a supervisor that was killed, as it is on Windows, and must not outlive the demo. */
 async function endRuns(bus: Bus): Promise<void> {
   for (let tries = 0; tries < 20; tries++) {
-    const { seq } = await bus.call("events", { limit: 1 });
+    const seq = await journalEnd(bus);
     const open = await bus.call("openRuns", {});
     if (open.length === 0) return;
     for (const { id } of open) await bus.call("stopRun", { id, reason: "the demo ended" });

@@ -1,4 +1,4 @@
-// The terminal forms of `tasks`, `log`, `presence`, `runs` and `budget`.
+// The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
 import type { OutputOf } from "../../bus/operations.ts";
 import type { Session } from "../../connect/session.ts";
 import { count, money, presenceWord, relative, span, withRelativeTimes } from "../../ui/wording.ts";
@@ -154,6 +154,23 @@ export function budgetView(budgets: OutputOf<"budgets">["items"], canvas: Canvas
       at_cap && `to go on now: ${program} budget ${account} --reset`,
     ].filter((note) => typeof note === "string").flatMap((note) => wrap(["  "], [note, "dim"], width));
   return [heading!, ...budgets.flatMap((budget, at) => [rows[at]!, ...notesOn(budget)])];
+}
+
+export function machinesView(machines: OutputOf<"machines">, { width, program }: Canvas): Line[] {
+  if (machines.length === 0) return [[`No machine is paired. Start with: ${program} hub init --name HOST`]];
+  return table(
+    [{ title: "MACHINE", shrinks: true }, { title: "ROLE" }, { title: "PAIRED" }, {
+      title: "AGENTS",
+      fills: true,
+    }],
+    machines.map(({ machine, this_machine, role, paired_at, agents }) => [
+      [this_machine ? `${machine} (this one)` : machine, "bold"],
+      role,
+      paired_at.slice(0, 10),
+      agents.join(", ") || ["-", "dim"],
+    ]),
+    width,
+  );
 }
 
 function noAgents({ program }: Canvas): Line[] {

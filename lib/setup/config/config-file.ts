@@ -1,8 +1,8 @@
 import { accessSync, constants, readFileSync, statSync } from "node:fs";
 import { BusError, messageOf, systemCode } from "../../base/errors.ts";
 import { realPath, writePrivateFile } from "../../project/folders.ts";
-import type { JsonPath } from "../../project/json-file.ts";
-import { type Format, isTable, sameValue, type Table, valueAt } from "./format.ts";
+import { isObject, type JsonPath, valueAt } from "../../project/json-file.ts";
+import { type Format, sameValue, type Table } from "./format.ts";
 import { jsonFormat } from "./json-format.ts";
 import { tomlFormat } from "./toml-format.ts";
 
@@ -32,12 +32,12 @@ export class ConfigFile {
   private constructor(path: string, format: Format) {
     this.path = path;
     this.#format = format;
-    this.#original = readSettings(path);
+    this.#original = readConfig(path);
     this.#text = this.#original.replace(/^\ufeff/, "");
   }
 
   table(at: JsonPath): Table | undefined {
-    return this.#checked(at, isTable, "an object");
+    return this.#checked(at, isObject, "an object");
   }
 
   list(at: JsonPath): unknown[] | undefined {
@@ -96,7 +96,7 @@ export class ConfigFile {
   }
 }
 
-function readSettings(path: string): string {
+function readConfig(path: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
   } catch (error) {

@@ -11,17 +11,6 @@ export interface Format {
   remove(text: string, at: JsonPath): string;
 }
 
-export function isTable(value: unknown): value is Table {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-export function valueAt(document: unknown, at: JsonPath): unknown {
-  return at.reduce<unknown>(
-    (value, step) => typeof value === "object" && value !== null ? Reflect.get(value, step) : undefined,
-    document,
-  );
-}
-
 export function sameValue(a: unknown, b: unknown): boolean {
   return JSON.stringify(a) === JSON.stringify(b);
 }

@@ -1,7 +1,7 @@
 // smol-toml keeps no comments, so it only finds the statements here, and those are edited as text.
 import { BusError, messageOf } from "../../base/errors.ts";
-import type { JsonPath } from "../../project/json-file.ts";
-import { type Format, isTable, lineEndOf, valueAt } from "./format.ts";
+import { isObject, type JsonPath, valueAt } from "../../project/json-file.ts";
+import { type Format, lineEndOf } from "./format.ts";
 
 /** A table's header, a key with its value, or a line with neither, which has no path. */
 interface Statement {
@@ -52,9 +52,9 @@ export async function tomlFormat(): Promise<Format> {
     const statements = statementsOf(text === "" || text.endsWith("\n") ? text : text + lineEnd);
     const [table, key] = [at.slice(0, -1), at.at(-1)!];
     const header = statements.findIndex(({ path, isHeader }) => isHeader && isAt(path, table));
-    if (isTable(value) || header < 0) {
+    if (isObject(value) || header < 0) {
       // An entry written inline or with dotted keys becomes a table of its own.
-      const [path, content] = isTable(value)
+      const [path, content] = isObject(value)
         ? [at, value]
         : [table, { ...valueAt(parse(text), table) as object, [key]: value }];
       const nested = path.reduceRight<object>((inner, step) => ({ [step]: inner }), content);
@@ -98,7 +98,7 @@ export async function tomlFormat(): Promise<Format> {
 
 /** The keys that lead to the one value of a single parsed statement. */
 function keyPath(parsed: unknown): string[] {
-  const [key] = isTable(parsed) ? Object.keys(parsed) : [];
+  const [key] = isObject(parsed) ? Object.keys(parsed) : [];
   return key === undefined ? [] : [key, ...keyPath(valueAt(parsed, [key]))];
 }
 

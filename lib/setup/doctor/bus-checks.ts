@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { shellWord } from "../../base/shell.ts";
 import { Alarm, SECOND } from "../../base/time.ts";
+import { journalEnd } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
@@ -18,7 +19,7 @@ export async function checkBus(session: Session): Promise<{ findings: Finding[];
   const area = location.kind === "hub" ? "hub" : "bus";
   const name = `${describeBus(location)} (chosen by: ${location.source})`;
   try {
-    await session.bus.call("events", { limit: 1 });
+    await journalEnd(session.bus);
   } catch (error) {
     return { findings: [fromMessage(area, messageOf(error))], answers: false };
   }

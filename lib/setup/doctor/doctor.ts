@@ -5,7 +5,7 @@ import { VERSION } from "../../base/version.embed.ts";
 import { plural } from "../../base/words.ts";
 import { Session } from "../../connect/session.ts";
 import { launcherIn } from "../../launch/launcher.ts";
-import { uncountedCaps } from "../../launch/roster-watch.ts";
+import { uncountedCaps } from "../../launch/uncounted-caps.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { entryFor } from "../../project/roster.ts";

@@ -1,4 +1,5 @@
 import { BusError, messageOf } from "../../base/errors.ts";
+import { SECOND, sleep } from "../../base/time.ts";
 import type { Environment } from "../../project/folders.ts";
 import { findProgram } from "../../project/programs.ts";
 
@@ -70,7 +71,7 @@ export async function perform(manager: Manager, steps: Step[], env: Environment)
   for (const { args, mayFail, tries = 1 } of steps) {
     let answer = await askProgram(manager.program, args, env);
     for (let tried = 1; !answer?.succeeded && tried < tries; tried++) {
-      await new Promise((resolve) => setTimeout(resolve, 500));
+      await sleep(SECOND / 2);
       answer = await askProgram(manager.program, args, env);
     }
     if (answer?.succeeded || mayFail) continue;

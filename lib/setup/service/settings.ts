@@ -1,9 +1,8 @@
 // What a service pins besides its command line. It is in a private file, since it may hold passwords, and
 // since a scheduled task cannot set variables.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
-import { BusError, messageOf } from "../../base/errors.ts";
+import { readSavedFile } from "../../project/saved-file.ts";
 
 const settingsSchema = v.object({
   /** The roster, or the data folder of a hub. */
@@ -26,12 +25,5 @@ export const settingsPath = (folder: string) => join(folder, "settings.json");
 export const processPath = (folder: string) => join(folder, "process.json");
 
 export function readSettings(folder: string): Settings {
-  const path = settingsPath(folder);
-  try {
-    return v.parse(settingsSchema, JSON.parse(readFileSync(path, "utf8")));
-  } catch (error) {
-    // A parser's message quotes the file, and so perhaps a password.
-    const cause = error instanceof SyntaxError || v.isValiError(error) ? "it is damaged" : messageOf(error);
-    throw new BusError("storage", `${path} cannot be read (${cause}). Repeat: iab service install`);
-  }
+  return readSavedFile(settingsPath(folder), settingsSchema, "service install");
 }

@@ -1,6 +1,6 @@
-import { SECOND, sleep } from "../base/time.ts";
-import { type Bus, persistently } from "../connect/bus.ts";
-import { type Command, describeExit, requireProgram } from "../launch/process-tree.ts";
+import { SECOND, sleep } from "../../base/time.ts";
+import { type Bus, persistently } from "../../connect/bus.ts";
+import { type Command, describeExit, requireProgram } from "../process-tree.ts";
 import { ledgerInMemory, lookForNew, type SignalQuery, waitForNew } from "./new-signals.ts";
 
 const QUIET = 250;
@@ -18,7 +18,7 @@ export interface WatchExecOptions extends SignalQuery {
 export async function watchAndRun(bus: Bus, command: Command, options: WatchExecOptions): Promise<number> {
   const { agent, on, timeoutSeconds = Infinity, stop, warn } = options;
   const program = requireProgram(command);
-  const { x } = await import("../project/tinyexec.vendor.ts");
+  const { x } = await import("../../project/tinyexec.vendor.ts");
   const deadline = performance.now() + timeoutSeconds * SECOND;
   const ledger = ledgerInMemory();
   const ridingOut = <Result>(call: () => Promise<Result>) => persistently(call, { signal: stop });

@@ -1,7 +1,7 @@
 // A signal lasts until it is taken, so whatever acts once per signal has to tell new ones from old.
-import { SECOND, sleep } from "../base/time.ts";
-import type { SIGNAL_KINDS, Signals } from "../bus/signals.ts";
-import type { Bus } from "../connect/bus.ts";
+import { SECOND, sleep } from "../../base/time.ts";
+import type { SIGNAL_KINDS, Signals } from "../../bus/signals.ts";
+import { type Bus, journalEnd } from "../../connect/bus.ts";
 
 const RECENT_EVENTS = 500;
 const QUEUEING_EVENTS = ["push", "unblock", "expire", "requeue", "handover"];
@@ -28,7 +28,7 @@ export function ledgerInMemory(): Ledger {
 
 export async function lookForNew(bus: Bus, query: SignalQuery, ledger: Ledger) {
   for (;;) {
-    const { seq } = await bus.call("events", { limit: 1 });
+    const seq = await journalEnd(bus);
     const signals = await bus.call("signals", query);
     if (!signals.signalled) return { signals, seq, isNew: ledger([]) };
     const { items } = await bus.call("events", { agent: signals.agent, limit: RECENT_EVENTS });
@@ -56,11 +56,9 @@ export async function waitForNew(
       // An agent that leaves a signal waiting does not count as listening, so a supervisor may step in.
       await bus.call("waitEvents", { since_seq: seq, limit: 1, timeout_seconds }, stop);
       await sleep(PAUSE_ON_A_BUSY_BUS, stop);
-    } else {await bus.call(
-        "waitSignal",
-        { agent, on, timeout_seconds, interval_seconds: intervalSeconds },
-        stop,
-      );}
+    } else {
+      await bus.call("waitSignal", { agent, on, timeout_seconds, interval_seconds: intervalSeconds }, stop);
+    }
   }
   return undefined;
 }

@@ -1,18 +1,18 @@
 // What a client runs at the end of each turn, to learn that a signal waits for its agent.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { hasCode, systemCode } from "../base/errors.ts";
-import { uniqueId } from "../base/names.ts";
-import { SECOND } from "../base/time.ts";
-import { persistently } from "../connect/bus.ts";
-import { busExists } from "../connect/open.ts";
-import { Session } from "../connect/session.ts";
-import { launcherIn } from "../launch/launcher.ts";
-import { describeSignals } from "../launch/prompt.ts";
-import { describeBus, folderFor } from "../project/bus-location.ts";
-import { firstSet, kindAt, writePrivateFile } from "../project/folders.ts";
-import type { Surroundings } from "../project/project.ts";
-import { valueAt } from "./config/format.ts";
+import { hasCode, systemCode } from "../../base/errors.ts";
+import { uniqueId } from "../../base/names.ts";
+import { SECOND } from "../../base/time.ts";
+import { persistently } from "../../connect/bus.ts";
+import { busExists } from "../../connect/open.ts";
+import { Session } from "../../connect/session.ts";
+import { describeBus, folderFor } from "../../project/bus-location.ts";
+import { firstSet, kindAt, writePrivateFile } from "../../project/folders.ts";
+import { valueAt } from "../../project/json-file.ts";
+import type { Surroundings } from "../../project/project.ts";
+import { launcherIn } from "../launcher.ts";
+import { describeSignals } from "../prompt.ts";
 import { type Ledger, lookForNew, waitForNew } from "./new-signals.ts";
 
 export interface HookOptions {
