@@ -13,11 +13,17 @@ export interface Dialect {
 /** The stored format, read without writing so that a refused database stays untouched. */
 export async function checkFormat(tx: Tx, label: string, dialect: Dialect, migrations = MIGRATIONS) {
   const format = await dialect.readFormat(tx);
-  if (format <= migrations.length) return format;
+  refuseNewerFormat(label, format, migrations.length);
+  return format;
+}
+
+/** Asked in every transaction, since a newer iab may upgrade a bus that this process has open. */
+export function refuseNewerFormat(label: string, format: number, known: number): void {
+  if (format <= known) return;
   throw new BusError(
     "storage",
-    `${label} has format ${format}, and this iab knows formats up to ${migrations.length}. ` +
-      "It was left untouched. Upgrade iab.",
+    `${label} has format ${format}, and this iab knows formats up to ${known}. ` +
+      "It was left untouched. Upgrade iab, and restart what is running.",
   );
 }
 

@@ -1,7 +1,7 @@
 import type { ReservedSql, Sql } from "postgres";
 import { BusError } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
-import { checkFormat, type Dialect, migrate } from "./migrate.ts";
+import { checkFormat, type Dialect, migrate, refuseNewerFormat } from "./migrate.ts";
 import { explainPostgresFailure } from "./postgres-errors.ts";
 import { withoutPassword } from "./postgres-url.ts";
 import { MIGRATIONS } from "./schema.ts";
@@ -27,6 +27,7 @@ export async function openPostgres(url: string, options: PostgresOptions = {}): 
     const dialect = postgresDialect(label, schema);
     const format = await store.read((tx) => checkFormat(tx, label, dialect, migrations));
     if (format < migrations.length) await migrate(store, dialect, migrations);
+    store.format = migrations.length;
     return store;
   } catch (error) {
     await store.close();
@@ -106,6 +107,8 @@ function postgresDialect(label: string, schema: string): Dialect {
 
 class PostgresStore implements Store {
   readonly label: string;
+  /** Set once the bus has this format. */
+  format: number | undefined;
   readonly #pool: Sql;
   readonly #schema: string;
   readonly #options: StoreOptions;
@@ -156,9 +159,12 @@ class PostgresStore implements Store {
     const all = (sql: string, ...params: Param[]) => this.#query(session, sql, params);
     let rang = false;
     try {
-      const opened = await this.#explained(session.unsafe(`${opening}; ${SERVER_CLOCK}`));
+      const stored = this.format === undefined ? "" : ", (SELECT format FROM iab_format) AS format";
+      const opened = await this.#explained(session.unsafe(`${opening}; ${SERVER_CLOCK}${stored}`));
+      const { now, format } = opened.flat().at(-1)!;
+      if (this.format !== undefined) refuseNewerFormat(this.label, format, this.format);
       const result = await work({
-        now: this.#options.clock?.() ?? opened.flat().at(-1)!.now,
+        now: this.#options.clock?.() ?? now,
         writable,
         all: async <Row>(sql: string, ...params: Param[]) => Array.from(await all(sql, ...params)) as Row[],
         get: async <Row>(sql: string, ...params: Param[]) =>

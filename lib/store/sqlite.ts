@@ -3,7 +3,7 @@ import { BusError } from "../base/errors.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
 import { prepareBusFile } from "./bus-file.ts";
 import { Doorbell } from "./doorbell.ts";
-import { checkFormat, type Dialect, migrate } from "./migrate.ts";
+import { checkFormat, type Dialect, migrate, refuseNewerFormat } from "./migrate.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { explainFailure, isBusy, notABus, openDatabase, Statement } from "./sqlite-driver.ts";
 import type { Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
@@ -73,6 +73,8 @@ class SqliteStore implements Store {
   readonly #listeners = new Set<() => void>();
   #turn: Promise<unknown> = Promise.resolve();
   #synchronous = "";
+  /** Set once the bus has this format. */
+  #format: number | undefined;
   #streak = 0;
   #wroteAt = 0;
   #closed = false;
@@ -91,6 +93,7 @@ class SqliteStore implements Store {
     // Not only when the bus is new: a restored copy may have lost the mode.
     await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
     if (format < migrations.length) await migrate(this, dialect, migrations);
+    this.#format = migrations.length;
   }
 
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
@@ -178,6 +181,10 @@ class SqliteStore implements Store {
     let rang = false;
     this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
     try {
+      if (this.#format !== undefined) {
+        const { user_version } = this.#statement("PRAGMA user_version").get<{ user_version: number }>()!;
+        refuseNewerFormat(this.label, user_version, this.#format);
+      }
       const result = await work({
         now: (this.#options.clock ?? Date.now)(),
         writable,

@@ -140,6 +140,20 @@ test("a later migration runs once, and one that fails changes nothing", async (t
   });
 });
 
+test("a process that has the bus open stops using it when a newer iab upgrades it", async (t) => {
+  const project = projectWithBus(t);
+  await project.ok("push", "kimi", "t", "x");
+  const older = await openSqlite(project.path);
+  const newer = await openSqlite(project.path, {
+    migrations: [...MIGRATIONS, "CREATE TABLE later (id {ID})"],
+  });
+  t.defer(() => Promise.all([older.close(), newer.close()]));
+  for (const mode of ["read", "write"]) {
+    await assert.rejects(older[mode]((tx) => tx.run("DELETE FROM tasks")), /Upgrade iab, and restart/);
+  }
+  assert.equal((await newer.read((tx) => tx.all("SELECT id FROM tasks"))).length, 1);
+});
+
 test("a writer finds the doorbell again after its file was removed", async (t) => {
   const path = join(t.folder(), "bus.db");
   const [writer, listener] = [new Doorbell(path), new Doorbell(path)];

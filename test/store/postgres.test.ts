@@ -53,9 +53,12 @@ test("another application's schema and a newer format are refused untouched", ne
   assert.equal((await query(`SELECT 1 FROM pg_tables WHERE schemaname = '${foreign.schema}'`)).length, 1);
 
   const { open } = scratchSchema(t);
-  await (await open()).close();
+  const older = await open();
+  t.defer(() => older.close());
   await (await open({ migrations: [...MIGRATIONS, "CREATE TABLE later (id {ID})"] })).close();
-  await assert.rejects(open(), new RegExp(`has format ${MIGRATIONS.length + 1}.*Upgrade iab`));
+  const refusal = new RegExp(`has format ${MIGRATIONS.length + 1}.*Upgrade iab`);
+  await assert.rejects(open(), refusal);
+  await assert.rejects(older.write((tx) => tx.run("DELETE FROM tasks")), refusal);
 });
 
 test("the doorbell rings without a poll, also after its connection was cut", needsPostgres, async (t) => {
