@@ -48,16 +48,20 @@ export function noteCapChanged(tx: Tx): void {
   withNoCapReached.delete(tx);
 }
 
+export function capMayBeReached(tx: Tx): boolean {
+  return !withNoCapReached.has(tx);
+}
+
 /** The accounts whose cap is reached, by name. */
 export async function spentAccounts(tx: Tx): Promise<BudgetRow[]> {
-  if (withNoCapReached.has(tx)) return [];
+  if (!capMayBeReached(tx)) return [];
   const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL");
   return spent.sort((a, b) => a.name < b.name ? -1 : 1);
 }
 
 /** The agent's account, if its cap is reached. */
 export async function spentAccount(tx: Tx, agent: string): Promise<BudgetRow | undefined> {
-  if (withNoCapReached.has(tx)) return undefined;
+  if (!capMayBeReached(tx)) return undefined;
   const { account } = await termsOf(tx, agent);
   return account && account.spent_until !== null ? account : undefined;
 }

@@ -3,9 +3,9 @@ import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { UnknownAgent } from "./agents.ts";
+import { capMayBeReached } from "./budget-accounts.ts";
 import type { Caller } from "./caller.ts";
 import { applyDue } from "./due.ts";
-import { handOver } from "./handover.ts";
 import { type Guarded, type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
 import { type CallName, definitionOf, type InputOf, type OutputOf } from "./operations.ts";
 import { UnknownTask } from "./task-rows.ts";
@@ -92,7 +92,7 @@ export class Dispatcher {
     const whole = async (tx: Tx) => {
       await applyDue(tx);
       const result = await work(tx);
-      if (tx.writable) await handOver(tx);
+      if (tx.writable && capMayBeReached(tx)) await (await import("./handover.ts")).handOver(tx);
       if (mode === "rehearse") throw new Rehearsed(result);
       return result;
     };

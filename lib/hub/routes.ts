@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
-import { callerClaims } from "../bus/caller.ts";
+import { callerClaims } from "../bus/caller-claims.ts";
 import type { Dispatcher } from "../bus/dispatcher.ts";
 import { type CallName, isWait } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";

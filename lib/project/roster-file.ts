@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { BusError, messageOf } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { closest, quoted } from "../base/words.ts";
-import { isCommentKey, isObject, type JsonPath, parseJsonFile, placeInJson } from "./json-file.ts";
+import { isCommentKey, isObject, type JsonPath, parseJsonFile } from "./json-file.ts";
 import type { Roster } from "./roster.ts";
 import { entrySchema, launchSchema, type RosterEntry } from "./roster-schema.ts";
 import { readTextFile } from "./text.ts";
@@ -47,7 +47,8 @@ export async function readRoster(path: string): Promise<Roster> {
       roster.entries.push(checked.entry);
       continue;
     }
-    const place = await placeInJson(text, [...(list === document ? [] : ["agents"]), index, ...checked.path]);
+    const { placeInJson } = await import("./lenient-json.ts");
+    const place = placeInJson(text, [...(list === document ? [] : ["agents"]), index, ...checked.path]);
     const subject = [name ?? `entry ${index + 1}`, checked.path.join(".")].filter(Boolean).join(": ");
     roster.problems.push({ name, message: `${path}:${place}: ${subject} ${checked.problem}.` });
   }

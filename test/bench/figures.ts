@@ -3,6 +3,17 @@ export function quantile(values, share) {
 }
 
 export const median = (values) => quantile(values, 0.5);
+
+/**
+ * The mean without the lowest and highest tenth. A shared machine moves between two speeds, and a median then
+ * jumps from one to the other.
+ */
+function trimmedMean(values) {
+  const cut = Math.round(values.length / 10);
+  const kept = values.toSorted((a, b) => a - b).slice(cut, values.length - cut);
+  return kept.reduce((sum, value) => sum + value) / kept.length;
+}
+
 export const rounded = (value) =>
   Number(value.toPrecision(3)).toLocaleString("en", { maximumFractionDigits: 4 });
 export const ms = (value) => `${rounded(value)} ms`;
@@ -13,7 +24,7 @@ export async function timed(work) {
   return performance.now() - start;
 }
 
-/** The median of each contender's samples. They take turns, so a change in the machine's load meets them all. */
+/** Each contender's typical sample. They take turns, so a change in the machine's load meets them all. */
 export async function interleaved(rounds, contenders, warmUps = 1) {
   const samples = Object.entries(contenders).map(([name, sample]) => ({ name, sample, values: [] }));
   for (let round = 0; round < warmUps + rounds; round++) {
@@ -21,7 +32,7 @@ export async function interleaved(rounds, contenders, warmUps = 1) {
       values.push(await sample(round));
     }
   }
-  return Object.fromEntries(samples.map(({ name, values }) => [name, median(values.slice(warmUps))]));
+  return Object.fromEntries(samples.map(({ name, values }) => [name, trimmedMean(values.slice(warmUps))]));
 }
 
 /** One line of the table. `must` and `goal` are ceilings, or floors if `atLeast`. */

@@ -7,4 +7,4 @@ for (const [name, open] of Object.entries(stepsOf)) {
   const steps = await open(`${name}-${sync}.db`, sync, "worker");
   contenders[name] = () => cyclesPerSecond(steps, 200);
 }
-finish(await interleaved(7, contenders, 3));
+finish(await interleaved(25, contenders, 3));
