@@ -42,7 +42,8 @@ export async function initHub(surroundings: Surroundings, given: { name: string;
       if (holder && !earlier) {
         throw new BusError(
           "conflict",
-          `this bus already has a machine ${machine}. Name this one with --machine.`,
+          `this bus already has a machine ${machine}. Name this one with --machine, or if that is this one, ` +
+            `first: ${program} revoke ${machine}${isNamed ? " (with the same --db)" : ""}`,
         );
       }
       for (const name of new Set([machine, paired?.machine ?? machine])) {

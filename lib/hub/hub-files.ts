@@ -27,8 +27,8 @@ export function readHubSettings(dataDir: string): HubSettings | undefined {
   } catch (error) {
     throw new BusError(
       "storage",
-      `the hub's certificate or key cannot be read (${messageOf(error)}). Restore it, or remove ` +
-        `${path("")}, repeat iab hub init and invite every machine again.`,
+      `the hub's certificate or key cannot be read (${messageOf(error)}). Restore it, or run iab leave, ` +
+        `remove ${path("")}, repeat iab hub init and invite every machine again.`,
     );
   }
 }

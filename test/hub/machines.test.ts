@@ -1,6 +1,6 @@
 // The built file on several machines, each a data folder of its own.
 import assert from "node:assert/strict";
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { needsPostgres, scratchDatabase } from "../support/postgres.ts";
@@ -156,4 +156,22 @@ test("a paired machine whose clock is an hour off behaves the same", async (t) =
 
 test("a machine on PostgreSQL whose clock is an hour off behaves the same", needsPostgres, async (t) => {
   await clockDoesNotMatter(t, scratchProject(t, { env: { IAB_DB: await scratchDatabase(t) } }));
+});
+
+test("a hub whose key is lost is set up again as its errors say, with its data", async (t) => {
+  const desk = await hubMachine(t, {
+    agents: [{ name: "kimi" }],
+    before: (desk) => desk.ok("push", "kimi", "t", "x"),
+  });
+  const folder = join(desk.env.IAB_HOME, "hub");
+  rmSync(join(folder, "key.pem"));
+  await fails(desk.run("hub", "serve"), /cannot be read.* iab leave, remove .* hub init/);
+  await desk.ok("leave", { env: { IAB_RETRY: "0" } });
+  rmSync(folder, { recursive: true });
+  const init = ["hub", "init", "--name", `127.0.0.1:${desk.port}`, "--machine", "desk"];
+  await fails(desk.run(...init), /already has a machine desk.* revoke desk$/m);
+  await desk.ok("revoke", "desk");
+  await desk.ok(...init);
+  await desk.serve();
+  assert.equal((await desk.json("claim", "kimi")).task_id, "t");
 });
