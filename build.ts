@@ -1,6 +1,6 @@
 // The file holds the program as chunks of text, and compiles only those that a command reaches: parsing
 // all of it takes longer than a claim does.
-import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
 import { basename, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -51,6 +51,20 @@ const withoutAjv: Plugin = {
   },
 };
 
+/** The SDK builds a schema for every message of the protocol as it loads. Marked as pure, the unused ones go. */
+const withoutUnusedSchemas: Plugin = {
+  name: "without-unused-schemas",
+  setup(bundler) {
+    bundler.onLoad({ filter: /[\\/]sdk[\\/]dist[\\/]esm[\\/]types\.js$/ }, ({ path }) => ({
+      // A declaration ends at the semicolon before the next line that is not indented and closes nothing.
+      contents: readFileSync(path, "utf8").replace(
+        /^((?:export )?const \w+Schema = )([^]*?);$(?=\n[^\s})\]])/gm,
+        "$1/* @__PURE__ */ (() => $2)();",
+      ),
+    }));
+  },
+};
+
 /** Gives the runtime's modules one spelling, whichever a library uses. */
 const prefixBuiltIns: Plugin = {
   name: "prefix-built-ins",
@@ -77,7 +91,7 @@ const { outputFiles, metafile } = await build({
   target: "es2022",
   write: false,
   metafile: true,
-  plugins: [embedValues, withoutAjv, prefixBuiltIns],
+  plugins: [embedValues, withoutAjv, withoutUnusedSchemas, prefixBuiltIns],
 });
 
 /** A chunk as the body of a function that takes `require` and returns the exports, which never change. */
