@@ -60,8 +60,8 @@ async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
   // A long claim may have begun before the journal's tail.
   for (const task of claimed.filter(({ id }) => !open.has(id)).slice(0, TAIL.runs)) {
     const claim = await tx.get<{ at: number }>(
-      "SELECT at FROM events WHERE task_id = ? AND event = 'claim' ORDER BY seq DESC LIMIT 1",
-      task.id,
+      "SELECT at FROM events WHERE task_seq = ? AND event = 'claim' ORDER BY seq DESC LIMIT 1",
+      task.seq,
     );
     begin(task.id, task.agent, claim?.at ?? task.updated_at);
   }

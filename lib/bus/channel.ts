@@ -20,13 +20,13 @@ export const announce = operation({
   mode: "write",
   async run(tx, caller, input) {
     const author = await resolveAuthor(tx, caller, input.author);
-    const { seq } = (await tx.get<{ seq: number }>(
-      "INSERT INTO announcements (author, at, topic, message) VALUES (?, ?, ?, ?) RETURNING seq",
+    const seq = await tx.insert(
+      "INSERT INTO announcements (author, at, topic, message) VALUES (?, ?, ?, ?)",
       author,
       tx.now,
       input.topic,
       input.message,
-    ))!;
+    );
     await journal(tx, "announce", { agent: author }, `announcement ${seq}`);
     return { seq };
   },

@@ -67,9 +67,9 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
 /** The id of the task that has replaced this one since it last settled. */
 export async function replacementOf(tx: Tx, settled: TaskRow): Promise<string | undefined> {
   const event = await tx.get<{ detail: string }>(
-    `SELECT detail FROM events WHERE task_id = ? AND (event IN ('cancel', 'publish') OR detail LIKE '${REPLACED_BY}%')
+    `SELECT detail FROM events WHERE task_seq = ? AND (event IN ('cancel', 'publish') OR detail LIKE '${REPLACED_BY}%')
      ORDER BY seq DESC LIMIT 1`,
-    settled.id,
+    settled.seq,
   );
   return event?.detail.startsWith(REPLACED_BY) ? event.detail.slice(REPLACED_BY.length) : undefined;
 }

@@ -5,7 +5,7 @@ import { membersOf, spentAccount, spentAccounts, termsOf } from "./budget-accoun
 import { waitingState } from "./dependencies.ts";
 import { journal } from "./journal.ts";
 import { reviewConflict } from "./reviews.ts";
-import { changeTask, queueOf, type TaskRow } from "./task-rows.ts";
+import { changeTask, headOfQueue, queueOf, type TaskRow } from "./task-rows.ts";
 
 /** Where a spent agent's waiting tasks go, or why they stay. */
 export type Handover = { to: string; obstacle?: undefined } | { to?: undefined; obstacle: string };
@@ -39,12 +39,10 @@ export async function planHandover(tx: Tx, agent: string): Promise<Handover> {
 }
 
 async function moveWaitingTasks(tx: Tx, from: string, to: string): Promise<void> {
-  const waiting = await tx.all<TaskRow>(
-    `SELECT * FROM tasks WHERE state = 'queued' AND agent = ?
-     UNION ALL SELECT * FROM tasks WHERE state = 'blocked' AND agent = ?`,
-    from,
-    from,
-  );
+  const waiting = [
+    ...await headOfQueue(tx, from, Number.MAX_SAFE_INTEGER),
+    ...await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'blocked' AND agent = ?", from),
+  ];
   for (const task of waiting.sort((a, b) => a.seq - b.seq)) {
     if (await reviewConflict(tx, task, to)) continue;
     if (!await isRegistered(tx, to)) await addAgent(tx, { program: "iab", role: "member", roster: [] }, to);

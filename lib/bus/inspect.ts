@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { iso } from "../base/time.ts";
-import type { Param, Tx } from "../store/store.ts";
+import type { Tx } from "../store/store.ts";
 import { resolveAddress } from "./agents.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { agentName, positive, sequence, taskId } from "./fields.ts";
@@ -89,7 +89,7 @@ export const show = operation({
       results: results.map(({ attempt, author, status, forced, at, content }) => (
         { attempt, author, status, forced: forced === 1, at: iso(at), content }
       )),
-      history: await latestEvents(tx, { task_id: task.id }, LATEST_EVENTS),
+      history: await latestEvents(tx, { task_seq: task.seq }, LATEST_EVENTS),
     };
   },
 });
@@ -124,10 +124,10 @@ export const events = operation({
   access: "paired",
   mode: "read",
   async run(tx, caller, { task_id, limit, since_seq, ...input }) {
-    if (task_id !== undefined) await requireTask(tx, caller, task_id);
+    const task_seq = task_id === undefined ? undefined : (await requireTask(tx, caller, task_id)).seq;
     const agent = input.agent && await resolveAddress(tx, caller, input.agent);
     return {
-      items: await latestEvents(tx, { task_id, agent }, limit, since_seq),
+      items: await latestEvents(tx, { task_seq, agent }, limit, since_seq),
       seq: await lastEventSeq(tx),
     };
   },
@@ -135,13 +135,11 @@ export const events = operation({
 
 async function latestEvents(
   tx: Tx,
-  filter: { task_id?: string; agent?: string },
+  filter: { task_seq?: number; agent?: string },
   limit: number,
   since?: number,
 ) {
-  const terms = Object.entries(filter).filter((term): term is [string, Param & string] =>
-    term[1] !== undefined
-  );
+  const terms = Object.entries(filter).filter(([, value]) => value !== undefined);
   const rows = await tx.all<EventRow>(
     `SELECT * FROM events WHERE ${terms.map(([column]) => `${column} = ? AND `).join("")}seq > ?
      ORDER BY seq ${since === undefined ? "DESC" : "ASC"} LIMIT ?`,

@@ -1,5 +1,6 @@
 import { iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
+import type { TaskRow } from "./task-rows.ts";
 
 export type EventName =
   | "register"
@@ -32,6 +33,8 @@ export interface EventRow {
   at: number;
   event: EventName;
   task_id: string | null;
+  /** What the index holds: numbers are added at its end, while ids would scatter. Null once the task is pruned. */
+  task_seq: number | null;
   /** Whose queue, mailbox or run changed. It decides which waits are woken. */
   agent: string | null;
   detail: string;
@@ -40,14 +43,16 @@ export interface EventRow {
 export async function journal(
   tx: Tx,
   event: EventName,
-  about: { agent: string | null; id?: string },
+  about: { agent: string | null } | Pick<TaskRow, "agent" | "id" | "seq">,
   detail = "",
 ): Promise<void> {
+  const task = "id" in about ? about : undefined;
   await tx.run(
-    "INSERT INTO events (at, event, task_id, agent, detail) VALUES (?, ?, ?, ?, ?)",
+    "INSERT INTO events (at, event, task_id, task_seq, agent, detail) VALUES (?, ?, ?, ?, ?, ?)",
     tx.now,
     event,
-    about.id ?? null,
+    task?.id ?? null,
+    task?.seq ?? null,
     about.agent,
     detail,
   );
@@ -58,6 +63,6 @@ export async function lastEventSeq(tx: Tx): Promise<number> {
   return (await tx.get<{ seq: number | null }>("SELECT MAX(seq) AS seq FROM events"))?.seq ?? 0;
 }
 
-export function presentEvent(row: EventRow) {
-  return { ...row, at: iso(row.at) };
+export function presentEvent({ seq, at, event, task_id, agent, detail }: EventRow) {
+  return { seq, at: iso(at), event, task_id, agent, detail };
 }

@@ -14,9 +14,9 @@ export interface Letter {
 
 /** Puts one notification in a mailbox and returns its number. The caller journals it. */
 export async function deliver(tx: Tx, letter: Letter): Promise<number> {
-  const row = await tx.get<{ seq: number }>(
+  const seq = await tx.insert(
     `INSERT INTO messages (recipient, author, at, broadcast_id, reply_to, wake, message)
-     VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
+     VALUES (?, ?, ?, ?, ?, ?, ?)`,
     letter.recipient,
     letter.author,
     tx.now,
@@ -26,7 +26,7 @@ export async function deliver(tx: Tx, letter: Letter): Promise<number> {
     letter.message,
   );
   await tx.run("UPDATE agents SET unread = unread + 1 WHERE name = ?", letter.recipient);
-  return row!.seq;
+  return seq;
 }
 
 export async function sendNotification(tx: Tx, letter: Letter): Promise<number> {

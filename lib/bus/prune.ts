@@ -109,10 +109,12 @@ function mightStillRun(tx: Tx, task: TaskRow): Promise<TaskRow[]> {
 
 async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Promise<void> {
   const { tx } = sweep;
-  const history = await tx.all<{ seq: number }>("SELECT seq FROM events WHERE task_id = ?", task.id);
+  const history = await tx.all<{ seq: number }>("SELECT seq FROM events WHERE task_seq = ?", task.seq);
   await removeRows(sweep, "events", history.filter(({ seq }) => seq !== newestEvent));
   await removeRows(sweep, "tasks", [task]);
   if (sweep.dryRun) return;
+  // The newest event stays, and must not pass for the history of a task that gets this number.
+  await tx.run("UPDATE events SET task_seq = NULL WHERE task_seq = ?", task.seq);
   for (const table of ["payloads", "results", "dependencies"]) {
     await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
   }
@@ -159,7 +161,7 @@ async function sweepRuns(sweep: Sweep) {
 async function sweepEvents(sweep: Sweep) {
   const batch = await batchOf<{ at: number; task_seq: number | null }>(
     sweep,
-    "SELECT x.seq, x.at, t.seq AS task_seq FROM events x LEFT JOIN tasks t ON t.id = x.task_id",
+    "SELECT seq, at, task_seq FROM events x",
   );
   const newest = await lastEventSeq(sweep.tx);
   const old = batch.filter(({ seq, at, task_seq }) =>

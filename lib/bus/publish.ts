@@ -42,9 +42,9 @@ export const publish = operation({
     if (force || held.state !== "claimed") await refuseOwnWork(tx, held, agent);
 
     const status: "done" | "failed" = content.startsWith("ERROR:") ? "failed" : "done";
-    const result = await tx.get<{ seq: number }>(
+    const result_seq = await tx.insert(
       `INSERT INTO results (task_seq, attempt, author, status, forced, at, bytes, content)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
       held.seq,
       held.attempts,
       agent,
@@ -54,9 +54,9 @@ export const publish = operation({
       Buffer.byteLength(content),
       content,
     );
-    const task = await changeTask(tx, held, { state: status, result_seq: result!.seq, lease_deadline: null });
+    const task = await changeTask(tx, held, { state: status, result_seq, lease_deadline: null });
     const how = force ? "forced" : `attempt ${task.attempts}`;
-    await journal(tx, "publish", { id: task.id, agent }, `${status}, ${how}`);
+    await journal(tx, "publish", { ...task, agent }, `${status}, ${how}`);
     await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), toMicro(input.cost_usd));
     await tellSender(tx, task);
     if (status === "done") await releaseDependants(tx, task);

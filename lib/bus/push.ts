@@ -106,14 +106,16 @@ async function requireTasks(tx: Tx, caller: Caller, ids: string[]): Promise<Task
   return tasks;
 }
 
-type NewTask = Omit<TaskRow, "seq" | "holder" | "lease_deadline" | "run_id" | "result_seq">;
+const NEW_COLUMNS = [
+  ...["id", "agent", "pushed_to", "sender", "sender_machine", "state", "priority"] as const,
+  ...["max_attempts", "attempts", "last_attempt", "blockers", "created_at", "updated_at"] as const,
+];
+const INSERT_TASK = `INSERT INTO tasks (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;
+
+type NewTask = Pick<TaskRow, (typeof NEW_COLUMNS)[number]>;
 
 async function insertTask(tx: Tx, columns: NewTask, payload: string): Promise<TaskRow> {
-  const names = Object.keys(columns);
-  const { seq } = (await tx.get<{ seq: number }>(
-    `INSERT INTO tasks (${names}) VALUES (${names.map(() => "?")}) RETURNING seq`,
-    ...Object.values(columns),
-  ))!;
+  const seq = await tx.insert(INSERT_TASK, ...NEW_COLUMNS.map((name) => columns[name]));
   const task = { ...columns, seq, holder: null, lease_deadline: null, run_id: null, result_seq: null };
   await tx.run("INSERT INTO payloads (task_seq, payload) VALUES (?, ?)", seq, payload);
   await countTask(tx, task);

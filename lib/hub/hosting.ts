@@ -10,6 +10,7 @@ import { databaseAt, describeBus, locateDatabase } from "../project/bus-location
 import { dataFolder, kindAt } from "../project/folders.ts";
 import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
+import { preferSmallHeap } from "../runtime/memory.ts";
 import { makeCertificate } from "./certificate.ts";
 import { faultLog } from "./fault-log.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
@@ -88,6 +89,7 @@ export async function serveHub(
       `the hub's bus ${location.path} is missing. Restore it, or repeat ${program} hub init.`,
     );
   }
+  preferSmallHeap();
   const store = await openStore(location, env);
   const hub = await startHub({ ...settings, ...address, store, onFault: faultLog(log) });
   const { address: host, port } = hub.address;

@@ -3,6 +3,7 @@ import { aborted, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.embed.ts";
 import type { Surroundings } from "../project/project.ts";
 import { errorLine } from "../reply/lines.ts";
+import { preferSmallHeap } from "../runtime/memory.ts";
 import type { ToolReply } from "./tool.ts";
 import { TOOL_LIST } from "./tool-list.embed.ts";
 import { type ServerOptions, ToolRunner } from "./tool-runner.ts";
@@ -24,8 +25,7 @@ A reply with next_offset or MORE is not complete: read the rest before you act o
 
 /** Serves MCP on standard input and output until the input closes. */
 export async function serveMcp(surroundings: Surroundings, options: ServerOptions): Promise<void> {
-  // Every open client keeps one of these, mostly idle, so memory counts for more than peak speed.
-  if (!process.versions.deno) process.getBuiltinModule("node:v8").setFlagsFromString("--optimize-for-size");
+  preferSmallHeap();
   const sdk = await import("./sdk.vendor.ts");
   const server = new sdk.Server({ name: "iab", version: VERSION }, {
     capabilities: { tools: {} },

@@ -170,6 +170,7 @@ class PostgresStore implements Store {
         get: async <Row>(sql: string, ...params: Param[]) =>
           (await all(sql, ...params))[0] as Row | undefined,
         run: async (sql, ...params) => (await all(sql, ...params)).count ?? 0,
+        insert: async (sql, ...params) => (await all(`${sql} RETURNING seq`, ...params))[0]!.seq,
         ring: () => void (rang = true),
       });
       await this.#explained(session.unsafe(rang ? `NOTIFY ${this.#schema}; COMMIT` : "COMMIT"));

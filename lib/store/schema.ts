@@ -90,7 +90,7 @@ CREATE TABLE tasks (
   CHECK ((state = 'done' OR state = 'failed') = (result_seq IS NOT NULL))
 );
 CREATE INDEX tasks_by_agent ON tasks (agent, seq);
-CREATE INDEX tasks_queued ON tasks (agent, priority DESC, seq) WHERE state = 'queued';
+CREATE INDEX tasks_queued ON tasks (agent, priority DESC, seq, id) WHERE state = 'queued';
 CREATE INDEX tasks_claimed ON tasks (run_id, lease_deadline) WHERE state = 'claimed';
 CREATE INDEX tasks_parked ON tasks (state, agent, seq)
   WHERE state = 'blocked' OR state = 'failed' OR state = 'dead' OR state = 'cancelled';
@@ -147,10 +147,11 @@ CREATE TABLE events (
   at {INT} NOT NULL,
   event TEXT NOT NULL,
   task_id {NAME},
+  task_seq {INT},
   agent {NAME},
   detail TEXT NOT NULL
 );
-CREATE INDEX events_by_task ON events (task_id, seq) WHERE task_id IS NOT NULL;
+CREATE INDEX events_by_task ON events (task_seq, seq) WHERE task_seq IS NOT NULL;
 CREATE INDEX events_by_agent ON events (agent, seq);
 
 CREATE TABLE runs (

@@ -41,6 +41,11 @@ export class Statement {
     return Number(this.#statement.run(...params).changes);
   }
 
+  /** Returns the new row's key, which is cheaper than RETURNING it. */
+  insert(params: Param[]): number {
+    return Number(this.#statement.run(...params).lastInsertRowid);
+  }
+
   #row<Row>(values: Record<number, unknown>): Row {
     const columns = this.#columns ??= this.#statement.columns().map(({ name }) => name);
     const row: Record<string, unknown> = {};

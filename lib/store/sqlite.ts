@@ -191,6 +191,7 @@ class SqliteStore implements Store {
         all: (sql, ...params) => Promise.resolve(this.#statement(sql).all(params)),
         get: (sql, ...params) => Promise.resolve(this.#statement(sql).get(params)),
         run: (sql, ...params) => Promise.resolve(this.#statement(sql).run(params)),
+        insert: (sql, ...params) => Promise.resolve(this.#statement(sql).insert(params)),
         ring: () => void (rang = true),
       });
       this.#statement("COMMIT").run();

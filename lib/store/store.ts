@@ -9,6 +9,8 @@ export interface Tx {
   get<Row>(sql: string, ...params: Param[]): Promise<Row | undefined>;
   /** Returns the number of rows changed. */
   run(sql: string, ...params: Param[]): Promise<number>;
+  /** Runs an INSERT of one row, and returns the `seq` that it got. */
+  insert(sql: string, ...params: Param[]): Promise<number>;
   /** Wakes every process's change listeners once this transaction has committed. */
   ring(): void;
 }

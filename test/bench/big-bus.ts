@@ -51,6 +51,6 @@ function multiply(database, count, state) {
   copy("tasks", "seq = 1", { seq: "n", id, agent, pushed_to: agent, holder, result_seq });
   copy("payloads", "task_seq = 1", { task_seq: "n" });
   if (state === "done") copy("results", "seq = 1", { seq: "n", task_seq: "n", author: agent });
-  copy("events", "task_id = 'first'", { seq: "NULL", task_id: id, agent });
+  copy("events", "task_id = 'first'", { seq: "NULL", task_id: id, task_seq: "n", agent });
   database.exec(`UPDATE queues SET ${state} = (SELECT COUNT(*) FROM tasks WHERE agent = queues.agent)`);
 }

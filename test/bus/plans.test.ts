@@ -23,7 +23,7 @@ async function recordedBus(t) {
       statements.set(sql, params);
       return tx[method](sql, ...params);
     };
-    return { ...tx, all: record("all"), get: record("get"), run: record("run") };
+    return { ...tx, all: record("all"), get: record("get"), run: record("run"), insert: record("insert") };
   };
   const bus = await openTestBus(t, {
     async open(t, clock) {

@@ -193,3 +193,13 @@ behaviour("prune works through many batches, and the journal counts on", async (
   assert.deepEqual(await ids(), []);
   assert.deepEqual((await call("events")).items.map((event) => event.seq), [seq, seq + 1]);
 });
+
+behaviour("a task that follows a pruned one has none of its history", async ({ call, advance }) => {
+  const { push, settle } = await team(call);
+  await push("ann", "old");
+  await settle("ann", "old");
+  advance(10);
+  assert.equal((await prune(call, 1)).tasks, 1);
+  await push("ann", "new");
+  assert.deepEqual((await call("show", { task_id: "new" })).history.map(({ event }) => event), ["push"]);
+});
