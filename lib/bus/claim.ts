@@ -10,7 +10,7 @@ import { inputsOf } from "./inputs.ts";
 import { journal } from "./journal.ts";
 import { operation } from "./operation.ts";
 import { callersRun, type RunRow } from "./run-rows.ts";
-import { changeTask, payloadOf, requireTask, type TaskRow } from "./task-rows.ts";
+import { changeTask, headOfQueue, payloadOf, requireTask, type TaskRow } from "./task-rows.ts";
 
 export const DEFAULT_LEASE_SECONDS = 900;
 
@@ -33,10 +33,9 @@ export const claim = operation({
           `or run: ${caller.program} budget ${agent} --reset`,
       );
     }
-    const next = input.task_id ? await namedTask(tx, caller, agent, input.task_id) : await tx.get<TaskRow>(
-      "SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ORDER BY priority DESC, seq LIMIT 1",
-      agent,
-    );
+    const next = input.task_id
+      ? await namedTask(tx, caller, agent, input.task_id)
+      : (await headOfQueue(tx, agent, 1))[0];
     if (!next) return null;
     const task = await changeTask(tx, next, {
       state: "claimed",

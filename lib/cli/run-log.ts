@@ -1,9 +1,8 @@
 import { closeSync, openSync, readSync } from "node:fs";
-import { basename } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Session } from "../connect/session.ts";
-import { logPath } from "../launch/run-files.ts";
+import { isLogOf, logPath } from "../launch/run-files.ts";
 import { kindAt } from "../project/folders.ts";
 import { printable } from "../reply/printable.ts";
 import { isTerminal, STDOUT, writeExactly } from "./output.ts";
@@ -16,10 +15,9 @@ export async function printRunLog(
   follow: boolean,
 ): Promise<void> {
   let run = await bus.call("readRun", { id });
-  // The path on the bus could name any file, so only a file named as this run's log is read.
   const find = () =>
     [logPath(project.dataDir, location, run.agent, id), run.log]
-      .find((path) => basename(path) === `${id}.log` && kindAt(path) === "file");
+      .find((path) => isLogOf(path, id) && kindAt(path) === "file");
   // A run is on record a moment before its keeper has opened the log.
   while (follow && !find() && run.ended_at === null && run.agent_pid === null) {
     await sleep(FOLLOW_EVERY);

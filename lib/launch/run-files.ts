@@ -25,6 +25,11 @@ export function logPath(dataDir: string, location: BusLocation, agent: string, r
   return join(dataDir, "logs", folderFor(describeBus(location)), agent, `${run}.log`);
 }
 
+/** A log's path comes from the bus and could name any file, so only one that is named after the run is used. */
+export function isLogOf(path: string, run: string): boolean {
+  return basename(path) === `${run}.log`;
+}
+
 export function promptPath(log: string): string {
   return log.replace(/\.log$/, ".prompt");
 }
@@ -71,7 +76,7 @@ export function noteScratchFile(log: string, scratchFile: string): void {
 
 /** Removes what an ended run no longer needs. The path may come from the bus, so each name must hold the id. */
 export function tidyUp(log: string, run: string): void {
-  if (basename(log) !== `${run}.log`) return;
+  if (!isLogOf(log, run)) return;
   try {
     rmSync(promptPath(log), { force: true });
     const scratchFile = readFileSync(notePath(log), "utf8");
@@ -83,9 +88,9 @@ export function tidyUp(log: string, run: string): void {
   }
 }
 
-/** What a run had reported when its keeper died. The path comes from the bus, so it must hold the id. */
+/** What a run had reported when its keeper died. */
 export async function usageInLog(log: string, run: string): Promise<Usage> {
-  if (basename(log) !== `${run}.log` || kindAt(log) !== "file") return {};
+  if (!isLogOf(log, run) || kindAt(log) !== "file") return {};
   const meter = new (await import("./usage-meter.ts")).UsageMeter();
   try {
     for await (const chunk of createReadStream(log, { end: HEAD_BYTES + TAIL_BYTES })) meter.add(chunk);
