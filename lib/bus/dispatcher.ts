@@ -2,20 +2,23 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
-import { UnknownAgent } from "./agents.ts";
-import { capMayBeReached } from "./budget-accounts.ts";
+import { UnknownAgent } from "./agents/addresses.ts";
+import { capMayBeReached } from "./budgets/accounts.ts";
 import type { Caller } from "./caller.ts";
 import { applyDue } from "./due.ts";
 import { type Guarded, type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
 import { type CallName, definitionOf, type InputOf, type OutputOf } from "./operations.ts";
-import { UnknownTask } from "./task-rows.ts";
+import { UnknownTask } from "./tasks/rows.ts";
 import { validate } from "./validate.ts";
-import type { Wait } from "./waits.ts";
-import { Watcher } from "./watcher.ts";
+import type { Wait } from "./waits/waits.ts";
+import { Watcher } from "./waits/watcher.ts";
 
 // A caller that has opened the file itself needs neither access checks nor request keys.
-let remoteRules: Promise<[typeof import("./access.ts"), typeof import("./requests.ts")]> | undefined;
-const loadRemoteRules = () => remoteRules ??= Promise.all([import("./access.ts"), import("./requests.ts")]);
+let remoteRules:
+  | Promise<[typeof import("./machines/access.ts"), typeof import("./machines/requests.ts")]>
+  | undefined;
+const loadRemoteRules = () =>
+  remoteRules ??= Promise.all([import("./machines/access.ts"), import("./machines/requests.ts")]);
 
 /** Validates a call, checks access and runs it in a transaction. One serves all the callers of a process. */
 export class Dispatcher {
@@ -92,7 +95,7 @@ export class Dispatcher {
     const whole = async (tx: Tx) => {
       await applyDue(tx);
       const result = await work(tx);
-      if (tx.writable && capMayBeReached(tx)) await (await import("./handover.ts")).handOver(tx);
+      if (tx.writable && capMayBeReached(tx)) await (await import("./budgets/fallback.ts")).handOver(tx);
       if (mode === "rehearse") throw new Rehearsed(result);
       return result;
     };

@@ -1,7 +1,7 @@
 // What time alone brings about. No daemon does it: whoever next looks at the bus does.
 import { NEVER } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
-import { noteNoCapReached } from "./budget-accounts.ts";
+import { noteNoCapReached } from "./budgets/accounts.ts";
 import { requireWrite } from "./operation.ts";
 
 export const TIMED_LEASES = "FROM tasks WHERE state = 'claimed' AND run_id IS NULL";

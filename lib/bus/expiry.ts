@@ -1,9 +1,9 @@
 import type { Tx } from "../store/store.ts";
 import { TIMED_LEASES } from "./due.ts";
-import { handOver } from "./handover.ts";
-import { endLease } from "./leases.ts";
-import { checkAllCaps } from "./spending.ts";
-import type { TaskRow } from "./task-rows.ts";
+import { handOver } from "./budgets/fallback.ts";
+import { endLease } from "./tasks/leases.ts";
+import { checkAllCaps } from "./budgets/spending.ts";
+import type { TaskRow } from "./tasks/rows.ts";
 
 /** Ends the leases and renews the budgets whose time has come. */
 export async function expire(tx: Tx): Promise<void> {

@@ -1,6 +1,6 @@
 import { iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
-import type { TaskRow } from "./task-rows.ts";
+import type { TaskRow } from "./tasks/rows.ts";
 
 export type EventName =
   | "register"

@@ -3,26 +3,26 @@
 import type { InferInput } from "valibot";
 import { BusError } from "../base/errors.ts";
 import type { Operation } from "./operation.ts";
-import type { Wait } from "./waits.ts";
+import type { Wait } from "./waits/waits.ts";
 
 export const operations = {
-  ...from(() => import("./identities.ts"), "whoami", "register"),
-  ...from(() => import("./presence.ts"), "heartbeat", "touch", "listen", "stopListening", "presence"),
-  ...from(() => import("./push.ts"), "push"),
-  ...from(() => import("./claim.ts"), "claim"),
-  ...from(() => import("./leases.ts"), "extend", "release"),
-  ...from(() => import("./publish.ts"), "publish"),
-  ...from(() => import("./reroute.ts"), "cancel", "requeue"),
-  ...from(() => import("./inspect.ts"), "result", "progress", "show", "state", "events"),
-  ...from(() => import("./signals.ts"), "signals"),
-  ...from(() => import("./messages.ts"), "notify", "poll", "broadcast", "replies"),
-  ...from(() => import("./channel.ts"), "announce", "channel"),
-  ...from(() => import("./budgets.ts"), "budgets", "resetBudget"),
-  ...from(() => import("./holds.ts"), "pause", "resume", "stop"),
-  ...from(() => import("./launches.ts"), "planLaunches", "rehearseLaunches", "beginRun"),
-  ...from(() => import("./supervisors.ts"), "reportSupervisor"),
+  ...from(() => import("./agents/register.ts"), "whoami", "register"),
+  ...from(() => import("./agents/presence.ts"), "heartbeat", "touch", "listen", "stopListening", "presence"),
+  ...from(() => import("./tasks/push.ts"), "push"),
+  ...from(() => import("./tasks/claim.ts"), "claim"),
+  ...from(() => import("./tasks/leases.ts"), "extend", "release"),
+  ...from(() => import("./tasks/publish.ts"), "publish"),
+  ...from(() => import("./tasks/reroute.ts"), "cancel", "requeue"),
+  ...from(() => import("./reports/inspect.ts"), "result", "progress", "show", "state", "events"),
+  ...from(() => import("./waits/signals.ts"), "signals"),
+  ...from(() => import("./messages/messages.ts"), "notify", "poll", "broadcast", "replies"),
+  ...from(() => import("./messages/channel.ts"), "announce", "channel"),
+  ...from(() => import("./budgets/budgets.ts"), "budgets", "resetBudget"),
+  ...from(() => import("./runs/pause.ts"), "pause", "resume", "stop"),
+  ...from(() => import("./runs/launches.ts"), "planLaunches", "rehearseLaunches", "beginRun"),
+  ...from(() => import("./runs/supervisors.ts"), "reportSupervisor"),
   ...from(
-    () => import("./runs.ts"),
+    () => import("./runs/runs.ts"),
     "renewRun",
     "stopRun",
     "endRun",
@@ -31,14 +31,14 @@ export const operations = {
     "readRun",
     "runs",
   ),
-  ...from(() => import("./machines.ts"), "machines", "invite", "revoke", "leave", "bind"),
-  ...from(() => import("./overview.ts"), "overview"),
-  ...from(() => import("./task-list.ts"), "tasks"),
+  ...from(() => import("./machines/machines.ts"), "machines", "invite", "revoke", "leave", "bind"),
+  ...from(() => import("./reports/overview.ts"), "overview"),
+  ...from(() => import("./reports/task-list.ts"), "tasks"),
   ...from(() => import("./prune.ts"), "prune"),
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */
-export const waits = from(() => import("./waits.ts"), "waitSignal", "waitResult", "waitEvents");
+export const waits = from(() => import("./waits/waits.ts"), "waitSignal", "waitResult", "waitEvents");
 
 type Table = typeof operations & typeof waits;
 type Definitions = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]>> };

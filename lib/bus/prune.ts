@@ -2,12 +2,12 @@
 import * as v from "valibot";
 import { HOUR, NEVER, toMs } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
-import { allAgents } from "./agents.ts";
-import { flag, positive, sequence } from "./fields.ts";
+import { allAgents } from "./agents/addresses.ts";
+import { flag, positive, sequence } from "./schemas.ts";
 import { journal, lastEventSeq } from "./journal.ts";
 import { operation, requireWrite } from "./operation.ts";
-import { allOpenRuns } from "./run-rows.ts";
-import { isSettled, type TaskRow, uncountTask } from "./task-rows.ts";
+import { allOpenRuns } from "./runs/rows.ts";
+import { isSettled, type TaskRow, uncountTask } from "./tasks/rows.ts";
 
 const TABLES = ["tasks", "messages", "runs", "events"] as const;
 const BATCH = 250;

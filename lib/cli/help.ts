@@ -3,9 +3,9 @@ import { BusError } from "../base/errors.ts";
 import { VERSION } from "../base/version.embed.ts";
 import { closest, quoted } from "../base/words.ts";
 import { describeBus } from "../project/bus-location.ts";
-import { commonArgs } from "./arguments.ts";
-import { type Command, GROUPS } from "./command.ts";
-import { allCommands } from "./commands.ts";
+import { commonArgs } from "./parse/arguments.ts";
+import { type Command, GROUPS } from "./parse/command.ts";
+import { allCommands } from "./commands/table.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** Help on one command, on those that share a first word, or on all. */

@@ -2,9 +2,9 @@ import { BusError, hasCode } from "../base/errors.ts";
 import { VERSION } from "../base/version.embed.ts";
 import { errorLine } from "../reply/lines.ts";
 import { calledAs, commandIndex } from "../runtime/called-as.ts";
-import { commonArgs, readValues, splitWords } from "./arguments.ts";
-import type { Command, Reply } from "./command.ts";
-import { findCommand } from "./commands.ts";
+import { commonArgs, readValues, splitWords } from "./parse/arguments.ts";
+import type { Command, Reply } from "./parse/command.ts";
+import { findCommand } from "./commands/table.ts";
 import { Invocation } from "./invocation.ts";
 import { READER_GONE, say, sayAside, sayJson } from "./output.ts";
 

@@ -6,7 +6,7 @@ import { quoted } from "../base/words.ts";
 import type { Caller } from "../bus/caller.ts";
 import { Dispatcher } from "../bus/dispatcher.ts";
 import { type CallName, definitionOf, isWait } from "../bus/operations.ts";
-import { REPLY_KEPT } from "../bus/requests.ts";
+import { REPLY_KEPT } from "../bus/machines/requests.ts";
 import { validate } from "../bus/validate.ts";
 import { type Environment, firstSet } from "../project/folders.ts";
 import type { Store } from "../store/store.ts";

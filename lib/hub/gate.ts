@@ -3,7 +3,7 @@ import { timingSafeEqual } from "node:crypto";
 import { BusError } from "../base/errors.ts";
 import { MINUTE } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
-import { addMachine, findInvitation, findMachine, notPaired } from "../bus/machines.ts";
+import { addMachine, findInvitation, findMachine, notPaired } from "../bus/machines/machines.ts";
 import { hashOf, readBearer } from "../connect/wire.ts";
 import type { Store, Tx } from "../store/store.ts";
 

@@ -2,7 +2,7 @@
 import { hostname } from "node:os";
 import { BusError } from "../base/errors.ts";
 import { quoted } from "../base/words.ts";
-import { addMachine, findMachine, machineName, removeMachine } from "../bus/machines.ts";
+import { addMachine, findMachine, machineName, removeMachine } from "../bus/machines/machines.ts";
 import { validate } from "../bus/validate.ts";
 import { openStore } from "../connect/open.ts";
 import { fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";

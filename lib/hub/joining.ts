@@ -1,7 +1,7 @@
 // `invite`, `join` and `leave`.
 import * as v from "valibot";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
-import { machineName } from "../bus/machines.ts";
+import { machineName } from "../bus/machines/machines.ts";
 import { persistently } from "../connect/bus.ts";
 import { connectToHub } from "../connect/hub-client.ts";
 import { anotherCertificate, askHub } from "../connect/hub-request.ts";

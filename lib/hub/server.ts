@@ -3,7 +3,7 @@ import type { AddressInfo, Socket } from "node:net";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import { Dispatcher } from "../bus/dispatcher.ts";
-import { MAX_TEXT_BYTES } from "../bus/fields.ts";
+import { MAX_TEXT_BYTES } from "../bus/schemas.ts";
 import type { Store } from "../store/store.ts";
 import type { TlsIdentity } from "./certificate.ts";
 import { Gate } from "./gate.ts";

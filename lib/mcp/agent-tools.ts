@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { fitItems } from "../bus/lists.ts";
+import { fitItems } from "../bus/pages.ts";
 import { resolvePath } from "../project/folders.ts";
 import { parseCapabilities } from "../reply/capabilities.ts";
 import * as lines from "../reply/lines.ts";

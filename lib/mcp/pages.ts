@@ -1,5 +1,5 @@
 // Clients cut long results without saying so. These keep a reply whole and say where it goes on.
-import type { Page } from "../bus/lists.ts";
+import type { Page } from "../bus/pages.ts";
 import type { OutputOf } from "../bus/operations.ts";
 
 const size = (value: unknown) => JSON.stringify(value).length;

@@ -1,6 +1,6 @@
 import { harnessOf } from "../base/names.ts";
 import type { RosterFacts } from "../bus/caller.ts";
-import { MAX_SECONDS } from "../bus/fields.ts";
+import { MAX_SECONDS } from "../bus/schemas.ts";
 import type { Launch, RosterEntry } from "./roster-schema.ts";
 
 export interface Roster {

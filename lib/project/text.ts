@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
-import { tooLarge } from "../bus/fields.ts";
+import { tooLarge } from "../bus/schemas.ts";
 
 const CHUNK = 256 * 1024;
 

@@ -1,6 +1,6 @@
 // The headless command for each client, with the narrowest permissions that complete a task.
 import { join } from "node:path";
-import { launcherIn } from "../launch/launcher.ts";
+import { launcherIn } from "../launch/shim.ts";
 import { kindAt, writePrivateFile } from "../project/folders.ts";
 import { type Client, SERVER_NAME } from "./clients.ts";
 

@@ -2,7 +2,7 @@ import { SECOND, sleep } from "../base/time.ts";
 import { isOutage } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
 import { kindAt } from "../project/folders.ts";
-import type { Overview } from "./wording.ts";
+import type { Overview } from "../reply/display.ts";
 
 // However busy the bus is, a viewer costs it only a few reads a second.
 const LEAST_GAP = 200;

@@ -5,13 +5,13 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
 import type { OutputOf } from "../bus/operations.ts";
-import { TASK_STATES } from "../bus/task-rows.ts";
+import { TASK_STATES } from "../bus/tasks/rows.ts";
 import { journalEnd } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
 import { followOverview } from "./follow.ts";
 import { ASSETS } from "./page.embed.ts";
-import type { Overview } from "./wording.ts";
+import type { Overview } from "../reply/display.ts";
 
 // Any port, so that an SSH tunnel works. A name that merely resolves to loopback is another site's.
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;

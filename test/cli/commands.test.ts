@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { allCommands } from "../../lib/cli/commands.ts";
+import { allCommands } from "../../lib/cli/commands/table.ts";
 import { scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { Dispatcher } from "../../lib/bus/dispatcher.ts";
-import { addMachine } from "../../lib/bus/machines.ts";
+import { addMachine } from "../../lib/bus/machines/machines.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { AGENTS, answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";

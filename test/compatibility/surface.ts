@@ -1,7 +1,7 @@
 // What programs may rely on, read from the tables that the product itself runs on.
-import { commonArgs } from "../../lib/cli/arguments.ts";
-import { GROUPS } from "../../lib/cli/command.ts";
-import { allCommands } from "../../lib/cli/commands.ts";
+import { commonArgs } from "../../lib/cli/parse/arguments.ts";
+import { GROUPS } from "../../lib/cli/parse/command.ts";
+import { allCommands } from "../../lib/cli/commands/table.ts";
 import { exampleOf } from "../../lib/cli/help.ts";
 import { operations, waits } from "../../lib/bus/operations.ts";
 import { TOOL_LIST } from "../../lib/mcp/tool-list.embed.ts";

@@ -4,8 +4,8 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { Session } from "../../lib/connect/session.ts";
-import { processTable } from "../../lib/launch/process-table.ts";
-import { endTree } from "../../lib/launch/process-tree.ts";
+import { processTable } from "../../lib/launch/process/process-table.ts";
+import { endTree } from "../../lib/launch/process/process-tree.ts";
 import { scratchProject } from "../support/product.ts";
 import { eventually, test as anyTest } from "../support/scratch.ts";
 

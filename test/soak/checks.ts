@@ -1,6 +1,6 @@
 // The promises, checked against what the clients were told and what the bus holds. A result's content is its
 // ticket, `task#attempt`, so it shows whose work was kept whatever the journal says.
-import { TASK_STATES } from "../../lib/bus/task-rows.ts";
+import { TASK_STATES } from "../../lib/bus/tasks/rows.ts";
 
 export async function readBus({ query, integrity }) {
   return {

@@ -1,7 +1,7 @@
 // A real hub inside the test's process, on loopback.
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { addMachine } from "../../lib/bus/machines.ts";
+import { addMachine } from "../../lib/bus/machines/machines.ts";
 import { connectToHub } from "../../lib/connect/hub-client.ts";
 import { hashOf, newSecret } from "../../lib/connect/wire.ts";
 import { makeCertificate } from "../../lib/hub/certificate.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { Dispatcher } from "../../lib/bus/dispatcher.ts";
-import { TASK_STATES } from "../../lib/bus/task-rows.ts";
+import { TASK_STATES } from "../../lib/bus/tasks/rows.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { test } from "../support/scratch.ts";
 

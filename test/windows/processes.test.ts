@@ -4,10 +4,10 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { windowsWord } from "../../lib/base/shell.ts";
-import { psTable } from "../../lib/launch/process-table.ts";
-import { endTree } from "../../lib/launch/process-tree.ts";
-import { parseListing, windowsBirth, WindowsProcesses } from "../../lib/launch/windows-processes.ts";
-import { needing } from "../setup/service-rig.ts";
+import { psTable } from "../../lib/launch/process/process-table.ts";
+import { endTree } from "../../lib/launch/process/process-tree.ts";
+import { parseListing, windowsBirth, WindowsProcesses } from "../../lib/launch/process/windows-processes.ts";
+import { needing } from "../setup/service/rig.ts";
 import { startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 

@@ -9,7 +9,7 @@ import { SECOND } from "../../base/time.ts";
 import type { OutputOf } from "../../bus/operations.ts";
 import { type Bus, journalEnd } from "../../connect/bus.ts";
 import { Session } from "../../connect/session.ts";
-import { ownCommand } from "../../launch/launcher.ts";
+import { ownCommand } from "../../launch/shim.ts";
 import type { Surroundings } from "../../project/project.ts";
 import type { Invocation } from "../invocation.ts";
 import { say, warn } from "../output.ts";

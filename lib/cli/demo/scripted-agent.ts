@@ -1,7 +1,7 @@
 // A stand-in for a model: it runs the commands that the built-in prompt asks for, with fixed answers.
 import { execFileSync } from "node:child_process";
 import { sleep } from "../../base/time.ts";
-import { ownCommand } from "../../launch/launcher.ts";
+import { ownCommand } from "../../launch/shim.ts";
 import { NO_TASK } from "../../reply/lines.ts";
 import { PLAN } from "./plan.ts";
 

@@ -1,7 +1,7 @@
 // The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
 import type { OutputOf } from "../../bus/operations.ts";
 import type { Session } from "../../connect/session.ts";
-import { count, money, presenceWord, relative, span, withRelativeTimes } from "../../ui/wording.ts";
+import { count, money, presenceWord, relative, span, withRelativeTimes } from "../../reply/display.ts";
 import { fit, type Line, table, tinted, wrap } from "./screen.ts";
 
 // Enough for most names, so that the batches of a followed log line up.

@@ -1,6 +1,6 @@
 import { describeBus } from "../../project/bus-location.ts";
 import type { Session } from "../../connect/session.ts";
-import * as words from "../../ui/wording.ts";
+import * as words from "../../reply/display.ts";
 import { fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
 
 const KIND_WIDTH = 10;

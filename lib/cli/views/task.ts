@@ -1,5 +1,5 @@
 import type { OutputOf } from "../../bus/operations.ts";
-import { reasonOf, relative } from "../../ui/wording.ts";
+import { reasonOf, relative } from "../../reply/display.ts";
 import { type Canvas, eventLines } from "./lists.ts";
 import { type Line, tinted, wrap } from "./screen.ts";
 

@@ -11,8 +11,8 @@ import { describeBus, folderFor } from "../../project/bus-location.ts";
 import { firstSet, kindAt, writePrivateFile } from "../../project/folders.ts";
 import { valueAt } from "../../project/json-file.ts";
 import type { Surroundings } from "../../project/project.ts";
-import { launcherIn } from "../launcher.ts";
-import { describeSignals } from "../prompt.ts";
+import { launcherIn } from "../shim.ts";
+import { describeSignals } from "../keeper/prompt.ts";
 import { type Ledger, lookForNew, waitForNew } from "./new-signals.ts";
 
 export interface HookOptions {

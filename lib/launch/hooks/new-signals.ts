@@ -1,6 +1,6 @@
 // A signal lasts until it is taken, so whatever acts once per signal has to tell new ones from old.
 import { SECOND, sleep } from "../../base/time.ts";
-import type { SIGNAL_KINDS, Signals } from "../../bus/signals.ts";
+import type { SIGNAL_KINDS, Signals } from "../../bus/waits/signals.ts";
 import { type Bus, journalEnd } from "../../connect/bus.ts";
 
 const RECENT_EVENTS = 500;

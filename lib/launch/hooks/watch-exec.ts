@@ -1,6 +1,6 @@
 import { SECOND, sleep } from "../../base/time.ts";
 import { type Bus, persistently } from "../../connect/bus.ts";
-import { type Command, describeExit, requireProgram } from "../process-tree.ts";
+import { type Command, describeExit, requireProgram } from "../process/process-tree.ts";
 import { ledgerInMemory, lookForNew, type SignalQuery, waitForNew } from "./new-signals.ts";
 
 const QUIET = 250;

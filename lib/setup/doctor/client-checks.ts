@@ -6,10 +6,10 @@ import { findIdentity } from "../../project/identity.ts";
 import { valueAt } from "../../project/json-file.ts";
 import { findProgram } from "../../project/programs.ts";
 import { allClients, type Client, type Place, programOf, type Scope, SCOPES } from "../clients.ts";
-import { placeOf } from "../install.ts";
-import { argvOf, readRegistration, type Registration } from "../registration.ts";
-import { skillsFolder } from "../skill-files.ts";
-import { SKILLS } from "../skills.embed.ts";
+import { placeOf } from "../install/install.ts";
+import { argvOf, readRegistration, type Registration } from "../install/registration.ts";
+import { skillsFolder } from "../install/skill-files.ts";
+import { SKILLS } from "../skills/skills.embed.ts";
 import { failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
 
 /** Reads the clients' settings, and starts none of them. */

@@ -1,7 +1,7 @@
 // Launch lines that circulate for these clients and fail, mostly at exit 0.
 import { basename, resolve } from "node:path";
-import type { Job } from "../../launch/job.ts";
-import type { Launcher } from "../../launch/launcher.ts";
+import type { Job } from "../../launch/keeper/job.ts";
+import type { Launcher } from "../../launch/shim.ts";
 import { kindAt } from "../../project/folders.ts";
 import type { Launch } from "../../project/roster-schema.ts";
 

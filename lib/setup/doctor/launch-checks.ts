@@ -1,10 +1,10 @@
 import { messageOf } from "../../base/errors.ts";
 import { harnessOf, sameHost } from "../../base/names.ts";
 import type { Session } from "../../connect/session.ts";
-import { type LaunchSite, prepareJob } from "../../launch/job.ts";
-import { launcherIn } from "../../launch/launcher.ts";
-import { requireProgram } from "../../launch/process-tree.ts";
-import { hostOf } from "../../launch/wake.ts";
+import { type LaunchSite, prepareJob } from "../../launch/keeper/job.ts";
+import { launcherIn } from "../../launch/shim.ts";
+import { requireProgram } from "../../launch/process/process-tree.ts";
+import { hostOf } from "../../launch/supervisor/wake.ts";
 import { realPath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
 import { doubtsAbout } from "./doubtful-lines.ts";

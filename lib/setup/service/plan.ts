@@ -2,7 +2,7 @@
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { quoted } from "../../base/words.ts";
-import { launcherIn } from "../../launch/launcher.ts";
+import { launcherIn } from "../../launch/shim.ts";
 import { busEnvironment, type BusLocation, describeBus, folderFor } from "../../project/bus-location.ts";
 import { dataFolder, type Environment, realPath } from "../../project/folders.ts";
 import { variable } from "../../project/programs.ts";

@@ -1,5 +1,5 @@
 import type { OutputOf } from "../../bus/operations.ts";
-import * as words from "../wording.ts";
+import * as words from "../../reply/display.ts";
 import { badge, type Child, commandLine, html, note, taskHref, taskLink } from "./dom.ts";
 
 export type Activity = NonNullable<words.Overview["activity"]>;

@@ -1,5 +1,5 @@
 import type { OutputOf } from "../../bus/operations.ts";
-import { reasonOf, relative, withRelativeTimes } from "../wording.ts";
+import { reasonOf, relative, withRelativeTimes } from "../../reply/display.ts";
 import { badge, type Child, commandLine, html, note, taskLink } from "./dom.ts";
 import { when } from "./panels.ts";
 

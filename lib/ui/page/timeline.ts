@@ -1,6 +1,6 @@
 // One lane an agent: its claims as bars, over a thin line for each run.
 import { DAY, HOUR, SECOND } from "../../base/time.ts";
-import { span } from "../wording.ts";
+import { span } from "../../reply/display.ts";
 import { type Child, html, note, svg, taskHref } from "./dom.ts";
 import type { Activity } from "./panels.ts";
 

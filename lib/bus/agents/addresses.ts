@@ -1,0 +1,142 @@
+import { BusError } from "../../base/errors.ts";
+import { harnessOf, workspaceOf } from "../../base/names.ts";
+import { closest, listSome } from "../../base/words.ts";
+import type { Tx } from "../../store/store.ts";
+import { type Caller, rosterEntry } from "../caller.ts";
+import { journal } from "../journal.ts";
+import { requireWrite } from "../operation.ts";
+import { callersRun } from "../runs/rows.ts";
+
+export interface AgentRow {
+  name: string;
+  harness: string;
+  description: string | null;
+  cwd: string | null;
+  model: string | null;
+  /** The paired machine that it is bound to. */
+  machine: string | null;
+  registered_at: number;
+  last_seen: number | null;
+  alive_until: number;
+  unread: number;
+  read_seq: number;
+  /** Messages up to this one have had their launch. */
+  launched_seq: number;
+  channel_seq: number;
+  paused: number;
+  fruitless_runs: number;
+  backoff_until: number;
+  /** The refusal to launch it that the journal already holds. */
+  refusal: string | null;
+}
+
+/** The dispatcher adds to these errors which bus was asked. */
+export class UnknownAgent extends BusError {}
+
+export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
+  return tx.get<AgentRow>("SELECT * FROM agents WHERE name = ?", name);
+}
+
+export async function isRegistered(tx: Tx, name: string): Promise<boolean> {
+  return !!await tx.get("SELECT 1 FROM agents WHERE name = ?", name);
+}
+
+export function allAgents(tx: Tx): Promise<AgentRow[]> {
+  return tx.all<AgentRow>("SELECT * FROM agents ORDER BY name");
+}
+
+/** The agent that an address means. One that only the roster knows is registered now. */
+export async function resolveAgent(tx: Tx, caller: Caller, address: string): Promise<AgentRow> {
+  const agent = await findAgent(tx, address);
+  if (agent) return agent;
+  const name = await resolveName(tx, caller, address);
+  if (name === undefined) throw await unknownAgent(tx, caller, address);
+  const instance = await findAgent(tx, name);
+  if (instance) return instance;
+  const added = await addAgent(tx, caller, name);
+  await (await import("../budgets/terms.ts")).copyBudgets(tx, caller);
+  return added;
+}
+
+/** As `resolveAgent`, for those who need only the name. */
+export async function resolveAddress(tx: Tx, caller: Caller, address: string): Promise<string> {
+  return await isRegistered(tx, address) ? address : (await resolveAgent(tx, caller, address)).name;
+}
+
+/** The name that an address means, registered or not. */
+export async function resolveName(
+  tx: Tx,
+  caller: Pick<Caller, "workspace" | "roster">,
+  address: string,
+): Promise<string | undefined> {
+  if (await isRegistered(tx, address)) return address;
+  const instance = await knownInstance(tx, caller, address);
+  if (instance) return instance;
+  const hasInstances = await tx.get("SELECT 1 FROM agents WHERE harness = ? LIMIT 1", address);
+  return rosterEntry(caller, address) && !hasInstances ? address : undefined;
+}
+
+export async function identityOf(tx: Tx, caller: Caller): Promise<string | undefined> {
+  const { agent, workspace } = caller;
+  if (agent === undefined || workspaceOf(agent) || await callersRun(tx, caller)) return agent;
+  if (caller.workspaceIsExplicit) return `${agent}@${workspace}`;
+  return await knownInstance(tx, caller, agent) ?? agent;
+}
+
+/**
+ * The name under which someone sends. The caller's own identity need not be registered: its mail waits for
+ * it, and no queue is created.
+ */
+export async function resolveAuthor(tx: Tx, caller: Caller, address: string): Promise<string> {
+  const identity = await identityOf(tx, caller);
+  const isOwn = identity !== undefined && (address === identity || address === caller.agent);
+  if (isOwn && await resolveName(tx, caller, address) === undefined) return identity;
+  return await resolveAddress(tx, caller, address);
+}
+
+export async function addAgent(tx: Tx, caller: Caller, name: string): Promise<AgentRow> {
+  requireWrite(tx);
+  const agent = await tx.get<AgentRow>(
+    `INSERT INTO agents (name, harness, cwd, registered_at, unread)
+     VALUES (?, ?, ?, ?, (SELECT COUNT(*) FROM messages WHERE recipient = ?)) RETURNING *`,
+    name,
+    harnessOf(name),
+    ownFolder(caller, name),
+    tx.now,
+    name,
+  );
+  await tx.run("INSERT INTO queues (agent) VALUES (?)", name);
+  await journal(tx, "register", { agent: name });
+  return agent!;
+}
+
+async function knownInstance(tx: Tx, caller: Pick<Caller, "workspace" | "roster">, harness: string) {
+  if (caller.workspace === undefined || workspaceOf(harness)) return undefined;
+  const instance = `${harness}@${caller.workspace}`;
+  return rosterEntry(caller, instance) || await isRegistered(tx, instance) ? instance : undefined;
+}
+
+/** The project's folder, for an instance of the caller's own workspace. */
+export function ownFolder(caller: Caller, name: string): string | null {
+  const isOwn = caller.workspace !== undefined && workspaceOf(name) === caller.workspace;
+  return isOwn ? caller.projectDir ?? null : null;
+}
+
+async function unknownAgent(tx: Tx, caller: Caller, address: string): Promise<BusError> {
+  const names = [...new Set([...await allAgents(tx), ...caller.roster].map((agent) => agent.name))];
+  const relatives = names.filter((name) => name !== address && harnessOf(name) === harnessOf(address));
+  const near = closest(address, names);
+  const hint = relatives.length > 0
+    ? `Name one of: ${listSome(relatives)}`
+    : near.length > 0
+    ? `Did you mean ${listSome(near)}`
+    : `Known agents: ${listSome(names) || "none"}`;
+  const where = caller.workspace && !workspaceOf(address) ? ` in workspace ${caller.workspace}` : "";
+  // A queue under the bare name would take the work of every workspace's instance.
+  const toAdd = where && relatives.length > 0 ? `${address}@${caller.workspace}` : address;
+  return new UnknownAgent(
+    "not_found",
+    `no agent ${address}${where}. ${hint}${relatives.length === 0 && near.length > 0 ? "?" : "."} ` +
+      `To add it: ${caller.program} register ${toAdd}`,
+  );
+}

@@ -1,0 +1,150 @@
+import * as v from "valibot";
+import { harnessOf } from "../../base/names.ts";
+import { iso, SECOND, toMs } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { type AgentRow, allAgents, identityOf, resolveAgent, resolveName } from "./addresses.ts";
+import { budgetLeft } from "../budgets/budgets.ts";
+import type { Caller } from "../caller.ts";
+import { agentName, label, leaseSeconds, MAX_MESSAGE_BYTES, tooLarge } from "../schemas.ts";
+import { operation } from "../operation.ts";
+import { callersRun, openRunOf } from "../runs/rows.ts";
+
+const PRESENCE_SECONDS = 120;
+/** How long a wait or a supervisor counts as up after its last renewal. */
+export const LISTENER_LEASE = 30 * SECOND;
+
+export type AgentStatus = "alive" | "asleep" | "unknown";
+
+export const heartbeat = operation({
+  input: v.object({
+    agent: agentName,
+    ttl_seconds: v.optional(leaseSeconds, PRESENCE_SECONDS),
+    capabilities: v.optional(v.pipe(
+      v.unknown(),
+      v.check(
+        (card) => Buffer.byteLength(JSON.stringify(card)) <= MAX_MESSAGE_BYTES,
+        tooLarge(MAX_MESSAGE_BYTES),
+      ),
+    )),
+    model: v.optional(label),
+  }),
+  access: { actsAs: "agent" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const agent = await resolveAgent(tx, caller, input.agent);
+    const aliveUntil = tx.now + toMs(input.ttl_seconds);
+    await markSeen(tx, caller, agent, aliveUntil);
+    if (input.model) await tx.run("UPDATE agents SET model = ? WHERE name = ?", input.model, agent.name);
+    if (input.capabilities !== undefined) {
+      await tx.run(
+        "INSERT INTO capabilities (agent, card) VALUES (?, ?) ON CONFLICT (agent) DO UPDATE SET card = excluded.card",
+        agent.name,
+        JSON.stringify(input.capabilities),
+      );
+    }
+    return { agent: agent.name, alive_until: iso(aliveUntil) };
+  },
+});
+
+/** Refreshes the presence of the caller's own identity, if the bus or the roster knows it. */
+export const touch = operation({
+  input: v.object({ agent: agentName }),
+  access: { identifiesAs: "agent" },
+  mode: "renew",
+  async run(tx, caller, input) {
+    const name = await resolveName(tx, caller, await identityOf(tx, { ...caller, agent: input.agent }) ?? "");
+    if (name !== undefined) await refreshPresence(tx, caller, await resolveAgent(tx, caller, name));
+    return { known: name !== undefined };
+  },
+});
+
+/** Arms a wait, or renews it. */
+export const listen = operation({
+  input: v.object({ agent: agentName, id: label }),
+  access: { actsAs: "agent" },
+  mode: "renew",
+  async run(tx, caller, input) {
+    const agent = await resolveAgent(tx, caller, input.agent);
+    await tx.run(
+      "DELETE FROM listeners WHERE agent = ? AND (expires_at <= ? OR id = ?)",
+      agent.name,
+      tx.now,
+      input.id,
+    );
+    await tx.run(
+      "INSERT INTO listeners (id, agent, expires_at) VALUES (?, ?, ?)",
+      input.id,
+      agent.name,
+      tx.now + LISTENER_LEASE,
+    );
+    await refreshPresence(tx, caller, agent);
+    return { agent: agent.name };
+  },
+});
+
+export const stopListening = operation({
+  input: v.object({ agent: agentName, id: label }),
+  access: { actsAs: "agent" },
+  mode: "renew",
+  run: async (tx, _caller, { agent, id }) => ({
+    stopped: await tx.run("DELETE FROM listeners WHERE id = ? AND agent = ?", id, agent) > 0,
+  }),
+});
+
+export const presence = operation({
+  input: v.object({}),
+  access: "paired",
+  mode: "read",
+  run: (tx, caller) => listPresence(tx, caller),
+});
+
+/** Every registered agent, and every roster entry that an address could still reach. */
+export async function listPresence(tx: Tx, caller: Caller) {
+  const agents = new Map((await allAgents(tx)).map((agent) => [agent.name, agent]));
+  const harnesses = new Set([...agents.keys()].map(harnessOf));
+  const unregistered = caller.roster.map((entry) => entry.name).filter((name) => !harnesses.has(name));
+  const cards = await tx.all<{ agent: string; card: string }>("SELECT agent, card FROM capabilities");
+  const rows = [];
+  for (const name of [...new Set([...agents.keys(), ...unregistered])].sort()) {
+    const agent = agents.get(name);
+    rows.push({
+      agent: name,
+      ...(agent ? await presenceOf(tx, agent) : { status: "unknown" as AgentStatus, listening: false }),
+      last_seen: iso(agent?.last_seen ?? null),
+      model: agent?.model ?? null,
+      capabilities: JSON.parse(cards.find((row) => row.agent === name)?.card ?? "null") as unknown,
+      description: agent?.description ?? null,
+      cwd: agent?.cwd ?? null,
+      budget_left_usd: await budgetLeft(tx, name),
+    });
+  }
+  return rows;
+}
+
+export async function presenceOf(
+  tx: Tx,
+  agent: AgentRow,
+): Promise<{ status: AgentStatus; listening: boolean }> {
+  const listening = await isListening(tx, agent.name);
+  const alive = listening || agent.alive_until > tx.now || await openRunOf(tx, agent.name);
+  return { status: alive ? "alive" : agent.last_seen === null ? "unknown" : "asleep", listening };
+}
+
+export async function isListening(tx: Tx, agent: string): Promise<boolean> {
+  return !!await tx.get("SELECT 1 FROM listeners WHERE agent = ? AND expires_at > ? LIMIT 1", agent, tx.now);
+}
+
+function refreshPresence(tx: Tx, caller: Caller, agent: AgentRow): Promise<void> {
+  return markSeen(tx, caller, agent, Math.max(agent.alive_until, tx.now + toMs(PRESENCE_SECONDS)));
+}
+
+async function markSeen(tx: Tx, caller: Caller, agent: AgentRow, aliveUntil: number): Promise<void> {
+  // A run's presence ends with the run; otherwise the next launch would wait out a grace for nobody.
+  const insideOwnRun = (await callersRun(tx, caller))?.agent === agent.name;
+  await tx.run(
+    "UPDATE agents SET last_seen = ?, alive_until = ? WHERE name = ?",
+    tx.now,
+    insideOwnRun ? agent.alive_until : aliveUntil,
+    agent.name,
+  );
+}

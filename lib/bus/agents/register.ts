@@ -1,0 +1,42 @@
+import * as v from "valibot";
+import { addAgent, findAgent, identityOf, ownFolder } from "./addresses.ts";
+import { copyBudgets } from "../budgets/terms.ts";
+import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "../schemas.ts";
+import { journal } from "../journal.ts";
+import { operation } from "../operation.ts";
+
+export const register = operation({
+  input: v.object({
+    name: agentName,
+    description: v.optional(text(MAX_MESSAGE_BYTES)),
+    cwd: v.optional(filledText(4096)),
+    model: v.optional(label),
+  }),
+  access: { registers: "name" },
+  mode: "write",
+  async run(tx, caller, { name, ...given }) {
+    const known = await findAgent(tx, name);
+    const agent = known ?? await addAgent(tx, caller, name);
+    const description = given.description ?? agent.description;
+    const cwd = given.cwd ?? agent.cwd ?? ownFolder(caller, name);
+    const model = given.model ?? agent.model;
+    if (description !== agent.description || cwd !== agent.cwd || model !== agent.model) {
+      await tx.run(
+        "UPDATE agents SET description = ?, cwd = ?, model = ? WHERE name = ?",
+        description,
+        cwd,
+        model,
+        name,
+      );
+      if (known) await journal(tx, "register", { agent: name }, "updated");
+    }
+    return { agent: name, created: !known, budgets_not_copied: await copyBudgets(tx, caller) };
+  },
+});
+
+export const whoami = operation({
+  input: v.object({}),
+  access: "paired",
+  mode: "read",
+  run: async (tx, caller) => ({ agent: await identityOf(tx, caller) ?? null }),
+});

@@ -1,0 +1,82 @@
+// Caps and fallbacks. An account is the roster entry that states the cap: an instance's
+// own, or else its harness's, which all such instances then share.
+import { harnessOf } from "../../base/names.ts";
+import { iso } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import type { BudgetPeriod } from "../caller.ts";
+
+const MICRO = 1_000_000;
+
+// Most of the time no cap is reached. A transaction that has seen so need not ask again.
+const withNoCapReached = new WeakSet<Tx>();
+
+export interface BudgetRow {
+  name: string;
+  cap_micro: number | null;
+  period: BudgetPeriod;
+  fallback: string | null;
+  /** Set while the cap is reached: when the next period starts, or NEVER. */
+  spent_until: number | null;
+}
+
+export function toMicro(usd: number | undefined): number | null {
+  return usd === undefined ? null : Math.round(usd * MICRO);
+}
+
+export function toUsd(micro: number | null): number | null {
+  return micro === null ? null : micro / MICRO;
+}
+
+export async function termsOf(tx: Tx, agent: string): Promise<{ account?: BudgetRow; fallback?: string }> {
+  // An instance's name sorts after its harness's.
+  const rows = await tx.all<BudgetRow>(
+    "SELECT * FROM budgets WHERE name = ? OR name = ? ORDER BY name DESC",
+    agent,
+    harnessOf(agent),
+  );
+  return {
+    account: rows.find((row) => row.cap_micro !== null),
+    fallback: rows.find((row) => row.fallback !== null)?.fallback ?? undefined,
+  };
+}
+
+export function noteNoCapReached(tx: Tx): void {
+  withNoCapReached.add(tx);
+}
+
+export function noteCapChanged(tx: Tx): void {
+  withNoCapReached.delete(tx);
+}
+
+export function capMayBeReached(tx: Tx): boolean {
+  return !withNoCapReached.has(tx);
+}
+
+/** The accounts whose cap is reached, by name. */
+export async function spentAccounts(tx: Tx): Promise<BudgetRow[]> {
+  if (!capMayBeReached(tx)) return [];
+  const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL");
+  return spent.sort((a, b) => a.name < b.name ? -1 : 1);
+}
+
+/** The agent's account, if its cap is reached. */
+export async function spentAccount(tx: Tx, agent: string): Promise<BudgetRow | undefined> {
+  if (!capMayBeReached(tx)) return undefined;
+  const { account } = await termsOf(tx, agent);
+  return account && account.spent_until !== null ? account : undefined;
+}
+
+export function describeSpent(account: BudgetRow): string {
+  const renewal = iso(account.spent_until);
+  return `its budget of $${toUsd(account.cap_micro)} is spent${renewal ? ` until ${renewal}` : ""}`;
+}
+
+export async function membersOf(tx: Tx, account: BudgetRow): Promise<string[]> {
+  const rows = await tx.all<{ name: string }>(
+    `SELECT a.name FROM agents a LEFT JOIN budgets own ON own.name = a.name
+     WHERE a.name = ? OR (a.harness = ? AND own.cap_micro IS NULL) ORDER BY a.name`,
+    account.name,
+    account.name,
+  );
+  return rows.map((row) => row.name);
+}

@@ -1,0 +1,81 @@
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { iso } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { allAgents, resolveAddress } from "../agents/addresses.ts";
+import { membersOf, termsOf, toUsd } from "./accounts.ts";
+import { copyBudgets } from "./terms.ts";
+import type { Caller } from "../caller.ts";
+import { agentName } from "../schemas.ts";
+import { journal } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { callersRun } from "../runs/rows.ts";
+import { checkCapOf, spendingOf } from "./spending.ts";
+
+export const budgets = operation({
+  input: v.object({ agent: v.optional(agentName) }),
+  access: "paired",
+  mode: "read",
+  async run(tx, caller, input) {
+    const not_copied = await copyBudgets(tx, caller);
+    const capped = await tx.all<{ name: string }>("SELECT name FROM budgets WHERE cap_micro IS NOT NULL");
+    const names = input.agent
+      ? [await accountOrAgent(tx, caller, input.agent)]
+      : [...new Set([...await allAgents(tx), ...capped].map((row) => row.name))].sort();
+    const items = [];
+    for (const name of names) items.push(await budgetOf(tx, name));
+    return { items, not_copied };
+  },
+});
+
+export const resetBudget = operation({
+  input: v.object({ agent: agentName }),
+  access: "admin",
+  mode: "write",
+  async run(tx, caller, input) {
+    if (await callersRun(tx, caller)) {
+      throw new BusError(
+        "forbidden",
+        "a budget cannot be reset from inside a run. Ask the operator to do it.",
+      );
+    }
+    await copyBudgets(tx, caller);
+    const before = await budgetOf(tx, await accountOrAgent(tx, caller, input.agent));
+    for (const member of before.shared_by) await tx.run("DELETE FROM spending WHERE agent = ?", member);
+    await journal(tx, "budget", { agent: before.account }, `reset at $${before.spent_usd ?? "unknown"}`);
+    await checkCapOf(tx, before.agent);
+    return budgetOf(tx, before.agent);
+  },
+});
+
+export async function budgetOf(tx: Tx, agent: string) {
+  const { account, fallback } = await termsOf(tx, agent);
+  const members = account ? await membersOf(tx, account) : [agent];
+  const spent = await spendingOf(tx, members, account?.period ?? "total");
+  const cap = account?.cap_micro ?? null;
+  return {
+    agent,
+    account: account?.name ?? agent,
+    shared_by: members,
+    cap_usd: toUsd(cap),
+    period: account?.period ?? "total",
+    /** Null when there were runs and none had a known cost. */
+    spent_usd: toUsd(spent.cost_micro ?? (spent.unpriced_runs > 0 ? null : 0)),
+    left_usd: toUsd(cap === null ? null : Math.max(cap - (spent.cost_micro ?? 0), 0)),
+    unknown_cost_runs: spent.unpriced_runs,
+    tokens: spent.tokens,
+    at_cap: (account?.spent_until ?? null) !== null,
+    renews_at: iso(account?.spent_until ?? null),
+    fallback: fallback ?? null,
+  };
+}
+
+export async function budgetLeft(tx: Tx, agent: string): Promise<number | null> {
+  return (await termsOf(tx, agent)).account ? (await budgetOf(tx, agent)).left_usd : null;
+}
+
+/** A harness whose instances share its cap can be named here, although it is no address. */
+async function accountOrAgent(tx: Tx, caller: Caller, name: string): Promise<string> {
+  const isAccount = (await termsOf(tx, name)).account?.name === name;
+  return isAccount ? name : await resolveAddress(tx, caller, name);
+}

@@ -1,0 +1,81 @@
+// What counts against a cap.
+import { DAY, NEVER } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { type BudgetRow, describeSpent, membersOf, noteCapChanged, termsOf } from "./accounts.ts";
+import type { BudgetPeriod } from "../caller.ts";
+import { journal } from "../journal.ts";
+
+export interface Spending {
+  /** Null when no cost is known, which is not the same as zero. */
+  cost_micro: number | null;
+  tokens: number;
+  unpriced_runs: number;
+}
+
+/** What these agents have spent in the current period, with what their open runs have published. */
+export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod): Promise<Spending> {
+  const sum: Spending = { cost_micro: null, tokens: 0, unpriced_runs: 0 };
+  for (const agent of agents) {
+    const parts = await tx.all<Record<keyof Spending, number | null>>(
+      `SELECT SUM(cost_micro) AS cost_micro, SUM(tokens) AS tokens, SUM(unpriced_runs) AS unpriced_runs
+       FROM spending WHERE agent = ? AND day >= ?
+       UNION ALL SELECT cost_micro, 0, 0 FROM runs WHERE agent = ? AND ended_at IS NULL`,
+      agent,
+      periodAround(period, tx.now).start / DAY,
+      agent,
+    );
+    for (const part of parts) {
+      if (part.cost_micro !== null) sum.cost_micro = (sum.cost_micro ?? 0) + part.cost_micro;
+      sum.tokens += part.tokens ?? 0;
+      sum.unpriced_runs += part.unpriced_runs ?? 0;
+    }
+  }
+  return sum;
+}
+
+/** Spending is summed by day, so that checking a cap does not slow down as history grows. */
+export async function recordSpending(tx: Tx, agent: string, spent: Spending): Promise<void> {
+  await tx.run(
+    `INSERT INTO spending (agent, day, cost_micro, tokens, unpriced_runs) VALUES (?, ?, ?, ?, ?)
+     ON CONFLICT (agent, day) DO UPDATE SET
+       cost_micro = COALESCE(spending.cost_micro + excluded.cost_micro, spending.cost_micro, excluded.cost_micro),
+       tokens = spending.tokens + excluded.tokens,
+       unpriced_runs = spending.unpriced_runs + excluded.unpriced_runs`,
+    agent,
+    Math.floor(tx.now / DAY),
+    spent.cost_micro,
+    spent.tokens,
+    spent.unpriced_runs,
+  );
+  await checkCapOf(tx, agent);
+}
+
+export async function checkCapOf(tx: Tx, agent: string): Promise<void> {
+  const { account } = await termsOf(tx, agent);
+  if (account) await checkCap(tx, account);
+}
+
+export async function checkAllCaps(tx: Tx): Promise<void> {
+  const accounts = await tx.all<BudgetRow>(
+    "SELECT * FROM budgets WHERE cap_micro IS NOT NULL OR spent_until IS NOT NULL ORDER BY name",
+  );
+  for (const account of accounts) await checkCap(tx, account);
+}
+
+async function checkCap(tx: Tx, account: BudgetRow): Promise<void> {
+  const spent = (await spendingOf(tx, await membersOf(tx, account), account.period)).cost_micro ?? 0;
+  const reached = account.cap_micro !== null && spent >= account.cap_micro;
+  const spent_until = reached ? periodAround(account.period, tx.now).end : null;
+  if (spent_until === account.spent_until) return;
+  noteCapChanged(tx);
+  await tx.run("UPDATE budgets SET spent_until = ? WHERE name = ?", spent_until, account.name);
+  const detail = reached ? describeSpent({ ...account, spent_until }) : "it has budget again";
+  await journal(tx, "budget", { agent: account.name }, detail);
+}
+
+function periodAround(period: BudgetPeriod, now: number): { start: number; end: number } {
+  if (period === "total") return { start: 0, end: NEVER };
+  if (period === "day") return { start: now - now % DAY, end: now - now % DAY + DAY };
+  const [year, month] = [new Date(now).getUTCFullYear(), new Date(now).getUTCMonth()];
+  return { start: Date.UTC(year, month), end: Date.UTC(year, month + 1) };
+}

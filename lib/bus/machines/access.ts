@@ -1,0 +1,127 @@
+// What a paired machine may do. Whoever opens the database itself could change any row, and is not checked.
+import { BusError, hasCode } from "../../base/errors.ts";
+import type { Tx } from "../../store/store.ts";
+import { findAgent, identityOf, resolveAgent } from "../agents/addresses.ts";
+import { actAs, bindByRoster, bindToCaller, checkRegistration, isOwn, type PairedCaller } from "./binding.ts";
+import type { Caller } from "../caller.ts";
+import { requirePaired } from "./machines.ts";
+import type { Access, Guarded } from "../operation.ts";
+import { callersRun, findRun } from "../runs/rows.ts";
+import { findTask } from "../tasks/rows.ts";
+import type { Watcher } from "../waits/watcher.ts";
+
+/** Access rules read only inputs that hold a name or an id. */
+type Input = Record<string, string | undefined>;
+
+/** Runs `work` if the caller may, as that caller less the claims that are not its to make. */
+export async function withAccess<T>(
+  tx: Tx,
+  given: Caller,
+  { access }: Guarded,
+  validInput: unknown,
+  work: (caller: Caller) => Promise<T>,
+): Promise<T> {
+  if (given.machine === undefined) return work(given);
+  const input = validInput as Input;
+  const pairedMachines = await requirePaired(tx, given);
+  const caller = await withoutForeignRun(tx, { ...given, machine: given.machine });
+  // An agent that is merely addressed from here may turn out to live elsewhere, where this folder is wrong.
+  const stranger = { ...caller, projectDir: undefined };
+  const rules = (typeof access === "function" ? access(input) : access) as Access<Input>;
+  let result: T;
+  if (typeof rules === "object" && rules.registers) {
+    const { [rules.registers]: name, ...record } = input;
+    const changesRecord = Object.values(record).some((value) => value !== undefined);
+    const standing = await checkRegistration(tx, caller, name!, changesRecord);
+    result = await work(standing === "elsewhere" ? stranger : caller);
+    if (standing === "own") await bindToCaller(tx, caller, name!);
+  } else {
+    await checkAccess(tx, caller, rules, input);
+    result = await work(pairedMachines > 1 ? stranger : caller);
+  }
+  if (tx.writable) await bindByRoster(tx, caller);
+  return result;
+}
+
+/** Runs a wait, and ends it with the refusal as soon as its machine is revoked or its agent is moved. */
+export async function watchAccess<T>(
+  guard: { machine: string; watcher: Watcher; check(): Promise<void>; signal?: AbortSignal },
+  wait: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const ending = new AbortController();
+  const end = () => ending.abort();
+  let refusal: unknown;
+  let isWaiting = false;
+  const unsubscribe = await guard.watcher.subscribe({
+    concerns: ({ event, detail }) => event === "bind" || (event === "revoke" && detail === guard.machine),
+    wake() {
+      if (!isWaiting) return;
+      guard.check().catch((error) => {
+        // The wait rides out an outage by itself, and each of its reads is checked.
+        if (!hasCode(error, "forbidden")) return;
+        refusal = error;
+        end();
+      });
+    },
+  });
+  guard.signal?.addEventListener("abort", end);
+  if (guard.signal?.aborted) end();
+  try {
+    isWaiting = true;
+    await guard.check();
+    const result = await wait(ending.signal);
+    if (refusal) throw refusal;
+    return result;
+  } finally {
+    guard.signal?.removeEventListener("abort", end);
+    unsubscribe();
+  }
+}
+
+async function checkAccess(tx: Tx, caller: PairedCaller, rules: Access<Input>, input: Input): Promise<void> {
+  if (rules === "paired") return;
+  if (rules === "admin") return requireAdmin(caller, "do this");
+  const owned = rules.ownsTask && input[rules.ownsTask];
+  if (owned) await requireOwnTask(tx, caller, owned);
+  const actor = rules.actsAs && (input[rules.actsAs] ?? await identityOf(tx, caller));
+  if (actor) await actAs(tx, caller, actor);
+  if (rules.readsAs) await actAs(tx, caller, input[rules.readsAs]!, false);
+  const identity = rules.identifiesAs &&
+    await identityOf(tx, { ...caller, agent: input[rules.identifiesAs] });
+  if (identity) await actAs(tx, caller, identity);
+  const held = rules.holdsTask && await findTask(tx, input[rules.holdsTask]!);
+  if (held) await actAs(tx, caller, held.holder ?? held.agent);
+  if (rules.controlsAgent) await requireControl(tx, caller, input[rules.controlsAgent]);
+  const run = rules.controlsRun && await findRun(tx, input[rules.controlsRun]!);
+  if (run) await requireControl(tx, caller, run.agent);
+}
+
+async function requireOwnTask(tx: Tx, caller: PairedCaller, id: string): Promise<void> {
+  const task = caller.role === "admin" ? undefined : await findTask(tx, id);
+  if (!task || task.sender_machine === caller.machine) return;
+  for (const name of [task.agent, task.sender]) {
+    if (name !== null && isOwn(caller, await findAgent(tx, name))) return;
+  }
+  requireAdmin(caller, `cancel, requeue or replace ${id}, which it neither sent nor was sent`);
+}
+
+async function requireControl(tx: Tx, caller: PairedCaller, address: string | undefined): Promise<void> {
+  if (caller.role === "admin") return;
+  if (address === undefined) return requireAdmin(caller, "do this for the whole bus");
+  const agent = await resolveAgent(tx, caller, address);
+  if (!isOwn(caller, agent)) requireAdmin(caller, `control ${agent.name}, which is not bound to it`);
+}
+
+function requireAdmin({ role, machine }: PairedCaller, action: string): void {
+  if (role === "admin") return;
+  throw new BusError(
+    "forbidden",
+    `the machine ${machine} is a member, so it may not ${action}. Do it on an admin's machine.`,
+  );
+}
+
+/** Costs and leases are put on the caller's run, so a member may name only one of its own. */
+async function withoutForeignRun(tx: Tx, caller: PairedCaller): Promise<PairedCaller> {
+  const run = caller.role === "admin" ? undefined : await callersRun(tx, caller);
+  return !run || isOwn(caller, await findAgent(tx, run.agent)) ? caller : { ...caller, run: undefined };
+}

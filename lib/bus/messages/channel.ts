@@ -1,0 +1,66 @@
+import * as v from "valibot";
+import { iso } from "../../base/time.ts";
+import { resolveAgent, resolveAuthor } from "../agents/addresses.ts";
+import { agentName, label, message, sequence } from "../schemas.ts";
+import { journal } from "../journal.ts";
+import { pageInputs, readPage } from "../pages.ts";
+import { operation, requireWrite } from "../operation.ts";
+
+interface AnnouncementRow {
+  seq: number;
+  author: string;
+  at: number;
+  topic: string;
+  message: string;
+}
+
+export const announce = operation({
+  input: v.object({ author: agentName, topic: label, message }),
+  access: { actsAs: "author" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const author = await resolveAuthor(tx, caller, input.author);
+    const seq = await tx.insert(
+      "INSERT INTO announcements (author, at, topic, message) VALUES (?, ?, ?, ?)",
+      author,
+      tx.now,
+      input.topic,
+      input.message,
+    );
+    await journal(tx, "announce", { agent: author }, `announcement ${seq}`);
+    return { seq };
+  },
+});
+
+export const channel = operation({
+  input: v.object({
+    agent: v.optional(agentName),
+    since_seq: v.optional(sequence),
+    topic: v.optional(label),
+    ...pageInputs,
+  }),
+  access: (input) => movesCursor(input) ? { actsAs: "agent" } : "paired",
+  mode: "read",
+  async run(tx, caller, input) {
+    const reader = input.agent === undefined ? undefined : await resolveAgent(tx, caller, input.agent);
+    const after = input.since_seq ?? (movesCursor(input) ? reader?.channel_seq : 0) ?? 0;
+    const topics = input.topic === undefined ? [] : [input.topic];
+    const onTopic = topics.length > 0 ? "AND topic = ?" : "";
+    const page = await readPage(
+      tx,
+      [`SELECT * FROM announcements WHERE seq > ? ${onTopic} ORDER BY seq`, after, ...topics],
+      input,
+      (row: AnnouncementRow) => ({ ...row, at: iso(row.at) }),
+    );
+    const last = page.items.at(-1);
+    if (reader && last && movesCursor(input)) {
+      requireWrite(tx);
+      await tx.run("UPDATE agents SET channel_seq = ? WHERE name = ?", last.seq, reader.name);
+    }
+    return page;
+  },
+});
+
+function movesCursor(input: { agent?: string; since_seq?: number; topic?: string }): boolean {
+  return input.agent !== undefined && input.since_seq === undefined && input.topic === undefined;
+}

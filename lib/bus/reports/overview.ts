@@ -1,0 +1,68 @@
+// "Where are we?" in one snapshot. Its cost follows the agents and the work in hand, never the history.
+import * as v from "valibot";
+import { iso } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { recentActivity } from "./activity.ts";
+import { allAgents } from "../agents/addresses.ts";
+import { needsAttention } from "./attention.ts";
+import { budgetOf } from "../budgets/budgets.ts";
+import { isBusPaused } from "../runs/pause.ts";
+import { lastEventSeq } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { listPresence } from "../agents/presence.ts";
+import { openRunOf } from "../runs/rows.ts";
+import { presentRun } from "../runs/runs.ts";
+import { supervisedHosts } from "../runs/supervisors.ts";
+import { allQueues, type QueueRow, TASK_STATES, type TaskRow, type TaskState } from "../tasks/rows.ts";
+
+const MOST_HELD_SHOWN = 5;
+
+export const overview = operation({
+  input: v.object({ activity: v.optional(v.boolean("must be true or false"), true) }),
+  access: "paired",
+  mode: "read",
+  async run(tx, caller, input) {
+    const registered = await allAgents(tx);
+    const queues = await allQueues(tx);
+    const claimed = await claimedTasks(tx);
+    const agents = [];
+    for (const { agent, status, listening, last_seen, model } of await listPresence(tx, caller)) {
+      const row = registered.find(({ name }) => name === agent);
+      const run = await openRunOf(tx, agent);
+      agents.push({
+        ...{ agent, status, listening, last_seen, model },
+        paused: row?.paused === 1,
+        backoff_until: row && row.backoff_until > tx.now ? iso(row.backoff_until) : null,
+        unread: row?.unread ?? 0,
+        queue: countsOf(queues.filter((queue) => queue.agent === agent)),
+        holding: claimed.filter((task) => task.agent === agent).slice(0, MOST_HELD_SHOWN).map(presentClaim),
+        run: run ? presentRun(run) : null,
+        budget: await budgetOf(tx, agent),
+      });
+    }
+    return {
+      now: iso(tx.now),
+      /** Where the journal stood, for `waitEvents`. */
+      seq: await lastEventSeq(tx),
+      supervisors: await supervisedHosts(tx),
+      paused: await isBusPaused(tx),
+      totals: countsOf(queues),
+      attention: await needsAttention(tx, caller, registered),
+      agents,
+      activity: input.activity ? await recentActivity(tx, queues, claimed) : undefined,
+    };
+  },
+});
+
+async function claimedTasks(tx: Tx): Promise<TaskRow[]> {
+  return (await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'")).sort((a, b) => a.seq - b.seq);
+}
+
+function presentClaim({ id, attempts, lease_deadline, run_id }: TaskRow) {
+  return { task_id: id, attempt: attempts, lease_deadline: iso(lease_deadline), run: run_id };
+}
+
+function countsOf(queues: QueueRow[]): Record<TaskState, number> {
+  const total = (state: TaskState) => queues.reduce((sum, queue) => sum + queue[state], 0);
+  return Object.fromEntries(TASK_STATES.map((state) => [state, total(state)])) as Record<TaskState, number>;
+}

@@ -1,0 +1,61 @@
+// A person's hand on the launches: pause, resume and stop.
+import * as v from "valibot";
+import type { Tx } from "../../store/store.ts";
+import { resolveAddress } from "../agents/addresses.ts";
+import { agentName } from "../schemas.ts";
+import { journal } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { openRunOf, requestStop } from "./rows.ts";
+
+export const pause = operation({
+  input: v.object({ agent: v.optional(agentName) }),
+  access: { controlsAgent: "agent" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const agent = input.agent ? await resolveAddress(tx, caller, input.agent) : null;
+    await pauseLaunches(tx, agent);
+    return { agent };
+  },
+});
+
+/** Also ends a back-off. With no agent it lifts every hold. */
+export const resume = operation({
+  input: v.object({ agent: v.optional(agentName) }),
+  access: { controlsAgent: "agent" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const agent = input.agent ? await resolveAddress(tx, caller, input.agent) : null;
+    const lift = "UPDATE agents SET paused = 0, fruitless_runs = 0, backoff_until = 0";
+    if (agent) await tx.run(`${lift} WHERE name = ?`, agent);
+    else {
+      await tx.run(lift);
+      await tx.run("DELETE FROM settings WHERE name = 'paused'");
+    }
+    await journal(tx, "resume", { agent });
+    return { agent, bus_paused: await isBusPaused(tx) };
+  },
+});
+
+export const stop = operation({
+  input: v.object({ agent: agentName }),
+  access: { controlsAgent: "agent" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const agent = await resolveAddress(tx, caller, input.agent);
+    await pauseLaunches(tx, agent);
+    const run = await openRunOf(tx, agent);
+    if (run) await requestStop(tx, run, "the operator stopped it");
+    return { agent, run: run?.id ?? null };
+  },
+});
+
+export async function isBusPaused(tx: Tx): Promise<boolean> {
+  return !!await tx.get("SELECT 1 FROM settings WHERE name = 'paused'");
+}
+
+async function pauseLaunches(tx: Tx, agent: string | null): Promise<void> {
+  const changed = agent
+    ? await tx.run("UPDATE agents SET paused = 1 WHERE name = ? AND paused = 0", agent)
+    : await tx.run("INSERT INTO settings (name, value) VALUES ('paused', '1') ON CONFLICT (name) DO NOTHING");
+  if (changed > 0) await journal(tx, "pause", { agent });
+}

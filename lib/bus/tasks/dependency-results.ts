@@ -1,0 +1,25 @@
+import type { Tx } from "../../store/store.ts";
+import type { TaskRow } from "./rows.ts";
+
+const MAX_INLINE_INPUT_BYTES = 1024 * 1024;
+
+export interface TaskInput {
+  task_id: string;
+  author: string;
+  /** Left out when the inputs are too large together; read it as that task's result. */
+  content?: string;
+}
+
+/** The results of the tasks that this one needs. */
+export async function inputsOf(tx: Tx, task: TaskRow): Promise<TaskInput[]> {
+  const from = `FROM dependencies d JOIN tasks t ON t.seq = d.needs_seq JOIN results r ON r.seq = t.result_seq
+     WHERE d.task_seq = ? ORDER BY d.ordinal`;
+  const sized = await tx.all<TaskInput & { bytes: number }>(
+    `SELECT t.id AS task_id, r.author, r.bytes ${from}`,
+    task.seq,
+  );
+  if (sized.length === 0 || sized.reduce((sum, input) => sum + input.bytes, 0) > MAX_INLINE_INPUT_BYTES) {
+    return sized.map(({ task_id, author }) => ({ task_id, author }));
+  }
+  return tx.all<TaskInput>(`SELECT t.id AS task_id, r.author, r.content ${from}`, task.seq);
+}

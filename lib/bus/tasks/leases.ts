@@ -1,0 +1,88 @@
+// A lease after the claim: extending it, checking it, and its end.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { iso, toMs } from "../../base/time.ts";
+import { plural } from "../../base/words.ts";
+import type { Tx } from "../../store/store.ts";
+import { DEFAULT_LEASE_SECONDS, newLease, runInProgress } from "./claim.ts";
+import { waitingState } from "./dependencies.ts";
+import { leaseSeconds, positive, taskId } from "../schemas.ts";
+import { journal } from "../journal.ts";
+import { tellSender } from "../messages/mailbox.ts";
+import { operation } from "../operation.ts";
+import { changeTask, requireTask, type TaskRow } from "./rows.ts";
+
+export const extend = operation({
+  input: v.object({
+    task_id: taskId,
+    lease_seconds: v.optional(leaseSeconds, DEFAULT_LEASE_SECONDS),
+    attempt: v.optional(positive),
+  }),
+  access: { holdsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const held = await requireTask(tx, caller, input.task_id);
+    requireClaim(held, { attempt: input.attempt });
+    const run = await runInProgress(tx, caller);
+    if (
+      held.state !== "claimed" && (held.holder !== held.agent || await waitingState(tx, held) === "blocked")
+    ) {
+      throw new BusError(
+        "conflict",
+        `the lease on ${held.id} ran out and the task is now ${held.state} for ${held.agent}. ` +
+          "Publish soon: the result is accepted until the task is claimed again.",
+      );
+    }
+    // A lease that merely ran out is taken up again, so that nobody pays for the same work twice.
+    const task = await changeTask(
+      tx,
+      held,
+      held.state === "claimed"
+        ? { lease_deadline: Math.max(held.lease_deadline!, tx.now + toMs(input.lease_seconds)) }
+        : { state: "claimed", ...newLease(tx, run, input.lease_seconds) },
+    );
+    const lease_deadline = iso(task.lease_deadline!);
+    await journal(tx, "extend", task, `attempt ${task.attempts} until ${lease_deadline}`);
+    return { task_id: task.id, attempt: task.attempts, lease_deadline, run: task.run_id };
+  },
+});
+
+/** Ends a lease early, for a holder that knows it will not finish. */
+export const release = operation({
+  input: v.object({ task_id: taskId, attempt: positive }),
+  access: { holdsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const task = await requireTask(tx, caller, input.task_id);
+    requireClaim(task, { attempt: input.attempt });
+    if (task.state === "claimed") await endLease(tx, task, "its holder gave it back");
+    return { task_id: task.id };
+  },
+});
+
+/** The one check on whether a claim still stands. What is not given is not compared. */
+export function requireClaim(task: TaskRow, { agent, attempt }: { agent?: string; attempt?: number }): void {
+  const refuse = (cause: string) => {
+    throw new BusError(
+      "stale",
+      `stale claim on ${task.id}: ${cause}. That work is obsolete; do not try again.`,
+    );
+  };
+  if (task.attempts === 0 && task.result_seq === null && task.state !== "cancelled") {
+    throw new BusError("conflict", `${task.id} is ${task.state} and was never claimed. Claim it first.`);
+  }
+  if (task.result_seq !== null) refuse(`it is already ${task.state}`);
+  if (task.holder === null) refuse(`it was ${task.state === "cancelled" ? "cancelled" : "requeued"}`);
+  if ((attempt ?? task.attempts) !== task.attempts || (agent ?? task.holder) !== task.holder) {
+    refuse(`the latest claim is attempt ${task.attempts}, by ${task.holder}`);
+  }
+}
+
+export async function endLease(tx: Tx, held: TaskRow, cause: string): Promise<void> {
+  const dies = held.attempts >= held.last_attempt;
+  const task = await changeTask(tx, held, { state: dies ? "dead" : "queued", lease_deadline: null });
+  await journal(tx, "expire", task, `attempt ${task.attempts}: ${cause}`);
+  if (!dies) return;
+  await journal(tx, "dead", task, `after ${plural(task.attempts, "attempt")}`);
+  await tellSender(tx, task);
+}

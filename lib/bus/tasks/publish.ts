@@ -1,0 +1,109 @@
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import type { Tx } from "../../store/store.ts";
+import { resolveAddress } from "../agents/addresses.ts";
+import { toMicro } from "../budgets/accounts.ts";
+import type { Caller } from "../caller.ts";
+import { releaseDependants } from "./dependencies.ts";
+import { agentName, dollars, filledText, flag, MAX_TEXT_BYTES, positive, taskId } from "../schemas.ts";
+import { journal } from "../journal.ts";
+import { requireClaim } from "./leases.ts";
+import { tellSender } from "../messages/mailbox.ts";
+import { operation } from "../operation.ts";
+import { reviewedWorkOf } from "./reviews.ts";
+import { findRun } from "../runs/rows.ts";
+import { checkCapOf, recordSpending } from "../budgets/spending.ts";
+import { changeTask, isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
+
+export const publish = operation({
+  input: v.object({
+    agent: agentName,
+    task_id: taskId,
+    content: filledText(MAX_TEXT_BYTES),
+    attempt: v.optional(positive),
+    cost_usd: v.optional(dollars),
+    force: flag,
+  }),
+  access: (input) => input.force ? "admin" : { actsAs: "agent" },
+  mode: "write",
+  async run(tx, caller, { content, attempt, force, ...input }) {
+    const agent = await resolveAddress(tx, caller, input.agent);
+    const held = await requireTask(tx, caller, input.task_id);
+    const earlier = await resultOf(tx, held);
+    if (
+      earlier?.author === agent && earlier.content === content &&
+      (attempt ?? earlier.attempt) === earlier.attempt
+    ) {
+      return { task_id: held.id, status: earlier.status, repeated: true };
+    }
+    if (force) requireForceable(caller, held);
+    else requireNumberedClaim(held, agent, attempt);
+    // A claim that still stands was checked when it was made; since a lease ran out, the work may have changed.
+    if (force || held.state !== "claimed") await refuseOwnWork(tx, held, agent);
+
+    const status: "done" | "failed" = content.startsWith("ERROR:") ? "failed" : "done";
+    const result_seq = await tx.insert(
+      `INSERT INTO results (task_seq, attempt, author, status, forced, at, bytes, content)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+      held.seq,
+      held.attempts,
+      agent,
+      status,
+      Number(force),
+      tx.now,
+      Buffer.byteLength(content),
+      content,
+    );
+    const task = await changeTask(tx, held, { state: status, result_seq, lease_deadline: null });
+    const how = force ? "forced" : `attempt ${task.attempts}`;
+    await journal(tx, "publish", { ...task, agent }, `${status}, ${how}`);
+    await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), toMicro(input.cost_usd));
+    await tellSender(tx, task);
+    if (status === "done") await releaseDependants(tx, task);
+    return { task_id: task.id, status, repeated: false };
+  },
+});
+
+function requireNumberedClaim(task: TaskRow, agent: string, attempt: number | undefined): void {
+  requireClaim(task, { agent, attempt });
+  if (attempt !== undefined || task.attempts === 1) return;
+  throw new BusError(
+    "conflict",
+    `${task.id} was claimed ${task.attempts} times, so the attempt is needed to tell this result from a stale ` +
+      `one. Repeat with --attempt (in MCP, attempt) set to the "attempts" value of your own claim.`,
+  );
+}
+
+function requireForceable(caller: Caller, task: TaskRow): void {
+  if (isSettled(task)) {
+    const wayOut = task.state === "done"
+      ? "Push a new task instead."
+      : `First: ${caller.program} requeue ${task.id}`;
+    throw new BusError(
+      "conflict",
+      `${task.id} is already ${task.state}, and is never overwritten. ${wayOut}`,
+    );
+  }
+}
+
+async function refuseOwnWork(tx: Tx, task: TaskRow, agent: string): Promise<void> {
+  const work = await reviewedWorkOf(tx, task, agent);
+  if (work) {
+    throw new BusError(
+      "conflict",
+      `no self-review: ${agent} wrote ${work}. Publish ${task.id} as another agent.`,
+    );
+  }
+}
+
+/** A cost published inside a run stays on the run, whose own figure may replace it at the end. */
+async function creditWork(tx: Tx, agent: string, runId: string | null, cost: number | null): Promise<void> {
+  const run = runId === null ? undefined : await findRun(tx, runId);
+  if (run && run.ended_at === null) {
+    const sum = cost === null ? run.cost_micro : (run.cost_micro ?? 0) + cost;
+    await tx.run("UPDATE runs SET settled = settled + 1, cost_micro = ? WHERE seq = ?", sum, run.seq);
+    if (cost !== null) await checkCapOf(tx, run.agent);
+  } else if (cost !== null) {
+    await recordSpending(tx, agent, { cost_micro: cost, tokens: 0, unpriced_runs: 0 });
+  }
+}

@@ -1,0 +1,87 @@
+// Taking a task away from its agent: cancel and requeue. Both void the claim on it.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import type { Tx } from "../../store/store.ts";
+import { resolveAddress } from "../agents/addresses.ts";
+import type { Caller } from "../caller.ts";
+import { waitingState } from "./dependencies.ts";
+import { agentName, taskId } from "../schemas.ts";
+import { handOver } from "../budgets/fallback.ts";
+import { journal } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { refuseSelfReview } from "./reviews.ts";
+import { findRun, requestStop } from "../runs/rows.ts";
+import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
+import { warningAbout } from "../reports/why.ts";
+
+export const cancel = operation({
+  input: v.object({ task_id: taskId }),
+  access: { ownsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const task = await requireTask(tx, caller, input.task_id);
+    if (task.state === "cancelled") return { task_id: task.id, repeated: true };
+    if (isSettled(task)) {
+      throw new BusError(
+        "conflict",
+        `${task.id} is already ${task.state}, so there is nothing to cancel. See: ${caller.program} result ${task.id}`,
+      );
+    }
+    await cancelTask(tx, caller, task, `was ${task.state}`);
+    return { task_id: task.id, repeated: false };
+  },
+});
+
+export const requeue = operation({
+  input: v.object({ task_id: taskId, to: v.optional(agentName) }),
+  access: { ownsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, input) {
+    const before = await requireTask(tx, caller, input.task_id);
+    const { id, state } = before;
+    if (state === "done") {
+      throw new BusError(
+        "conflict",
+        `${id} is done, and its result is final. Push a new task with --replaces ${id}.`,
+      );
+    }
+    if (!input.to && (state === "queued" || state === "blocked")) {
+      throw new BusError(
+        "conflict",
+        `${id} is already ${state}. To move it: ${caller.program} requeue ${id} --to AGENT`,
+      );
+    }
+    const agent = input.to ? await resolveAddress(tx, caller, input.to) : before.agent;
+    await refuseSelfReview(tx, before, agent);
+    const requeued = await changeTask(tx, before, {
+      agent,
+      state: await waitingState(tx, before, agent),
+      last_attempt: before.attempts + before.max_attempts,
+      holder: null,
+      lease_deadline: null,
+      result_seq: null,
+    });
+    await journal(
+      tx,
+      "requeue",
+      requeued,
+      `was ${state}${agent === before.agent ? "" : ` for ${before.agent}`}`,
+    );
+    const task = await handOver(tx) ? await requireTask(tx, caller, id) : requeued;
+    return {
+      task_id: id,
+      agent: task.agent,
+      state: task.state,
+      warning: await warningAbout(tx, caller, task),
+    };
+  },
+});
+
+export async function cancelTask(tx: Tx, caller: Caller, task: TaskRow, detail: string): Promise<void> {
+  await changeTask(tx, task, { state: "cancelled", holder: null, lease_deadline: null });
+  await journal(tx, "cancel", task, detail);
+  // A run that cancels its own task knows, and may have something to finish.
+  if (task.state !== "claimed" || task.run_id === null || task.run_id === caller.run) return;
+  const run = await findRun(tx, task.run_id);
+  if (run) await requestStop(tx, run, `${task.id} was cancelled`);
+}

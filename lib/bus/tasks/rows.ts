@@ -1,0 +1,131 @@
+import { BusError } from "../../base/errors.ts";
+import type { Tx } from "../../store/store.ts";
+import type { Caller } from "../caller.ts";
+
+export const TASK_STATES = ["blocked", "queued", "claimed", "done", "failed", "dead", "cancelled"] as const;
+export type TaskState = (typeof TASK_STATES)[number];
+
+export interface TaskRow {
+  seq: number;
+  id: string;
+  /** The queue that it is in now. */
+  agent: string;
+  pushed_to: string;
+  sender: string | null;
+  sender_machine: string | null;
+  state: TaskState;
+  priority: number;
+  max_attempts: number;
+  attempts: number;
+  /** The task dies when this attempt's lease ends. */
+  last_attempt: number;
+  /** How many of its dependencies are not done. */
+  blockers: number;
+  /** Who made the latest claim. It outlasts the lease, and is null once that claim is void. */
+  holder: string | null;
+  lease_deadline: number | null;
+  /** The run that the latest claim was made in. */
+  run_id: string | null;
+  result_seq: number | null;
+  created_at: number;
+  updated_at: number;
+}
+
+export interface ResultRow {
+  seq: number;
+  task_seq: number;
+  attempt: number;
+  author: string;
+  status: "done" | "failed";
+  forced: number;
+  at: number;
+  bytes: number;
+  content: string;
+}
+
+export interface QueueRow extends Record<TaskState, number> {
+  agent: string;
+  /** Since when the agent has left queued work untaken. Its grace counts from here. */
+  waiting_since: number;
+}
+
+/** The dispatcher adds to these errors which bus was asked. */
+export class UnknownTask extends BusError {}
+
+export function isSettled({ state }: Pick<TaskRow, "state">): boolean {
+  return state === "done" || state === "failed" || state === "cancelled";
+}
+
+export function findTask(tx: Tx, id: string): Promise<TaskRow | undefined> {
+  return tx.get<TaskRow>("SELECT * FROM tasks WHERE id = ?", id);
+}
+
+export async function requireTask(tx: Tx, caller: Caller, id: string): Promise<TaskRow> {
+  const task = await findTask(tx, id);
+  if (task) return task;
+  throw new UnknownTask(
+    "not_found",
+    `no task ${id}. Ids are case-sensitive; to list them: ${caller.program} tasks`,
+  );
+}
+
+export async function payloadOf(tx: Tx, task: TaskRow): Promise<string> {
+  return (await tx.get<{ payload: string }>("SELECT payload FROM payloads WHERE task_seq = ?", task.seq))!
+    .payload;
+}
+
+export async function resultOf(tx: Tx, task: TaskRow): Promise<ResultRow | undefined> {
+  if (task.result_seq === null) return undefined;
+  return await tx.get<ResultRow>("SELECT * FROM results WHERE seq = ?", task.result_seq);
+}
+
+export async function queueOf(tx: Tx, agent: string): Promise<QueueRow> {
+  return (await tx.get<QueueRow>("SELECT * FROM queues WHERE agent = ?", agent))!;
+}
+
+export function allQueues(tx: Tx): Promise<QueueRow[]> {
+  return tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
+}
+
+/** The first tasks that the agent would claim. */
+export function headOfQueue(tx: Tx, agent: string, limit: number): Promise<TaskRow[]> {
+  return tx.all<TaskRow>(
+    "SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ORDER BY priority DESC, seq LIMIT ?",
+    agent,
+    limit,
+  );
+}
+
+/** Every change to a task goes through here, which keeps the queues' counts true. */
+export async function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): Promise<TaskRow> {
+  const columns = { ...changes, updated_at: tx.now };
+  const updated = await tx.run(
+    `UPDATE tasks SET ${Object.keys(columns).join(" = ?, ")} = ? WHERE seq = ? AND state = ?`,
+    ...Object.values(columns),
+    task.seq,
+    task.state,
+  );
+  if (updated !== 1) throw new Error(`task ${task.id} was no longer ${task.state} inside its transaction`);
+  const changed = { ...task, ...columns };
+  if (changed.agent !== task.agent) {
+    await uncountTask(tx, task);
+    await countTask(tx, changed);
+  } else if (changed.state !== task.state) await countTask(tx, changed, task.state);
+  return changed;
+}
+
+export async function countTask(tx: Tx, { agent, state }: TaskRow, from?: TaskState): Promise<void> {
+  const uncount = from ? `, ${from} = ${from} - 1` : "";
+  // An agent that has just finished a task is about to take the next, so its grace starts again.
+  const restartsGrace = state === "done" || state === "failed" ? "1 = 1" : "queued = 0";
+  await tx.run(
+    `UPDATE queues SET ${state} = ${state} + 1${uncount},
+     waiting_since = CASE WHEN ${restartsGrace} THEN ? ELSE waiting_since END WHERE agent = ?`,
+    tx.now,
+    agent,
+  );
+}
+
+export async function uncountTask(tx: Tx, { agent, state }: TaskRow): Promise<void> {
+  await tx.run(`UPDATE queues SET ${state} = ${state} - 1 WHERE agent = ?`, agent);
+}

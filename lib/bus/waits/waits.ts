@@ -1,0 +1,157 @@
+import * as v from "valibot";
+import { hasCode } from "../../base/errors.ts";
+import { uniqueId } from "../../base/names.ts";
+import { Alarm, SECOND, toMs } from "../../base/time.ts";
+import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
+import { events, progress, result } from "../reports/inspect.ts";
+import type { EventRow } from "../journal.ts";
+import type { Guarded, Operation } from "../operation.ts";
+import { listen, LISTENER_LEASE, stopListening } from "../agents/presence.ts";
+import { signalInputs, signals } from "./signals.ts";
+import type { Watcher } from "./watcher.ts";
+
+const RETRY_AFTER_OUTAGE = SECOND / 2;
+
+export interface WaitContext {
+  /** Runs an operation as the waiting caller, under that operation's own access rule. */
+  call<Schema extends v.GenericSchema, Result>(
+    operation: Operation<Schema, Result>,
+    input: v.InferInput<Schema>,
+  ): Promise<Result>;
+  /** Runs after the reply has gone out, and before the bus closes. */
+  afterReply(work: () => Promise<unknown>): void;
+  watcher: Watcher;
+  /** An aborted wait answers as if its time had run out. */
+  signal?: AbortSignal;
+}
+
+export interface Wait<Schema extends v.GenericSchema = v.GenericSchema, Result = unknown>
+  extends Guarded<Schema> {
+  run(context: WaitContext, input: v.InferOutput<Schema>): Promise<Result>;
+}
+
+function wait<Schema extends v.GenericSchema, Result>(definition: Wait<Schema, Result>) {
+  return definition;
+}
+
+export const waitSignal = wait({
+  input: v.object({
+    ...signalInputs,
+    timeout_seconds: v.optional(waitSeconds, 300),
+    interval_seconds: v.optional(leaseSeconds),
+  }),
+  // With no time to wait it is `signals`, which any machine may read.
+  access: (input) => input.timeout_seconds === 0 ? "paired" : { actsAs: "agent" },
+  async run(context, { on, timeout_seconds, interval_seconds, ...input }) {
+    if (timeout_seconds === 0) return context.call(signals, { agent: input.agent, on });
+    const id = uniqueId();
+    const { agent } = await context.call(listen, { agent: input.agent, id });
+    // A failed renewal only shows the agent as not listening; the wait itself goes on.
+    const renewal = setInterval(
+      () => context.call(listen, { agent, id }).catch(() => {}),
+      LISTENER_LEASE * 2 / 3,
+    );
+    try {
+      return await waitUntil(context, {
+        concerns: (event) => concernsAgent(event, agent),
+        read: () => context.call(signals, { agent, on }),
+        isOver: (found) => found.signalled,
+        timeoutSeconds: timeout_seconds,
+        pollMs: interval_seconds && toMs(interval_seconds),
+      });
+    } finally {
+      clearInterval(renewal);
+      context.afterReply(() => context.call(stopListening, { agent, id }));
+    }
+  },
+});
+
+/** Answers as `result` does, once there is one or none can come without someone stepping in. */
+export const waitResult = wait({
+  input: v.object({ task_id: taskId, timeout_seconds: v.optional(waitSeconds) }),
+  access: "paired",
+  async run(context, { task_id, timeout_seconds }) {
+    let isBlocked = true;
+    await waitUntil(context, {
+      // Anything upstream may be what leaves a blocked task stuck.
+      concerns: ({ event, task_id: id }) =>
+        id === task_id || (isBlocked && (event === "publish" || event === "dead" || event === "cancel")),
+      async read() {
+        isBlocked = true;
+        const found = await context.call(progress, { task_id });
+        isBlocked = found.state === "blocked" || found.state === "queued";
+        return found;
+      },
+      isOver: (found) => found.at_rest,
+      timeoutSeconds: timeout_seconds ?? Infinity,
+    });
+    return context.call(result, { task_id });
+  },
+});
+
+/** Answers as `events` does, once the journal holds a matching event after `since_seq`. */
+export const waitEvents = wait({
+  input: v.object({
+    since_seq: sequence,
+    task_id: v.optional(taskId),
+    agent: v.optional(agentName),
+    limit: events.input.entries.limit,
+    timeout_seconds: waitSeconds,
+  }),
+  access: "paired",
+  run: (context, { timeout_seconds, ...query }) =>
+    waitUntil(context, {
+      concerns: (event) =>
+        (query.task_id ?? event.task_id) === event.task_id &&
+        // The address may be the bare name of an instance.
+        (query.agent === undefined || `${event.agent}@`.startsWith(`${query.agent}@`)),
+      read: () => context.call(events, query),
+      isOver: (found) => found.items.length > 0,
+      timeoutSeconds: timeout_seconds,
+    }),
+});
+
+function concernsAgent({ event, agent }: EventRow, name: string): boolean {
+  // These two name the author and the account, not everyone whom they reach.
+  return agent === name || event === "broadcast" || event === "budget";
+}
+
+interface Condition<Found> {
+  concerns(event: EventRow): boolean;
+  read(): Promise<Found>;
+  isOver(found: Found): boolean;
+  timeoutSeconds: number;
+  pollMs?: number;
+}
+
+async function waitUntil<Found>(
+  { watcher, signal }: WaitContext,
+  condition: Condition<Found>,
+): Promise<Found> {
+  const alarm = new Alarm();
+  const deadline = performance.now() + condition.timeoutSeconds * SECOND;
+  const remaining = () => signal?.aborted ? 0 : deadline - performance.now();
+  // Armed before the first read, so that nothing can land unseen between the two.
+  const unsubscribe = await watcher.subscribe({
+    concerns: condition.concerns,
+    wake: alarm.ring,
+    pollMs: condition.pollMs,
+  });
+  signal?.addEventListener("abort", alarm.ring);
+  try {
+    for (;;) {
+      try {
+        alarm.clear();
+        const found = await condition.read();
+        if (condition.isOver(found) || remaining() <= 0) return found;
+        await alarm.wait(remaining());
+      } catch (error) {
+        if (!hasCode(error, "unavailable") || remaining() <= 0) throw error;
+        await alarm.wait(Math.min(remaining(), RETRY_AFTER_OUTAGE));
+      }
+    }
+  } finally {
+    signal?.removeEventListener("abort", alarm.ring);
+    unsubscribe();
+  }
+}

@@ -1,0 +1,112 @@
+import { NEVER, SECOND, startTimer } from "../../base/time.ts";
+import type { Store, Tx } from "../../store/store.ts";
+import { nextDeadline } from "../due.ts";
+import { type EventRow, lastEventSeq } from "../journal.ts";
+
+const DEFAULT_POLL = SECOND;
+const TAIL_LIMIT = 500;
+
+export interface Interest {
+  concerns(event: EventRow): boolean;
+  wake(): void;
+  /** The longest that a missed ring may go unnoticed. */
+  pollMs?: number;
+}
+
+/** Reads the journal's tail once for the whole process, and wakes only the waits that an event concerns. */
+export class Watcher {
+  readonly #store: Store;
+  readonly #read: <T>(work: (tx: Tx) => Promise<T>) => Promise<T>;
+  readonly #interests = new Set<Interest>();
+  /** Arming, reading and disarming happen one at a time, in order. */
+  #turn: Promise<unknown> = Promise.resolve();
+  #armed: { pollMs: number; disarm(): void } | undefined;
+  #seen: number | undefined;
+  #readIsQueued = false;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  /** `read` must apply what is due, so that a deadline turns into events. */
+  constructor(store: Store, read: <T>(work: (tx: Tx) => Promise<T>) => Promise<T>) {
+    this.#store = store;
+    this.#read = read;
+  }
+
+  /** Once this resolves, no later event is missed. Returns the function that unsubscribes. */
+  async subscribe(interest: Interest): Promise<() => void> {
+    const unsubscribe = () => {
+      this.#interests.delete(interest);
+      this.#inTurn(() => this.#disarmIfIdle());
+    };
+    this.#interests.add(interest);
+    await this.#inTurn(() => this.#arm(interest.pollMs ?? DEFAULT_POLL)).catch((error) => {
+      unsubscribe();
+      throw error;
+    });
+    return unsubscribe;
+  }
+
+  /** Resolves when no read is under way. */
+  async idle(): Promise<void> {
+    await this.#turn;
+  }
+
+  #inTurn(step: () => void | Promise<void>): Promise<void> {
+    const done = this.#turn.then(step);
+    this.#turn = done.catch(() => {});
+    return done;
+  }
+
+  async #arm(pollMs: number): Promise<void> {
+    if (!this.#armed || pollMs < this.#armed.pollMs) {
+      const disarm = await this.#store.onChange(this.#ring, pollMs);
+      this.#armed?.disarm();
+      this.#armed = { pollMs, disarm };
+    }
+    if (this.#seen === undefined) await this.#readTail();
+  }
+
+  #disarmIfIdle(): void {
+    if (this.#interests.size > 0) return;
+    this.#armed?.disarm();
+    clearTimeout(this.#timer);
+    this.#armed = this.#seen = undefined;
+  }
+
+  #ring = (): void => {
+    if (this.#readIsQueued) return;
+    this.#readIsQueued = true;
+    this.#inTurn(async () => {
+      this.#readIsQueued = false;
+      if (this.#armed) await this.#readTail();
+    });
+  };
+
+  async #readTail(): Promise<void> {
+    clearTimeout(this.#timer);
+    try {
+      const { events, seq, quietMs } = await this.#read((tx) => this.#tail(tx));
+      this.#seen = seq;
+      if (quietMs !== undefined) this.#timer = startTimer(this.#ring, quietMs);
+      for (const interest of this.#interests) {
+        if (events === "unknown" || events.some(interest.concerns)) interest.wake();
+      }
+    } catch {
+      // Each wait then meets the fault in its own read, and either rides it out or reports it.
+      this.#timer = startTimer(this.#ring, SECOND);
+      for (const interest of this.#interests) interest.wake();
+    }
+  }
+
+  async #tail(tx: Tx) {
+    const deadline = await nextDeadline(tx);
+    const quietMs = deadline === NEVER ? undefined : deadline - tx.now;
+    if (this.#seen !== undefined) {
+      const events = await tx.all<EventRow>(
+        `SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ${TAIL_LIMIT}`,
+        this.#seen,
+      );
+      if (events.length < TAIL_LIMIT) return { events, seq: events.at(-1)?.seq ?? this.#seen, quietMs };
+    }
+    return { events: "unknown" as const, seq: await lastEventSeq(tx), quietMs };
+  }
+}

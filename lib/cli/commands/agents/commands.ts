@@ -1,0 +1,76 @@
+import { resolvePath } from "../../../project/folders.ts";
+import { parseCapabilities } from "../../../reply/capabilities.ts";
+import * as lines from "../../../reply/lines.ts";
+import { command, durationOption, option, positional } from "../../parse/command.ts";
+import { warn } from "../../output.ts";
+
+const model = option("MODEL", "The model behind it, for model: scopes");
+
+export const commands = [
+  command({
+    name: "whoami",
+    group: "Agents",
+    summary: "Show your identity, roster and bus",
+    example: "whoami",
+    args: {},
+    run: async (_args, invocation) => (await invocation.session({ roster: "sound", create: false })).whoami(),
+  }),
+  command({
+    name: "register",
+    group: "Agents",
+    summary: "Add an agent to the bus, or update it",
+    example: 'register claude@shop -d "Works on the shop" --cwd ~/code/shop',
+    args: {
+      name: positional("harness or harness@workspace"),
+      description: option("TEXT", "What it is for", "d"),
+      cwd: option("DIR", "The folder that it is launched in"),
+      model,
+    },
+    async run(args, invocation) {
+      const { bus, surroundings: { cwd, env } } = await invocation.session({ roster: "sound" });
+      return lines.registered(
+        await bus.call("register", { ...args, cwd: args.cwd && resolvePath(args.cwd, cwd, env) }),
+      );
+    },
+  }),
+  command({
+    name: "heartbeat",
+    group: "Agents",
+    summary: "Say that an agent is alive",
+    example: "heartbeat kimi --ttl 5m",
+    args: {
+      agent: positional("Who is alive"),
+      ttl: durationOption("For how long (default 120 s)"),
+      capabilities: option("JSON", "What it can do"),
+      model,
+    },
+    run: ({ agent, ttl, capabilities, model }, { call }) =>
+      call("heartbeat", {
+        agent,
+        model,
+        ttl_seconds: ttl,
+        capabilities: capabilities === undefined ? undefined : parseCapabilities(capabilities),
+      }),
+  }),
+  command({
+    name: "mcp",
+    group: "Agents",
+    summary: "Serve the bus's tools to an MCP client",
+    example: "claude mcp add iab -- {iab} mcp",
+    args: {
+      agent: option("NAME", "The identity, unless IAB_AGENT_NAME is set"),
+      "max-wait": durationOption("The longest a tool may block; by default just under the client's limit"),
+    },
+    async run(args, invocation) {
+      invocation.errorsGoAside = true;
+      const { serveMcp } = await import("../../../mcp/server.ts");
+      const stop = invocation.signal("SIGINT", "SIGTERM");
+      await serveMcp(invocation.surroundings, {
+        agent: args.agent,
+        maxWaitSeconds: args["max-wait"],
+        stop,
+        warn,
+      });
+    },
+  }),
+];

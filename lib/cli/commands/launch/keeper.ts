@@ -1,0 +1,29 @@
+import { messageOf } from "../../../base/errors.ts";
+import { MAX_TEXT_BYTES } from "../../../bus/schemas.ts";
+import { busFor, untilAvailable } from "../../../connect/bus.ts";
+import { connect } from "../../../connect/open.ts";
+import type { Job } from "../../../launch/keeper/job.ts";
+import { keep, type KeeperNews } from "../../../launch/keeper/keeper.ts";
+import { readText } from "../../../project/text.ts";
+import type { Invocation } from "../../invocation.ts";
+import { STDIN, STDOUT, writeExactly } from "../../output.ts";
+
+export async function runKeeper(invocation: Invocation): Promise<void> {
+  const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
+  try {
+    const job: Job = JSON.parse(readText(STDIN, "the job", MAX_TEXT_BYTES));
+    const connection = await untilAvailable(() => connect(job.location, process.env), stop);
+    await keep(busFor(connection, () => job.caller), job, stop, tell).finally(() => connection.close());
+  } catch (error) {
+    tell({ error: messageOf(error) });
+    invocation.exitCode = 1;
+  }
+}
+
+function tell(news: KeeperNews): void {
+  try {
+    writeExactly(STDOUT, `${JSON.stringify(news)}\n`);
+  } catch {
+    // The supervisor is gone, which changes nothing for the run.
+  }
+}

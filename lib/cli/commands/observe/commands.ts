@@ -1,0 +1,191 @@
+import { BusError } from "../../../base/errors.ts";
+import { aborted } from "../../../base/time.ts";
+import { TASK_STATES } from "../../../bus/tasks/rows.ts";
+import {
+  choiceOption,
+  command,
+  jsonArg,
+  numberOption,
+  option,
+  optionalPositional,
+  positional,
+  toggle,
+} from "../../parse/command.ts";
+import { say, warn } from "../../output.ts";
+import { isForPeople, present } from "../../views/present.ts";
+
+export const commands = [
+  command({
+    name: "status",
+    group: "Observe",
+    summary: "Show what needs you, and what every agent is doing",
+    example: "status --watch",
+    args: { watch: toggle("Keep it up to date until Ctrl-C", "w"), ...jsonArg },
+    async run({ watch, json }, invocation) {
+      const session = await invocation.session({ create: watch });
+      if (watch) {
+        const { watchStatus, streamStatus } = await import("../../views/watch.ts");
+        return (isForPeople(json) ? watchStatus : streamStatus)(session, invocation.interruption());
+      }
+      const overview = await session.bus.call("overview", { activity: false });
+      return present(
+        { json, program: invocation.program },
+        overview,
+        (views, { width }) => views.statusView(overview, session, width),
+      );
+    },
+  }),
+  command({
+    name: "tasks",
+    group: "Observe",
+    summary: "List the latest tasks, or search them",
+    example: "tasks -a kimi --state failed",
+    args: {
+      agent: option("AGENT", "Only this agent's queue", "a"),
+      state: { ...choiceOption(TASK_STATES, `Only ${TASK_STATES.join(", ")}`), valueHint: "STATE" },
+      search: option("TEXT", "Only with this text in the id, payload or result"),
+      limit: numberOption("N", "The latest N (default 30)", "n"),
+      ...jsonArg,
+    },
+    async run({ json, ...filter }, { call, program }) {
+      const found = await call("tasks", filter);
+      return present({ json, program }, found.items, (views, canvas) => views.tasksView(found, canvas));
+    },
+  }),
+  command({
+    name: "ui",
+    group: "Observe",
+    summary: "Serve a live, read-only page of the bus to this machine's browser",
+    example: "ui --port 7420",
+    args: { port: numberOption("N", "The port on 127.0.0.1 (default: any free one)") },
+    async run({ port = 0 }, invocation) {
+      if (!Number.isInteger(port) || port < 0 || port > 65535) {
+        throw new BusError("usage", "--port must be a whole number from 0 to 65535.");
+      }
+      const stop = invocation.signal("SIGINT", "SIGTERM");
+      const page = await (await import("../../../ui/server.ts")).servePage(await invocation.session(), port);
+      try {
+        say(`OK: until Ctrl-C, the page is at ${page.url}`);
+        await aborted(stop);
+      } finally {
+        await page.close();
+      }
+    },
+  }),
+  command({
+    name: "show",
+    group: "Observe",
+    summary: "Show a task, its history, and why it waits",
+    example: "show review-1",
+    args: { id: positional("The task's id"), ...jsonArg },
+    async run({ id, json }, { call, program }) {
+      const task = await call("show", { task_id: id });
+      return present({ json, program }, task, (views, canvas) => views.taskView(task, canvas));
+    },
+  }),
+  command({
+    name: "state",
+    group: "Observe",
+    summary: "Print agents, queues and the latest settled tasks as JSON",
+    example: "state",
+    args: jsonArg,
+    run: (_args, { call }) => call("state", {}),
+  }),
+  command({
+    name: "log",
+    group: "Observe",
+    summary: "Read the journal",
+    example: "log -a kimi -f",
+    args: {
+      id: optionalPositional("Only this task"),
+      agent: option("AGENT", "Only this agent", "a"),
+      limit: numberOption("N", "The latest N (default 100)", "n"),
+      follow: toggle("Keep printing new events; piped, one JSON object a line", "f"),
+      ...jsonArg,
+    },
+    async run({ id, agent, limit, follow, json }, { call, program }) {
+      let { items, seq } = await call("events", { task_id: id, agent, limit });
+      if (!follow) return present({ json, program }, items, (views, canvas) => views.logView(items, canvas));
+      for (;;) {
+        const undrawn = await present(
+          { json, program },
+          items,
+          (views, canvas) => views.liveLogView(items, canvas),
+        );
+        for (const event of undrawn ?? []) say(JSON.stringify(event));
+        const next = await call("waitEvents", { task_id: id, agent, since_seq: seq, timeout_seconds: 3600 });
+        [items, seq] = [next.items, next.items.at(-1)?.seq ?? next.seq];
+      }
+    },
+  }),
+  command({
+    name: "presence",
+    group: "Observe",
+    summary: "List the agents: alive, listening, specialties, budget left",
+    example: "presence",
+    args: jsonArg,
+    async run({ json }, invocation) {
+      const agents = await (await invocation.session()).presence();
+      return present(
+        { json, program: invocation.program },
+        agents,
+        (views, canvas) => views.presenceView(agents, canvas),
+      );
+    },
+  }),
+  command({
+    name: "runs",
+    group: "Observe",
+    summary: "List launches with their reason and outcome, or read one's log",
+    example: "runs kimi",
+    args: {
+      agent: optionalPositional("Only this agent"),
+      limit: numberOption("N", "The latest N (default 20)", "n"),
+      log: option("ID", "Print this run's log"),
+      follow: toggle("With --log, keep printing until the run ends", "f"),
+      ...jsonArg,
+    },
+    async run({ agent, limit, log, follow, json }, invocation) {
+      if (log !== undefined) {
+        return (await import("./run-log.ts")).printRunLog(await invocation.session(), log, follow);
+      }
+      if (follow) throw new BusError("usage", "-f follows a log; add --log ID.");
+      const runs = await invocation.call("runs", { agent, limit });
+      return present(
+        { json, program: invocation.program },
+        runs,
+        (views, canvas) => views.runsView(runs, canvas),
+      );
+    },
+  }),
+  command({
+    name: "budget",
+    group: "Observe",
+    summary: "Show spending against each cap, or restart a cap",
+    example: "budget claude --reset",
+    args: {
+      agent: optionalPositional("Only this agent"),
+      reset: toggle("Count its spending from zero again"),
+      ...jsonArg,
+    },
+    async run({ agent, reset, json }, invocation) {
+      const { bus } = await invocation.session({ roster: "sound" });
+      if (!reset) {
+        const { items, not_copied } = await bus.call("budgets", { agent });
+        if (not_copied.length > 0) {
+          warn(`the bus keeps its own cap and fallback for ${not_copied.join(", ")}.`);
+        }
+        return present(
+          { json, program: invocation.program },
+          items,
+          (views, canvas) => views.budgetView(items, canvas),
+        );
+      }
+      if (agent === undefined) throw new BusError("usage", "--reset needs an AGENT.");
+      const { account, left_usd } = await bus.call("resetBudget", { agent });
+      return `OK: ${account}'s spending counts from zero${
+        left_usd === null ? "; it has no cap" : `; $${left_usd} is left`
+      }.`;
+    },
+  }),
+];

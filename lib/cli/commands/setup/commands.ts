@@ -1,0 +1,77 @@
+import { messageOf } from "../../../base/errors.ts";
+import { choiceOption, command, numberOption, option, toggle } from "../../parse/command.ts";
+import { say, warn } from "../../output.ts";
+
+export const commands = [
+  command({
+    name: "demo",
+    group: "Get started",
+    summary: "Watch scripted agents work through a plan, in a temporary folder",
+    example: "demo",
+    args: { ui: toggle("Watch it in a browser, at a slower pace") },
+    async run({ ui }, invocation) {
+      const audience = ui ? (await import("../../demo/audience.ts")).pageAudience() : undefined;
+      await (await import("../../demo/demo.ts")).runDemo(invocation, audience);
+    },
+  }),
+  command({
+    name: "demo-agent",
+    summary: "One of the demo's scripted agents",
+    example: "demo-agent",
+    args: { "thinking-ms": numberOption("MS", "How long a task takes") },
+    run: async (args) => (await import("../../demo/scripted-agent.ts")).playAgent(args["thinking-ms"]),
+  }),
+  command({
+    name: "init",
+    group: "Get started",
+    summary: "Write a roster for the agent clients on PATH",
+    example: "init",
+    args: {
+      print: toggle("Print the roster and write nothing"),
+      schema: toggle("Print the roster's JSON Schema and write nothing"),
+    },
+    rest: "[CLIENT...]",
+    async run({ print, schema }, { surroundings, rest }) {
+      if (schema) return (await import("../../../setup/roster-schema.embed.ts")).ROSTER_JSON_SCHEMA;
+      return (await import("../../../setup/init.ts")).init(surroundings, rest, print);
+    },
+  }),
+  command({
+    name: "install",
+    group: "Get started",
+    summary: "Give agent clients the MCP server and the skills",
+    example: "install claude codex --hooks",
+    args: {
+      scope: choiceOption(["user", "project"], "Whose settings to change (default user)"),
+      hooks: toggle("Also add the hook that wakes an open client; with --remove, remove only that"),
+      agent: option("NAME", "The client's agent, where the roster's client_hints do not say"),
+      "dry-run": toggle("Say what would change, and change nothing"),
+      remove: toggle("Take out what install put in"),
+    },
+    rest: "[CLIENT...]",
+    async run({ scope = "user", "dry-run": dryRun, ...flags }, invocation) {
+      const { install } = await import("../../../setup/install/install.ts");
+      const { findProject } = await import("../../../project/project.ts");
+      const { readRoster } = await import("../../../project/roster-file.ts");
+      const { rosterPath } = findProject(invocation.surroundings);
+      const roster = rosterPath && flags.hooks
+        ? await readRoster(rosterPath).catch((error) => void warn(messageOf(error)))
+        : undefined;
+      const options = { ...flags, names: invocation.rest, scope, dryRun, roster, say };
+      if (!await install(invocation.surroundings, options)) invocation.exitCode = 1;
+    },
+  }),
+  command({
+    name: "doctor",
+    group: "Get started",
+    summary: "Check the setup, and say how to fix what is wrong",
+    example: "doctor",
+    args: { json: toggle("Print the findings as JSON") },
+    async run({ json }, invocation) {
+      const { describeFindings, examine } = await import("../../../setup/doctor/doctor.ts");
+      const findings = await examine(invocation.surroundings);
+      if (findings.some(({ level }) => level === "error")) invocation.exitCode = 1;
+      return json ? findings : describeFindings(findings);
+    },
+  }),
+];

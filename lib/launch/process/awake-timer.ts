@@ -1,0 +1,29 @@
+import { SECOND, sleep } from "../../base/time.ts";
+
+const TICK = SECOND / 2;
+
+/** A timeout that stands still while the process is stopped or the machine sleeps. */
+export class AwakeTimer {
+  /** Never resolves if the timer is cancelled first. */
+  readonly elapsed: Promise<void>;
+  #remaining: number;
+
+  constructor(ms: number, cancel: AbortSignal) {
+    this.#remaining = ms;
+    this.elapsed = new Promise((resolve) =>
+      void this.#countDown(cancel).then(() => cancel.aborted || resolve())
+    );
+  }
+
+  get remainingMs(): number {
+    return Math.max(Math.round(this.#remaining), 0);
+  }
+
+  async #countDown(cancel: AbortSignal): Promise<void> {
+    while (this.#remaining > 0 && !cancel.aborted) {
+      const before = performance.now();
+      await sleep(Math.min(this.#remaining, TICK), cancel);
+      this.#remaining -= Math.min(performance.now() - before, 2 * TICK);
+    }
+  }
+}

@@ -1,0 +1,31 @@
+import { BusError, messageOf } from "../../base/errors.ts";
+import type { Session } from "../../connect/session.ts";
+import { ownEntry, type Roster } from "../../project/roster.ts";
+import { uncountedCaps } from "./uncounted-caps.ts";
+import type { LaunchNews } from "./wake.ts";
+
+/** Reads the roster again. What an edit broke, the file or one entry, stays as it last was. */
+export async function reloadRoster(session: Session, tell: (news: LaunchNews) => void): Promise<void> {
+  const before = session.roster;
+  try {
+    await session.loadRoster();
+  } catch (error) {
+    return tell({
+      kind: "error",
+      error: new BusError("roster", `${messageOf(error)} The last good roster stays in use.`),
+    });
+  }
+  const roster = session.roster!;
+  for (const problem of roster.problems) {
+    const lastGood = problem.name === undefined ? undefined : ownEntry(before, problem.name);
+    if (!lastGood) continue;
+    if (!ownEntry(roster, lastGood.name)) roster.entries.push(lastGood);
+    problem.message += " Its last good entry stays in use.";
+  }
+  reportRoster(roster, tell);
+}
+
+export function reportRoster(roster: Roster, tell: (news: LaunchNews) => void): void {
+  for (const { message } of roster.problems) tell({ kind: "error", error: new BusError("roster", message) });
+  for (const message of uncountedCaps(roster)) tell({ kind: "warning", message });
+}

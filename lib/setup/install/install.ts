@@ -1,0 +1,141 @@
+import { basename, delimiter } from "node:path";
+import { BusError, messageOf } from "../../base/errors.ts";
+import { nameProblem, normalName } from "../../base/names.ts";
+import { shellWord } from "../../base/shell.ts";
+import { quoted } from "../../base/words.ts";
+import { installLauncher, type Launcher, launcherIn } from "../../launch/shim.ts";
+import { type Environment, foldersUpFrom, kindAt } from "../../project/folders.ts";
+import { findIdentity } from "../../project/identity.ts";
+import { pathVariable } from "../../project/programs.ts";
+import { findProject, type Surroundings } from "../../project/project.ts";
+import type { Roster } from "../../project/roster.ts";
+import { allClients, chooseClients, type Client, noClientFound, type Place, type Scope } from "../clients.ts";
+import { addHook, removeHook } from "./hook-settings.ts";
+import { ensureGeminiPolicy } from "../launch-lines.ts";
+import { readRegistration, register, type Target, unregister } from "./registration.ts";
+import { removeSkills, type SkillChanges, skillsFolder, writeSkills } from "./skill-files.ts";
+
+export interface InstallOptions {
+  names: string[];
+  scope: Scope;
+  dryRun: boolean;
+  remove: boolean;
+  hooks: boolean;
+  agent?: string;
+  roster?: Roster;
+  say(line: string): void;
+}
+
+/** Goes on after a client that fails, and returns whether none did. */
+export async function install(surroundings: Surroundings, options: InstallOptions): Promise<boolean> {
+  const { names, scope, dryRun, remove, say } = options;
+  const { dataDir } = findProject(surroundings);
+  const place = placeOf(surroundings);
+  // A client may have been uninstalled since.
+  const clients = (remove && names.length === 0 ? allClients(place) : chooseClients(names, place))
+    .filter((client) => names.length > 0 || client.serverFile[scope]);
+  const agent = checkedAgent(options.agent, clients);
+  const launcher = (dryRun || remove ? launcherIn : installLauncher)(dataDir);
+  const prefix = dryRun ? "DRY_RUN" : "OK";
+  let [isSound, saidAnything] = [true, false];
+  for (const client of clients) {
+    const target = { ...place, client, scope, dryRun };
+    const tell = (news: string) => {
+      saidAnything = true;
+      say(`${prefix}: ${client.title}: ${news}.`);
+    };
+    try {
+      if (remove) await takeOut(target, clients, options.hooks, tell);
+      else await putIn(target, launcher, { ...options, agent }, tell);
+      if (client.id === "gemini" && !remove && !dryRun) ensureGeminiPolicy(dataDir);
+    } catch (error) {
+      isSound = false;
+      say(`ERROR: ${client.title}: ${messageOf(error)}`);
+    }
+  }
+  if (remove && isSound && !saidAnything) say(`${prefix}: there is nothing to remove in the ${scope} scope.`);
+  if (remove) return isSound;
+  say(
+    `${prefix}: the launcher ${dryRun ? "would be" : "is"} ${launcher.path}.${
+      pathAdvice(launcher, place.env)
+    }`,
+  );
+  if (clients.length === 0) throw noClientFound(`${surroundings.program} install`);
+  return isSound;
+}
+
+/** Clients read a project's settings from the work tree that they run in, which may be a linked one. */
+export function placeOf(surroundings: Surroundings): Place {
+  const { env, cwd } = surroundings;
+  const tree = [...foldersUpFrom(cwd)].find((folder) => kindAt(`${folder}/.git`));
+  return { env, dir: tree ?? findProject(surroundings).dir ?? cwd };
+}
+
+async function putIn(
+  target: Target,
+  launcher: Launcher,
+  options: InstallOptions,
+  tell: (news: string) => void,
+) {
+  const { client, scope, dryRun } = target;
+  const verb = (changed: boolean) => !changed ? "already has" : dryRun ? "would get" : "now has";
+  const withNote = (news: string, note?: string | false) => tell(note ? `${news}; ${note}` : news);
+  const changed = await register(target, launcher, options.agent);
+  withNote(
+    `${client.serverFile[scope]} ${verb(changed)} the MCP server`,
+    scope === "project" && client.afterProjectScope,
+  );
+  const folder = skillsFolder(client, scope, target);
+  const skills = writeSkills(folder, launcher.typed, dryRun);
+  withNote(`${folder} ${verb(skills.changed.length > 0)} the skills`, keptNote(skills));
+  if (!options.hooks) return;
+  if (!client.hook) return tell("iab has no hook for it; the worker-wake skill has it wait by itself");
+  const agent = options.agent ?? findIdentity({}, options.roster, { clientName: client.hint }).name ??
+    client.id;
+  const hooked = await addHook(target, launcher, agent);
+  withNote(`${client.hook.file[scope]} ${verb(hooked)} the hook for ${agent}`, client.afterHook);
+}
+
+async function takeOut(target: Target, leaving: Client[], onlyHooks: boolean, tell: (news: string) => void) {
+  const { client, scope, dryRun } = target;
+  const verb = dryRun ? "would remove" : "removed";
+  if (client.hook && await removeHook(target)) tell(`${verb} the hook from ${client.hook.file[scope]}`);
+  if (onlyHooks) return;
+  if (await unregister(target)) tell(`${verb} the MCP server from ${client.serverFile[scope]}`);
+  const folder = skillsFolder(client, scope, target);
+  for (const other of allClients(target)) {
+    const stays = other.serverFile[scope] && !leaving.some(({ id }) => id === other.id);
+    if (!stays || skillsFolder(other, scope, target) !== folder) continue;
+    // One whose settings cannot be read may be using the skills too.
+    if (await readRegistration(other, scope).then(({ entry }) => entry, () => true)) return;
+  }
+  if (leaving.find((other) => skillsFolder(other, scope, target) === folder) !== client) return;
+  if (removeSkills(folder, dryRun).changed.length > 0) tell(`${verb} the skills from ${folder}`);
+}
+
+function keptNote({ foreign }: SkillChanges): string | undefined {
+  return foreign.length > 0 ? `your own ${foreign.join(", ")} stays, so delete it to get iab's` : undefined;
+}
+
+function checkedAgent(given: string | undefined, clients: Client[]): string | undefined {
+  if (given === undefined) return undefined;
+  const problem = nameProblem(normalName(given));
+  if (problem) throw new BusError("usage", `--agent is ${quoted(given)}: ${problem}.`);
+  if (clients.length !== 1) {
+    throw new BusError("usage", "--agent names one client's agent, so name that client.");
+  }
+  return normalName(given);
+}
+
+function pathAdvice({ dir }: Launcher, env: Environment): string {
+  if (env[pathVariable(env)]?.split(delimiter).includes(dir)) return "";
+  const shell = basename(env.SHELL ?? "");
+  const startupFile = shell === "zsh" ? "~/.zshrc" : shell === "bash" ? "~/.bashrc" : "~/.profile";
+  const how = process.platform === "win32"
+    ? "run this in PowerShell:\n  [Environment]::SetEnvironmentVariable('Path', " +
+      `'${dir.replaceAll("'", "''")};' + [Environment]::GetEnvironmentVariable('Path', 'User'), 'User')`
+    : shell === "fish"
+    ? `run:\n  fish_add_path ${shellWord(dir)}`
+    : `add this line to ${startupFile}:\n  export PATH=${shellWord(dir)}:"$PATH"`;
+  return ` To type plain iab, ${how}`;
+}

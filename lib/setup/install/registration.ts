@@ -1,0 +1,106 @@
+// iab's entry among a client's MCP servers.
+import { mkdirSync } from "node:fs";
+import { dirname } from "node:path";
+import { BusError } from "../../base/errors.ts";
+import { MINUTE } from "../../base/time.ts";
+import type { Launcher } from "../../launch/shim.ts";
+import {
+  CALL_LIMIT_SECONDS,
+  type Client,
+  type Place,
+  programOf,
+  type Scope,
+  SERVER_NAME,
+  type ServerEntry,
+} from "../clients.ts";
+import { ConfigFile } from "../config/config-file.ts";
+
+const MAX_WAIT_SECONDS = CALL_LIMIT_SECONDS - 60;
+
+export interface Registration {
+  file: ConfigFile;
+  at: string[];
+  entry?: ServerEntry;
+}
+
+export interface Target extends Place {
+  client: Client;
+  scope: Scope;
+  dryRun: boolean;
+}
+
+export async function readRegistration(client: Client, scope: Scope): Promise<Registration> {
+  const path = client.serverFile[scope];
+  if (!path) throw new BusError("invalid", `${client.title} has no settings per project. Use --scope user.`);
+  const file = await ConfigFile.open(path);
+  const at = [client.serverKeys.find((key) => file.table([key])) ?? client.serverKeys[0], SERVER_NAME];
+  return { file, at, entry: file.table(at) };
+}
+
+/** The command line that an entry starts. */
+export function argvOf(entry: ServerEntry): string[] {
+  return [entry.command, entry.args].flat().filter((word) => typeof word === "string");
+}
+
+/** Returns whether anything had to change. Keys and flags that the user added to the entry stay. */
+export async function register(target: Target, launcher: Launcher, agent?: string): Promise<boolean> {
+  const { client, scope } = target;
+  let found = await readRegistration(client, scope);
+  const argv = serverCommand(client, launcher, found.entry ? argvOf(found.entry) : [], agent);
+  const wanted = client.entry(argv);
+  // Tried in memory first, so that a file which cannot be edited is refused before the client touches it.
+  await merge(found, wanted);
+  if (!found.file.isChanged || target.dryRun) return found.file.isChanged;
+  if (!found.entry && await runClient(target, found.file, client.add?.(scope, argv, wanted))) {
+    found = await readRegistration(client, scope);
+    await merge(found, wanted);
+  }
+  found.file.save();
+  return true;
+}
+
+export async function unregister(target: Target): Promise<boolean> {
+  const { file, at, entry } = await readRegistration(target.client, target.scope);
+  await file.remove(at);
+  if (!entry || target.dryRun) return !!entry;
+  const ownWay = target.scope === "user" ? target.client.remove?.(target.scope) : undefined;
+  if (!await runClient(target, file, ownWay)) file.save();
+  return true;
+}
+
+function serverCommand(client: Client, launcher: Launcher, old: string[], agent?: string): string[] {
+  const flags = old.includes("mcp") ? old.slice(old.indexOf("mcp") + 1) : [];
+  const setFlag = (name: string, value: string, replace: boolean) => {
+    const at = flags.findIndex((word) => word.split("=")[0] === name);
+    if (at < 0) flags.push(name, value);
+    else if (replace) flags.splice(at, flags[at] === name ? 2 : 1, name, value);
+  };
+  if (!client.hasNoLimitSetting) setFlag("--max-wait", String(MAX_WAIT_SECONDS), false);
+  // A flag and never a variable, which would replace the name that a launch sets.
+  if (agent ?? !client.hint) setFlag("--agent", agent ?? client.id, agent !== undefined);
+  // Clients start a server without a shell, which a batch file needs.
+  return [...process.platform === "win32" ? launcher.argv : [launcher.path], "mcp", ...flags];
+}
+
+async function merge({ file, at, entry }: Registration, wanted: ServerEntry): Promise<void> {
+  if (!entry) return file.set(at, wanted);
+  for (const [key, value] of Object.entries(wanted)) {
+    const old = entry[key];
+    const isUnion = key === "env_vars" && Array.isArray(old) && Array.isArray(value);
+    await file.set([...at, key], isUnion ? [...new Set([...old, ...value])] : value);
+  }
+}
+
+/** False if the client, or such a command of its own, is not there, or if it failed: iab then edits the file. */
+async function runClient(target: Target, file: ConfigFile, args: string[] | undefined): Promise<boolean> {
+  const program = programOf(target.client, target);
+  if (!program || !args) return false;
+  mkdirSync(dirname(file.path), { recursive: true, mode: 0o700 });
+  const { x } = await import("../../project/tinyexec.vendor.ts");
+  const nodeOptions = { env: target.env, cwd: target.dir, stdio: "ignore" } as const;
+  try {
+    return (await x(program, args, { nodeOptions, nodePath: false, timeout: 2 * MINUTE })).exitCode === 0;
+  } catch {
+    return false;
+  }
+}

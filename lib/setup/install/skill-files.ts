@@ -1,0 +1,50 @@
+import { readdirSync, readFileSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { homeFolder, kindAt, writePrivateFile } from "../../project/folders.ts";
+import type { Client, Place, Scope } from "../clients.ts";
+import { SKILLS } from "../skills/skills.embed.ts";
+
+const OWN_MARK = "<!-- iab install replaces this file. Delete this line to keep your edits. -->";
+
+export interface SkillChanges {
+  changed: string[];
+  /** Skills of these names that are the user's own, and so were left alone. */
+  foreign: string[];
+}
+
+export function skillsFolder(client: Client, scope: Scope, { env, dir }: Place): string {
+  if (scope === "project") return join(dir, client.skillsFolder, "skills");
+  return client.userSkills ?? join(homeFolder(env), client.skillsFolder, "skills");
+}
+
+/** `iab` is the launcher as an agent types it. */
+export function writeSkills(folder: string, iab: string, dryRun: boolean): SkillChanges {
+  const changes: SkillChanges = { changed: [], foreign: [] };
+  for (const { name, path, text, isForeign } of skillsIn(folder)) {
+    const wanted = `${SKILLS[name]!.replaceAll("{iab}", () => iab)}\n${OWN_MARK}\n`;
+    if (isForeign) changes.foreign.push(name);
+    if (isForeign || text === wanted) continue;
+    changes.changed.push(name);
+    if (!dryRun) writePrivateFile(path, wanted, 0o644);
+  }
+  return changes;
+}
+
+export function removeSkills(folder: string, dryRun: boolean): SkillChanges {
+  const present = skillsIn(folder).filter(({ text }) => text !== undefined);
+  const own = present.filter(({ isForeign }) => !isForeign);
+  for (const { path } of dryRun ? [] : own) {
+    rmSync(path);
+    if (readdirSync(dirname(path)).length === 0) rmdirSync(dirname(path));
+  }
+  const names = (skills: typeof present) => skills.map(({ name }) => name);
+  return { changed: names(own), foreign: names(present.filter(({ isForeign }) => isForeign)) };
+}
+
+function skillsIn(folder: string) {
+  return Object.keys(SKILLS).map((name) => {
+    const path = join(folder, name, "SKILL.md");
+    const text = kindAt(path) === "file" ? readFileSync(path, "utf8") : undefined;
+    return { name, path, text, isForeign: text !== undefined && !text.includes(OWN_MARK) };
+  });
+}

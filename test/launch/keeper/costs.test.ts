@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { agent, eventually, GATED, QUICK, rig, test } from "../rig.ts";
+
+const jsonLines = (...items) => items.map((item) => `${JSON.stringify(item)}\n`).join("");
+const claudeResult = {
+  type: "result",
+  result: 'It said {"total_cost_usd": 99}',
+  total_cost_usd: 0.25,
+  usage: {
+    input_tokens: 10,
+    output_tokens: 20,
+    cache_creation_input_tokens: 30,
+    cache_read_input_tokens: 40,
+  },
+};
+const step = (cost) => ({
+  type: "step_finish",
+  part: { cost, tokens: { input: 10, output: 5, reasoning: 0, cache: { read: 1, write: 0 } } },
+});
+const turn = {
+  type: "turn.completed",
+  usage: { input_tokens: 100, cached_input_tokens: 60, output_tokens: 7 },
+};
+const geminiModels = { pro: { tokens: { prompt: 250, total: 300 } }, flash: { tokens: { total: 21 } } };
+
+/** Each client's output, and the dollars and tokens in it. */
+const CLIENTS = {
+  claude: [JSON.stringify(claudeResult), 0.25, 100],
+  "claude-stream": [
+    jsonLines({ type: "system" }, { type: "assistant", message: {} }, claudeResult),
+    0.25,
+    100,
+  ],
+  opencode: [jsonLines(step(0.125), { type: "text" }, step(0.5)), 0.625, 32],
+  codex: [jsonLines({ type: "thread.started" }, turn), null, 107],
+  gemini: [
+    `Loaded.\n${JSON.stringify({ response: "ok", stats: { models: geminiModels } }, null, 2)}\n`,
+    null,
+    321,
+  ],
+  plain: ["total_cost_usd: a lot\n", null, null],
+};
+
+test("a run records the cost that its client prints", async (t) => {
+  const bus = await rig(t, Object.keys(CLIENTS).map((name) => agent(name, `${QUICK}; cat "$RIG/$me.out"`)));
+  for (const [name, [output]] of Object.entries(CLIENTS)) {
+    writeFileSync(bus.path(`${name}.out`), output);
+    await bus.push(name, name);
+  }
+  await bus.ok("supervise", "--once");
+  for (const [name, [, ...figures]] of Object.entries(CLIENTS)) {
+    const { cost_usd, tokens } = await bus.ended(name);
+    assert.deepEqual([cost_usd, tokens], figures, name);
+  }
+});
+
+test("a run's own figure replaces what it published, and one with none counts cost_per_run_usd", async (t) => {
+  const reports = `claim; iab publish $me $task done --cost-usd 7; echo '{"total_cost_usd":0.5}'`;
+  const bus = await rig(t, [
+    agent("reports", reports, { cost_per_run_usd: 3 }),
+    agent("silent", QUICK, { cost_per_run_usd: 0.6 }, { budget_cap_usd: 1 }),
+    agent("uncounted", QUICK, {}, { budget_cap_usd: 1 }),
+  ]);
+  const supervisor = await bus.supervise();
+  await bus.push("reports", "r1");
+  for (const id of ["s1", "s2", "s3"]) await bus.push("silent", id);
+  await supervisor.says(/REFUSED: silent: .*budget silent --reset/);
+  await bus.ended("reports");
+  const spent = async (agent) => (await bus.call("budgets", { agent })).items[0].spent_usd;
+  assert.deepEqual([await spent("reports"), await spent("silent")], [0.5, 1.2]);
+  assert.deepEqual(supervisor.stderr().match(/warning: \S+/g), ["warning: uncounted"]);
+  await bus.ok("budget", "silent", "--reset");
+  await bus.reaches("s3", "done");
+});
+
+test("what a client had reported counts even if its keeper is killed", async (t) => {
+  const bus = await rig(t, [agent("opencode", `cat "$RIG/steps"; ${GATED}`)]);
+  writeFileSync(bus.path("steps"), CLIENTS.opencode[0]);
+  await bus.supervise();
+  await bus.push("opencode", "t1");
+  const run = await bus.running("opencode");
+  await eventually("the steps are in the log", () => readFileSync(run.log, "utf8") === CLIENTS.opencode[0]);
+  process.kill(run.keeper_pid, "SIGKILL");
+  const { outcome, cost_usd, tokens } = await bus.ended("opencode");
+  assert.deepEqual([outcome, cost_usd, tokens], ["lost", 0.625, 32]);
+  assert.equal((await bus.call("budgets", { agent: "opencode" })).items[0].spent_usd, 0.625);
+});
