@@ -1,15 +1,50 @@
-import type { InferOutput } from "valibot";
-import type { callerClaims, launchRules, rosterFacts } from "./caller-claims.ts";
+import * as v from "valibot";
 
 export const BUDGET_PERIODS = ["total", "day", "month"] as const;
 export const WAKE_KINDS = ["task", "notification", "broadcast"] as const;
 
+const launchRules = v.object({
+  host: v.optional(v.string()),
+  wakeOn: v.array(v.picklist(WAKE_KINDS)),
+  maxWakesPerHour: v.number(),
+  graceSeconds: v.number(),
+  timeoutSeconds: v.number(),
+  costPerRunUsd: v.optional(v.number()),
+});
+
+/** One roster entry's own facts. The rules apply what an instance inherits. */
+const rosterFacts = v.object({
+  name: v.string(),
+  capUsd: v.optional(v.number()),
+  period: v.optional(v.picklist(BUDGET_PERIODS)),
+  fallback: v.optional(v.string()),
+  launch: v.optional(launchRules),
+  /** What is wrong with the entry. Only its name is known then. */
+  problem: v.optional(v.string()),
+});
+
+/** What a caller says of itself. A hub checks this shape, and adds what it has verified. */
+export const callerClaims = v.object({
+  /** The caller's identity as given, before it gains a workspace. */
+  agent: v.optional(v.string()),
+  workspace: v.optional(v.string()),
+  /** The workspace was set on purpose rather than taken from a folder's name. */
+  workspaceIsExplicit: v.optional(v.boolean()),
+  projectDir: v.optional(v.string()),
+  run: v.optional(v.string()),
+  /** How suggested commands begin, such as `npx iab`. */
+  program: v.string(),
+  roster: v.array(rosterFacts),
+  /** The same on every try of one call, so that the call has one effect. */
+  request: v.optional(v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/))),
+});
+
 export type BudgetPeriod = (typeof BUDGET_PERIODS)[number];
 export type Role = "admin" | "member";
-export type LaunchRules = InferOutput<typeof launchRules>;
-export type RosterFacts = InferOutput<typeof rosterFacts>;
+export type LaunchRules = v.InferOutput<typeof launchRules>;
+export type RosterFacts = v.InferOutput<typeof rosterFacts>;
 
-export interface Caller extends InferOutput<typeof callerClaims> {
+export interface Caller extends v.InferOutput<typeof callerClaims> {
   /** The paired machine that calls through a hub. Whoever opens the database itself has none. */
   machine?: string;
   /** What the hub knew the machine by. It is checked again in every transaction. */

@@ -3,9 +3,11 @@ import { BusError } from "../base/errors.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { UnknownAgent } from "./agents/addresses.ts";
-import { capMayBeReached } from "./budgets/accounts.ts";
+import { applyFallbacks } from "./budgets/fallback.ts";
 import type { Caller } from "./caller.ts";
 import { applyDue } from "./due.ts";
+import { watchAccess, withAccess } from "./machines/access.ts";
+import { atMostOnce } from "./machines/requests.ts";
 import { type Guarded, type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
 import { type CallName, definitionOf, type InputOf, type OutputOf } from "./operations.ts";
 import { UnknownTask } from "./tasks/rows.ts";
@@ -13,19 +15,11 @@ import { validate } from "./validate.ts";
 import type { Wait } from "./waits/waits.ts";
 import { Watcher } from "./waits/watcher.ts";
 
-// A caller that has opened the file itself needs neither access checks nor request keys.
-let remoteRules:
-  | Promise<[typeof import("./machines/access.ts"), typeof import("./machines/requests.ts")]>
-  | undefined;
-const loadRemoteRules = () =>
-  remoteRules ??= Promise.all([import("./machines/access.ts"), import("./machines/requests.ts")]);
-
 /** Validates a call, checks access and runs it in a transaction. One serves all the callers of a process. */
 export class Dispatcher {
   readonly #store: Store;
   readonly #watcher: Watcher;
   readonly #afterReplies = new Set<Promise<unknown>>();
-  #loaded: Promise<unknown> = Promise.resolve();
 
   constructor(store: Store) {
     this.#store = store;
@@ -38,10 +32,7 @@ export class Dispatcher {
     input: InputOf<Name>,
     signal?: AbortSignal,
   ): Promise<OutputOf<Name>> {
-    // In turn, so that a call does not overtake an earlier one whose rules are still loading.
-    const loading = this.#loaded.then(() => definitionOf(name));
-    this.#loaded = loading.catch(() => {});
-    const definition = await loading;
+    const definition = definitionOf(name);
     if ("mode" in definition) return await this.#run(caller, definition, input) as OutputOf<Name>;
     // A wait is made of many calls, which one request key cannot stand for.
     const waiter = { ...caller, request: undefined };
@@ -55,7 +46,7 @@ export class Dispatcher {
     await this.#store.close();
   }
 
-  async #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
+  #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
     const run = (signal?: AbortSignal) =>
       wait.run({
         call: (operation, input) => this.#run(caller, operation, input),
@@ -64,7 +55,6 @@ export class Dispatcher {
         signal,
       }, input);
     if (caller.machine === undefined) return run(signal);
-    const [{ watchAccess, withAccess }] = await loadRemoteRules();
     const check = () => this.#transact("read", (tx) => withAccess(tx, caller, wait, input, async () => {}));
     return watchAccess({ machine: caller.machine, watcher: this.#watcher, check, signal }, run);
   }
@@ -76,10 +66,8 @@ export class Dispatcher {
   ): Promise<Result> {
     const input = validate(operation.input, given);
     const { mode } = operation;
-    const work = async (tx: Tx) => {
+    const work = (tx: Tx) => {
       const run = (allowed: Caller) => operation.run(tx, allowed, input);
-      if (caller.machine === undefined && caller.request === undefined) return run(caller);
-      const [{ withAccess }, { atMostOnce }] = await loadRemoteRules();
       return atMostOnce(tx, caller, mode, () => withAccess(tx, caller, operation as Guarded, input, run));
     };
     try {
@@ -95,8 +83,8 @@ export class Dispatcher {
     const whole = async (tx: Tx) => {
       await applyDue(tx);
       const result = await work(tx);
-      if (tx.writable && capMayBeReached(tx)) await (await import("./budgets/fallback.ts")).handOver(tx);
-      if (mode === "rehearse") throw new Rehearsed(result);
+      if (tx.writable) await applyFallbacks(tx);
+      if (mode === "dry-run") throw new DryRunResult(result);
       return result;
     };
     try {
@@ -104,24 +92,24 @@ export class Dispatcher {
       return await this.#store.write(whole, { durable: mode !== "renew" });
     } catch (error) {
       if (error === WRITE_NEEDED) return this.#store.write(whole);
-      if (error instanceof Rehearsed) return error.result as T;
+      if (error instanceof DryRunResult) return error.result as T;
       throw error;
     }
   }
 
   #afterReply(work: () => Promise<unknown>): void {
-    // What is deferred only tidies up what would lapse by itself.
+    // A failure is harmless: deferred work only removes rows that would expire anyway.
     const done = sleep(0).then(work).catch(() => {}).finally(() => this.#afterReplies.delete(done));
     this.#afterReplies.add(done);
   }
 }
 
 /** Carries a result out of a transaction that has to roll back. */
-class Rehearsed extends Error {
+class DryRunResult extends Error {
   readonly result: unknown;
 
   constructor(result: unknown) {
-    super("rehearsed");
+    super("a dry run is rolled back");
     this.result = result;
   }
 }

@@ -1,10 +1,14 @@
-// What time alone brings about. No daemon does it: whoever next looks at the bus does.
+// Leases and budget periods end by time. There is no daemon, so every transaction starts by checking for that.
 import { NEVER } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
 import { noteNoCapReached } from "./budgets/accounts.ts";
+import { applyFallbacks } from "./budgets/fallback.ts";
+import { checkAllCaps } from "./budgets/spending.ts";
 import { requireWrite } from "./operation.ts";
+import { endLease } from "./tasks/leases.ts";
+import type { TaskRow } from "./tasks/rows.ts";
 
-export const TIMED_LEASES = "FROM tasks WHERE state = 'claimed' AND run_id IS NULL";
+const TIMED_LEASES = "FROM tasks WHERE state = 'claimed' AND run_id IS NULL";
 
 /** When the next lease ends or the next spent budget renews. */
 export async function nextDeadline(tx: Tx): Promise<number> {
@@ -16,8 +20,15 @@ export async function nextDeadline(tx: Tx): Promise<number> {
   return Math.min(next?.lease ?? NEVER, next?.budget ?? NEVER);
 }
 
+/** Ends the leases and renews the budgets whose time has come. */
 export async function applyDue(tx: Tx): Promise<void> {
   if (await nextDeadline(tx) > tx.now) return;
   requireWrite(tx);
-  await (await import("./expiry.ts")).expire(tx);
+  const ended = await tx.all<TaskRow>(
+    `SELECT * ${TIMED_LEASES} AND lease_deadline <= ? ORDER BY lease_deadline, seq`,
+    tx.now,
+  );
+  for (const task of ended) await endLease(tx, task, "the lease ran out");
+  await checkAllCaps(tx);
+  await applyFallbacks(tx);
 }

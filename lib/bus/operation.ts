@@ -31,9 +31,9 @@ export interface Guarded<Schema extends GenericSchema = GenericSchema> {
 /**
  * - `read` starts without the write lock, and starts over with it if it calls `requireWrite`.
  * - `renew` is a write that is repeated anyway, and so is not worth waiting for the disk.
- * - `rehearse` is a write that is rolled back.
+ * - `dry-run` is a write that is rolled back.
  */
-export type Mode = "read" | "write" | "renew" | "rehearse";
+export type Mode = "read" | "write" | "renew" | "dry-run";
 
 export interface Operation<Schema extends GenericSchema = GenericSchema, Result = unknown>
   extends Guarded<Schema> {

@@ -1,66 +1,56 @@
-// The operation table. Each front end, and the hub, reaches the bus only through these names. A module is
-// loaded at the first call of one of its operations: compiling all the rules takes longer than a claim does.
+// The operation table. Each front end, and the hub, reaches the bus only through these names.
 import type { InferInput } from "valibot";
 import { BusError } from "../base/errors.ts";
+import { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
+import { register, whoami } from "./agents/register.ts";
+import { budgets, resetBudget } from "./budgets/budgets.ts";
+import { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
+import { announce, channel } from "./messages/channel.ts";
+import { broadcast, notify, poll, replies } from "./messages/messages.ts";
 import type { Operation } from "./operation.ts";
-import type { Wait } from "./waits/waits.ts";
+import { prune } from "./prune.ts";
+import { events, progress, result, show, state } from "./reports/inspect.ts";
+import { overview } from "./reports/overview.ts";
+import { tasks } from "./reports/task-list.ts";
+import { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";
+import { pause, resume, stop } from "./runs/pause.ts";
+import { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";
+import { reportSupervisor } from "./runs/supervisors.ts";
+import { claim } from "./tasks/claim.ts";
+import { extend, release } from "./tasks/leases.ts";
+import { publish } from "./tasks/publish.ts";
+import { push } from "./tasks/push.ts";
+import { cancel, requeue } from "./tasks/reroute.ts";
+import { signals } from "./waits/signals.ts";
+import { type Wait, waitEvents, waitResult, waitSignal } from "./waits/waits.ts";
 
 export const operations = {
-  ...from(() => import("./agents/register.ts"), "whoami", "register"),
-  ...from(() => import("./agents/presence.ts"), "heartbeat", "touch", "listen", "stopListening", "presence"),
-  ...from(() => import("./tasks/push.ts"), "push"),
-  ...from(() => import("./tasks/claim.ts"), "claim"),
-  ...from(() => import("./tasks/leases.ts"), "extend", "release"),
-  ...from(() => import("./tasks/publish.ts"), "publish"),
-  ...from(() => import("./tasks/reroute.ts"), "cancel", "requeue"),
-  ...from(() => import("./reports/inspect.ts"), "result", "progress", "show", "state", "events"),
-  ...from(() => import("./waits/signals.ts"), "signals"),
-  ...from(() => import("./messages/messages.ts"), "notify", "poll", "broadcast", "replies"),
-  ...from(() => import("./messages/channel.ts"), "announce", "channel"),
-  ...from(() => import("./budgets/budgets.ts"), "budgets", "resetBudget"),
-  ...from(() => import("./runs/pause.ts"), "pause", "resume", "stop"),
-  ...from(() => import("./runs/launches.ts"), "planLaunches", "rehearseLaunches", "beginRun"),
-  ...from(() => import("./runs/supervisors.ts"), "reportSupervisor"),
-  ...from(
-    () => import("./runs/runs.ts"),
-    "renewRun",
-    "stopRun",
-    "endRun",
-    "abandonRun",
-    "openRuns",
-    "readRun",
-    "runs",
-  ),
-  ...from(() => import("./machines/machines.ts"), "machines", "invite", "revoke", "leave", "bind"),
-  ...from(() => import("./reports/overview.ts"), "overview"),
-  ...from(() => import("./reports/task-list.ts"), "tasks"),
-  ...from(() => import("./prune.ts"), "prune"),
+  ...{ whoami, register, heartbeat, touch, listen, stopListening, presence },
+  ...{ push, claim, extend, release, publish, cancel, requeue },
+  ...{ result, progress, show, state, events, signals },
+  ...{ notify, poll, broadcast, replies, announce, channel },
+  ...{ budgets, resetBudget, pause, resume, stop },
+  ...{ planLaunches, rehearseLaunches, beginRun, reportSupervisor },
+  ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
+  ...{ machines, invite, revoke, leave, bind },
+  ...{ overview, tasks, prune },
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */
-export const waits = from(() => import("./waits/waits.ts"), "waitSignal", "waitResult", "waitEvents");
+export const waits = { waitSignal, waitResult, waitEvents };
 
 type Table = typeof operations & typeof waits;
-type Definitions = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]>> };
-type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Definitions[Name]["run"]>> };
+type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]["run"]>> };
 export type CallName = keyof Table;
-export type InputOf<Name extends CallName> = InferInput<Definitions[Name]["input"]>;
+export type InputOf<Name extends CallName> = InferInput<Table[Name]["input"]>;
 export type OutputOf<Name extends CallName> = Outputs[Name];
 
 export function isWait(name: string): boolean {
   return Object.hasOwn(waits, name);
 }
 
-export function definitionOf(name: string): Promise<Operation | Wait> {
-  const table: Record<string, () => Promise<unknown>> = isWait(name) ? waits : operations;
-  if (!Object.hasOwn(table, name)) {
-    throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
-  }
-  return table[name]!() as Promise<Operation | Wait>;
-}
-
-function from<Module, Name extends keyof Module & string>(load: () => Promise<Module>, ...names: Name[]) {
-  let loading: Promise<Module> | undefined;
-  const entries = names.map((name) => [name, async () => (await (loading ??= load()))[name]]);
-  return Object.fromEntries(entries) as { [Key in Name]: () => Promise<Module[Key]> };
+export function definitionOf(name: string): Operation | Wait {
+  const table: Record<string, unknown> = isWait(name) ? waits : operations;
+  if (Object.hasOwn(table, name)) return table[name] as Operation | Wait;
+  throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
 }

@@ -5,17 +5,22 @@ import type { Surroundings } from "../project/project.ts";
 import { readText, readTextFile } from "../project/text.ts";
 import { isTerminal, STDIN, warn } from "./output.ts";
 
+type CommandLineRunner = (argv: string[], program: string) => Promise<number>;
+
 /** What a command has besides its arguments. */
 export class Invocation {
   readonly surroundings: Surroundings;
   /** The words beyond the command's own. */
   readonly rest: string[];
+  /** Runs another command line in this process, and returns its exit code. */
+  readonly runCommandLine: CommandLineRunner;
   exitCode = 0;
   /** Set when standard output carries a stored text alone. */
-  errorsGoAside = false;
+  errorsToStderr = false;
   readonly #sessions: Session[] = [];
 
-  constructor(surroundings: Surroundings, rest: string[]) {
+  constructor(surroundings: Surroundings, rest: string[], runCommandLine: CommandLineRunner) {
+    this.runCommandLine = runCommandLine;
     this.surroundings = surroundings;
     this.rest = rest;
   }

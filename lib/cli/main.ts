@@ -2,11 +2,11 @@ import { BusError, hasCode } from "../base/errors.ts";
 import { VERSION } from "../base/version.embed.ts";
 import { errorLine } from "../reply/lines.ts";
 import { calledAs, commandIndex } from "../runtime/called-as.ts";
-import { commonArgs, readValues, splitWords } from "./parse/arguments.ts";
-import type { Command, Reply } from "./parse/command.ts";
 import { findCommand } from "./commands/table.ts";
 import { Invocation } from "./invocation.ts";
-import { READER_GONE, say, sayAside, sayJson } from "./output.ts";
+import { READER_GONE, say, sayJson, sayOnStderr } from "./output.ts";
+import { commonArgs, readValues, splitWords } from "./parse/arguments.ts";
+import type { Command, Reply } from "./parse/command.ts";
 
 const USAGE_ERROR = 2;
 
@@ -32,7 +32,7 @@ export async function main(argv: string[], program = calledAs()): Promise<number
     if (split.flags.has("help")) return print(await (await help()).helpOn(name, program));
     const { values, rest } = command ? readValues(command, split) : { values: {}, rest: [] };
     const [roster, db] = [pathFlag(split.flags, "roster"), pathFlag(split.flags, "db")];
-    invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest);
+    invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest, main);
     print(command ? await command.run(values, invocation) : await (await help()).welcome(invocation));
     return invocation.exitCode;
   } catch (error) {
@@ -67,16 +67,16 @@ function print(reply: Reply): 0 {
 function reportError(error: unknown, spelt: string, invocation: Invocation | undefined): number {
   if (error === READER_GONE) return 0;
   if (process.env.IAB_DEBUG === "1" && error instanceof Error) {
-    sayAside(process.getBuiltinModule("node:util").inspect(error));
+    sayOnStderr(process.getBuiltinModule("node:util").inspect(error));
   }
   if (hasCode(error, "usage")) {
-    sayAside(`${errorLine(error)} See: ${spelt} --help`);
+    sayOnStderr(`${errorLine(error)} See: ${spelt} --help`);
     return USAGE_ERROR;
   }
   try {
-    (invocation?.errorsGoAside ? sayAside : say)(errorLine(error));
+    (invocation?.errorsToStderr ? sayOnStderr : say)(errorLine(error));
   } catch {
-    sayAside(errorLine(error));
+    sayOnStderr(errorLine(error));
   }
   return 1;
 }

@@ -39,7 +39,7 @@ export function sayRaw(text: string): void {
   else writeExactly(STDOUT, text);
 }
 
-export function sayAside(line: string): void {
+export function sayOnStderr(line: string): void {
   try {
     writeExactly(STDERR, `${printable(line)}\n`);
   } catch {
@@ -48,7 +48,7 @@ export function sayAside(line: string): void {
 }
 
 export function warn(message: string): void {
-  sayAside(`warning: ${message}`);
+  sayOnStderr(`warning: ${message}`);
 }
 
 /** Only for text that iab composed, or has passed through `printable`. Synchronous, so that exiting loses none. */

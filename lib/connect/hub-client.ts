@@ -38,7 +38,7 @@ export function connectToHub(
   async function send(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
     if (!isWait(name)) {
       // JSON has no NaN or Infinity, and a text far over the limit is not worth sending.
-      if (Object.hasOwn(operations, name)) validate((await definitionOf(name)).input, input);
+      if (Object.hasOwn(operations, name)) validate(definitionOf(name).input, input);
       return post(caller, name, input);
     }
     try {

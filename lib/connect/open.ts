@@ -1,11 +1,11 @@
 import { BusError } from "../base/errors.ts";
 import { quoted } from "../base/words.ts";
-import { Dispatcher } from "../bus/dispatcher.ts";
 import type { BusLocation, DatabaseLocation } from "../project/bus-location.ts";
 import { type Environment, firstSet, kindAt } from "../project/folders.ts";
 import { IN_MEMORY, openSqlite } from "../store/sqlite.ts";
 import type { Store } from "../store/store.ts";
 import type { Connection } from "./bus.ts";
+import { connectToStore } from "./local.ts";
 
 export interface OpenOptions {
   /** False leaves a missing bus file missing, and answers as an empty one would. */
@@ -27,7 +27,7 @@ export async function connect(
     return (await import("./retry.ts")).retryingDatabase(() => openStore(location, env), env);
   }
   const path = options.create === false && !busExists(location) ? IN_MEMORY : location.path;
-  return new Dispatcher(await openStore({ ...location, path }, env));
+  return connectToStore(await openStore({ ...location, path }, env));
 }
 
 export async function openStore(location: DatabaseLocation, env: Environment): Promise<Store> {

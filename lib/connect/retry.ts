@@ -4,13 +4,13 @@ import { BusError, hasCode } from "../base/errors.ts";
 import { parseDuration, SECOND, sleep, toMs } from "../base/time.ts";
 import { quoted } from "../base/words.ts";
 import type { Caller } from "../bus/caller.ts";
-import { Dispatcher } from "../bus/dispatcher.ts";
-import { type CallName, definitionOf, isWait } from "../bus/operations.ts";
 import { REPLY_KEPT } from "../bus/machines/requests.ts";
+import { type CallName, definitionOf, isWait } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import { type Environment, firstSet } from "../project/folders.ts";
 import type { Store } from "../store/store.ts";
 import type { Connection } from "./bus.ts";
+import { connectToStore } from "./local.ts";
 
 const DEFAULT_PATIENCE = 10 * SECOND;
 const MOST_PATIENCE = REPLY_KEPT / 3;
@@ -26,7 +26,7 @@ export interface Link {
 export function retrying(link: Link, patienceMs = DEFAULT_PATIENCE): Connection {
   async function call(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
     const keyed = { ...caller, request: randomUUID() };
-    const waitMs = await waitingTime(name, input);
+    const waitMs = waitingTime(name, input);
     const [started, startedAt] = [performance.now(), Date.now()];
     const elapsed = () => performance.now() - started;
     let firstFailure: number | undefined;
@@ -53,19 +53,19 @@ export function retrying(link: Link, patienceMs = DEFAULT_PATIENCE): Connection 
 
 /** Opens the database at the first call, so that one that is restarting just then is waited for too. */
 export function retryingDatabase(open: () => Promise<Store>, env: Environment): Connection {
-  let opening: Promise<Dispatcher> | undefined;
+  let opening: Promise<Connection> | undefined;
   let reached = false;
-  const dispatcher = () =>
+  const connection = () =>
     opening ??= open().then((store) => {
       reached = true;
-      return new Dispatcher(store);
+      return connectToStore(store);
     }, (error) => {
       opening = undefined;
       throw error;
     });
   return retrying({
     send: async (caller, name, input, signal) =>
-      (await dispatcher()).call(caller, name, input as never, signal),
+      (await connection()).call(caller, name, input as never, signal),
     wasReached: () => reached,
     close: async () => await (await opening?.catch(() => undefined))?.close(),
   }, patienceOf(env));
@@ -80,9 +80,9 @@ export function patienceOf(env: Environment): number {
 }
 
 /** Undefined for a call that is not a wait. */
-async function waitingTime(name: CallName, input: unknown): Promise<number | undefined> {
+function waitingTime(name: CallName, input: unknown): number | undefined {
   if (!isWait(name)) return undefined;
-  const wait = await definitionOf(name);
+  const wait = definitionOf(name);
   const { timeout_seconds = Infinity } = validate(wait.input, input) as { timeout_seconds?: number };
   return timeout_seconds * SECOND;
 }

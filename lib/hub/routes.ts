@@ -3,10 +3,10 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
-import { callerClaims } from "../bus/caller-claims.ts";
-import type { Dispatcher } from "../bus/dispatcher.ts";
+import { callerClaims } from "../bus/caller.ts";
 import { type CallName, isWait } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
+import type { Connection } from "../connect/bus.ts";
 import {
   CREDENTIAL_HEADER,
   type Envelope,
@@ -34,7 +34,7 @@ const callBody = v.object({ caller: callerClaims, input: v.unknown() });
 
 export interface Routing {
   store: Store;
-  dispatcher: Dispatcher;
+  connection: Connection;
   gate: Gate;
   certificate: string;
   limits: { bodyBytes: number; bodyMs: number };
@@ -89,7 +89,7 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   response.on("close", () => response.writableEnded || callerGone.abort());
   const verified = await withoutDetails(hub.gate.authenticate(headers.authorization));
   const { caller, input } = validate(callBody, await readJson(request, hub.limits));
-  const call = () => hub.dispatcher.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
+  const call = () => hub.connection.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
   if (!isWait(name)) return call();
   response.writeHead(200, HEADERS).write(" ");
   const keepAlive = setInterval(() => response.write(" "), KEEP_ALIVE);

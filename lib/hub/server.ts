@@ -2,8 +2,8 @@ import { createServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
-import { Dispatcher } from "../bus/dispatcher.ts";
 import { MAX_TEXT_BYTES } from "../bus/schemas.ts";
+import { connectToStore } from "../connect/local.ts";
 import type { Store } from "../store/store.ts";
 import type { TlsIdentity } from "./certificate.ts";
 import { Gate } from "./gate.ts";
@@ -39,10 +39,10 @@ export async function startHub(
   { store, certificate, key, host, port, onFault, ...options }: HubOptions,
 ): Promise<Hub> {
   const limits = { ...LIMITS, ...options.limits };
-  const dispatcher = new Dispatcher(store);
+  const connection = connectToStore(store);
   const routing = {
     store,
-    dispatcher,
+    connection,
     gate: new Gate(store, limits.pairingsPerMinute),
     certificate,
     limits,
@@ -69,7 +69,7 @@ export async function startHub(
       server.once("error", reject).listen({ host, port }, resolve)
     );
   } catch (error) {
-    await dispatcher.close();
+    await connection.close();
     throw new BusError(
       "conflict",
       `the hub cannot listen (${
@@ -85,7 +85,7 @@ export async function startHub(
       server.closeAllConnections();
       for (const socket of sockets) socket.destroy();
       await Promise.all(answers);
-      await dispatcher.close();
+      await connection.close();
     },
   };
 }

@@ -5,7 +5,7 @@ import { shellWord, windowsWord } from "../base/shell.ts";
 import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
 import { runtimeArguments } from "../runtime/capability.ts";
 
-export interface Launcher {
+export interface Shim {
   /** The folder to put on PATH. */
   dir: string;
   /** The executable that starts iab with no help from PATH. */
@@ -16,8 +16,8 @@ export interface Launcher {
   argv: string[];
 }
 
-/** Where the launcher is or would be. Writes nothing. */
-export function launcherIn(dataDir: string): Launcher {
+/** Where the shim is or would be. Writes nothing. */
+export function shimIn(dataDir: string): Shim {
   const dir = join(dataDir, "bin");
   const path = join(dir, "iab");
   // Source that runs unbundled cannot be copied alone.
@@ -28,19 +28,19 @@ export function launcherIn(dataDir: string): Launcher {
   return { dir, path: `${path}.cmd`, typed: windowsWord(path) ?? "iab", argv };
 }
 
-export function installLauncher(dataDir: string): Launcher {
-  const launcher = launcherIn(dataDir);
-  const script = launcher.argv.at(-1)!;
+export function installShim(dataDir: string): Shim {
+  const shim = shimIn(dataDir);
+  const script = shim.argv.at(-1)!;
   if (script !== runningScript()) writePrivateFile(script, readFileSync(runningScript()));
   const onWindows = process.platform === "win32";
-  const words = launcher.argv.map((word) => shellWord(onWindows ? word.replaceAll("\\", "/") : word));
-  writePrivateFile(join(launcher.dir, "iab"), `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, 0o700);
-  if (onWindows) writePrivateFile(launcher.path, batchFile(launcher), 0o700);
-  return launcher;
+  const words = shim.argv.map((word) => shellWord(onWindows ? word.replaceAll("\\", "/") : word));
+  writePrivateFile(join(shim.dir, "iab"), `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, 0o700);
+  if (onWindows) writePrivateFile(shim.path, batchFile(shim), 0o700);
+  return shim;
 }
 
 /** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */
-function batchFile({ dir, argv }: Launcher): string {
+function batchFile({ dir, argv }: Shim): string {
   const isAscii = (text: string) => /^[ -~]*$/.test(text);
   const literal = (text: string) => text.replaceAll("%", "%%");
   const spell = (word: string): string => {

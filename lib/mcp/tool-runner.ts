@@ -1,4 +1,5 @@
 import { BusError } from "../base/errors.ts";
+import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
 import { closest } from "../base/words.ts";
 import { Session } from "../connect/session.ts";
@@ -23,7 +24,7 @@ export class ToolRunner {
   readonly #claims = new Map<string, number>();
   #session: Session | undefined;
   #hasRoster = false;
-  #ready: Promise<unknown> = Promise.resolve();
+  readonly #preparations = new SerialQueue();
   #seenAt = -Infinity;
 
   constructor(surroundings: Surroundings, options: ServerOptions) {
@@ -44,14 +45,12 @@ export class ToolRunner {
     }
     const input = readArguments(tool, given);
     // One after another, so that calls reach the bus in the order in which they were sent.
-    const ready = this.#ready.then(() => this.#prepare(clientName));
-    this.#ready = ready.catch(() => {});
-    const session = await ready;
+    const session = await this.#preparations.run(() => this.#prepare(clientName));
     const { waitSeconds, chars } = limitsOf(clientName);
     const limits = { chars, waitSeconds: this.#options.maxWaitSeconds ?? waitSeconds };
     const context: ToolContext = { session, limits, signal, claims: this.#claims };
     const reply = await tool.run(context, input);
-    // The one may have shortened the presence, and the other made the identity known.
+    // A heartbeat may have shortened the presence, and registering may have made the identity known.
     if (name === "heartbeat" || name === "register_agent") this.#seenAt = -Infinity;
     return reply;
   }

@@ -1,5 +1,3 @@
-export type JsonPath = (string | number)[];
-
 export async function parseJsonFile(text: string, path: string): Promise<unknown> {
   try {
     const value = JSON.parse(text);
@@ -11,22 +9,6 @@ export async function parseJsonFile(text: string, path: string): Promise<unknown
   return (await import("./lenient-json.ts")).parseLeniently(text, path);
 }
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-export function valueAt(document: unknown, at: JsonPath): unknown {
-  return at.reduce<unknown>(
-    (value, step) => typeof value === "object" && value !== null ? Reflect.get(value, step) : undefined,
-    document,
-  );
-}
-
 function countKeys(json: string): number {
   return json.match(/"\s*:/g)?.length ?? 0;
-}
-
-/** Keys such as `_comment`, `//` and `$schema`, which people add for themselves or their editor. */
-export function isCommentKey(key: string): boolean {
-  return /^([_$#]|\/\/|comments?$)/.test(key);
 }

@@ -1,7 +1,7 @@
 // JSON as people write it: with comments and trailing commas, and with mistakes that need a line number.
 import type { ParseError } from "jsonc-parser";
 import { BusError } from "../base/errors.ts";
-import { isCommentKey, type JsonPath } from "./json-file.ts";
+import { isCommentKey, type JsonPath } from "./json.ts";
 import { findNodeAtLocation, parse, parseTree, printParseErrorCode, visit } from "./jsonc.vendor.ts";
 import { SINGLE_BACKSLASH } from "./roster-schema.ts";
 

@@ -7,11 +7,11 @@ export function calledAs(): string {
   const { env, argv: [, script = "iab"] } = process;
   const folder = dirname(script);
   if (env.npm_command === "exec" && /node_modules/.test(folder)) return "npx iab";
-  const launcher = join(folder, "iab");
-  const hasLauncher = script === launcher || kindAt(launcher) === "file";
-  if (hasLauncher && env.PATH?.split(delimiter).includes(folder)) return "iab";
-  if (hasLauncher && script !== launcher) return pathWord(launcher);
-  // npm's launchers on Windows start the script where it is installed.
+  const shim = join(folder, "iab");
+  const hasShim = script === shim || kindAt(shim) === "file";
+  if (hasShim && env.PATH?.split(delimiter).includes(folder)) return "iab";
+  if (hasShim && script !== shim) return pathWord(shim);
+  // npm's shims on Windows start the script where it is installed.
   if (process.platform === "win32" && /node_modules/.test(folder)) return "iab";
   const nearby = relative(process.cwd(), script);
   const shortest = nearby.startsWith("..") ? script : nearby;

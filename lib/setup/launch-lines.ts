@@ -1,6 +1,6 @@
 // The headless command for each client, with the narrowest permissions that complete a task.
 import { join } from "node:path";
-import { launcherIn } from "../launch/shim.ts";
+import { shimIn } from "../launch/shim.ts";
 import { kindAt, writePrivateFile } from "../project/folders.ts";
 import { type Client, SERVER_NAME } from "./clients.ts";
 
@@ -67,7 +67,7 @@ export function launchLineFor(client: Client, dataDir: string): LaunchLine {
       };
     }
     case "opencode": {
-      const allowed = allowedCommands(launcherIn(dataDir).typed).map((command) => [`${command} *`, "allow"]);
+      const allowed = allowedCommands(shimIn(dataDir).typed).map((command) => [`${command} *`, "allow"]);
       const permission = {
         bash: { "*": "deny", ...Object.fromEntries(allowed) },
         ...{ webfetch: "deny", websearch: "deny", external_directory: "deny" },
@@ -118,9 +118,7 @@ function geminiPolicyPath(dataDir: string): string {
 /** Users add their own rules to it, so one that exists is left alone. */
 export function ensureGeminiPolicy(dataDir: string): void {
   if (kindAt(geminiPolicyPath(dataDir))) return;
-  const prefixes = allowedCommands(launcherIn(dataDir).typed).map((command) =>
-    `  ${JSON.stringify(command)},`
-  );
+  const prefixes = allowedCommands(shimIn(dataDir).typed).map((command) => `  ${JSON.stringify(command)},`);
   writePrivateFile(
     geminiPolicyPath(dataDir),
     `# What Gemini CLI may do when iab launches it, besides editing files. iab never overwrites this file.

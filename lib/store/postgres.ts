@@ -1,5 +1,6 @@
 import type { ReservedSql, Sql } from "postgres";
 import { BusError } from "../base/errors.ts";
+import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
 import { checkFormat, type Dialect, migrate, refuseNewerFormat } from "./migrate.ts";
 import { explainPostgresFailure } from "./postgres-errors.ts";
@@ -113,7 +114,7 @@ class PostgresStore implements Store {
   readonly #schema: string;
   readonly #options: StoreOptions;
   readonly #statements = new Map<string, string>();
-  #lastWrite: Promise<unknown> = Promise.resolve();
+  readonly #writes = new SerialQueue();
 
   constructor(pool: Sql, label: string, schema: string, options: StoreOptions) {
     this.label = label;
@@ -134,9 +135,7 @@ class PostgresStore implements Store {
       ...(durable && this.#options.sync !== "normal" ? [] : ["SET LOCAL synchronous_commit = off"]),
       `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext('${this.#schema}'))`,
     ].join("; ");
-    const result = this.#lastWrite.then(() => this.#transact(opening, true, work));
-    this.#lastWrite = result.catch(() => {});
-    return result;
+    return this.#writes.run(() => this.#transact(opening, true, work));
   }
 
   async onChange(listener: () => void, pollMs: number): Promise<() => void> {
@@ -150,7 +149,7 @@ class PostgresStore implements Store {
   }
 
   async close(): Promise<void> {
-    await this.#lastWrite;
+    await this.#writes.idle();
     await this.#pool.end({ timeout: 2 });
   }
 

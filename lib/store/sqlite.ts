@@ -1,5 +1,6 @@
 import type { DatabaseSync } from "node:sqlite";
 import { BusError } from "../base/errors.ts";
+import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
 import { prepareBusFile } from "./bus-file.ts";
 import { Doorbell } from "./doorbell.ts";
@@ -18,7 +19,7 @@ const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
   PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 10000000`;
 const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
-// So many writes, each within a millisecond or two of the last, mark a writer that leaves the lock no gap.
+// A process that makes this many writes, each within STREAK_GAP ms of the last, leaves others no chance to write.
 const GREEDY_STREAK = 4;
 const STREAK_GAP = 2;
 const STAND_BACK = 12;
@@ -71,7 +72,7 @@ class SqliteStore implements Store {
   readonly #database: DatabaseSync;
   readonly #statements = new Map<string, Statement>();
   readonly #listeners = new Set<() => void>();
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #transactions = new SerialQueue();
   #synchronous = "";
   /** Set once the bus has this format. */
   #format: number | undefined;
@@ -135,7 +136,7 @@ class SqliteStore implements Store {
   }
 
   async close(): Promise<void> {
-    await this.#turn;
+    await this.#transactions.idle();
     this.#doorbell?.close();
     if (!this.#closed) this.#database.close();
     this.#closed = true;
@@ -143,9 +144,7 @@ class SqliteStore implements Store {
 
   /** Transactions share one connection, so they must not interleave. */
   #inTurn<T>(attempt: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(() => this.#retryWhileBusy(attempt));
-    this.#turn = result.catch(() => {});
-    return result;
+    return this.#transactions.run(() => this.#retryWhileBusy(attempt));
   }
 
   /** SQLite's own busy handler blocks the event loop, and its growing delays starve the longest waiter. */
@@ -168,7 +167,7 @@ class SqliteStore implements Store {
         );
       }
       const before = Date.now();
-      // One that has just had its fill stands back, so that those who have waited longest compete alone.
+      // After several writes in a row, pause for longer, so that other processes get the lock.
       const pause = this.#streak >= GREEDY_STREAK ? STAND_BACK : waited < 3 * SECOND ? Math.random() * 2 : 20;
       this.#streak = 0;
       await sleep(pause);

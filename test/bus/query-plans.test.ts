@@ -1,6 +1,6 @@
 // Records the statements of the hot operations on a large bus, and asks SQLite how it runs them.
 import assert from "node:assert/strict";
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { IN_MEMORY, openSqlite } from "../../lib/store/sqlite.ts";
 import { openTestBus } from "../support/backends.ts";
 import { test } from "../support/scratch.ts";
@@ -28,7 +28,7 @@ async function recordedBus(t) {
   const bus = await openTestBus(t, {
     async open(t, clock) {
       store = await openSqlite(IN_MEMORY, { clock });
-      const dispatcher = new Dispatcher({
+      const dispatcher = connectToStore({
         label: store.label,
         read: (work) => store.read((tx) => work(recording(tx))),
         write: (work, options) => store.write((tx) => work(recording(tx)), options),

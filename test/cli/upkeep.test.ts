@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { copyFileSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
@@ -12,7 +12,7 @@ const textOf = (id) => `${id} `.repeat(200);
 
 async function open(t, path) {
   const store = await openSqlite(path, { sync: "normal" });
-  const bus = new Dispatcher(store);
+  const bus = connectToStore(store);
   t.defer(() => bus.close());
   return {
     store,

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { scratchProject } from "../support/product.ts";
@@ -32,7 +32,7 @@ for (const [index, migration] of MIGRATIONS.entries()) {
   });
 
   test(`a format-${format} bus opens whole`, async (t) => {
-    const dispatcher = new Dispatcher(await openSqlite(busFile(t), { clock: () => FROZEN_AT }));
+    const dispatcher = connectToStore(await openSqlite(busFile(t), { clock: () => FROZEN_AT }));
     t.defer(() => dispatcher.close());
     const { answers } = JSON.parse(thaw("json"));
     assert.ok(answers.length > 20);

@@ -8,9 +8,7 @@ import { TOOL_LIST } from "../../lib/mcp/tool-list.embed.ts";
 import { entrySchema, launchSchema } from "../../lib/project/roster-schema.ts";
 
 const commands = await allCommands();
-const calls = await Promise.all(
-  Object.entries({ ...operations, ...waits }).map(async ([name, load]) => [name, await load()]),
-);
+const calls = Object.entries({ ...operations, ...waits });
 const isPositional = ([, arg]) => arg.type === "positional";
 const isFlag = (entry) => !isPositional(entry);
 

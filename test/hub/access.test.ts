@@ -34,9 +34,9 @@ async function folderOf(call, agent) {
   return (await call("presence")).find((row) => row.agent === agent).cwd;
 }
 
-test("every operation has an access rule that names one of its inputs", async () => {
-  for (const [name, load] of Object.entries({ ...operations, ...waits })) {
-    const { access, input } = await load();
+test("every operation has an access rule that names one of its inputs", () => {
+  for (const [name, definition] of Object.entries({ ...operations, ...waits })) {
+    const { access, input } = definition;
     const rules = typeof access === "function" ? [access({}), access({ force: true, agent: "a" })] : [access];
     for (const rule of rules.filter((rule) => rule !== "paired" && rule !== "admin")) {
       const parts = Object.entries(rule ?? {});

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { onRuntime, ROOT, scratchProject, startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
@@ -15,7 +15,7 @@ test("16 processes starting together on a missing database all succeed", async (
 
 test("8 processes racing over 1,000 tasks get each (task, attempt) exactly once", async (t) => {
   const IAB_DB = join(t.folder(), "bus.db");
-  const bus = new Dispatcher(await openSqlite(IAB_DB, { sync: "normal" }));
+  const bus = connectToStore(await openSqlite(IAB_DB, { sync: "normal" }));
   t.defer(() => bus.close());
   const call = (name, input = {}) => bus.call({ program: "iab", role: "admin", roster: [] }, name, input);
   await call("register", { name: "kimi" });

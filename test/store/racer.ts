@@ -1,8 +1,8 @@
 // Claims until the queue is settled, abandoning some claims so that their tasks are raced for again.
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 
-const bus = new Dispatcher(await openSqlite(process.env.IAB_DB, { sync: "normal" }));
+const bus = connectToStore(await openSqlite(process.env.IAB_DB, { sync: "normal" }));
 const call = (name, input) => bus.call({ program: "iab", role: "admin", roster: [] }, name, input);
 const claims = [];
 await call("waitSignal", { agent: "kimi", on: "notification" });

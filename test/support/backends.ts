@@ -1,13 +1,13 @@
 // The engines that the one behaviour suite runs on.
 import { join } from "node:path";
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { openConnection, startTestHub } from "./hub.ts";
 import { needsPostgres, scratchSchema } from "./postgres.ts";
 import { test } from "./scratch.ts";
 
 function dispatcherOn(t, store) {
-  const connection = new Dispatcher(store);
+  const connection = connectToStore(store);
   t.defer(() => connection.close());
   return connection;
 }

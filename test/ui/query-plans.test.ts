@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { Dispatcher } from "../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../lib/connect/local.ts";
 import { TASK_STATES } from "../../lib/bus/tasks/rows.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { test } from "../support/scratch.ts";
@@ -20,7 +20,7 @@ test("no query of overview or tasks reads through history", async (t) => {
   };
   store.read = (work) =>
     read((tx) => work({ ...tx, all: explaining(tx, "all"), get: explaining(tx, "get") }));
-  const bus = new Dispatcher(store);
+  const bus = connectToStore(store);
   t.defer(() => bus.close());
   const call = (name, input) => bus.call({ program: "iab", role: "admin", roster: [] }, name, input);
   for (const name of ["ann", "bob"]) await call("register", { name });

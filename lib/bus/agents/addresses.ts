@@ -2,6 +2,7 @@ import { BusError } from "../../base/errors.ts";
 import { harnessOf, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
+import { copyBudgets } from "../budgets/terms.ts";
 import { type Caller, rosterEntry } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireWrite } from "../operation.ts";
@@ -54,7 +55,7 @@ export async function resolveAgent(tx: Tx, caller: Caller, address: string): Pro
   const instance = await findAgent(tx, name);
   if (instance) return instance;
   const added = await addAgent(tx, caller, name);
-  await (await import("../budgets/terms.ts")).copyBudgets(tx, caller);
+  await copyBudgets(tx, caller);
   return added;
 }
 

@@ -1,26 +1,26 @@
 import { workspaceOf } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, resolveName } from "../agents/addresses.ts";
-import { membersOf, spentAccount, spentAccounts, termsOf } from "./accounts.ts";
-import { waitingState } from "../tasks/dependencies.ts";
 import { journal } from "../journal.ts";
+import { waitingState } from "../tasks/dependencies.ts";
 import { reviewConflict } from "../tasks/reviews.ts";
 import { changeTask, headOfQueue, queueOf, type TaskRow } from "../tasks/rows.ts";
+import { membersOf, spentAccount, spentAccounts, termsOf } from "./accounts.ts";
 
 /** Where a spent agent's waiting tasks go, or why they stay. */
-export type Handover = { to: string; obstacle?: undefined } | { to?: undefined; obstacle: string };
+export type Fallback = { to: string; obstacle?: undefined } | { to?: undefined; obstacle: string };
 
 /**
  * Moves the waiting tasks of every agent at its cap to its fallback. Runs at the end of each write. Returns
  * false if there is no such agent, so that nothing can have moved.
  */
-export async function handOver(tx: Tx): Promise<boolean> {
+export async function applyFallbacks(tx: Tx): Promise<boolean> {
   const spent = await spentAccounts(tx);
   for (const account of spent) {
     for (const agent of await membersOf(tx, account)) {
       const queue = await queueOf(tx, agent);
       if (queue.queued + queue.blocked === 0) continue;
-      const { to } = await planHandover(tx, agent);
+      const { to } = await findFallback(tx, agent);
       if (to) await moveWaitingTasks(tx, agent, to);
     }
   }
@@ -28,7 +28,7 @@ export async function handOver(tx: Tx): Promise<boolean> {
 }
 
 /** A task goes one step, and only to an agent with budget left, so it never circles. */
-export async function planHandover(tx: Tx, agent: string): Promise<Handover> {
+export async function findFallback(tx: Tx, agent: string): Promise<Fallback> {
   const { fallback } = await termsOf(tx, agent);
   if (!fallback) return { obstacle: "it has no fallback" };
   const to = await resolveFallback(tx, agent, fallback);

@@ -2,14 +2,14 @@
 import { MINUTE } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
-import { requirePaired } from "./machines.ts";
 import type { Mode } from "../operation.ts";
+import { requirePaired } from "./machines.ts";
 
 /** Clients stop trying well before this. */
 export const REPLY_KEPT = 15 * MINUTE;
 
 export async function atMostOnce<T>(tx: Tx, caller: Caller, mode: Mode, work: () => Promise<T>): Promise<T> {
-  if (caller.request === undefined || mode === "renew" || mode === "rehearse") return work();
+  if (caller.request === undefined || mode === "renew" || mode === "dry-run") return work();
   const id = `${caller.machine ?? ""} ${caller.request}`;
   const earlier = await tx.get<{ reply: string }>("SELECT reply FROM requests WHERE id = ?", id);
   if (earlier) {

@@ -4,16 +4,16 @@ import { iso } from "../../base/time.ts";
 import { listSome, plural } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
+import { isListening } from "../agents/presence.ts";
 import { describeSpent, spentAccount } from "../budgets/accounts.ts";
+import { findFallback } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
-import { dependenciesOf, hasStuckDependency, replacementOf, stuckUpstream } from "../tasks/dependencies.ts";
-import { planHandover } from "../budgets/fallback.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
-import { isListening } from "../agents/presence.ts";
-import { reviewedWorkOf } from "../tasks/reviews.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
 import { supervisedHosts } from "../runs/supervisors.ts";
+import { dependenciesOf, hasStuckDependency, replacementOf, stuckUpstream } from "../tasks/dependencies.ts";
+import { reviewedWorkOf } from "../tasks/reviews.ts";
 import type { TaskRow } from "../tasks/rows.ts";
 
 export interface Explanation {
@@ -123,7 +123,7 @@ async function examineQueued(tx: Tx, caller: Caller, { id, agent }: TaskRow): Pr
   const queued = `It is queued for ${agent}`;
   const spent = await spentAccount(tx, agent);
   if (spent) {
-    const { to, obstacle = `handing it to ${to} would be a self-review` } = await planHandover(tx, agent);
+    const { to, obstacle = `handing it to ${to} would be a self-review` } = await findFallback(tx, agent);
     return stalled(`${queued}, but ${describeSpent(spent)} and ${obstacle}`, `budget ${agent} --reset`);
   }
   const listening = await isListening(tx, agent);

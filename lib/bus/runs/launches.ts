@@ -1,20 +1,20 @@
-// What a launcher asks the bus: whom to launch, and then for the wake lock.
+// What a supervisor asks the bus: whom to launch, and then for the wake lock.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { NEVER, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, allAgents, resolveAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
+import { applyFallbacks } from "../budgets/fallback.ts";
 import { copyBudgets } from "../budgets/terms.ts";
 import type { Caller, LaunchRules } from "../caller.ts";
-import { agentName, filledText, flag, label, positive } from "../schemas.ts";
-import { handOver } from "../budgets/fallback.ts";
 import { journal, lastEventSeq } from "../journal.ts";
+import { operation, requireWrite } from "../operation.ts";
+import { agentName, filledText, flag, label, positive } from "../schemas.ts";
+import { type Signals, signalsOf } from "../waits/signals.ts";
 import { decideLaunch, type LaunchDecision } from "./launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
-import { operation, requireWrite } from "../operation.ts";
 import { findRun, LOCK_LEASE, type RunRow } from "./rows.ts";
-import { type Signals, signalsOf } from "../waits/signals.ts";
 
 export interface AgentDecision extends Omit<LaunchDecision, "until"> {
   agent: string;
@@ -31,7 +31,7 @@ export const planLaunches = operation({
   async run(tx, caller, input) {
     if (input.copy_budgets) await copyBudgets(tx, caller);
     const agents = input.agent ? [await resolveAgent(tx, caller, input.agent)] : await allAgents(tx);
-    if (tx.writable) await handOver(tx);
+    if (tx.writable) await applyFallbacks(tx);
     const decisions: AgentDecision[] = [];
     for (const agent of agents) {
       const rules = input.agent ? requireRules(caller, agent) : launchRulesOf(caller, agent.name).rules;
@@ -41,9 +41,9 @@ export const planLaunches = operation({
   },
 });
 
-export const rehearseLaunches = operation({ ...planLaunches, mode: "rehearse" });
+export const rehearseLaunches = operation({ ...planLaunches, mode: "dry-run" });
 
-/** Decides again and takes the lock in the same transaction, so that racing launchers start one run. */
+/** Decides again and takes the lock in the same transaction, so that racing keepers start one run. */
 export const beginRun = operation({
   input: v.object({
     id: label,
@@ -119,7 +119,7 @@ async function decide(tx: Tx, agent: AgentRow, rules: LaunchRules, asker: { host
   return { ...decision, agent: agent.name, cwd: agent.cwd, retry_ms };
 }
 
-/** A refusal is journaled when it begins, however many launchers then meet it. */
+/** A refusal is journaled when it begins, however many supervisors then meet it. */
 async function noteRefusal(
   tx: Tx,
   agent: AgentRow,

@@ -6,11 +6,13 @@ import { listSome, plural } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent, resolveAddress } from "../agents/addresses.ts";
 import { toMicro, toUsd } from "../budgets/accounts.ts";
+import { recordSpending } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
-import { agentName, dollars, filledText, flag, label, positive, sequence } from "../schemas.ts";
 import { journal } from "../journal.ts";
-import { endLease } from "../tasks/leases.ts";
 import { operation } from "../operation.ts";
+import { agentName, dollars, filledText, flag, label, positive, sequence } from "../schemas.ts";
+import { endLease } from "../tasks/leases.ts";
+import { queueOf, type TaskRow } from "../tasks/rows.ts";
 import {
   allOpenRuns,
   backoffMs,
@@ -20,8 +22,6 @@ import {
   type RunOutcome,
   type RunRow,
 } from "./rows.ts";
-import { recordSpending } from "../budgets/spending.ts";
-import { queueOf, type TaskRow } from "../tasks/rows.ts";
 
 const ending = v.object({
   id: label,
@@ -67,7 +67,7 @@ export const stopRun = operation({
   },
 });
 
-/** Only for a launcher that knows the run's processes to be gone. */
+/** Only for a caller that knows the run's processes to be gone. */
 export const endRun = operation({
   input: ending,
   access: { controlsRun: "id" },
@@ -75,7 +75,7 @@ export const endRun = operation({
   run: async (tx, caller, input) => closeRun(tx, await requireRun(tx, caller, input.id), input),
 });
 
-/** For a launcher that cannot see the run's processes. A lapsed lock alone may be a sleeping laptop. */
+/** For a caller that cannot see the run's processes. A lapsed lock alone may be a sleeping laptop. */
 export const abandonRun = operation({
   input: v.object({ id: label }),
   access: "paired",

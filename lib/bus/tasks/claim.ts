@@ -5,11 +5,12 @@ import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import { describeSpent, spentAccount } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
-import { agentName, leaseSeconds, taskId } from "../schemas.ts";
-import { inputsOf } from "./dependency-results.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { explainTask } from "../reports/why.ts";
 import { callersRun, type RunRow } from "../runs/rows.ts";
+import { agentName, leaseSeconds, taskId } from "../schemas.ts";
+import { inputsOf } from "./dependency-results.ts";
 import { changeTask, headOfQueue, payloadOf, requireTask, type TaskRow } from "./rows.ts";
 
 export const DEFAULT_LEASE_SECONDS = 900;
@@ -76,6 +77,5 @@ async function namedTask(tx: Tx, caller: Caller, agent: string, id: string): Pro
     );
   }
   if (task.state === "queued") return task;
-  const { explainTask } = await import("../reports/why.ts");
   throw new BusError("conflict", `${id} cannot be claimed. ${(await explainTask(tx, caller, task)).why}`);
 }

@@ -2,8 +2,11 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
 import { identityOf, resolveAddress, resolveAuthor } from "../agents/addresses.ts";
+import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
-import { moveDependants, REPLACED_BY } from "./dependencies.ts";
+import { journal } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { warningAbout } from "../reports/why.ts";
 import {
   agentName,
   filledText,
@@ -13,13 +16,10 @@ import {
   taskIds,
   wholeNumber,
 } from "../schemas.ts";
-import { handOver } from "../budgets/fallback.ts";
-import { journal } from "../journal.ts";
-import { operation } from "../operation.ts";
+import { moveDependants, REPLACED_BY } from "./dependencies.ts";
 import { cancelTask } from "./reroute.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { countTask, findTask, isSettled, payloadOf, requireTask, type TaskRow } from "./rows.ts";
-import { warningAbout } from "../reports/why.ts";
 
 export const push = operation({
   input: v.object({
@@ -88,7 +88,7 @@ export const push = operation({
       else await cancelTask(tx, caller, replaced, REPLACED_BY + task.id);
     }
     if (replaced || input.review_of.length > 0) await refuseSelfReview(tx, task, agent);
-    const moved = await handOver(tx);
+    const moved = await applyFallbacks(tx);
     return receipt(tx, caller, moved ? await requireTask(tx, caller, task.id) : task, false);
   },
 });

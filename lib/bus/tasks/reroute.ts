@@ -3,16 +3,16 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
+import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
-import { waitingState } from "./dependencies.ts";
-import { agentName, taskId } from "../schemas.ts";
-import { handOver } from "../budgets/fallback.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { refuseSelfReview } from "./reviews.ts";
-import { findRun, requestStop } from "../runs/rows.ts";
-import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
 import { warningAbout } from "../reports/why.ts";
+import { findRun, requestStop } from "../runs/rows.ts";
+import { agentName, taskId } from "../schemas.ts";
+import { waitingState } from "./dependencies.ts";
+import { refuseSelfReview } from "./reviews.ts";
+import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
 
 export const cancel = operation({
   input: v.object({ task_id: taskId }),
@@ -67,7 +67,7 @@ export const requeue = operation({
       requeued,
       `was ${state}${agent === before.agent ? "" : ` for ${before.agent}`}`,
     );
-    const task = await handOver(tx) ? await requireTask(tx, caller, id) : requeued;
+    const task = await applyFallbacks(tx) ? await requireTask(tx, caller, id) : requeued;
     return {
       task_id: id,
       agent: task.agent,

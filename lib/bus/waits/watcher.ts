@@ -1,3 +1,4 @@
+import { SerialQueue } from "../../base/serial-queue.ts";
 import { NEVER, SECOND, startTimer } from "../../base/time.ts";
 import type { Store, Tx } from "../../store/store.ts";
 import { nextDeadline } from "../due.ts";
@@ -19,7 +20,7 @@ export class Watcher {
   readonly #read: <T>(work: (tx: Tx) => Promise<T>) => Promise<T>;
   readonly #interests = new Set<Interest>();
   /** Arming, reading and disarming happen one at a time, in order. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #steps = new SerialQueue();
   #armed: { pollMs: number; disarm(): void } | undefined;
   #seen: number | undefined;
   #readIsQueued = false;
@@ -35,10 +36,10 @@ export class Watcher {
   async subscribe(interest: Interest): Promise<() => void> {
     const unsubscribe = () => {
       this.#interests.delete(interest);
-      this.#inTurn(() => this.#disarmIfIdle());
+      this.#steps.run(() => this.#disarmIfIdle());
     };
     this.#interests.add(interest);
-    await this.#inTurn(() => this.#arm(interest.pollMs ?? DEFAULT_POLL)).catch((error) => {
+    await this.#steps.run(() => this.#arm(interest.pollMs ?? DEFAULT_POLL)).catch((error) => {
       unsubscribe();
       throw error;
     });
@@ -47,13 +48,7 @@ export class Watcher {
 
   /** Resolves when no read is under way. */
   async idle(): Promise<void> {
-    await this.#turn;
-  }
-
-  #inTurn(step: () => void | Promise<void>): Promise<void> {
-    const done = this.#turn.then(step);
-    this.#turn = done.catch(() => {});
-    return done;
+    await this.#steps.idle();
   }
 
   async #arm(pollMs: number): Promise<void> {
@@ -75,7 +70,7 @@ export class Watcher {
   #ring = (): void => {
     if (this.#readIsQueued) return;
     this.#readIsQueued = true;
-    this.#inTurn(async () => {
+    this.#steps.run(async () => {
       this.#readIsQueued = false;
       if (this.#armed) await this.#readTail();
     });

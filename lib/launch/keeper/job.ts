@@ -9,8 +9,8 @@ import { busEnvironment, busFolder, type BusLocation } from "../../project/bus-l
 import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
-import type { Launcher } from "../shim.ts";
 import type { Command } from "../process/process-tree.ts";
+import type { Shim } from "../shim.ts";
 import { fill, promptTemplate } from "./prompt.ts";
 import { logPath, promptPath } from "./run-files.ts";
 
@@ -35,15 +35,14 @@ export interface Job {
 
 export interface LaunchSite {
   session: Session;
-  launcher: Launcher;
+  shim: Shim;
   host: string;
   manual: boolean;
 }
 
 /** Throws, before anything is started or counted, if the folder or the prompt is missing. */
 export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agent" | "cwd">): Job {
-  const { session: { roster, location, project, caller, surroundings: { env } }, launcher, host, manual } =
-    site;
+  const { session: { roster, location, project, caller, surroundings: { env } }, shim, host, manual } = site;
   const { agent } = decision;
   const launch = entryFor(roster, agent)!.launch!;
   const rosterDir = dirname(roster!.path);
@@ -60,13 +59,11 @@ export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agen
   const id = uniqueId();
   const log = logPath(project.dataDir, location, agent, id);
   const uses = (placeholder: string) => launch.command.some((word) => word.includes(placeholder));
-  const shared = { agent, cwd, iab: launcher.typed };
+  const shared = { agent, cwd, iab: shim.typed };
   const bus_dir = uses("{bus_dir}") ? busFolder(location, project.dataDir) : "";
   const words = { ...shared, prompt_file: promptPath(log), bus_dir };
   // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.
-  const [program, ...args] = launch.command.map((word) =>
-    word === "{iab}" ? launcher.path : fill(word, words)
-  );
+  const [program, ...args] = launch.command.map((word) => word === "{iab}" ? shim.path : fill(word, words));
   const isWorker = launch.mode === "worker";
   const scratch_file = `.iab-${id}.txt`;
   return {
@@ -77,7 +74,7 @@ export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agen
       cwd,
       env: runEnvironment(site, { ...env, ...launch.env, PWD: cwd }, agent, id),
     },
-    worker: isWorker ? [...launcher.argv, "worker", "--agent", agent, "--until-empty"] : undefined,
+    worker: isWorker ? [...shim.argv, "worker", "--agent", agent, "--until-empty"] : undefined,
     prompt: {
       template: isWorker ? "" : promptTemplate(launch.prompt, roster!.path, env),
       values: { ...shared, lease: String(launch.lease_seconds), scratch_file },
@@ -93,7 +90,7 @@ export function runMarker(id: string): string {
 }
 
 function runEnvironment(
-  { session, launcher }: LaunchSite,
+  { session, shim }: LaunchSite,
   base: Environment,
   agent: string,
   id: string,
@@ -109,6 +106,6 @@ function runEnvironment(
     IAB_RUN: id,
     IAB_ROSTER: session.roster!.path,
     IAB_HOME: session.project.dataDir,
-    [path]: [launcher.dir, base[path]].filter(Boolean).join(delimiter),
+    [path]: [shim.dir, base[path]].filter(Boolean).join(delimiter),
   };
 }

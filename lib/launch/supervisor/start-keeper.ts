@@ -6,8 +6,8 @@ import type { AgentDecision } from "../../bus/runs/launches.ts";
 import type { RunReport } from "../../bus/runs/runs.ts";
 import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
-import { recoverRuns } from "./recovery.ts";
 import { withSmallHeap } from "../keeper/small-heap.ts";
+import { recoverRuns } from "./recovery.ts";
 
 export interface KeeperHandle {
   /** The bus's answer to the keeper, which may differ from the one that led to starting it. */
@@ -18,16 +18,16 @@ export interface KeeperHandle {
 
 /** Starts a keeper in a session of its own. `interrupt` stops its run; this process's death does not. */
 export function startKeeper(
-  { session, launcher, host }: LaunchSite,
+  { session, shim, host }: LaunchSite,
   job: Job,
   interrupt: AbortSignal,
 ): KeeperHandle {
-  const [runtime, ...args] = withSmallHeap(launcher.argv);
+  const [runtime, ...args] = withSmallHeap(shim.argv);
   const child = spawn(runtime!, [...args, "keeper"], {
     // Started from inside a run, it must not be taken for a part of that run.
     env: { ...session.surroundings.env, IAB_RUN: "" },
     // Windows cannot remove a folder that some process is in.
-    cwd: parse(launcher.dir).root,
+    cwd: parse(shim.dir).root,
     stdio: ["pipe", "pipe", "ignore"],
     detached: true,
     windowsHide: true,

@@ -1,8 +1,8 @@
 import { hasCode } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { aborted, Alarm, SECOND, sleep } from "../../base/time.ts";
-import type { AgentDecision } from "../../bus/runs/launches.ts";
 import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
+import type { AgentDecision } from "../../bus/runs/launches.ts";
 import { type Bus, journalEnd, untilAvailable } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
 import type { LaunchSite } from "../keeper/job.ts";
@@ -114,7 +114,7 @@ class Supervisor {
     const { host } = this.#site;
     const plan = this.#options.dryRun ? "rehearseLaunches" : "planLaunches";
     const { decisions } = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
-    // A rehearsal's copy is rolled back each time.
+    // A dry run's copy is rolled back each time.
     this.#rosterIsNew = this.#options.dryRun;
     let quietMs = Infinity;
     for (const decision of decisions.filter(({ agent }) => !this.#turns.has(agent))) {
@@ -149,7 +149,7 @@ class Supervisor {
   }
 
   #report(news: LaunchNews): void {
-    if (news.kind === "declined" || news.kind === "rehearsed") {
+    if (news.kind === "declined" || news.kind === "dry_run") {
       const { agent, verdict, reason } = news.decision;
       if (this.#said.get(agent) === reason) return;
       this.#said.set(agent, reason);

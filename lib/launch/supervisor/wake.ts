@@ -4,8 +4,8 @@ import type { AgentDecision } from "../../bus/runs/launches.ts";
 import type { RunReport } from "../../bus/runs/runs.ts";
 import type { Session } from "../../connect/session.ts";
 import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
-import { installLauncher, launcherIn } from "../shim.ts";
 import { requireProgram } from "../process/process-tree.ts";
+import { installShim, shimIn } from "../shim.ts";
 import { recoverRuns } from "./recovery.ts";
 import { startKeeper } from "./start-keeper.ts";
 
@@ -19,15 +19,15 @@ export interface LaunchOptions {
 /** What became of one agent's turn. Front ends put it into words. */
 export type LaunchNews =
   | { kind: "declined"; decision: AgentDecision }
-  | { kind: "rehearsed"; decision: AgentDecision; job: Job }
+  | { kind: "dry_run"; decision: AgentDecision; job: Job }
   | { kind: "started"; decision: AgentDecision; job: Job }
   | { kind: "ended"; run: RunReport }
   | { kind: "error"; error: unknown }
   | { kind: "warning"; message: string };
 
 export function launchSite(session: Session, { host, dryRun }: LaunchOptions, manual: boolean): LaunchSite {
-  const launcher = (dryRun ? launcherIn : installLauncher)(session.project.dataDir);
-  return { session, launcher, host: host ?? hostOf(session), manual };
+  const shim = (dryRun ? shimIn : installShim)(session.project.dataDir);
+  return { session, shim, host: host ?? hostOf(session), manual };
 }
 
 /** This machine's paired name, else its host name. */
@@ -62,8 +62,8 @@ export async function act(
   if (planned.verdict !== "LAUNCH") return tell({ kind: "declined", decision: planned });
   const job = prepareJob(site, planned);
   if (dryRun) {
-    if (job.command.argv[0] !== site.launcher.path) requireProgram(job.command);
-    return tell({ kind: "rehearsed", decision: planned, job });
+    if (job.command.argv[0] !== site.shim.path) requireProgram(job.command);
+    return tell({ kind: "dry_run", decision: planned, job });
   }
   const keeper = startKeeper(site, job, interrupt);
   const decision = await keeper.decision;

@@ -1,7 +1,7 @@
 import { accessSync, constants, readFileSync, statSync } from "node:fs";
 import { BusError, messageOf, systemCode } from "../../base/errors.ts";
 import { realPath, writePrivateFile } from "../../project/folders.ts";
-import { isObject, type JsonPath, valueAt } from "../../project/json-file.ts";
+import { isObject, type JsonPath, valueAt } from "../../project/json.ts";
 import { type Format, sameValue, type Table } from "./format.ts";
 import { jsonFormat } from "./json-format.ts";
 import { tomlFormat } from "./toml-format.ts";

@@ -1,4 +1,4 @@
-import type { JsonPath } from "../../project/json-file.ts";
+import type { JsonPath } from "../../project/json.ts";
 
 export type Table = Record<string, unknown>;
 

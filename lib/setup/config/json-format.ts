@@ -1,6 +1,7 @@
 // jsonc-parser's own `modify` deletes the comments before a removed key and reformats its neighbours.
 import type { Node } from "jsonc-parser";
-import { type JsonPath, parseJsonFile } from "../../project/json-file.ts";
+import type { JsonPath } from "../../project/json.ts";
+import { parseJsonFile } from "../../project/json-file.ts";
 import { type Format, lineEndOf } from "./format.ts";
 
 const BLANKS_AND_COMMENTS = /^(?:\s|\/\/.*|\/\*[^]*?\*\/)*/;

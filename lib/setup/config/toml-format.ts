@@ -1,6 +1,6 @@
 // smol-toml keeps no comments, so it only finds the statements here, and those are edited as text.
 import { BusError, messageOf } from "../../base/errors.ts";
-import { isObject, type JsonPath, valueAt } from "../../project/json-file.ts";
+import { isObject, type JsonPath, valueAt } from "../../project/json.ts";
 import { type Format, lineEndOf } from "./format.ts";
 
 /** A table's header, a key with its value, or a line with neither, which has no path. */

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import type { Session } from "../../connect/session.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
-import { valueAt } from "../../project/json-file.ts";
+import { valueAt } from "../../project/json.ts";
 import { findProgram } from "../../project/programs.ts";
 import { allClients, type Client, type Place, programOf, type Scope, SCOPES } from "../clients.ts";
 import { placeOf } from "../install/install.ts";

@@ -4,7 +4,7 @@ import { MINUTE } from "../../base/time.ts";
 import { VERSION } from "../../base/version.embed.ts";
 import { plural } from "../../base/words.ts";
 import { Session } from "../../connect/session.ts";
-import { launcherIn } from "../../launch/shim.ts";
+import { shimIn } from "../../launch/shim.ts";
 import { uncountedCaps } from "../../launch/supervisor/uncounted-caps.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
@@ -55,7 +55,7 @@ async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
     "runtime",
     `iab ${VERSION} on ${deno ? `Deno ${deno}` : `Node ${node}`} with SQLite ${sqlite}`,
   );
-  const { path, argv } = launcherIn(findProject(surroundings).dataDir);
+  const { path, argv } = shimIn(findProject(surroundings).dataDir);
   if (!kindAt(path)) return [running];
   // A batch file cannot be started without a shell.
   const [program, ...args] = process.platform === "win32" ? argv : [path];

@@ -1,7 +1,7 @@
 // Launch lines that circulate for these clients and fail, mostly at exit 0.
 import { basename, resolve } from "node:path";
 import type { Job } from "../../launch/keeper/job.ts";
-import type { Launcher } from "../../launch/shim.ts";
+import type { Shim } from "../../launch/shim.ts";
 import { kindAt } from "../../project/folders.ts";
 import type { Launch } from "../../project/roster-schema.ts";
 
@@ -10,7 +10,7 @@ export interface Doubt {
   fix: string;
 }
 
-export function doubtsAbout(launch: Launch, job: Job, launcher: Launcher): Doubt[] {
+export function doubtsAbout(launch: Launch, job: Job, shim: Shim): Doubt[] {
   const { argv: [path = "", ...args], cwd, env } = job.command;
   const program = basename(path).toLowerCase().replace(/\.(exe|cmd|bat)$/, "");
   const has = (...flags: string[]) => args.some((word) => flags.includes(word.split("=")[0]!));
@@ -26,7 +26,7 @@ export function doubtsAbout(launch: Launch, job: Job, launcher: Launcher): Doubt
   switch (program) {
     case "claude": {
       const allowsAll = /dangerously-skip-permissions|bypassPermissions/.test(line);
-      const allowsIab = line.includes(launcher.typed) || /mcp__iab|\bBash(\(\*\)|,| |$)/.test(line);
+      const allowsIab = line.includes(shim.typed) || /mcp__iab|\bBash(\(\*\)|,| |$)/.test(line);
       return [
         ...when(!has("-p", "--print"), "without -p it is not told to run headless"),
         ...when(allowsAll, "it skips every permission check, so any task can run any command"),
@@ -67,8 +67,8 @@ export function doubtsAbout(launch: Launch, job: Job, launcher: Launcher): Doubt
         ...when(!has("run"), "without run it wants a terminal"),
         ...when(
           / claim \*/.test(env.OPENCODE_PERMISSION ?? "") &&
-            !env.OPENCODE_PERMISSION!.includes(JSON.stringify(launcher.typed).slice(1, -1)),
-          `its OPENCODE_PERMISSION names another launcher than this machine's ${launcher.path}`,
+            !env.OPENCODE_PERMISSION!.includes(JSON.stringify(shim.typed).slice(1, -1)),
+          `its OPENCODE_PERMISSION names another launcher than this machine's ${shim.path}`,
         ),
       ];
     case "kimi":

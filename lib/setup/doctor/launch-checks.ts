@@ -2,8 +2,8 @@ import { messageOf } from "../../base/errors.ts";
 import { harnessOf, sameHost } from "../../base/names.ts";
 import type { Session } from "../../connect/session.ts";
 import { type LaunchSite, prepareJob } from "../../launch/keeper/job.ts";
-import { launcherIn } from "../../launch/shim.ts";
 import { requireProgram } from "../../launch/process/process-tree.ts";
+import { shimIn } from "../../launch/shim.ts";
 import { hostOf } from "../../launch/supervisor/wake.ts";
 import { realPath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
@@ -18,7 +18,7 @@ interface Launchable {
 /** Prepares each launch as the supervisor would, and starts nothing. */
 export async function checkLaunches(session: Session, busAnswers: boolean): Promise<Finding[]> {
   const host = hostOf(session);
-  const site: LaunchSite = { session, launcher: launcherIn(session.project.dataDir), host, manual: false };
+  const site: LaunchSite = { session, shim: shimIn(session.project.dataDir), host, manual: false };
   const findings: Finding[] = [];
   const agentsByFolder = new Map<string, string[]>();
   const launchables = await launchableAgents(site, busAnswers);
@@ -33,10 +33,10 @@ export async function checkLaunches(session: Session, busAnswers: boolean): Prom
     launchesHere = true;
     try {
       const job = prepareJob(site, launchable);
-      const doubts = doubtsAbout(launch, job, site.launcher);
+      const doubts = doubtsAbout(launch, job, site.shim);
       findings.push(...doubts.map(({ cause, fix }) => warning("launch", `${agent}: ${cause}`, fix)));
       const { argv: [name], cwd } = job.command;
-      const program = name === site.launcher.path ? name : requireProgram(job.command);
+      const program = name === site.shim.path ? name : requireProgram(job.command);
       if (doubts.length === 0) findings.push(ok("launch", `${agent} starts ${program} in ${cwd}`));
       const folder = realPath(cwd);
       if (launch.mode === "agent") agentsByFolder.set(folder, [...agentsByFolder.get(folder) ?? [], agent]);

@@ -1,16 +1,16 @@
 // iab's end-of-turn hook in a client's settings.
-import type { Launcher } from "../../launch/shim.ts";
-import { type JsonPath, valueAt } from "../../project/json-file.ts";
+import type { Shim } from "../../launch/shim.ts";
+import { type JsonPath, valueAt } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";
 import type { Target } from "./registration.ts";
 
 const OWN_COMMAND = /\biab(\.\w+)?['"]? hook --agent /;
 
 /** Each returns whether anything had to change. */
-export async function addHook({ client, scope, dryRun }: Target, launcher: Launcher, agent: string) {
+export async function addHook({ client, scope, dryRun }: Target, shim: Shim, agent: string) {
   const { file: paths, event, waits, settings } = client.hook!;
   const file = await ConfigFile.open(paths[scope]);
-  const call = `${launcher.typed} hook --agent ${agent}`;
+  const call = `${shim.typed} hook --agent ${agent}`;
   // A waiting hook ends with its parent, which has to be the client and not a shell in between.
   const command = waits ? `${process.platform === "win32" ? "" : "exec "}${call} --wait` : call;
   const hook = { type: "command", command, ...settings };

@@ -3,15 +3,15 @@ import { BusError, messageOf } from "../../base/errors.ts";
 import { nameProblem, normalName } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { quoted } from "../../base/words.ts";
-import { installLauncher, type Launcher, launcherIn } from "../../launch/shim.ts";
+import { installShim, type Shim, shimIn } from "../../launch/shim.ts";
 import { type Environment, foldersUpFrom, kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import type { Roster } from "../../project/roster.ts";
 import { allClients, chooseClients, type Client, noClientFound, type Place, type Scope } from "../clients.ts";
-import { addHook, removeHook } from "./hook-settings.ts";
 import { ensureGeminiPolicy } from "../launch-lines.ts";
+import { addHook, removeHook } from "./hook-settings.ts";
 import { readRegistration, register, type Target, unregister } from "./registration.ts";
 import { removeSkills, type SkillChanges, skillsFolder, writeSkills } from "./skill-files.ts";
 
@@ -35,7 +35,7 @@ export async function install(surroundings: Surroundings, options: InstallOption
   const clients = (remove && names.length === 0 ? allClients(place) : chooseClients(names, place))
     .filter((client) => names.length > 0 || client.serverFile[scope]);
   const agent = checkedAgent(options.agent, clients);
-  const launcher = (dryRun || remove ? launcherIn : installLauncher)(dataDir);
+  const shim = (dryRun || remove ? shimIn : installShim)(dataDir);
   const prefix = dryRun ? "DRY_RUN" : "OK";
   let [isSound, saidAnything] = [true, false];
   for (const client of clients) {
@@ -46,7 +46,7 @@ export async function install(surroundings: Surroundings, options: InstallOption
     };
     try {
       if (remove) await takeOut(target, clients, options.hooks, tell);
-      else await putIn(target, launcher, { ...options, agent }, tell);
+      else await putIn(target, shim, { ...options, agent }, tell);
       if (client.id === "gemini" && !remove && !dryRun) ensureGeminiPolicy(dataDir);
     } catch (error) {
       isSound = false;
@@ -56,9 +56,7 @@ export async function install(surroundings: Surroundings, options: InstallOption
   if (remove && isSound && !saidAnything) say(`${prefix}: there is nothing to remove in the ${scope} scope.`);
   if (remove) return isSound;
   say(
-    `${prefix}: the launcher ${dryRun ? "would be" : "is"} ${launcher.path}.${
-      pathAdvice(launcher, place.env)
-    }`,
+    `${prefix}: the launcher ${dryRun ? "would be" : "is"} ${shim.path}.${pathAdvice(shim, place.env)}`,
   );
   if (clients.length === 0) throw noClientFound(`${surroundings.program} install`);
   return isSound;
@@ -73,26 +71,26 @@ export function placeOf(surroundings: Surroundings): Place {
 
 async function putIn(
   target: Target,
-  launcher: Launcher,
+  shim: Shim,
   options: InstallOptions,
   tell: (news: string) => void,
 ) {
   const { client, scope, dryRun } = target;
   const verb = (changed: boolean) => !changed ? "already has" : dryRun ? "would get" : "now has";
   const withNote = (news: string, note?: string | false) => tell(note ? `${news}; ${note}` : news);
-  const changed = await register(target, launcher, options.agent);
+  const changed = await register(target, shim, options.agent);
   withNote(
     `${client.serverFile[scope]} ${verb(changed)} the MCP server`,
     scope === "project" && client.afterProjectScope,
   );
   const folder = skillsFolder(client, scope, target);
-  const skills = writeSkills(folder, launcher.typed, dryRun);
+  const skills = writeSkills(folder, shim.typed, dryRun);
   withNote(`${folder} ${verb(skills.changed.length > 0)} the skills`, keptNote(skills));
   if (!options.hooks) return;
   if (!client.hook) return tell("iab has no hook for it; the worker-wake skill has it wait by itself");
   const agent = options.agent ?? findIdentity({}, options.roster, { clientName: client.hint }).name ??
     client.id;
-  const hooked = await addHook(target, launcher, agent);
+  const hooked = await addHook(target, shim, agent);
   withNote(`${client.hook.file[scope]} ${verb(hooked)} the hook for ${agent}`, client.afterHook);
 }
 
@@ -127,7 +125,7 @@ function checkedAgent(given: string | undefined, clients: Client[]): string | un
   return normalName(given);
 }
 
-function pathAdvice({ dir }: Launcher, env: Environment): string {
+function pathAdvice({ dir }: Shim, env: Environment): string {
   if (env[pathVariable(env)]?.split(delimiter).includes(dir)) return "";
   const shell = basename(env.SHELL ?? "");
   const startupFile = shell === "zsh" ? "~/.zshrc" : shell === "bash" ? "~/.bashrc" : "~/.profile";

@@ -3,7 +3,7 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { MINUTE } from "../../base/time.ts";
-import type { Launcher } from "../../launch/shim.ts";
+import type { Shim } from "../../launch/shim.ts";
 import {
   CALL_LIMIT_SECONDS,
   type Client,
@@ -43,10 +43,10 @@ export function argvOf(entry: ServerEntry): string[] {
 }
 
 /** Returns whether anything had to change. Keys and flags that the user added to the entry stay. */
-export async function register(target: Target, launcher: Launcher, agent?: string): Promise<boolean> {
+export async function register(target: Target, shim: Shim, agent?: string): Promise<boolean> {
   const { client, scope } = target;
   let found = await readRegistration(client, scope);
-  const argv = serverCommand(client, launcher, found.entry ? argvOf(found.entry) : [], agent);
+  const argv = serverCommand(client, shim, found.entry ? argvOf(found.entry) : [], agent);
   const wanted = client.entry(argv);
   // Tried in memory first, so that a file which cannot be edited is refused before the client touches it.
   await merge(found, wanted);
@@ -68,7 +68,7 @@ export async function unregister(target: Target): Promise<boolean> {
   return true;
 }
 
-function serverCommand(client: Client, launcher: Launcher, old: string[], agent?: string): string[] {
+function serverCommand(client: Client, shim: Shim, old: string[], agent?: string): string[] {
   const flags = old.includes("mcp") ? old.slice(old.indexOf("mcp") + 1) : [];
   const setFlag = (name: string, value: string, replace: boolean) => {
     const at = flags.findIndex((word) => word.split("=")[0] === name);
@@ -79,7 +79,7 @@ function serverCommand(client: Client, launcher: Launcher, old: string[], agent?
   // A flag and never a variable, which would replace the name that a launch sets.
   if (agent ?? !client.hint) setFlag("--agent", agent ?? client.id, agent !== undefined);
   // Clients start a server without a shell, which a batch file needs.
-  return [...process.platform === "win32" ? launcher.argv : [launcher.path], "mcp", ...flags];
+  return [...process.platform === "win32" ? shim.argv : [shim.path], "mcp", ...flags];
 }
 
 async function merge({ file, at, entry }: Registration, wanted: ServerEntry): Promise<void> {

@@ -17,7 +17,7 @@ export function skillsFolder(client: Client, scope: Scope, { env, dir }: Place):
   return client.userSkills ?? join(homeFolder(env), client.skillsFolder, "skills");
 }
 
-/** `iab` is the launcher as an agent types it. */
+/** `iab` is the shim as an agent types it. */
 export function writeSkills(folder: string, iab: string, dryRun: boolean): SkillChanges {
   const changes: SkillChanges = { changed: [], foreign: [] };
   for (const { name, path, text, isForeign } of skillsIn(folder)) {

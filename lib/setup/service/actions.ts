@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { installLauncher } from "../../launch/shim.ts";
 import { fateOf } from "../../launch/process/process-table.ts";
+import { installShim } from "../../launch/shim.ts";
 import { dataFolder, type Environment, kindAt, writePrivateFile } from "../../project/folders.ts";
 import { askProgram, perform, requireManager } from "./manager.ts";
 import type { Target } from "./plan.ts";
@@ -11,7 +11,7 @@ import { processPath, readSettings, type Settings, settingsPath } from "./settin
 export async function install(target: Target, definition: string, settings: Settings, env: Environment) {
   const { manager, name, folder, definitionPath } = target;
   requireManager(manager, env);
-  installLauncher(dataFolder(env));
+  installShim(dataFolder(env));
   if (settings.log) {
     // launchd would not create the folder, and would let everyone read the file.
     mkdirSync(dirname(settings.log), { recursive: true, mode: 0o700 });

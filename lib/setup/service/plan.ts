@@ -2,7 +2,7 @@
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { quoted } from "../../base/words.ts";
-import { launcherIn } from "../../launch/shim.ts";
+import { shimIn } from "../../launch/shim.ts";
 import { busEnvironment, type BusLocation, describeBus, folderFor } from "../../project/bus-location.ts";
 import { dataFolder, type Environment, realPath } from "../../project/folders.ts";
 import { variable } from "../../project/programs.ts";
@@ -32,7 +32,7 @@ export interface Target extends ServicePlace {
 }
 
 /** What a service runs. */
-export interface Duty {
+export interface ServiceCommand {
   words: string[];
   location: BusLocation;
 }
@@ -50,10 +50,15 @@ export function findTarget(surroundings: Surroundings, { hub, platform }: Choice
 }
 
 /** `copied` names further variables of the installer's that the service is to have. */
-export function plan(target: Target, { words, location }: Duty, copied: string[], env: Environment) {
+export function plan(
+  target: Target,
+  { words, location }: ServiceCommand,
+  copied: string[],
+  env: Environment,
+) {
   const dataDir = dataFolder(env);
-  const launcher = launcherIn(dataDir);
-  const argv = [...launcher.argv, "service", "run", target.folder, "--", ...words];
+  const shim = shimIn(dataDir);
+  const argv = [...shim.argv, "service", "run", target.folder, "--", ...words];
   const broken = argv.find((word) => /\p{Cc}/u.test(word));
   if (broken !== undefined) {
     throw new BusError(
@@ -80,7 +85,7 @@ export function plan(target: Target, { words, location }: Duty, copied: string[]
     subject: target.subject,
     bus: describeBus(location),
     runtime: argv[0]!,
-    program: launcher.typed,
+    program: shim.typed,
     env: pinned,
     log: target.manager.journal ? undefined : target.log,
     installed_at: new Date().toISOString(),

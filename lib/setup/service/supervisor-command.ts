@@ -1,13 +1,13 @@
 // What a service runs. It is checked before installing, since nobody would see it fail afterwards.
 import { Session } from "../../connect/session.ts";
 import type { Surroundings } from "../../project/project.ts";
-import type { Duty, Target } from "./plan.ts";
+import type { ServiceCommand, Target } from "./plan.ts";
 
-export async function supervisorDuty(
+export async function supervisorCommand(
   { subject }: Target,
   surroundings: Surroundings,
   { host, print, warn }: { host?: string; print: boolean; warn(message: string): void },
-): Promise<Duty> {
+): Promise<ServiceCommand> {
   const session = await Session.open(surroundings, { roster: "required", create: false, warn });
   try {
     const { entries, problems } = session.roster!;

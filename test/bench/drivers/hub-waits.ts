@@ -1,6 +1,6 @@
 // Two hubs side by side: one with a single wait open, one with many.
 import { sleep } from "../../../lib/base/time.ts";
-import { Dispatcher } from "../../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../../lib/connect/local.ts";
 import { connectToHub } from "../../../lib/connect/hub-client.ts";
 import { readPairing } from "../../../lib/project/pairing.ts";
 import { openSqlite } from "../../../lib/store/sqlite.ts";
@@ -49,7 +49,7 @@ async function readsPerWake({ database }, count) {
   const read = store.read.bind(store);
   let reads = 0;
   store.read = (work) => (reads++, read(work));
-  const call = callerOf(new Dispatcher(store), { machine: "desk" });
+  const call = callerOf(connectToStore(store), { machine: "desk" });
   for (let n = 1; n < count; n++) wait(call, `agent-${n}`);
   await eventually("quiet", async () => reads === await sleep(200).then(() => reads));
   const sample = async () => {

@@ -1,11 +1,11 @@
 import { PgBoss } from "pg-boss";
-import { Dispatcher } from "../../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../../lib/connect/local.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { interleaved } from "../figures.ts";
 import { callerOf, cyclesPerSecond, finish, iabSteps, PAYLOAD, settings } from "./queues.ts";
 
 const { url } = settings();
-const ours = await iabSteps(callerOf(new Dispatcher(await openPostgres(url))), "worker");
+const ours = await iabSteps(callerOf(connectToStore(await openPostgres(url))), "worker");
 const boss = new PgBoss({ connectionString: url, supervise: false, schedule: false });
 await boss.start();
 await boss.createQueue("worker");

@@ -1,5 +1,5 @@
 // iab and plainjob behind one face: `steps` are the three calls of a cycle, each a transaction of its own.
-import { Dispatcher } from "../../../lib/bus/dispatcher.ts";
+import { connectToStore } from "../../../lib/connect/local.ts";
 import { openDatabase } from "../../../lib/store/sqlite-driver.ts";
 import { openSqlite } from "../../../lib/store/sqlite.ts";
 
@@ -12,7 +12,7 @@ export function callerOf(connection, claims) {
 }
 
 export async function openBus(path, sync = "normal") {
-  return callerOf(new Dispatcher(await openSqlite(path, { sync })));
+  return callerOf(connectToStore(await openSqlite(path, { sync })));
 }
 
 export async function iabSteps(call, agent) {

@@ -5,7 +5,7 @@ import { createServer } from "node:net";
 import { BusError } from "../../../lib/base/errors.ts";
 import { prepareJob } from "../../../lib/launch/keeper/job.ts";
 import { keep } from "../../../lib/launch/keeper/keeper.ts";
-import { launcherIn } from "../../../lib/launch/shim.ts";
+import { shimIn } from "../../../lib/launch/shim.ts";
 import { agent, eventually, GATED, isAlive, rig, test } from "../rig.ts";
 
 /** The product goes through a hub, which is down at first. The test's own connection stays on the file. */
@@ -96,7 +96,7 @@ test("a keeper whose first reply is lost asks again, and runs the agent once", a
   const bus = await rig(t, [agent("kimi", ":")]);
   await bus.push("kimi", "t1");
   const { session } = bus;
-  const site = { session, launcher: launcherIn(session.project.dataDir), host: "desk", manual: false };
+  const site = { session, shim: shimIn(session.project.dataDir), host: "desk", manual: false };
   let lost = 0;
   const lossy = {
     async call(name, ...rest) {

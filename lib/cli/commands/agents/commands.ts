@@ -1,8 +1,8 @@
 import { resolvePath } from "../../../project/folders.ts";
 import { parseCapabilities } from "../../../reply/capabilities.ts";
 import * as lines from "../../../reply/lines.ts";
-import { command, durationOption, option, positional } from "../../parse/command.ts";
 import { warn } from "../../output.ts";
+import { command, durationOption, option, positional } from "../../parse/command.ts";
 
 const model = option("MODEL", "The model behind it, for model: scopes");
 
@@ -62,7 +62,7 @@ export const commands = [
       "max-wait": durationOption("The longest a tool may block; by default just under the client's limit"),
     },
     async run(args, invocation) {
-      invocation.errorsGoAside = true;
+      invocation.errorsToStderr = true;
       const { serveMcp } = await import("../../../mcp/server.ts");
       const stop = invocation.signal("SIGINT", "SIGTERM");
       await serveMcp(invocation.surroundings, {

@@ -10,7 +10,7 @@ import { hostOf, type LaunchNews, type LaunchOptions, wake } from "../../../laun
 import { describeBus } from "../../../project/bus-location.ts";
 import { errorLine } from "../../../reply/lines.ts";
 import type { Invocation } from "../../invocation.ts";
-import { READER_GONE, say, sayAside, warn } from "../../output.ts";
+import { READER_GONE, say, sayOnStderr, warn } from "../../output.ts";
 
 const STOP_WAIT = 20 * SECOND;
 
@@ -25,7 +25,7 @@ export async function runWake(
   for (const problem of session.roster!.problems) if (!concernsIt(problem)) warn(problem.message);
   await wake(session, agent, { ...options, interrupt: ctrlC(invocation) }, (news) => {
     const line = describe(news, invocation.program);
-    if (news.kind === "started") return sayAside(line);
+    if (news.kind === "started") return sayOnStderr(line);
     say(/^(NO_SIGNAL|BUSY)/.exec(line)?.[0] ?? line);
     if (line.startsWith("ERROR")) invocation.exitCode = 1;
   });
@@ -43,7 +43,7 @@ export async function runSupervisor(
   let saidAnything = false;
   const stamped = (line: string) => options.once ? line : `${line} [${iso(Date.now())}]`;
   if (!options.once) {
-    sayAside(stamped(`supervising ${session.roster!.path} on the bus ${describeBus(session.location)}`));
+    sayOnStderr(stamped(`supervising ${session.roster!.path} on the bus ${describeBus(session.location)}`));
   }
   // A dry run creates no bus, and an empty stand-in would never hear of the real one.
   const ending = AbortSignal.any(Object.values(signals));
@@ -54,7 +54,7 @@ export async function runSupervisor(
   await supervise(session, { ...options, ...signals }, (news) => {
     const line = stamped(describe(news, invocation.program));
     saidAnything ||= news.kind !== "warning";
-    if (news.kind === "warning" || news.kind === "started") return sayAside(line);
+    if (news.kind === "warning" || news.kind === "started") return sayOnStderr(line);
     if (options.once && line.startsWith("ERROR")) invocation.exitCode = 1;
     try {
       say(line);
@@ -88,7 +88,7 @@ function ctrlC(invocation: Invocation): AbortSignal {
     // Wrappers such as npx pass on the terminal's signal, so that one key press arrives twice.
     setTimeout(() => {
       process.on("SIGINT", () => process.exit(130));
-      sayAside("stopping the runs started here. Press Ctrl-C again to leave that to their keepers.");
+      sayOnStderr("stopping the runs started here. Press Ctrl-C again to leave that to their keepers.");
     }, SECOND).unref();
   });
   return signal;
@@ -100,7 +100,7 @@ function describe(news: LaunchNews, program: string): string {
       const { verdict, agent, reason, remedy } = news.decision;
       return `${verdict}: ${agent}: ${reason}.${remedy ? ` Next: ${program} ${remedy}` : ""}`;
     }
-    case "rehearsed": {
+    case "dry_run": {
       const { agent, command: { argv, cwd } } = news.job;
       return `DRY_RUN: ${agent} would be launched for ${news.decision.reason}, in ${cwd}: ${
         argv.map(shellWord).join(" ")

@@ -1,8 +1,8 @@
 import { BusError } from "../../../base/errors.ts";
 import { aborted } from "../../../base/time.ts";
 import { listSome } from "../../../base/words.ts";
+import { say, sayOnStderr, warn } from "../../output.ts";
 import { command, jsonArg, option, optionalPositional, positional, toggle } from "../../parse/command.ts";
-import { say, sayAside, warn } from "../../output.ts";
 import { present } from "../../views/present.ts";
 
 const LONGEST_CODE = 4096;
@@ -34,7 +34,7 @@ export const commands = [
     async run({ listen }, invocation) {
       const ending = invocation.signal("SIGINT", "SIGTERM");
       const { serveHub } = await import("../../../hub/hosting.ts");
-      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, sayAside);
+      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, sayOnStderr);
       say(`OK: serving ${database} on ${listening}`);
       await aborted(ending);
       await hub.close();
@@ -48,13 +48,13 @@ export const commands = [
     args: { name: positional("The new machine's name on the bus"), admin: toggle("Make it an admin") },
     async run({ name, admin }, invocation) {
       const { makeInvitation } = await import("../../../hub/joining.ts");
-      invocation.errorsGoAside = true;
+      invocation.errorsToStderr = true;
       const { code, machine, role, expires_at } = await makeInvitation(
         await invocation.session(),
         name,
         admin,
       );
-      sayAside(`Give this code to "iab join -" on ${machine} before ${expires_at}. It pairs one ${role}.`);
+      sayOnStderr(`Give this code to "iab join -" on ${machine} before ${expires_at}. It pairs one ${role}.`);
       return code;
     },
   }),

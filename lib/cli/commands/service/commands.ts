@@ -1,6 +1,6 @@
 import { choiceOption, command, listOption, option, positional, toggle } from "../../parse/command.ts";
 
-const servicing = () => import("./service.ts");
+const service = () => import("./service.ts");
 const choiceArgs = {
   hub: toggle("The service that runs this data folder's hub, instead of this roster's supervisor"),
   platform: choiceOption(["linux", "macos", "windows"], "Whose service manager (default: this machine's)"),
@@ -20,7 +20,7 @@ export const commands = [
       listen: option("ADDR", "With --hub: as for hub serve"),
       ...choiceArgs,
     },
-    run: async (args, invocation) => (await servicing()).runInstall(invocation, args),
+    run: async (args, invocation) => (await service()).runInstall(invocation, args),
   }),
   command({
     name: "service status",
@@ -28,7 +28,7 @@ export const commands = [
     summary: "Say whether the service runs, and exit 1 if not",
     example: "service status",
     args: { print: printSteps, ...choiceArgs },
-    run: async (args, invocation) => (await servicing()).runStatus(invocation, args),
+    run: async (args, invocation) => (await service()).runStatus(invocation, args),
   }),
   command({
     name: "service uninstall",
@@ -36,7 +36,7 @@ export const commands = [
     summary: "Stop and remove the service; open runs go on",
     example: "service uninstall",
     args: { print: printSteps, ...choiceArgs },
-    run: async (args, invocation) => (await servicing()).runUninstall(invocation, args),
+    run: async (args, invocation) => (await service()).runUninstall(invocation, args),
   }),
   command({
     name: "service run",
@@ -44,6 +44,6 @@ export const commands = [
     example: "service run FOLDER -- supervise",
     rest: "-- COMMAND...",
     args: { folder: positional("The service's folder") },
-    run: async ({ folder }, invocation) => (await servicing()).runService(invocation, folder),
+    run: async ({ folder }, invocation) => (await service()).runService(invocation, folder),
   }),
 ];

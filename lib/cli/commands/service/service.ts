@@ -6,21 +6,20 @@ import { readHubSettings } from "../../../hub/hub-files.ts";
 import { databaseAt } from "../../../project/bus-location.ts";
 import { kindAt } from "../../../project/folders.ts";
 import { inspect, install, uninstall } from "../../../setup/service/actions.ts";
-import { supervisorDuty } from "../../../setup/service/supervisor-command.ts";
 import type { Step } from "../../../setup/service/manager.ts";
 import {
   type Choice,
-  type Duty,
   findTarget,
   isInNpxCache,
   plan,
+  type ServiceCommand,
   type Target,
 } from "../../../setup/service/plan.ts";
 import { appendToLog, becomeService } from "../../../setup/service/running.ts";
 import { readSettings, type Settings, settingsPath } from "../../../setup/service/settings.ts";
+import { supervisorCommand } from "../../../setup/service/supervisor-command.ts";
 import type { Invocation } from "../../invocation.ts";
-import { main } from "../../main.ts";
-import { redirectOutput, sayAside, warn } from "../../output.ts";
+import { redirectOutput, sayOnStderr, warn } from "../../output.ts";
 
 type Options = Choice & { print: boolean };
 
@@ -33,17 +32,17 @@ export async function runInstall(
   if (!hub && listen !== undefined) throw new BusError("usage", "--listen goes with --hub.");
   if (hub && host !== undefined) throw new BusError("usage", "--host does not go with --hub.");
   const target = findTarget(surroundings, options);
-  const duty = hub
-    ? hubDuty(invocation, target, listen)
-    : await supervisorDuty(target, surroundings, { host, print, warn });
-  const { definition, settings } = plan(target, duty, options.env ?? [], surroundings.env);
+  const command = hub
+    ? hubCommand(invocation, target, listen)
+    : await supervisorCommand(target, surroundings, { host, print, warn });
+  const { definition, settings } = plan(target, command, options.env ?? [], surroundings.env);
   if (isInNpxCache(settings.runtime)) {
     warn(
       `the runtime ${settings.runtime} is in npx's cache, which may be emptied. Install it, and repeat this.`,
     );
   }
   if (print) {
-    sayAside(`DRY_RUN: the ${target.manager.noun} ${target.name} would be:\n${facts(target, settings)}`);
+    sayOnStderr(`DRY_RUN: the ${target.manager.noun} ${target.name} would be:\n${facts(target, settings)}`);
     return definition.trimEnd();
   }
   await install(target, definition, settings, surroundings.env);
@@ -89,10 +88,14 @@ export async function runService(invocation: Invocation, folder: string): Promis
   const { log, program } = settings;
   if (log) redirectOutput((text) => appendToLog(log, text));
   becomeService(folder, settings);
-  invocation.exitCode = await main(invocation.rest, program);
+  invocation.exitCode = await invocation.runCommandLine(invocation.rest, program);
 }
 
-function hubDuty({ surroundings, program }: Invocation, { subject }: Target, listen?: string): Duty {
+function hubCommand(
+  { surroundings, program }: Invocation,
+  { subject }: Target,
+  listen?: string,
+): ServiceCommand {
   const hub = readHubSettings(subject);
   if (!hub) {
     throw new BusError("conflict", `no hub is set up in ${subject}. First: ${program} hub init --name HOST`);

@@ -1,6 +1,8 @@
 import { BusError } from "../../../base/errors.ts";
 import { MAX_TEXT_BYTES } from "../../../bus/schemas.ts";
 import * as lines from "../../../reply/lines.ts";
+import type { Invocation } from "../../invocation.ts";
+import { sayRaw, warn } from "../../output.ts";
 import {
   command,
   durationOption,
@@ -11,8 +13,6 @@ import {
   textArgs,
   toggle,
 } from "../../parse/command.ts";
-import type { Invocation } from "../../invocation.ts";
-import { sayRaw, warn } from "../../output.ts";
 
 const id = positional("The task's id");
 const attempt = numberOption("N", "The attempts value of your claim");
@@ -38,7 +38,7 @@ export const commands = [
       timeout,
     },
     async run(args, invocation) {
-      invocation.errorsGoAside = args.wait;
+      invocation.errorsToStderr = args.wait;
       requireWaitFor(args);
       const payload = invocation.text(args, MAX_TEXT_BYTES);
       const { bus } = await invocation.session({ roster: "sound" });
@@ -120,7 +120,7 @@ export const commands = [
       raw: toggle("Print the content alone, and exit 1 unless it is done"),
     },
     run(args, invocation) {
-      invocation.errorsGoAside = args.raw;
+      invocation.errorsToStderr = args.raw;
       requireWaitFor(args);
       return printResult(args, invocation);
     },

@@ -1,8 +1,8 @@
 import { BusError } from "../../../base/errors.ts";
 import { plural } from "../../../base/words.ts";
 import { SIGNAL_KINDS } from "../../../bus/waits/signals.ts";
+import { isTerminal, sayOnStderr, STDIN, warn } from "../../output.ts";
 import { choiceOption, command, durationOption, option, positional, toggle } from "../../parse/command.ts";
-import { isTerminal, sayAside, STDIN, warn } from "../../output.ts";
 
 const MAX_HOOK_INPUT = 64 * 1024 * 1024;
 /** The exit code with which a background hook wakes Claude Code. */
@@ -62,14 +62,14 @@ export const commands = [
       wait: toggle("Block until there is one, then exit 2, which wakes an idle Claude Code"),
     },
     async run({ agent, wait }, invocation) {
-      invocation.errorsGoAside = true;
+      invocation.errorsToStderr = true;
       const { runHook } = await import("../../../launch/hooks/hook.ts");
       const input = isTerminal(STDIN) ? "" : invocation.text({}, MAX_HOOK_INPUT);
       const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
       const reason = await runHook(invocation.surroundings, { agent: agent!, input, wait, stop });
       if (reason === undefined) return;
       if (!wait) return { decision: "block", reason };
-      sayAside(reason);
+      sayOnStderr(reason);
       invocation.exitCode = WAKE;
     },
   }),
