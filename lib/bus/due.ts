@@ -14,7 +14,7 @@ const TIMED_LEASES = "FROM tasks WHERE state = 'claimed' AND run_id IS NULL";
 export async function nextDeadline(tx: Tx): Promise<number> {
   const next = await tx.get<{ lease: number | null; budget: number | null }>(
     `SELECT (SELECT MIN(lease_deadline) ${TIMED_LEASES}) AS lease,
-       (SELECT MIN(spent_until) FROM budgets WHERE spent_until IS NOT NULL) AS budget`,
+       (SELECT MIN(spent_until) FROM roster_terms WHERE spent_until IS NOT NULL) AS budget`,
   );
   if (next?.budget === null) noteNoCapReached(tx);
   return Math.min(next?.lease ?? NEVER, next?.budget ?? NEVER);

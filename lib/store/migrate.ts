@@ -1,14 +1,7 @@
 import { BusError } from "../base/errors.ts";
+import type { Dialect } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
 import type { Store, Tx } from "./store.ts";
-
-/** What differs between engines when a bus is created or upgraded. */
-export interface Dialect {
-  types: Record<"ID" | "ROW" | "INT" | "NAME", string>;
-  /** The stored format: 0 for an empty database. Throws for one that is not a bus. */
-  readFormat(tx: Tx): Promise<number>;
-  writeFormat(tx: Tx, format: number): Promise<void>;
-}
 
 /** The stored format, read without writing so that a refused database stays untouched. */
 export async function checkFormat(tx: Tx, label: string, dialect: Dialect, migrations = MIGRATIONS) {
@@ -32,9 +25,7 @@ export function migrate(store: Store, dialect: Dialect, migrations = MIGRATIONS)
   return store.write(async (tx) => {
     const format = await checkFormat(tx, store.label, dialect, migrations);
     if (format === migrations.length) return;
-    for (const statement of migrations.slice(format).flatMap((migration) => migration.split(";\n"))) {
-      await tx.run(statement.replace(/\{(ID|ROW|INT|NAME)\}/g, (_, type: "ID") => dialect.types[type]));
-    }
+    for (const migration of migrations.slice(format)) await migration(tx, dialect);
     await dialect.writeFormat(tx, migrations.length);
   });
 }

@@ -2,7 +2,8 @@ import type { ReservedSql, Sql } from "postgres";
 import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
-import { checkFormat, type Dialect, migrate, refuseNewerFormat } from "./migrate.ts";
+import { checkFormat, migrate, refuseNewerFormat } from "./migrate.ts";
+import type { Dialect, Migration } from "./migrations/migration.ts";
 import { explainPostgresFailure } from "./postgres-errors.ts";
 import { withoutPassword } from "./postgres-url.ts";
 import { MIGRATIONS } from "./schema.ts";
@@ -17,7 +18,7 @@ const asNumber = (oid: number) => ({ to: oid, from: [oid], parse: Number, serial
 export interface PostgresOptions extends StoreOptions {
   /** Holds the bus's tables, so that the database can have other uses. A plain lower-case word. */
   schema?: string;
-  migrations?: readonly string[];
+  migrations?: readonly Migration[];
 }
 
 export async function openPostgres(url: string, options: PostgresOptions = {}): Promise<Store> {

@@ -4,7 +4,8 @@ import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
 import { prepareBusFile } from "./bus-file.ts";
 import { Doorbell } from "./doorbell.ts";
-import { checkFormat, type Dialect, migrate, refuseNewerFormat } from "./migrate.ts";
+import { checkFormat, migrate, refuseNewerFormat } from "./migrate.ts";
+import type { Dialect, Migration } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { explainFailure, isBusy, notABus, openDatabase, Statement } from "./sqlite-driver.ts";
 import type { Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
@@ -27,7 +28,7 @@ const STAND_BACK = 12;
 export interface SqliteOptions extends StoreOptions {
   trustFileSystem?: boolean;
   lockWaitMs?: number;
-  migrations?: readonly string[];
+  migrations?: readonly Migration[];
 }
 
 export async function openSqlite(path: string, options: SqliteOptions = {}): Promise<Store> {

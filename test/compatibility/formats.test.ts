@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { connectToStore } from "../../lib/connect/local.ts";
@@ -9,6 +8,7 @@ import { openSqlite } from "../../lib/store/sqlite.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 import { answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";
+import { fingerprintOf } from "../support/migrations.ts";
 
 /** `actual` without the keys that `expected` lacks. */
 function narrowed(actual, expected) {
@@ -17,7 +17,10 @@ function narrowed(actual, expected) {
   return Object.fromEntries(Object.keys(expected).map((key) => [key, narrowed(actual[key], expected[key])]));
 }
 
-for (const [index, migration] of MIGRATIONS.entries()) {
+// The newest format is frozen when it is released. Every earlier one must have its bus here.
+const newestIsFrozen = existsSync(new URL(`format-${MIGRATIONS.length}.db.gz`, import.meta.url));
+
+for (const [index, migration] of (newestIsFrozen ? MIGRATIONS : MIGRATIONS.slice(0, -1)).entries()) {
   const format = index + 1;
   const thaw = (ending) =>
     gunzipSync(readFileSync(new URL(`format-${format}.${ending}.gz`, import.meta.url)));
@@ -27,8 +30,8 @@ for (const [index, migration] of MIGRATIONS.entries()) {
     return path;
   };
 
-  test(`migration ${format} is as it was frozen`, () => {
-    assert.equal(createHash("sha256").update(migration).digest("hex"), JSON.parse(thaw("json")).migration);
+  test(`migration ${format} is as it was frozen`, async () => {
+    assert.equal(await fingerprintOf(migration), JSON.parse(thaw("json")).migration);
   });
 
   test(`a format-${format} bus opens whole`, async (t) => {

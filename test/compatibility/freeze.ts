@@ -1,6 +1,5 @@
 // Freezes a bus of the current format with every kind of row. Run it once, when a format is added.
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,6 +9,7 @@ import { addMachine } from "../../lib/bus/machines/machines.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { AGENTS, answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";
+import { fingerprintOf } from "../support/migrations.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "iab-freeze-"));
 let now = FROZEN_AT - 60_000;
@@ -88,7 +88,7 @@ await store.read(async (tx) => {
   }
 });
 const frozen = {
-  migration: createHash("sha256").update(MIGRATIONS.at(-1)).digest("hex"),
+  migration: await fingerprintOf(MIGRATIONS.at(-1)),
   answers: await answersOf(call),
 };
 await dispatcher.close();

@@ -4,11 +4,11 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { dirname, join } from "node:path";
 import { shellWord } from "../../lib/base/shell.ts";
 import { Doorbell } from "../../lib/store/doorbell.ts";
-import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { openDatabase } from "../../lib/store/sqlite-driver.ts";
 import { BUILT, onRuntime, scratchProject, startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
+import { withLaterFormat } from "../support/migrations.ts";
 
 const agents = [{ name: "kimi" }];
 
@@ -126,12 +126,12 @@ test("a later migration runs once, and one that fails changes nothing", async (t
   await project.ok("push", "kimi", "t", "x");
   const step = "ALTER TABLE tasks ADD COLUMN colour TEXT";
   await assert.rejects(
-    openSqlite(project.path, { migrations: [...MIGRATIONS, `${step};\nNOT SQL`] }),
+    openSqlite(project.path, { migrations: withLaterFormat(step, "NOT SQL") }),
     /syntax/,
   );
   assert.equal((await project.json("show", "t")).payload, "x");
   const stores = await Promise.all(
-    [1, 2].map(() => openSqlite(project.path, { migrations: [...MIGRATIONS, step] })),
+    [1, 2].map(() => openSqlite(project.path, { migrations: withLaterFormat(step) })),
   );
   t.defer(() => Promise.all(stores.map((store) => store.close())));
   assert.deepEqual({ ...await stores[1].read((tx) => tx.get("SELECT id, colour FROM tasks")) }, {
@@ -145,7 +145,7 @@ test("a process that has the bus open stops using it when a newer iab upgrades i
   await project.ok("push", "kimi", "t", "x");
   const older = await openSqlite(project.path);
   const newer = await openSqlite(project.path, {
-    migrations: [...MIGRATIONS, "CREATE TABLE later (id {ID})"],
+    migrations: withLaterFormat("CREATE TABLE later (id {ID})"),
   });
   t.defer(() => Promise.all([older.close(), newer.close()]));
   for (const mode of ["read", "write"]) {

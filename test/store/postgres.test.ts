@@ -14,6 +14,7 @@ import {
 } from "../support/postgres.ts";
 import { scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
+import { withLaterFormat } from "../support/migrations.ts";
 
 async function openMany(t, count) {
   const { open } = scratchSchema(t);
@@ -55,7 +56,7 @@ test("another application's schema and a newer format are refused untouched", ne
   const { open } = scratchSchema(t);
   const older = await open();
   t.defer(() => older.close());
-  await (await open({ migrations: [...MIGRATIONS, "CREATE TABLE later (id {ID})"] })).close();
+  await (await open({ migrations: withLaterFormat("CREATE TABLE later (id {ID})") })).close();
   const refusal = new RegExp(`has format ${MIGRATIONS.length + 1}.*Upgrade iab`);
   await assert.rejects(open(), refusal);
   await assert.rejects(older.write((tx) => tx.run("DELETE FROM tasks")), refusal);

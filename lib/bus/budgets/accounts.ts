@@ -30,7 +30,7 @@ export function toUsd(micro: number | null): number | null {
 export async function termsOf(tx: Tx, agent: string): Promise<{ account?: BudgetRow; fallback?: string }> {
   // An instance's name sorts after its harness's.
   const rows = await tx.all<BudgetRow>(
-    "SELECT * FROM budgets WHERE name = ? OR name = ? ORDER BY name DESC",
+    "SELECT * FROM roster_terms WHERE name = ? OR name = ? ORDER BY name DESC",
     agent,
     harnessOf(agent),
   );
@@ -55,7 +55,7 @@ export function capMayBeReached(tx: Tx): boolean {
 /** The accounts whose cap is reached, by name. */
 export async function spentAccounts(tx: Tx): Promise<BudgetRow[]> {
   if (!capMayBeReached(tx)) return [];
-  const spent = await tx.all<BudgetRow>("SELECT * FROM budgets WHERE spent_until IS NOT NULL");
+  const spent = await tx.all<BudgetRow>("SELECT * FROM roster_terms WHERE spent_until IS NOT NULL");
   return spent.sort((a, b) => a.name < b.name ? -1 : 1);
 }
 
@@ -73,7 +73,7 @@ export function describeSpent(account: BudgetRow): string {
 
 export async function membersOf(tx: Tx, account: BudgetRow): Promise<string[]> {
   const rows = await tx.all<{ name: string }>(
-    `SELECT a.name FROM agents a LEFT JOIN budgets own ON own.name = a.name
+    `SELECT a.name FROM agents a LEFT JOIN roster_terms own ON own.name = a.name
      WHERE a.name = ? OR (a.harness = ? AND own.cap_micro IS NULL) ORDER BY a.name`,
     account.name,
     account.name,

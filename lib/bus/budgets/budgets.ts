@@ -3,14 +3,14 @@ import { BusError } from "../../base/errors.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { allAgents, resolveAddress } from "../agents/addresses.ts";
-import { membersOf, termsOf, toUsd } from "./accounts.ts";
-import { copyBudgets } from "./terms.ts";
 import type { Caller } from "../caller.ts";
-import { agentName } from "../schemas.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { callersRun } from "../runs/rows.ts";
+import { agentName } from "../schemas.ts";
+import { membersOf, termsOf, toUsd } from "./accounts.ts";
 import { checkCapOf, spendingOf } from "./spending.ts";
+import { copyBudgets } from "./terms.ts";
 
 export const budgets = operation({
   input: v.object({ agent: v.optional(agentName) }),
@@ -18,7 +18,9 @@ export const budgets = operation({
   mode: "read",
   async run(tx, caller, input) {
     const not_copied = await copyBudgets(tx, caller);
-    const capped = await tx.all<{ name: string }>("SELECT name FROM budgets WHERE cap_micro IS NOT NULL");
+    const capped = await tx.all<{ name: string }>(
+      "SELECT name FROM roster_terms WHERE cap_micro IS NOT NULL",
+    );
     const names = input.agent
       ? [await accountOrAgent(tx, caller, input.agent)]
       : [...new Set([...await allAgents(tx), ...capped].map((row) => row.name))].sort();

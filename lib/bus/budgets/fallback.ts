@@ -53,7 +53,7 @@ async function moveWaitingTasks(tx: Tx, from: string, to: string): Promise<void>
 
 /** Resolved as the spent agent would address it, among the roster entries that the bus has copied. */
 async function resolveFallback(tx: Tx, agent: string, fallback: string): Promise<string | undefined> {
-  const roster = await tx.all<{ name: string }>("SELECT name FROM budgets");
+  const roster = await tx.all<{ name: string }>("SELECT name FROM roster_terms");
   return resolveName(tx, { workspace: workspaceOf(agent), roster }, fallback);
 }
 

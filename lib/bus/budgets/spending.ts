@@ -1,9 +1,9 @@
 // What counts against a cap.
 import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import { type BudgetRow, describeSpent, membersOf, noteCapChanged, termsOf } from "./accounts.ts";
 import type { BudgetPeriod } from "../caller.ts";
 import { journal } from "../journal.ts";
+import { type BudgetRow, describeSpent, membersOf, noteCapChanged, termsOf } from "./accounts.ts";
 
 export interface Spending {
   /** Null when no cost is known, which is not the same as zero. */
@@ -57,7 +57,7 @@ export async function checkCapOf(tx: Tx, agent: string): Promise<void> {
 
 export async function checkAllCaps(tx: Tx): Promise<void> {
   const accounts = await tx.all<BudgetRow>(
-    "SELECT * FROM budgets WHERE cap_micro IS NOT NULL OR spent_until IS NOT NULL ORDER BY name",
+    "SELECT * FROM roster_terms WHERE cap_micro IS NOT NULL OR spent_until IS NOT NULL ORDER BY name",
   );
   for (const account of accounts) await checkCap(tx, account);
 }
@@ -68,7 +68,7 @@ async function checkCap(tx: Tx, account: BudgetRow): Promise<void> {
   const spent_until = reached ? periodAround(account.period, tx.now).end : null;
   if (spent_until === account.spent_until) return;
   noteCapChanged(tx);
-  await tx.run("UPDATE budgets SET spent_until = ? WHERE name = ?", spent_until, account.name);
+  await tx.run("UPDATE roster_terms SET spent_until = ? WHERE name = ?", spent_until, account.name);
   const detail = reached ? describeSpent({ ...account, spent_until }) : "it has budget again";
   await journal(tx, "budget", { agent: account.name }, detail);
 }

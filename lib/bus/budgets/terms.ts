@@ -1,10 +1,10 @@
 import { harnessOf } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
-import { type BudgetRow, toMicro, toUsd } from "./accounts.ts";
 import { type Caller, rosterEntry, type RosterFacts } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireWrite } from "../operation.ts";
 import { callersRun } from "../runs/rows.ts";
+import { type BudgetRow, toMicro, toUsd } from "./accounts.ts";
 import { checkAllCaps } from "./spending.ts";
 
 /**
@@ -13,7 +13,9 @@ import { checkAllCaps } from "./spending.ts";
  */
 export async function copyBudgets(tx: Tx, caller: Caller): Promise<string[]> {
   if (caller.roster.length === 0) return [];
-  const stored = new Map((await tx.all<BudgetRow>("SELECT * FROM budgets")).map((row) => [row.name, row]));
+  const stored = new Map(
+    (await tx.all<BudgetRow>("SELECT * FROM roster_terms")).map((row) => [row.name, row]),
+  );
   const changed = caller.roster.filter((entry) => !entry.problem).map((entry) => wantedTerms(caller, entry))
     .filter((terms) => !stored.has(terms.name) || !sameTerms(terms, stored.get(terms.name)));
   const matters = changed.filter((terms) => !sameTerms(terms, stored.get(terms.name)));
@@ -23,7 +25,7 @@ export async function copyBudgets(tx: Tx, caller: Caller): Promise<string[]> {
   // Entries without a cap get a row too: a hand-over finds its fallback among them, whoever causes it.
   for (const { name, cap_micro, period, fallback } of changed) {
     await tx.run(
-      `INSERT INTO budgets (name, cap_micro, period, fallback) VALUES (?, ?, ?, ?) ON CONFLICT (name)
+      `INSERT INTO roster_terms (name, cap_micro, period, fallback) VALUES (?, ?, ?, ?) ON CONFLICT (name)
        DO UPDATE SET cap_micro = excluded.cap_micro, period = excluded.period, fallback = excluded.fallback`,
       name,
       cap_micro,

@@ -1,0 +1,35 @@
+import { type Migration, runStatements } from "./migration.ts";
+
+export const format2: Migration = (tx, dialect) => runStatements(tx, dialect, [...EVENTS, ...RUNS, ...TERMS]);
+
+// Format 1 kept a sentence for each event. Those stay, and the two facts that were read from them become data.
+const EVENTS = [
+  "ALTER TABLE events ADD COLUMN data TEXT",
+  `UPDATE events SET data =
+     '{"status":"' || CASE WHEN detail LIKE 'failed%' THEN 'failed' ELSE 'done' END || '","attempt":' ||
+     CASE WHEN detail LIKE '%forced' THEN 'null'
+       ELSE REPLACE(REPLACE(detail, 'done, attempt ', ''), 'failed, attempt ', '') END || '}'
+   WHERE event = 'publish'`,
+  "ALTER TABLE tasks ADD COLUMN replaced_by {NAME}",
+  `UPDATE tasks SET replaced_by = (
+     SELECT CASE WHEN detail LIKE 'replaced by %' THEN SUBSTR(detail, 13) END FROM events
+     WHERE task_seq = tasks.seq AND (event IN ('cancel', 'publish') OR detail LIKE 'replaced by %')
+     ORDER BY seq DESC LIMIT 1
+   ) WHERE state = 'failed' OR state = 'cancelled'`,
+];
+
+const RUNS = [
+  "ALTER TABLE runs ADD COLUMN task_id {NAME}",
+  "ALTER TABLE runs ADD COLUMN slot {INT} NOT NULL DEFAULT 0",
+  "ALTER TABLE runs ADD COLUMN data TEXT",
+  "DROP INDEX runs_open",
+  "CREATE UNIQUE INDEX runs_open ON runs (agent, slot) WHERE ended_at IS NULL",
+  "CREATE UNIQUE INDEX runs_open_ordinary ON runs (agent) WHERE ended_at IS NULL AND task_id IS NULL",
+  // Empty while every agent takes from its own queue, so an ordinary claim does not pay for it.
+  "CREATE INDEX tasks_borrowed ON tasks (holder) WHERE state = 'claimed' AND holder <> agent",
+];
+
+const TERMS = [
+  "ALTER TABLE budgets RENAME TO roster_terms",
+  "ALTER TABLE roster_terms ADD COLUMN owner TEXT",
+];
