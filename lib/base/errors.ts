@@ -25,6 +25,30 @@ export class BusError extends Error {
   }
 }
 
+/** What is wrong and how to correct it, kept apart for those who show them apart, as `doctor` does. */
+export interface Problem {
+  /** A clause, without a full stop. */
+  cause: string;
+  /** Either sentences, or a clause in lower case that continues the cause. It ends with its own full stop. */
+  fix?: string;
+  /** The agent that the cause begins by naming, if it does. */
+  agent?: string;
+}
+
+/** A `BusError` that keeps the parts of its message. */
+export class ProblemError extends BusError {
+  readonly problem: Problem;
+
+  constructor(code: ErrorCode, problem: Problem) {
+    super(code, describeProblem(problem));
+    this.problem = problem;
+  }
+}
+
+export function describeProblem({ cause, fix }: Problem): string {
+  return fix === undefined ? `${cause}.` : `${cause}${/^[A-Z]/.test(fix) ? "." : ";"} ${fix}`;
+}
+
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is BusError {
   return error instanceof BusError && codes.includes(error.code);
 }

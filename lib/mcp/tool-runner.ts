@@ -2,9 +2,9 @@ import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
 import { closest } from "../base/words.ts";
+import { mcpLimitsOf } from "../clients/list.ts";
 import { Session } from "../connect/session.ts";
 import type { Surroundings } from "../project/project.ts";
-import { limitsOf } from "./client-limits.ts";
 import { readArguments, type ToolContext } from "./tool.ts";
 import { tools } from "./tools.ts";
 
@@ -46,7 +46,7 @@ export class ToolRunner {
     const input = readArguments(tool, given);
     // One after another, so that calls reach the bus in the order in which they were sent.
     const session = await this.#preparations.run(() => this.#prepare(clientName));
-    const { waitSeconds, chars } = limitsOf(clientName);
+    const { waitSeconds, chars } = mcpLimitsOf(clientName);
     const limits = { chars, waitSeconds: this.#options.maxWaitSeconds ?? waitSeconds };
     const context: ToolContext = { session, limits, signal, claims: this.#claims };
     const reply = await tool.run(context, input);

@@ -1,11 +1,11 @@
 import * as v from "valibot";
 import { validate } from "../bus/validate.ts";
+import type { McpLimits } from "../clients/client.ts";
 import type { Session } from "../connect/session.ts";
-import type { ClientLimits } from "./client-limits.ts";
 
 export interface ToolContext {
   session: Session;
-  limits: ClientLimits;
+  limits: McpLimits;
   /** Aborts when the client cancels the call or goes away. */
   signal: AbortSignal;
   /** The attempt of each claim made through this server, by task id. */

@@ -1,4 +1,5 @@
-export async function parseJsonFile(text: string, path: string): Promise<unknown> {
+/** `emptyFile` is a text to start again from, which the error suggests if the file is cut short. */
+export async function parseJsonFile(text: string, path: string, emptyFile?: string): Promise<unknown> {
   try {
     const value = JSON.parse(text);
     // Every key adds a colon after a quote, so a key that was given twice, and silently dropped, shows here.
@@ -6,7 +7,7 @@ export async function parseJsonFile(text: string, path: string): Promise<unknown
   } catch {
     // The lenient parser is loaded only for files that need it.
   }
-  return (await import("./lenient-json.ts")).parseLeniently(text, path);
+  return (await import("./lenient-json.ts")).parseLeniently(text, path, emptyFile);
 }
 
 function countKeys(json: string): number {

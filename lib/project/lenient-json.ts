@@ -1,22 +1,27 @@
 // JSON as people write it: with comments and trailing commas, and with mistakes that need a line number.
 import type { ParseError } from "jsonc-parser";
-import { BusError } from "../base/errors.ts";
+import { type Problem, ProblemError } from "../base/errors.ts";
 import { isCommentKey, type JsonPath } from "./json.ts";
 import { findNodeAtLocation, parse, parseTree, printParseErrorCode, visit } from "./jsonc.vendor.ts";
-import { SINGLE_BACKSLASH } from "./roster-schema.ts";
+import { BACKSLASH_PROBLEM } from "./roster-schema.ts";
 
-export function parseLeniently(text: string, path: string): unknown {
+type Fault = Problem & { offset: number };
+
+export function parseLeniently(text: string, path: string, emptyFile?: string): unknown {
   const errors: ParseError[] = [];
   const value = parse(text, errors, { allowTrailingComma: true });
   const [error] = errors;
   const fault = error
     ? {
       offset: error.offset,
-      problem: syntaxProblem(printParseErrorCode(error.error), text.slice(error.offset)),
+      ...syntaxProblem(printParseErrorCode(error.error), text.slice(error.offset), emptyFile),
     }
     : repeatedKey(text);
   if (!fault) return value;
-  throw new BusError("roster", `${path}:${lineAndColumn(text, fault.offset)}: ${fault.problem}.`);
+  throw new ProblemError("roster", {
+    cause: `${path}:${lineAndColumn(text, fault.offset)}: ${fault.cause}`,
+    fix: fault.fix,
+  });
 }
 
 /** `line:column` of the value at `path`, or of the nearest thing around it that exists. */
@@ -28,9 +33,9 @@ export function placeInJson(text: string, path: JsonPath): string {
   }
 }
 
-function repeatedKey(text: string): { offset: number; problem: string } | undefined {
+function repeatedKey(text: string): Fault | undefined {
   const open: Set<string>[] = [];
-  let fault: { offset: number; problem: string } | undefined;
+  let fault: Fault | undefined;
   visit(text, {
     onObjectBegin: () => void open.push(new Set()),
     onObjectEnd: () => void open.pop(),
@@ -39,7 +44,8 @@ function repeatedKey(text: string): { offset: number; problem: string } | undefi
       if (keys.has(key) && !isCommentKey(key)) {
         fault ??= {
           offset,
-          problem: `the key ${JSON.stringify(key)} is given twice in one object; keep one`,
+          cause: `the key ${JSON.stringify(key)} is given twice in one object`,
+          fix: "keep one.",
         };
       }
       keys.add(key);
@@ -48,12 +54,20 @@ function repeatedKey(text: string): { offset: number; problem: string } | undefi
   return fault;
 }
 
-function syntaxProblem(code: string, rest: string): string {
-  if (code === "InvalidEscapeCharacter" || code === "InvalidUnicode") return `this ${SINGLE_BACKSLASH}`;
-  if (/^['‘’“”]/.test(rest)) return 'JSON needs plain double quotes (") around keys and texts';
-  if (code === "CommaExpected") return "a comma is missing before this";
-  if (rest.trim() === "") return 'the file ends too early; close every bracket, or start from {"agents": []}';
-  return `this is not valid JSON (${code.replace(/\B[A-Z]/g, " $&").toLowerCase()}); correct it`;
+function syntaxProblem(code: string, rest: string, emptyFile?: string): Problem {
+  if (code === "InvalidEscapeCharacter" || code === "InvalidUnicode") {
+    return { cause: `this ${BACKSLASH_PROBLEM.cause}`, fix: `${BACKSLASH_PROBLEM.fix}.` };
+  }
+  if (/^['‘’“”]/.test(rest)) return { cause: 'JSON needs plain double quotes (") around keys and texts' };
+  if (code === "CommaExpected") return { cause: "a comma is missing before this" };
+  if (rest.trim() === "") {
+    const otherwise = emptyFile ? `, or start from ${emptyFile}` : "";
+    return { cause: "the file ends too early", fix: `close every bracket${otherwise}.` };
+  }
+  return {
+    cause: `this is not valid JSON (${code.replace(/\B[A-Z]/g, " $&").toLowerCase()})`,
+    fix: "correct it.",
+  };
 }
 
 function lineAndColumn(text: string, offset: number): string {

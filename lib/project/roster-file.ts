@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { BusError, messageOf } from "../base/errors.ts";
+import { BusError, describeProblem, messageOf, type Problem, ProblemError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { closest, quoted } from "../base/words.ts";
 import { isCommentKey, isObject, type JsonPath } from "./json.ts";
@@ -12,10 +12,7 @@ const MAX_ROSTER_BYTES = 1024 * 1024;
 // Other keys are the user's own, but a slip in one of these would silently drop a launch or a cap.
 const COSTLY_KEYS = ["launch", "budget_cap_usd", "budget_period", "fallback", "client_hints"];
 
-interface Fault {
-  path: JsonPath;
-  problem: string;
-}
+type Fault = Problem & { path: JsonPath };
 
 /** Throws if the file as a whole is unusable. A bad entry is only listed, so that the others still work. */
 export async function readRoster(path: string): Promise<Roster> {
@@ -25,13 +22,12 @@ export async function readRoster(path: string): Promise<Roster> {
   } catch (error) {
     throw new BusError("roster", `roster: ${messageOf(error)}`);
   }
-  const document = await parseJsonFile(text, path);
+  const document = await parseJsonFile(text, path, '{"agents": []}');
   const list = isObject(document) ? document.agents : document;
   if (!Array.isArray(list)) {
-    throw new BusError(
-      "roster",
-      `${path}:1:1: a roster is {"agents": [{"name": "claude"}, ...]} or that list alone.`,
-    );
+    throw new ProblemError("roster", {
+      cause: `${path}:1:1: a roster is {"agents": [{"name": "claude"}, ...]} or that list alone`,
+    });
   }
   const roster: Roster = { path, entries: [], problems: [] };
   const names = list.map(nameOf);
@@ -40,8 +36,8 @@ export async function readRoster(path: string): Promise<Roster> {
     const checked = name !== undefined && names.indexOf(name) < index
       ? {
         path: ["name"],
-        problem: `${quoted(name)} is already the name of entry ${names.indexOf(name) + 1}; ` +
-          "merge the two, or rename one (names ignore case)",
+        cause: `${quoted(name)} is already the name of entry ${names.indexOf(name) + 1}`,
+        fix: "merge the two, or rename one (names ignore case).",
       }
       : checkEntry(withoutNulls(given));
     if ("entry" in checked) {
@@ -51,7 +47,8 @@ export async function readRoster(path: string): Promise<Roster> {
     const { placeInJson } = await import("./lenient-json.ts");
     const place = placeInJson(text, [...(list === document ? [] : ["agents"]), index, ...checked.path]);
     const subject = [name ?? `entry ${index + 1}`, checked.path.join(".")].filter(Boolean).join(": ");
-    roster.problems.push({ name, message: `${path}:${place}: ${subject} ${checked.problem}.` });
+    const parts = { cause: `${path}:${place}: ${subject} ${checked.cause}`, fix: checked.fix };
+    roster.problems.push({ name, message: describeProblem(parts), parts: parts.fix ? parts : undefined });
   }
   const broken = new Set(roster.problems.map((problem) => problem.name));
   return { ...roster, entries: roster.entries.filter((entry) => !broken.has(entry.name)) };
@@ -64,16 +61,18 @@ function checkEntry(given: unknown): { entry: RosterEntry } | Fault {
   if (parsed.success) return { entry: parsed.output };
   const [issue] = parsed.issues;
   const path = (issue.path ?? []).map((step) => step.key as string | number);
-  return { path, problem: issue.input === undefined ? "is missing; add it" : issue.message };
+  return issue.input === undefined
+    ? { path, cause: "is missing", fix: "add it." }
+    : { path, cause: issue.message };
 }
 
 function misspeltKey(entry: Record<string, unknown>): Fault | undefined {
   const launchKeys = Object.keys(launchSchema.entries);
   for (const key of Object.keys(entry).filter((key) => !(key in entrySchema.entries) && !isCommentKey(key))) {
     const [meant] = closest(key, COSTLY_KEYS);
-    if (meant) return { path: [key], problem: `is not a key that iab reads; write "${meant}"` };
+    if (meant) return { path: [key], cause: "is not a key that iab reads", fix: `write "${meant}".` };
     if (key === "command" || (launchKeys.includes(key) && key.includes("_"))) {
-      return { path: [key], problem: 'has no effect here; move it inside "launch": {...}' };
+      return { path: [key], cause: "has no effect here", fix: 'move it inside "launch": {...}.' };
     }
   }
   const keys = isObject(entry.launch) ? Object.keys(entry.launch) : [];
@@ -85,7 +84,7 @@ function misspeltKey(entry: Record<string, unknown>): Fault | undefined {
     : meant
     ? `write "${meant}"`
     : `the keys are ${launchKeys.join(", ")}`;
-  return { path: ["launch", unknown], problem: `is not a launch key; ${fix}` };
+  return { path: ["launch", unknown], cause: "is not a launch key", fix: `${fix}.` };
 }
 
 function nameOf(entry: unknown): string | undefined {

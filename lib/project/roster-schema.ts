@@ -8,8 +8,11 @@ import { agentName, dollars, leaseSeconds, waitSeconds, wholeNumber } from "../b
 /** Valid JSON, but with `\n` or `\t` where a Windows path had a backslash. */
 const MANGLED_PATH =
   /[\b\f]|(^|=)([A-Za-z]:|\.{1,2}|~)[\n\r\t]|^[^ ]*[^\s;&|][\n\r\t][^ ]*\.[A-Za-z0-9]{1,4}$/;
-export const SINGLE_BACKSLASH =
-  'looks like a Windows path with single backslashes; write "C:/tools" or "C:\\\\tools"';
+export const BACKSLASH_PROBLEM = {
+  cause: "looks like a Windows path with single backslashes",
+  fix: 'write "C:/tools" or "C:\\\\tools"',
+};
+const SINGLE_BACKSLASH = `${BACKSLASH_PROBLEM.cause}; ${BACKSLASH_PROBLEM.fix}`;
 
 /** Runs `loosen` before `schema`. A JSON Schema made with `typeMode: "output"` shows `schema` alone. */
 function loosely<Schema extends v.GenericSchema>(loosen: (given: unknown) => unknown, schema: Schema) {

@@ -1,3 +1,4 @@
+import type { Problem } from "../base/errors.ts";
 import { harnessOf } from "../base/names.ts";
 import type { RosterFacts } from "../bus/caller.ts";
 import { MAX_SECONDS } from "../bus/schemas.ts";
@@ -7,7 +8,14 @@ export interface Roster {
   path: string;
   entries: RosterEntry[];
   /** The entries that could not be read. Each message names the file, the place and the fix. */
-  problems: { name?: string; message: string }[];
+  problems: RosterProblem[];
+}
+
+export interface RosterProblem {
+  name?: string;
+  message: string;
+  /** The message's cause and fix. Missing where the schema refused a value, since valibot gives one text. */
+  parts?: Problem;
 }
 
 export function ownEntry(roster: Roster | undefined, name: string): RosterEntry | undefined {

@@ -1,11 +1,12 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
+import { MODEL_RUNNERS } from "../clients/list.ts";
+import { shimIn } from "../launch/shim.ts";
 import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { findProject, mainWorkTree, ROSTER_FILE, type Surroundings } from "../project/project.ts";
-import { chooseClients, noClientFound } from "./clients.ts";
-import { ensureGeminiPolicy, launchLineFor } from "./launch-lines.ts";
+import { chooseClients, noClientFound, writeMissingFiles } from "./local-clients.ts";
 
 // The default of 4 suits a loop breaker for long tasks, but would stop a first try at its fifth task.
 const WAKES_PER_HOUR = 20;
@@ -18,7 +19,10 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
   if (!onlyPrint && kindAt(path)) throw alreadyThere(path, program);
   const clients = chooseClients(names, { env, dir: cwd });
   if (clients.length === 0) throw noClientFound(`${program} init`);
-  const lines = clients.map((client) => ({ client, ...launchLineFor(client, dataDir) }));
+  const lines = clients.map((client) => ({
+    client,
+    ...client.launchLine({ dataDir, shim: shimIn(dataDir) }),
+  }));
   const agents = lines.map(({ client, launch, limits }) => ({
     name: client.id,
     specialties: [],
@@ -28,7 +32,7 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
   }));
   const text = JSON.stringify({ agents }, null, 2);
   if (onlyPrint) return text;
-  if (clients.some((client) => client.id === "gemini")) ensureGeminiPolicy(dataDir);
+  lines.forEach(writeMissingFiles);
   create(path, `${text}\n`, program);
   const first = lines.find((line) => line.launch) ?? lines[0]!;
   return [
@@ -39,12 +43,9 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
         "\nThey share one folder. Before they edit at the same time, give each a git work tree as launch.cwd.",
       ]
       : [],
-    ...findProgram("ollama", env, cwd)
-      ? [
-        '\nollama needs a model\'s name, so add it yourself: {"name": "local", "launch": ' +
-        '{"mode": "worker", "command": ["ollama", "run", "MODEL"]}}',
-      ]
-      : [],
+    ...MODEL_RUNNERS.filter((runner) => findProgram(runner.program, env, cwd)).map(({ advice }) =>
+      `\n${advice}`
+    ),
     "\nNext:",
     `  ${program} install`,
     `  ${program} push ${first.client.id} hello "Say in one line what this project is"`,

@@ -1,5 +1,5 @@
 import { delimiter, dirname, resolve } from "node:path";
-import { BusError } from "../../base/errors.ts";
+import { ProblemError } from "../../base/errors.ts";
 import { uniqueId, workspaceOf } from "../../base/names.ts";
 import { toMs } from "../../base/time.ts";
 import type { Caller } from "../../bus/caller.ts";
@@ -50,11 +50,13 @@ export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agen
   const cwd = (ownEntry(roster, agent)?.launch ? inRoster : undefined) ?? decision.cwd ?? inRoster ??
     rosterDir;
   if (kindAt(cwd) !== "folder") {
-    throw new BusError(
-      "roster",
-      `${agent} cannot be launched: its folder ${cwd} does not exist. Create it, correct launch.cwd in ` +
-        `${roster!.path}, or run: ${caller.program} register ${agent} --cwd DIR`,
-    );
+    throw new ProblemError("roster", {
+      agent,
+      cause: `${agent} cannot be launched: its folder ${cwd} does not exist`,
+      fix: `Create it, correct launch.cwd in ${
+        roster!.path
+      }, or run: ${caller.program} register ${agent} --cwd DIR`,
+    });
   }
   const id = uniqueId();
   const log = logPath(project.dataDir, location, agent, id);

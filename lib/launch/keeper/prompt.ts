@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import { BusError } from "../../base/errors.ts";
+import { ProblemError } from "../../base/errors.ts";
 import { plural } from "../../base/words.ts";
 import type { Signals } from "../../bus/waits/signals.ts";
 import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
@@ -44,11 +44,10 @@ export function promptTemplate(prompt: string, rosterPath: string, env: Environm
   const path = resolvePath(prompt.trim(), dirname(rosterPath), env);
   if (kindAt(path) === "file") return readTextFile(path, MAX_PROMPT_BYTES);
   if (!looksLikePath(prompt.trim())) return prompt;
-  throw new BusError(
-    "roster",
-    `${rosterPath}: launch.prompt looks like a file, but there is none at ${path}. ` +
-      'Correct the path, or use "worker-wake" for the built-in prompt.',
-  );
+  throw new ProblemError("roster", {
+    cause: `${rosterPath}: launch.prompt looks like a file, but there is none at ${path}`,
+    fix: 'Correct the path, or use "worker-wake" for the built-in prompt.',
+  });
 }
 
 /** Replaces the known `{names}` in one pass, so that a value's own braces stay as they are. */

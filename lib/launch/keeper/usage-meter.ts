@@ -1,55 +1,19 @@
 // Reads what a run cost from its client's JSON output.
-import * as v from "valibot";
+import type { Reading, Usage } from "../../clients/client.ts";
+import { CLIENTS } from "../../clients/list.ts";
+
+export type { Usage };
 
 const MAX_LINE_BYTES = 4 * 1024 * 1024;
-const MARKER = /total_cost_usd|step_finish|turn\.completed|"stats"/;
+const FORMATS = CLIENTS.flatMap(({ output }) => output ?? []);
+const MARKER = new RegExp(FORMATS.map(({ marker }) => marker.source).join("|"));
 const ONE_LINE = /^[{[].*[}\]]/gm;
 /** The first or last line of a pretty-printed document. */
 const DOCUMENT_EDGE = /^[{}[\]]$/gm;
 const NEWLINE = 10;
 
-const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(1e9));
-const count = v.optional(v.pipe(v.number(), v.minValue(0), v.maxValue(1e12)), 0);
-
-const claudeResult = v.object({
-  total_cost_usd: amount,
-  usage: v.optional(v.object({
-    input_tokens: count,
-    output_tokens: count,
-    cache_creation_input_tokens: count,
-    cache_read_input_tokens: count,
-  })),
-});
-const openCodeStep = v.object({
-  type: v.literal("step_finish"),
-  part: v.object({
-    cost: v.optional(amount),
-    tokens: v.optional(v.object({
-      input: count,
-      output: count,
-      reasoning: count,
-      cache: v.optional(v.object({ read: count, write: count }), {}),
-    })),
-  }),
-});
-const codexTurn = v.object({
-  type: v.literal("turn.completed"),
-  usage: v.object({ input_tokens: count, output_tokens: count }),
-});
-const geminiStats = v.object({
-  stats: v.union([
-    v.object({ total_tokens: v.pipe(v.number(), v.minValue(0), v.maxValue(1e12)) }),
-    v.object({ models: v.record(v.string(), v.object({ tokens: v.object({ total: count }) })) }),
-  ]),
-});
-
-/** What is not reported stays undefined: an unknown cost is not zero. */
-export interface Usage {
-  cost_usd?: number;
-  tokens?: number;
-}
-
 export class UsageMeter {
+  readonly #readers = FORMATS.map((format) => format.createReader());
   readonly #usage: Usage = {};
   /** An unfinished line. */
   readonly #pending = Buffer.allocUnsafe(MAX_LINE_BYTES);
@@ -89,35 +53,21 @@ export class UsageMeter {
   }
 
   #countAll(json: string): void {
-    if (MARKER.test(json)) parsed(json).forEach((report) => this.#count(report));
+    if (MARKER.test(json)) parsed(json).forEach((event) => this.#count(event));
   }
 
-  #count(report: unknown): void {
-    const usage = this.#usage;
-    const sum = (numbers: number[]) => numbers.reduce((total, number) => total + number, 0);
-    const add = (key: keyof Usage, ...numbers: number[]) => usage[key] = sum([usage[key] ?? 0, ...numbers]);
-    const [claude, openCode, codex, gemini] = [
-      v.safeParse(claudeResult, report),
-      v.safeParse(openCodeStep, report),
-      v.safeParse(codexTurn, report),
-      v.safeParse(geminiStats, report),
-    ];
-    if (claude.success) {
-      // Its figure is the session's total so far, not a step's.
-      usage.cost_usd = claude.output.total_cost_usd;
-      usage.tokens = claude.output.usage && sum(Object.values(claude.output.usage));
-    } else if (openCode.success) {
-      const { cost, tokens } = openCode.output.part;
-      if (cost !== undefined) add("cost_usd", cost);
-      if (tokens) {
-        add("tokens", tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write);
-      }
-    } else if (codex.success) add("tokens", ...Object.values(codex.output.usage));
-    else if (gemini.success) {
-      const { stats } = gemini.output;
-      usage.tokens = "models" in stats
-        ? sum(Object.values(stats.models).map((model) => model.tokens.total))
-        : stats.total_tokens;
+  /** The first client that recognises an event reads it, whichever program printed it. */
+  #count(event: unknown): void {
+    for (const read of this.#readers) {
+      const reading = read(event);
+      if (reading) return this.#apply(reading);
+    }
+  }
+
+  #apply({ total, step = {} }: Reading): void {
+    const usage = Object.assign(this.#usage, total);
+    for (const key of ["cost_usd", "tokens"] as const) {
+      if (step[key] !== undefined) usage[key] = (usage[key] ?? 0) + step[key];
     }
   }
 }

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
-import { BusError } from "../../base/errors.ts";
+import { BusError, ProblemError } from "../../base/errors.ts";
 import { sleep } from "../../base/time.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
 import { findProgram, systemProgram } from "../../project/programs.ts";
@@ -26,10 +26,10 @@ export function requireProgram({ argv: [name = ""], cwd, env }: Command): string
     : /[\\/]/.test(name)
     ? "was not found"
     : "was not found on PATH";
-  throw new BusError(
-    "invalid",
-    `the program ${JSON.stringify(name)} ${cause}. Install it, or give its full path.`,
-  );
+  throw new ProblemError("invalid", {
+    cause: `the program ${JSON.stringify(name)} ${cause}`,
+    fix: "Install it, or give its full path.",
+  });
 }
 
 /** Starts a command with no shell, in a process group of its own, with three pipes. */

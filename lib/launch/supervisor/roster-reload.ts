@@ -1,4 +1,4 @@
-import { BusError, messageOf } from "../../base/errors.ts";
+import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
 import type { Session } from "../../connect/session.ts";
 import { ownEntry, type Roster } from "../../project/roster.ts";
 import { uncountedCaps } from "./uncounted-caps.ts";
@@ -27,5 +27,5 @@ export async function reloadRoster(session: Session, tell: (news: LaunchNews) =>
 
 export function reportRoster(roster: Roster, tell: (news: LaunchNews) => void): void {
   for (const { message } of roster.problems) tell({ kind: "error", error: new BusError("roster", message) });
-  for (const message of uncountedCaps(roster)) tell({ kind: "warning", message });
+  for (const problem of uncountedCaps(roster)) tell({ kind: "warning", message: describeProblem(problem) });
 }

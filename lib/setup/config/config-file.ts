@@ -1,12 +1,12 @@
 import { accessSync, constants, readFileSync, statSync } from "node:fs";
-import { BusError, messageOf, systemCode } from "../../base/errors.ts";
+import { messageOf, ProblemError, systemCode } from "../../base/errors.ts";
 import { realPath, writePrivateFile } from "../../project/folders.ts";
 import { isObject, type JsonPath, valueAt } from "../../project/json.ts";
 import { type Format, sameValue, type Table } from "./format.ts";
 import { jsonFormat } from "./json-format.ts";
 import { tomlFormat } from "./toml-format.ts";
 
-const MARK = "\ufeff";
+const BYTE_ORDER_MARK = "\ufeff";
 
 /** A client's settings file. Edits stay in memory until `save`, and each is checked by reading it back. */
 export class ConfigFile {
@@ -22,8 +22,8 @@ export class ConfigFile {
     try {
       file.#document = await file.#format.parse(file.#text, path);
     } catch (error) {
-      // The JSON reader's way out of an unfinished file is meant for rosters.
-      throw refusal(messageOf(error).replace(/, or start from .*/, "."));
+      const { cause, fix } = error instanceof ProblemError ? error.problem : { cause: messageOf(error) };
+      throw refusal(cause, fix);
     }
     file.table([]);
     return file;
@@ -69,19 +69,20 @@ export class ConfigFile {
       if (old) accessSync(path, constants.W_OK);
       writePrivateFile(path, this.#content, old ? old.mode & 0o777 : 0o600);
     } catch (error) {
-      throw refusal(`${this.path} cannot be written (${messageOf(error)}).`);
+      throw refusal(`${this.path} cannot be written (${messageOf(error)})`);
     }
   }
 
   get #content(): string {
-    return (this.#original.startsWith(MARK) ? MARK : "") + this.#text;
+    return (this.#original.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : "") + this.#text;
   }
 
   async #edit(at: JsonPath, text: string, isDone: (found: unknown) => boolean): Promise<void> {
     const document = await Promise.resolve().then(() => this.#format.parse(text, this.path)).catch(() => {});
     if (document === undefined || !isDone(valueAt(document, at))) {
       throw refusal(
-        `${this.path}: ${at[0]} is written in a form that iab cannot edit; give it a table per entry.`,
+        `${this.path}: ${at[0]} is written in a form that iab cannot edit`,
+        "give it a table per entry.",
       );
     }
     [this.#text, this.#document] = [text, document];
@@ -92,7 +93,7 @@ export class ConfigFile {
     const value = valueAt(this.#document, at);
     if (fits(value)) return value;
     if (at.length > 0 && (value === undefined || value === null)) return undefined;
-    throw refusal(`${this.path}: ${at.join(".") || "the whole file"} must be ${kind}.`);
+    throw refusal(`${this.path}: ${at.join(".") || "the whole file"} must be ${kind}`);
   }
 }
 
@@ -101,11 +102,12 @@ function readConfig(path: string): string {
     return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(readFileSync(path));
   } catch (error) {
     if (systemCode(error) === "ENOENT") return "";
-    if (error instanceof TypeError) throw refusal(`${path} is not UTF-8, which its client needs too.`);
-    throw refusal(`${path} cannot be read (${messageOf(error)}).`);
+    if (error instanceof TypeError) throw refusal(`${path} is not UTF-8, which its client needs too`);
+    throw refusal(`${path} cannot be read (${messageOf(error)})`);
   }
 }
 
-function refusal(cause: string): BusError {
-  return new BusError("invalid", `${cause} The file was left as it is; correct it and repeat this.`);
+function refusal(cause: string, fix?: string): ProblemError {
+  const untouched = "The file was left as it is; correct it and repeat this.";
+  return new ProblemError("invalid", { cause, fix: fix ? `${fix} ${untouched}` : untouched });
 }

@@ -1,5 +1,5 @@
 // smol-toml keeps no comments, so it only finds the statements here, and those are edited as text.
-import { BusError, messageOf } from "../../base/errors.ts";
+import { messageOf, ProblemError } from "../../base/errors.ts";
 import { isObject, type JsonPath, valueAt } from "../../project/json.ts";
 import { type Format, lineEndOf } from "./format.ts";
 
@@ -88,7 +88,7 @@ export async function tomlFormat(): Promise<Format> {
         return parse(text);
       } catch (error) {
         const place = ["line", "column"].map((key) => valueAt(error, [key]) ?? 1).join(":");
-        throw new BusError("invalid", `${path}:${place}: ${messageOf(error).split("\n")[0]}.`);
+        throw new ProblemError("invalid", { cause: `${path}:${place}: ${messageOf(error).split("\n")[0]}` });
       }
     },
     set,

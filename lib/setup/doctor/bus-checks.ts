@@ -10,7 +10,7 @@ import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
 import { sharedFileSystem } from "../../store/bus-file.ts";
 import { Doorbell } from "../../store/doorbell.ts";
 import { openDatabase } from "../../store/sqlite-driver.ts";
-import { failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
 
 const DOORBELL_WAIT = 5 * SECOND;
 
@@ -21,7 +21,7 @@ export async function checkBus(session: Session): Promise<{ findings: Finding[];
   try {
     await journalEnd(session.bus);
   } catch (error) {
-    return { findings: [fromMessage(area, messageOf(error))], answers: false };
+    return { findings: [fromError(area, error)], answers: false };
   }
   if (location.kind !== "sqlite") return { findings: [ok(area, `${name} answers`)], answers: true };
   const { path } = location;

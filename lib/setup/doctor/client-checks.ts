@@ -1,16 +1,16 @@
 import { join } from "node:path";
-import { messageOf } from "../../base/errors.ts";
+import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/client.ts";
 import type { Session } from "../../connect/session.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
 import { valueAt } from "../../project/json.ts";
 import { findProgram } from "../../project/programs.ts";
-import { allClients, type Client, type Place, programOf, type Scope, SCOPES } from "../clients.ts";
 import { placeOf } from "../install/install.ts";
 import { argvOf, readRegistration, type Registration } from "../install/registration.ts";
 import { skillsFolder } from "../install/skill-files.ts";
+import { allClients, programOf } from "../local-clients.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
-import { failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
 
 /** Reads the clients' settings, and starts none of them. */
 export async function checkClients(session: Session): Promise<Finding[]> {
@@ -24,7 +24,7 @@ export async function checkClients(session: Session): Promise<Finding[]> {
         const registration = await readRegistration(client, scope);
         if (registration.entry) own.push(...checkEntry(session, client, scope, place, registration));
       } catch (error) {
-        if (isInstalled) own.push(fromMessage("client", `${client.title}: ${messageOf(error)}`));
+        if (isInstalled) own.push(fromError("client", error, client.title));
       }
     }
     if (isInstalled && own.length === 0) {
@@ -38,7 +38,7 @@ export async function checkClients(session: Session): Promise<Finding[]> {
 
 function checkEntry(
   { roster, surroundings: { program } }: Session,
-  client: Client,
+  client: LocalClient,
   scope: Scope,
   place: Place,
   { file, entry = {} }: Registration,

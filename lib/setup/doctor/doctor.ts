@@ -1,5 +1,4 @@
 import { execFile } from "node:child_process";
-import { messageOf } from "../../base/errors.ts";
 import { MINUTE } from "../../base/time.ts";
 import { VERSION } from "../../base/version.embed.ts";
 import { plural } from "../../base/words.ts";
@@ -11,7 +10,16 @@ import { findProject, type Surroundings } from "../../project/project.ts";
 import { entryFor } from "../../project/roster.ts";
 import { checkBus } from "./bus-checks.ts";
 import { checkClients } from "./client-checks.ts";
-import { type Area, failure, type Finding, fromMessage, ok, warning } from "./finding.ts";
+import {
+  type Area,
+  failure,
+  type Finding,
+  fromError,
+  fromProblem,
+  ok,
+  splitMessage,
+  warning,
+} from "./finding.ts";
 import { checkPairing } from "./hub-checks.ts";
 import { checkLaunches } from "./launch-checks.ts";
 
@@ -24,10 +32,9 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
   try {
     session = new Session(surroundings, { roster: "required", create: false, warn() {} });
   } catch (error) {
-    return [...runtime, fromMessage("bus", messageOf(error))];
+    return [...runtime, fromError("bus", error)];
   }
-  const guarded = (area: Area, check: Promise<Finding[]>) =>
-    check.catch((error) => [fromMessage(area, messageOf(error))]);
+  const guarded = (area: Area, check: Promise<Finding[]>) => check.catch((error) => [fromError(area, error)]);
   try {
     const roster = await guarded("roster", checkRoster(session));
     const bus = await checkBus(session);
@@ -91,8 +98,10 @@ async function checkRoster(session: Session): Promise<Finding[]> {
   const roster = session.roster!;
   const strays = roster.entries.filter(({ fallback }) => fallback && !entryFor(roster, fallback));
   const findings = [
-    ...roster.problems.map(({ message }) => fromMessage("roster", message)),
-    ...uncountedCaps(roster).map((message) => fromMessage("roster", message, "warning")),
+    ...roster.problems.map(({ parts, message }) =>
+      fromProblem("error", "roster", parts ?? splitMessage(message))
+    ),
+    ...uncountedCaps(roster).map((problem) => fromProblem("warning", "roster", problem)),
     ...strays.map(({ name, fallback }) =>
       warning(
         "roster",

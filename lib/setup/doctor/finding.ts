@@ -1,3 +1,5 @@
+import { messageOf, type Problem, ProblemError } from "../../base/errors.ts";
+
 export type Area = "runtime" | "bus" | "hub" | "roster" | "launch" | "client" | "supervisor";
 
 export type Finding =
@@ -16,8 +18,24 @@ export function failure(area: Area, message: string, fix: string): Finding {
   return { level: "error", area, message, fix };
 }
 
-/** For one of iab's own messages, which give the cause first and then the way out. */
-export function fromMessage(area: Area, text: string, level: "warning" | "error" = "error"): Finding {
-  const [, message, fix] = /^(.+?)(?:\. (?=[A-Z])|; )(.+)$/s.exec(text) ?? [];
-  return { level, area, message: message ?? text.replace(/\.$/, ""), fix: fix ?? "Correct that." };
+export function fromProblem(level: "warning" | "error", area: Area, { cause, fix }: Problem): Finding {
+  return { level, area, message: cause, fix: fix ?? "Correct that." };
+}
+
+/** `subject` is the agent or client that was being checked, and is put before a cause that does not name it. */
+export function fromError(area: Area, error: unknown, subject?: string): Finding {
+  const { cause, fix, agent } = error instanceof ProblemError
+    ? error.problem
+    : splitMessage(messageOf(error));
+  const prefix = subject === undefined || subject === agent ? "" : `${subject}: `;
+  return fromProblem("error", area, { cause: prefix + cause, fix });
+}
+
+/**
+ * For a fault that comes as one text: from opening a bus or a text file, or from the roster's schema. The
+ * split is only for display, and nothing is decided by it.
+ */
+export function splitMessage(text: string): Problem {
+  const [, cause, fix] = /^(.+?)(?:\. (?=[A-Z])|; )(.+)$/s.exec(text) ?? [];
+  return { cause: cause ?? text.replace(/\.$/, ""), fix };
 }

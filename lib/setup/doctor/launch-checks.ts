@@ -1,4 +1,3 @@
-import { messageOf } from "../../base/errors.ts";
 import { harnessOf, sameHost } from "../../base/names.ts";
 import type { Session } from "../../connect/session.ts";
 import { type LaunchSite, prepareJob } from "../../launch/keeper/job.ts";
@@ -8,7 +7,7 @@ import { hostOf } from "../../launch/supervisor/wake.ts";
 import { realPath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
 import { doubtsAbout } from "./doubtful-lines.ts";
-import { type Finding, fromMessage, ok, warning } from "./finding.ts";
+import { type Finding, fromError, fromProblem, ok, warning } from "./finding.ts";
 
 interface Launchable {
   agent: string;
@@ -34,17 +33,18 @@ export async function checkLaunches(session: Session, busAnswers: boolean): Prom
     try {
       const job = prepareJob(site, launchable);
       const doubts = doubtsAbout(launch, job, site.shim);
-      findings.push(...doubts.map(({ cause, fix }) => warning("launch", `${agent}: ${cause}`, fix)));
+      findings.push(
+        ...doubts.map(({ cause, fix }) =>
+          fromProblem("warning", "launch", { cause: `${agent}: ${cause}`, fix })
+        ),
+      );
       const { argv: [name], cwd } = job.command;
       const program = name === site.shim.path ? name : requireProgram(job.command);
       if (doubts.length === 0) findings.push(ok("launch", `${agent} starts ${program} in ${cwd}`));
       const folder = realPath(cwd);
       if (launch.mode === "agent") agentsByFolder.set(folder, [...agentsByFolder.get(folder) ?? [], agent]);
     } catch (error) {
-      const message = messageOf(error);
-      findings.push(
-        fromMessage("launch", message.startsWith(`${agent} `) ? message : `${agent}: ${message}`),
-      );
+      findings.push(fromError("launch", error, agent));
     }
   }
   for (const [folder, agents] of agentsByFolder) {

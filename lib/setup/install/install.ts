@@ -3,14 +3,14 @@ import { BusError, messageOf } from "../../base/errors.ts";
 import { nameProblem, normalName } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { quoted } from "../../base/words.ts";
+import type { LocalClient, Place, Scope } from "../../clients/client.ts";
 import { installShim, type Shim, shimIn } from "../../launch/shim.ts";
 import { type Environment, foldersUpFrom, kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import type { Roster } from "../../project/roster.ts";
-import { allClients, chooseClients, type Client, noClientFound, type Place, type Scope } from "../clients.ts";
-import { ensureGeminiPolicy } from "../launch-lines.ts";
+import { allClients, chooseClients, noClientFound, writeMissingFiles } from "../local-clients.ts";
 import { addHook, removeHook } from "./hook-settings.ts";
 import { readRegistration, register, type Target, unregister } from "./registration.ts";
 import { removeSkills, type SkillChanges, skillsFolder, writeSkills } from "./skill-files.ts";
@@ -47,7 +47,7 @@ export async function install(surroundings: Surroundings, options: InstallOption
     try {
       if (remove) await takeOut(target, clients, options.hooks, tell);
       else await putIn(target, shim, { ...options, agent }, tell);
-      if (client.id === "gemini" && !remove && !dryRun) ensureGeminiPolicy(dataDir);
+      if (!remove && !dryRun) writeMissingFiles(client.launchLine({ dataDir, shim }));
     } catch (error) {
       isSound = false;
       say(`ERROR: ${client.title}: ${messageOf(error)}`);
@@ -91,10 +91,15 @@ async function putIn(
   const agent = options.agent ?? findIdentity({}, options.roster, { clientName: client.hint }).name ??
     client.id;
   const hooked = await addHook(target, shim, agent);
-  withNote(`${client.hook.file[scope]} ${verb(hooked)} the hook for ${agent}`, client.afterHook);
+  withNote(`${client.hook.file[scope]} ${verb(hooked)} the hook for ${agent}`, client.hook.afterInstall);
 }
 
-async function takeOut(target: Target, leaving: Client[], onlyHooks: boolean, tell: (news: string) => void) {
+async function takeOut(
+  target: Target,
+  leaving: LocalClient[],
+  onlyHooks: boolean,
+  tell: (news: string) => void,
+) {
   const { client, scope, dryRun } = target;
   const verb = dryRun ? "would remove" : "removed";
   if (client.hook && await removeHook(target)) tell(`${verb} the hook from ${client.hook.file[scope]}`);
@@ -115,7 +120,7 @@ function keptNote({ foreign }: SkillChanges): string | undefined {
   return foreign.length > 0 ? `your own ${foreign.join(", ")} stays, so delete it to get iab's` : undefined;
 }
 
-function checkedAgent(given: string | undefined, clients: Client[]): string | undefined {
+function checkedAgent(given: string | undefined, clients: LocalClient[]): string | undefined {
   if (given === undefined) return undefined;
   const problem = nameProblem(normalName(given));
   if (problem) throw new BusError("usage", `--agent is ${quoted(given)}: ${problem}.`);

@@ -3,17 +3,11 @@ import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { MINUTE } from "../../base/time.ts";
+import type { LocalClient, Place, Scope, ServerEntry } from "../../clients/client.ts";
+import { CALL_LIMIT_SECONDS, SERVER_NAME } from "../../clients/common.ts";
 import type { Shim } from "../../launch/shim.ts";
-import {
-  CALL_LIMIT_SECONDS,
-  type Client,
-  type Place,
-  programOf,
-  type Scope,
-  SERVER_NAME,
-  type ServerEntry,
-} from "../clients.ts";
 import { ConfigFile } from "../config/config-file.ts";
+import { programOf } from "../local-clients.ts";
 
 const MAX_WAIT_SECONDS = CALL_LIMIT_SECONDS - 60;
 
@@ -24,12 +18,12 @@ export interface Registration {
 }
 
 export interface Target extends Place {
-  client: Client;
+  client: LocalClient;
   scope: Scope;
   dryRun: boolean;
 }
 
-export async function readRegistration(client: Client, scope: Scope): Promise<Registration> {
+export async function readRegistration(client: LocalClient, scope: Scope): Promise<Registration> {
   const path = client.serverFile[scope];
   if (!path) throw new BusError("invalid", `${client.title} has no settings per project. Use --scope user.`);
   const file = await ConfigFile.open(path);
@@ -49,11 +43,11 @@ export async function register(target: Target, shim: Shim, agent?: string): Prom
   const argv = serverCommand(client, shim, found.entry ? argvOf(found.entry) : [], agent);
   const wanted = client.entry(argv);
   // Tried in memory first, so that a file which cannot be edited is refused before the client touches it.
-  await merge(found, wanted);
+  await merge(found, wanted, client.extendedLists);
   if (!found.file.isChanged || target.dryRun) return found.file.isChanged;
   if (!found.entry && await runClient(target, found.file, client.add?.(scope, argv, wanted))) {
     found = await readRegistration(client, scope);
-    await merge(found, wanted);
+    await merge(found, wanted, client.extendedLists);
   }
   found.file.save();
   return true;
@@ -63,12 +57,11 @@ export async function unregister(target: Target): Promise<boolean> {
   const { file, at, entry } = await readRegistration(target.client, target.scope);
   await file.remove(at);
   if (!entry || target.dryRun) return !!entry;
-  const ownWay = target.scope === "user" ? target.client.remove?.(target.scope) : undefined;
-  if (!await runClient(target, file, ownWay)) file.save();
+  if (!await runClient(target, file, target.client.remove?.(target.scope))) file.save();
   return true;
 }
 
-function serverCommand(client: Client, shim: Shim, old: string[], agent?: string): string[] {
+function serverCommand(client: LocalClient, shim: Shim, old: string[], agent?: string): string[] {
   const flags = old.includes("mcp") ? old.slice(old.indexOf("mcp") + 1) : [];
   const setFlag = (name: string, value: string, replace: boolean) => {
     const at = flags.findIndex((word) => word.split("=")[0] === name);
@@ -76,22 +69,26 @@ function serverCommand(client: Client, shim: Shim, old: string[], agent?: string
     else if (replace) flags.splice(at, flags[at] === name ? 2 : 1, name, value);
   };
   if (!client.hasNoLimitSetting) setFlag("--max-wait", String(MAX_WAIT_SECONDS), false);
-  // A flag and never a variable, which would replace the name that a launch sets.
+  // The name goes in a flag: IAB_AGENT_NAME in the entry would replace the name that a launch sets.
   if (agent ?? !client.hint) setFlag("--agent", agent ?? client.id, agent !== undefined);
-  // Clients start a server without a shell, which a batch file needs.
+  // On Windows the shim is a batch file, which needs a shell, and clients start a server without one.
   return [...process.platform === "win32" ? shim.argv : [shim.path], "mcp", ...flags];
 }
 
-async function merge({ file, at, entry }: Registration, wanted: ServerEntry): Promise<void> {
+async function merge(
+  { file, at, entry }: Registration,
+  wanted: ServerEntry,
+  extendedLists: string[] = [],
+): Promise<void> {
   if (!entry) return file.set(at, wanted);
   for (const [key, value] of Object.entries(wanted)) {
     const old = entry[key];
-    const isUnion = key === "env_vars" && Array.isArray(old) && Array.isArray(value);
+    const isUnion = extendedLists.includes(key) && Array.isArray(old) && Array.isArray(value);
     await file.set([...at, key], isUnion ? [...new Set([...old, ...value])] : value);
   }
 }
 
-/** False if the client, or such a command of its own, is not there, or if it failed: iab then edits the file. */
+/** Runs the client's own command. False if there is none or it failed, and iab then edits the file itself. */
 async function runClient(target: Target, file: ConfigFile, args: string[] | undefined): Promise<boolean> {
   const program = programOf(target.client, target);
   if (!program || !args) return false;

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import type { LocalClient, Place, Scope } from "../../clients/client.ts";
 import { homeFolder, kindAt, writePrivateFile } from "../../project/folders.ts";
-import type { Client, Place, Scope } from "../clients.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
 
 const OWN_MARK = "<!-- iab install replaces this file. Delete this line to keep your edits. -->";
@@ -12,9 +12,8 @@ export interface SkillChanges {
   foreign: string[];
 }
 
-export function skillsFolder(client: Client, scope: Scope, { env, dir }: Place): string {
-  if (scope === "project") return join(dir, client.skillsFolder, "skills");
-  return client.userSkills ?? join(homeFolder(env), client.skillsFolder, "skills");
+export function skillsFolder(client: LocalClient, scope: Scope, { env, dir }: Place): string {
+  return client.skills?.[scope] ?? join(scope === "project" ? dir : homeFolder(env), ".agents", "skills");
 }
 
 /** `iab` is the shim as an agent types it. */

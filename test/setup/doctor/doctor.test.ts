@@ -118,3 +118,23 @@ test("doctor says when the hub is down or hidden, and checks launches through it
   await eventually("the hub answers", async () => (await project.run("state")).code === 0);
   assert.match(await project.ok("doctor"), /OK: hub: .* answers[^]*OK: launch: ann[^]*0 errors, 1 warning/);
 });
+
+test("doctor keeps a cause apart from its fix when a path holds a full stop or a semicolon", async (t) => {
+  const agents = [
+    { name: "a", launch: { command: ["work"], cwd: "St. Ives; old" } },
+    { name: "b", launch: { command: ["work"], prompt: "./Dr. No.md" } },
+    { name: "c", launch: { command: ["do; it"] } },
+    { name: "d", launch: { command: ["work"], "timeout; s": 1 } },
+  ];
+  const project = projectWith(t, { work: "", gemini: "" }, { agents, env: { GEMINI_CLI_HOME: "~/J. Doe" } });
+  write(join(project.home, "J. Doe/.gemini/settings.json"), '{"mcpServers": {');
+  const errors = JSON.parse((await project.run("doctor", "--json")).stdout)
+    .filter(({ level }) => level === "error").map(({ message, fix }) => `${message} => ${fix}`);
+  assertFinds(errors, [
+    /^a cannot be launched: .*St\. Ives; old does not exist => Create it/,
+    /^b: .*Dr\. No\.md => Correct the path/,
+    /^c: the program "do; it" was not found on PATH => Install it/,
+    /d: launch\.timeout; s is not a launch key => /,
+    /^Gemini CLI: .*J\. Doe.* ends too early => close every bracket\. The file was left as it is/,
+  ]);
+});

@@ -1,0 +1,108 @@
+import { join } from "node:path";
+import * as v from "valibot";
+import type { Client, ClientSetup, LaunchLine, LineToCheck, Place, Reader } from "./client.ts";
+import {
+  allowedCommands,
+  CALL_LIMIT_MS,
+  commandAndArgs,
+  EDITS_ONLY,
+  figureSchemas,
+  SERVER_NAME,
+  settingsFolder,
+  sum,
+} from "./common.ts";
+
+const WEEK_SECONDS = 7 * 24 * 3600;
+
+export const claude: Client = {
+  id: "claude",
+  program: "claude",
+  mcp: { namePrefix: "claude-code", limits: { waitSeconds: 1500, chars: 29_000 } },
+  output: {
+    marker: /total_cost_usd/,
+    costCommand: /claude\b.*--output-format[ =](stream-)?json/i,
+    createReader,
+  },
+  setup,
+  checkLine,
+};
+
+function setup({ env, dir }: Place): ClientSetup {
+  const inBoth = (name: string) => ({
+    user: join(settingsFolder(env, "CLAUDE_CONFIG_DIR", ".claude"), name),
+    project: join(dir, ".claude", name),
+  });
+  return {
+    title: "Claude Code",
+    hint: "claude-code",
+    launchLine,
+    serverFile: {
+      user: join(settingsFolder(env, "CLAUDE_CONFIG_DIR"), ".claude.json"),
+      project: join(dir, ".mcp.json"),
+    },
+    serverKeys: ["mcpServers"],
+    entry: (argv) => ({ type: "stdio", ...commandAndArgs(argv), timeout: CALL_LIMIT_MS }),
+    add: (scope, _argv, entry) =>
+      scope === "user"
+        ? ["mcp", "add-json", "--scope", scope, SERVER_NAME, JSON.stringify(entry)]
+        : undefined,
+    remove: (scope) => scope === "user" ? ["mcp", "remove", "--scope", scope, SERVER_NAME] : undefined,
+    skills: inBoth("skills"),
+    hook: {
+      file: inBoth("settings.json"),
+      event: "Stop",
+      waits: true,
+      settings: { asyncRewake: true, timeout: WEEK_SECONDS },
+    },
+    afterProjectScope: "it asks once before it starts a project's server",
+  };
+}
+
+function launchLine(): LaunchLine {
+  return {
+    launch: {
+      command: [
+        ...["claude", "-p", "--permission-mode", "acceptEdits", "--output-format", "json"],
+        ...["--allowedTools", `mcp__${SERVER_NAME}`],
+        ...allowedCommands("{iab}").map((command) => `Bash(${command} *)`),
+      ],
+    },
+    limits: EDITS_ONLY,
+    advice: 'To allow more, end its command with "Bash(npm test *)", "Bash(git add *)", ' +
+      '"Bash(git commit *)" or "WebFetch".',
+  };
+}
+
+function checkLine({ args, has, shim }: LineToCheck) {
+  const line = args.join(" ");
+  const allowsAll = /dangerously-skip-permissions|bypassPermissions/.test(line);
+  const allowsIab = line.includes(shim.typed) || /mcp__iab|\bBash(\(\*\)|,| |$)/.test(line);
+  return [
+    !has("-p", "--print") && { cause: "without -p it is not told to run headless" },
+    allowsAll && { cause: "it skips every permission check, so any task can run any command" },
+    !allowsAll && !allowsIab && !has("--settings") && {
+      cause:
+        "no --allowedTools rule names {iab} or mcp__iab, so unless its settings allow them, the claim and " +
+        "every MCP tool are denied, and it still exits 0",
+    },
+  ];
+}
+
+function createReader(): Reader {
+  const { dollars, count } = figureSchemas();
+  const result = v.object({
+    total_cost_usd: dollars,
+    usage: v.optional(v.object({
+      input_tokens: count,
+      output_tokens: count,
+      cache_creation_input_tokens: count,
+      cache_read_input_tokens: count,
+    })),
+  });
+  return (event) => {
+    const parsed = v.safeParse(result, event);
+    if (!parsed.success) return undefined;
+    const { total_cost_usd, usage } = parsed.output;
+    return { total: { cost_usd: total_cost_usd, tokens: usage && sum(Object.values(usage)) } };
+  };
+}

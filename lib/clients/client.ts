@@ -1,0 +1,153 @@
+// What iab knows about an agent client. Each client has one file beside this one, and is named in list.ts.
+// `iab mcp` and every keeper load all of these files, so they do no work, and build no schema, as they load.
+import type { Problem } from "../base/errors.ts";
+import type { Environment } from "../project/folders.ts";
+
+export const SCOPES = ["user", "project"] as const;
+export type Scope = (typeof SCOPES)[number];
+export type ServerEntry = Record<string, unknown>;
+
+/** A program that people put in launch lines. */
+export interface KnownProgram {
+  /** Its name on PATH, in lower case and without an ending such as `.exe`. */
+  program: string;
+  /**
+   * What `doctor` warns about in a line that starts it; a check that passes gives a falsy item. For a client,
+   * a problem without a fix gets the advice to copy the line that `init` writes.
+   */
+  checkLine?(line: LineToCheck): (Problem | false | undefined | "")[];
+}
+
+/** It generates text and has no tools, so it runs in worker mode and there is nothing to install in it. */
+export interface ModelRunner extends KnownProgram {
+  /** What `init` says when it finds the program. */
+  advice: string;
+}
+
+export interface Client extends KnownProgram {
+  /** Its name in commands, where `-code` or `-cli` may follow, and its agent's name in a new roster. */
+  id: string;
+  /** Without this it gets the cautious limits of an unknown client. */
+  mcp?: {
+    /** How the name that it gives an MCP server starts, in lower case. */
+    namePrefix: string;
+    /** A little under the client's defaults. */
+    limits: McpLimits;
+  };
+  output?: OutputFormat;
+  /** The part that depends on the machine and the project. */
+  setup(place: Place): ClientSetup;
+}
+
+export interface McpLimits {
+  /** The longest that a call may block before the client abandons it. */
+  waitSeconds: number;
+  /** The longest result that reaches the model uncut. */
+  chars: number;
+}
+
+export interface Place {
+  env: Environment;
+  /** The folder that `--scope project` means. */
+  dir: string;
+}
+
+export interface ClientSetup {
+  title: string;
+  /** For `client_hints`: a part of the name that it gives an MCP server, if that tells it from other clients. */
+  hint?: string;
+  /** The headless command that `init` writes, with the narrowest permissions that complete a task. */
+  launchLine(site: LineSite): LaunchLine;
+  /** The settings file that lists its MCP servers. A scope that the client does not have is missing. */
+  serverFile: Partial<Record<Scope, string>>;
+  /** The keys under which that file may list servers; the first unless the file uses another. */
+  serverKeys: [string, ...string[]];
+  /** iab's entry in that list, for a server that `argv` starts. */
+  entry(argv: string[]): ServerEntry;
+  /** The entry's lists that users add to, which `install` extends and does not replace. */
+  extendedLists?: string[];
+  /** The entry cannot raise the client's limit on the length of a call. */
+  hasNoLimitSetting?: true;
+  /** The arguments of its own command that adds the server. The file is then edited for what that cannot set. */
+  add?(scope: Scope, argv: string[], entry: ServerEntry): string[] | undefined;
+  /** The same for removing it, where open sessions write the file too and an edit by iab could be lost. */
+  remove?(scope: Scope): string[] | undefined;
+  /** Where it reads skills, if not in the shared `.agents/skills`. */
+  skills?: Record<Scope, string>;
+  hook?: Hook;
+  /** What the user still has to do after `install --scope project`. */
+  afterProjectScope?: string;
+}
+
+/** A client together with its setup in one place. */
+export type LocalClient = Client & ClientSetup;
+
+/** A command that the client runs at the end of each turn. */
+export interface Hook {
+  file: Record<Scope, string>;
+  event: string;
+  /** Whether the client lets the hook wait in the background. */
+  waits?: true;
+  settings: Record<string, unknown>;
+  /** What the user still has to do after `install --hooks`. */
+  afterInstall?: string;
+}
+
+export interface LineSite {
+  dataDir: string;
+  /** The shim's path, and the same as an agent types it in its shell. */
+  shim: { path: string; typed: string };
+}
+
+export interface LaunchLine {
+  /** Missing for a client that cannot run headless. */
+  launch?: { command: string[]; env?: Record<string, string> };
+  /** Files that the command names. Users edit them, so one that exists is never overwritten. */
+  files?: { path: string; content: string }[];
+  /** What the agent may do, as a clause that follows its name. */
+  limits: string;
+  /** How to change that. */
+  advice: string;
+}
+
+/** A roster's launch line with its placeholders filled in. */
+export interface LineToCheck {
+  /** The words after the program. */
+  args: string[];
+  /** Whether any of these is among them, alone or as `flag=value`. */
+  has(...flags: string[]): boolean;
+  flagValue(flag: string): string | undefined;
+  cwd: string;
+  env: Environment;
+  shim: LineSite["shim"];
+  busIsFile: boolean;
+  /** The command by which the user runs iab, for the text of a fix. */
+  iab: string;
+}
+
+/** The JSON that a client prints. It is recognised by its shape, since people wrap clients in scripts. */
+export interface OutputFormat {
+  /** Matches the text of every event that the reader wants, so that other output is never parsed. No flags. */
+  marker: RegExp;
+  /** Matches a command, its words joined by spaces, that makes the client report dollars. */
+  costCommand?: RegExp;
+  /** Called once for each run. */
+  createReader(): Reader;
+}
+
+/** Returns undefined for an event that is not this client's. */
+export type Reader = (event: unknown) => Reading | undefined;
+
+/** What one event says. */
+export interface Reading {
+  /** The usage of the session so far. Each key that is present replaces the earlier figure. */
+  total?: Usage;
+  /** The usage of one step, which adds to the earlier figures. */
+  step?: Usage;
+}
+
+/** What is not reported stays undefined: an unknown cost is not zero. */
+export interface Usage {
+  cost_usd?: number;
+  tokens?: number;
+}

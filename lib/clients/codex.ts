@@ -1,0 +1,100 @@
+import { join } from "node:path";
+import * as v from "valibot";
+import type { Client, ClientSetup, LaunchLine, LineToCheck, Place, Reader } from "./client.ts";
+import {
+  CALL_LIMIT_SECONDS,
+  commandAndArgs,
+  figureSchemas,
+  NEEDS_TRUST,
+  SERVER_NAME,
+  settingsFolder,
+  sum,
+} from "./common.ts";
+
+/** Codex gives a server only the variables that are listed, and without these it would open another bus. */
+const PASSED_VARIABLES = [
+  ...["AGENT_NAME", "DB", "ROSTER"].flatMap((name) => [`IAB_${name}`, `ORCHESTRATOR_${name}`]),
+  ...["DEBUG", "HOME", "HUB", "RETRY", "RUN", "RUNTIME", "SYNC", "TRUST_FS", "WORKSPACE"].map((name) =>
+    `IAB_${name}`
+  ),
+  ...["XDG_DATA_HOME", "LOCALAPPDATA", "PGPASSWORD", "NODE_EXTRA_CA_CERTS"],
+];
+
+export const codex: Client = {
+  id: "codex",
+  program: "codex",
+  mcp: { namePrefix: "codex", limits: { waitSeconds: 280, chars: 10_000 } },
+  output: { marker: /turn\.completed/, createReader },
+  setup,
+  checkLine,
+};
+
+function setup({ env, dir }: Place): ClientSetup {
+  const inBoth = (name: string) => ({
+    user: join(settingsFolder(env, "CODEX_HOME", ".codex"), name),
+    project: join(dir, ".codex", name),
+  });
+  return {
+    title: "Codex",
+    hint: "codex",
+    launchLine,
+    serverFile: inBoth("config.toml"),
+    serverKeys: ["mcp_servers"],
+    entry: (argv) => ({
+      ...commandAndArgs(argv),
+      tool_timeout_sec: CALL_LIMIT_SECONDS,
+      env_vars: PASSED_VARIABLES,
+    }),
+    extendedLists: ["env_vars"],
+    add: (scope, argv) => scope === "user" ? ["mcp", "add", SERVER_NAME, "--", ...argv] : undefined,
+    hook: {
+      file: inBoth("hooks.json"),
+      event: "Stop",
+      settings: { timeout: 30 },
+      afterInstall: "it skips the hook until you have reviewed it with /hooks",
+    },
+    afterProjectScope: NEEDS_TRUST,
+  };
+}
+
+function launchLine(): LaunchLine {
+  return {
+    launch: {
+      command: [
+        ...["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write"],
+        // Otherwise it silently starts without the tools of a server that takes over a second to start.
+        ...["-c", "mcp_optional_startup_grace_ms=0"],
+        ...["--add-dir", "{bus_dir}", "--json", "-"],
+      ],
+    },
+    limits: "may edit files and run the tests inside its sandbox, but may not commit or reach the network",
+    advice: 'To allow more, put "-c", "sandbox_workspace_write.network_access=true" or "--add-dir", ' +
+      '"/path/to/repository/.git" before the last item of its command.',
+  };
+}
+
+function checkLine({ args, has, busIsFile }: LineToCheck) {
+  const isUnconfined = /danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo/.test(
+    args.join(" "),
+  );
+  return [
+    !has("exec", "e") && { cause: "without exec it wants a terminal" },
+    isUnconfined && { cause: "it has no sandbox, so any task can run any command" },
+    !isUnconfined && busIsFile && !has("--add-dir") && {
+      cause:
+        "without --add-dir {bus_dir} the bus is read-only in its sandbox, so only the MCP tools can claim",
+    },
+  ];
+}
+
+function createReader(): Reader {
+  const { count } = figureSchemas();
+  const turn = v.object({
+    type: v.literal("turn.completed"),
+    usage: v.object({ input_tokens: count, output_tokens: count }),
+  });
+  return (event) => {
+    const parsed = v.safeParse(turn, event);
+    return parsed.success ? { step: { tokens: sum(Object.values(parsed.output.usage)) } } : undefined;
+  };
+}

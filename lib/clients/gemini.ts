@@ -1,0 +1,113 @@
+import { join, resolve } from "node:path";
+import * as v from "valibot";
+import { kindAt } from "../project/folders.ts";
+import type { Client, ClientSetup, LaunchLine, LineSite, LineToCheck, Place, Reader } from "./client.ts";
+import {
+  allowedCommands,
+  CALL_LIMIT_MS,
+  commandAndArgs,
+  EDITS_ONLY,
+  figureSchemas,
+  NEEDS_TRUST,
+  SERVER_NAME,
+  settingsFolder,
+  sum,
+} from "./common.ts";
+
+export const gemini: Client = {
+  id: "gemini",
+  program: "gemini",
+  mcp: { namePrefix: "gemini", limits: { waitSeconds: 570, chars: 38_000 } },
+  output: { marker: /"stats"/, createReader },
+  setup,
+  checkLine,
+};
+
+function setup({ env, dir }: Place): ClientSetup {
+  const file = {
+    user: join(settingsFolder(env, "GEMINI_CLI_HOME"), ".gemini", "settings.json"),
+    project: join(dir, ".gemini", "settings.json"),
+  };
+  return {
+    title: "Gemini CLI",
+    hint: "gemini-cli",
+    launchLine,
+    serverFile: file,
+    serverKeys: ["mcpServers"],
+    entry: (argv) => ({ ...commandAndArgs(argv), timeout: CALL_LIMIT_MS }),
+    // No `add`: `gemini mcp add` replaces each "$VARIABLE" in other servers' entries with its secret value.
+    hook: { file, event: "AfterAgent", settings: { timeout: 30_000 } },
+    afterProjectScope: NEEDS_TRUST,
+  };
+}
+
+function launchLine({ dataDir, shim }: LineSite): LaunchLine {
+  // Outside the project, where the agent that it confines cannot edit it.
+  const path = join(dataDir, "gemini-policy.toml");
+  return {
+    launch: {
+      command: ["gemini", "--skip-trust", "--approval-mode", "auto_edit", "--policy", path, "-o", "json"],
+    },
+    files: [{ path, content: policyText(shim.typed) }],
+    limits: EDITS_ONLY,
+    advice: `To allow more, add "npm test", "git add" or "git commit" to commandPrefix in ${path}.`,
+  };
+}
+
+function policyText(iab: string): string {
+  const prefixes = allowedCommands(iab).map((command) => `  ${JSON.stringify(command)},`);
+  return `# What Gemini CLI may do when iab launches it, besides editing files. iab never overwrites this file.
+
+[[rule]]
+toolName = "run_shell_command"
+commandPrefix = [
+${prefixes.join("\n")}
+]
+decision = "allow"
+priority = 100
+
+[[rule]]
+mcpName = "${SERVER_NAME}"
+toolName = "*"
+decision = "allow"
+priority = 100
+
+# auto_edit would allow these.
+[[rule]]
+toolName = ["web_fetch", "google_web_search"]
+decision = "deny"
+priority = 100
+`;
+}
+
+function checkLine({ has, flagValue, cwd, iab }: LineToCheck) {
+  const policy = flagValue("--policy");
+  return [
+    !has("--policy", "--allowed-tools", "--yolo", "-y") && flagValue("--approval-mode") !== "yolo" &&
+    { cause: "without --policy it is offered neither the shell nor the MCP tools, and still exits 0" },
+    // A list of paths, or one that starts with ~, is left for the client to resolve.
+    policy && !/^~|,/.test(policy) && !kindAt(resolve(cwd, policy)) && {
+      cause: `its policy ${policy} does not exist, so it is offered neither the shell nor the MCP tools`,
+      fix: `Run: ${iab} install gemini, and take the path from: ${iab} init --print gemini`,
+    },
+  ];
+}
+
+function createReader(): Reader {
+  const { tokens, count } = figureSchemas();
+  const result = v.object({
+    stats: v.union([
+      v.object({ total_tokens: tokens }),
+      v.object({ models: v.record(v.string(), v.object({ tokens: v.object({ total: count }) })) }),
+    ]),
+  });
+  return (event) => {
+    const parsed = v.safeParse(result, event);
+    if (!parsed.success) return undefined;
+    const { stats } = parsed.output;
+    const used = "models" in stats
+      ? sum(Object.values(stats.models).map((model) => model.tokens.total))
+      : stats.total_tokens;
+    return { total: { tokens: used } };
+  };
+}

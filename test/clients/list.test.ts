@@ -1,0 +1,80 @@
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { CLIENTS, mcpLimitsOf, MODEL_RUNNERS, reportsCost } from "../../lib/clients/list.ts";
+import { ROOT } from "../support/product.ts";
+import { test } from "../support/scratch.ts";
+
+const NAMES = [...CLIENTS.map(({ id }) => id), ...MODEL_RUNNERS.map(({ program }) => program)];
+
+// A message's reader has a cursor too, so that word counts only as a title, a whole string or part of a path.
+const ANY_NAME = new RegExp(NAMES.filter((name) => name !== "cursor").join("|"), "i");
+const CURSOR = /\bCursor\b|\bCURSOR_|["'`/.]cursor["'`/-]|\/cursor\.ts/;
+const COMMENT_OR_EXAMPLE = /^\s*(\/\/|\/?\*|example: )/;
+
+/** Examples inside help and error texts. */
+const OTHER_EXAMPLES = [
+  '{"name": "claude"}',
+  '{"command": ["claude", "-p"]}',
+  "which wakes an idle Claude Code",
+  "(Codex: --add-dir)",
+];
+
+function namesAClient(line) {
+  const code = OTHER_EXAMPLES.reduce((rest, example) => rest.replace(example, ""), line);
+  return !COMMENT_OR_EXAMPLE.test(code) && (ANY_NAME.test(code) || CURSOR.test(code));
+}
+
+test("the check sees a client's name in code, and not in a comment or an example", () => {
+  const named = [
+    'if (client.id === "gemini") {',
+    'case "cursor":',
+    "ensureGeminiPolicy(dataDir);",
+    "env.OPENCODE_PERMISSION",
+    'findProgram("ollama", env, cwd)',
+    'import { cursor } from "../clients/cursor.ts";',
+  ];
+  const unnamed = ["// Codex needs this.", '  example: "claim kimi",', "const cursor = movesCursor(input);"];
+  assert.deepEqual([...named, ...unnamed].filter(namesAClient), named);
+});
+
+test("no code outside lib/clients names a client", () => {
+  const paths = readdirSync(join(ROOT, "lib"), { recursive: true })
+    .map((path) => `lib/${path.replaceAll("\\", "/")}`)
+    .filter((path) => path.endsWith(".ts") && !path.startsWith("lib/clients/"));
+  assert.ok(paths.length > 50);
+  const found = ["iab.ts", ...paths].flatMap((path) =>
+    readFileSync(join(ROOT, path), "utf8").split("\n").filter(namesAClient).map((line) => `${path}: ${line}`)
+  );
+  assert.deepEqual(found, []);
+});
+
+test("each client has one file, and each file is in the list", () => {
+  const files = readdirSync(join(ROOT, "lib", "clients"))
+    .filter((name) => !["client.ts", "common.ts", "list.ts"].includes(name));
+  assert.deepEqual(files.sort(), NAMES.map((name) => `${name}.ts`).sort());
+});
+
+test("a client's MCP limits are found by the name that it gives", () => {
+  const limits = {
+    "claude-code": [1500, 29_000],
+    "codex-mcp-client": [280, 10_000],
+    "gemini-cli-mcp-client": [570, 38_000],
+    "opencode": [50, 16_000],
+    "Kimi CLI": [50, 95_000],
+    "claude-ai": [50, 10_000],
+  };
+  for (const [name, [waitSeconds, chars]] of Object.entries(limits)) {
+    assert.deepEqual(mcpLimitsOf(name), { waitSeconds, chars }, name);
+  }
+  assert.deepEqual(mcpLimitsOf(undefined), { waitSeconds: 50, chars: 10_000 });
+});
+
+test("a command reports its cost only if it asks such a client for JSON, inside a script too", () => {
+  const reporting = [
+    ["/opt/claude", "-p", "--output-format=stream-json"],
+    ["sh", "-c", "opencode run --format json"],
+  ];
+  const silent = [["claude", "-p"], ["opencode", "run"], ["codex", "exec", "--json"]];
+  assert.deepEqual([...reporting, ...silent].filter(reportsCost), reporting);
+});
