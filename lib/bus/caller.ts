@@ -10,6 +10,8 @@ const launchRules = v.object({
   graceSeconds: v.number(),
   timeoutSeconds: v.number(),
   costPerRunUsd: v.optional(v.number()),
+  /** How many runs it may have at once, of which at most one is an ordinary launch. */
+  maxParallel: v.optional(v.number()),
 });
 
 /** One roster entry's own facts. The rules apply what an instance inherits. */
@@ -49,6 +51,8 @@ export interface Caller extends v.InferOutput<typeof callerClaims> {
   machine?: string;
   /** What the hub knew the machine by. It is checked again in every transaction. */
   credentialHash?: string;
+  /** Tells this caller's roster from those of other projects and machines. The dispatcher sets it. */
+  rosterOwner?: string;
   /** Whoever opens the database itself is an admin. */
   role: Role;
 }

@@ -9,34 +9,40 @@ import { applyDue } from "./due.ts";
 import { watchAccess, withAccess } from "./machines/access.ts";
 import { atMostOnce } from "./machines/requests.ts";
 import { type Guarded, type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
-import { type CallName, definitionOf, type InputOf, type OutputOf } from "./operations.ts";
+import { type CallName, definitionOf } from "./operations.ts";
+import { Refusal } from "./refusal.ts";
 import { UnknownTask } from "./tasks/rows.ts";
 import { validate } from "./validate.ts";
 import type { Wait } from "./waits/waits.ts";
 import { Watcher } from "./waits/watcher.ts";
 
+/** Adds sentences and shell commands to the bus's data. `program` is how those commands begin. */
+export interface Wording {
+  reply(name: CallName, output: unknown, program: string): unknown;
+  refusal(reason: Refusal["reason"], program: string): string;
+}
+
 /** Validates a call, checks access and runs it in a transaction. One serves all the callers of a process. */
 export class Dispatcher {
   readonly #store: Store;
+  readonly #wording: Wording;
   readonly #watcher: Watcher;
   readonly #afterReplies = new Set<Promise<unknown>>();
 
-  constructor(store: Store) {
+  constructor(store: Store, wording: Wording) {
     this.#store = store;
+    this.#wording = wording;
     this.#watcher = new Watcher(store, (work) => this.#transact("read", work));
   }
 
-  async call<Name extends CallName>(
-    caller: Caller,
-    name: Name,
-    input: InputOf<Name>,
-    signal?: AbortSignal,
-  ): Promise<OutputOf<Name>> {
+  async call(given: Caller, name: CallName, input: unknown, signal?: AbortSignal): Promise<unknown> {
     const definition = definitionOf(name);
-    if ("mode" in definition) return await this.#run(caller, definition, input) as OutputOf<Name>;
+    const caller = { ...given, rosterOwner: `${given.machine ?? ""}:${given.projectDir ?? ""}` };
+    const word = (output: unknown) => this.#wording.reply(name, output, caller.program);
+    if ("mode" in definition) return await this.#run(caller, definition, input, word);
     // A wait is made of many calls, which one request key cannot stand for.
     const waiter = { ...caller, request: undefined };
-    return await this.#wait(waiter, definition, validate(definition.input, input), signal) as OutputOf<Name>;
+    return word(await this.#wait(waiter, definition, validate(definition.input, input), signal));
   }
 
   /** Waits must have ended, or been aborted and awaited, before this. */
@@ -49,7 +55,7 @@ export class Dispatcher {
   #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
     const run = (signal?: AbortSignal) =>
       wait.run({
-        call: (operation, input) => this.#run(caller, operation, input),
+        call: (operation, input) => this.#run(caller, operation, input, (output) => output),
         afterReply: (work) => this.#afterReply(work),
         watcher: this.#watcher,
         signal,
@@ -59,20 +65,25 @@ export class Dispatcher {
     return watchAccess({ machine: caller.machine, watcher: this.#watcher, check, signal }, run);
   }
 
-  async #run<Schema extends v.GenericSchema, Result>(
+  async #run<Schema extends v.GenericSchema, Output, Result>(
     caller: Caller,
-    operation: Operation<Schema, Result>,
+    operation: Operation<Schema, Output>,
     given: unknown,
+    word: (output: Output) => Result,
   ): Promise<Result> {
     const input = validate(operation.input, given);
     const { mode } = operation;
+    // The reply is worded inside the transaction, so that a repeated request gets the very same one.
     const work = (tx: Tx) => {
-      const run = (allowed: Caller) => operation.run(tx, allowed, input);
+      const run = async (allowed: Caller) => word(await operation.run(tx, allowed, input));
       return atMostOnce(tx, caller, mode, () => withAccess(tx, caller, operation as Guarded, input, run));
     };
     try {
       return await this.#transact(mode, work);
     } catch (error) {
+      if (error instanceof Refusal) {
+        throw new BusError("conflict", this.#wording.refusal(error.reason, caller.program));
+      }
       if (!(error instanceof UnknownAgent || error instanceof UnknownTask)) throw error;
       // The likeliest cause after a typo is that the caller is on another bus than it thinks.
       throw new BusError(error.code, `${error.message} (asked the bus ${this.#store.label})`);

@@ -1,68 +1,98 @@
 import { iso } from "../base/time.ts";
-import type { Tx } from "../store/store.ts";
-import type { TaskRow } from "./tasks/rows.ts";
+import type { Param, Tx } from "../store/store.ts";
+import type {
+  LaunchReason,
+  LaunchSignal,
+  ReturnCause,
+  RunOutcome,
+  RunTally,
+  SpentCap,
+  StopCause,
+} from "./causes.ts";
+import type { TaskRow, TaskState } from "./tasks/rows.ts";
 
-export type EventName =
-  | "register"
-  | "push"
-  | "unblock"
-  | "replace"
-  | "claim"
-  | "extend"
-  | "expire"
-  | "dead"
-  | "publish"
-  | "cancel"
-  | "requeue"
-  | "handover"
-  | "notify"
-  | "broadcast"
-  | "announce"
-  | "wake"
-  | "budget"
-  | "pause"
-  | "resume"
-  | "stop"
-  | "bind"
-  | "pair"
-  | "revoke"
-  | "prune";
+type Nothing = Record<never, never>;
 
-export interface EventRow {
-  seq: number;
-  at: number;
-  event: EventName;
-  task_id: string | null;
-  /** What the index holds: numbers are added at its end, while ids would scatter. Null once the task is pruned. */
-  task_seq: number | null;
-  /** Whose queue, mailbox or run changed. It decides which waits are woken. */
-  agent: string | null;
-  detail: string;
+/** What each kind of event records. */
+export interface EventData {
+  register: { updated?: true };
+  push: { sender?: string; replaces?: string };
+  /** `done` is the last task that it waited for. Without one, its delay has ended. */
+  unblock: { done?: string };
+  replace: { needs: string; instead_of: string } | { replaced_by: string };
+  claim: { attempt: number; run?: string };
+  extend: { attempt: number; until: string };
+  expire: ReturnCause & { attempt: number; uncounted?: true; not_before?: string };
+  dead: { attempts: number };
+  /** `attempt` is null for a forced result. */
+  publish: { status: "done" | "failed"; attempt: number | null };
+  cancel: { was: TaskState; replaced_by?: string };
+  requeue: { was: TaskState; from?: string };
+  handover: { from: string };
+  notify: { message: number; author: string };
+  broadcast: { broadcast_id: number; recipients: number };
+  announce: { announcement: number };
+  wake:
+    | { phase: "start"; run: string; host: string; signal: LaunchSignal }
+    | { phase: "end"; run: string; outcome: RunOutcome; tally: RunTally }
+    | { phase: "refused"; reason: LaunchReason };
+  budget:
+    | { change: "terms"; cap_usd: number | null; period: string; fallback: string | null }
+    | { change: "reset"; spent_usd: number | null }
+    | { change: "spent"; cap: SpentCap }
+    | { change: "renewed" };
+  pause: Nothing;
+  resume: Nothing;
+  stop: StopCause & { run: string };
+  bind: { machine: string };
+  pair: { machine: string; role: string };
+  revoke: { machine: string };
+  prune: Record<"tasks" | "messages" | "runs" | "events", number>;
 }
 
-export async function journal(
+export type EventName = keyof EventData;
+
+export type JournalEvent =
+  & {
+    seq: number;
+    at: string;
+    task_id: string | null;
+    /** Whose queue, mailbox or run changed. It decides which waits are woken. */
+    agent: string | null;
+    /** The sentence that format 1 stored in place of data. Empty for later events. */
+    detail: string;
+  }
+  & { [Name in EventName]: { event: Name; data: EventData[Name] | null } }[EventName];
+
+export async function journal<Name extends EventName>(
   tx: Tx,
-  event: EventName,
+  event: Name,
   about: { agent: string | null } | Pick<TaskRow, "agent" | "id" | "seq">,
-  detail = "",
+  data: EventData[Name],
 ): Promise<void> {
   const task = "id" in about ? about : undefined;
+  // The index is on the task's number, since new numbers go at its end while new ids would scatter over it.
   await tx.run(
-    "INSERT INTO events (at, event, task_id, task_seq, agent, detail) VALUES (?, ?, ?, ?, ?, ?)",
+    "INSERT INTO events (at, event, task_id, task_seq, agent, detail, data) VALUES (?, ?, ?, ?, ?, '', ?)",
     tx.now,
     event,
     task?.id ?? null,
     task?.seq ?? null,
     about.agent,
-    detail,
+    JSON.stringify(data),
   );
   tx.ring();
 }
 
-export async function lastEventSeq(tx: Tx): Promise<number> {
-  return (await tx.get<{ seq: number | null }>("SELECT MAX(seq) AS seq FROM events"))?.seq ?? 0;
+/** `clauses` is the rest of the query, from its WHERE or ORDER BY on. */
+export async function readEvents(tx: Tx, clauses: string, ...params: Param[]): Promise<JournalEvent[]> {
+  const rows = await tx.all<Omit<JournalEvent, "at" | "data"> & { at: number; data: string | null }>(
+    `SELECT seq, at, event, task_id, agent, detail, data FROM events ${clauses}`,
+    ...params,
+  );
+  return rows.map((row) => ({ ...row, at: iso(row.at), data: JSON.parse(row.data ?? "null") }));
 }
 
-export function presentEvent({ seq, at, event, task_id, agent, detail }: EventRow) {
-  return { seq, at: iso(at), event, task_id, agent, detail };
+export async function lastEventSeq(tx: Tx): Promise<number> {
+  return (await tx.get<{ seq: number | null }>("SELECT MAX(seq) AS seq FROM events"))?.seq ?? 0;
 }

@@ -3,10 +3,10 @@ import * as v from "valibot";
 import { HOUR, NEVER, toMs } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
 import { allAgents } from "./agents/addresses.ts";
-import { flag, positive, sequence } from "./schemas.ts";
 import { journal, lastEventSeq } from "./journal.ts";
 import { operation, requireWrite } from "./operation.ts";
 import { allOpenRuns } from "./runs/rows.ts";
+import { flag, positive, sequence } from "./schemas.ts";
 import { isSettled, type TaskRow, uncountTask } from "./tasks/rows.ts";
 
 const TABLES = ["tasks", "messages", "runs", "events"] as const;
@@ -57,7 +57,7 @@ export const prune = operation({
         tx,
         "prune",
         { agent: null },
-        TABLES.map((name) => `${name} ${removed[name]}`).join(", "),
+        removed,
       );
     }
     return { removed, next: null };

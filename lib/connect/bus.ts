@@ -1,13 +1,18 @@
 import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
-import type { Dispatcher } from "../bus/dispatcher.ts";
-import type { CallName, InputOf, OutputOf } from "../bus/operations.ts";
+import type { CallName, InputOf } from "../bus/operations.ts";
+import type { ReplyOf } from "../reply/replies.ts";
 
 /** An open bus, local or remote. */
 export interface Connection {
   /** `signal` ends a wait early; it then answers as it would at its timeout. */
-  call: Dispatcher["call"];
+  call<Name extends CallName>(
+    caller: Caller,
+    name: Name,
+    input: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<ReplyOf<Name>>;
   close(): Promise<void>;
 }
 
@@ -17,7 +22,7 @@ export interface Bus {
     name: Name,
     input: InputOf<Name>,
     signal?: AbortSignal,
-  ): Promise<OutputOf<Name>>;
+  ): Promise<ReplyOf<Name>>;
 }
 
 export function busFor(connection: Connection, caller: () => Caller): Bus {

@@ -1,6 +1,7 @@
 // Clients cut long results without saying so. These keep a reply whole and say where it goes on.
+import type { JournalEvent } from "../bus/journal.ts";
 import type { Page } from "../bus/pages.ts";
-import type { OutputOf } from "../bus/operations.ts";
+import type { ReplyOf } from "../reply/replies.ts";
 
 const size = (value: unknown) => JSON.stringify(value).length;
 
@@ -31,7 +32,7 @@ export function pageOf<Key extends string>(
   return upTo(splitsPair ? fits - 1 : fits);
 }
 
-export function claimPage(claim: NonNullable<OutputOf<"claim">>, chars: number): object {
+export function claimPage(claim: NonNullable<ReplyOf<"claim">>, chars: number): object {
   if (size(claim) <= chars) return claim;
   const named = claim.inputs.map(({ task_id, author }) => ({ task_id, author }));
   const inputs = leading(named, chars / 2);
@@ -48,7 +49,17 @@ export function claimPage(claim: NonNullable<OutputOf<"claim">>, chars: number):
   });
 }
 
-export function taskPage(task: OutputOf<"show">, offset: number, chars: number): object {
+/** A model reads the sentence, so the data behind it would only cost tokens. */
+export function withoutData({ data: _, ...event }: JournalEvent) {
+  return event;
+}
+
+export function taskPage(
+  { explanation: _, ...shown }: ReplyOf<"show">,
+  offset: number,
+  chars: number,
+): object {
+  const task = { ...shown, history: shown.history.map(withoutData) };
   const paging = { offset, chars, how: "Call again with offset = next_offset for the rest of the payload." };
   if (offset > 0) {
     return pageOf(
@@ -73,7 +84,7 @@ export function taskPage(task: OutputOf<"show">, offset: number, chars: number):
   return pageOf(lean, "payload", paging);
 }
 
-export function statePage(state: OutputOf<"state">, chars: number): object {
+export function statePage(state: ReplyOf<"state">, chars: number): object {
   if (size(state) <= chars) return state;
   const busy = Object.entries(state.queues)
     .map((

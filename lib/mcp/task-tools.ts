@@ -20,7 +20,10 @@ export const taskTools = {
       replaces: maybeText("A task to cancel and take the dependants of"),
     },
     run: async ({ session }, { target_agent, ...task }) =>
-      lines.pushed(await session.bus.call("push", { agent: target_agent, ...task })),
+      lines.pushed(
+        await session.bus.call("push", { agent: target_agent, ...task }),
+        session.surroundings.program,
+      ),
   }),
   claim_task: tool({
     description:
@@ -98,7 +101,8 @@ export const taskTools = {
   requeue_task: tool({
     description: "Queue a claimed, failed, dead or cancelled task again, or move a task to another agent.",
     parameters: { task_id: text(), to: maybeText() },
-    run: async ({ session }, input) => lines.requeued(await session.bus.call("requeue", input)),
+    run: async ({ session }, input) =>
+      lines.requeued(await session.bus.call("requeue", input), session.surroundings.program),
   }),
 };
 

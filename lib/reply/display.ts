@@ -1,12 +1,15 @@
 // How times, money and agents read, the same in the terminal and on the page. It runs in the browser too.
 import { DAY, HOUR, MINUTE, SECOND } from "../base/time.ts";
-import type { OutputOf } from "../bus/operations.ts";
+import type { JournalEvent } from "../bus/journal.ts";
+import { describeConcern, knowsConcern } from "./concerns.ts";
+import { describeEvent } from "./events.ts";
+import type { Times } from "./phrases.ts";
+import type { ReplyOf } from "./replies.ts";
+import { describeWhy, knowsWhy } from "./why.ts";
 
-export type Overview = OutputOf<"overview">;
+export type Overview = ReplyOf<"overview">;
 export type AgentView = Overview["agents"][number];
 export type Budget = AgentView["budget"];
-
-const TIME_IN_SENTENCE = /\b(until|at) (\d{4}-\d\d-\d\dT[\d:.]+Z)/g;
 
 /** `45s`, `12m`, `3h` or `9d`. */
 export function span(ms: number): string {
@@ -23,13 +26,12 @@ export function relative(time: string | null, now: number): string {
   return ahead > 0 ? `in ${span(ahead)}` : `${span(ahead)} ago`;
 }
 
-/** One of the bus's sentences, with its times made relative. */
-export function withRelativeTimes(sentence: string, now: number): string {
-  return sentence.replace(TIME_IN_SENTENCE, (_, word: string, time: string) => {
-    const ahead = Date.parse(time) - now;
-    if (word === "at") return relative(time, now);
-    return ahead > 0 ? `for another ${span(ahead)}` : `until ${relative(time, now)}`;
-  });
+export function relativeTimes(now: number): Times {
+  return {
+    at: (time) => relative(time, now),
+    until: (time) =>
+      Date.parse(time) > now ? `for another ${span(Date.parse(time) - now)}` : `until ${relative(time, now)}`,
+  };
 }
 
 /** An unknown cost is not zero. */
@@ -86,7 +88,17 @@ export function firstSteps({ agents, totals }: Overview, program: string): [stri
   ];
 }
 
-/** The bus's explanation without the command at its end. */
-export function reasonOf({ why, next }: { why: string; next: string }, now: number): string {
-  return withRelativeTimes(why.replace(` Next: ${next}`, ""), now);
+// A hub of another version may send only its sentence, or a cause that is not known here. The sentence is then
+// shown as it came, with exact times.
+
+export function reasonOf({ explanation, why }: ReplyOf<"show">, now: number): string {
+  return explanation && knowsWhy(explanation) ? `${describeWhy(explanation, relativeTimes(now))}.` : why;
+}
+
+export function problemOf(concern: Overview["attention"][number], now: number): string {
+  return knowsConcern(concern) ? describeConcern(concern, relativeTimes(now)) : concern.problem;
+}
+
+export function detailOf(event: JournalEvent): string {
+  return describeEvent(event, relativeTimes(Date.parse(event.at)));
 }

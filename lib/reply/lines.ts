@@ -1,6 +1,9 @@
 // The one-line replies that the command line and the MCP server share.
 import { BusError, messageOf } from "../base/errors.ts";
-import type { OutputOf } from "../bus/operations.ts";
+import { commandFor } from "./actions.ts";
+import { EXACT_TIMES } from "./phrases.ts";
+import type { ReplyOf } from "./replies.ts";
+import { describeObstacle, knowsWhy } from "./why.ts";
 
 export const NO_TASK = "NO_TASK";
 
@@ -10,33 +13,39 @@ export function errorLine(error: unknown): string {
   return `ERROR: ${message}. Set IAB_DEBUG=1 to see where it came from.`;
 }
 
-export function registered({ agent, created, budgets_not_copied: kept }: OutputOf<"register">): string {
+export function registered({ agent, created, budgets_not_copied: kept }: ReplyOf<"register">): string {
   const note = kept.length > 0 ? ` The bus keeps its own cap and fallback for ${kept.join(", ")}.` : "";
   return `OK: ${agent} is ${created ? "" : "already "}registered.${note}`;
 }
 
-export function pushed({ task_id, agent, pushed_to, state, repeated, warning }: OutputOf<"push">): string {
+export function pushed(receipt: ReplyOf<"push">, program: string): string {
+  const { task_id, agent, pushed_to, state, repeated } = receipt;
   const route = agent === pushed_to ? "" : ` (moved from ${pushed_to})`;
   const news = repeated ? "was pushed before, and is" : "is";
-  return withWarning(`OK: ${task_id} ${news} ${state} for ${agent}${route}.`, warning);
+  return withWarning(`OK: ${task_id} ${news} ${state} for ${agent}${route}.`, receipt, program);
 }
 
-export function published({ task_id, status, repeated }: OutputOf<"publish">): string {
+export function published({ task_id, status, repeated }: ReplyOf<"publish">): string {
   return `OK: ${task_id} ${repeated ? "was already" : "is"} ${status}.`;
 }
 
-export function extended({ task_id, attempt, lease_deadline, run }: OutputOf<"extend">): string {
+export function extended({ task_id, attempt, lease_deadline, run }: ReplyOf<"extend">): string {
   return `OK: ${task_id} (attempt ${attempt}) is held until ${run ? `run ${run} ends` : lease_deadline}.`;
 }
 
-export function cancelled({ task_id, repeated }: OutputOf<"cancel">): string {
+export function cancelled({ task_id, repeated }: ReplyOf<"cancel">): string {
   return `OK: ${task_id} ${repeated ? "was already" : "is"} cancelled.`;
 }
 
-export function requeued({ task_id, agent, state, warning }: OutputOf<"requeue">): string {
-  return withWarning(`OK: ${task_id} is ${state} for ${agent}.`, warning);
+export function requeued(receipt: ReplyOf<"requeue">, program: string): string {
+  const { task_id, agent, state } = receipt;
+  return withWarning(`OK: ${task_id} is ${state} for ${agent}.`, receipt, program);
 }
 
-function withWarning(line: string, warning: string | null): string {
-  return warning ? `${line} ${warning.replace(/^It is queued for \S+, but /, "But ")}` : line;
+function withWarning(line: string, { obstacle, warning }: ReplyOf<"requeue">, program: string): string {
+  // A hub of another version may send only its sentence, or a cause that is not known here.
+  if (!obstacle || !knowsWhy(obstacle)) return warning ? `${line} ${warning}` : line;
+  return `${line} ${describeObstacle(obstacle, EXACT_TIMES)}. Next: ${program} ${
+    commandFor(obstacle.action)
+  }`;
 }

@@ -4,14 +4,14 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
-import type { OutputOf } from "../bus/operations.ts";
 import { TASK_STATES } from "../bus/tasks/rows.ts";
 import { journalEnd } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
+import type { Overview } from "../reply/display.ts";
+import type { ReplyOf } from "../reply/replies.ts";
 import { followOverview } from "./follow.ts";
 import { ASSETS } from "./page.embed.ts";
-import type { Overview } from "../reply/display.ts";
 
 // Any port, so that an SSH tunnel works. A name that merely resolves to loopback is another site's.
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
@@ -122,7 +122,7 @@ async function streamUpdates(
 }
 
 /** Megabytes of text would freeze the browser. */
-function clipped(task: OutputOf<"show">): OutputOf<"show"> {
+function clipped(task: ReplyOf<"show">): ReplyOf<"show"> {
   const clip = (text: string) =>
     text.length <= MOST_CHARS_SHOWN ? text : `${text.slice(0, MOST_CHARS_SHOWN)}\n\n… cut here. ` +
       `For all of it: iab show ${task.task_id} --json`;

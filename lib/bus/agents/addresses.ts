@@ -2,7 +2,7 @@ import { BusError } from "../../base/errors.ts";
 import { harnessOf, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
-import { copyBudgets } from "../budgets/terms.ts";
+import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import { type Caller, rosterEntry } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireWrite } from "../operation.ts";
@@ -27,7 +27,7 @@ export interface AgentRow {
   paused: number;
   fruitless_runs: number;
   backoff_until: number;
-  /** The refusal to launch it that the journal already holds. */
+  /** The cause of the last refusal to launch it, so that a lasting refusal is journaled once. */
   refusal: string | null;
 }
 
@@ -54,8 +54,8 @@ export async function resolveAgent(tx: Tx, caller: Caller, address: string): Pro
   if (name === undefined) throw await unknownAgent(tx, caller, address);
   const instance = await findAgent(tx, name);
   if (instance) return instance;
-  const added = await addAgent(tx, caller, name);
-  await copyBudgets(tx, caller);
+  const added = await addAgent(tx, name, ownFolder(caller, name));
+  await applyRosterTerms(tx, caller);
   return added;
 }
 
@@ -65,23 +65,29 @@ export async function resolveAddress(tx: Tx, caller: Caller, address: string): P
 }
 
 /** The name that an address means, registered or not. */
-export async function resolveName(
-  tx: Tx,
-  caller: Pick<Caller, "workspace" | "roster">,
-  address: string,
-): Promise<string | undefined> {
+export function resolveName(tx: Tx, caller: Caller, address: string): Promise<string | undefined> {
+  return resolveAmong(tx, namespaceOf(caller), address);
+}
+
+/** Where an address is looked up, besides the registered agents. */
+export interface Namespace {
+  workspace: string | undefined;
+  isInRoster(name: string): boolean;
+}
+
+export async function resolveAmong(tx: Tx, names: Namespace, address: string): Promise<string | undefined> {
   if (await isRegistered(tx, address)) return address;
-  const instance = await knownInstance(tx, caller, address);
+  const instance = await knownInstance(tx, names, address);
   if (instance) return instance;
   const hasInstances = await tx.get("SELECT 1 FROM agents WHERE harness = ? LIMIT 1", address);
-  return rosterEntry(caller, address) && !hasInstances ? address : undefined;
+  return names.isInRoster(address) && !hasInstances ? address : undefined;
 }
 
 export async function identityOf(tx: Tx, caller: Caller): Promise<string | undefined> {
   const { agent, workspace } = caller;
   if (agent === undefined || workspaceOf(agent) || await callersRun(tx, caller)) return agent;
   if (caller.workspaceIsExplicit) return `${agent}@${workspace}`;
-  return await knownInstance(tx, caller, agent) ?? agent;
+  return await knownInstance(tx, namespaceOf(caller), agent) ?? agent;
 }
 
 /**
@@ -95,26 +101,30 @@ export async function resolveAuthor(tx: Tx, caller: Caller, address: string): Pr
   return await resolveAddress(tx, caller, address);
 }
 
-export async function addAgent(tx: Tx, caller: Caller, name: string): Promise<AgentRow> {
+export async function addAgent(tx: Tx, name: string, cwd: string | null): Promise<AgentRow> {
   requireWrite(tx);
   const agent = await tx.get<AgentRow>(
     `INSERT INTO agents (name, harness, cwd, registered_at, unread)
      VALUES (?, ?, ?, ?, (SELECT COUNT(*) FROM messages WHERE recipient = ?)) RETURNING *`,
     name,
     harnessOf(name),
-    ownFolder(caller, name),
+    cwd,
     tx.now,
     name,
   );
   await tx.run("INSERT INTO queues (agent) VALUES (?)", name);
-  await journal(tx, "register", { agent: name });
+  await journal(tx, "register", { agent: name }, {});
   return agent!;
 }
 
-async function knownInstance(tx: Tx, caller: Pick<Caller, "workspace" | "roster">, harness: string) {
-  if (caller.workspace === undefined || workspaceOf(harness)) return undefined;
-  const instance = `${harness}@${caller.workspace}`;
-  return rosterEntry(caller, instance) || await isRegistered(tx, instance) ? instance : undefined;
+function namespaceOf(caller: Caller): Namespace {
+  return { workspace: caller.workspace, isInRoster: (name) => !!rosterEntry(caller, name) };
+}
+
+async function knownInstance(tx: Tx, { workspace, isInRoster }: Namespace, harness: string) {
+  if (workspace === undefined || workspaceOf(harness)) return undefined;
+  const instance = `${harness}@${workspace}`;
+  return isInRoster(instance) || await isRegistered(tx, instance) ? instance : undefined;
 }
 
 /** The project's folder, for an instance of the caller's own workspace. */

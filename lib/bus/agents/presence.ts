@@ -2,12 +2,12 @@ import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
 import { iso, SECOND, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import { type AgentRow, allAgents, identityOf, resolveAgent, resolveName } from "./addresses.ts";
 import { budgetLeft } from "../budgets/budgets.ts";
 import type { Caller } from "../caller.ts";
-import { agentName, label, leaseSeconds, MAX_MESSAGE_BYTES, tooLarge } from "../schemas.ts";
 import { operation } from "../operation.ts";
 import { callersRun, openRunOf } from "../runs/rows.ts";
+import { agentName, label, leaseSeconds, MAX_MESSAGE_BYTES, tooLarge } from "../schemas.ts";
+import { type AgentRow, allAgents, identityOf, resolveAgent, resolveName } from "./addresses.ts";
 
 const PRESENCE_SECONDS = 120;
 /** How long a wait or a supervisor counts as up after its last renewal. */
@@ -139,7 +139,8 @@ function refreshPresence(tx: Tx, caller: Caller, agent: AgentRow): Promise<void>
 }
 
 async function markSeen(tx: Tx, caller: Caller, agent: AgentRow, aliveUntil: number): Promise<void> {
-  // A run's presence ends with the run; otherwise the next launch would wait out a grace for nobody.
+  // Calls from inside a run do not prolong its agent's presence. Otherwise the agent would seem alive after
+  // the run had ended, and its next launch would be held for the grace period.
   const insideOwnRun = (await callersRun(tx, caller))?.agent === agent.name;
   await tx.run(
     "UPDATE agents SET last_seen = ?, alive_until = ? WHERE name = ?",

@@ -1,9 +1,9 @@
 import * as v from "valibot";
-import { addAgent, findAgent, identityOf, ownFolder } from "./addresses.ts";
-import { copyBudgets } from "../budgets/terms.ts";
-import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "../schemas.ts";
+import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "../schemas.ts";
+import { addAgent, findAgent, identityOf, ownFolder } from "./addresses.ts";
 
 export const register = operation({
   input: v.object({
@@ -16,7 +16,7 @@ export const register = operation({
   mode: "write",
   async run(tx, caller, { name, ...given }) {
     const known = await findAgent(tx, name);
-    const agent = known ?? await addAgent(tx, caller, name);
+    const agent = known ?? await addAgent(tx, name, ownFolder(caller, name));
     const description = given.description ?? agent.description;
     const cwd = given.cwd ?? agent.cwd ?? ownFolder(caller, name);
     const model = given.model ?? agent.model;
@@ -28,9 +28,9 @@ export const register = operation({
         model,
         name,
       );
-      if (known) await journal(tx, "register", { agent: name }, "updated");
+      if (known) await journal(tx, "register", { agent: name }, { updated: true });
     }
-    return { agent: name, created: !known, budgets_not_copied: await copyBudgets(tx, caller) };
+    return { agent: name, created: !known, budgets_not_copied: await applyRosterTerms(tx, caller) };
   },
 });
 

@@ -4,14 +4,18 @@ import { harnessOf } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
+import type { SpentCap } from "../causes.ts";
 
 const MICRO = 1_000_000;
 
 // Most of the time no cap is reached. A transaction that has seen so need not ask again.
 const withNoCapReached = new WeakSet<Tx>();
 
-export interface BudgetRow {
+/** What a roster entry has put on the bus. */
+export interface TermsRow {
   name: string;
+  /** The roster that set these terms. Null if they date from format 1. */
+  owner: string | null;
   cap_micro: number | null;
   period: BudgetPeriod;
   fallback: string | null;
@@ -27,9 +31,9 @@ export function toUsd(micro: number | null): number | null {
   return micro === null ? null : micro / MICRO;
 }
 
-export async function termsOf(tx: Tx, agent: string): Promise<{ account?: BudgetRow; fallback?: string }> {
+export async function termsOf(tx: Tx, agent: string): Promise<{ account?: TermsRow; fallback?: string }> {
   // An instance's name sorts after its harness's.
-  const rows = await tx.all<BudgetRow>(
+  const rows = await tx.all<TermsRow>(
     "SELECT * FROM roster_terms WHERE name = ? OR name = ? ORDER BY name DESC",
     agent,
     harnessOf(agent),
@@ -53,25 +57,24 @@ export function capMayBeReached(tx: Tx): boolean {
 }
 
 /** The accounts whose cap is reached, by name. */
-export async function spentAccounts(tx: Tx): Promise<BudgetRow[]> {
+export async function spentAccounts(tx: Tx): Promise<TermsRow[]> {
   if (!capMayBeReached(tx)) return [];
-  const spent = await tx.all<BudgetRow>("SELECT * FROM roster_terms WHERE spent_until IS NOT NULL");
+  const spent = await tx.all<TermsRow>("SELECT * FROM roster_terms WHERE spent_until IS NOT NULL");
   return spent.sort((a, b) => a.name < b.name ? -1 : 1);
 }
 
 /** The agent's account, if its cap is reached. */
-export async function spentAccount(tx: Tx, agent: string): Promise<BudgetRow | undefined> {
+export async function spentAccount(tx: Tx, agent: string): Promise<TermsRow | undefined> {
   if (!capMayBeReached(tx)) return undefined;
   const { account } = await termsOf(tx, agent);
   return account && account.spent_until !== null ? account : undefined;
 }
 
-export function describeSpent(account: BudgetRow): string {
-  const renewal = iso(account.spent_until);
-  return `its budget of $${toUsd(account.cap_micro)} is spent${renewal ? ` until ${renewal}` : ""}`;
+export function spentCap({ cap_micro, spent_until }: TermsRow): SpentCap {
+  return { cap_usd: toUsd(cap_micro), until: iso(spent_until) };
 }
 
-export async function membersOf(tx: Tx, account: BudgetRow): Promise<string[]> {
+export async function membersOf(tx: Tx, account: TermsRow): Promise<string[]> {
   const rows = await tx.all<{ name: string }>(
     `SELECT a.name FROM agents a LEFT JOIN roster_terms own ON own.name = a.name
      WHERE a.name = ? OR (a.harness = ? AND own.cap_micro IS NULL) ORDER BY a.name`,

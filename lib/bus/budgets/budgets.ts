@@ -9,15 +9,15 @@ import { operation } from "../operation.ts";
 import { callersRun } from "../runs/rows.ts";
 import { agentName } from "../schemas.ts";
 import { membersOf, termsOf, toUsd } from "./accounts.ts";
+import { applyRosterTerms } from "./roster-terms.ts";
 import { checkCapOf, spendingOf } from "./spending.ts";
-import { copyBudgets } from "./terms.ts";
 
 export const budgets = operation({
   input: v.object({ agent: v.optional(agentName) }),
   access: "paired",
   mode: "read",
   async run(tx, caller, input) {
-    const not_copied = await copyBudgets(tx, caller);
+    const not_copied = await applyRosterTerms(tx, caller);
     const capped = await tx.all<{ name: string }>(
       "SELECT name FROM roster_terms WHERE cap_micro IS NOT NULL",
     );
@@ -41,10 +41,10 @@ export const resetBudget = operation({
         "a budget cannot be reset from inside a run. Ask the operator to do it.",
       );
     }
-    await copyBudgets(tx, caller);
+    await applyRosterTerms(tx, caller);
     const before = await budgetOf(tx, await accountOrAgent(tx, caller, input.agent));
     for (const member of before.shared_by) await tx.run("DELETE FROM spending WHERE agent = ?", member);
-    await journal(tx, "budget", { agent: before.account }, `reset at $${before.spent_usd ?? "unknown"}`);
+    await journal(tx, "budget", { agent: before.account }, { change: "reset", spent_usd: before.spent_usd });
     await checkCapOf(tx, before.agent);
     return budgetOf(tx, before.agent);
   },

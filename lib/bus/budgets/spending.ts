@@ -3,7 +3,7 @@ import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
 import { journal } from "../journal.ts";
-import { type BudgetRow, describeSpent, membersOf, noteCapChanged, termsOf } from "./accounts.ts";
+import { membersOf, noteCapChanged, spentCap, termsOf, type TermsRow } from "./accounts.ts";
 
 export interface Spending {
   /** Null when no cost is known, which is not the same as zero. */
@@ -56,21 +56,26 @@ export async function checkCapOf(tx: Tx, agent: string): Promise<void> {
 }
 
 export async function checkAllCaps(tx: Tx): Promise<void> {
-  const accounts = await tx.all<BudgetRow>(
+  const accounts = await tx.all<TermsRow>(
     "SELECT * FROM roster_terms WHERE cap_micro IS NOT NULL OR spent_until IS NOT NULL ORDER BY name",
   );
   for (const account of accounts) await checkCap(tx, account);
 }
 
-async function checkCap(tx: Tx, account: BudgetRow): Promise<void> {
+async function checkCap(tx: Tx, account: TermsRow): Promise<void> {
   const spent = (await spendingOf(tx, await membersOf(tx, account), account.period)).cost_micro ?? 0;
   const reached = account.cap_micro !== null && spent >= account.cap_micro;
   const spent_until = reached ? periodAround(account.period, tx.now).end : null;
   if (spent_until === account.spent_until) return;
   noteCapChanged(tx);
   await tx.run("UPDATE roster_terms SET spent_until = ? WHERE name = ?", spent_until, account.name);
-  const detail = reached ? describeSpent({ ...account, spent_until }) : "it has budget again";
-  await journal(tx, "budget", { agent: account.name }, detail);
+  const cap = spentCap({ ...account, spent_until });
+  await journal(
+    tx,
+    "budget",
+    { agent: account.name },
+    reached ? { change: "spent", cap } : { change: "renewed" },
+  );
 }
 
 function periodAround(period: BudgetPeriod, now: number): { start: number; end: number } {

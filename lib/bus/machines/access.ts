@@ -2,18 +2,18 @@
 import { BusError, hasCode } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent, identityOf, resolveAgent } from "../agents/addresses.ts";
-import { actAs, bindByRoster, bindToCaller, checkRegistration, isOwn, type PairedCaller } from "./binding.ts";
 import type { Caller } from "../caller.ts";
-import { requirePaired } from "./machines.ts";
 import type { Access, Guarded } from "../operation.ts";
 import { callersRun, findRun } from "../runs/rows.ts";
 import { findTask } from "../tasks/rows.ts";
 import type { Watcher } from "../waits/watcher.ts";
+import { actAs, bindByRoster, bindToCaller, checkRegistration, isOwn, type PairedCaller } from "./binding.ts";
+import { requirePaired } from "./machines.ts";
 
 /** Access rules read only inputs that hold a name or an id. */
 type Input = Record<string, string | undefined>;
 
-/** Runs `work` if the caller may, as that caller less the claims that are not its to make. */
+/** Runs `work` if the caller may. It gets the caller without any run or folder that the machine may not claim. */
 export async function withAccess<T>(
   tx: Tx,
   given: Caller,
@@ -25,19 +25,19 @@ export async function withAccess<T>(
   const input = validInput as Input;
   const pairedMachines = await requirePaired(tx, given);
   const caller = await withoutForeignRun(tx, { ...given, machine: given.machine });
-  // An agent that is merely addressed from here may turn out to live elsewhere, where this folder is wrong.
-  const stranger = { ...caller, projectDir: undefined };
+  // An agent that is only addressed from this machine may run on another, so it must not get this folder.
+  const withoutFolder = { ...caller, projectDir: undefined };
   const rules = (typeof access === "function" ? access(input) : access) as Access<Input>;
   let result: T;
   if (typeof rules === "object" && rules.registers) {
     const { [rules.registers]: name, ...record } = input;
     const changesRecord = Object.values(record).some((value) => value !== undefined);
     const standing = await checkRegistration(tx, caller, name!, changesRecord);
-    result = await work(standing === "elsewhere" ? stranger : caller);
+    result = await work(standing === "elsewhere" ? withoutFolder : caller);
     if (standing === "own") await bindToCaller(tx, caller, name!);
   } else {
     await checkAccess(tx, caller, rules, input);
-    result = await work(pairedMachines > 1 ? stranger : caller);
+    result = await work(pairedMachines > 1 ? withoutFolder : caller);
   }
   if (tx.writable) await bindByRoster(tx, caller);
   return result;
@@ -53,7 +53,8 @@ export async function watchAccess<T>(
   let refusal: unknown;
   let isWaiting = false;
   const unsubscribe = await guard.watcher.subscribe({
-    concerns: ({ event, detail }) => event === "bind" || (event === "revoke" && detail === guard.machine),
+    concerns: ({ event, data }) =>
+      event === "bind" || (event === "revoke" && data?.machine === guard.machine),
     wake() {
       if (!isWaiting) return;
       guard.check().catch((error) => {

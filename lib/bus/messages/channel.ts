@@ -1,10 +1,10 @@
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import { resolveAgent, resolveAuthor } from "../agents/addresses.ts";
-import { agentName, label, message, sequence } from "../schemas.ts";
 import { journal } from "../journal.ts";
-import { pageInputs, readPage } from "../pages.ts";
 import { operation, requireWrite } from "../operation.ts";
+import { pageInputs, readPage } from "../pages.ts";
+import { agentName, label, message, sequence } from "../schemas.ts";
 
 interface AnnouncementRow {
   seq: number;
@@ -27,7 +27,7 @@ export const announce = operation({
       input.topic,
       input.message,
     );
-    await journal(tx, "announce", { agent: author }, `announcement ${seq}`);
+    await journal(tx, "announce", { agent: author }, { announcement: seq });
     return { seq };
   },
 });

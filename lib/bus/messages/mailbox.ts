@@ -3,7 +3,7 @@ import type { Tx } from "../../store/store.ts";
 import { journal } from "../journal.ts";
 import type { TaskRow } from "../tasks/rows.ts";
 
-export interface Letter {
+export interface Notification {
   recipient: string;
   author: string;
   message: string;
@@ -13,25 +13,28 @@ export interface Letter {
 }
 
 /** Puts one notification in a mailbox and returns its number. The caller journals it. */
-export async function deliver(tx: Tx, letter: Letter): Promise<number> {
+export async function deliver(tx: Tx, notification: Notification): Promise<number> {
   const seq = await tx.insert(
     `INSERT INTO messages (recipient, author, at, broadcast_id, reply_to, wake, message)
      VALUES (?, ?, ?, ?, ?, ?, ?)`,
-    letter.recipient,
-    letter.author,
+    notification.recipient,
+    notification.author,
     tx.now,
-    letter.broadcast_id ?? null,
-    letter.reply_to ?? null,
-    Number(letter.wake),
-    letter.message,
+    notification.broadcast_id ?? null,
+    notification.reply_to ?? null,
+    Number(notification.wake),
+    notification.message,
   );
-  await tx.run("UPDATE agents SET unread = unread + 1 WHERE name = ?", letter.recipient);
+  await tx.run("UPDATE agents SET unread = unread + 1 WHERE name = ?", notification.recipient);
   return seq;
 }
 
-export async function sendNotification(tx: Tx, letter: Letter): Promise<number> {
-  const seq = await deliver(tx, letter);
-  await journal(tx, "notify", { agent: letter.recipient }, `message ${seq} from ${letter.author}`);
+export async function sendNotification(tx: Tx, notification: Notification): Promise<number> {
+  const seq = await deliver(tx, notification);
+  await journal(tx, "notify", { agent: notification.recipient }, {
+    message: seq,
+    author: notification.author,
+  });
   return seq;
 }
 

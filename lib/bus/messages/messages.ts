@@ -1,15 +1,14 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { iso } from "../../base/time.ts";
-import { plural } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress, resolveAgent, resolveAuthor } from "../agents/addresses.ts";
-import { agentName, filledText, flag, MAX_MESSAGE_BYTES, message, positive, sequence } from "../schemas.ts";
-import { journal } from "../journal.ts";
-import { pageInputs, readPage } from "../pages.ts";
-import { deliver, sendNotification } from "./mailbox.ts";
-import { operation, requireWrite } from "../operation.ts";
 import { presenceOf } from "../agents/presence.ts";
+import { journal } from "../journal.ts";
+import { operation, requireWrite } from "../operation.ts";
+import { pageInputs, readPage } from "../pages.ts";
+import { agentName, filledText, flag, MAX_MESSAGE_BYTES, message, positive, sequence } from "../schemas.ts";
+import { deliver, sendNotification } from "./mailbox.ts";
 import { agentsInScope } from "./scope.ts";
 
 export interface MessageRow {
@@ -100,7 +99,7 @@ export const broadcast = operation({
       tx,
       "broadcast",
       { agent: author },
-      `broadcast ${id} to ${plural(recipients.length, "agent")}`,
+      { broadcast_id: id, recipients: recipients.length },
     );
     return { broadcast_id: id, recipients, delivered: recipients.length, asleep };
   },

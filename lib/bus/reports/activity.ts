@@ -1,11 +1,10 @@
 // The recent past, for drawing: each list is the tail of a table, of a fixed length.
 import { HOUR, iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import type { EventRow } from "../journal.ts";
-import { allOpenRuns, type RunRow } from "../runs/rows.ts";
-import { presentRun } from "../runs/runs.ts";
-import { latestTasks, summarise } from "./task-list.ts";
+import { type JournalEvent, readEvents } from "../journal.ts";
+import { allOpenRuns, presentRun, type RunRow } from "../runs/rows.ts";
 import { headOfQueue, isSettled, type QueueRow, type TaskRow, type TaskState } from "../tasks/rows.ts";
+import { latestTasks, summarise } from "./task-list.ts";
 
 const TAIL = { tasks: 30, events: 400, runs: 100, messages: 30 };
 const MESSAGE_CHARS = 2000;
@@ -41,11 +40,11 @@ export async function recentActivity(tx: Tx, queues: QueueRow[], claimed: TaskRo
 }
 
 async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
-  const events = await tx.all<EventRow>(`SELECT * FROM events ORDER BY seq DESC LIMIT ${TAIL.events}`);
+  const events = await readEvents(tx, `ORDER BY seq DESC LIMIT ${TAIL.events}`);
   const spans: ClaimSpan[] = [];
   const open = new Map<string, ClaimSpan>();
-  const begin = (task_id: string, agent: string, at: number) => {
-    const span: ClaimSpan = { task_id, agent, started_at: iso(at), ended_at: null, outcome: "claimed" };
+  const begin = (task_id: string, agent: string, started_at: string) => {
+    const span: ClaimSpan = { task_id, agent, started_at, ended_at: null, outcome: "claimed" };
     spans.push(span);
     open.set(task_id, span);
   };
@@ -54,7 +53,7 @@ async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
     if (event.event === "claim") begin(event.task_id, event.agent, event.at);
     const [span, outcome] = [open.get(event.task_id), endingOf(event)];
     if (!span || !outcome) continue;
-    Object.assign(span, { ended_at: iso(event.at), outcome });
+    Object.assign(span, { ended_at: event.at, outcome });
     open.delete(event.task_id);
   }
   // A long claim may have begun before the journal's tail.
@@ -63,13 +62,13 @@ async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
       "SELECT at FROM events WHERE task_seq = ? AND event = 'claim' ORDER BY seq DESC LIMIT 1",
       task.seq,
     );
-    begin(task.id, task.agent, claim?.at ?? task.updated_at);
+    begin(task.id, task.holder!, iso(claim?.at ?? task.updated_at));
   }
   return spans;
 }
 
-function endingOf({ event, detail }: EventRow): ClaimSpan["outcome"] | undefined {
-  if (event === "publish") return detail.startsWith("failed") ? "failed" : "done";
+function endingOf({ event, data }: JournalEvent): ClaimSpan["outcome"] | undefined {
+  if (event === "publish") return data?.status;
   if (event === "expire") return "expired";
   return event === "cancel" || event === "requeue" ? "cancelled" : undefined;
 }

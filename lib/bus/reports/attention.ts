@@ -1,135 +1,155 @@
-// What will stay as it is until a person steps in, each with the command that moves it.
+// What will stay as it is until a person steps in, each with the action that moves it.
 import { DAY, iso } from "../../base/time.ts";
-import { listSome, plural } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
-import { describeSpent, spentAccount, spentAccounts } from "../budgets/accounts.ts";
+import { spentAccount, spentAccounts, spentCap } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
-import { replacementOf } from "../tasks/dependencies.ts";
+import type { Action, Caused, LaunchReason, SpentCap } from "../causes.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
+import { headOfQueue, leaseCount, queueOf, type TaskRow, type TaskState } from "../tasks/rows.ts";
 import { latestTasks } from "./task-list.ts";
-import { headOfQueue, queueOf, type TaskRow } from "../tasks/rows.ts";
-import { explainTask } from "./why.ts";
+import { explainTask, type Why } from "./why.ts";
 
 const MOST_OF_A_KIND = 5;
 const MOST_READ = 200;
 
-export interface Concern {
+export interface ConcernCauses {
+  dead: { task_id: string; agent: string; attempts: number };
+  /** `opening` is how the result begins. */
+  failed: { task_id: string; opening: string };
+  holds_others: { task_id: string; state: TaskState; waiting: string[] };
+  self_review: { task_id: string; agent: string };
+  /** There are more tasks in this state than are listed. */
+  more: { state: string };
+  breaker: { agent: string; reason: LaunchReason };
+  unserved: { tasks: number; why: Why };
+  budget_spent: { agent: string; cap: SpentCap };
+}
+
+export type Concern = Caused<ConcernCauses> & {
   kind: "dead" | "failed" | "blocked" | "unserved" | "breaker" | "budget";
   /** The task that it is about, if it is about one. */
   task_id: string | null;
   agent: string | null;
-  /** A sentence without its full stop. */
-  problem: string;
-  next: string;
   since: string | null;
-}
+  action: Action;
+};
 
-type Finding = Pick<Concern, "kind" | "problem" | "next"> & Partial<Concern>;
+const ABOUT_NOTHING = { task_id: null, agent: null, since: null };
 
 export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[]): Promise<Concern[]> {
   const found = [...await deadTasks(tx), ...await failedTasks(tx), ...await stuckTasks(tx)];
-  for (const agent of agents) found.push(...await neglectOf(tx, caller, agent));
-  found.push(...await spentBudgets(tx));
-  return found.map(({ kind, task_id = null, agent = null, problem, next, since = null }) => (
-    { kind, task_id, agent, problem, next: `${caller.program} ${next}`, since }
-  ));
+  for (const agent of agents) found.push(...await unservedQueue(tx, caller, agent));
+  return [...found, ...await spentBudgets(tx)];
 }
 
 function about(task: TaskRow) {
   return { task_id: task.id, agent: task.agent, since: iso(task.updated_at) };
 }
 
-function firstFew(findings: Finding[]): Finding[] {
-  const kind = findings[MOST_OF_A_KIND]?.kind;
-  if (kind === undefined) return findings;
-  const rest = { kind, problem: `More tasks are ${kind}`, next: `tasks --state ${kind}` };
-  return [...findings.slice(0, MOST_OF_A_KIND), rest];
+function firstFew(concerns: Concern[]): Concern[] {
+  const kind = concerns[MOST_OF_A_KIND]?.kind;
+  if (kind === undefined) return concerns;
+  const facts = { state: kind };
+  const rest: Concern = {
+    kind,
+    ...ABOUT_NOTHING,
+    cause: "more",
+    facts,
+    action: { kind: "list_tasks", ...facts },
+  };
+  return [...concerns.slice(0, MOST_OF_A_KIND), rest];
 }
 
-async function deadTasks(tx: Tx): Promise<Finding[]> {
+async function deadTasks(tx: Tx): Promise<Concern[]> {
   return firstFew((await latestTasks(tx, { state: "dead" }, MOST_OF_A_KIND + 1)).map((task) => ({
     kind: "dead",
     ...about(task),
-    problem: `${task.id} is dead: ${plural(task.attempts, "attempt")} by ${task.agent} ended with no result`,
-    next: `requeue ${task.id}`,
+    cause: "dead",
+    facts: { task_id: task.id, agent: task.agent, attempts: task.attempts },
+    action: { kind: "requeue", task_id: task.id },
   })));
 }
 
-/** A failure is a settled result, so it is news for a day or until it is replaced. What it blocks stays. */
-async function failedTasks(tx: Tx): Promise<Finding[]> {
+/** A failed task is listed for a day, or until it is replaced. The tasks that it blocks are listed for good. */
+async function failedTasks(tx: Tx): Promise<Concern[]> {
   const recent = (await latestTasks(tx, { state: "failed" }, 4 * MOST_OF_A_KIND))
-    .filter((task) => task.updated_at > tx.now - DAY);
-  const findings: Finding[] = [];
-  for (const task of recent) {
-    if (findings.length > MOST_OF_A_KIND || await replacementOf(tx, task)) continue;
+    .filter((task) => task.updated_at > tx.now - DAY && task.replaced_by === null);
+  const concerns: Concern[] = [];
+  for (const task of recent.slice(0, MOST_OF_A_KIND + 1)) {
     const { opening } = (await tx.get<{ opening: string }>(
       "SELECT SUBSTR(content, 1, 120) AS opening FROM results WHERE seq = ?",
       task.result_seq,
     ))!;
-    const reason = opening.replace(/^\s*ERROR:\s*/, "").split(/[\r\n]/)[0];
-    const problem = `${task.id} failed${reason ? `: ${reason}` : ""}`;
-    findings.push({ kind: "failed", ...about(task), problem, next: `requeue ${task.id}` });
+    const action: Action = { kind: "requeue", task_id: task.id };
+    concerns.push({
+      kind: "failed",
+      ...about(task),
+      cause: "failed",
+      facts: { task_id: task.id, opening },
+      action,
+    });
   }
-  return firstFew(findings);
+  return firstFew(concerns);
 }
 
-/** One finding for each task that holds others up, however many they are. */
-async function stuckTasks(tx: Tx): Promise<Finding[]> {
-  const edges = await tx.all<TaskRow & { need: string; need_state: string }>(
+/** One concern for each task that holds others up, however many they are. */
+async function stuckTasks(tx: Tx): Promise<Concern[]> {
+  const edges = await tx.all<TaskRow & { need: string; need_state: TaskState }>(
     `SELECT t.*, n.id AS need, n.state AS need_state FROM tasks t CROSS JOIN dependencies d CROSS JOIN tasks n
      WHERE t.state = 'blocked' AND d.task_seq = t.seq AND n.seq = d.needs_seq
        AND n.state || '' IN ('failed', 'dead', 'cancelled') LIMIT ${MOST_READ}`,
   );
   edges.sort((a, b) => a.seq - b.seq);
-  const findings = [...new Set(edges.map((edge) => edge.need))].map((need): Finding => {
-    const waiting = edges.filter((edge) => edge.need === need);
-    const ids = listSome(waiting.map((task) => task.id), 3);
-    const fate = { failed: "failed", dead: "is dead" }[waiting[0]!.need_state] ?? "was cancelled";
-    const problem = `${ids} ${waiting.length === 1 ? "waits" : "wait"} for ${need}, which ${fate}`;
-    return { kind: "blocked", ...about(waiting[0]!), since: null, problem, next: `requeue ${need}` };
+  const concerns = [...new Set(edges.map((edge) => edge.need))].map((task_id): Concern => {
+    const waiting = edges.filter((edge) => edge.need === task_id);
+    return {
+      kind: "blocked",
+      ...about(waiting[0]!),
+      since: null,
+      cause: "holds_others",
+      facts: { task_id, state: waiting[0]!.need_state, waiting: waiting.map((task) => task.id) },
+      action: { kind: "requeue", task_id },
+    };
   });
   const selfReviews = await tx.all<TaskRow>(
     `SELECT * FROM tasks WHERE state = 'blocked' AND blockers = 0 LIMIT ${MOST_OF_A_KIND + 1}`,
   );
   for (const task of selfReviews) {
-    const problem = `${task.id} reviews ${task.agent}'s own work, so ${task.agent} may not take it`;
-    findings.push({ kind: "blocked", ...about(task), problem, next: `requeue ${task.id} --to AGENT` });
+    const facts = { task_id: task.id, agent: task.agent };
+    const action: Action = { kind: "reassign", task_id: task.id };
+    concerns.push({ kind: "blocked", ...about(task), cause: "self_review", facts, action });
   }
-  return firstFew(findings);
+  return firstFew(concerns);
 }
 
-async function neglectOf(tx: Tx, caller: Caller, agent: AgentRow): Promise<Finding[]> {
-  const { name } = agent;
-  const queue = await queueOf(tx, name);
-  if ((queue.queued === 0 && agent.unread === 0) || queue.claimed > 0) return [];
-  const { rules } = launchRulesOf(caller, name);
-  const decision = rules && decideLaunch(await launchFactsOf(tx, agent, rules, { manual: false }));
+async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Concern[]> {
+  const agent = row.name;
+  const queue = await queueOf(tx, agent);
+  if ((queue.queued === 0 && row.unread === 0) || await leaseCount(tx, queue) > 0) return [];
+  const { rules } = launchRulesOf(caller, agent);
+  const decision = rules && decideLaunch(await launchFactsOf(tx, row, rules, { manual: false }));
   if (decision?.cause === "loop_breaker") {
-    const problem = `${name} is not launched: ${decision.reason}`;
-    return [{ kind: "breaker", agent: name, problem, next: `runs ${name}` }];
+    const facts = { agent, reason: { cause: decision.cause, facts: decision.facts } };
+    return [{ kind: "breaker", ...ABOUT_NOTHING, agent, cause: "breaker", facts, action: decision.action! }];
   }
-  const [head] = await headOfQueue(tx, name, 1);
-  // A grace ends by itself, and a spent budget has a finding of its own.
-  if (!head || decision?.cause === "grace" || await spentAccount(tx, name)) return [];
-  const { why, next, stalled } = await explainTask(tx, caller, head);
-  if (!stalled) return [];
-  const waiting = `${plural(queue.queued, "task")} ${queue.queued === 1 ? "waits" : "wait"}`;
-  return [{
-    kind: "unserved",
-    ...about(head),
-    since: iso(queue.waiting_since),
-    problem: why.replace(`. Next: ${next}`, "").replace("It is queued", waiting),
-    next: next.slice(caller.program.length + 1),
-  }];
+  const [head] = await headOfQueue(tx, agent, 1);
+  // A grace ends by itself, and a spent budget has a concern of its own.
+  if (!head || decision?.cause === "grace" || await spentAccount(tx, agent)) return [];
+  const why = await explainTask(tx, caller, head);
+  if (!why.stalled) return [];
+  const [since, facts] = [iso(queue.waiting_since), { tasks: queue.queued, why }];
+  return [{ kind: "unserved", ...about(head), since, cause: "unserved", facts, action: why.action }];
 }
 
-async function spentBudgets(tx: Tx): Promise<Finding[]> {
+async function spentBudgets(tx: Tx): Promise<Concern[]> {
   return (await spentAccounts(tx)).map((account) => ({
     kind: "budget",
+    ...ABOUT_NOTHING,
     agent: account.name,
-    problem: `${account.name} takes no more work: ${describeSpent(account)}`,
-    next: `budget ${account.name} --reset`,
+    cause: "budget_spent",
+    facts: { agent: account.name, cap: spentCap(account) },
+    action: { kind: "reset_budget", agent: account.name },
   }));
 }

@@ -1,14 +1,14 @@
 // Reading tasks, queues and the journal.
 import * as v from "valibot";
-import { BusError } from "../../base/errors.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import { dependenciesOf } from "../tasks/dependencies.ts";
-import { agentName, positive, sequence, taskId } from "../schemas.ts";
-import { type EventRow, lastEventSeq, presentEvent } from "../journal.ts";
-import { operation } from "../operation.ts";
 import { listPresence } from "../agents/presence.ts";
+import { lastEventSeq, readEvents } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { Refusal } from "../refusal.ts";
+import { agentName, positive, sequence, taskId } from "../schemas.ts";
+import { dependenciesOf } from "../tasks/dependencies.ts";
 import { allQueues, payloadOf, requireTask, resultOf, type ResultRow } from "../tasks/rows.ts";
 import { explainTask, isFinishedOrStuck } from "./why.ts";
 
@@ -23,8 +23,8 @@ export const result = operation({
     const task = await requireTask(tx, caller, input.task_id);
     const found = await resultOf(tx, task);
     if (!found) {
-      const { why } = await explainTask(tx, caller, task);
-      throw new BusError("conflict", `${task.id} has no result (${task.state}). ${why}`);
+      const facts = { task_id: task.id, state: task.state, why: await explainTask(tx, caller, task) };
+      throw new Refusal({ cause: "no_result", facts });
     }
     return {
       task_id: task.id,
@@ -65,13 +65,11 @@ export const show = operation({
       "SELECT * FROM results WHERE task_seq = ? ORDER BY seq",
       task.seq,
     );
-    const { why, next } = await explainTask(tx, caller, task);
     return {
       task_id: task.id,
       agent: task.agent,
       status: task.state,
-      why,
-      next,
+      explanation: await explainTask(tx, caller, task),
       sender: task.sender,
       priority: task.priority,
       attempts: task.attempts,
@@ -140,12 +138,13 @@ async function latestEvents(
   since?: number,
 ) {
   const terms = Object.entries(filter).filter(([, value]) => value !== undefined);
-  const rows = await tx.all<EventRow>(
-    `SELECT * FROM events WHERE ${terms.map(([column]) => `${column} = ? AND `).join("")}seq > ?
+  const rows = await readEvents(
+    tx,
+    `WHERE ${terms.map(([column]) => `${column} = ? AND `).join("")}seq > ?
      ORDER BY seq ${since === undefined ? "DESC" : "ASC"} LIMIT ?`,
     ...terms.map(([, value]) => value),
     since ?? 0,
     limit,
   );
-  return (since === undefined ? rows.reverse() : rows).map(presentEvent);
+  return since === undefined ? rows.reverse() : rows;
 }

@@ -2,18 +2,17 @@
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import { recentActivity } from "./activity.ts";
 import { allAgents } from "../agents/addresses.ts";
-import { needsAttention } from "./attention.ts";
+import { listPresence } from "../agents/presence.ts";
 import { budgetOf } from "../budgets/budgets.ts";
-import { isBusPaused } from "../runs/pause.ts";
 import { lastEventSeq } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { listPresence } from "../agents/presence.ts";
-import { openRunOf } from "../runs/rows.ts";
-import { presentRun } from "../runs/runs.ts";
+import { isBusPaused } from "../runs/pause.ts";
+import { openRunOf, presentRun } from "../runs/rows.ts";
 import { supervisedHosts } from "../runs/supervisors.ts";
 import { allQueues, type QueueRow, TASK_STATES, type TaskRow, type TaskState } from "../tasks/rows.ts";
+import { recentActivity } from "./activity.ts";
+import { needsAttention } from "./attention.ts";
 
 const MOST_HELD_SHOWN = 5;
 
@@ -35,7 +34,7 @@ export const overview = operation({
         backoff_until: row && row.backoff_until > tx.now ? iso(row.backoff_until) : null,
         unread: row?.unread ?? 0,
         queue: countsOf(queues.filter((queue) => queue.agent === agent)),
-        holding: claimed.filter((task) => task.agent === agent).slice(0, MOST_HELD_SHOWN).map(presentClaim),
+        holding: claimed.filter((task) => task.holder === agent).slice(0, MOST_HELD_SHOWN).map(presentClaim),
         run: run ? presentRun(run) : null,
         budget: await budgetOf(tx, agent),
       });

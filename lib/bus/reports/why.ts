@@ -1,49 +1,95 @@
-// "Why is this stuck?": one true sentence about a task, and the command that would move it.
+// "Why is this stuck?": the one true cause of a task's state, and the action that would move it.
 import { sameHost } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
-import { listSome, plural } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { isListening } from "../agents/presence.ts";
-import { describeSpent, spentAccount } from "../budgets/accounts.ts";
-import { findFallback } from "../budgets/fallback.ts";
+import { spentAccount, spentCap } from "../budgets/accounts.ts";
+import { type Fallback, findFallback } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
+import type { Action, Caused, LaunchReason, SpentCap } from "../causes.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
 import { supervisedHosts } from "../runs/supervisors.ts";
-import { dependenciesOf, hasStuckDependency, replacementOf, stuckUpstream } from "../tasks/dependencies.ts";
+import { dependenciesOf, hasStuckDependency, stuckUpstream } from "../tasks/dependencies.ts";
 import { reviewedWorkOf } from "../tasks/reviews.ts";
-import type { TaskRow } from "../tasks/rows.ts";
+import type { TaskRow, TaskState } from "../tasks/rows.ts";
 
-export interface Explanation {
-  /** The sentence, followed by the command. */
-  why: string;
-  /** The command alone. */
-  next: string;
+const MOST_NEEDS_NAMED = 8;
+
+/** The causes for a queued task. */
+export interface QueuedCauses {
+  delayed: { agent: string; until: string };
+  budget_spent: { agent: string; cap: SpentCap; fallback: Fallback };
+  listening: { agent: string; grace?: LaunchReason };
+  busy: { agent: string; reason: LaunchReason };
+  broken_entry: { agent: string };
+  no_launch_block: { agent: string; has_roster: boolean };
+  launch_held: { agent: string; reason: LaunchReason; supervised: boolean; host?: string };
+  no_supervisor: { agent: string; host?: string };
+  launching: { agent: string; host?: string };
+}
+
+export interface OtherCauses {
+  done: Record<never, never>;
+  failed: { replaced_by: string | null };
+  cancelled: { replaced_by: string | null };
+  dead: { attempts: number; last_run?: { log: string; host: string } };
+  claimed: { holder: string; attempt: number; until: string; run?: string };
+  self_review: { agent: string; work: string };
+  waiting: { needs: { task_id: string; state: TaskState }[]; count: number };
+  /** A `blocked` task upstream is stuck because it is a review in its author's queue. */
+  stuck_upstream: { task_id: string; state: TaskState; is_direct: boolean };
+}
+
+type Cause = Caused<QueuedCauses & OtherCauses>;
+
+export type Why = Cause & {
+  action: Action;
   /** Nobody is listening and nothing will launch the agent now, or something has failed. */
   stalled: boolean;
-}
+};
 
-/** `command` lacks the program's name. */
-interface Finding {
-  sentence: string;
-  command: string;
-  stalled: boolean;
-}
+const moving = (cause: Cause, action: Action): Why => ({ ...cause, action, stalled: false });
+const stalled = (cause: Cause, action: Action): Why => ({ ...cause, action, stalled: true });
 
-export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Explanation> {
-  const { sentence, command, stalled } = await examine(tx, caller, task);
-  const next = `${caller.program} ${command}`;
-  return { why: `${sentence}. Next: ${next}`, next, stalled };
+export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
+  const { id: task_id, state, attempts, replaced_by } = task;
+  const lastRun = async () => task.run_id === null ? undefined : await findRun(tx, task.run_id);
+  switch (state) {
+    case "done":
+      return moving({ cause: "done", facts: {} }, { kind: "read_result", task_id });
+    case "failed":
+    case "cancelled":
+      return stalled(
+        { cause: state, facts: { replaced_by } },
+        replaced_by ? { kind: "show", task_id: replaced_by } : { kind: "requeue", task_id },
+      );
+    case "dead": {
+      const run = await lastRun();
+      const facts = { attempts, last_run: run && { log: run.log, host: run.host } };
+      return stalled({ cause: "dead", facts }, { kind: "requeue", task_id });
+    }
+    case "claimed": {
+      const run = await lastRun();
+      const until = iso(run?.timeout_at ?? task.lease_deadline!);
+      const facts = { holder: task.holder!, attempt: attempts, until, run: run?.id };
+      return moving({ cause: "claimed", facts }, { kind: "await_result", task_id });
+    }
+    case "blocked":
+      return explainBlocked(tx, task);
+    case "queued":
+      return explainQueued(tx, caller, task);
+  }
 }
 
 /** The explanation, if the task will not move as things stand. */
-export async function warningAbout(tx: Tx, caller: Caller, task: TaskRow): Promise<string | null> {
+export async function obstacleTo(tx: Tx, caller: Caller, task: TaskRow): Promise<Why | null> {
   // Looking all the way upstream at every push would make a long chain take quadratic time.
   if (task.state === "blocked" && task.blockers > 0 && !await hasStuckDependency(tx, task)) return null;
-  const { why, stalled } = await explainTask(tx, caller, task);
-  return stalled ? why : null;
+  const why = await explainTask(tx, caller, task);
+  return why.stalled ? why : null;
 }
 
 /** Whether the task will stay as it is until someone steps in. */
@@ -52,114 +98,64 @@ export async function isFinishedOrStuck(tx: Tx, task: TaskRow): Promise<boolean>
   return task.state !== "queued" && task.state !== "claimed";
 }
 
-const moving = (sentence: string, command: string): Finding => ({ sentence, command, stalled: false });
-const stalled = (sentence: string, command: string): Finding => ({ sentence, command, stalled: true });
-
-async function examine(tx: Tx, caller: Caller, task: TaskRow): Promise<Finding> {
-  const { id } = task;
-  switch (task.state) {
-    case "done":
-      return moving("It is done", `result ${id}`);
-    case "failed": {
-      const successor = await replacementOf(tx, task);
-      if (successor) return stalled(`It failed, and was replaced by ${successor}`, `show ${successor}`);
-      return stalled("It failed, and its result says why", `requeue ${id}`);
-    }
-    case "cancelled": {
-      const successor = await replacementOf(tx, task);
-      if (successor) return stalled(`It was cancelled and replaced by ${successor}`, `show ${successor}`);
-      return stalled("It was cancelled", `requeue ${id}`);
-    }
-    case "dead": {
-      const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
-      const lastRun = run ? `; the last run's log is ${run.log} on ${run.host}` : "";
-      return stalled(
-        `It is dead: ${plural(task.attempts, "attempt")} ended with no result${lastRun}`,
-        `requeue ${id}`,
-      );
-    }
-    case "claimed": {
-      const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
-      const until = run
-        ? `run ${run.id} ends, which times out at ${iso(run.timeout_at)}`
-        : iso(task.lease_deadline);
-      return moving(
-        `It is claimed by ${task.holder} (attempt ${task.attempts}) until ${until}`,
-        `result ${id} --wait`,
-      );
-    }
-    case "blocked":
-      return examineBlocked(tx, task);
-    case "queued":
-      return examineQueued(tx, caller, task);
-  }
-}
-
-async function examineBlocked(tx: Tx, task: TaskRow): Promise<Finding> {
+async function explainBlocked(tx: Tx, task: TaskRow): Promise<Why> {
   if (task.blockers === 0) {
-    const work = await reviewedWorkOf(tx, task, task.agent);
-    return stalled(
-      `It is blocked because ${task.agent} wrote ${work} and may not review it`,
-      `requeue ${task.id} --to AGENT`,
-    );
+    const facts = { agent: task.agent, work: (await reviewedWorkOf(tx, task, task.agent))! };
+    return stalled({ cause: "self_review", facts }, { kind: "reassign", task_id: task.id });
   }
   const waiting = (await dependenciesOf(tx, task)).filter((need) => need.state !== "done");
   const stuck = await stuckUpstream(tx, task);
   if (!stuck) {
-    const needs = listSome(waiting.map((need) => `${need.id} (${need.state})`));
-    return moving(`It is blocked on ${needs}`, `show ${waiting[0]?.id}`);
+    const needs = waiting.slice(0, MOST_NEEDS_NAMED).map(({ id, state }) => ({ task_id: id, state }));
+    const facts = { needs, count: waiting.length };
+    return moving({ cause: "waiting", facts }, { kind: "show", task_id: waiting[0]?.id ?? task.id });
   }
-  const route = waiting.some((need) => need.seq === stuck.seq) ? "" : ", further upstream";
-  const isSelfReview = stuck.state === "blocked";
+  const { id: task_id, state, seq } = stuck;
   return stalled(
-    `It is blocked on ${stuck.id}${route}, which is ${
-      isSelfReview ? "a review in its author's queue" : stuck.state
-    }`,
-    `requeue ${stuck.id}${isSelfReview ? " --to AGENT" : ""}`,
+    {
+      cause: "stuck_upstream",
+      facts: { task_id, state, is_direct: waiting.some((need) => need.seq === seq) },
+    },
+    { kind: state === "blocked" ? "reassign" : "requeue", task_id },
   );
 }
 
-async function examineQueued(tx: Tx, caller: Caller, { id, agent }: TaskRow): Promise<Finding> {
-  const queued = `It is queued for ${agent}`;
+async function explainQueued(tx: Tx, caller: Caller, { id, agent, not_before }: TaskRow): Promise<Why> {
+  const awaitResult: Action = { kind: "await_result", task_id: id };
   const spent = await spentAccount(tx, agent);
   if (spent) {
-    const { to, obstacle = `handing it to ${to} would be a self-review` } = await findFallback(tx, agent);
-    return stalled(`${queued}, but ${describeSpent(spent)} and ${obstacle}`, `budget ${agent} --reset`);
+    const facts = { agent, cap: spentCap(spent), fallback: await findFallback(tx, agent) };
+    return stalled({ cause: "budget_spent", facts }, { kind: "reset_budget", agent });
+  }
+  if (not_before !== null) {
+    return moving({ cause: "delayed", facts: { agent, until: iso(not_before) } }, awaitResult);
   }
   const listening = await isListening(tx, agent);
   const { rules, problem } = launchRulesOf(caller, agent);
-  const idle = `${queued}, but nobody is listening and`;
   if (!rules) {
-    if (listening) return moving(`${queued}, which is listening`, `result ${id} --wait`);
+    if (listening) return moving({ cause: "listening", facts: { agent } }, awaitResult);
     // Whoever launched it has another roster than this caller.
     const run = await openRunOf(tx, agent);
-    if (run) return moving(`${queued}, which is busy: run ${run.id} is open`, `runs ${agent}`);
-    if (problem) return stalled(`${idle} its roster entry is broken`, `wake ${agent} --dry-run`);
-    const where = caller.roster.length > 0 ? "in the roster" : "(there is no roster here)";
-    return stalled(`${idle} it has no launch block ${where}`, `claim ${agent}`);
+    if (run) {
+      const reason: LaunchReason = { cause: "run_open", facts: { run: run.id } };
+      return moving({ cause: "busy", facts: { agent, reason } }, { kind: "list_runs", agent });
+    }
+    if (problem) return stalled({ cause: "broken_entry", facts: { agent } }, { kind: "check_launch", agent });
+    const facts = { agent, has_roster: caller.roster.length > 0 };
+    return stalled({ cause: "no_launch_block", facts }, { kind: "claim", agent });
   }
-  const decision = decideLaunch(
-    await launchFactsOf(tx, (await findAgent(tx, agent))!, rules, { manual: false }),
-  );
-  const { verdict, cause, reason, remedy = `wake ${agent}` } = decision;
-  if (verdict === "BUSY") return moving(`${queued}, which is busy: ${reason}`, remedy);
+  const known = await launchFactsOf(tx, (await findAgent(tx, agent))!, rules, { manual: false });
+  const { verdict, until: _until, action = { kind: "wake", agent }, ...reason } = decideLaunch(known);
+  if (verdict === "BUSY") return moving({ cause: "busy", facts: { agent, reason } }, action);
   if (listening) {
-    return moving(
-      `${queued}, which is listening${cause === "grace" ? `: ${reason}` : ""}`,
-      `result ${id} --wait`,
-    );
+    const grace = reason.cause === "grace" ? reason : undefined;
+    return moving({ cause: "listening", facts: { agent, grace } }, awaitResult);
   }
   const { host } = rules;
   const supervised = (await supervisedHosts(tx)).some((name) => host === undefined || sameHost(name, host));
-  const noSupervisor = host
-    ? `only ${host} launches it, where no supervisor is running`
-    : "no supervisor is running";
   if (verdict !== "LAUNCH") {
-    return stalled(`${idle} ${reason}${supervised ? "" : `; also, ${noSupervisor}`}`, remedy);
+    return stalled({ cause: "launch_held", facts: { agent, reason, supervised, host } }, action);
   }
-  if (!supervised) return stalled(`${idle} ${noSupervisor}`, "supervise");
-  return moving(
-    `${queued}, which the supervisor${host ? ` on ${host}` : ""} is about to launch`,
-    `result ${id} --wait`,
-  );
+  if (!supervised) return stalled({ cause: "no_supervisor", facts: { agent, host } }, { kind: "supervise" });
+  return moving({ cause: "launching", facts: { agent, host } }, awaitResult);
 }

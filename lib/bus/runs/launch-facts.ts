@@ -2,13 +2,13 @@ import { harnessOf } from "../../base/names.ts";
 import { HOUR, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
-import { describeSpent, spentAccount } from "../budgets/accounts.ts";
-import { type Caller, type LaunchRules, rosterEntry } from "../caller.ts";
-import { isBusPaused } from "./pause.ts";
-import type { LaunchFacts } from "./launch-decision.ts";
 import { presenceOf } from "../agents/presence.ts";
-import { openRunOf } from "./rows.ts";
-import { queueOf } from "../tasks/rows.ts";
+import { spentAccount, spentCap } from "../budgets/accounts.ts";
+import { type Caller, type LaunchRules, rosterEntry } from "../caller.ts";
+import { leaseCount, queueOf, readyCount } from "../tasks/rows.ts";
+import type { LaunchFacts } from "./launch-decision.ts";
+import { isBusPaused } from "./pause.ts";
+import { openRunsOf, type RunRow } from "./rows.ts";
 
 /** The agent's own launch block, else its harness's. A broken entry inherits nothing: it may have had its own. */
 export function launchRulesOf(caller: Caller, agent: string): { rules?: LaunchRules; problem?: string } {
@@ -17,40 +17,81 @@ export function launchRulesOf(caller: Caller, agent: string): { rules?: LaunchRu
   return { rules: entry?.launch, problem: entry?.problem };
 }
 
+export interface Asker {
+  host?: string;
+  manual: boolean;
+}
+
+/** For an ordinary launch, in which the agent reads its messages and claims for itself. */
 export async function launchFactsOf(
   tx: Tx,
   agent: AgentRow,
   rules: LaunchRules,
-  asker: { host?: string; manual: boolean },
+  asker: Asker,
 ): Promise<LaunchFacts> {
   const queue = await queueOf(tx, agent.name);
+  const open = await openRunsOf(tx, agent.name);
+  const queuedTasks = await readyCount(tx, queue);
   const message = await oldestWakingMessage(tx, agent, rules);
   const facts: LaunchFacts = {
-    agent: agent.name,
-    now: tx.now,
-    rules,
-    host: asker.host,
-    manual: asker.manual,
-    openRun: (await openRunOf(tx, agent.name))?.id,
-    holdsLease: queue.claimed > 0,
-    queuedTasks: queue.queued,
+    ...unhindered(tx, agent, rules, asker),
+    openRun: (open.find((run) => run.task_id === null) ?? runInLastSlot(open, rules))?.id,
+    // Each of its open runs holds the lease on the task that it was begun for.
+    holdsLease: await leaseCount(tx, queue) > open.length,
+    queuedTasks,
     wakingMessage: message && (message.broadcast_id === null ? "notification" : "broadcast"),
-    signalSince: Math.min(queue.queued > 0 ? queue.waiting_since : NEVER, message?.at ?? NEVER),
-    alive: false,
-    paused: false,
-    fruitlessRuns: agent.fruitless_runs,
+    signalSince: Math.min(queuedTasks > 0 ? queue.waiting_since : NEVER, message?.at ?? NEVER),
     backoffUntil: agent.backoff_until,
   };
   // The rest matters only when something waits, which for most agents, most of the time, it does not.
-  if (queue.queued === 0 && !message) return facts;
-  const spent = await spentAccount(tx, agent.name);
+  if (queuedTasks === 0 && !message) return facts;
   return {
     ...facts,
-    alive: (await presenceOf(tx, agent)).status === "alive",
-    paused: await isBusPaused(tx) ? "bus" : agent.paused === 1 && "agent",
-    spent: spent && { description: describeSpent(spent), until: spent.spent_until! },
+    ...await holdsOn(tx, agent),
+    alive: open.length === 0 && (await presenceOf(tx, agent)).status === "alive",
     breakerUntil: await breakerUntil(tx, agent.name, rules.maxWakesPerHour),
   };
+}
+
+/**
+ * For a run that is begun for one task. The task's attempts bound such runs, and no open session could take
+ * the task instead, so the back-off, the loop breaker, the grace and other leases do not hold them.
+ */
+export async function taskLaunchFactsOf(
+  tx: Tx,
+  agent: AgentRow,
+  rules: LaunchRules,
+  asker: Asker,
+): Promise<LaunchFacts> {
+  const openRun = runInLastSlot(await openRunsOf(tx, agent.name), rules)?.id;
+  return { ...unhindered(tx, agent, rules, asker), ...await holdsOn(tx, agent), openRun, queuedTasks: 1 };
+}
+
+function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual }: Asker): LaunchFacts {
+  return {
+    ...{ agent: agent.name, now: tx.now, rules, host, manual, fruitlessRuns: agent.fruitless_runs },
+    ...{
+      holdsLease: false,
+      queuedTasks: 0,
+      signalSince: NEVER,
+      alive: false,
+      paused: false,
+      backoffUntil: 0,
+    },
+  };
+}
+
+/** What holds every kind of run. */
+async function holdsOn(tx: Tx, agent: AgentRow): Promise<Pick<LaunchFacts, "paused" | "spent">> {
+  const spent = await spentAccount(tx, agent.name);
+  return {
+    paused: await isBusPaused(tx) ? "bus" : agent.paused === 1 && "agent",
+    spent: spent && { cap: spentCap(spent), until: spent.spent_until! },
+  };
+}
+
+function runInLastSlot(open: RunRow[], { maxParallel = 1 }: LaunchRules): RunRow | undefined {
+  return open[maxParallel - 1];
 }
 
 async function oldestWakingMessage(tx: Tx, agent: AgentRow, { wakeOn }: LaunchRules) {
@@ -68,7 +109,8 @@ async function oldestWakingMessage(tx: Tx, agent: AgentRow, { wakeOn }: LaunchRu
 async function breakerUntil(tx: Tx, agent: string, limit: number): Promise<number | undefined> {
   if (limit === 0) return NEVER;
   const oldestThatCounts = await tx.get<{ started_at: number }>(
-    "SELECT started_at FROM runs WHERE agent = ? AND started_at > ? ORDER BY started_at DESC LIMIT 1 OFFSET ?",
+    `SELECT started_at FROM runs WHERE agent = ? AND started_at > ? AND task_id IS NULL
+     ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
     agent,
     tx.now - HOUR,
     limit - 1,

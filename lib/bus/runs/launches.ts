@@ -4,43 +4,46 @@ import { BusError } from "../../base/errors.ts";
 import { NEVER, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, allAgents, resolveAgent } from "../agents/addresses.ts";
-import { toMicro } from "../budgets/accounts.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
-import { copyBudgets } from "../budgets/terms.ts";
+import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import type { Caller, LaunchRules } from "../caller.ts";
+import type { LaunchReason } from "../causes.ts";
 import { journal, lastEventSeq } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
-import { agentName, filledText, flag, label, positive } from "../schemas.ts";
+import { agentName, filledText, flag, label, positive, taskId } from "../schemas.ts";
+import { namedTask } from "../tasks/claim.ts";
 import { type Signals, signalsOf } from "../waits/signals.ts";
 import { decideLaunch, type LaunchDecision } from "./launch-decision.ts";
-import { launchFactsOf, launchRulesOf } from "./launch-facts.ts";
-import { findRun, LOCK_LEASE, type RunRow } from "./rows.ts";
+import { type Asker, launchFactsOf, launchRulesOf, taskLaunchFactsOf } from "./launch-facts.ts";
+import { openRun } from "./open.ts";
+import { dataOf, findRun, type RunRow } from "./rows.ts";
 
-export interface AgentDecision extends Omit<LaunchDecision, "until"> {
+export type AgentDecision = LaunchReason & Pick<LaunchDecision, "verdict" | "action"> & {
   agent: string;
   /** The folder that the agent registered. */
   cwd: string | null;
-  /** How long until time alone changes the answer. A span, since only the bus's clock counts. */
+  /** How long until time alone changes the answer. It is no time of day, since the asker's clock may differ. */
   retry_ms: number | null;
-}
+};
 
 export const planLaunches = operation({
   input: v.object({ host: label, agent: v.optional(agentName), manual: flag, copy_budgets: flag }),
   access: "paired",
   mode: "read",
   async run(tx, caller, input) {
-    if (input.copy_budgets) await copyBudgets(tx, caller);
+    if (input.copy_budgets) await applyRosterTerms(tx, caller);
     const agents = input.agent ? [await resolveAgent(tx, caller, input.agent)] : await allAgents(tx);
     if (tx.writable) await applyFallbacks(tx);
     const decisions: AgentDecision[] = [];
     for (const agent of agents) {
       const rules = input.agent ? requireRules(caller, agent) : launchRulesOf(caller, agent.name).rules;
-      if (rules) decisions.push(await decide(tx, agent, rules, input));
+      if (rules) decisions.push(await decideOrdinary(tx, agent, rules, input));
     }
     return { decisions, seq: await lastEventSeq(tx) };
   },
 });
 
+/** The dry run of `planLaunches`, under the name that was released. */
 export const rehearseLaunches = operation({ ...planLaunches, mode: "dry-run" });
 
 /** Decides again and takes the lock in the same transaction, so that racing keepers start one run. */
@@ -53,6 +56,8 @@ export const beginRun = operation({
     keeper_pid: positive,
     keeper_birth: label,
     log: filledText(4096),
+    /** Claims this task for the run, which then needs a free slot rather than an idle agent. */
+    task_id: v.optional(taskId),
   }),
   access: { actsAs: "agent" },
   mode: "write",
@@ -67,37 +72,23 @@ export const beginRun = operation({
     const answer = { signals, fruitless_runs: agent.fruitless_runs };
     const begun = await findRun(tx, input.id);
     if (begun) return { ...answer, decision: repeatedDecision(agent, begun) };
-    const decision = await decide(tx, agent, rules, input);
-    if (decision.verdict !== "LAUNCH") return { ...answer, decision };
-    await tx.run(
-      `INSERT INTO runs (id, agent, host, reason, for_tasks, started_at, lock_until, timeout_at, keeper_pid,
-         keeper_birth, log, estimate_micro) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-      input.id,
-      agent.name,
-      input.host,
-      decision.reason,
-      Number(signals.task_count > 0),
-      tx.now,
-      tx.now + LOCK_LEASE,
-      tx.now + toMs(rules.timeoutSeconds),
-      input.keeper_pid,
-      input.keeper_birth,
-      input.log,
-      toMicro(rules.costPerRunUsd),
-    );
-    await tx.run(
-      `UPDATE agents SET last_seen = ?,
-         launched_seq = COALESCE((SELECT MAX(seq) FROM messages WHERE recipient = ?), launched_seq) WHERE name = ?`,
-      tx.now,
-      agent.name,
-      agent.name,
-    );
-    await journal(
-      tx,
-      "wake",
-      { agent: agent.name },
-      `start run ${input.id} on ${input.host} for ${decision.reason}`,
-    );
+    const task = input.task_id === undefined
+      ? undefined
+      : await namedTask(tx, caller, agent.name, input.task_id);
+    const decision = task
+      ? decisionFor(tx, agent, decideLaunch(await taskLaunchFactsOf(tx, agent, rules, input)))
+      : await decideOrdinary(tx, agent, rules, input);
+    if (decision.cause === "signal") {
+      const timeoutMs = toMs(rules.timeoutSeconds);
+      await openRun(tx, {
+        ...input,
+        agent: agent.name,
+        task,
+        signal: decision.facts,
+        timeoutMs,
+        estimateUsd: rules.costPerRunUsd,
+      });
+    }
     return { ...answer, decision };
   },
 });
@@ -112,9 +103,18 @@ function requireRules(caller: Caller, agent: AgentRow): LaunchRules {
   );
 }
 
-async function decide(tx: Tx, agent: AgentRow, rules: LaunchRules, asker: { host: string; manual: boolean }) {
-  const { until, ...decision } = decideLaunch(await launchFactsOf(tx, agent, rules, asker));
+async function decideOrdinary(
+  tx: Tx,
+  agent: AgentRow,
+  rules: LaunchRules,
+  asker: Asker,
+): Promise<AgentDecision> {
+  const decision = decideLaunch(await launchFactsOf(tx, agent, rules, asker));
   await noteRefusal(tx, agent, decision);
+  return decisionFor(tx, agent, decision);
+}
+
+function decisionFor(tx: Tx, agent: AgentRow, { until, ...decision }: LaunchDecision): AgentDecision {
   const retry_ms = until === undefined || until === NEVER ? null : until - tx.now;
   return { ...decision, agent: agent.name, cwd: agent.cwd, retry_ms };
 }
@@ -123,14 +123,14 @@ async function decide(tx: Tx, agent: AgentRow, rules: LaunchRules, asker: { host
 async function noteRefusal(
   tx: Tx,
   agent: AgentRow,
-  { verdict, cause, reason }: LaunchDecision,
+  { verdict, until: _until, action: _action, ...reason }: LaunchDecision,
 ): Promise<void> {
   if (verdict === "NOT_HERE" || verdict === "HELD" || verdict === "BUSY") return;
-  const refusal = verdict === "REFUSED" ? cause : null;
+  const refusal = verdict === "REFUSED" ? reason.cause : null;
   if (refusal === agent.refusal) return;
   requireWrite(tx);
   await tx.run("UPDATE agents SET refusal = ? WHERE name = ?", refusal, agent.name);
-  if (refusal) await journal(tx, "wake", { agent: agent.name }, `refused because ${reason}`);
+  if (refusal) await journal(tx, "wake", { agent: agent.name }, { phase: "refused", reason });
 }
 
 /** The keeper asks again because the answer was lost. */
@@ -139,7 +139,7 @@ function repeatedDecision(agent: AgentRow, run: RunRow): AgentDecision {
   return {
     verdict: "LAUNCH",
     cause: "signal",
-    reason: run.reason,
+    facts: dataOf(run).signal ?? { tasks: run.for_tasks },
     agent: agent.name,
     cwd: agent.cwd,
     retry_ms: null,

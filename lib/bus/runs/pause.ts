@@ -1,11 +1,11 @@
-// A person's hand on the launches: pause, resume and stop.
+// Pause, resume and stop.
 import * as v from "valibot";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import { agentName } from "../schemas.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { openRunOf, requestStop } from "./rows.ts";
+import { agentName } from "../schemas.ts";
+import { openRunsOf, requestStop } from "./rows.ts";
 
 export const pause = operation({
   input: v.object({ agent: v.optional(agentName) }),
@@ -31,7 +31,7 @@ export const resume = operation({
       await tx.run(lift);
       await tx.run("DELETE FROM settings WHERE name = 'paused'");
     }
-    await journal(tx, "resume", { agent });
+    await journal(tx, "resume", { agent }, {});
     return { agent, bus_paused: await isBusPaused(tx) };
   },
 });
@@ -43,9 +43,9 @@ export const stop = operation({
   async run(tx, caller, input) {
     const agent = await resolveAddress(tx, caller, input.agent);
     await pauseLaunches(tx, agent);
-    const run = await openRunOf(tx, agent);
-    if (run) await requestStop(tx, run, "the operator stopped it");
-    return { agent, run: run?.id ?? null };
+    const open = await openRunsOf(tx, agent);
+    for (const run of open) await requestStop(tx, run, { cause: "operator" });
+    return { agent, run: open[0]?.id ?? null };
   },
 });
 
@@ -57,5 +57,5 @@ async function pauseLaunches(tx: Tx, agent: string | null): Promise<void> {
   const changed = agent
     ? await tx.run("UPDATE agents SET paused = 1 WHERE name = ? AND paused = 0", agent)
     : await tx.run("INSERT INTO settings (name, value) VALUES ('paused', '1') ON CONFLICT (name) DO NOTHING");
-  if (changed > 0) await journal(tx, "pause", { agent });
+  if (changed > 0) await journal(tx, "pause", { agent }, {});
 }

@@ -1,19 +1,31 @@
-import { MINUTE, SECOND } from "../../base/time.ts";
+import { iso, MINUTE, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
+import { toUsd } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
+import type { LaunchSignal, RunOutcome, RunTally, StopCause } from "../causes.ts";
 import { journal } from "../journal.ts";
 
 /** How long the wake lock lasts without a renewal. */
 export const LOCK_LEASE = 15 * SECOND;
 const BACKOFF_STEPS = [30 * SECOND, 15 * MINUTE, 60 * MINUTE, 360 * MINUTE];
 
-export type RunOutcome = "ok" | "idle" | "failed" | "timeout" | "stopped" | "lost" | "not_started";
+/** What is known about a run besides its columns, stored as JSON. Format 1 has sentences in its place. */
+export interface RunData {
+  signal?: LaunchSignal;
+  stop?: StopCause;
+  tally?: RunTally;
+}
 
 export interface RunRow {
   seq: number;
   id: string;
   agent: string;
   host: string;
+  /** Set if it was begun for this one task. An ordinary run claims for itself. */
+  task_id: string | null;
+  /** Tells apart the runs that one agent has at once, from 0. */
+  slot: number;
+  data: string | null;
   reason: string;
   /** 1 if a task was waiting at the start, so that settling nothing is a fault. */
   for_tasks: number;
@@ -41,12 +53,20 @@ export function findRun(tx: Tx, id: string): Promise<RunRow | undefined> {
   return tx.get<RunRow>("SELECT * FROM runs WHERE id = ?", id);
 }
 
-export function openRunOf(tx: Tx, agent: string): Promise<RunRow | undefined> {
-  return tx.get<RunRow>("SELECT * FROM runs WHERE agent = ? AND ended_at IS NULL", agent);
+export function openRunsOf(tx: Tx, agent: string): Promise<RunRow[]> {
+  return tx.all<RunRow>("SELECT * FROM runs WHERE agent = ? AND ended_at IS NULL ORDER BY slot", agent);
+}
+
+export async function openRunOf(tx: Tx, agent: string): Promise<RunRow | undefined> {
+  return (await openRunsOf(tx, agent))[0];
+}
+
+export function dataOf(run: RunRow): RunData {
+  return JSON.parse(run.data ?? "{}");
 }
 
 export function allOpenRuns(tx: Tx): Promise<RunRow[]> {
-  return tx.all<RunRow>("SELECT * FROM runs WHERE ended_at IS NULL ORDER BY agent");
+  return tx.all<RunRow>("SELECT * FROM runs WHERE ended_at IS NULL ORDER BY agent, slot");
 }
 
 /** The run that the caller is inside, open or ended. A run of some other bus does not count. */
@@ -55,13 +75,40 @@ export async function callersRun(tx: Tx, caller: Caller): Promise<RunRow | undef
 }
 
 /** The keeper sees the request and ends the run. */
-export async function requestStop(tx: Tx, run: RunRow, reason: string): Promise<void> {
+export async function requestStop(tx: Tx, run: RunRow, stop: StopCause): Promise<void> {
   if (run.ended_at !== null || run.stop_reason !== null) return;
-  await tx.run("UPDATE runs SET stop_reason = ? WHERE seq = ?", reason, run.seq);
-  await journal(tx, "stop", { agent: run.agent }, `run ${run.id}: ${reason}`);
+  const data = JSON.stringify({ ...dataOf(run), stop });
+  await tx.run("UPDATE runs SET stop_reason = ?, data = ? WHERE seq = ?", stop.cause, data, run.seq);
+  await journal(tx, "stop", { agent: run.agent }, { ...stop, run: run.id });
 }
 
 /** The pause after the nth fruitless try in a row, counting from 1. */
 export function backoffMs(tries: number): number {
   return BACKOFF_STEPS[Math.min(tries, BACKOFF_STEPS.length) - 1] ?? 0;
 }
+
+export function presentRun(run: RunRow) {
+  return {
+    id: run.id,
+    agent: run.agent,
+    host: run.host,
+    task_id: run.task_id,
+    reason: run.reason,
+    outcome: run.outcome ?? "running" as const,
+    detail: run.detail,
+    started_at: iso(run.started_at),
+    ended_at: iso(run.ended_at),
+    seconds: run.ended_at === null ? null : (run.ended_at - run.started_at) / 1000,
+    settled: run.settled,
+    /** Null when it is unknown. */
+    cost_usd: toUsd(run.cost_micro),
+    tokens: run.tokens,
+    stop_reason: run.stop_reason,
+    keeper_pid: run.keeper_pid,
+    agent_pid: run.agent_pid,
+    log: run.log,
+    data: dataOf(run),
+  };
+}
+
+export type RunReport = ReturnType<typeof presentRun>;

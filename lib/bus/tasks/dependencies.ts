@@ -6,8 +6,17 @@ import { changeTask, type TaskRow } from "./rows.ts";
 
 const IS_STUCK = "(t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blocked' AND t.blockers = 0))";
 
-/** How the journal's event on a replaced task begins. The new id follows. */
-export const REPLACED_BY = "replaced by ";
+export async function addDependencies(tx: Tx, task: TaskRow, needs: { task: TaskRow; isReview: boolean }[]) {
+  for (const [ordinal, need] of needs.entries()) {
+    await tx.run(
+      "INSERT INTO dependencies (task_seq, needs_seq, ordinal, is_review) VALUES (?, ?, ?, ?)",
+      task.seq,
+      need.task.seq,
+      ordinal,
+      Number(need.isReview),
+    );
+  }
+}
 
 /**
  * The state of a task that waits in `agent`'s queue. A forced or late publish can make that agent the author
@@ -23,11 +32,11 @@ export async function releaseDependants(tx: Tx, done: TaskRow): Promise<void> {
     const ready = dependant.state === "blocked" &&
       await waitingState(tx, { ...dependant, blockers }) === "queued";
     await changeTask(tx, dependant, ready ? { blockers, state: "queued" } : { blockers });
-    if (ready) await journal(tx, "unblock", dependant, `${done.id} is done`);
+    if (ready) await journal(tx, "unblock", dependant, { done: done.id });
   }
 }
 
-/** Makes the tasks that need `old` wait for `replacement`, except those that have it in hand or are done. */
+/** Makes the tasks that need `old` wait for `replacement`, except those that are already claimed or done. */
 export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow): Promise<void> {
   for (const dependant of await dependantsOf(tx, old)) {
     if (dependant.state === "claimed" || dependant.state === "done") continue;
@@ -39,7 +48,7 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
       dependant.seq,
       old.seq,
     );
-    await journal(tx, "replace", dependant, `needs ${replacement.id} instead of ${old.id}`);
+    await journal(tx, "replace", dependant, { needs: replacement.id, instead_of: old.id });
     if (old.state !== "done") continue;
     const blockers = dependant.blockers + 1;
     await changeTask(
@@ -62,16 +71,6 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
     `${replacement.id} cannot replace ${old.id} and also wait for it or for one of its dependants: ` +
       "that is a cycle. Leave those tasks out of its dependencies.",
   );
-}
-
-/** The id of the task that has replaced this one since it last settled. */
-export async function replacementOf(tx: Tx, settled: TaskRow): Promise<string | undefined> {
-  const event = await tx.get<{ detail: string }>(
-    `SELECT detail FROM events WHERE task_seq = ? AND (event IN ('cancel', 'publish') OR detail LIKE '${REPLACED_BY}%')
-     ORDER BY seq DESC LIMIT 1`,
-    settled.seq,
-  );
-  return event?.detail.startsWith(REPLACED_BY) ? event.detail.slice(REPLACED_BY.length) : undefined;
 }
 
 export function dependenciesOf(tx: Tx, task: TaskRow): Promise<(TaskRow & { is_review: number })[]> {

@@ -3,7 +3,7 @@ import type { TaskRow } from "./rows.ts";
 
 const MAX_INLINE_INPUT_BYTES = 1024 * 1024;
 
-export interface TaskInput {
+export interface DependencyResult {
   task_id: string;
   author: string;
   /** Left out when the inputs are too large together; read it as that task's result. */
@@ -11,15 +11,15 @@ export interface TaskInput {
 }
 
 /** The results of the tasks that this one needs. */
-export async function inputsOf(tx: Tx, task: TaskRow): Promise<TaskInput[]> {
+export async function dependencyResults(tx: Tx, task: TaskRow): Promise<DependencyResult[]> {
   const from = `FROM dependencies d JOIN tasks t ON t.seq = d.needs_seq JOIN results r ON r.seq = t.result_seq
      WHERE d.task_seq = ? ORDER BY d.ordinal`;
-  const sized = await tx.all<TaskInput & { bytes: number }>(
+  const sized = await tx.all<DependencyResult & { bytes: number }>(
     `SELECT t.id AS task_id, r.author, r.bytes ${from}`,
     task.seq,
   );
   if (sized.length === 0 || sized.reduce((sum, input) => sum + input.bytes, 0) > MAX_INLINE_INPUT_BYTES) {
     return sized.map(({ task_id, author }) => ({ task_id, author }));
   }
-  return tx.all<TaskInput>(`SELECT t.id AS task_id, r.author, r.content ${from}`, task.seq);
+  return tx.all<DependencyResult>(`SELECT t.id AS task_id, r.author, r.content ${from}`, task.seq);
 }

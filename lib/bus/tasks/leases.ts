@@ -2,14 +2,12 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { iso, toMs } from "../../base/time.ts";
-import { plural } from "../../base/words.ts";
-import type { Tx } from "../../store/store.ts";
-import { DEFAULT_LEASE_SECONDS, newLease, runInProgress } from "./claim.ts";
-import { waitingState } from "./dependencies.ts";
-import { leaseSeconds, positive, taskId } from "../schemas.ts";
 import { journal } from "../journal.ts";
-import { tellSender } from "../messages/mailbox.ts";
 import { operation } from "../operation.ts";
+import { leaseSeconds, positive, taskId } from "../schemas.ts";
+import { DEFAULT_LEASE_SECONDS, mayTake, runInProgress } from "./claim.ts";
+import { waitingState } from "./dependencies.ts";
+import { leaseColumns, returnTask } from "./lifecycle.ts";
 import { changeTask, requireTask, type TaskRow } from "./rows.ts";
 
 export const extend = operation({
@@ -25,7 +23,7 @@ export const extend = operation({
     requireClaim(held, { attempt: input.attempt });
     const run = await runInProgress(tx, caller);
     if (
-      held.state !== "claimed" && (held.holder !== held.agent || await waitingState(tx, held) === "blocked")
+      held.state !== "claimed" && (!mayTake(held, held.holder!) || await waitingState(tx, held) === "blocked")
     ) {
       throw new BusError(
         "conflict",
@@ -39,10 +37,10 @@ export const extend = operation({
       held,
       held.state === "claimed"
         ? { lease_deadline: Math.max(held.lease_deadline!, tx.now + toMs(input.lease_seconds)) }
-        : { state: "claimed", ...newLease(tx, run, input.lease_seconds) },
+        : leaseColumns(tx, { holder: held.holder!, run, seconds: input.lease_seconds }),
     );
     const lease_deadline = iso(task.lease_deadline!);
-    await journal(tx, "extend", task, `attempt ${task.attempts} until ${lease_deadline}`);
+    await journal(tx, "extend", task, { attempt: task.attempts, until: lease_deadline });
     return { task_id: task.id, attempt: task.attempts, lease_deadline, run: task.run_id };
   },
 });
@@ -55,7 +53,7 @@ export const release = operation({
   async run(tx, caller, input) {
     const task = await requireTask(tx, caller, input.task_id);
     requireClaim(task, { attempt: input.attempt });
-    if (task.state === "claimed") await endLease(tx, task, "its holder gave it back");
+    if (task.state === "claimed") await returnTask(tx, task, { cause: "released" });
     return { task_id: task.id };
   },
 });
@@ -76,13 +74,4 @@ export function requireClaim(task: TaskRow, { agent, attempt }: { agent?: string
   if ((attempt ?? task.attempts) !== task.attempts || (agent ?? task.holder) !== task.holder) {
     refuse(`the latest claim is attempt ${task.attempts}, by ${task.holder}`);
   }
-}
-
-export async function endLease(tx: Tx, held: TaskRow, cause: string): Promise<void> {
-  const dies = held.attempts >= held.last_attempt;
-  const task = await changeTask(tx, held, { state: dies ? "dead" : "queued", lease_deadline: null });
-  await journal(tx, "expire", task, `attempt ${task.attempts}: ${cause}`);
-  if (!dies) return;
-  await journal(tx, "dead", task, `after ${plural(task.attempts, "attempt")}`);
-  await tellSender(tx, task);
 }

@@ -3,17 +3,15 @@ import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
-import type { Caller } from "../caller.ts";
-import { releaseDependants } from "./dependencies.ts";
-import { agentName, dollars, filledText, flag, MAX_TEXT_BYTES, positive, taskId } from "../schemas.ts";
-import { journal } from "../journal.ts";
-import { requireClaim } from "./leases.ts";
-import { tellSender } from "../messages/mailbox.ts";
-import { operation } from "../operation.ts";
-import { reviewedWorkOf } from "./reviews.ts";
-import { findRun } from "../runs/rows.ts";
 import { checkCapOf, recordSpending } from "../budgets/spending.ts";
-import { changeTask, isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
+import type { Caller } from "../caller.ts";
+import { operation } from "../operation.ts";
+import { findRun } from "../runs/rows.ts";
+import { agentName, dollars, filledText, flag, MAX_TEXT_BYTES, positive, taskId } from "../schemas.ts";
+import { requireClaim } from "./leases.ts";
+import { settleTask } from "./lifecycle.ts";
+import { reviewedWorkOf } from "./reviews.ts";
+import { isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
 
 export const publish = operation({
   input: v.object({
@@ -38,28 +36,13 @@ export const publish = operation({
     }
     if (force) requireForceable(caller, held);
     else requireNumberedClaim(held, agent, attempt);
-    // A claim that still stands was checked when it was made; since a lease ran out, the work may have changed.
+    // A standing claim was checked for self-review when it was made. After a lease has run out, the
+    // reviewed work may have got another author, so it is checked again.
     if (force || held.state !== "claimed") await refuseOwnWork(tx, held, agent);
 
     const status: "done" | "failed" = content.startsWith("ERROR:") ? "failed" : "done";
-    const result_seq = await tx.insert(
-      `INSERT INTO results (task_seq, attempt, author, status, forced, at, bytes, content)
-       VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-      held.seq,
-      held.attempts,
-      agent,
-      status,
-      Number(force),
-      tx.now,
-      Buffer.byteLength(content),
-      content,
-    );
-    const task = await changeTask(tx, held, { state: status, result_seq, lease_deadline: null });
-    const how = force ? "forced" : `attempt ${task.attempts}`;
-    await journal(tx, "publish", { ...task, agent }, `${status}, ${how}`);
+    const task = await settleTask(tx, held, { status, author: agent, content, forced: force });
     await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), toMicro(input.cost_usd));
-    await tellSender(tx, task);
-    if (status === "done") await releaseDependants(tx, task);
     return { task_id: task.id, status, repeated: false };
   },
 });

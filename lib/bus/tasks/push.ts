@@ -6,7 +6,7 @@ import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { warningAbout } from "../reports/why.ts";
+import { obstacleTo } from "../reports/why.ts";
 import {
   agentName,
   filledText,
@@ -16,10 +16,11 @@ import {
   taskIds,
   wholeNumber,
 } from "../schemas.ts";
-import { moveDependants, REPLACED_BY } from "./dependencies.ts";
+import { moveDependants } from "./dependencies.ts";
+import { createTask } from "./lifecycle.ts";
 import { cancelTask } from "./reroute.ts";
 import { refuseSelfReview } from "./reviews.ts";
-import { countTask, findTask, isSettled, payloadOf, requireTask, type TaskRow } from "./rows.ts";
+import { findTask, isSettled, payloadOf, requireTask, type TaskRow } from "./rows.ts";
 
 export const push = operation({
   input: v.object({
@@ -55,38 +56,18 @@ export const push = operation({
     const sender = from === undefined ? null : await resolveAuthor(tx, caller, from);
     const needs = await requireTasks(tx, caller, [...input.after, ...input.review_of]);
     const replaced = input.replaces === undefined ? undefined : await requireTask(tx, caller, input.replaces);
-    const blockers = needs.filter((need) => need.state !== "done").length;
-    const task = await insertTask(tx, {
+    const task = await createTask(tx, {
       id: input.task_id,
-      agent,
-      pushed_to: agent,
+      queue: agent,
+      payload: input.payload,
       sender,
       sender_machine: caller.machine ?? null,
-      state: blockers > 0 ? "blocked" : "queued",
       priority: input.priority,
       max_attempts: input.max_attempts,
-      attempts: 0,
-      last_attempt: input.max_attempts,
-      blockers,
-      created_at: tx.now,
-      updated_at: tx.now,
-    }, input.payload);
-    for (const [ordinal, need] of needs.entries()) {
-      await tx.run(
-        "INSERT INTO dependencies (task_seq, needs_seq, ordinal, is_review) VALUES (?, ?, ?, ?)",
-        task.seq,
-        need.seq,
-        ordinal,
-        Number(input.review_of.includes(need.id)),
-      );
-    }
-    const notes = [sender && `from ${sender}`, replaced && `replaces ${replaced.id}`];
-    await journal(tx, "push", task, notes.filter(Boolean).join(", "));
-    if (replaced) {
-      await moveDependants(tx, replaced, task);
-      if (isSettled(replaced)) await journal(tx, "replace", replaced, REPLACED_BY + task.id);
-      else await cancelTask(tx, caller, replaced, REPLACED_BY + task.id);
-    }
+      needs: needs.map((need) => ({ task: need, isReview: input.review_of.includes(need.id) })),
+      replaces: replaced?.id,
+    });
+    if (replaced) await replaceTask(tx, caller, replaced, task);
     if (replaced || input.review_of.length > 0) await refuseSelfReview(tx, task, agent);
     const moved = await applyFallbacks(tx);
     return receipt(tx, caller, moved ? await requireTask(tx, caller, task.id) : task, false);
@@ -106,20 +87,12 @@ async function requireTasks(tx: Tx, caller: Caller, ids: string[]): Promise<Task
   return tasks;
 }
 
-const NEW_COLUMNS = [
-  ...["id", "agent", "pushed_to", "sender", "sender_machine", "state", "priority"] as const,
-  ...["max_attempts", "attempts", "last_attempt", "blockers", "created_at", "updated_at"] as const,
-];
-const INSERT_TASK = `INSERT INTO tasks (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;
-
-type NewTask = Pick<TaskRow, (typeof NEW_COLUMNS)[number]>;
-
-async function insertTask(tx: Tx, columns: NewTask, payload: string): Promise<TaskRow> {
-  const seq = await tx.insert(INSERT_TASK, ...NEW_COLUMNS.map((name) => columns[name]));
-  const task = { ...columns, seq, holder: null, lease_deadline: null, run_id: null, result_seq: null };
-  await tx.run("INSERT INTO payloads (task_seq, payload) VALUES (?, ?)", seq, payload);
-  await countTask(tx, task);
-  return task;
+async function replaceTask(tx: Tx, caller: Caller, old: TaskRow, replacement: TaskRow): Promise<void> {
+  await moveDependants(tx, old, replacement);
+  if (!isSettled(old)) return cancelTask(tx, caller, old, replacement.id);
+  // Not through `changeTask`: a settled task keeps the time at which it settled.
+  await tx.run("UPDATE tasks SET replaced_by = ? WHERE seq = ?", replacement.id, old.seq);
+  await journal(tx, "replace", old, { replaced_by: replacement.id });
 }
 
 async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean) {
@@ -130,6 +103,6 @@ async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean)
     state: task.state,
     repeated,
     /** Set when the task will not move as things stand. */
-    warning: await warningAbout(tx, caller, task),
+    obstacle: await obstacleTo(tx, caller, task),
   };
 }

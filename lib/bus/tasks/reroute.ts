@@ -5,14 +5,13 @@ import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
-import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { warningAbout } from "../reports/why.ts";
+import { obstacleTo } from "../reports/why.ts";
 import { findRun, requestStop } from "../runs/rows.ts";
 import { agentName, taskId } from "../schemas.ts";
-import { waitingState } from "./dependencies.ts";
+import { restartTask, settleTask } from "./lifecycle.ts";
 import { refuseSelfReview } from "./reviews.ts";
-import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
+import { isSettled, requireTask, type TaskRow } from "./rows.ts";
 
 export const cancel = operation({
   input: v.object({ task_id: taskId }),
@@ -27,7 +26,7 @@ export const cancel = operation({
         `${task.id} is already ${task.state}, so there is nothing to cancel. See: ${caller.program} result ${task.id}`,
       );
     }
-    await cancelTask(tx, caller, task, `was ${task.state}`);
+    await cancelTask(tx, caller, task);
     return { task_id: task.id, repeated: false };
   },
 });
@@ -53,35 +52,21 @@ export const requeue = operation({
     }
     const agent = input.to ? await resolveAddress(tx, caller, input.to) : before.agent;
     await refuseSelfReview(tx, before, agent);
-    const requeued = await changeTask(tx, before, {
-      agent,
-      state: await waitingState(tx, before, agent),
-      last_attempt: before.attempts + before.max_attempts,
-      holder: null,
-      lease_deadline: null,
-      result_seq: null,
-    });
-    await journal(
-      tx,
-      "requeue",
-      requeued,
-      `was ${state}${agent === before.agent ? "" : ` for ${before.agent}`}`,
-    );
+    const requeued = await restartTask(tx, before, agent);
     const task = await applyFallbacks(tx) ? await requireTask(tx, caller, id) : requeued;
     return {
       task_id: id,
       agent: task.agent,
       state: task.state,
-      warning: await warningAbout(tx, caller, task),
+      obstacle: await obstacleTo(tx, caller, task),
     };
   },
 });
 
-export async function cancelTask(tx: Tx, caller: Caller, task: TaskRow, detail: string): Promise<void> {
-  await changeTask(tx, task, { state: "cancelled", holder: null, lease_deadline: null });
-  await journal(tx, "cancel", task, detail);
-  // A run that cancels its own task knows, and may have something to finish.
+export async function cancelTask(tx: Tx, caller: Caller, task: TaskRow, replacedBy?: string): Promise<void> {
+  await settleTask(tx, task, { status: "cancelled", replacedBy });
+  // A run that cancels its own task is not stopped: it knows already, and may have more to do.
   if (task.state !== "claimed" || task.run_id === null || task.run_id === caller.run) return;
   const run = await findRun(tx, task.run_id);
-  if (run) await requestStop(tx, run, `${task.id} was cancelled`);
+  if (run) await requestStop(tx, run, { cause: "cancelled", task_id: task.id });
 }

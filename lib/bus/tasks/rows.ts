@@ -8,7 +8,7 @@ export type TaskState = (typeof TASK_STATES)[number];
 export interface TaskRow {
   seq: number;
   id: string;
-  /** The queue that it is in now. */
+  /** The queue that it is in now. Who works on it is `holder`, which need not be the same. */
   agent: string;
   pushed_to: string;
   sender: string | null;
@@ -27,6 +27,10 @@ export interface TaskRow {
   /** The run that the latest claim was made in. */
   run_id: string | null;
   result_seq: number | null;
+  /** Set while a queued task is delayed: until then no claim takes it unless it names the task. */
+  not_before: number | null;
+  /** The task that has taken the place of this one since it last settled. */
+  replaced_by: string | null;
   created_at: number;
   updated_at: number;
 }
@@ -87,10 +91,25 @@ export function allQueues(tx: Tx): Promise<QueueRow[]> {
   return tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
 }
 
+/** How many tasks a claim could take from the queue now. */
+export async function readyCount(tx: Tx, { agent, queued }: QueueRow): Promise<number> {
+  if (queued === 0) return 0;
+  const delayed = "SELECT COUNT(*) AS count FROM tasks WHERE not_before > 0 AND agent || '' = ?";
+  return queued - (await tx.get<{ count: number }>(delayed, agent))!.count;
+}
+
+/** How many tasks the queue's agent holds, from this queue and from others. */
+export async function leaseCount(tx: Tx, { agent, claimed }: QueueRow): Promise<number> {
+  const borrowed =
+    "SELECT COUNT(*) AS count FROM tasks WHERE state = 'claimed' AND holder <> agent AND holder = ?";
+  return claimed + (await tx.get<{ count: number }>(borrowed, agent))!.count;
+}
+
 /** The first tasks that the agent would claim. */
 export function headOfQueue(tx: Tx, agent: string, limit: number): Promise<TaskRow[]> {
   return tx.all<TaskRow>(
-    "SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ORDER BY priority DESC, seq LIMIT ?",
+    `SELECT * FROM tasks WHERE state = 'queued' AND agent = ? AND +not_before IS NULL
+     ORDER BY priority DESC, seq LIMIT ?`,
     agent,
     limit,
   );
@@ -98,7 +117,8 @@ export function headOfQueue(tx: Tx, agent: string, limit: number): Promise<TaskR
 
 /** Every change to a task goes through here, which keeps the queues' counts true. */
 export async function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): Promise<TaskRow> {
-  const columns = { ...changes, updated_at: tx.now };
+  const endsDelay = task.not_before !== null && changes.state !== undefined;
+  const columns = { ...endsDelay && { not_before: null }, ...changes, updated_at: tx.now };
   const updated = await tx.run(
     `UPDATE tasks SET ${Object.keys(columns).join(" = ?, ")} = ? WHERE seq = ? AND state = ?`,
     ...Object.values(columns),

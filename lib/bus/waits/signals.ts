@@ -2,9 +2,9 @@ import * as v from "valibot";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, resolveAgent } from "../agents/addresses.ts";
 import { spentAccount } from "../budgets/accounts.ts";
-import { agentName } from "../schemas.ts";
 import { operation } from "../operation.ts";
-import { queueOf } from "../tasks/rows.ts";
+import { agentName } from "../schemas.ts";
+import { queueOf, readyCount } from "../tasks/rows.ts";
 
 const MOST_IDS = 50;
 
@@ -35,10 +35,11 @@ export async function signalsOf(
   agent: AgentRow,
   on: (typeof SIGNAL_KINDS)[number],
 ): Promise<Signals> {
-  const { queued } = await queueOf(tx, agent.name);
+  const queued = await readyCount(tx, await queueOf(tx, agent.name));
   const claimable = queued === 0 || await spentAccount(tx, agent.name) ? 0 : queued;
   const tasks = claimable === 0 ? [] : await tx.all<{ id: string }>(
-    `SELECT id FROM tasks WHERE state = 'queued' AND agent = ? ORDER BY priority DESC, seq LIMIT ${MOST_IDS}`,
+    `SELECT id FROM tasks WHERE state = 'queued' AND agent = ? AND +not_before IS NULL
+     ORDER BY priority DESC, seq LIMIT ${MOST_IDS}`,
     agent.name,
   );
   const broadcasts = agent.unread === 0 ? [] : await tx.all<{ broadcast_id: number }>(

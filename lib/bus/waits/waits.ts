@@ -2,11 +2,11 @@ import * as v from "valibot";
 import { hasCode } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { Alarm, SECOND, toMs } from "../../base/time.ts";
-import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
-import { events, progress, result } from "../reports/inspect.ts";
-import type { EventRow } from "../journal.ts";
-import type { Guarded, Operation } from "../operation.ts";
 import { listen, LISTENER_LEASE, stopListening } from "../agents/presence.ts";
+import type { JournalEvent } from "../journal.ts";
+import type { Guarded, Operation } from "../operation.ts";
+import { events, progress, result } from "../reports/inspect.ts";
+import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
 import { signalInputs, signals } from "./signals.ts";
 import type { Watcher } from "./watcher.ts";
 
@@ -111,13 +111,13 @@ export const waitEvents = wait({
     }),
 });
 
-function concernsAgent({ event, agent }: EventRow, name: string): boolean {
+function concernsAgent({ event, agent }: JournalEvent, name: string): boolean {
   // These two name the author and the account, not everyone whom they reach.
   return agent === name || event === "broadcast" || event === "budget";
 }
 
 interface Condition<Found> {
-  concerns(event: EventRow): boolean;
+  concerns(event: JournalEvent): boolean;
   read(): Promise<Found>;
   isOver(found: Found): boolean;
   timeoutSeconds: number;

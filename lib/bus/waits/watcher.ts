@@ -2,13 +2,13 @@ import { SerialQueue } from "../../base/serial-queue.ts";
 import { NEVER, SECOND, startTimer } from "../../base/time.ts";
 import type { Store, Tx } from "../../store/store.ts";
 import { nextDeadline } from "../due.ts";
-import { type EventRow, lastEventSeq } from "../journal.ts";
+import { type JournalEvent, lastEventSeq, readEvents } from "../journal.ts";
 
 const DEFAULT_POLL = SECOND;
 const TAIL_LIMIT = 500;
 
 export interface Interest {
-  concerns(event: EventRow): boolean;
+  concerns(event: JournalEvent): boolean;
   wake(): void;
   /** The longest that a missed ring may go unnoticed. */
   pollMs?: number;
@@ -96,10 +96,7 @@ export class Watcher {
     const deadline = await nextDeadline(tx);
     const quietMs = deadline === NEVER ? undefined : deadline - tx.now;
     if (this.#seen !== undefined) {
-      const events = await tx.all<EventRow>(
-        `SELECT * FROM events WHERE seq > ? ORDER BY seq LIMIT ${TAIL_LIMIT}`,
-        this.#seen,
-      );
+      const events = await readEvents(tx, `WHERE seq > ? ORDER BY seq LIMIT ${TAIL_LIMIT}`, this.#seen);
       if (events.length < TAIL_LIMIT) return { events, seq: events.at(-1)?.seq ?? this.#seen, quietMs };
     }
     return { events: "unknown" as const, seq: await lastEventSeq(tx), quietMs };

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
-import type { OutputOf } from "../../bus/operations.ts";
+import type { JournalEvent } from "../../bus/journal.ts";
 import { type Bus, journalEnd } from "../../connect/bus.ts";
 import { Session } from "../../connect/session.ts";
 import { ownCommand } from "../../launch/shim.ts";
@@ -16,8 +16,6 @@ import { say, warn } from "../output.ts";
 import { demoRoster, PLAN } from "./plan.ts";
 
 const GIVE_UP_AFTER = 120 * SECOND;
-
-type Event = OutputOf<"events">["items"][number];
 
 /** Lets another view follow the demo's bus. */
 export interface Audience {
@@ -117,22 +115,22 @@ async function play({ bus, surroundings }: Session, interruption: AbortSignal): 
   }
 }
 
-function isCrash({ event, detail }: Event): boolean {
-  return event === "wake" && /^end run \S+ failed/.test(detail);
+function isCrash({ event, data }: JournalEvent): boolean {
+  return event === "wake" && data?.phase === "end" && data.outcome === "failed";
 }
 
-async function narrate(bus: Bus, entry: Event): Promise<string | undefined> {
-  const { event, task_id, detail } = entry;
-  if (isCrash(entry)) return `crashed (${/: ([^;]*)/.exec(detail)?.[1]})`;
-  if (event === "wake" && detail.startsWith("start")) return "is asleep, so it is launched (scripted)";
-  if (event === "claim") return `claims ${task_id}, ${detail.split(" in run")[0]}`;
+async function narrate(bus: Bus, entry: JournalEvent): Promise<string | undefined> {
+  const { event, task_id, data, detail } = entry;
+  if (event === "wake" && data?.phase === "end" && isCrash(entry)) return `crashed (${data.tally.report})`;
+  if (event === "wake" && data?.phase === "start") return "is asleep, so it is launched (scripted)";
+  if (event === "claim") return `claims ${task_id}, attempt ${data?.attempt}`;
   if (event === "expire") return `loses ${task_id}, which is queued again at once`;
   if (event === "publish") {
     return `publishes ${task_id}: ${(await bus.call("result", { task_id: task_id! })).content}`;
   }
   if (event === "unblock") return `may start ${task_id}: all that it waited for is done`;
   if (event === "handover") return `takes over ${task_id} ${detail}`;
-  if (event === "budget" && detail.includes("spent")) return `stops: ${detail}`;
+  if (event === "budget" && data?.change === "spent") return `stops: ${detail}`;
   return undefined;
 }
 

@@ -1,7 +1,7 @@
 // The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
-import type { OutputOf } from "../../bus/operations.ts";
 import type { Session } from "../../connect/session.ts";
-import { count, money, presenceWord, relative, span, withRelativeTimes } from "../../reply/display.ts";
+import { count, detailOf, money, presenceWord, relative, span } from "../../reply/display.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { fit, type Line, table, tinted, wrap } from "./screen.ts";
 
 // Enough for most names, so that the batches of a followed log line up.
@@ -13,9 +13,9 @@ export interface Canvas {
   program: string;
 }
 
-type Events = OutputOf<"events">["items"];
+type Events = ReplyOf<"events">["items"];
 
-export function tasksView({ items, more }: OutputOf<"tasks">, { now, width, program }: Canvas): Line[] {
+export function tasksView({ items, more }: ReplyOf<"tasks">, { now, width, program }: Canvas): Line[] {
   if (items.length === 0) return [[`No task found. To queue one: ${program} push AGENT ID TEXT`]];
   const lines = table(
     [
@@ -61,16 +61,16 @@ export function eventLines(
 ): Line[] {
   const longest = events.reduce((most, { agent }) => Math.max(most, agent?.length ?? 0), AGENT_WIDTH);
   const agentWidth = Math.min(longest, Math.floor(width / 3));
-  return events.flatMap(({ at, event, agent, task_id, detail }) =>
+  return events.flatMap((entry) =>
     wrap(
       [
-        ...fit([when(at), "dim"], 9, true),
+        ...fit([when(entry.at), "dim"], 9, true),
         "  ",
-        ...fit(tinted(event), 10),
-        ...fit(agent ?? "", agentWidth),
+        ...fit(tinted(entry.event), 10),
+        ...fit(entry.agent ?? "", agentWidth),
         " ",
       ],
-      [withTask && task_id, withRelativeTimes(detail, Date.parse(at))].filter(Boolean).join(": "),
+      [withTask && entry.task_id, detailOf(entry)].filter(Boolean).join(": "),
       width,
     )
   );
@@ -99,7 +99,7 @@ export function presenceView(agents: Awaited<ReturnType<Session["presence"]>>, c
   );
 }
 
-export function runsView(runs: OutputOf<"runs">, { now, width, program }: Canvas): Line[] {
+export function runsView(runs: ReplyOf<"runs">, { now, width, program }: Canvas): Line[] {
   if (runs.length === 0) return [[`Nothing has been launched yet. To launch agents: ${program} supervise`]];
   const [heading, ...rows] = table(
     [
@@ -127,7 +127,7 @@ export function runsView(runs: OutputOf<"runs">, { now, width, program }: Canvas
   ];
 }
 
-export function budgetView(budgets: OutputOf<"budgets">["items"], canvas: Canvas): Line[] {
+export function budgetView(budgets: ReplyOf<"budgets">["items"], canvas: Canvas): Line[] {
   if (budgets.length === 0) return noAgents(canvas);
   const { now, width, program } = canvas;
   const [heading, ...rows] = table(
@@ -156,7 +156,7 @@ export function budgetView(budgets: OutputOf<"budgets">["items"], canvas: Canvas
   return [heading!, ...budgets.flatMap((budget, at) => [rows[at]!, ...notesOn(budget)])];
 }
 
-export function machinesView(machines: OutputOf<"machines">, { width, program }: Canvas): Line[] {
+export function machinesView(machines: ReplyOf<"machines">, { width, program }: Canvas): Line[] {
   if (machines.length === 0) return [[`No machine is paired. Start with: ${program} hub init --name HOST`]];
   return table(
     [{ title: "MACHINE", shrinks: true }, { title: "ROLE" }, { title: "PAIRED" }, {

@@ -1,5 +1,5 @@
-import { describeBus } from "../../project/bus-location.ts";
 import type { Session } from "../../connect/session.ts";
+import { describeBus } from "../../project/bus-location.ts";
 import * as words from "../../reply/display.ts";
 import { fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
 
@@ -31,14 +31,14 @@ function attention({ attention }: words.Overview, now: number, width: number): L
   if (attention.length === 0) return [[["Nothing needs you.", "green"]]];
   return [
     [["Needs you", "bold"]],
-    ...attention.flatMap(({ kind, problem, since, next }): Line[] => [
+    ...attention.flatMap((concern): Line[] => [
       ...wrap(
-        ["  ", ...fit(tinted(kind), KIND_WIDTH)],
-        words.withRelativeTimes(problem, now) + (since ? ` (${words.relative(since, now)})` : ""),
+        ["  ", ...fit(tinted(concern.kind), KIND_WIDTH)],
+        words.problemOf(concern, now) + (concern.since ? ` (${words.relative(concern.since, now)})` : ""),
         width,
       ),
       // Never cut or broken, so that it can be copied.
-      [" ".repeat(KIND_WIDTH + 2), ["$ ", "dim"], [next, "cyan"]],
+      [" ".repeat(KIND_WIDTH + 2), ["$ ", "dim"], [concern.next, "cyan"]],
     ]),
   ];
 }

@@ -1,11 +1,11 @@
-import type { OutputOf } from "../../bus/operations.ts";
 import { reasonOf, relative } from "../../reply/display.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { type Canvas, eventLines } from "./lists.ts";
 import { type Line, tinted, wrap } from "./screen.ts";
 
 const MOST_LINES = 20;
 
-export function taskView(task: OutputOf<"show">, { now, width, program }: Canvas): Line[] {
+export function taskView(task: ReplyOf<"show">, { now, width, program }: Canvas): Line[] {
   const facts = [
     `pushed ${relative(task.created_at, now)}${task.sender ? ` by ${task.sender}` : ""} for ${task.agent}`,
     `priority ${task.priority}`,

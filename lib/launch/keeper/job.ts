@@ -3,12 +3,12 @@ import { ProblemError } from "../../base/errors.ts";
 import { uniqueId, workspaceOf } from "../../base/names.ts";
 import { toMs } from "../../base/time.ts";
 import type { Caller } from "../../bus/caller.ts";
-import type { AgentDecision } from "../../bus/runs/launches.ts";
 import type { Session } from "../../connect/session.ts";
 import { busEnvironment, busFolder, type BusLocation } from "../../project/bus-location.ts";
 import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
+import type { WordedDecision } from "../../reply/replies.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Shim } from "../shim.ts";
 import { fill, promptTemplate } from "./prompt.ts";
@@ -41,7 +41,7 @@ export interface LaunchSite {
 }
 
 /** Throws, before anything is started or counted, if the folder or the prompt is missing. */
-export function prepareJob(site: LaunchSite, decision: Pick<AgentDecision, "agent" | "cwd">): Job {
+export function prepareJob(site: LaunchSite, decision: Pick<WordedDecision, "agent" | "cwd">): Job {
   const { session: { roster, location, project, caller, surroundings: { env } }, shim, host, manual } = site;
   const { agent } = decision;
   const launch = entryFor(roster, agent)!.launch!;

@@ -2,14 +2,12 @@
 import type { ChildProcess } from "node:child_process";
 import { messageOf } from "../../base/errors.ts";
 import { aborted, SECOND, sleep } from "../../base/time.ts";
-import type { AgentDecision } from "../../bus/runs/launches.ts";
-import type { InputOf, OutputOf } from "../../bus/operations.ts";
-import { LOCK_LEASE } from "../../bus/runs/rows.ts";
-import type { RunReport } from "../../bus/runs/runs.ts";
+import type { InputOf } from "../../bus/operations.ts";
+import { LOCK_LEASE, type RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, isOutage, journalEnd, persistently, untilAvailable } from "../../connect/bus.ts";
 import { writePrivateFile } from "../../project/folders.ts";
+import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
-import { type Job, runMarker } from "./job.ts";
 import { ownBirth } from "../process/process-table.ts";
 import {
   describeExit,
@@ -20,6 +18,7 @@ import {
   startTree,
   type Tree,
 } from "../process/process-tree.ts";
+import { type Job, runMarker } from "./job.ts";
 import { describeSignals, fill } from "./prompt.ts";
 import { noteScratchFile, RunLog, tidyUp } from "./run-files.ts";
 import { sweeper } from "./small-heap.ts";
@@ -30,7 +29,7 @@ const STOP_GRACE = 5 * SECOND;
 const LEFTOVER_GRACE = SECOND / 2;
 
 /** What a keeper tells its starter, a line of JSON each. */
-export type KeeperNews = { decision: AgentDecision } | { ended: RunReport } | { error: string };
+export type KeeperNews = { decision: WordedDecision } | { ended: RunReport } | { error: string };
 
 type Ending = Omit<InputOf<"endRun">, "id">;
 
@@ -50,7 +49,7 @@ export async function keep(bus: Bus, job: Job, stop: AbortSignal, tell: (news: K
 }
 
 /** Returns only when every process of the run is gone. */
-async function attend(job: Job, bus: Bus, begun: OutputOf<"beginRun">, stop: AbortSignal): Promise<Ending> {
+async function attend(job: Job, bus: Bus, begun: ReplyOf<"beginRun">, stop: AbortSignal): Promise<Ending> {
   let log: RunLog | undefined;
   let ending: Ending;
   try {

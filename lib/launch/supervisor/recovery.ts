@@ -1,18 +1,18 @@
 import { sameHost } from "../../base/names.ts";
 import { SECOND } from "../../base/time.ts";
-import type { OutputOf } from "../../bus/operations.ts";
-import type { RunReport } from "../../bus/runs/runs.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
 import type { Bus } from "../../connect/bus.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { runMarker } from "../keeper/job.ts";
+import { tidyUp, usageInLog } from "../keeper/run-files.ts";
 import { fateOf } from "../process/process-table.ts";
 import { endTree } from "../process/process-tree.ts";
-import { tidyUp, usageInLog } from "../keeper/run-files.ts";
 
 /** How often a keeper of this host is looked for. Elsewhere than on Linux, each look starts a process. */
 const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
 const ORPHAN_GRACE = SECOND / 2;
 
-type OpenRun = OutputOf<"openRuns">[number];
+type OpenRun = ReplyOf<"openRuns">[number];
 
 export interface Recovery {
   closed: RunReport[];

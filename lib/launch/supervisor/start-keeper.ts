@@ -2,8 +2,8 @@ import { spawn } from "node:child_process";
 import { parse } from "node:path";
 import { BusError, messageOf } from "../../base/errors.ts";
 import { aborted } from "../../base/time.ts";
-import type { AgentDecision } from "../../bus/runs/launches.ts";
-import type { RunReport } from "../../bus/runs/runs.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
+import type { WordedDecision } from "../../reply/replies.ts";
 import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
 import { withSmallHeap } from "../keeper/small-heap.ts";
@@ -11,7 +11,7 @@ import { recoverRuns } from "./recovery.ts";
 
 export interface KeeperHandle {
   /** The bus's answer to the keeper, which may differ from the one that led to starting it. */
-  decision: Promise<AgentDecision>;
+  decision: Promise<WordedDecision>;
   /** How the run ended, or undefined if there was none. It settles after `decision`. */
   ended(): Promise<RunReport | undefined>;
 }
@@ -34,7 +34,7 @@ export function startKeeper(
   });
   child.stdin.on("error", () => {}).end(JSON.stringify(job));
 
-  const decided = Promise.withResolvers<AgentDecision>();
+  const decided = Promise.withResolvers<WordedDecision>();
   const gone = new AbortController();
   let report: RunReport | undefined;
   let unread = "";

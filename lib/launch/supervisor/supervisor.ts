@@ -2,9 +2,9 @@ import { hasCode } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { aborted, Alarm, SECOND, sleep } from "../../base/time.ts";
 import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
-import type { AgentDecision } from "../../bus/runs/launches.ts";
 import { type Bus, journalEnd, untilAvailable } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
+import type { WordedDecision } from "../../reply/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { recoverRuns } from "./recovery.ts";
 import { reloadRoster, reportRoster } from "./roster-reload.ts";
@@ -127,7 +127,7 @@ class Supervisor {
     return quietMs;
   }
 
-  #takeTurn(decision: AgentDecision): void {
+  #takeTurn(decision: WordedDecision): void {
     const { agent } = decision;
     const turn = act(this.#site, decision, this.#options, (news) => this.#report(news)).catch((error) => {
       const pauseMs = hasCode(error, "unavailable") ? SECOND : this.#options.intervalMs;

@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
 import { BusError } from "../../base/errors.ts";
-import type { AgentDecision } from "../../bus/runs/launches.ts";
-import type { RunReport } from "../../bus/runs/runs.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
 import type { Session } from "../../connect/session.ts";
+import type { WordedDecision } from "../../reply/replies.ts";
 import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { installShim, shimIn } from "../shim.ts";
@@ -18,9 +18,9 @@ export interface LaunchOptions {
 
 /** What became of one agent's turn. Front ends put it into words. */
 export type LaunchNews =
-  | { kind: "declined"; decision: AgentDecision }
-  | { kind: "dry_run"; decision: AgentDecision; job: Job }
-  | { kind: "started"; decision: AgentDecision; job: Job }
+  | { kind: "declined"; decision: WordedDecision }
+  | { kind: "dry_run"; decision: WordedDecision; job: Job }
+  | { kind: "started"; decision: WordedDecision; job: Job }
   | { kind: "ended"; run: RunReport }
   | { kind: "error"; error: unknown }
   | { kind: "warning"; message: string };
@@ -55,7 +55,7 @@ export async function wake(
 /** Carries out a decision, to the end of the run if there is one. */
 export async function act(
   site: LaunchSite,
-  planned: AgentDecision,
+  planned: WordedDecision,
   { dryRun, interrupt }: LaunchOptions,
   tell: (news: LaunchNews) => void,
 ): Promise<void> {

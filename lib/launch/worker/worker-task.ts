@@ -3,9 +3,9 @@ import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { aborted, SECOND, sleep } from "../../base/time.ts";
 import { MAX_TEXT_BYTES } from "../../bus/schemas.ts";
-import type { OutputOf } from "../../bus/operations.ts";
 import { type Bus, persistently } from "../../connect/bus.ts";
 import { decodeText } from "../../project/text.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import {
   type Command,
@@ -20,7 +20,7 @@ import { Tail } from "../process/tail.ts";
 const SHOWN_BYTES = 2000;
 const STOP_GRACE = 2 * SECOND;
 
-export type Claim = NonNullable<OutputOf<"claim">>;
+export type Claim = NonNullable<ReplyOf<"claim">>;
 
 export interface TaskOptions {
   agent: string;

@@ -1,9 +1,9 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { plural } from "../../base/words.ts";
-import type { OutputOf } from "../../bus/operations.ts";
 import { backoffMs } from "../../bus/runs/rows.ts";
 import { type Bus, journalEnd, persistently, untilAvailable } from "../../connect/bus.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { type Claim, type TaskOptions, workOn } from "./worker-task.ts";
 
@@ -14,7 +14,7 @@ export interface WorkerOptions extends TaskOptions {
   maxFailures: number;
   /** How suggested commands begin. */
   program: string;
-  onPublished(receipt: OutputOf<"publish">): void;
+  onPublished(receipt: ReplyOf<"publish">): void;
   warn(message: string): void;
 }
 

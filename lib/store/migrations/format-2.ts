@@ -1,6 +1,7 @@
 import { type Migration, runStatements } from "./migration.ts";
 
-export const format2: Migration = (tx, dialect) => runStatements(tx, dialect, [...EVENTS, ...RUNS, ...TERMS]);
+export const format2: Migration = (tx, dialect) =>
+  runStatements(tx, dialect, [...EVENTS, ...TASKS, ...RUNS, ...TERMS]);
 
 // Format 1 kept a sentence for each event. Those stay, and the two facts that were read from them become data.
 const EVENTS = [
@@ -18,6 +19,13 @@ const EVENTS = [
    ) WHERE state = 'failed' OR state = 'cancelled'`,
 ];
 
+const TASKS = [
+  "ALTER TABLE tasks ADD COLUMN not_before {INT}",
+  // An ordinary task is in neither index, so a claim does not pay for them.
+  "CREATE INDEX tasks_delayed ON tasks (not_before, agent) WHERE not_before IS NOT NULL",
+  "CREATE INDEX tasks_borrowed ON tasks (holder) WHERE state = 'claimed' AND holder <> agent",
+];
+
 const RUNS = [
   "ALTER TABLE runs ADD COLUMN task_id {NAME}",
   "ALTER TABLE runs ADD COLUMN slot {INT} NOT NULL DEFAULT 0",
@@ -25,8 +33,6 @@ const RUNS = [
   "DROP INDEX runs_open",
   "CREATE UNIQUE INDEX runs_open ON runs (agent, slot) WHERE ended_at IS NULL",
   "CREATE UNIQUE INDEX runs_open_ordinary ON runs (agent) WHERE ended_at IS NULL AND task_id IS NULL",
-  // Empty while every agent takes from its own queue, so an ordinary claim does not pay for it.
-  "CREATE INDEX tasks_borrowed ON tasks (holder) WHERE state = 'claimed' AND holder <> agent",
 ];
 
 const TERMS = [

@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
-import type { OutputOf } from "../../bus/operations.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import type { Update } from "../server.ts";
 import { byId, type Child, html, note, show } from "./dom.ts";
 import { graphPanel } from "./graph.ts";
@@ -45,11 +45,11 @@ class Question<Answer> {
   };
 }
 
-const openTask = new Question<OutputOf<"show">>(() => {
+const openTask = new Question<ReplyOf<"show">>(() => {
   const id = new URLSearchParams(location.hash.slice(1)).get("task");
   return id ? `task?${new URLSearchParams({ id })}` : undefined;
 });
-const foundTasks = new Question<OutputOf<"tasks">>(() =>
+const foundTasks = new Question<ReplyOf<"tasks">>(() =>
   isFiltering()
     ? `tasks?${new URLSearchParams({ search: search.value.trim(), state: state.value })}`
     : undefined

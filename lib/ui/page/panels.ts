@@ -1,5 +1,5 @@
-import type { OutputOf } from "../../bus/operations.ts";
 import * as words from "../../reply/display.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { badge, type Child, commandLine, html, note, taskHref, taskLink } from "./dom.ts";
 
 export type Activity = NonNullable<words.Overview["activity"]>;
@@ -25,8 +25,9 @@ export function attentionPanel(overview: words.Overview, program: string, now: n
     );
     return [note("This bus has no tasks yet. To begin:"), html("ul.rows", {}, rows)];
   }
-  const rows = overview.attention.map(({ kind, task_id, problem, since, next }) => {
-    const sentence = words.withRelativeTimes(problem, now);
+  const rows = overview.attention.map((concern) => {
+    const { kind, task_id, since, next } = concern;
+    const sentence = words.problemOf(concern, now);
     const text = task_id === null ? sentence : html("a.quiet", { href: taskHref(task_id) }, sentence);
     return html(
       "li",
@@ -68,7 +69,7 @@ function counts(queue: words.Overview["totals"]): Element | false {
   return parts.length > 0 && html("span.counts", {}, parts);
 }
 
-export function tasksPanel(tasks: OutputOf<"tasks">["items"], now: number): Child {
+export function tasksPanel(tasks: ReplyOf<"tasks">["items"], now: number): Child {
   if (tasks.length === 0) return note("No task found.");
   const rows = tasks.map((task) =>
     html(

@@ -1,13 +1,14 @@
-import type { OutputOf } from "../../bus/operations.ts";
-import { reasonOf, relative, withRelativeTimes } from "../../reply/display.ts";
+import { detailOf, reasonOf, relative } from "../../reply/display.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import { badge, type Child, commandLine, html, note, taskLink } from "./dom.ts";
 import { when } from "./panels.ts";
 
-export function taskPanel(task: OutputOf<"show">, now: number): Child {
+export function taskPanel(task: ReplyOf<"show">, now: number): Child {
   const links = (title: string, ids: string[]) =>
     ids.length > 0 && html("p", {}, title, ids.map((id) => [" ", taskLink(id)]));
-  const history = task.history.map(({ at, event, agent, detail }) => {
-    const what = html("span.dim", {}, withRelativeTimes(detail, Date.parse(at)));
+  const history = task.history.map((entry) => {
+    const { at, event, agent } = entry;
+    const what = html("span.dim", {}, detailOf(entry));
     return html("li", {}, badge(event), html("span.grows", {}, agent, " ", what), when(at, now));
   });
   return [

@@ -1,7 +1,7 @@
 // `wake`, `supervise` and `stop` in words.
 import { shellWord } from "../../../base/shell.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
-import type { RunReport } from "../../../bus/runs/runs.ts";
+import type { RunReport } from "../../../bus/runs/rows.ts";
 import { journalEnd } from "../../../connect/bus.ts";
 import { busExists } from "../../../connect/open.ts";
 import { recoverRuns } from "../../../launch/supervisor/recovery.ts";

@@ -53,7 +53,7 @@ export const commands = [
         review_of: args["review-of"],
         replaces: args.replaces,
       });
-      if (!args.wait) return lines.pushed(receipt);
+      if (!args.wait) return lines.pushed(receipt, invocation.program);
       if (receipt.warning && receipt.state === "queued") warn(receipt.warning);
       return printResult({ ...args, raw: true }, invocation);
     },
@@ -139,7 +139,8 @@ export const commands = [
     summary: "Give a task fresh attempts, or move it to another agent",
     example: "requeue review-1 --to codex",
     args: { id, to: option("AGENT", "Move it to this queue") },
-    run: async ({ id, to }, { call }) => lines.requeued(await call("requeue", { task_id: id, to })),
+    run: async ({ id, to }, { call, program }) =>
+      lines.requeued(await call("requeue", { task_id: id, to }), program),
   }),
 ];
 

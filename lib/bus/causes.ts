@@ -1,0 +1,62 @@
+// The bus explains itself in data. `reply/` turns the data into sentences and shell commands.
+
+/** From a table of each cause's facts, the union of `{cause, facts}`. */
+export type Caused<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Facts[Cause] } }[keyof Facts];
+
+/** What a person can do next. */
+export type Action =
+  | { kind: "show" | "read_result" | "await_result" | "requeue" | "reassign"; task_id: string }
+  | { kind: "claim" | "wake" | "check_launch" | "list_runs" | "list_claims" | "reset_budget"; agent: string }
+  | { kind: "resume"; agent: string | null }
+  | { kind: "list_tasks"; state: string }
+  | { kind: "supervise" };
+
+/** A cap that has been reached. `until` is null if it never renews. */
+export interface SpentCap {
+  cap_usd: number | null;
+  until: string | null;
+}
+
+/** What waits for an agent. */
+export interface LaunchSignal {
+  tasks: number;
+  message?: "notification" | "broadcast";
+}
+
+/** Why an agent is launched, or is not. */
+export interface LaunchCauses {
+  signal: LaunchSignal;
+  other_host: { host: string; asker: string };
+  run_open: { run: string };
+  lease_held: Record<never, never>;
+  no_signal: Record<never, never>;
+  budget: SpentCap;
+  pause: { whole_bus: boolean };
+  backoff: { until: string; fruitless_runs: number };
+  grace: { until: string };
+  loop_breaker: { limit: number; until: string | null };
+}
+
+export type LaunchReason = Caused<LaunchCauses>;
+
+/** Why a lease ended without a result. */
+export type ReturnCause = { cause: "timeout" | "released" } | { cause: "run_ended"; run: string };
+
+/** Why a run was asked to stop. */
+export type StopCause =
+  | { cause: "operator" }
+  | { cause: "cancelled"; task_id: string }
+  | { cause: "asked"; reason: string };
+
+export type RunOutcome = "ok" | "idle" | "failed" | "timeout" | "stopped" | "lost" | "not_started";
+
+/** What the bus found when it closed a run. */
+export interface RunTally {
+  /** How the run's keeper described the end, such as `exit 1`. Null if the keeper went silent. */
+  report: string | null;
+  host: string;
+  settled: number;
+  /** The tasks that it had claimed and not finished. */
+  left: string[];
+  work_waits: boolean;
+}

@@ -1,0 +1,42 @@
+import type { Tx } from "../../store/store.ts";
+import { toMicro } from "../budgets/accounts.ts";
+import type { LaunchSignal } from "../causes.ts";
+import { journal } from "../journal.ts";
+import { takeTask } from "../tasks/lifecycle.ts";
+import type { TaskRow } from "../tasks/rows.ts";
+import { LOCK_LEASE, openRunsOf, type RunRow } from "./rows.ts";
+
+export interface NewRun
+  extends Pick<RunRow, "id" | "agent" | "host" | "keeper_pid" | "keeper_birth" | "log"> {
+  /** The run is for this task alone, and holds it from the start. */
+  task?: TaskRow;
+  signal: LaunchSignal;
+  timeoutMs: number;
+  estimateUsd?: number;
+}
+
+/** Takes the wake lock, in the agent's lowest free slot. The caller has decided that there is room. */
+export async function openRun(
+  tx: Tx,
+  { task, signal, timeoutMs, estimateUsd, ...run }: NewRun,
+): Promise<void> {
+  const { id, agent, host } = run;
+  const open = await openRunsOf(tx, agent);
+  const gap = open.findIndex((other, index) => other.slot !== index);
+  const timeout_at = tx.now + timeoutMs;
+  await tx.run(
+    `INSERT INTO runs (id, agent, host, task_id, slot, reason, data, for_tasks, started_at, lock_until, timeout_at,
+       keeper_pid, keeper_birth, log, estimate_micro) VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    ...[id, agent, host, task?.id ?? null, gap < 0 ? open.length : gap, JSON.stringify({ signal })],
+    ...[Number(signal.tasks > 0), tx.now, tx.now + LOCK_LEASE, timeout_at],
+    ...[run.keeper_pid, run.keeper_birth, run.log, toMicro(estimateUsd)],
+  );
+  await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
+  await tx.run("UPDATE agents SET last_seen = ? WHERE name = ?", tx.now, agent);
+  if (task) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
+  else {
+    // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.
+    const latest = "COALESCE((SELECT MAX(seq) FROM messages WHERE recipient = ?), launched_seq)";
+    await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);
+  }
+}

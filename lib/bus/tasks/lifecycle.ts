@@ -1,0 +1,160 @@
+// Every way in which a task begins, is taken, comes back and ends. The operations check, and then call these.
+import { iso, toMs } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import type { ReturnCause } from "../causes.ts";
+import { journal } from "../journal.ts";
+import { tellSender } from "../messages/mailbox.ts";
+import type { RunRow } from "../runs/rows.ts";
+import { addDependencies, releaseDependants, waitingState } from "./dependencies.ts";
+import { changeTask, countTask, type TaskRow } from "./rows.ts";
+
+export interface NewTask {
+  id: string;
+  queue: string;
+  payload: string;
+  sender: string | null;
+  sender_machine: string | null;
+  priority: number;
+  max_attempts: number;
+  needs: { task: TaskRow; isReview: boolean }[];
+  replaces?: string;
+}
+
+export type Settlement =
+  | { status: "done" | "failed"; author: string; content: string; forced: boolean }
+  | { status: "cancelled"; replacedBy?: string };
+
+export interface Lease {
+  holder: string;
+  /** A lease that is taken inside a run ends with the run, whatever `seconds` is. */
+  run: Pick<RunRow, "id" | "timeout_at"> | undefined;
+  seconds: number;
+}
+
+export async function createTask(tx: Tx, { queue, payload, needs, replaces, ...given }: NewTask) {
+  const blockers = needs.filter((need) => need.task.state !== "done").length;
+  const columns = {
+    ...given,
+    agent: queue,
+    pushed_to: queue,
+    state: blockers > 0 ? "blocked" as const : "queued" as const,
+    attempts: 0,
+    last_attempt: given.max_attempts,
+    blockers,
+    created_at: tx.now,
+    updated_at: tx.now,
+  };
+  const seq = await tx.insert(INSERT_TASK, ...NEW_COLUMNS.map((name) => columns[name]));
+  const task: TaskRow = { ...columns, ...UNSET_COLUMNS, seq };
+  await tx.run("INSERT INTO payloads (task_seq, payload) VALUES (?, ?)", seq, payload);
+  await countTask(tx, task);
+  await addDependencies(tx, task, needs);
+  await journal(tx, "push", task, { sender: task.sender ?? undefined, replaces });
+  return task;
+}
+
+/** Begins the task's next attempt. */
+export async function takeTask(tx: Tx, waiting: TaskRow, lease: Lease): Promise<TaskRow> {
+  const task = await changeTask(tx, waiting, { ...leaseColumns(tx, lease), attempts: waiting.attempts + 1 });
+  await journal(tx, "claim", { ...task, agent: lease.holder }, {
+    attempt: task.attempts,
+    run: lease.run?.id,
+  });
+  return task;
+}
+
+/** A run's lease has a deadline only to show when the run would time out. */
+export function leaseColumns(tx: Tx, { holder, run, seconds }: Lease) {
+  const lease_deadline = run?.timeout_at ?? tx.now + toMs(seconds);
+  return { state: "claimed" as const, holder, run_id: run?.id ?? null, lease_deadline };
+}
+
+/**
+ * Ends a lease without a result. The task is queued again, or is dead if that was its last attempt. An attempt
+ * that is not counted still keeps its number, since the numbers tell a stale result from a current one.
+ */
+export async function returnTask(
+  tx: Tx,
+  held: TaskRow,
+  cause: ReturnCause,
+  { countAttempt = true, notBefore }: { countAttempt?: boolean; notBefore?: number } = {},
+): Promise<TaskRow> {
+  const last_attempt = held.last_attempt + (countAttempt ? 0 : 1);
+  const dies = held.attempts >= last_attempt;
+  const not_before = !dies && notBefore !== undefined && notBefore > tx.now ? notBefore : null;
+  const state = dies ? "dead" : "queued";
+  const task = await changeTask(tx, held, { state, lease_deadline: null, last_attempt, not_before });
+  await journal(tx, "expire", task, {
+    ...cause,
+    attempt: task.attempts,
+    uncounted: !countAttempt || undefined,
+    not_before: iso(not_before) ?? undefined,
+  });
+  if (dies) {
+    await journal(tx, "dead", task, { attempts: task.attempts });
+    await tellSender(tx, task);
+  }
+  return task;
+}
+
+export async function endDelay(tx: Tx, delayed: TaskRow): Promise<void> {
+  await journal(tx, "unblock", await changeTask(tx, delayed, { not_before: null }), {});
+}
+
+/** Voids any claim or result, and gives the task fresh attempts in `queue`. */
+export async function restartTask(tx: Tx, before: TaskRow, queue: string): Promise<TaskRow> {
+  const task = await changeTask(tx, before, {
+    agent: queue,
+    state: await waitingState(tx, before, queue),
+    last_attempt: before.attempts + before.max_attempts,
+    holder: null,
+    lease_deadline: null,
+    result_seq: null,
+    replaced_by: null,
+  });
+  await journal(tx, "requeue", task, {
+    was: before.state,
+    from: queue === before.agent ? undefined : before.agent,
+  });
+  return task;
+}
+
+export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement): Promise<TaskRow> {
+  if (settlement.status === "cancelled") {
+    const { replacedBy: replaced_by } = settlement;
+    await journal(tx, "cancel", before, { was: before.state, replaced_by });
+    const voided = { holder: null, lease_deadline: null, replaced_by: replaced_by ?? null };
+    return changeTask(tx, before, { state: "cancelled", ...voided });
+  }
+  const { status, author, content, forced } = settlement;
+  const result_seq = await tx.insert(
+    `INSERT INTO results (task_seq, attempt, author, status, forced, at, bytes, content)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+    before.seq,
+    before.attempts,
+    author,
+    status,
+    Number(forced),
+    tx.now,
+    Buffer.byteLength(content),
+    content,
+  );
+  const task = await changeTask(tx, before, { state: status, result_seq, lease_deadline: null });
+  await journal(tx, "publish", { ...task, agent: author }, {
+    status,
+    attempt: forced ? null : task.attempts,
+  });
+  await tellSender(tx, task);
+  if (status === "done") await releaseDependants(tx, task);
+  return task;
+}
+
+const NEW_COLUMNS = [
+  ...["id", "agent", "pushed_to", "sender", "sender_machine", "state", "priority"] as const,
+  ...["max_attempts", "attempts", "last_attempt", "blockers", "created_at", "updated_at"] as const,
+];
+const INSERT_TASK = `INSERT INTO tasks (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;
+const UNSET_COLUMNS = {
+  ...{ holder: null, lease_deadline: null, run_id: null },
+  ...{ result_seq: null, not_before: null, replaced_by: null },
+};

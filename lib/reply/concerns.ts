@@ -1,0 +1,36 @@
+// What needs a person, in one sentence without its full stop.
+import { listSome, plural } from "../base/words.ts";
+import type { Concern, ConcernCauses } from "../bus/reports/attention.ts";
+import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
+import { describeLaunch } from "./runs.ts";
+import { describeWhy } from "./why.ts";
+
+const PROBLEMS: Phrases<ConcernCauses> = {
+  dead: ({ task_id, agent, attempts }) =>
+    `${task_id} is dead: ${plural(attempts, "attempt")} by ${agent} ended with no result`,
+  failed({ task_id, opening }) {
+    const reason = opening.replace(/^\s*ERROR:\s*/, "").split(/[\r\n]/)[0];
+    return `${task_id} failed${reason ? `: ${reason}` : ""}`;
+  },
+  holds_others({ task_id, state, waiting }) {
+    const fate = state === "failed" ? "failed" : state === "dead" ? "is dead" : "was cancelled";
+    return `${listSome(waiting, 3)} ${wait(waiting.length)} for ${task_id}, which ${fate}`;
+  },
+  self_review: ({ task_id, agent }) => `${task_id} reviews ${agent}'s own work, so ${agent} may not take it`,
+  more: ({ state }) => `More tasks are ${state}`,
+  breaker: ({ agent, reason }, times) => `${agent} is not launched: ${describeLaunch(reason, times)}`,
+  unserved: ({ tasks, why }, times) => describeWhy(why, times, `${plural(tasks, "task")} ${wait(tasks)}`),
+  budget_spent: ({ agent, cap }, times) => `${agent} takes no more work: ${describeCap(cap, times)}`,
+};
+
+export function describeConcern(concern: Concern, times: Times): string {
+  return phrase(PROBLEMS, concern, times);
+}
+
+export function knowsConcern({ cause }: Concern): boolean {
+  return cause in PROBLEMS;
+}
+
+function wait(count: number): string {
+  return count === 1 ? "waits" : "wait";
+}

@@ -1,0 +1,105 @@
+// The sentences and commands in the bus's replies, derived from their data. They are added where the database
+// is, so that a hub's members of every version get them.
+import type { Wording } from "../bus/dispatcher.ts";
+import type { JournalEvent } from "../bus/journal.ts";
+import type { CallName, OutputOf } from "../bus/operations.ts";
+import type { Why } from "../bus/reports/why.ts";
+import type { AgentDecision } from "../bus/runs/launches.ts";
+import type { RunReport } from "../bus/runs/rows.ts";
+import { commandFor } from "./actions.ts";
+import { describeConcern } from "./concerns.ts";
+import { describeEvent } from "./events.ts";
+import { describeCap, EXACT_TIMES } from "./phrases.ts";
+import { describeLaunch, describeSignal, describeStop, describeTally } from "./runs.ts";
+import { describeWhy } from "./why.ts";
+
+export type ReplyOf<Name extends CallName> = Replies[Name];
+export type WordedDecision = ReturnType<typeof wordDecision>;
+
+type Replies = {
+  [Name in CallName]: Name extends keyof typeof REPLIES ? ReturnType<(typeof REPLIES)[Name]> : OutputOf<Name>;
+};
+
+const REPLIES = {
+  push: withWarning<OutputOf<"push">>,
+  requeue: withWarning<OutputOf<"requeue">>,
+  show: ({ task_id, agent, status, ...task }: OutputOf<"show">, program: string) => ({
+    ...{ task_id, agent, status },
+    why: whyAndNext(task.explanation, program),
+    next: `${program} ${commandFor(task.explanation.action)}`,
+    ...task,
+    history: task.history.map(wordEvent),
+  }),
+  events: wordEvents,
+  waitEvents: wordEvents,
+  planLaunches: wordDecisions,
+  rehearseLaunches: wordDecisions,
+  beginRun: (begun: OutputOf<"beginRun">) => ({ ...begun, decision: wordDecision(begun.decision) }),
+  renewRun: wordRun<RunReport>,
+  endRun: wordRun<RunReport>,
+  abandonRun: wordRun<RunReport>,
+  readRun: wordRun<RunReport>,
+  runs: (runs: RunReport[]) => runs.map(wordRun),
+  openRuns: (runs: OutputOf<"openRuns">) => runs.map(wordRun),
+  overview: ({ activity, ...overview }: OutputOf<"overview">, program: string) => ({
+    ...overview,
+    attention: overview.attention.map((concern) => ({
+      ...concern,
+      problem: describeConcern(concern, EXACT_TIMES),
+      next: `${program} ${commandFor(concern.action)}`,
+    })),
+    agents: overview.agents.map((agent) => ({ ...agent, run: agent.run && wordRun(agent.run) })),
+    activity: activity && { ...activity, runs: activity.runs.map(wordRun) },
+  }),
+};
+
+export const wording: Wording = {
+  reply(name, output, program) {
+    const table: Partial<Record<CallName, (output: never, program: string) => unknown>> = REPLIES;
+    return table[name]?.(output as never, program) ?? output;
+  },
+  refusal({ cause, facts }, program) {
+    if (cause === "budget_spent") {
+      const reset = commandFor({ kind: "reset_budget", agent: facts.agent });
+      return `${facts.agent} may not claim: ${describeCap(facts.cap, EXACT_TIMES)}. ` +
+        `The operator can raise the cap in the roster, or run: ${program} ${reset}`;
+    }
+    const problem = cause === "no_result" ? `has no result (${facts.state})` : "cannot be claimed";
+    return `${facts.task_id} ${problem}. ${whyAndNext(facts.why, program)}`;
+  },
+};
+
+function whyAndNext(why: Why, program: string): string {
+  return `${describeWhy(why, EXACT_TIMES)}. Next: ${program} ${commandFor(why.action)}`;
+}
+
+function withWarning<Receipt extends { obstacle: Why | null }>(receipt: Receipt, program: string) {
+  return { ...receipt, warning: receipt.obstacle && whyAndNext(receipt.obstacle, program) };
+}
+
+function wordEvent(event: JournalEvent): JournalEvent {
+  return { ...event, detail: describeEvent(event, EXACT_TIMES) };
+}
+
+function wordEvents(found: OutputOf<"events">) {
+  return { ...found, items: found.items.map(wordEvent) };
+}
+
+function wordDecision(decision: AgentDecision) {
+  const remedy = decision.action && commandFor(decision.action);
+  return { ...decision, reason: describeLaunch(decision, EXACT_TIMES), remedy };
+}
+
+function wordDecisions(planned: OutputOf<"planLaunches">) {
+  return { ...planned, decisions: planned.decisions.map(wordDecision) };
+}
+
+function wordRun<Run extends Pick<RunReport, "data" | "reason" | "detail" | "stop_reason">>(run: Run): Run {
+  const { signal, stop, tally } = run.data;
+  return {
+    ...run,
+    ...signal && { reason: describeSignal(signal) },
+    ...stop && { stop_reason: describeStop(stop) },
+    ...tally && { detail: describeTally(tally) },
+  };
+}

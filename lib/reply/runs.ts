@@ -1,0 +1,44 @@
+// Launches and runs in words. Each is a clause that can follow the agent's name and a colon.
+import { listSome, plural } from "../base/words.ts";
+import type { LaunchCauses, LaunchReason, LaunchSignal, RunTally, StopCause } from "../bus/causes.ts";
+import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
+
+const LAUNCH: Phrases<LaunchCauses> = {
+  signal: describeSignal,
+  other_host: ({ host, asker }) => `only ${host} launches it, not ${asker}`,
+  run_open: ({ run }) => `run ${run} is open`,
+  lease_held: () => "it holds a lease on another task",
+  no_signal: () => "nothing waits for it",
+  budget: describeCap,
+  pause: ({ whole_bus }) => `${whole_bus ? "all" : "its"} launches are paused`,
+  backoff: ({ until, fruitless_runs }, times) =>
+    `it is in back-off ${times.until(until)}, after ${plural(fruitless_runs, "fruitless run")}`,
+  grace: ({ until }, times) => `it is alive, and has a grace ${times.until(until)} to take the work itself`,
+  loop_breaker: ({ limit, until }, times) =>
+    `the loop breaker (max_wakes_per_hour ${limit} in the roster) holds it${
+      until ? ` ${times.until(until)}` : ""
+    }`,
+};
+
+export function describeLaunch(reason: LaunchReason, times: Times): string {
+  return phrase(LAUNCH, reason, times);
+}
+
+export function describeSignal({ tasks, message }: LaunchSignal): string {
+  return [tasks > 0 && plural(tasks, "queued task"), message && `a ${message}`].filter(Boolean).join(" and ");
+}
+
+export function describeStop(stop: StopCause): string {
+  if (stop.cause === "asked") return stop.reason;
+  return stop.cause === "cancelled" ? `${stop.task_id} was cancelled` : "the operator stopped it";
+}
+
+export function describeTally({ report, host, settled, left, work_waits }: RunTally): string {
+  return [
+    report ?? `its keeper on ${host} stayed silent past the timeout`,
+    settled > 0
+      ? `settled ${plural(settled, "task")}`
+      : `settled nothing${work_waits ? " while a task waits" : ""}`,
+    left.length > 0 && `left ${listSome(left)} unfinished`,
+  ].filter(Boolean).join("; ");
+}
