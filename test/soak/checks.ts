@@ -8,9 +8,8 @@ export async function readBus({ query, integrity }) {
       `SELECT id, agent, state, payload, content FROM tasks LEFT JOIN payloads ON payloads.task_seq = tasks.seq
        LEFT JOIN results ON results.seq = result_seq`,
     ),
-    events: await query(
-      "SELECT event, task_id, agent, detail FROM events ORDER BY seq",
-    ),
+    events: (await query("SELECT event, task_id, agent, data FROM events ORDER BY seq"))
+      .map((event) => ({ ...event, data: JSON.parse(event.data) })),
     messages: await query(
       "SELECT seq, recipient, author, message FROM messages",
     ),
@@ -70,9 +69,9 @@ export function check(told, bus) {
 function replay(events, tasks) {
   const found = { claims: new Set(), misnumbered: [], stale: [], overlaps: [] };
   const [attempts, standing, openRuns] = [new Map(), new Map(), new Map()];
-  for (const { event, task_id: id, agent, detail } of events) {
+  for (const { event, task_id: id, agent, data } of events) {
     if (event === "claim") {
-      const attempt = Number(/^attempt (\d+)/.exec(detail)[1]);
+      const { attempt } = data;
       if (attempt !== (attempts.get(id) ?? 0) + 1) {
         found.misnumbered.push(`${id}#${attempt} is out of turn`);
       }
@@ -86,14 +85,14 @@ function replay(events, tasks) {
         `${tasks.get(id)?.content} was kept while ${standing.get(id) ?? "no claim"} stood`,
       );
     } else if (event === "wake") {
-      const [word, , run] = detail.split(" ");
-      if (word === "start" && openRuns.has(agent)) {
+      const { phase, run } = data;
+      if (phase === "start" && openRuns.has(agent)) {
         found.overlaps.push(
           `run ${run} of ${agent} began inside run ${openRuns.get(agent)}`,
         );
       }
-      if (word === "start") openRuns.set(agent, run);
-      if (word === "end") openRuns.delete(agent);
+      if (phase === "start") openRuns.set(agent, run);
+      if (phase === "end") openRuns.delete(agent);
     }
     if (event === "publish" || event === "requeue" || event === "cancel") {
       standing.delete(id);

@@ -20,7 +20,7 @@ const forgeries = [
   ["no attempt issued twice", ({ told }) => told.claims.push(told.claims[0])],
   ["no stale result accepted", ({ bus }) => bus.tasks[0].content += "0"],
   ["no two runs of one instance", ({ bus }) => {
-    const start = { event: "wake", agent: "launched-1", detail: "start run r" };
+    const start = { event: "wake", agent: "launched-1", data: { phase: "start", run: "r" } };
     bus.events.push(start, start);
   }],
   ["no wake missed", ({ bus }) => bus.tasks[0].state = "queued"],

@@ -33,10 +33,10 @@ class Supervisor {
   readonly #site: LaunchSite;
   readonly #options: SuperviseOptions;
   readonly #tell: (news: LaunchNews) => void;
-  /** The agents whose keeper this process has started and still hears from. */
-  readonly #turns = new Map<string, Promise<void>>();
-  /** What was last said about an agent, so that a lasting state is said once. */
-  readonly #said = new Map<string, string>();
+  /** By agent, the launches that this process has started and whose runs have not ended. */
+  readonly #launches = new Map<string, Promise<void>>();
+  /** The cause and facts that were last reported for an agent, so that a lasting state is reported once. */
+  readonly #reported = new Map<string, string>();
   /** When an agent whose launch failed before it began is tried again. */
   readonly #retryAt = new Map<string, number>();
   readonly #alarm = new Alarm();
@@ -59,7 +59,7 @@ class Supervisor {
     reportRoster(this.#site.session.roster!, this.#tell);
     await this.#recover();
     await this.#launchDue();
-    await this.#turnsEnded(this.#options.terminate);
+    await this.#launchesEnded(this.#options.terminate);
   }
 
   async runUntilEnded(): Promise<void> {
@@ -88,10 +88,10 @@ class Supervisor {
       await this.#alarm.wait(Math.min(await this.#launchDue().catch(this.#fault), intervalMs));
     }
     await Promise.all(helpers);
-    if (interrupt.aborted) await this.#turnsEnded(terminate);
+    if (interrupt.aborted) await this.#launchesEnded(terminate);
   }
 
-  /** Apart from the launches, which must not wait while the remains of some run are being ended. */
+  /** A loop of its own, so that launches do not wait while a dead keeper's processes are being ended. */
   async #watchKeepers(ending: AbortSignal): Promise<void> {
     ending.addEventListener("abort", this.#runsChanged.ring);
     while (!ending.aborted) {
@@ -117,49 +117,50 @@ class Supervisor {
     // A dry run's copy is rolled back each time.
     this.#rosterIsNew = this.#options.dryRun;
     let quietMs = Infinity;
-    for (const decision of decisions.filter(({ agent }) => !this.#turns.has(agent))) {
+    for (const decision of decisions.filter(({ agent }) => !this.#launches.has(agent))) {
       const heldMs = (this.#retryAt.get(decision.agent) ?? 0) - performance.now();
       quietMs = Math.min(quietMs, heldMs > 0 ? heldMs : decision.retry_ms ?? Infinity);
       if (heldMs > 0 || this.#ending.aborted) continue;
-      if (decision.verdict === "LAUNCH") this.#takeTurn(decision);
+      if (decision.verdict === "LAUNCH") this.#launch(decision);
       else this.#report({ kind: "declined", decision });
     }
     return quietMs;
   }
 
-  #takeTurn(decision: WordedDecision): void {
+  #launch(decision: WordedDecision): void {
     const { agent } = decision;
-    const turn = act(this.#site, decision, this.#options, (news) => this.#report(news)).catch((error) => {
+    const launch = act(this.#site, decision, this.#options, (news) => this.#report(news)).catch((error) => {
       const pauseMs = hasCode(error, "unavailable") ? SECOND : this.#options.intervalMs;
       this.#retryAt.set(agent, performance.now() + pauseMs);
       this.#tell({ kind: "error", error });
     }).finally(() => {
-      this.#turns.delete(agent);
+      this.#launches.delete(agent);
       if (!this.#options.dryRun) this.#alarm.ring();
     });
-    this.#turns.set(agent, turn);
+    this.#launches.set(agent, launch);
   }
 
   async #recover(): Promise<number> {
     if (this.#options.dryRun) return Infinity;
     const { closed, recheckMs } = await recoverRuns(this.#bus, this.#site.host);
-    // The end of a run that this process started is told by its own turn.
-    for (const run of closed) if (!this.#turns.has(run.agent)) this.#report({ kind: "ended", run });
+    // The end of a run that this process started is reported by its launch.
+    for (const run of closed) if (!this.#launches.has(run.agent)) this.#report({ kind: "ended", run });
     return recheckMs;
   }
 
   #report(news: LaunchNews): void {
     if (news.kind === "declined" || news.kind === "dry_run") {
-      const { agent, verdict, reason } = news.decision;
-      if (this.#said.get(agent) === reason) return;
-      this.#said.set(agent, reason);
+      const { agent, verdict, cause, facts } = news.decision;
+      const state = JSON.stringify([cause, facts]);
+      if (this.#reported.get(agent) === state) return;
+      this.#reported.set(agent, state);
       if (verdict === "NO_SIGNAL" || (verdict === "BUSY" && !this.#options.once)) return;
-    } else if (news.kind === "started") this.#said.delete(news.decision.agent);
+    } else if (news.kind === "started") this.#reported.delete(news.decision.agent);
     this.#tell(news);
   }
 
-  async #turnsEnded(unless: AbortSignal): Promise<void> {
-    await Promise.race([Promise.all(this.#turns.values()), aborted(unless)]);
+  async #launchesEnded(unless: AbortSignal): Promise<void> {
+    await Promise.race([Promise.all(this.#launches.values()), aborted(unless)]);
   }
 
   /** Rings the alarms at every event after `seq`. */

@@ -16,7 +16,7 @@ export interface LaunchOptions {
   interrupt: AbortSignal;
 }
 
-/** What became of one agent's turn. Front ends put it into words. */
+/** What became of a decision about an agent. Front ends put it into words. */
 export type LaunchNews =
   | { kind: "declined"; decision: WordedDecision }
   | { kind: "dry_run"; decision: WordedDecision; job: Job }

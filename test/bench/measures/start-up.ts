@@ -82,7 +82,12 @@ export async function launch(context) {
       "a launch",
       () => existsSync(file) && Number(readFileSync(file, "utf8")),
     );
-    await eventually("the run's end", async () => /"end run/.test(await client.ok("get_events", { agent })));
+    await eventually(
+      "the run's end",
+      async () =>
+        JSON.parse(await client.ok("get_events", { agent })).filter(({ event }) => event === "wake").length >
+          1,
+    );
     await sleep(50);
     return startedAt - pushedAt;
   });

@@ -1,6 +1,7 @@
 import { BusError } from "../../../base/errors.ts";
 import { toMs } from "../../../base/time.ts";
 import * as lines from "../../../reply/lines.ts";
+import { say, warn } from "../../output.ts";
 import {
   command,
   durationOption,
@@ -10,7 +11,6 @@ import {
   positional,
   toggle,
 } from "../../parse/command.ts";
-import { say, warn } from "../../output.ts";
 
 const launching = () => import("./supervise.ts");
 const launchArgs = {
@@ -124,6 +124,6 @@ export const commands = [
     summary: "Pause an agent and end its run",
     example: "stop kimi",
     args: { agent: positional("Whom to stop") },
-    run: async ({ agent }, invocation) => (await launching()).runStop(invocation, agent),
+    run: async ({ agent }, invocation) => (await import("./stop.ts")).runStop(invocation, agent),
   }),
 ];

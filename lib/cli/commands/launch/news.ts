@@ -1,0 +1,46 @@
+// What `wake` and `supervise` print.
+import { shellWord } from "../../../base/shell.ts";
+import type { RunReport } from "../../../bus/runs/rows.ts";
+import type { LaunchNews } from "../../../launch/supervisor/wake.ts";
+import { errorLine } from "../../../reply/lines.ts";
+
+/** Whether the news makes `wake` or `supervise --once` exit with 1. */
+export function isFailure(news: LaunchNews): boolean {
+  return news.kind === "error" || (news.kind === "ended" && hasFailed(news.run));
+}
+
+export function describeNews(news: LaunchNews, program: string): string {
+  switch (news.kind) {
+    case "declined": {
+      const { verdict, agent, reason, remedy } = news.decision;
+      return `${verdict}: ${agent}: ${reason}.${remedy ? ` Next: ${program} ${remedy}` : ""}`;
+    }
+    case "dry_run": {
+      const { agent, command: { argv, cwd } } = news.job;
+      return `DRY_RUN: ${agent} would be launched for ${news.decision.reason}, in ${cwd}: ${
+        argv.map(shellWord).join(" ")
+      }`;
+    }
+    case "started":
+      return `launched ${news.job.agent} for ${news.decision.reason} (run ${news.job.id})`;
+    case "ended":
+      return describeRun(news.run);
+    case "error":
+      return errorLine(news.error);
+    case "warning":
+      return `warning: ${news.message}`;
+  }
+}
+
+function hasFailed({ outcome }: RunReport): boolean {
+  return outcome !== "ok" && outcome !== "stopped";
+}
+
+function describeRun(run: RunReport): string {
+  const { id, agent, detail, seconds, cost_usd, tokens, log } = run;
+  const cost = cost_usd ? `, $${cost_usd}` : tokens ? `, ${tokens} tokens, dollars unknown` : "";
+  const prefix = hasFailed(run) ? "ERROR" : "OK";
+  return `${prefix}: ${agent}'s run ${id} ended after ${
+    seconds?.toFixed(1)
+  } s${cost}: ${detail}. Log: ${log}`;
+}

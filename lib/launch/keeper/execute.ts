@@ -1,0 +1,63 @@
+// One command of a run, from its start until every process that it started is gone.
+import { aborted, SECOND } from "../../base/time.ts";
+import type { InputOf } from "../../bus/operations.ts";
+import { AwakeTimer } from "../process/awake-timer.ts";
+import {
+  type Command,
+  describeExit,
+  endTree,
+  exitOf,
+  outputDrained,
+  startTree,
+} from "../process/process-tree.ts";
+import { RunLock } from "./run-lock.ts";
+import { sweeper } from "./small-heap.ts";
+
+/** How long a run that is being stopped gets to save its work. */
+const STOP_GRACE = 5 * SECOND;
+/** How long the processes that a finished command has left behind get. */
+const LEFTOVER_GRACE = SECOND / 2;
+
+export type Ending = Omit<InputOf<"endRun">, "id">;
+
+export interface Execution {
+  command: Command;
+  input: string;
+  timeoutMs: number;
+  onOutput(chunk: Buffer, stream: "stdout" | "stderr"): void;
+}
+
+/** Throws only if the command could not be started. */
+export async function execute(lock: RunLock, marker: string, execution: Execution): Promise<Ending> {
+  const { command, input, timeoutMs, onOutput } = execution;
+  const stopped = (): Ending => ({ outcome: "stopped", detail: lock.stopping.reason });
+  if (lock.stopping.aborted) return stopped();
+  const { child, tree } = await startTree(command, marker);
+  const sweep = sweeper();
+  for (const stream of ["stdout", "stderr"] as const) {
+    child[stream]!.on("data", (chunk: Buffer) => {
+      onOutput(chunk, stream);
+      sweep(chunk.length);
+    });
+  }
+  const over = new AbortController();
+  const timer = new AwakeTimer(timeoutMs, over.signal);
+  // An agent gets its prompt only once its pid is on record, or the bus has failed to take it.
+  lock.record(tree, timer).then(() => child.stdin!.end(input));
+  try {
+    const ending = await Promise.race<Ending>([
+      exitOf(child).then((exit) => ({
+        outcome: exit.code === 0 ? "ok" : "failed",
+        detail: describeExit(exit),
+      })),
+      timer.elapsed.then(() => ({ outcome: "timeout", detail: `timed out after ${timeoutMs / SECOND} s` })),
+      aborted(lock.stopping, over.signal).then(stopped),
+    ]);
+    const leftByItself = ending.outcome === "ok" || ending.outcome === "failed";
+    await endTree(tree, leftByItself ? LEFTOVER_GRACE : STOP_GRACE);
+    await outputDrained(child);
+    return ending;
+  } finally {
+    over.abort();
+  }
+}
