@@ -86,7 +86,8 @@ export class Dispatcher {
       }
       if (!(error instanceof UnknownAgent || error instanceof UnknownTask)) throw error;
       // The likeliest cause after a typo is that the caller is on another bus than it thinks.
-      throw new BusError(error.code, `${error.message} (asked the bus ${this.#store.label})`);
+      error.message += ` (asked the bus ${this.#store.label})`;
+      throw error;
     }
   }
 
