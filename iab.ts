@@ -1,6 +1,7 @@
 import { ALSO_UNFIT, HANDED_OVER, unfitness } from "./lib/runtime/capability.ts";
 
 async function start(): Promise<number> {
+  if (process.env.IAB_DEBUG === "1") (await import("./lib/runtime/stack-traces.ts")).mapStackTraces();
   const handedOver = process.env[HANDED_OVER];
   delete process.env[HANDED_OVER];
   const unfit = unfitness();

@@ -5,6 +5,7 @@ import { ROOT } from "./support/product.ts";
 import { test } from "./support/scratch.ts";
 
 const LAYERS = [
+  "build",
   "cli",
   "mcp hub ui",
   "setup",

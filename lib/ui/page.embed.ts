@@ -5,20 +5,26 @@ import { build } from "esbuild";
 
 const source = (name: string) => fileURLToPath(new URL(`page/${name}`, import.meta.url));
 
-async function bundled(name: string): Promise<string> {
-  const { outputFiles } = await build({
+function bundle(name: string) {
+  return build({
+    absWorkingDir: fileURLToPath(new URL("../..", import.meta.url)),
     entryPoints: [source(name)],
     bundle: true,
     minify: true,
     target: "es2022",
     write: false,
+    metafile: true,
   });
-  return outputFiles[0]!.text;
 }
+
+const [style, script] = await Promise.all([bundle("page.css"), bundle("main.ts")]);
+
+/** Tells the build which packages the page holds, for their licence notices. */
+export const METAFILES = [style.metafile, script.metafile];
 
 export const ASSETS = [
   { name: "", type: "text/html", text: readFileSync(source("index.html"), "utf8") },
   { name: "icon.svg", type: "image/svg+xml", text: readFileSync(source("icon.svg"), "utf8") },
-  { name: "page.css", type: "text/css", text: await bundled("page.css") },
-  { name: "page.js", type: "text/javascript", text: await bundled("main.ts") },
+  { name: "page.css", type: "text/css", text: style.outputFiles[0]!.text },
+  { name: "page.js", type: "text/javascript", text: script.outputFiles[0]!.text },
 ];
