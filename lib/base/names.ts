@@ -34,6 +34,6 @@ export function sameHost(a: string, b: string): boolean {
 
 /** An id that no other process, bus or machine will pick. It is no secret. */
 export function uniqueId(): string {
-  const half = () => Math.floor(Math.random() * 2 ** 24).toString(16).padStart(6, "0");
-  return half() + half();
+  // The global loads on first use, whereas an import of node:crypto would slow every command.
+  return Buffer.from(crypto.getRandomValues(new Uint8Array(6))).toString("hex");
 }

@@ -1,16 +1,15 @@
 // Laying text out for a terminal. Every text passes through `paint`, so none can act as a control sequence.
+import { styleText } from "node:util";
+import widthOf from "string-width";
 import { printable } from "../../reply/printable.ts";
 import { STDOUT, writeExactly } from "../output.ts";
 
-const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, cyan: 36 };
 const GAP = 2;
 const NARROWEST_COLUMN = 8;
 const WIDEST_SCREEN = 140;
-const DOUBLE_WIDTH =
-  "[\\p{Emoji_Presentation}\\u1100-\\u115f\\u2e80-\\ua4cf\\uac00-\\ud7a3\\uf900-\\ufaff\\ufe30-\\ufe6f\\uff00-\\uff60\\u{20000}-\\u{3fffd}]";
-let classes: { double: RegExp; zero: RegExp } | undefined;
+const GRAPHEMES = new Intl.Segmenter();
 
-export type Style = keyof typeof CODES;
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "blue" | "cyan";
 export type Span = string | [text: string, style: Style | undefined];
 export type Line = Span[];
 
@@ -52,10 +51,11 @@ export function draw(lines: Line[]): void {
 }
 
 export function paint(line: Line): string {
+  // Not left to styleText, which on Node 22 takes an empty NO_COLOR for a set one.
   const coloured = !process.env.NO_COLOR && process.env.TERM !== "dumb";
   return line.map((span) => {
     const [text, style] = [textOf(span), styleOf(span)];
-    return style && coloured && text ? `\x1b[${CODES[style]}m${text}\x1b[0m` : text;
+    return style && coloured && text ? styleText(style, text, { validateStream: false }) : text;
   }).join("").trimEnd();
 }
 
@@ -116,21 +116,10 @@ function styleOf(span: Span): Style | undefined {
   return typeof span === "string" ? undefined : span[1];
 }
 
+/** As many whole characters from the start as fit in `width`. */
 function head(text: string, width: number): string {
-  let taken = "";
-  for (const char of text) {
-    if ((width -= widthOf(char)) < 0) break;
-    taken += char;
+  for (const { segment, index } of GRAPHEMES.segment(text)) {
+    if ((width -= widthOf(segment)) < 0) return text.slice(0, index);
   }
-  return taken;
-}
-
-function widthOf(text: string): number {
-  if (/^[ -~]*$/.test(text)) return text.length;
-  // Built on demand: Unicode classes are slow to compile.
-  const { double, zero } = classes ??= {
-    double: new RegExp(DOUBLE_WIDTH, "u"),
-    zero: new RegExp("[\\p{Mn}\\p{Me}\\p{Cf}]", "u"),
-  };
-  return [...text].reduce((sum, char) => sum + (zero.test(char) ? 0 : double.test(char) ? 2 : 1), 0);
+  return text;
 }
