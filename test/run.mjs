@@ -1,16 +1,44 @@
 // Runs the suite on every capable runtime at hand: the checkout's Deno, this Node, and those that
 // IAB_TEST_NODES lists like a PATH. Arguments narrow it to the test files whose path contains one of them.
+// `--quick` runs only the tests in QUICK, on Deno, and the behaviour suite only on SQLite.
 import { spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
+
+const QUICK = [
+  "layers.test.ts",
+  "base/",
+  "bus/",
+  "cli/commands.test.ts",
+  "cli/screen.test.ts",
+  "compatibility/surface.test.ts",
+  "compatibility/formats.test.ts",
+  "docs/",
+  "hub/access.test.ts",
+  "launch/supervisor/wake.test.ts",
+  "project/",
+  "setup/config/",
+  "setup/init.test.ts",
+  "setup/install/",
+  "store/faults.test.ts",
+  "ui/operations.test.ts",
+  "ui/query-plans.test.ts",
+].map((path) => join("test", path));
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const deno = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
-const filters = process.argv.slice(2);
+const { values: { quick }, positionals: filters } = parseArgs({
+  options: { quick: { type: "boolean" } },
+  allowPositionals: true,
+});
+const moved = QUICK.find((path) => !existsSync(join(root, path)));
+if (moved) throw new Error(`${moved} is in the list of quick tests in test/run.mjs, but does not exist`);
 const files = readdirSync(join(root, "test"), { recursive: true }).map((path) => join("test", path))
   .filter((path) => path.endsWith(".test.ts") && !path.includes("node_modules"))
+  .filter((path) => !quick || QUICK.some((start) => path.startsWith(start)))
   .filter((path) => filters.length === 0 || filters.some((filter) => path.includes(filter))).sort();
 if (files.length === 0) throw new Error(`no test file matches ${filters.join(" ")}`);
 
@@ -21,7 +49,7 @@ const listed = (process.env.IAB_TEST_NODES ?? "").split(delimiter).filter(Boolea
 const unfit = listed.find((node) => !runsIab(node));
 if (unfit) throw new Error(`${unfit}, in IAB_TEST_NODES, cannot run iab`);
 const nodes = [...new Set([...(runsIab(process.execPath) ? [process.execPath] : []), ...listed])];
-if (!nodes.includes(process.execPath)) {
+if (!quick && !nodes.includes(process.execPath)) {
   console.log(`Node ${process.version} cannot run iab itself; only its hand-over is tested.`);
 }
 
@@ -31,12 +59,13 @@ const env = {
   IAB_TEST_DENO: deno,
   IAB_TEST_NODES: nodes.join(delimiter),
   IAB_TEST_OWN_NODE: process.execPath,
+  ...(quick && { IAB_TEST_BACKEND: "sqlite" }),
 };
 const runs = [
   [deno, "test", "-A", "--no-check", "--parallel"],
   ...nodes.map((node) => [node, "--no-warnings", "--test", "--test-concurrency=2", "--test-reporter=spec"]),
 ];
-const verdicts = runs.map(([runtime, ...args]) => {
+const verdicts = (quick ? runs.slice(0, 1) : runs).map(([runtime, ...args]) => {
   const name = `${runtime === deno ? "Deno" : "Node"} ${
     /\d[\d.]+/.exec(output(runtime, "--version").stdout)[0]
   }`;

@@ -30,8 +30,12 @@ const everyBackend = [{
   },
 }];
 
+const only = process.env.IAB_TEST_BACKEND;
+const chosen = everyBackend.filter(({ name }) => !only || name === only);
+if (chosen.length === 0) throw new Error(`IAB_TEST_BACKEND names no backend: ${only}`);
+
 /** Those that can run here. */
-export const backends = everyBackend.filter((backend) => !backend.options?.skip);
+export const backends = chosen.filter((backend) => !backend.options?.skip);
 
 /** A bus whose clock stands still until `advance`. `as(claims)` calls with other claims, such as a roster. */
 export async function openTestBus(t, backend) {
@@ -44,7 +48,7 @@ export async function openTestBus(t, backend) {
 
 /** Declares a test once for every backend. */
 export function behaviour(name, body) {
-  for (const backend of everyBackend) {
+  for (const backend of chosen) {
     test(
       `${name} [${backend.name}]`,
       backend.options,
