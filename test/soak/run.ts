@@ -62,15 +62,14 @@ process.exit(interrupt.signal.aborted ? 130 : process.exitCode);
 function report({ kills, stops, told, bus, findings }) {
   const victims = Object.entries(kills).sort();
   const total = victims.reduce((sum, [, count]) => sum + count, 0);
-  const events = (pattern) =>
-    bus.events.filter(({ event, detail }) => pattern.test(`${event} ${detail}`))
-      .length;
+  const events = (name, phase) =>
+    bus.events.filter(({ event, data }) => event === name && data.phase === phase).length;
   console.log(
     `${total} kills (${victims.map((pair) => pair.join(" ")).join(", ")}), ${stops} stops`,
   );
   console.log(
-    `${bus.tasks.length} tasks, ${events(/^claim/)} claims, ${events(/^expire/)} expired leases, ` +
-      `${told.refused.length} stale results refused, ${events(/^wake start/)} runs, ${told.wakes} wakes`,
+    `${bus.tasks.length} tasks, ${events("claim")} claims, ${events("expire")} expired leases, ` +
+      `${told.refused.length} stale results refused, ${events("wake", "start")} runs, ${told.wakes} wakes`,
   );
   for (const [promise, breaches] of Object.entries(findings)) {
     console.log(
