@@ -12,6 +12,12 @@ export type ErrorCode =
   | "roster"
   /** The bus cannot be used until a person repairs something. */
   | "storage"
+  /** A newer iab has upgraded the bus. Unlike an outage this never passes, so the process has to end. */
+  | "newer_format"
+  /** The bus or the shim cannot be upgraded yet, since an older iab still uses it. Nothing was changed. */
+  | "upgrade_waits"
+  /** The hub is too old for what the call asks. Nothing was changed, so the caller may try an older way. */
+  | "unsupported"
   /** The bus did not answer this time; the same call may work later. */
   | "unavailable";
 

@@ -1,5 +1,5 @@
 import { Agent } from "node:https";
-import { BusError } from "../base/errors.ts";
+import { BusError, hasCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
 import { type CallName, definitionOf, isWait, operations } from "../bus/operations.ts";
@@ -10,7 +10,8 @@ import { type Pairing, readPairing } from "../project/pairing.ts";
 import type { Connection } from "./bus.ts";
 import { askHub, type HubRequest } from "./hub-request.ts";
 import { patienceOf, retrying } from "./retry.ts";
-import { bearer } from "./wire.ts";
+import { hubTooOld, unreleasedParts } from "./versions.ts";
+import { bearer, CHECKED, CHECKS_HEADER } from "./wire.ts";
 
 const LAST_LOOK = 5 * SECOND;
 
@@ -27,13 +28,24 @@ export function connectToHub(
   const agent = new Agent({ keepAlive: true });
   const headers = { authorization: bearer(machine, credential), "content-type": "application/json" };
   let reached = false;
-  const post = (caller: Caller, name: CallName, input: unknown, options?: Partial<HubRequest>) =>
-    askHub({
-      ...{ url, certificate, agent, headers, ...options },
-      path: `/call/${name}`,
-      body: JSON.stringify({ caller, input }),
-      onAnswer: () => reached = true,
-    });
+
+  async function post(caller: Caller, name: CallName, input: unknown, options?: Partial<HubRequest>) {
+    const needs = unreleasedParts(name, caller, input);
+    let hubChecks = false;
+    try {
+      return await askHub({
+        ...{ url, certificate, agent, headers, ...options },
+        path: `/call/${needs ? CHECKED : ""}${name}`,
+        body: JSON.stringify({ caller, input, needs }),
+        onAnswer(answered) {
+          reached = true;
+          hubChecks = CHECKS_HEADER in answered;
+        },
+      });
+    } catch (error) {
+      throw needs && !hubChecks && hasCode(error, "usage") ? hubTooOld(name, needs) : error;
+    }
+  }
 
   async function send(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
     if (!isWait(name)) {

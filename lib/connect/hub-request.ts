@@ -1,4 +1,5 @@
 // One HTTPS exchange with a hub.
+import type { IncomingHttpHeaders } from "node:http";
 import { type Agent, request } from "node:https";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 import { type Envelope, KEEP_ALIVE, PROTOCOL, PROTOCOL_HEADER, protocolMismatch, TLS_NAME } from "./wire.ts";
@@ -16,7 +17,7 @@ export interface HubRequest {
   agent?: Agent;
   signal?: AbortSignal;
   silenceMs?: number;
-  onAnswer?(): void;
+  onAnswer?(headers: IncomingHttpHeaders): void;
 }
 
 /** The value that the hub answers with. Its refusal is thrown as it was raised there. */
@@ -63,7 +64,7 @@ function exchange({ url, path, certificate, headers, body, agent, signal, ...ask
     }
     signal?.addEventListener("abort", abandon);
     outgoing.on("error", fail).on("response", (incoming) => {
-      asked.onAnswer?.();
+      asked.onAnswer?.(incoming.headers);
       let text = "";
       incoming.setEncoding("utf8").on("error", fail).on("data", (chunk: string) => {
         silence.refresh();

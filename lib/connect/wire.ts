@@ -9,6 +9,14 @@ export const PROTOCOL_HEADER = "iab-protocol";
 /** Carries the hash of the credential that a joining machine has made for itself. */
 export const CREDENTIAL_HEADER = "iab-credential-hash";
 
+/**
+ * Goes before the operation's name in a call that needs something which the first release lacks. A hub of that
+ * release then finds no such operation, where it would have dropped an unknown input and carried on.
+ */
+export const CHECKED = "checked_";
+/** On every reply of a hub that knows such calls. */
+export const CHECKS_HEADER = "iab-checks";
+
 /** Every hub's certificate has this name. Trust comes from pinning, so a hub may change its address. */
 export const TLS_NAME = "iab-hub.invalid";
 

@@ -7,7 +7,10 @@ import { callerClaims } from "../bus/caller.ts";
 import { type CallName, isWait } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import type { Connection } from "../connect/bus.ts";
+import { requireKnown } from "../connect/versions.ts";
 import {
+  CHECKED,
+  CHECKS_HEADER,
   CREDENTIAL_HEADER,
   type Envelope,
   KEEP_ALIVE,
@@ -18,7 +21,7 @@ import {
 import type { Store } from "../store/store.ts";
 import type { Gate } from "./gate.ts";
 
-const HEADERS = { "content-type": "application/json", [PROTOCOL_HEADER]: PROTOCOL };
+const HEADERS = { "content-type": "application/json", [PROTOCOL_HEADER]: PROTOCOL, [CHECKS_HEADER]: "1" };
 const STATUS: Record<ErrorCode, number> = {
   usage: 400,
   invalid: 400,
@@ -28,9 +31,13 @@ const STATUS: Record<ErrorCode, number> = {
   conflict: 409,
   stale: 409,
   storage: 500,
+  newer_format: 500,
+  upgrade_waits: 503,
+  unsupported: 501,
   unavailable: 503,
 };
 const callBody = v.object({ caller: callerClaims, input: v.unknown() });
+const checkedBody = v.object({ needs: v.array(v.string()) });
 
 export interface Routing {
   store: Store;
@@ -51,10 +58,10 @@ export async function answer(
   try {
     envelope = { value: await route(hub, request, response) };
   } catch (error) {
-    if (!(error instanceof BusError) || error.code === "storage" || error.cause) hub.onFault(error);
-    const { code, message } = error instanceof BusError
-      ? error
-      : new BusError("storage", "the hub failed unexpectedly. Its log has the cause.");
+    if (!(error instanceof BusError) || error.cause || hasCode(error, "storage", "newer_format")) {
+      hub.onFault(error);
+    }
+    const { code, message } = errorForMember(error);
     envelope = { error: { code, message } };
   }
   if (response.destroyed) return;
@@ -70,11 +77,25 @@ export async function answer(
   response.end(text);
 }
 
+function errorForMember(error: unknown): BusError {
+  if (!(error instanceof BusError)) {
+    return new BusError("storage", "the hub failed unexpectedly. Its log has the cause.");
+  }
+  if (error.code !== "newer_format") return error;
+  // It is the hub that is out of date. To a member that is an outage, and any other code would end its runs.
+  return new BusError(
+    "storage",
+    "a newer iab has upgraded the hub's database. Upgrade iab on the hub, and restart it.",
+  );
+}
+
 async function route(hub: Routing, request: IncomingMessage, response: ServerResponse): Promise<unknown> {
   const { method, url = "", headers } = request;
   if (method === "GET" && url === "/certificate") return hub.certificate;
   if (method === "GET" && url === "/health") return health(hub.store);
-  const name = /^\/call\/(\w{1,64})$/.exec(url)?.[1] as CallName | undefined;
+  const called = /^\/call\/(\w{1,64})$/.exec(url)?.[1];
+  const isChecked = called?.startsWith(CHECKED);
+  const name = (isChecked ? called!.slice(CHECKED.length) : called) as CallName | undefined;
   if (method !== "POST" || (name === undefined && url !== "/pair")) {
     throw new BusError("not_found", "this is an iab hub, which has no such route. See GET /health.");
   }
@@ -88,7 +109,9 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const callerGone = new AbortController();
   response.on("close", () => response.writableEnded || callerGone.abort());
   const verified = await withoutDetails(hub.gate.authenticate(headers.authorization));
-  const { caller, input } = validate(callBody, await readJson(request, hub.limits));
+  const body = await readJson(request, hub.limits);
+  if (isChecked) requireKnown(name, validate(checkedBody, body).needs);
+  const { caller, input } = validate(callBody, body);
   const call = () => hub.connection.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
   if (!isWait(name)) return call();
   response.writeHead(200, HEADERS).write(" ");
