@@ -33,13 +33,37 @@ export async function main(argv: string[], program = calledAs()): Promise<number
     const { values, rest } = command ? readValues(command, split) : { values: {}, rest: [] };
     const [roster, db] = [pathFlag(split.flags, "roster"), pathFlag(split.flags, "db")];
     invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest, main);
-    print(command ? await command.run(values, invocation) : await (await help()).welcome(invocation));
+    print(
+      command
+        ? await runCommand(command, values, invocation, argv)
+        : await (await help()).welcome(invocation),
+    );
     return invocation.exitCode;
   } catch (error) {
     return report(error);
   } finally {
     // The reply is out and what it reports is committed, whatever happens here.
     await invocation?.close().catch(() => {});
+  }
+}
+
+async function runCommand(
+  command: Command,
+  values: Record<string, unknown>,
+  invocation: Invocation,
+  argv: string[],
+) {
+  const { olderBus = "upgrade" } = command;
+  invocation.olderBus = values["dry-run"]
+    ? "preview"
+    : typeof olderBus === "string"
+    ? olderBus
+    : olderBus(values);
+  try {
+    return await command.run(values, invocation);
+  } catch (error) {
+    if (invocation.olderBus !== "upgrade" || !hasCode(error, "upgrade_waits")) throw error;
+    return (await import("./upgrade.ts")).serveByOlderCopy(invocation, argv, error);
   }
 }
 

@@ -28,6 +28,8 @@ export class Session {
   readonly bus: Bus;
   roster: Roster | undefined;
   clues: IdentityClues = {};
+  /** Whether a call has succeeded. */
+  hasAnswered = false;
   readonly #options: SessionOptions;
   #connection: Promise<Connection> | undefined;
   #rosterStamp: string | undefined;
@@ -44,7 +46,11 @@ export class Session {
     this.project = findProject(surroundings);
     this.location = locateBus(surroundings, this.project);
     this.bus = busFor({
-      call: async (...args) => (await this.#connect()).call(...args),
+      call: async (...args) => {
+        const reply = await (await this.#connect()).call(...args);
+        this.hasAnswered = true;
+        return reply;
+      },
       close: () => this.close(),
     }, () => this.caller);
   }

@@ -24,7 +24,7 @@ export async function hiddenBusWarnings(
 }
 
 async function unsettledTasks(path: string, env: Environment): Promise<number> {
-  const store = await openStore({ kind: "sqlite", path, source: "hidden" }, env);
+  const store = await openStore({ kind: "sqlite", path, source: "hidden" }, env, "preview");
   try {
     const sum = "SELECT SUM(blocked + queued + claimed + dead) AS count FROM queues";
     return (await store.read((tx) => tx.get<{ count: number | null }>(sum)))?.count ?? 0;

@@ -11,14 +11,19 @@ import { dataFolder, kindAt } from "../project/folders.ts";
 import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
+import type { UpgradeGuard } from "../store/store.ts";
 import { makeCertificate } from "./certificate.ts";
 import { faultLog } from "./fault-log.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
 import { readHubSettings, saveHubSettings } from "./hub-files.ts";
-import { startHub } from "./server.ts";
+import { requireFreeAddress, startHub } from "./server.ts";
 
 /** Repeating it keeps the certificate, and the database unless another is named, so other machines stay paired. */
-export async function initHub(surroundings: Surroundings, given: { name: string; machine?: string }) {
+export async function initHub(
+  surroundings: Surroundings,
+  given: { name: string; machine?: string },
+  guard: UpgradeGuard,
+) {
   const { env, program } = surroundings;
   const project = findProject(surroundings);
   const { dataDir } = project;
@@ -35,7 +40,7 @@ export async function initHub(surroundings: Surroundings, given: { name: string;
   const identity = earlier ?? await makeCertificate(hostAndPort(url).host);
   const credential = paired?.machine === machine ? paired.credential : newSecret();
 
-  const store = await openStore(location, env);
+  const store = await openStore(location, env, guard);
   try {
     await store.write(async (tx) => {
       const holder = await findMachine(tx, machine);
@@ -70,6 +75,7 @@ export async function initHub(surroundings: Surroundings, given: { name: string;
 export async function serveHub(
   surroundings: Surroundings,
   listen: string | undefined,
+  guard: UpgradeGuard,
   log: (line: string) => void,
 ) {
   const { env, db, program } = surroundings;
@@ -90,7 +96,14 @@ export async function serveHub(
     );
   }
   preferSmallHeap();
-  const store = await openStore(location, env);
+  const store = await openStore(location, env, {
+    ...guard,
+    async allow(tx, upgrade) {
+      // An older hub that still listens here would lose its bus to one that cannot start.
+      await requireFreeAddress(address);
+      await guard.allow(tx, upgrade);
+    },
+  });
   const hub = await startHub({ ...settings, ...address, store, onFault: faultLog(log) });
   const { address: host, port } = hub.address;
   return {

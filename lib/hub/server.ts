@@ -1,5 +1,5 @@
 import { createServer } from "node:https";
-import type { AddressInfo, Socket } from "node:net";
+import { type AddressInfo, Server, type Socket } from "node:net";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import { MAX_TEXT_BYTES } from "../bus/schemas.ts";
@@ -64,19 +64,10 @@ export async function startHub(
   });
   server.maxConnections = limits.connections;
   server.on("connection", (socket: Socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
-  try {
-    await new Promise<void>((resolve, reject) =>
-      server.once("error", reject).listen({ host, port }, resolve)
-    );
-  } catch (error) {
+  await listen(server, { host, port }).catch(async (error) => {
     await connection.close();
-    throw new BusError(
-      "conflict",
-      `the hub cannot listen (${
-        messageOf(error)
-      }). If one is running already, use it; else choose another --listen.`,
-    );
-  }
+    throw error;
+  });
   server.on("error", onFault);
   return {
     address: server.address() as AddressInfo,
@@ -88,4 +79,24 @@ export async function startHub(
       await connection.close();
     },
   };
+}
+
+type Address = Pick<HubOptions, "host" | "port">;
+
+export async function requireFreeAddress(address: Address): Promise<void> {
+  const probe = new Server((socket) => socket.destroy());
+  await listen(probe, address);
+  await new Promise((resolve) => probe.close(resolve));
+}
+
+async function listen(server: Server, address: Address): Promise<void> {
+  try {
+    await new Promise<void>((resolve, reject) => server.once("error", reject).listen(address, resolve));
+  } catch (error) {
+    throw new BusError(
+      "conflict",
+      `the hub cannot listen (${messageOf(error)}). ` +
+        "If one is running already, use it; else choose another --listen.",
+    );
+  }
 }

@@ -1,9 +1,12 @@
 // A copy of iab that stays where it is. The running one may be in npx's cache, which is emptied at will.
 import { readFileSync } from "node:fs";
 import { join, relative } from "node:path";
+import { hasCode } from "../base/errors.ts";
 import { shellWord, windowsWord } from "../base/shell.ts";
 import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
 import { runtimeArguments } from "../runtime/capability.ts";
+import { buildAt, isNewer, keptCopyIn, OWN_BUILD, shimCopyIn } from "./upgrade/builds.ts";
+import { requireShimCopyIsFree, UpgradeWaits } from "./upgrade/obstacles.ts";
 
 export interface Shim {
   /** The folder to put on PATH. */
@@ -21,22 +24,50 @@ export function shimIn(dataDir: string): Shim {
   const dir = join(dataDir, "bin");
   const path = join(dir, "iab");
   // Source that runs unbundled cannot be copied alone.
-  const script = runningScript().endsWith(".ts") ? runningScript() : join(dir, "iab.mjs");
+  const script = runningScript().endsWith(".ts") ? runningScript() : shimCopyIn(dataDir);
   const argv = commandFor(script);
   if (process.platform !== "win32") return { dir, path, typed: shellWord(path), argv };
   // With no ending, cmd and PowerShell find iab.cmd, and Git Bash the sh script. A run has the folder on PATH.
   return { dir, path: `${path}.cmd`, typed: windowsWord(path) ?? "iab", argv };
 }
 
+/** Throws `upgrade_waits`, and writes nothing, while runs of an older iab use the copy that is there. */
 export function installShim(dataDir: string): Shim {
   const shim = shimIn(dataDir);
-  const script = shim.argv.at(-1)!;
-  if (script !== runningScript()) writePrivateFile(script, readFileSync(runningScript()));
+  replaceCopy(dataDir);
   const onWindows = process.platform === "win32";
   const words = shim.argv.map((word) => shellWord(onWindows ? word.replaceAll("\\", "/") : word));
   writePrivateFile(join(shim.dir, "iab"), `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, 0o700);
   if (onWindows) writePrivateFile(shim.path, batchFile(shim), 0o700);
   return shim;
+}
+
+/**
+ * Replaces a copy that cannot open this build's buses, as soon as no run uses it. Clients and hooks start that
+ * copy, and an older iab may have put it back.
+ */
+export function refreshShim(dataDir: string): void {
+  if ((buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD).format >= OWN_BUILD.format) return;
+  try {
+    replaceCopy(dataDir);
+  } catch (error) {
+    if (!hasCode(error, "upgrade_waits")) throw error;
+  }
+}
+
+function replaceCopy(dataDir: string): void {
+  const script = shimIn(dataDir).argv.at(-1)!;
+  if (realPath(script) === runningScript()) return;
+  const present = buildAt(script);
+  if (present && isNewer(present, OWN_BUILD)) return;
+  if (present && present.format < OWN_BUILD.format) {
+    requireShimCopyIsFree(
+      dataDir,
+      (runs) => new UpgradeWaits(present.format, `the upgrade of the launcher waits for ${runs}`),
+    );
+    writePrivateFile(keptCopyIn(dataDir, present.format), readFileSync(script));
+  }
+  writePrivateFile(script, readFileSync(runningScript()));
 }
 
 /** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */
@@ -67,7 +98,8 @@ export function ownCommand(): string[] {
   return commandFor(runningScript());
 }
 
-function commandFor(script: string): string[] {
+/** The command that starts a built file on this runtime. */
+export function commandFor(script: string): string[] {
   return [process.execPath, ...runtimeArguments(!!process.versions.deno, script)];
 }
 

@@ -3,7 +3,7 @@ import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
 import { closest } from "../base/words.ts";
 import { mcpLimitsOf } from "../clients/list.ts";
-import { Session } from "../connect/session.ts";
+import { Session, type SessionOptions } from "../connect/session.ts";
 import type { Surroundings } from "../project/project.ts";
 import { readArguments, type ToolContext } from "./tool.ts";
 import { tools } from "./tools.ts";
@@ -13,6 +13,7 @@ const PRESENCE_EVERY = 20 * SECOND;
 export interface ServerOptions {
   agent?: string;
   maxWaitSeconds?: number;
+  olderBus: SessionOptions["olderBus"];
   stop: AbortSignal;
   warn(message: string): void;
 }
@@ -60,7 +61,8 @@ export class ToolRunner {
   }
 
   async #prepare(clientName: string | undefined): Promise<Session> {
-    const session = this.#session ??= new Session(this.#surroundings, { warn: this.#options.warn });
+    const { warn, olderBus } = this.#options;
+    const session = this.#session ??= new Session(this.#surroundings, { warn, olderBus });
     session.clues = { agent: this.#options.agent, clientName };
     if (!this.#hasRoster || session.rosterIsEdited()) {
       // A roster that is refused has to be refused at the next call too.

@@ -1,7 +1,6 @@
 // Runs on a runtime that cannot run iab, so it uses nothing that Node 18 lacks.
 import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
-import { constants } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { PINNED_DENO } from "../base/version.embed.ts";
@@ -9,6 +8,7 @@ import { dataFolder, firstSet, kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { calledAs, commandIndex } from "./called-as.ts";
 import { ALSO_UNFIT, HANDED_OVER, runtimeArguments } from "./capability.ts";
+import { relay } from "./relay.ts";
 
 const DENO = process.platform === "win32" ? "deno.exe" : "deno";
 // Nobody watches these, and their client would give up during a download.
@@ -103,19 +103,13 @@ async function fetchDeno(target: string, unfitness: string): Promise<string> {
 }
 
 /** Undefined if `runtime` does not start or is unfit too. */
-function runOn(runtime: string, script: string): Promise<number | undefined> {
+async function runOn(runtime: string, script: string): Promise<number | undefined> {
   const args = [...runtimeArguments(/deno/i.test(basename(runtime)), script), ...process.argv.slice(2)];
   const env = { ...process.env, [HANDED_OVER]: `${process.pid} ${calledAs()}`, DENO_NO_UPDATE_CHECK: "1" };
-  return new Promise<number | undefined>((resolve) => {
-    const child = spawn(runtime, args, { stdio: "inherit", env, windowsHide: true });
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
-      // A Windows console sends Ctrl-C to the child itself, and kill() there would not let it tidy up.
-      process.on(signal, () => process.platform === "win32" || child.kill(signal));
-    }
-    child.on("error", () => resolve(undefined));
-    child.on(
-      "exit",
-      (code, signal) => resolve(code === ALSO_UNFIT ? undefined : code ?? 128 + constants.signals[signal!]),
-    );
-  }).catch(() => undefined);
+  try {
+    const exitCode = await relay(spawn(runtime, args, { stdio: "inherit", env, windowsHide: true }));
+    return exitCode === ALSO_UNFIT ? undefined : exitCode;
+  } catch {
+    return undefined;
+  }
 }

@@ -36,6 +36,23 @@ export function backUp(busPath: string, target: string): number {
   }
 }
 
+/** Backs a bus up beside itself, under a name that gives its format and the time, and returns that path. */
+export function backUpBeforeUpgrade(busPath: string, format: number): string {
+  const target = `${busPath}.format-${format}.${new Date().toISOString().replace(/[-:.]/g, "")}.bak`;
+  try {
+    backUp(busPath, target);
+    return target;
+  } catch (error) {
+    const cause = error instanceof Error && error.cause || error;
+    throw new BusError(
+      "storage",
+      `the bus ${busPath} was not upgraded, since it could not be backed up first (${messageOf(cause)}). ` +
+        "It is unchanged. Make room in its folder for a copy of it, and repeat this.",
+      { cause },
+    );
+  }
+}
+
 function copySnapshot(busPath: string, draft: string): void {
   const bus = openDatabase(busPath);
   try {

@@ -1,7 +1,11 @@
 import { BusError } from "../base/errors.ts";
-import type { Dialect } from "./migrations/migration.ts";
+import type { Dialect, Migration } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
-import type { Store, Tx } from "./store.ts";
+import type { Store, StoreOptions, Tx } from "./store.ts";
+
+export interface MigrateOptions extends StoreOptions {
+  migrations?: readonly Migration[];
+}
 
 /** The stored format, read without writing so that a refused database stays untouched. */
 export async function checkFormat(tx: Tx, label: string, dialect: Dialect, migrations = MIGRATIONS) {
@@ -14,18 +18,49 @@ export async function checkFormat(tx: Tx, label: string, dialect: Dialect, migra
 export function refuseNewerFormat(label: string, format: number, known: number): void {
   if (format <= known) return;
   throw new BusError(
-    "storage",
+    "newer_format",
     `${label} has format ${format}, and this iab knows formats up to ${known}. ` +
       "It was left untouched. Upgrade iab, and restart what is running.",
   );
 }
 
-/** Reads the format again under the write lock, since other processes may be starting at the same moment. */
-export function migrate(store: Store, dialect: Dialect, migrations = MIGRATIONS): Promise<void> {
-  return store.write(async (tx) => {
-    const format = await checkFormat(tx, store.label, dialect, migrations);
-    if (format === migrations.length) return;
-    for (const migration of migrations.slice(format)) await migration(tx, dialect);
-    await dialect.writeFormat(tx, migrations.length);
+/** Whether a bus of this format is to be shown through a private copy instead of being migrated. */
+export function needsPreview(format: number, { olderBus, migrations = MIGRATIONS }: MigrateOptions): boolean {
+  return olderBus === "preview" && format > 0 && format < migrations.length;
+}
+
+/** How an engine saves a bus before an upgrade. */
+export interface Backups {
+  /** Returns where the backup is. */
+  make(format: number): Promise<string>;
+  discard(backup: string): void;
+}
+
+/**
+ * Creates the tables, or upgrades them. All of it happens under the write lock: of several processes that start
+ * at once only the first backs up and migrates, and no run can begin after the guard has looked for runs.
+ */
+export async function migrate(store: Store, dialect: Dialect, options: MigrateOptions, backups?: Backups) {
+  const { migrations = MIGRATIONS, olderBus } = options;
+  const guard = olderBus === "preview" ? undefined : olderBus;
+  const [bus, to] = [store.label, migrations.length];
+  const upgrade = await store.write(async (tx) => {
+    const from = await checkFormat(tx, bus, dialect, migrations);
+    if (from === to) return undefined;
+    if (from > 0) await guard?.allow(tx, { bus, from, to });
+    const backup = from > 0 ? await backups?.make(from) : undefined;
+    try {
+      for (const migration of migrations.slice(from)) await migration(tx, dialect);
+      await dialect.writeFormat(tx, to);
+    } catch (error) {
+      // The bus is unchanged, and each further try would leave another backup.
+      if (backup) backups?.discard(backup);
+      throw error;
+    }
+    if (from === 0) return undefined;
+    // Processes of an older iab that are waiting learn of it at once.
+    tx.ring();
+    return { bus, from, to, backup };
   });
+  if (upgrade) await guard?.onUpgraded?.(upgrade);
 }

@@ -1,11 +1,19 @@
+import { rmSync } from "node:fs";
 import type { DatabaseSync } from "node:sqlite";
 import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
 import { prepareBusFile } from "./bus-file.ts";
 import { Doorbell } from "./doorbell.ts";
-import { checkFormat, migrate, refuseNewerFormat } from "./migrate.ts";
-import type { Dialect, Migration } from "./migrations/migration.ts";
+import {
+  type Backups,
+  checkFormat,
+  migrate,
+  type MigrateOptions,
+  needsPreview,
+  refuseNewerFormat,
+} from "./migrate.ts";
+import type { Dialect } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { explainFailure, isBusy, notABus, openDatabase, Statement } from "./sqlite-driver.ts";
 import type { Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
@@ -13,6 +21,7 @@ import type { Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 /** The path of an empty bus that is never stored. */
 export const IN_MEMORY = ":memory:";
 
+const TEMPORARY = "";
 // "iab1", in the file's header.
 const APPLICATION_ID = 0x69616231;
 // A commit changes a few bytes in each of about ten pages and writes them whole, so a new bus gets small ones.
@@ -25,10 +34,9 @@ const GREEDY_STREAK = 4;
 const STREAK_GAP = 2;
 const STAND_BACK = 12;
 
-export interface SqliteOptions extends StoreOptions {
+export interface SqliteOptions extends MigrateOptions {
   trustFileSystem?: boolean;
   lockWaitMs?: number;
-  migrations?: readonly Migration[];
 }
 
 export async function openSqlite(path: string, options: SqliteOptions = {}): Promise<Store> {
@@ -36,12 +44,26 @@ export async function openSqlite(path: string, options: SqliteOptions = {}): Pro
   try {
     const file = path === IN_MEMORY ? path : prepareBusFile(path, options.trustFileSystem ?? false);
     store = new SqliteStore(path, file, options);
-    await store.prepare();
-    return store;
+    const dialect = sqliteDialect(path);
+    if (await store.prepare(dialect, backupsOf(file)) === "current") return store;
+    return new (await import("./preview.ts")).Preview({ store, dialect, file }, options, openPrivateSqlite);
   } catch (error) {
     await store?.close();
     throw explainFailure(error, path);
   }
+}
+
+/** An empty database with no tables. SQLite keeps it in a temporary file, which goes even if the process is killed. */
+export function openPrivateSqlite(options: StoreOptions): { store: Store; dialect: Dialect } {
+  const label = "a temporary copy of the bus";
+  return { store: new SqliteStore(label, TEMPORARY, options), dialect: sqliteDialect(label) };
+}
+
+function backupsOf(file: string): Backups {
+  return {
+    make: async (format) => (await import("./backup.ts")).backUpBeforeUpgrade(file, format),
+    discard: (backup) => rmSync(backup, { force: true }),
+  };
 }
 
 function sqliteDialect(path: string): Dialect {
@@ -75,7 +97,7 @@ class SqliteStore implements Store {
   readonly #listeners = new Set<() => void>();
   readonly #transactions = new SerialQueue();
   #synchronous = "";
-  /** Set once the bus has this format. */
+  /** The newest format that this process knows. Set once the bus has its tables. */
   #format: number | undefined;
   #streak = 0;
   #wroteAt = 0;
@@ -83,19 +105,22 @@ class SqliteStore implements Store {
 
   constructor(label: string, file: string, options: SqliteOptions) {
     this.label = label;
-    this.#doorbell = file === IN_MEMORY ? undefined : new Doorbell(file);
+    this.#doorbell = file === IN_MEMORY || file === TEMPORARY ? undefined : new Doorbell(file);
     this.#options = options;
     this.#database = openDatabase(file);
   }
 
-  async prepare(): Promise<void> {
+  async prepare(dialect: Dialect, backups: Backups): Promise<"current" | "older"> {
     const { migrations = MIGRATIONS } = this.#options;
-    const dialect = sqliteDialect(this.label);
     const format = await this.read((tx) => checkFormat(tx, this.label, dialect, migrations));
-    // Not only when the bus is new: a restored copy may have lost the mode.
-    await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
-    if (format < migrations.length) await migrate(this, dialect, migrations);
+    const staysOlder = needsPreview(format, this.#options);
+    if (!staysOlder) {
+      // Not only when the bus is new: a restored copy may have lost the mode.
+      await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
+      if (format < migrations.length) await migrate(this, dialect, this.#options, backups);
+    }
     this.#format = migrations.length;
+    return staysOlder ? "older" : "current";
   }
 
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {

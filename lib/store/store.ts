@@ -35,7 +35,25 @@ export interface Store {
   close(): Promise<void>;
 }
 
+export interface Upgrade {
+  /** The store's label. */
+  bus: string;
+  from: number;
+  to: number;
+}
+
+export interface UpgradeGuard {
+  /** Runs under the write lock, on the older format. Throws to leave the bus as it is. */
+  allow(tx: Tx, upgrade: Upgrade): Promise<void>;
+  onUpgraded?(upgrade: Upgrade & { backup?: string }): void | Promise<void>;
+}
+
 export interface StoreOptions {
+  /**
+   * What becomes of a bus of an older format. `preview` leaves it as it is and answers from a private copy, so
+   * writes are lost. Otherwise it is upgraded, if the guard, when there is one, allows that.
+   */
+  olderBus?: "preview" | UpgradeGuard;
   /** Replaces the engine's clock, so that tests can jump in time. */
   clock?: () => number;
   /** `normal` trades the last commits before a power cut for speed. */

@@ -1,3 +1,4 @@
+import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import { isOutage } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
@@ -31,7 +32,8 @@ export async function* followOverview(
       await session.bus.call("waitEvents", change, signal);
     } catch (error) {
       if (signal.aborted) return;
-      if (!isOutage(error)) throw error;
+      // After an upgrade too the viewer stays up, to show the reason.
+      if (!isOutage(error) && !hasCode(error, "newer_format")) throw error;
       yield error as Error;
       await sleep(SECOND, signal);
     }

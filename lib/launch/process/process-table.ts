@@ -91,7 +91,7 @@ export function fateOf(pid: number, birth: string): "alive" | "gone" | "rebooted
   return processTable.one(pid)?.birth === birth ? "alive" : "gone";
 }
 
-function readIfAlive(path: string): string {
+export function readIfAlive(path: string): string {
   try {
     return readFileSync(path, "latin1");
   } catch (error) {
@@ -100,7 +100,7 @@ function readIfAlive(path: string): string {
   }
 }
 
-function ps(...args: string[]): string[] {
+export function ps(...args: string[]): string[] {
   // A start time has to read the same for every asker.
   const env = { ...process.env, LC_ALL: "C", TZ: "UTC" };
   const output = execFileSync("ps", ["-A", ...args], {

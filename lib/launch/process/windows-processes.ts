@@ -152,13 +152,18 @@ export const windowsProcesses = new WindowsProcesses({
   kill: (pid) => signalError(pid, "SIGKILL") === undefined,
   killWithDescendants: (pid) => void runHidden("taskkill.exe", "/T", "/F", "/PID", String(pid)),
   list() {
-    const powershell = "WindowsPowerShell\\v1.0\\powershell.exe";
-    const { status, stdout } = runHidden(powershell, "-NoProfile", "-NonInteractive", "-Command", LIST_QUERY);
-    const processes = status === 0 ? parseListing(stdout) : [];
+    const processes = parseListing(askPowerShell(LIST_QUERY));
     // A listing without the asker is not one.
     return processes.some(({ pid }) => pid === process.pid) ? processes : undefined;
   },
 });
+
+/** What the query prints, or nothing if it fails. */
+export function askPowerShell(query: string): string {
+  const powershell = "WindowsPowerShell\\v1.0\\powershell.exe";
+  const { status, stdout } = runHidden(powershell, "-NoProfile", "-NonInteractive", "-Command", query);
+  return status === 0 ? stdout : "";
+}
 
 function startOf(birth: string): { earliest: number; latest: number } {
   const [earliest = NaN, latest = NaN] = birth.slice("//".length).split("-").map(Number);

@@ -7,6 +7,8 @@ import type { WordedDecision } from "../../reply/replies.ts";
 import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
 import { withSmallHeap } from "../keeper/small-heap.ts";
+import { refreshShim } from "../shim.ts";
+import { OWN_BUILD, STARTER_FORMAT } from "../upgrade/builds.ts";
 import { recoverRuns } from "./recovery.ts";
 
 export interface KeeperHandle {
@@ -22,10 +24,11 @@ export function startKeeper(
   job: Job,
   interrupt: AbortSignal,
 ): KeeperHandle {
+  refreshShim(session.project.dataDir);
   const [runtime, ...args] = withSmallHeap(shim.argv);
   const child = spawn(runtime!, [...args, "keeper"], {
     // Started from inside a run, it must not be taken for a part of that run.
-    env: { ...session.surroundings.env, IAB_RUN: "" },
+    env: { ...session.surroundings.env, IAB_RUN: "", [STARTER_FORMAT]: String(OWN_BUILD.format) },
     // Windows cannot remove a folder that some process is in.
     cwd: parse(shim.dir).root,
     stdio: ["pipe", "pipe", "ignore"],

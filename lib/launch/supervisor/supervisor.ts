@@ -41,6 +41,8 @@ class Supervisor {
   readonly #retryAt = new Map<string, number>();
   readonly #alarm = new Alarm();
   readonly #runsChanged = new Alarm();
+  /** Aborts, with the error, when a newer iab has upgraded the bus. */
+  readonly #outdated = new AbortController();
   readonly #ending: AbortSignal;
   /** Stops repeating a call once the supervisor is to end, so that an outage does not keep it alive. */
   readonly #bus: Bus;
@@ -51,7 +53,7 @@ class Supervisor {
     this.#site = site;
     this.#options = options;
     this.#tell = tell;
-    this.#ending = AbortSignal.any([options.interrupt, options.terminate]);
+    this.#ending = AbortSignal.any([options.interrupt, options.terminate, this.#outdated.signal]);
     this.#bus = { call: (name, input) => site.session.bus.call(name, input, this.#ending) };
   }
 
@@ -88,6 +90,7 @@ class Supervisor {
       await this.#alarm.wait(Math.min(await this.#launchDue().catch(this.#fault), intervalMs));
     }
     await Promise.all(helpers);
+    this.#outdated.signal.throwIfAborted();
     if (interrupt.aborted) await this.#launchesEnded(terminate);
   }
 
@@ -102,6 +105,7 @@ class Supervisor {
 
   /** Tells of a fault at most once per interval, and returns how soon to try again. */
   #fault = (error: unknown): number => {
+    if (hasCode(error, "newer_format")) this.#outdated.abort(error);
     if (!this.#ending.aborted && performance.now() - this.#lastFault >= this.#options.intervalMs) {
       this.#lastFault = performance.now();
       this.#tell({ kind: "error", error });

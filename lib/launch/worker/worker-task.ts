@@ -108,7 +108,8 @@ async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOp
       const timeout_seconds = Math.max(renewAt - performance.now(), 0) / SECOND;
       await bus.call("waitEvents", { since_seq: task.seq, task_id, limit: 1, timeout_seconds }, over);
     } catch (error) {
-      if (hasCode(error, "stale")) return;
+      // After an upgrade this worker could not publish. Its next call meets the same error, and ends it.
+      if (hasCode(error, "stale", "newer_format")) return;
       // A renewal that merely failed voids nothing: late work is still accepted.
       await sleep(Math.min(renewalMs, SECOND), over);
     }

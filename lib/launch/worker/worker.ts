@@ -62,7 +62,7 @@ async function backOff(bus: Bus, agent: string, { pauseMs, seq }: Pause, stop: A
   while (!stop.aborted && performance.now() < end) {
     const timeout_seconds = Math.max(end - performance.now(), 0) / SECOND;
     const news = await bus.call("waitEvents", { since_seq: seq, timeout_seconds }, stop)
-      .catch(() => sleep(SECOND, stop));
+      .catch((error) => hasCode(error, "newer_format") ? Promise.reject(error) : sleep(SECOND, stop));
     const items = news?.items ?? [];
     if (items.some((item) => item.event === "resume" && (item.agent ?? agent) === agent)) return;
     seq = items.at(-1)?.seq ?? seq;

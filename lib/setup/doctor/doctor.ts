@@ -5,6 +5,7 @@ import { plural } from "../../base/words.ts";
 import { Session } from "../../connect/session.ts";
 import { shimIn } from "../../launch/shim.ts";
 import { uncountedCaps } from "../../launch/supervisor/uncounted-caps.ts";
+import { buildAt, OWN_BUILD, shimCopyIn } from "../../launch/upgrade/builds.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { entryFor } from "../../project/roster.ts";
@@ -30,7 +31,12 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
   const runtime = await checkRuntime(surroundings);
   let session: Session;
   try {
-    session = new Session(surroundings, { roster: "required", create: false, warn() {} });
+    session = new Session(surroundings, {
+      roster: "required",
+      create: false,
+      olderBus: "preview",
+      warn() {},
+    });
   } catch (error) {
     return [...runtime, fromError("bus", error)];
   }
@@ -62,7 +68,8 @@ async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
     "runtime",
     `iab ${VERSION} on ${deno ? `Deno ${deno}` : `Node ${node}`} with SQLite ${sqlite}`,
   );
-  const { path, argv } = shimIn(findProject(surroundings).dataDir);
+  const { dataDir } = findProject(surroundings);
+  const { path, argv } = shimIn(dataDir);
   if (!kindAt(path)) return [running];
   // A batch file cannot be started without a shell.
   const [program, ...args] = process.platform === "win32" ? argv : [path];
@@ -75,6 +82,13 @@ async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
     )
   );
   const fix = `Run: ${surroundings.program} install`;
+  const { format } = buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD;
+  if (version !== undefined && format < OWN_BUILD.format) {
+    return [
+      running,
+      warning("runtime", `the launcher ${path} starts an older iab, for format ${format}`, fix),
+    ];
+  }
   if (version === VERSION) return [running, ok("runtime", `the launcher ${path} works`)];
   return [
     running,

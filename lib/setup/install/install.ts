@@ -1,5 +1,5 @@
 import { basename, delimiter } from "node:path";
-import { BusError, messageOf } from "../../base/errors.ts";
+import { BusError, hasCode, messageOf } from "../../base/errors.ts";
 import { nameProblem, normalName } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { quoted } from "../../base/words.ts";
@@ -24,6 +24,7 @@ export interface InstallOptions {
   agent?: string;
   roster?: Roster;
   say(line: string): void;
+  warn(message: string): void;
 }
 
 /** Goes on after a client that fails, and returns whether none did. */
@@ -35,7 +36,8 @@ export async function install(surroundings: Surroundings, options: InstallOption
   const clients = (remove && names.length === 0 ? allClients(place) : chooseClients(names, place))
     .filter((client) => names.length > 0 || client.serverFile[scope]);
   const agent = checkedAgent(options.agent, clients);
-  const shim = (dryRun || remove ? shimIn : installShim)(dataDir);
+  const shim = shimIn(dataDir);
+  if (!dryRun && !remove) installUnlessInUse(dataDir, options.warn);
   const prefix = dryRun ? "DRY_RUN" : "OK";
   let [isSound, saidAnything] = [true, false];
   for (const client of clients) {
@@ -60,6 +62,16 @@ export async function install(surroundings: Surroundings, options: InstallOption
   );
   if (clients.length === 0) throw noClientFound(`${surroundings.program} install`);
   return isSound;
+}
+
+/** The clients can be set up all the same, since the shim keeps its path. */
+function installUnlessInUse(dataDir: string, warn: InstallOptions["warn"]): void {
+  try {
+    installShim(dataDir);
+  } catch (error) {
+    if (!hasCode(error, "upgrade_waits")) throw error;
+    warn(`${error.message} Then repeat this.`);
+  }
 }
 
 /** Clients read a project's settings from the work tree that they run in, which may be a linked one. */

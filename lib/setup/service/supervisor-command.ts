@@ -8,7 +8,12 @@ export async function supervisorCommand(
   surroundings: Surroundings,
   { host, print, warn }: { host?: string; print: boolean; warn(message: string): void },
 ): Promise<ServiceCommand> {
-  const session = await Session.open(surroundings, { roster: "required", create: false, warn });
+  const session = await Session.open(surroundings, {
+    roster: "required",
+    create: false,
+    olderBus: "preview",
+    warn,
+  });
   try {
     const { entries, problems } = session.roster!;
     for (const { message } of problems) warn(message);

@@ -29,6 +29,7 @@ export const commands = [
       once: toggle("Launch what is due, wait for those runs, and exit"),
       ...launchArgs,
     },
+    olderBus: "upgrade-or-fail",
     async run({ interval = 60, once, host, "dry-run": dryRun }, invocation) {
       if (interval <= 0) throw new BusError("usage", "--interval must be above 0.");
       await (await launching()).runSupervisor(invocation, { intervalMs: toMs(interval), once, host, dryRun });
@@ -40,6 +41,7 @@ export const commands = [
     summary: "Launch one agent if work waits for it, and wait for the run",
     example: "wake kimi --dry-run",
     args: { agent: positional("Whom to launch"), ...launchArgs },
+    olderBus: "upgrade-or-fail",
     run: async ({ agent, host, "dry-run": dryRun }, invocation) =>
       (await launching()).runWake(invocation, agent, { host, dryRun }),
   }),
@@ -75,18 +77,25 @@ export const commands = [
       if (lease <= 0 || timeout === 0 || maxFailures < 1) {
         throw new BusError("usage", "--lease, --task-timeout and --max-failures must be above 0.");
       }
-      const end = await (await import("../../../launch/worker/worker.ts")).work(bus, {
-        agent,
-        command: { argv: invocation.rest, cwd, env },
-        leaseSeconds: lease,
-        taskTimeoutMs: timeout && toMs(timeout),
-        until: args.once ? "once" : args["until-empty"] ? "empty" : "stopped",
-        maxFailures,
-        program: invocation.program,
-        stop: invocation.signal("SIGINT", "SIGTERM", "SIGHUP"),
-        onPublished: (receipt) => say(lines.published(receipt)),
-        warn,
-      });
+      const { work } = await import("../../../launch/worker/worker.ts");
+      const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
+      const until = args.once ? "once" : args["until-empty"] ? "empty" : "stopped";
+      const start = () =>
+        work(bus, {
+          agent,
+          command: { argv: invocation.rest, cwd, env },
+          leaseSeconds: lease,
+          taskTimeoutMs: timeout && toMs(timeout),
+          until,
+          maxFailures,
+          program: invocation.program,
+          stop,
+          onPublished: (receipt) => say(lines.published(receipt)),
+          warn,
+        });
+      // An older iab in its place would be cut off by the upgrade, so a worker that stays up waits for that.
+      const staysUp = until === "stopped" && !env.IAB_RUN;
+      const end = await (staysUp ? (await import("../../upgrade.ts")).whenUpgraded(start, stop) : start());
       if (end === "failed") invocation.exitCode = 1;
       return end === "no_task" ? lines.NO_TASK : undefined;
     },

@@ -2,10 +2,11 @@
 import { iso, SECOND, sleep } from "../../../base/time.ts";
 import { busExists } from "../../../connect/open.ts";
 import { supervise, type SuperviseOptions } from "../../../launch/supervisor/supervisor.ts";
-import { type LaunchOptions, wake } from "../../../launch/supervisor/wake.ts";
+import { type LaunchNews, type LaunchOptions, wake } from "../../../launch/supervisor/wake.ts";
 import { describeBus } from "../../../project/bus-location.ts";
 import type { Invocation } from "../../invocation.ts";
 import { READER_GONE, say, sayOnStderr, warn } from "../../output.ts";
+import { upgradeBus, whenUpgraded } from "../../upgrade.ts";
 import { describeNews, isFailure } from "./news.ts";
 
 export async function runWake(
@@ -17,6 +18,7 @@ export async function runWake(
   const concernsIt = ({ name }: { name?: string }) => name === agent.trim().toLowerCase();
   // The agent's own problem is this command's error, and is said once.
   for (const problem of session.roster!.problems) if (!concernsIt(problem)) warn(problem.message);
+  await upgradeBus(session);
   await wake(session, agent, { ...options, interrupt: ctrlC(invocation) }, (news) => {
     const line = describeNews(news, invocation.program);
     if (news.kind === "started") return sayOnStderr(line);
@@ -30,7 +32,12 @@ export async function runSupervisor(
   invocation: Invocation,
   options: Omit<SuperviseOptions, "interrupt" | "terminate">,
 ) {
-  const session = await invocation.session({ roster: "required", create: !options.dryRun });
+  const takesOver = !options.dryRun && !options.once;
+  const session = await invocation.session({
+    roster: "required",
+    create: !options.dryRun,
+    ...(takesOver && { olderBus: invocation.upgradeGuard("supervisor") }),
+  });
   const signals = {
     interrupt: ctrlC(invocation),
     terminate: invocation.signal("SIGTERM", "SIGHUP"),
@@ -46,7 +53,7 @@ export async function runSupervisor(
     await sleep(SECOND, ending);
     if (ending.aborted) return;
   }
-  await supervise(session, { ...options, ...signals }, (news) => {
+  const tell = (news: LaunchNews) => {
     const line = stamped(describeNews(news, invocation.program));
     saidAnything ||= news.kind !== "warning";
     if (news.kind === "warning" || news.kind === "started") return sayOnStderr(line);
@@ -57,7 +64,12 @@ export async function runSupervisor(
       // A full log file must not stop the launches.
       if (error === READER_GONE) process.exit(0);
     }
-  });
+  };
+  const start = async () => {
+    await upgradeBus(session);
+    await supervise(session, { ...options, ...signals }, tell);
+  };
+  await (takesOver ? whenUpgraded(start, ending) : start());
   if (options.once && !saidAnything) say("NO_SIGNAL");
 }
 

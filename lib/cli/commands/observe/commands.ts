@@ -21,6 +21,7 @@ export const commands = [
     summary: "Show what needs you, and what every agent is doing",
     example: "status --watch",
     args: { watch: toggle("Keep it up to date until Ctrl-C", "w"), ...jsonArg },
+    olderBus: "preview",
     async run({ watch, json }, invocation) {
       const session = await invocation.session({ create: watch });
       if (watch) {
@@ -47,6 +48,7 @@ export const commands = [
       limit: numberOption("N", "The latest N (default 30)", "n"),
       ...jsonArg,
     },
+    olderBus: "preview",
     async run({ json, ...filter }, { call, program }) {
       const found = await call("tasks", filter);
       return present({ json, program }, found.items, (views, canvas) => views.tasksView(found, canvas));
@@ -58,6 +60,7 @@ export const commands = [
     summary: "Serve a live, read-only page of the bus to this machine's browser",
     example: "ui --port 7420",
     args: { port: numberOption("N", "The port on 127.0.0.1 (default: any free one)") },
+    olderBus: "preview",
     async run({ port = 0 }, invocation) {
       if (!Number.isInteger(port) || port < 0 || port > 65535) {
         throw new BusError("usage", "--port must be a whole number from 0 to 65535.");
@@ -78,6 +81,7 @@ export const commands = [
     summary: "Show a task, its history, and why it waits",
     example: "show review-1",
     args: { id: positional("The task's id"), ...jsonArg },
+    olderBus: "preview",
     async run({ id, json }, { call, program }) {
       const task = await call("show", { task_id: id });
       return present({ json, program }, task, (views, canvas) => views.taskView(task, canvas));
@@ -89,6 +93,7 @@ export const commands = [
     summary: "Print agents, queues and the latest settled tasks as JSON",
     example: "state",
     args: jsonArg,
+    olderBus: "preview",
     run: (_args, { call }) => call("state", {}),
   }),
   command({
@@ -103,6 +108,7 @@ export const commands = [
       follow: toggle("Keep printing new events; piped, one JSON object a line", "f"),
       ...jsonArg,
     },
+    olderBus: "preview",
     async run({ id, agent, limit, follow, json }, { call, program }) {
       let { items, seq } = await call("events", { task_id: id, agent, limit });
       if (!follow) return present({ json, program }, items, (views, canvas) => views.logView(items, canvas));
@@ -124,6 +130,7 @@ export const commands = [
     summary: "List the agents: alive, listening, specialties, budget left",
     example: "presence",
     args: jsonArg,
+    olderBus: "preview",
     async run({ json }, invocation) {
       const agents = await (await invocation.session()).presence();
       return present(
@@ -145,6 +152,7 @@ export const commands = [
       follow: toggle("With --log, keep printing until the run ends", "f"),
       ...jsonArg,
     },
+    olderBus: "preview",
     async run({ agent, limit, log, follow, json }, invocation) {
       if (log !== undefined) {
         return (await import("./run-log.ts")).printRunLog(await invocation.session(), log, follow);
@@ -168,6 +176,7 @@ export const commands = [
       reset: toggle("Count its spending from zero again"),
       ...jsonArg,
     },
+    olderBus: ({ reset }) => reset ? "upgrade" : "preview",
     async run({ agent, reset, json }, invocation) {
       const { bus } = await invocation.session({ roster: "sound" });
       if (!reset) {

@@ -49,6 +49,7 @@ export const commands = [
       remove: toggle("Take out what install put in"),
     },
     rest: "[CLIENT...]",
+    olderBus: "upgrade-or-fail",
     async run({ scope = "user", "dry-run": dryRun, ...flags }, invocation) {
       const { install } = await import("../../../setup/install/install.ts");
       const { findProject } = await import("../../../project/project.ts");
@@ -57,7 +58,7 @@ export const commands = [
       const roster = rosterPath && flags.hooks
         ? await readRoster(rosterPath).catch((error) => void warn(messageOf(error)))
         : undefined;
-      const options = { ...flags, names: invocation.rest, scope, dryRun, roster, say };
+      const options = { ...flags, names: invocation.rest, scope, dryRun, roster, say, warn };
       if (!await install(invocation.surroundings, options)) invocation.exitCode = 1;
     },
   }),

@@ -119,6 +119,7 @@ export const commands = [
       timeout,
       raw: toggle("Print the content alone, and exit 1 unless it is done"),
     },
+    olderBus: "preview",
     run(args, invocation) {
       invocation.errorsToStderr = args.raw;
       requireWaitFor(args);

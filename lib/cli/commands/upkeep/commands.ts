@@ -17,6 +17,7 @@ export const commands = [
     summary: "Copy the bus to a new file, while agents go on writing",
     example: "backup bus-monday.db",
     args: { file: positional("Where to write the copy") },
+    olderBus: "preview",
     async run({ file }, invocation) {
       const { bus, location, surroundings: { cwd, env, program } } = await invocation.session({
         create: false,
