@@ -7,15 +7,8 @@ import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
-import { answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";
+import { answersOf, callsOn, FROZEN_AT, narrowed } from "./frozen-bus.ts";
 import { fingerprintOf } from "../support/migrations.ts";
-
-/** `actual` without the keys that `expected` lacks. */
-function narrowed(actual, expected) {
-  if (Array.isArray(actual)) return actual.map((item, index) => narrowed(item, expected?.[index]));
-  if (!actual || !expected || typeof actual !== "object" || typeof expected !== "object") return actual;
-  return Object.fromEntries(Object.keys(expected).map((key) => [key, narrowed(actual[key], expected[key])]));
-}
 
 // The newest format is frozen when it is released. Every earlier one must have its bus here.
 const newestIsFrozen = existsSync(new URL(`format-${MIGRATIONS.length}.db.gz`, import.meta.url));

@@ -41,3 +41,10 @@ export async function answersOf(call, questions = QUESTIONS) {
     JSON.stringify(answers, (key, value) => key === "why" || key === "next" ? undefined : value),
   );
 }
+
+/** `actual` without the keys that `expected` lacks. */
+export function narrowed(actual, expected) {
+  if (Array.isArray(actual)) return actual.map((item, index) => narrowed(item, expected?.[index]));
+  if (!actual || !expected || typeof actual !== "object" || typeof expected !== "object") return actual;
+  return Object.fromEntries(Object.keys(expected).map((key) => [key, narrowed(actual[key], expected[key])]));
+}

@@ -55,8 +55,8 @@ export function scratchProject(t, { agents, env: extra } = {}) {
     env,
     writeRoster: (list) => writeFileSync(join(dir, "roster.json"), JSON.stringify({ agents: list }, null, 2)),
     start(...words) {
-      const { runtime, ...options } = typeof words.at(-1) === "object" ? words.pop() : {};
-      const command = [...onRuntime(BUILT, runtime), ...words.map(String)];
+      const { runtime, script = BUILT, ...options } = typeof words.at(-1) === "object" ? words.pop() : {};
+      const command = [...onRuntime(script, runtime), ...words.map(String)];
       return startProcess(t, command, { cwd: dir, ...options, env: { ...env, ...options.env } });
     },
     /** `{code, stdout, stderr}` */

@@ -1,0 +1,41 @@
+// The first release, built from this repository's history, to run beside the present build.
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { ROOT } from "./product.ts";
+
+const COMMIT = "6fdaa92";
+// Ignored by git, and below node_modules' folder, so that the old source finds the packages.
+const CACHE = join(ROOT, "dist", "releases");
+
+const hasHistory = spawnSync("git", ["cat-file", "-e", `${COMMIT}^{commit}`], { cwd: ROOT }).status === 0;
+
+/** Test options that skip in a shallow clone or an unpacked archive. */
+export const needsRelease = { skip: !hasHistory && `the commit ${COMMIT} is not in this checkout's history` };
+
+/** The path of the release's built file. It is built once; test files that race each build it. */
+export function releasedScript() {
+  const script = join(CACHE, `${COMMIT}.mjs`);
+  if (existsSync(script)) return script;
+  mkdirSync(CACHE, { recursive: true });
+  const source = mkdtempSync(join(CACHE, "source-"));
+  try {
+    const archive = execFileSync("git", ["archive", COMMIT], { cwd: ROOT, maxBuffer: 2 ** 28 });
+    execFileSync("tar", ["-x"], { cwd: source, input: archive });
+    const deno = join(ROOT, "node_modules", "deno", "deno");
+    execFileSync(deno, ["run", "-A", "--quiet", "build.ts"], { cwd: source });
+    renameSync(join(source, "dist", "iab.mjs"), script);
+  } finally {
+    rmSync(source, { recursive: true, force: true });
+  }
+  return script;
+}
+
+/** The calls of a scratch project, made with the release instead: the same folder, home and bus. */
+export function releaseIn(project) {
+  const withRelease = (call) => (...words) => {
+    const options = typeof words.at(-1) === "object" ? words.pop() : {};
+    return project[call](...words, { ...options, script: releasedScript() });
+  };
+  return Object.fromEntries(["start", "run", "ok", "json"].map((call) => [call, withRelease(call)]));
+}
