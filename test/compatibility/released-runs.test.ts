@@ -57,7 +57,10 @@ onBothEngines(
     assert.equal((await rig.run("extend", "held", "--lease", "0", { env })).code, 2);
 
     const mcp = await connectClient(t, rig, { env });
-    assert.match(await mcp.ok("push_task", { target_agent: "claude", task_id: "asked", payload: "by MCP" }), /^OK/);
+    assert.match(
+      await mcp.ok("push_task", { target_agent: "claude", task_id: "asked", payload: "by MCP" }),
+      /^OK/,
+    );
     const text = "\ufeffé\r\n😀\n";
     const input = Buffer.from(`\ufeff${text}`, "utf16le");
     await rig.ok("publish", "kimi", "held", "--attempt", "1", { env, input });
