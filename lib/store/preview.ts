@@ -3,7 +3,7 @@
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
 import type { MigrateOptions } from "./migrate.ts";
-import type { Dialect } from "./migrations/migration.ts";
+import type { Dialect, Migration } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
 import type { Param, Store, StoreOptions, Tx } from "./store.ts";
 
@@ -34,16 +34,16 @@ interface Copy {
 export class Preview implements Store {
   readonly label: string;
   readonly #source: PreviewSource;
-  readonly #options: MigrateOptions;
+  readonly #migrations: readonly Migration[];
   readonly #openPrivate: OpenPrivate;
   readonly #turns = new SerialQueue();
   #copy: Copy | undefined;
   #isUpgraded = false;
 
-  constructor(source: PreviewSource, options: MigrateOptions, openPrivate: OpenPrivate) {
+  constructor(source: PreviewSource, { migrations = MIGRATIONS }: MigrateOptions, openPrivate: OpenPrivate) {
     this.label = source.store.label;
     this.#source = source;
-    this.#options = options;
+    this.#migrations = migrations;
     this.#openPrivate = openPrivate;
   }
 
@@ -69,58 +69,68 @@ export class Preview implements Store {
   }
 
   async #current(): Promise<Store> {
-    const { store, dialect } = this.#source;
-    if (this.#isUpgraded) return store;
     const age = performance.now() - (this.#copy?.madeAt ?? 0);
-    if (this.#copy && age < KEEP_FACTOR * this.#copy.tookMs) return this.#copy.store;
-    return await store.read(async (tx) => {
-      const format = await dialect.readFormat(tx);
-      const { journalEnd } = (await tx.get<Pick<Copy, "journalEnd">>(
-        'SELECT MAX(seq) AS "journalEnd" FROM events',
-      ))!;
-      this.#isUpgraded = format === (this.#options.migrations ?? MIGRATIONS).length;
-      if (!this.#isUpgraded && this.#copy?.journalEnd === journalEnd && age < QUIET_REFRESH) {
-        return this.#copy.store;
-      }
-      await this.#copy?.store.close();
-      this.#copy = undefined;
-      if (this.#isUpgraded) return store;
-      const began = performance.now();
-      const copy = await this.#makeCopy(tx, format);
-      this.#copy = { store: copy, journalEnd, madeAt: performance.now(), tookMs: performance.now() - began };
-      return copy;
-    });
+    const isYoung = this.#copy && age < KEEP_FACTOR * this.#copy.tookMs;
+    if (!this.#isUpgraded && !isYoung) await this.#refresh(age);
+    return this.#copy?.store ?? this.#source.store;
   }
 
-  async #makeCopy(bus: Tx, format: number): Promise<Store> {
-    const { migrations = MIGRATIONS } = this.#options;
-    const { file } = this.#source;
+  async #refresh(age: number): Promise<void> {
+    const { format, journalEnd, now } = await this.#look();
+    this.#isUpgraded = format === this.#migrations.length;
+    if (!this.#isUpgraded && this.#copy?.journalEnd === journalEnd && age < QUIET_REFRESH) return;
+    await this.#copy?.store.close();
+    this.#copy = undefined;
+    if (this.#isUpgraded) return;
+    const began = performance.now();
     // Only the bus's clock counts, and it may be a server's.
-    const offset = bus.now - Date.now();
+    const offset = now - Date.now();
     const { store, dialect } = this.#openPrivate({ clock: () => Date.now() + offset, sync: "normal" });
+    const migrate = (from: number, to?: number) =>
+      store.write(async (tx) => {
+        for (const migration of this.#migrations.slice(from, to)) await migration(tx, dialect);
+      });
     try {
-      // `write` would also take the write lock of the attached bus.
-      await store.read(async (copy) => {
-        for (const migration of migrations.slice(0, format)) await migration(copy, dialect);
-        if (file) await copy.run("ATTACH ? AS bus", file);
-        const tables = await copy.all<{ name: string }>(
-          "SELECT name FROM main.sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
-        );
-        for (const { name } of tables) {
-          if (file) await copy.run(`INSERT INTO main.${name} SELECT * FROM bus.${name}`);
-          else await copyRows(bus, copy, name);
-        }
-      });
-      if (file) await store.read((copy) => copy.run("DETACH bus"));
-      await store.write(async (copy) => {
-        for (const migration of migrations.slice(format)) await migration(copy, dialect);
-      });
-      return store;
+      await migrate(0, format);
+      await copyTables(this.#source, store);
+      await migrate(format);
+      this.#copy = { store, journalEnd, madeAt: performance.now(), tookMs: performance.now() - began };
     } catch (error) {
       await store.close();
-      throw error;
+      // Another process may have upgraded the bus while it was being copied.
+      if ((await this.#look()).format === format) throw error;
+      await this.#refresh(age);
     }
   }
+
+  #look() {
+    return this.#source.store.read(async (tx) => ({
+      format: await this.#source.dialect.readFormat(tx),
+      journalEnd: (await tx.get<{ seq: number | null }>("SELECT MAX(seq) AS seq FROM events"))!.seq,
+      now: tx.now,
+    }));
+  }
+}
+
+/** Fills the empty tables of `target` from one snapshot of the bus. */
+async function copyTables({ store, file }: PreviewSource, target: Store): Promise<void> {
+  // Not `write`, which would also take the write lock of an attached bus.
+  await target.read(async (copy) => {
+    const tables = await copy.all<{ name: string }>(
+      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'",
+    );
+    if (file === undefined) {
+      return store.read(async (bus) => {
+        for (const { name } of tables) await copyRows(bus, copy, name);
+      });
+    }
+    // The transaction is repeated if the bus is busy, and a rollback does not detach it.
+    if (!await copy.get("SELECT 1 FROM pragma_database_list WHERE name = 'bus'")) {
+      await copy.run("ATTACH ? AS bus", file);
+    }
+    for (const { name } of tables) await copy.run(`INSERT INTO main.${name} SELECT * FROM bus.${name}`);
+  });
+  if (file !== undefined) await target.read((copy) => copy.run("DETACH bus"));
 }
 
 /** In pages by primary key, so that a large table never has to fit in memory. */

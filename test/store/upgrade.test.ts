@@ -55,6 +55,18 @@ onBothEngines(
   },
 );
 
+onBothEngines("a preview survives an upgrade that comes while it makes its copy", async (open) => {
+  await open();
+  const later = withLaterFormat("ALTER TABLE spending RENAME TO costs");
+  // The copy's tables are made after the bus's format has been read, and before its rows are.
+  const upgradeFirst = async (tx, dialect) => {
+    await open({ migrations: later });
+    await later[0](tx, dialect);
+  };
+  const preview = await open({ migrations: later.with(0, upgradeFirst), olderBus: "preview" });
+  assert.deepEqual(await preview.read((tx) => tx.all("SELECT * FROM costs")), []);
+});
+
 test("a migration that fails leaves no backup behind", async (t) => {
   const folder = t.folder();
   const path = join(folder, "bus.db");

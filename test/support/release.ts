@@ -1,11 +1,12 @@
 // The first release, built from this repository's history, to run beside the present build.
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { ROOT } from "./product.ts";
 
 const COMMIT = "6fdaa92";
-// Ignored by git, and below node_modules' folder, so that the old source finds the packages.
+// Ignored by git, and inside the checkout, so that the old source finds the installed packages.
 const CACHE = join(ROOT, "dist", "releases");
 
 const hasHistory = spawnSync("git", ["cat-file", "-e", `${COMMIT}^{commit}`], { cwd: ROOT }).status === 0;
@@ -22,7 +23,7 @@ export function releasedScript() {
   try {
     const archive = execFileSync("git", ["archive", COMMIT], { cwd: ROOT, maxBuffer: 2 ** 28 });
     execFileSync("tar", ["-x"], { cwd: source, input: archive });
-    const deno = join(ROOT, "node_modules", "deno", "deno");
+    const deno = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
     execFileSync(deno, ["run", "-A", "--quiet", "build.ts"], { cwd: source });
     renameSync(join(source, "dist", "iab.mjs"), script);
   } finally {
