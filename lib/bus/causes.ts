@@ -9,11 +9,20 @@ export type Action =
   | { kind: "claim" | "wake" | "check_launch" | "list_runs" | "list_claims" | "reset_budget"; agent: string }
   | { kind: "resume"; agent: string | null }
   | { kind: "list_tasks"; state: string }
+  | { kind: "read_log"; run: string }
   | { kind: "supervise" };
 
 /** A cap that has been reached. `until` is null if it never renews. */
 export interface SpentCap {
   cap_usd: number | null;
+  until: string | null;
+}
+
+/** A vendor has refused an agent's client. `until` is when it is tried again. */
+export interface VendorLimit {
+  kind: "limited" | "signed_out";
+  /** The client's own. */
+  words: string | null;
   until: string | null;
 }
 
@@ -31,6 +40,9 @@ export interface LaunchCauses {
   lease_held: Record<never, never>;
   no_signal: Record<never, never>;
   budget: SpentCap;
+  /** The open runs are expected to use up what is left of the cap. */
+  budget_reserved: { cap_usd: number | null };
+  vendor_limit: VendorLimit;
   pause: { whole_bus: boolean };
   backoff: { until: string; fruitless_runs: number };
   grace: { until: string };
@@ -48,12 +60,25 @@ export type StopCause =
   | { cause: "cancelled"; task_id: string }
   | { cause: "asked"; reason: string };
 
-export type RunOutcome = "ok" | "idle" | "failed" | "timeout" | "stopped" | "lost" | "not_started";
+export type RunOutcome =
+  | "ok"
+  | "idle"
+  | "failed"
+  | "timeout"
+  | "stalled"
+  | "stopped"
+  | "lost"
+  | "not_started"
+  | VendorLimit["kind"];
 
 /** What the bus found when it closed a run. */
 export interface RunTally {
   /** How the run's keeper described the end, such as `exit 1`. Null if the keeper went silent. */
   report: string | null;
+  /** The client's own words on a failure, or the last line of another program's error output. */
+  words?: string;
+  /** The tools that the client refused its agent. */
+  denied?: string[];
   host: string;
   settled: number;
   /** The tasks that it had claimed and not finished. */

@@ -1,27 +1,30 @@
-// Leases, delays and budget periods end by time. There is no daemon, so every transaction starts by checking for that.
+// Leases, delays, holds and budget periods end by time. There is no daemon, so every transaction starts by checking for that.
 import { NEVER } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
 import { noteNoCapReached } from "./budgets/accounts.ts";
 import { applyFallbacks } from "./budgets/fallback.ts";
 import { checkAllCaps } from "./budgets/spending.ts";
 import { requireWrite } from "./operation.ts";
+import { endDueLimits, noteNobodyHeld } from "./runs/limits.ts";
 import { endDelay, returnTask } from "./tasks/lifecycle.ts";
 import type { TaskRow } from "./tasks/rows.ts";
 
 const TIMED_LEASES = "FROM tasks WHERE state = 'claimed' AND run_id IS NULL";
 
-/** When the next lease or delay ends, or the next spent budget renews. */
+/** When the next lease, delay or hold ends, or the next spent budget renews. */
 export async function nextDeadline(tx: Tx): Promise<number> {
-  const next = await tx.get<Record<"lease" | "delay" | "budget", number | null>>(
+  const next = await tx.get<Record<"lease" | "delay" | "hold" | "budget", number | null>>(
     `SELECT (SELECT MIN(lease_deadline) ${TIMED_LEASES}) AS lease,
        (SELECT MIN(not_before) FROM tasks WHERE not_before > 0) AS delay,
+       (SELECT MIN(held_until) FROM limits) AS hold,
        (SELECT MIN(spent_until) FROM roster_terms WHERE spent_until IS NOT NULL) AS budget`,
   );
   if (next?.budget === null) noteNoCapReached(tx);
-  return Math.min(next?.lease ?? NEVER, next?.delay ?? NEVER, next?.budget ?? NEVER);
+  if (next?.hold === null) noteNobodyHeld(tx);
+  return Math.min(next?.lease ?? NEVER, next?.delay ?? NEVER, next?.hold ?? NEVER, next?.budget ?? NEVER);
 }
 
-/** Ends the leases and delays, and renews the budgets whose time has come. */
+/** Ends the leases, delays and holds, and renews the budgets whose time has come. */
 export async function applyDue(tx: Tx): Promise<void> {
   if (await nextDeadline(tx) > tx.now) return;
   requireWrite(tx);
@@ -32,6 +35,7 @@ export async function applyDue(tx: Tx): Promise<void> {
   for (const task of ended) await returnTask(tx, task, { cause: "timeout" });
   const ripe = await tx.all<TaskRow>("SELECT * FROM tasks WHERE not_before <= ? ORDER BY not_before", tx.now);
   for (const task of ripe) await endDelay(tx, task);
+  await endDueLimits(tx);
   await checkAllCaps(tx);
   await applyFallbacks(tx);
 }

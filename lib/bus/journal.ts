@@ -8,6 +8,7 @@ import type {
   RunTally,
   SpentCap,
   StopCause,
+  VendorLimit,
 } from "./causes.ts";
 import type { TaskRow, TaskState } from "./tasks/rows.ts";
 
@@ -28,7 +29,8 @@ export interface EventData {
   publish: { status: "done" | "failed"; attempt: number | null };
   cancel: { was: TaskState; replaced_by?: string };
   requeue: { was: TaskState; from?: string };
-  handover: { from: string };
+  /** Without `limit`, the budget of `from` is spent. */
+  handover: { from: string; limit?: VendorLimit["kind"] };
   notify: { message: number; author: string };
   broadcast: { broadcast_id: number; recipients: number };
   announce: { announcement: number };
@@ -41,6 +43,7 @@ export interface EventData {
     | { change: "reset"; spent_usd: number | null }
     | { change: "spent"; cap: SpentCap }
     | { change: "renewed" };
+  limit: { change: "held"; limit: VendorLimit } | { change: "over" };
   pause: Nothing;
   resume: Nothing;
   stop: StopCause & { run: string };

@@ -4,6 +4,7 @@ import type { TaskState } from "./tasks/rows.ts";
 
 export interface RefusalCauses {
   budget_spent: { agent: string; cap: SpentCap };
+  cost_unknown: { agent: string };
   not_claimable: { task_id: string; why: Why };
   no_result: { task_id: string; state: TaskState; why: Why };
 }

@@ -82,3 +82,4 @@ export const waitSeconds = secondsFrom(0, "must be a time in seconds, from 0 to 
 
 const DOLLARS = "must be an amount in dollars, from 0 to 1000000000";
 export const dollars = v.pipe(v.number(DOLLARS), v.minValue(0, DOLLARS), v.maxValue(1e9, DOLLARS));
+export const tokenCount = wholeNumber(0, 1e12);

@@ -59,7 +59,12 @@ export function taskPage(
   offset: number,
   chars: number,
 ): object {
-  const task = { ...shown, history: shown.history.map(withoutData) };
+  const runs = shown.runs?.slice(-3).map(({ id, outcome, detail }) => ({
+    id,
+    outcome,
+    detail: detail?.slice(0, 400),
+  }));
+  const task = { ...shown, history: shown.history.map(withoutData), runs };
   const paging = { offset, chars, how: "Call again with offset = next_offset for the rest of the payload." };
   if (offset > 0) {
     return pageOf(

@@ -27,6 +27,8 @@ export function commandFor(action: Action): string {
       return action.agent === null ? "resume" : `resume ${action.agent}`;
     case "list_tasks":
       return `tasks --state ${action.state}`;
+    case "read_log":
+      return `runs --log ${action.run}`;
     case "supervise":
       return "supervise";
   }

@@ -2,7 +2,7 @@
 import { listSome, plural } from "../base/words.ts";
 import type { Concern, ConcernCauses } from "../bus/reports/attention.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
-import { describeLaunch } from "./runs.ts";
+import { describeLaunch, describeLimit } from "./runs.ts";
 import { describeWhy } from "./why.ts";
 
 const PROBLEMS: Phrases<ConcernCauses> = {
@@ -20,6 +20,11 @@ const PROBLEMS: Phrases<ConcernCauses> = {
   more: ({ state }) => `More tasks are ${state}`,
   breaker: ({ agent, reason }, times) => `${agent} is not launched: ${describeLaunch(reason, times)}`,
   unserved: ({ tasks, why }, times) => describeWhy(why, times, `${plural(tasks, "task")} ${wait(tasks)}`),
+  signed_out: ({ agent, limit, sign_in }, times) =>
+    `${agent} is not launched: ${describeLimit(limit, times)}. ` +
+    (sign_in?.replace(/\.$/, "") ?? "Sign in to its client, or check its key and credit"),
+  silent: ({ agent, run, stalls_at }, times) =>
+    `${agent}'s run ${run} has long printed nothing; if that lasts, it is ended ${times.at(stalls_at)}`,
   budget_spent: ({ agent, cap }, times) => `${agent} takes no more work: ${describeCap(cap, times)}`,
 };
 

@@ -1,15 +1,19 @@
 // How times, money and agents read, the same in the terminal and on the page. It runs in the browser too.
 import { DAY, HOUR, MINUTE, SECOND } from "../base/time.ts";
 import type { JournalEvent } from "../bus/journal.ts";
+import type { RunReport } from "../bus/runs/rows.ts";
 import { describeConcern, knowsConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
 import type { Times } from "./phrases.ts";
 import type { ReplyOf } from "./replies.ts";
+import { describeLimit } from "./runs.ts";
 import { describeWhy, knowsWhy } from "./why.ts";
 
 export type Overview = ReplyOf<"overview">;
 export type AgentView = Overview["agents"][number];
 export type Budget = AgentView["budget"];
+
+const NOTABLE_SILENCE = 2 * MINUTE;
 
 /** `45s`, `12m`, `3h` or `9d`. */
 export function span(ms: number): string {
@@ -56,13 +60,26 @@ export function presenceWord(
 }
 
 /** The run, lease and holds of an agent, as short phrases. */
-export function doings({ run, paused, backoff_until, unread }: AgentView, now: number): string[] {
+export function doings({ run, paused, backoff_until, limit, unread }: AgentView, now: number): string[] {
   return [
-    run && `run ${run.id} on ${run.host}, for ${span(now - Date.parse(run.started_at))}`,
+    ...run ? runPhrases(run, now) : [],
     paused && "paused",
     backoff_until && `backs off for ${span(Date.parse(backoff_until) - now)}`,
+    limit && describeLimit(limit, relativeTimes(now)),
     unread > 0 && `${count(unread)} unread`,
   ].filter((phrase) => typeof phrase === "string");
+}
+
+function runPhrases({ id, host, started_at, cost_usd, tokens, data }: RunReport, now: number) {
+  // A hub of an earlier version sends no data.
+  const { activity, active_at } = data?.progress ?? {};
+  const silence = active_at ? now - Date.parse(active_at) : 0;
+  return [
+    `run ${id} on ${host}, for ${span(now - Date.parse(started_at))}`,
+    cost_usd !== null ? `${money(cost_usd)} so far` : !!tokens && `${count(tokens)} tokens so far`,
+    activity,
+    silence >= NOTABLE_SILENCE && `silent for ${span(silence)}`,
+  ];
 }
 
 export function leaseOf({ attempt, lease_deadline, run }: AgentView["holding"][number], now: number): string {

@@ -3,7 +3,7 @@ import { plural } from "../base/words.ts";
 import type { Caused, ReturnCause } from "../bus/causes.ts";
 import type { EventData, JournalEvent } from "../bus/journal.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
-import { describeLaunch, describeSignal, describeStop, describeTally } from "./runs.ts";
+import { describeLaunch, describeLimit, describeSignal, describeStop, describeTally } from "./runs.ts";
 
 const DETAILS: Phrases<EventData> = {
   register: ({ updated }) => updated ? "updated" : "",
@@ -24,7 +24,10 @@ const DETAILS: Phrases<EventData> = {
   publish: ({ status, attempt }) => `${status}, ${attempt === null ? "forced" : `attempt ${attempt}`}`,
   cancel: ({ was, replaced_by }) => replaced_by ? `replaced by ${replaced_by}` : `was ${was}`,
   requeue: ({ was, from }) => `was ${was}${from ? ` for ${from}` : ""}`,
-  handover: ({ from }) => `from ${from}, whose budget is spent`,
+  handover: ({ from, limit }) =>
+    `from ${from}, ${
+      limit ? `which is ${limit === "limited" ? "limited" : "signed out"}` : "whose budget is spent"
+    }`,
   notify: ({ message, author }) => `message ${message} from ${author}`,
   broadcast: ({ broadcast_id, recipients }) => `broadcast ${broadcast_id} to ${plural(recipients, "agent")}`,
   announce: ({ announcement }) => `announcement ${announcement}`,
@@ -42,6 +45,7 @@ const DETAILS: Phrases<EventData> = {
     const cap = data.cap_usd === null ? "no cap" : `cap $${data.cap_usd} (${data.period})`;
     return `${cap}, ${data.fallback ? `fallback ${data.fallback}` : "no fallback"}`;
   },
+  limit: (data, times) => data.change === "held" ? describeLimit(data.limit, times) : "it may be tried again",
   pause: () => "",
   resume: () => "",
   stop: (data) => `run ${data.run}: ${describeStop(data)}`,

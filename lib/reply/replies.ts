@@ -29,6 +29,7 @@ const REPLIES = {
     next: `${program} ${commandFor(task.explanation.action)}`,
     ...task,
     history: task.history.map(wordEvent),
+    runs: task.runs.map(wordRun),
   }),
   events: wordEvents,
   waitEvents: wordEvents,
@@ -63,6 +64,10 @@ export const wording: Wording = {
       const reset = commandFor({ kind: "reset_budget", agent: facts.agent });
       return `${facts.agent} may not claim: ${describeCap(facts.cap, EXACT_TIMES)}. ` +
         `The operator can raise the cap in the roster, or run: ${program} ${reset}`;
+    }
+    if (cause === "cost_unknown") {
+      return `${facts.agent} has a cap, and what this run has cost is known only when it ends, so it may take no ` +
+        "further task. Stop now; the next run takes the rest.";
     }
     const problem = cause === "no_result" ? `has no result (${facts.state})` : "cannot be claimed";
     return `${facts.task_id} ${problem}. ${whyAndNext(facts.why, program)}`;

@@ -1,6 +1,13 @@
 // Launches and runs in words. Each is a clause that can follow the agent's name and a colon.
 import { listSome, plural } from "../base/words.ts";
-import type { LaunchCauses, LaunchReason, LaunchSignal, RunTally, StopCause } from "../bus/causes.ts";
+import type {
+  LaunchCauses,
+  LaunchReason,
+  LaunchSignal,
+  RunTally,
+  StopCause,
+  VendorLimit,
+} from "../bus/causes.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
 
 const LAUNCH: Phrases<LaunchCauses> = {
@@ -10,6 +17,8 @@ const LAUNCH: Phrases<LaunchCauses> = {
   lease_held: () => "it holds a lease on another task",
   no_signal: () => "nothing waits for it",
   budget: describeCap,
+  budget_reserved: ({ cap_usd }) => `open runs are expected to use up its budget of $${cap_usd}`,
+  vendor_limit: describeLimit,
   pause: ({ whole_bus }) => `${whole_bus ? "all" : "its"} launches are paused`,
   backoff: ({ until, fruitless_runs }, times) =>
     `it is in back-off ${times.until(until)}, after ${plural(fruitless_runs, "fruitless run")}`,
@@ -28,14 +37,23 @@ export function describeSignal({ tasks, message }: LaunchSignal): string {
   return [tasks > 0 && plural(tasks, "queued task"), message && `a ${message}`].filter(Boolean).join(" and ");
 }
 
+export function describeLimit({ kind, words, until }: VendorLimit, times: Times): string {
+  const state = kind === "limited" ? "its vendor has limited it" : "it is signed out";
+  return `${state}${words ? ` (${words})` : ""}${until ? `, so it is held ${times.until(until)}` : ""}`;
+}
+
 export function describeStop(stop: StopCause): string {
   if (stop.cause === "asked") return stop.reason;
   return stop.cause === "cancelled" ? `${stop.task_id} was cancelled` : "the operator stopped it";
 }
 
-export function describeTally({ report, host, settled, left, work_waits }: RunTally): string {
+export function describeTally(
+  { report, words, denied = [], host, settled, left, work_waits }: RunTally,
+): string {
   return [
     report ?? `its keeper on ${host} stayed silent past the timeout`,
+    words,
+    denied.length > 0 && `denied ${listSome(denied)}`,
     settled > 0
       ? `settled ${plural(settled, "task")}`
       : `settled nothing${work_waits ? " while a task waits" : ""}`,

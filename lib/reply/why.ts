@@ -3,13 +3,16 @@ import { plural } from "../base/words.ts";
 import type { Fallback } from "../bus/budgets/fallback.ts";
 import type { OtherCauses, QueuedCauses, Why } from "../bus/reports/why.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
-import { describeLaunch } from "./runs.ts";
+import { describeLaunch, describeLimit } from "./runs.ts";
 
 const NOBODY = "nobody is listening and";
 
 /** Each follows "It is queued for AGENT," and then "but" if the task is stalled, or else "which". */
 const QUEUED: Phrases<QueuedCauses> = {
-  delayed: ({ until }, times) => `is not given it ${times.until(until)}, since its last attempt went wrong`,
+  delayed: ({ until }, times) =>
+    `takes other work first: after a failed attempt the task is delayed ${times.until(until)}`,
+  vendor_limit: ({ limit, fallback }, times) =>
+    `${describeLimit(limit, times)}, and ${describeFallback(fallback)}`,
   budget_spent: ({ cap, fallback }, times) => `${describeCap(cap, times)} and ${describeFallback(fallback)}`,
   listening: ({ grace }, times) => `is listening${grace ? `: ${describeLaunch(grace, times)}` : ""}`,
   busy: ({ reason }, times) => `is busy: ${describeLaunch(reason, times)}`,
@@ -70,6 +73,7 @@ function describeFallback(fallback: Fallback): string {
   const { state, name } = fallback;
   // A fallback that is ready has taken every task that it may.
   if (state === "ready") return `handing it to ${name} would be a self-review`;
+  if (state === "limited") return `its fallback ${name} is held too`;
   if (state === "unknown") return `its fallback ${name} names no single agent`;
   return `its fallback ${name} is spent too${state === "cycle" ? ", and the fallbacks form a cycle" : ""}`;
 }

@@ -7,7 +7,16 @@ import { test } from "../support/scratch.ts";
 import { cast, has, launchable } from "./shorthand.ts";
 
 /** Tables with a row per agent or process, and the working table of a walk upstream. */
-const SMALL = ["agents", "queues", "roster_terms", "capabilities", "settings", "supervisors", "upstream"];
+const SMALL = [
+  "agents",
+  "queues",
+  "roster_terms",
+  "limits",
+  "capabilities",
+  "settings",
+  "supervisors",
+  "upstream",
+];
 /** Indexes that hold only what is in progress. */
 const LIVE_INDEX = /INDEX (tasks_claimed|runs_open)\b/;
 /** A search by these alone still visits all that an agent ever had, or every blocked task. */

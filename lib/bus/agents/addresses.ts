@@ -27,6 +27,8 @@ export interface AgentRow {
   paused: number;
   fruitless_runs: number;
   backoff_until: number;
+  /** The task in hand when a run last failed, if nothing has been settled since. */
+  suspect_task: string | null;
   /** The cause of the last refusal to launch it, so that a lasting refusal is journaled once. */
   refusal: string | null;
 }

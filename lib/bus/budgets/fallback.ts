@@ -1,45 +1,52 @@
 import { workspaceOf } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, resolveAmong } from "../agents/addresses.ts";
-import { journal } from "../journal.ts";
+import type { VendorLimit } from "../causes.ts";
+import { type EventData, journal } from "../journal.ts";
+import { activeLimits, agentsUnder, limitOn } from "../runs/limits.ts";
 import { waitingState } from "../tasks/dependencies.ts";
 import { reviewConflict } from "../tasks/reviews.ts";
 import { changeTask, queueOf, type TaskRow } from "../tasks/rows.ts";
 import { membersOf, spentAccount, spentAccounts, termsOf } from "./accounts.ts";
 
-/** Whether a spent agent's fallback can take its waiting tasks. */
+/** Whether the fallback of an agent that is spent or limited can take its waiting tasks. */
 export type Fallback =
   | { state: "none" }
-  | { state: "ready" | "unknown" | "spent" | "cycle"; name: string };
+  | { state: "ready" | "unknown" | "spent" | "limited" | "cycle"; name: string };
 
 /**
- * Moves the waiting tasks of every agent at its cap to its fallback. Runs at the end of each write. Returns
- * false if there is no such agent, so that nothing can have moved.
+ * Moves the waiting tasks of every agent that is at its cap, or held by its vendor, to its fallback. Runs at the
+ * end of each write. Returns false if there is no such agent, so that nothing can have moved.
  */
 export async function applyFallbacks(tx: Tx): Promise<boolean> {
-  const spent = await spentAccounts(tx);
-  for (const account of spent) {
-    for (const agent of await membersOf(tx, account)) {
-      const queue = await queueOf(tx, agent);
-      if (queue.queued + queue.blocked === 0) continue;
-      const fallback = await findFallback(tx, agent);
-      if (fallback.state === "ready") await moveWaitingTasks(tx, agent, fallback.name);
-    }
+  const unable = new Map<string, VendorLimit["kind"] | undefined>();
+  for (const account of await spentAccounts(tx)) {
+    for (const agent of await membersOf(tx, account)) unable.set(agent, undefined);
   }
-  return spent.length > 0;
+  for (const limit of await activeLimits(tx)) {
+    for (const { name } of await agentsUnder(tx, limit)) unable.set(name, limit.kind);
+  }
+  for (const [from, limit] of unable) {
+    const queue = await queueOf(tx, from);
+    if (queue.queued + queue.blocked === 0) continue;
+    const fallback = await findFallback(tx, from);
+    if (fallback.state === "ready") await moveWaitingTasks(tx, { from, limit }, fallback.name);
+  }
+  return unable.size > 0;
 }
 
-/** A task goes one step, and only to an agent with budget left, so it never circles. */
+/** A task goes one step, and only to an agent that can work, so it never circles. */
 export async function findFallback(tx: Tx, agent: string): Promise<Fallback> {
   const { fallback } = await termsOf(tx, agent);
   if (!fallback) return { state: "none" };
   const name = await resolveFallback(tx, agent, fallback);
   if (!name) return { state: "unknown", name: fallback };
-  if (!await spentAccount(tx, name)) return { state: "ready", name };
-  return { state: await leadsBack(tx, agent) ? "cycle" : "spent", name };
+  if (await spentAccount(tx, name)) return { state: await leadsBack(tx, agent) ? "cycle" : "spent", name };
+  return { state: await limitOn(tx, name) ? "limited" : "ready", name };
 }
 
-async function moveWaitingTasks(tx: Tx, from: string, to: string): Promise<void> {
+async function moveWaitingTasks(tx: Tx, move: EventData["handover"], to: string): Promise<void> {
+  const { from } = move;
   const waiting = [
     ...await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'queued' AND agent = ?", from),
     ...await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'blocked' AND agent = ?", from),
@@ -48,7 +55,7 @@ async function moveWaitingTasks(tx: Tx, from: string, to: string): Promise<void>
     if (await reviewConflict(tx, task, to)) continue;
     if (!await isRegistered(tx, to)) await addAgent(tx, to, null);
     const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
-    await journal(tx, "handover", moved, { from });
+    await journal(tx, "handover", moved, move);
   }
 }
 

@@ -3,6 +3,7 @@ import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
 import { journal } from "../journal.ts";
+import { allOpenRuns, costSoFar, openRunsOf } from "../runs/rows.ts";
 import { membersOf, noteCapChanged, spentCap, termsOf, type TermsRow } from "./accounts.ts";
 
 export interface Spending {
@@ -12,18 +13,19 @@ export interface Spending {
   unpriced_runs: number;
 }
 
-/** What these agents have spent in the current period, with what their open runs have published. */
+/** What these agents have spent in the current period, with what their open runs have cost so far. */
 export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod): Promise<Spending> {
   const sum: Spending = { cost_micro: null, tokens: 0, unpriced_runs: 0 };
   for (const agent of agents) {
     const parts = await tx.all<Record<keyof Spending, number | null>>(
       `SELECT SUM(cost_micro) AS cost_micro, SUM(tokens) AS tokens, SUM(unpriced_runs) AS unpriced_runs
-       FROM spending WHERE agent = ? AND day >= ?
-       UNION ALL SELECT cost_micro, 0, 0 FROM runs WHERE agent = ? AND ended_at IS NULL`,
+       FROM spending WHERE agent = ? AND day >= ?`,
       agent,
       periodAround(period, tx.now).start / DAY,
-      agent,
     );
+    for (const run of await openRunsOf(tx, agent)) {
+      parts.push({ cost_micro: costSoFar(run), tokens: run.tokens, unpriced_runs: 0 });
+    }
     for (const part of parts) {
       if (part.cost_micro !== null) sum.cost_micro = (sum.cost_micro ?? 0) + part.cost_micro;
       sum.tokens += part.tokens ?? 0;
@@ -31,6 +33,20 @@ export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod)
     }
   }
   return sum;
+}
+
+/** Whether the agent's cap would be reached if each open run that shares it cost what it is estimated to. */
+export async function reservedCap(tx: Tx, agent: string): Promise<TermsRow | undefined> {
+  const { account } = await termsOf(tx, agent);
+  if (!account) return undefined;
+  const members = await membersOf(tx, account);
+  const open = (await allOpenRuns(tx)).filter((run) => members.includes(run.agent));
+  const toCome = open.reduce(
+    (sum, run) => sum + Math.max((run.estimate_micro ?? 0) - (costSoFar(run) ?? 0), 0),
+    0,
+  );
+  const spent = (await spendingOf(tx, members, account.period)).cost_micro ?? 0;
+  return toCome > 0 && spent + toCome >= account.cap_micro! ? account : undefined;
 }
 
 /** Spending is summed by day, so that checking a cap does not slow down as history grows. */

@@ -4,9 +4,11 @@ import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
 import { spentAccount, spentAccounts, spentCap } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
-import type { Action, Caused, LaunchReason, SpentCap } from "../causes.ts";
+import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
+import { agentsUnder, allLimits, limitOn, presentLimit } from "../runs/limits.ts";
+import { allOpenRuns, dataOf } from "../runs/rows.ts";
 import { headOfQueue, leaseCount, queueOf, type TaskRow, type TaskState } from "../tasks/rows.ts";
 import { latestTasks } from "./task-list.ts";
 import { explainTask, type Why } from "./why.ts";
@@ -24,11 +26,13 @@ export interface ConcernCauses {
   more: { state: string };
   breaker: { agent: string; reason: LaunchReason };
   unserved: { tasks: number; why: Why };
+  signed_out: { agent: string; limit: VendorLimit; sign_in: string | null };
+  silent: { agent: string; run: string; stalls_at: string };
   budget_spent: { agent: string; cap: SpentCap };
 }
 
 export type Concern = Caused<ConcernCauses> & {
-  kind: "dead" | "failed" | "blocked" | "unserved" | "breaker" | "budget";
+  kind: "dead" | "failed" | "blocked" | "unserved" | "breaker" | "budget" | "signed_out" | "silent";
   /** The task that it is about, if it is about one. */
   task_id: string | null;
   agent: string | null;
@@ -41,7 +45,7 @@ const ABOUT_NOTHING = { task_id: null, agent: null, since: null };
 export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[]): Promise<Concern[]> {
   const found = [...await deadTasks(tx), ...await failedTasks(tx), ...await stuckTasks(tx)];
   for (const agent of agents) found.push(...await unservedQueue(tx, caller, agent));
-  return [...found, ...await spentBudgets(tx)];
+  return [...found, ...await spentBudgets(tx), ...await signedOut(tx), ...await silentRuns(tx)];
 }
 
 function about(task: TaskRow) {
@@ -134,9 +138,11 @@ async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Con
     const facts = { agent, reason: { cause: decision.cause, facts: decision.facts } };
     return [{ kind: "breaker", ...ABOUT_NOTHING, agent, cause: "breaker", facts, action: decision.action! }];
   }
-  const [head] = await headOfQueue(tx, agent, 1);
-  // A grace ends by itself, and a spent budget has a concern of its own.
-  if (!head || decision?.cause === "grace" || await spentAccount(tx, agent)) return [];
+  const [head] = await headOfQueue(tx, agent, 1, true);
+  // A grace and a vendor's limit end by themselves. A spent budget and a bad key have concerns of their own.
+  if (!head || decision?.cause === "grace" || await spentAccount(tx, agent) || await limitOn(tx, agent)) {
+    return [];
+  }
   const why = await explainTask(tx, caller, head);
   if (!why.stalled) return [];
   const [since, facts] = [iso(queue.waiting_since), { tasks: queue.queued, why }];
@@ -152,4 +158,34 @@ async function spentBudgets(tx: Tx): Promise<Concern[]> {
     facts: { agent: account.name, cap: spentCap(account) },
     action: { kind: "reset_budget", agent: account.name },
   }));
+}
+
+/** Listed until a run of the agent works, also while it is being tried again. */
+async function signedOut(tx: Tx): Promise<Concern[]> {
+  const concerns: Concern[] = [];
+  for (const limit of (await allLimits(tx)).filter(({ kind }) => kind === "signed_out")) {
+    // The entry may be a harness, which is no address.
+    const agent = (await agentsUnder(tx, limit))[0]?.name ?? limit.entry;
+    const facts = { agent, limit: presentLimit(limit), sign_in: limit.sign_in };
+    const where = { task_id: null, agent, since: iso(limit.since) };
+    concerns.push({
+      kind: "signed_out",
+      ...where,
+      cause: "signed_out",
+      facts,
+      action: { kind: "resume", agent },
+    });
+  }
+  return concerns;
+}
+
+/** The runs that have been silent for a third of the time after which their keeper would end them. */
+async function silentRuns(tx: Tx): Promise<Concern[]> {
+  return (await allOpenRuns(tx)).flatMap((row): Concern[] => {
+    const [{ id: run, agent, task_id }, { active_at, stalls_at } = {}] = [row, dataOf(row).progress];
+    if (!active_at || !stalls_at) return [];
+    if (tx.now - Date.parse(active_at) < (Date.parse(stalls_at) - Date.parse(active_at)) / 3) return [];
+    const [facts, action] = [{ agent, run, stalls_at }, { kind: "read_log", run } as const];
+    return [{ kind: "silent", task_id, agent, since: active_at, cause: "silent", facts, action }];
+  });
 }

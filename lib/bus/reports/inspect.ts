@@ -4,9 +4,10 @@ import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import { listPresence } from "../agents/presence.ts";
-import { lastEventSeq, readEvents } from "../journal.ts";
+import { type JournalEvent, lastEventSeq, readEvents } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { Refusal } from "../refusal.ts";
+import { findRun, presentRun, type RunReport } from "../runs/rows.ts";
 import { agentName, positive, sequence, taskId } from "../schemas.ts";
 import { dependenciesOf } from "../tasks/dependencies.ts";
 import { allQueues, payloadOf, requireTask, resultOf, type ResultRow } from "../tasks/rows.ts";
@@ -14,6 +15,7 @@ import { explainTask, isFinishedOrStuck } from "./why.ts";
 
 const LATEST_SETTLED = 50;
 const LATEST_EVENTS = 100;
+const LATEST_RUNS = 10;
 
 export const result = operation({
   input: v.object({ task_id: taskId }),
@@ -65,6 +67,7 @@ export const show = operation({
       "SELECT * FROM results WHERE task_seq = ? ORDER BY seq",
       task.seq,
     );
+    const history = await latestEvents(tx, { task_seq: task.seq }, LATEST_EVENTS);
     return {
       task_id: task.id,
       agent: task.agent,
@@ -87,7 +90,9 @@ export const show = operation({
       results: results.map(({ attempt, author, status, forced, at, content }) => (
         { attempt, author, status, forced: forced === 1, at: iso(at), content }
       )),
-      history: await latestEvents(tx, { task_seq: task.seq }, LATEST_EVENTS),
+      history,
+      /** The latest runs that held it, oldest first. */
+      runs: await runsIn(tx, history),
     };
   },
 });
@@ -130,6 +135,14 @@ export const events = operation({
     };
   },
 });
+
+async function runsIn(tx: Tx, history: JournalEvent[]): Promise<RunReport[]> {
+  const ids = new Set(history.flatMap(({ event, data }) => event === "claim" && data?.run || []));
+  const runs = [];
+  for (const id of [...ids].slice(-LATEST_RUNS)) runs.push(await findRun(tx, id));
+  // Old runs may have been pruned.
+  return runs.filter((run) => run !== undefined).map(presentRun);
+}
 
 async function latestEvents(
   tx: Tx,

@@ -7,6 +7,7 @@ import { listPresence } from "../agents/presence.ts";
 import { budgetOf } from "../budgets/budgets.ts";
 import { lastEventSeq } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { limitOn, presentLimit } from "../runs/limits.ts";
 import { isBusPaused } from "../runs/pause.ts";
 import { openRunOf, presentRun } from "../runs/rows.ts";
 import { supervisedHosts } from "../runs/supervisors.ts";
@@ -28,10 +29,12 @@ export const overview = operation({
     for (const { agent, status, listening, last_seen, model } of await listPresence(tx, caller)) {
       const row = registered.find(({ name }) => name === agent);
       const run = await openRunOf(tx, agent);
+      const limit = await limitOn(tx, agent);
       agents.push({
         ...{ agent, status, listening, last_seen, model },
         paused: row?.paused === 1,
         backoff_until: row && row.backoff_until > tx.now ? iso(row.backoff_until) : null,
+        limit: limit ? presentLimit(limit) : null,
         unread: row?.unread ?? 0,
         queue: countsOf(queues.filter((queue) => queue.agent === agent)),
         holding: claimed.filter((task) => task.holder === agent).slice(0, MOST_HELD_SHOWN).map(presentClaim),

@@ -7,9 +7,10 @@ import { isListening } from "../agents/presence.ts";
 import { spentAccount, spentCap } from "../budgets/accounts.ts";
 import { type Fallback, findFallback } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
-import type { Action, Caused, LaunchReason, SpentCap } from "../causes.ts";
+import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
+import { limitOn, presentLimit } from "../runs/limits.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
 import { supervisedHosts } from "../runs/supervisors.ts";
 import { dependenciesOf, hasStuckDependency, stuckUpstream } from "../tasks/dependencies.ts";
@@ -21,6 +22,7 @@ const MOST_NEEDS_NAMED = 8;
 /** The causes for a queued task. */
 export interface QueuedCauses {
   delayed: { agent: string; until: string };
+  vendor_limit: { agent: string; limit: VendorLimit; fallback: Fallback };
   budget_spent: { agent: string; cap: SpentCap; fallback: Fallback };
   listening: { agent: string; grace?: LaunchReason };
   busy: { agent: string; reason: LaunchReason };
@@ -127,10 +129,15 @@ async function explainQueued(tx: Tx, caller: Caller, { id, agent, not_before }: 
     const facts = { agent, cap: spentCap(spent), fallback: await findFallback(tx, agent) };
     return stalled({ cause: "budget_spent", facts }, { kind: "reset_budget", agent });
   }
-  if (not_before !== null) {
-    return moving({ cause: "delayed", facts: { agent, until: iso(not_before) } }, awaitResult);
-  }
   const listening = await isListening(tx, agent);
+  if (not_before !== null && !listening) {
+    return moving({ cause: "delayed", facts: { agent, until: iso(not_before) } }, { kind: "resume", agent });
+  }
+  const limit = listening ? undefined : await limitOn(tx, agent);
+  if (limit) {
+    const facts = { agent, limit: presentLimit(limit), fallback: await findFallback(tx, agent) };
+    return stalled({ cause: "vendor_limit", facts }, { kind: "resume", agent });
+  }
   const { rules, problem } = launchRulesOf(caller, agent);
   if (!rules) {
     if (listening) return moving({ cause: "listening", facts: { agent } }, awaitResult);
@@ -151,6 +158,7 @@ async function explainQueued(tx: Tx, caller: Caller, { id, agent, not_before }: 
     const grace = reason.cause === "grace" ? reason : undefined;
     return moving({ cause: "listening", facts: { agent, grace } }, awaitResult);
   }
+  if (reason.cause === "budget_reserved") return moving({ cause: "busy", facts: { agent, reason } }, action);
   const { host } = rules;
   const supervised = (await supervisedHosts(tx)).some((name) => host === undefined || sameHost(name, host));
   if (verdict !== "LAUNCH") {

@@ -1,83 +1,113 @@
-// The end of a run: its leases, its outcome, its cost and its agent's back-off.
+// The end of a run: its leases, its outcome, its cost, and whether its agent or its task is held back.
 import * as v from "valibot";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import { recordSpending } from "../budgets/spending.ts";
+import type { Caller } from "../caller.ts";
 import type { RunOutcome } from "../causes.ts";
 import { journal } from "../journal.ts";
 import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
 import { returnTask } from "../tasks/lifecycle.ts";
 import { queueOf, type TaskRow } from "../tasks/rows.ts";
-import { backoffMs, dataOf, presentRun, type RunReport, type RunRow } from "./rows.ts";
+import { backOff, backoffMs, endBackoff } from "./backoff.ts";
+import { forgetLimits, holdForLimit, limitReport } from "./limits.ts";
+import { dataOf, presentRun, type RunReport, type RunRow } from "./rows.ts";
 
 export const runEnding = v.object({
   id: label,
-  outcome: v.picklist(["ok", "failed", "timeout", "stopped", "lost", "not_started"]),
+  outcome: v.picklist([
+    "ok",
+    "failed",
+    "timeout",
+    "stalled",
+    "stopped",
+    "lost",
+    "not_started",
+    "limited",
+    "signed_out",
+  ]),
   detail: filledText(4096),
+  ...v.omit(limitReport, ["kind"]).entries,
+  denied: v.optional(v.pipe(v.array(label), v.maxLength(100))),
   cost_usd: v.optional(dollars),
   tokens: v.optional(sequence),
   /** A worker failed every task that it settled, so settling them must not lift the back-off. */
   gave_up: flag,
+  /** It was lost because its machine restarted. */
+  shutdown: v.optional(v.boolean("must be true or false")),
 });
 
 /** `detail` is null if no keeper reported the end. */
-type Ending = Omit<v.InferOutput<typeof runEnding>, "id" | "detail"> & { detail: string | null };
+export type Ending = Omit<v.InferOutput<typeof runEnding>, "id" | "detail"> & { detail: string | null };
 
-export async function closeRun(tx: Tx, run: RunRow, end: Ending): Promise<RunReport> {
+export async function closeRun(tx: Tx, caller: Caller, run: RunRow, reported: Ending): Promise<RunReport> {
   if (run.ended_at !== null) return presentRun(run);
+  const { limit: workersLimit, progress: _, launched_before, ...data } = dataOf(run);
+  const end: Ending = workersLimit
+    ? { ...reported, outcome: workersLimit.kind, words: workersLimit.words }
+    : reported;
+  const agent = (await findAgent(tx, run.agent))!;
+  const kind = end.outcome === "limited" || end.outcome === "signed_out" ? end.outcome : undefined;
+  // Neither the agent nor its task is to blame for these.
+  const blameless = !!kind || !!end.shutdown || end.outcome === "stopped" || run.stop_reason !== null;
   const held = await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed' AND run_id = ?", run.id);
-  for (const task of held) await returnTask(tx, task, { cause: "run_ended", run: run.id });
+  for (const task of held) {
+    const notBefore = blameless
+      ? undefined
+      : tx.now + backoffMs(task.attempts - task.last_attempt + task.max_attempts);
+    await returnTask(tx, task, { cause: "run_ended", run: run.id }, { countAttempt: !blameless, notBefore });
+  }
 
   // A task that arrived while the agent was answering a message is no fault of this run.
   const hadWork = run.for_tasks === 1 || held.length > 0;
-  const wasStopped = end.outcome === "stopped" || run.stop_reason !== null;
-  const work_waits = hadWork && !wasStopped && (await queueOf(tx, run.agent)).queued > 0;
-  const fruitless = (work_waits && run.settled === 0) || (end.gave_up && !wasStopped);
+  const work_waits = hadWork && !blameless && (await queueOf(tx, run.agent)).queued > 0;
+  const fruitless = (work_waits && run.settled === 0) || (end.gave_up && !blameless);
   const outcome: RunOutcome = end.outcome === "ok" && (fruitless || held.length > 0) ? "idle" : end.outcome;
   const left = held.map((task) => task.id);
-  const tally = { report: end.detail, host: run.host, settled: run.settled, left, work_waits };
+  const { detail: report, words, denied } = end;
+  const tally = { report, words, denied, host: run.host, settled: run.settled, left, work_waits };
 
-  const started = end.outcome !== "not_started";
-  const cost_micro = toMicro(end.cost_usd) ?? (started ? costWithoutReport(run) : 0);
+  const [cost_micro, tokens] = [finalCost(run, end), end.tokens ?? run.tokens];
   const ended = await tx.get<RunRow>(
     "UPDATE runs SET ended_at = ?, outcome = ?, data = ?, cost_micro = ?, tokens = ? WHERE seq = ? RETURNING *",
-    tx.now,
-    outcome,
-    JSON.stringify({ ...dataOf(run), tally }),
-    cost_micro,
-    end.tokens ?? null,
-    run.seq,
+    ...[tx.now, outcome, JSON.stringify({ ...data, tally }), cost_micro, tokens, run.seq],
   );
   await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
-  if (started) {
+  if (end.outcome !== "not_started") {
     await recordSpending(tx, run.agent, {
       cost_micro,
-      tokens: end.tokens ?? 0,
+      tokens: tokens ?? 0,
       unpriced_runs: Number(cost_micro === null),
     });
   }
-  await updateBackoff(tx, run, fruitless);
+
+  await tx.run("UPDATE agents SET last_seen = ?, alive_until = 0 WHERE name = ?", tx.now, agent.name);
+  if (fruitless) await backOff(tx, agent, left);
+  else if (run.settled > 0) await endBackoff(tx, agent.name);
+  if (run.settled > 0 || end.outcome === "ok") await forgetLimits(tx, agent, { endedOnly: true });
+  if (kind && !workersLimit) await holdForLimit(tx, caller, agent, { ...end, kind });
+  if (kind && launched_before !== undefined) {
+    await tx.run("UPDATE agents SET launched_seq = ? WHERE name = ?", launched_before, agent.name);
+  }
   return presentRun(ended!);
 }
 
-/** The estimate and what the agent published describe the same run, so the larger counts, not their sum. */
-function costWithoutReport({ cost_micro, estimate_micro }: RunRow): number | null {
-  return cost_micro === null ? estimate_micro : Math.max(cost_micro, estimate_micro ?? 0);
+function finalCost(run: RunRow, end: Ending): number | null {
+  if (end.cost_usd !== undefined || run.metered_micro !== null) {
+    // A figure that was read from a dead keeper's log may be older than the last one that it reported.
+    const reported = Math.max(toMicro(end.cost_usd) ?? 0, run.metered_micro ?? 0);
+    // The session that was cut short had not said what it cost.
+    const isPartial = dataOf(run).progress?.priced_tasks !== undefined && end.outcome !== "ok" &&
+      end.outcome !== "failed";
+    return isPartial && !wasRefused(run, end) ? Math.max(reported, run.estimate_micro ?? 0) : reported;
+  }
+  if (end.outcome === "not_started" || wasRefused(run, end)) return run.cost_micro ?? 0;
+  // The estimate and what the agent published describe the same run, so the larger counts, not their sum.
+  return run.cost_micro === null ? run.estimate_micro : Math.max(run.cost_micro, run.estimate_micro ?? 0);
 }
 
-async function updateBackoff(tx: Tx, run: RunRow, fruitless: boolean): Promise<void> {
-  const agent = (await findAgent(tx, run.agent))!;
-  const [fruitlessRuns, backoffUntil] = fruitless
-    ? [agent.fruitless_runs + 1, tx.now + backoffMs(agent.fruitless_runs + 1)]
-    : run.settled > 0
-    ? [0, 0]
-    : [agent.fruitless_runs, agent.backoff_until];
-  await tx.run(
-    "UPDATE agents SET last_seen = ?, alive_until = 0, fruitless_runs = ?, backoff_until = ? WHERE name = ?",
-    tx.now,
-    fruitlessRuns,
-    backoffUntil,
-    agent.name,
-  );
+/** The vendor turned it away before it had done anything, so its estimate must not use up a cap. */
+function wasRefused(run: RunRow, { outcome, tokens }: Ending): boolean {
+  return (outcome === "limited" || outcome === "signed_out") && run.settled === 0 && !(tokens ?? run.tokens);
 }

@@ -1,7 +1,7 @@
 import { sameHost } from "../../base/names.ts";
 import { iso, toMs } from "../../base/time.ts";
 import type { LaunchRules } from "../caller.ts";
-import type { Action, LaunchReason, SpentCap } from "../causes.ts";
+import type { Action, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
 
 export interface LaunchFacts {
   agent: string;
@@ -24,6 +24,9 @@ export interface LaunchFacts {
   fruitlessRuns: number;
   backoffUntil: number;
   spent?: { cap: SpentCap; until: number };
+  /** The cap that open runs are expected to use up. */
+  reservedCapUsd?: number | null;
+  limit?: { limit: VendorLimit; until: number };
   /** When the last hour's launches stop counting against the limit; unset while under it. */
   breakerUntil?: number;
 }
@@ -60,6 +63,14 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
     const whole_bus = known.paused === "bus";
     const action = { kind: "resume", agent: whole_bus ? null : agent } as const;
     return { verdict: "HELD", cause: "pause", facts: { whole_bus }, action };
+  }
+  if (known.limit) {
+    const { limit: facts, until } = known.limit;
+    return { verdict: "HELD", cause: "vendor_limit", facts, until, action: { kind: "resume", agent } };
+  }
+  if (known.reservedCapUsd !== undefined) {
+    const facts = { cap_usd: known.reservedCapUsd };
+    return { verdict: "HELD", cause: "budget_reserved", facts, action: { kind: "list_runs", agent } };
   }
   if (!known.manual && known.backoffUntil > now) {
     const until = known.backoffUntil;

@@ -3,10 +3,12 @@ import { HOUR, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
 import { presenceOf } from "../agents/presence.ts";
-import { spentAccount, spentCap } from "../budgets/accounts.ts";
+import { spentAccount, spentCap, toUsd } from "../budgets/accounts.ts";
+import { reservedCap } from "../budgets/spending.ts";
 import { type Caller, type LaunchRules, rosterEntry } from "../caller.ts";
 import { leaseCount, queueOf, readyCount } from "../tasks/rows.ts";
 import type { LaunchFacts } from "./launch-decision.ts";
+import { limitOn, presentLimit } from "./limits.ts";
 import { isBusPaused } from "./pause.ts";
 import { openRunsOf, type RunRow } from "./rows.ts";
 
@@ -31,7 +33,8 @@ export async function launchFactsOf(
 ): Promise<LaunchFacts> {
   const queue = await queueOf(tx, agent.name);
   const open = await openRunsOf(tx, agent.name);
-  const queuedTasks = await readyCount(tx, queue);
+  // A person's wake does not wait for a delay, as it does not for a back-off.
+  const queuedTasks = await readyCount(tx, queue) || (asker.manual ? queue.queued : 0);
   const message = await oldestWakingMessage(tx, agent, rules);
   const facts: LaunchFacts = {
     ...unhindered(tx, agent, rules, asker),
@@ -82,11 +85,17 @@ function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual 
 }
 
 /** What holds every kind of run. */
-async function holdsOn(tx: Tx, agent: AgentRow): Promise<Pick<LaunchFacts, "paused" | "spent">> {
-  const spent = await spentAccount(tx, agent.name);
+async function holdsOn(
+  tx: Tx,
+  agent: AgentRow,
+): Promise<Pick<LaunchFacts, "paused" | "spent" | "limit" | "reservedCapUsd">> {
+  const [spent, limit] = [await spentAccount(tx, agent.name), await limitOn(tx, agent.name)];
+  const reserved = await reservedCap(tx, agent.name);
   return {
     paused: await isBusPaused(tx) ? "bus" : agent.paused === 1 && "agent",
     spent: spent && { cap: spentCap(spent), until: spent.spent_until! },
+    limit: limit && { limit: presentLimit(limit), until: limit.held_until! },
+    reservedCapUsd: reserved && toUsd(reserved.cap_micro),
   };
 }
 
@@ -106,10 +115,12 @@ async function oldestWakingMessage(tx: Tx, agent: AgentRow, { wakeOn }: LaunchRu
   );
 }
 
+/** A run that its vendor refused does not count: its hold already spaces such runs out. */
 async function breakerUntil(tx: Tx, agent: string, limit: number): Promise<number | undefined> {
   if (limit === 0) return NEVER;
   const oldestThatCounts = await tx.get<{ started_at: number }>(
     `SELECT started_at FROM runs WHERE agent = ? AND started_at > ? AND task_id IS NULL
+       AND (settled > 0 OR COALESCE(outcome, '') NOT IN ('limited', 'signed_out'))
      ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
     agent,
     tx.now - HOUR,

@@ -68,10 +68,11 @@ export const beginRun = operation({
   ): Promise<{ decision: AgentDecision; signals: Signals; fruitless_runs: number }> {
     const agent = await resolveAgent(tx, caller, input.agent);
     const rules = requireRules(caller, agent);
-    const signals = await signalsOf(tx, agent, "any");
-    const answer = { signals, fruitless_runs: agent.fruitless_runs };
+    const answer = async (decision: AgentDecision) => (
+      { signals: await signalsOf(tx, agent, "any", true), fruitless_runs: agent.fruitless_runs, decision }
+    );
     const begun = await findRun(tx, input.id);
-    if (begun) return { ...answer, decision: repeatedDecision(agent, begun) };
+    if (begun) return answer(repeatedDecision(agent, begun));
     const task = input.task_id === undefined
       ? undefined
       : await namedTask(tx, caller, agent.name, input.task_id);
@@ -89,7 +90,7 @@ export const beginRun = operation({
         estimateUsd: rules.costPerRunUsd,
       });
     }
-    return { ...answer, decision };
+    return answer(decision);
   },
 });
 

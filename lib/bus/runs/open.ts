@@ -1,10 +1,11 @@
 import type { Tx } from "../../store/store.ts";
+import { findAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import type { LaunchSignal } from "../causes.ts";
 import { journal } from "../journal.ts";
-import { takeTask } from "../tasks/lifecycle.ts";
-import type { TaskRow } from "../tasks/rows.ts";
-import { LOCK_LEASE, openRunsOf, type RunRow } from "./rows.ts";
+import { endDelay, takeTask } from "../tasks/lifecycle.ts";
+import { delayedTasks, queueOf, readyCount, type TaskRow } from "../tasks/rows.ts";
+import { LOCK_LEASE, openRunsOf, type RunData, type RunRow } from "./rows.ts";
 
 export interface NewRun
   extends Pick<RunRow, "id" | "agent" | "host" | "keeper_pid" | "keeper_birth" | "log"> {
@@ -23,20 +24,26 @@ export async function openRun(
   const { id, agent, host } = run;
   const open = await openRunsOf(tx, agent);
   const gap = open.findIndex((other, index) => other.slot !== index);
+  const data: RunData = {
+    signal,
+    launched_before: task ? undefined : (await findAgent(tx, agent))?.launched_seq,
+  };
   const timeout_at = tx.now + timeoutMs;
   await tx.run(
     `INSERT INTO runs (id, agent, host, task_id, slot, reason, data, for_tasks, started_at, lock_until, timeout_at,
        keeper_pid, keeper_birth, log, estimate_micro) VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-    ...[id, agent, host, task?.id ?? null, gap < 0 ? open.length : gap, JSON.stringify({ signal })],
+    ...[id, agent, host, task?.id ?? null, gap < 0 ? open.length : gap, JSON.stringify(data)],
     ...[Number(signal.tasks > 0), tx.now, tx.now + LOCK_LEASE, timeout_at],
     ...[run.keeper_pid, run.keeper_birth, run.log, toMicro(estimateUsd)],
   );
   await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ? WHERE name = ?", tx.now, agent);
-  if (task) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
-  else {
-    // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.
-    const latest = "COALESCE((SELECT MAX(seq) FROM messages WHERE recipient = ?), launched_seq)";
-    await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);
+  if (task) return void await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
+  // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.
+  const latest = "COALESCE((SELECT MAX(seq) FROM messages WHERE recipient = ?), launched_seq)";
+  await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);
+  // Only a person's wake begins a run for tasks that are all delayed.
+  if (signal.tasks > 0 && await readyCount(tx, await queueOf(tx, agent)) === 0) {
+    for (const delayed of await delayedTasks(tx, agent)) await endDelay(tx, delayed);
   }
 }

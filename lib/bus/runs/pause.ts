@@ -1,10 +1,14 @@
 // Pause, resume and stop.
 import * as v from "valibot";
 import type { Tx } from "../../store/store.ts";
-import { resolveAddress } from "../agents/addresses.ts";
+import { findAgent, resolveAddress } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { agentName } from "../schemas.ts";
+import { endDelay } from "../tasks/lifecycle.ts";
+import { delayedTasks } from "../tasks/rows.ts";
+import { endBackoff } from "./backoff.ts";
+import { forgetLimits } from "./limits.ts";
 import { openRunsOf, requestStop } from "./rows.ts";
 
 export const pause = operation({
@@ -18,19 +22,23 @@ export const pause = operation({
   },
 });
 
-/** Also ends a back-off. With no agent it lifts every hold. */
+/** Also ends a back-off, a vendor's hold and the delays of tasks. With no agent it lifts every hold. */
 export const resume = operation({
   input: v.object({ agent: v.optional(agentName) }),
   access: { controlsAgent: "agent" },
   mode: "write",
   async run(tx, caller, input) {
     const agent = input.agent ? await resolveAddress(tx, caller, input.agent) : null;
-    const lift = "UPDATE agents SET paused = 0, fruitless_runs = 0, backoff_until = 0";
-    if (agent) await tx.run(`${lift} WHERE name = ?`, agent);
-    else {
-      await tx.run(lift);
+    if (agent) {
+      await tx.run("UPDATE agents SET paused = 0 WHERE name = ?", agent);
+      await forgetLimits(tx, (await findAgent(tx, agent))!, { endedOnly: false });
+    } else {
+      await tx.run("UPDATE agents SET paused = 0");
       await tx.run("DELETE FROM settings WHERE name = 'paused'");
+      await tx.run("DELETE FROM limits");
     }
+    await endBackoff(tx, agent);
+    for (const task of await delayedTasks(tx, agent)) await endDelay(tx, task);
     await journal(tx, "resume", { agent }, {});
     return { agent, bus_paused: await isBusPaused(tx) };
   },

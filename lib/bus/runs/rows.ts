@@ -1,19 +1,32 @@
-import { iso, MINUTE, SECOND } from "../../base/time.ts";
+import { iso, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
-import type { LaunchSignal, RunOutcome, RunTally, StopCause } from "../causes.ts";
+import type { LaunchSignal, RunOutcome, RunTally, StopCause, VendorLimit } from "../causes.ts";
 import { journal } from "../journal.ts";
 
 /** How long the wake lock lasts without a renewal. */
 export const LOCK_LEASE = 15 * SECOND;
-const BACKOFF_STEPS = [30 * SECOND, 15 * MINUTE, 60 * MINUTE, 360 * MINUTE];
 
 /** What is known about a run besides its columns, stored as JSON. Format 1 has sentences in its place. */
 export interface RunData {
   signal?: LaunchSignal;
   stop?: StopCause;
   tally?: RunTally;
+  progress?: RunProgress;
+  /** The limit that a worker met in this run. */
+  limit?: { kind: VendorLimit["kind"]; words?: string };
+  /** The agent's `launched_seq` before this run, which is put back if the run never got to its messages. */
+  launched_before?: number;
+}
+
+/** What the keeper last said about an open run. The times are set only for a client that streams. */
+export interface RunProgress {
+  activity?: string;
+  active_at?: string;
+  stalls_at?: string;
+  /** Set while the client keeps its cost to itself: how many settled tasks the last figure covered. */
+  priced_tasks?: number;
 }
 
 export interface RunRow {
@@ -43,6 +56,8 @@ export interface RunRow {
   estimate_micro: number | null;
   /** While the run is open, the sum published inside it; afterwards, what it counted for. */
   cost_micro: number | null;
+  /** What its client has reported so far. */
+  metered_micro: number | null;
   tokens: number | null;
   ended_at: number | null;
   outcome: RunOutcome | null;
@@ -61,6 +76,19 @@ export async function openRunOf(tx: Tx, agent: string): Promise<RunRow | undefin
   return (await openRunsOf(tx, agent))[0];
 }
 
+export async function addRunData(tx: Tx, run: RunRow, data: RunData): Promise<void> {
+  await tx.run(
+    "UPDATE runs SET data = ? WHERE seq = ?",
+    JSON.stringify({ ...dataOf(run), ...data }),
+    run.seq,
+  );
+}
+
+/** What the client has reported and what the agent has published describe the same work, so the larger counts. */
+export function costSoFar({ cost_micro, metered_micro }: RunRow): number | null {
+  return cost_micro === null ? metered_micro : Math.max(cost_micro, metered_micro ?? 0);
+}
+
 export function dataOf(run: RunRow): RunData {
   return JSON.parse(run.data ?? "{}");
 }
@@ -77,14 +105,9 @@ export async function callersRun(tx: Tx, caller: Caller): Promise<RunRow | undef
 /** The keeper sees the request and ends the run. */
 export async function requestStop(tx: Tx, run: RunRow, stop: StopCause): Promise<void> {
   if (run.ended_at !== null || run.stop_reason !== null) return;
-  const data = JSON.stringify({ ...dataOf(run), stop });
-  await tx.run("UPDATE runs SET stop_reason = ?, data = ? WHERE seq = ?", stop.cause, data, run.seq);
+  await tx.run("UPDATE runs SET stop_reason = ? WHERE seq = ?", stop.cause, run.seq);
+  await addRunData(tx, run, { stop });
   await journal(tx, "stop", { agent: run.agent }, { ...stop, run: run.id });
-}
-
-/** The pause after the nth fruitless try in a row, counting from 1. */
-export function backoffMs(tries: number): number {
-  return BACKOFF_STEPS[Math.min(tries, BACKOFF_STEPS.length) - 1] ?? 0;
 }
 
 export function presentRun(run: RunRow) {
@@ -100,8 +123,8 @@ export function presentRun(run: RunRow) {
     ended_at: iso(run.ended_at),
     seconds: run.ended_at === null ? null : (run.ended_at - run.started_at) / 1000,
     settled: run.settled,
-    /** Null when it is unknown. */
-    cost_usd: toUsd(run.cost_micro),
+    /** So far, while it is open. Null when it is unknown. */
+    cost_usd: toUsd(run.ended_at === null ? costSoFar(run) : run.cost_micro),
     tokens: run.tokens,
     stop_reason: run.stop_reason,
     keeper_pid: run.keeper_pid,

@@ -1,13 +1,27 @@
 // A run after it has begun: renewing its lock, ending it, and reading about it.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
+import { DAY, iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
+import { toMicro } from "../budgets/accounts.ts";
+import { checkCapOf } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
-import { agentName, label, positive, sequence } from "../schemas.ts";
+import { agentName, dollars, label, positive, sequence, text, tokenCount, wholeNumber } from "../schemas.ts";
 import { closeRun, runEnding } from "./close.ts";
-import { allOpenRuns, dataOf, findRun, LOCK_LEASE, presentRun, requestStop, type RunRow } from "./rows.ts";
+import {
+  allOpenRuns,
+  dataOf,
+  findRun,
+  LOCK_LEASE,
+  presentRun,
+  requestStop,
+  type RunProgress,
+  type RunRow,
+} from "./rows.ts";
+
+const spanMs = wholeNumber(0, 366 * DAY);
 
 export const renewRun = operation({
   input: v.object({
@@ -16,20 +30,43 @@ export const renewRun = operation({
     remaining_ms: sequence,
     agent_pid: v.optional(positive),
     agent_birth: v.optional(label),
+    /** The totals so far. */
+    cost_usd: v.optional(dollars),
+    tokens: v.optional(tokenCount),
+    /** A session is open whose dollars will be known only at its end. */
+    cost_lags: v.optional(v.boolean("must be true or false")),
+    activity: v.optional(text(1024)),
+    silent_ms: v.optional(spanMs),
+    stalls_in_ms: v.optional(spanMs),
   }),
   access: { controlsRun: "id" },
   mode: "renew",
-  async run(tx, caller, input) {
-    await tx.run(
-      `UPDATE runs SET lock_until = ?, timeout_at = ?, agent_pid = COALESCE(?, agent_pid),
-         agent_birth = COALESCE(?, agent_birth) WHERE id = ? AND ended_at IS NULL`,
+  async run(tx, caller, { silent_ms, stalls_in_ms, ...input }) {
+    const run = await requireRun(tx, caller, input.id);
+    if (run.ended_at !== null) return presentRun(run);
+    // Renewals may overtake each other, and a total never shrinks.
+    const costRose = input.cost_usd !== undefined && toMicro(input.cost_usd)! > (run.metered_micro ?? -1);
+    const priced = costRose ? run.settled : dataOf(run).progress?.priced_tasks ?? run.settled;
+    const progress: RunProgress = {
+      activity: input.activity,
+      active_at: silent_ms === undefined ? undefined : iso(tx.now - silent_ms),
+      stalls_at: stalls_in_ms === undefined ? undefined : iso(tx.now + stalls_in_ms),
+      priced_tasks: input.cost_lags ? priced : undefined,
+    };
+    const renewed = await tx.get<RunRow>(
+      `UPDATE runs SET lock_until = ?, timeout_at = ?, agent_pid = ?, agent_birth = ?, metered_micro = ?, tokens = ?,
+         data = ? WHERE seq = ? RETURNING *`,
       tx.now + LOCK_LEASE,
       tx.now + input.remaining_ms,
-      input.agent_pid ?? null,
-      input.agent_birth ?? null,
-      input.id,
+      input.agent_pid ?? run.agent_pid,
+      input.agent_birth ?? run.agent_birth,
+      costRose ? toMicro(input.cost_usd) : run.metered_micro,
+      input.tokens ?? run.tokens,
+      JSON.stringify({ ...dataOf(run), progress }),
+      run.seq,
     );
-    return presentRun(await requireRun(tx, caller, input.id));
+    if (costRose) await checkCapOf(tx, run.agent);
+    return presentRun(renewed!);
   },
 });
 
@@ -48,7 +85,7 @@ export const endRun = operation({
   input: runEnding,
   access: { controlsRun: "id" },
   mode: "write",
-  run: async (tx, caller, input) => closeRun(tx, await requireRun(tx, caller, input.id), input),
+  run: async (tx, caller, input) => closeRun(tx, caller, await requireRun(tx, caller, input.id), input),
 });
 
 /** For a caller that cannot see the run's processes. A lapsed lock alone may be a sleeping laptop. */
@@ -59,7 +96,7 @@ export const abandonRun = operation({
   async run(tx, caller, { id }) {
     const run = await requireRun(tx, caller, id);
     if (run.ended_at === null && overdueAt(run) > tx.now) return presentRun(run);
-    return closeRun(tx, run, { outcome: "lost", detail: null, gave_up: false });
+    return closeRun(tx, caller, run, { outcome: "lost", detail: null, gave_up: false });
   },
 });
 

@@ -3,12 +3,12 @@ import { BusError } from "../../base/errors.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import { spentAccount, spentCap } from "../budgets/accounts.ts";
+import { spentAccount, spentCap, termsOf } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
 import { Refusal } from "../refusal.ts";
 import { explainTask } from "../reports/why.ts";
-import { callersRun, type RunRow } from "../runs/rows.ts";
+import { callersRun, dataOf, type RunRow } from "../runs/rows.ts";
 import { agentName, leaseSeconds, taskId } from "../schemas.ts";
 import { dependencyResults } from "./dependency-results.ts";
 import { takeTask } from "./lifecycle.ts";
@@ -31,8 +31,11 @@ export const claim = operation({
     if (spent) throw new Refusal({ cause: "budget_spent", facts: { agent, cap: spentCap(spent) } });
     const next = input.task_id
       ? await namedTask(tx, caller, agent, input.task_id)
-      : (await headOfQueue(tx, agent, 1))[0];
+      : (await headOfQueue(tx, agent, 1, !!run))[0];
     if (!next) return null;
+    if (run && hasUnpricedWork(run) && (await termsOf(tx, agent)).account) {
+      throw new Refusal({ cause: "cost_unknown", facts: { agent } });
+    }
     const task = await takeTask(tx, next, { holder: agent, run, seconds: input.lease_seconds });
     return {
       task_id: task.id,
@@ -45,6 +48,11 @@ export const claim = operation({
     };
   },
 });
+
+/** Whether the run has settled a task whose cost nobody has reported yet, so that a cap cannot be checked. */
+function hasUnpricedWork(run: RunRow): boolean {
+  return run.cost_micro === null && run.settled > (dataOf(run).progress?.priced_tasks ?? Infinity);
+}
 
 /** An agent takes tasks from its own queue. */
 export function mayTake(task: TaskRow, agent: string): boolean {

@@ -2,9 +2,13 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { iso, toMs } from "../../base/time.ts";
+import { findAgent } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { leaseSeconds, positive, taskId } from "../schemas.ts";
+import { creditWork } from "../runs/credit.ts";
+import { holdForLimit, limitReport } from "../runs/limits.ts";
+import { addRunData, findRun } from "../runs/rows.ts";
+import { dollars, leaseSeconds, positive, taskId, tokenCount } from "../schemas.ts";
 import { DEFAULT_LEASE_SECONDS, mayTake, runInProgress } from "./claim.ts";
 import { waitingState } from "./dependencies.ts";
 import { leaseColumns, returnTask } from "./lifecycle.ts";
@@ -47,14 +51,28 @@ export const extend = operation({
 
 /** Ends a lease early, for a holder that knows it will not finish. */
 export const release = operation({
-  input: v.object({ task_id: taskId, attempt: positive }),
+  input: v.object({
+    task_id: taskId,
+    attempt: positive,
+    count_attempt: v.optional(v.boolean("must be true or false")),
+    cost_usd: v.optional(dollars),
+    tokens: v.optional(tokenCount),
+    /** The holder's vendor refused it. That never uses an attempt. */
+    limit: v.optional(limitReport),
+  }),
   access: { holdsTask: "task_id" },
   mode: "write",
-  async run(tx, caller, input) {
+  async run(tx, caller, { limit, count_attempt = true, ...input }) {
     const task = await requireTask(tx, caller, input.task_id);
     requireClaim(task, { attempt: input.attempt });
-    if (task.state === "claimed") await returnTask(tx, task, { cause: "released" });
-    return { task_id: task.id };
+    if (task.state !== "claimed") return { task_id: task.id, retry_ms: null };
+    await returnTask(tx, task, { cause: "released" }, { countAttempt: count_attempt && !limit });
+    await creditWork(tx, task.holder!, task.run_id, { ...input, settled: false });
+    if (!limit) return { task_id: task.id, retry_ms: null };
+    const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
+    if (run) await addRunData(tx, run, { limit: { kind: limit.kind, words: limit.words } });
+    const until = await holdForLimit(tx, caller, (await findAgent(tx, task.holder!))!, limit);
+    return { task_id: task.id, retry_ms: until - tx.now };
   },
 });
 

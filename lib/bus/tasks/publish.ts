@@ -2,12 +2,19 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import { toMicro } from "../budgets/accounts.ts";
-import { checkCapOf, recordSpending } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
-import { findRun } from "../runs/rows.ts";
-import { agentName, dollars, filledText, flag, MAX_TEXT_BYTES, positive, taskId } from "../schemas.ts";
+import { creditWork } from "../runs/credit.ts";
+import {
+  agentName,
+  dollars,
+  filledText,
+  flag,
+  MAX_TEXT_BYTES,
+  positive,
+  taskId,
+  tokenCount,
+} from "../schemas.ts";
 import { requireClaim } from "./leases.ts";
 import { settleTask } from "./lifecycle.ts";
 import { reviewedWorkOf } from "./reviews.ts";
@@ -20,6 +27,7 @@ export const publish = operation({
     content: filledText(MAX_TEXT_BYTES),
     attempt: v.optional(positive),
     cost_usd: v.optional(dollars),
+    tokens: v.optional(tokenCount),
     force: flag,
   }),
   access: (input) => input.force ? "admin" : { actsAs: "agent" },
@@ -42,7 +50,7 @@ export const publish = operation({
 
     const status: "done" | "failed" = content.startsWith("ERROR:") ? "failed" : "done";
     const task = await settleTask(tx, held, { status, author: agent, content, forced: force });
-    await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), toMicro(input.cost_usd));
+    await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), { ...input, settled: true });
     return { task_id: task.id, status, repeated: false };
   },
 });
@@ -76,17 +84,5 @@ async function refuseOwnWork(tx: Tx, task: TaskRow, agent: string): Promise<void
       "conflict",
       `no self-review: ${agent} wrote ${work}. Publish ${task.id} as another agent.`,
     );
-  }
-}
-
-/** A cost published inside a run stays on the run, whose own figure may replace it at the end. */
-async function creditWork(tx: Tx, agent: string, runId: string | null, cost: number | null): Promise<void> {
-  const run = runId === null ? undefined : await findRun(tx, runId);
-  if (run && run.ended_at === null) {
-    const sum = cost === null ? run.cost_micro : (run.cost_micro ?? 0) + cost;
-    await tx.run("UPDATE runs SET settled = settled + 1, cost_micro = ? WHERE seq = ?", sum, run.seq);
-    if (cost !== null) await checkCapOf(tx, run.agent);
-  } else if (cost !== null) {
-    await recordSpending(tx, agent, { cost_micro: cost, tokens: 0, unpriced_runs: 0 });
   }
 }

@@ -27,7 +27,7 @@ export interface TaskRow {
   /** The run that the latest claim was made in. */
   run_id: string | null;
   result_seq: number | null;
-  /** Set while a queued task is delayed: until then no claim takes it unless it names the task. */
+  /** Set while a queued task is delayed: until then it causes no launch, and runs pass it over. */
   not_before: number | null;
   /** The task that has taken the place of this one since it last settled. */
   replaced_by: string | null;
@@ -91,11 +91,15 @@ export function allQueues(tx: Tx): Promise<QueueRow[]> {
   return tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
 }
 
-/** How many tasks a claim could take from the queue now. */
+/** With no queue, those of every queue. */
+export async function delayedTasks(tx: Tx, queue: string | null): Promise<TaskRow[]> {
+  const delayed = await tx.all<TaskRow>("SELECT * FROM tasks WHERE not_before > 0");
+  return delayed.filter((task) => (queue ?? task.agent) === task.agent);
+}
+
+/** How many tasks a run could take from the queue now. */
 export async function readyCount(tx: Tx, { agent, queued }: QueueRow): Promise<number> {
-  if (queued === 0) return 0;
-  const delayed = "SELECT COUNT(*) AS count FROM tasks WHERE not_before > 0 AND agent || '' = ?";
-  return queued - (await tx.get<{ count: number }>(delayed, agent))!.count;
+  return queued === 0 ? 0 : queued - (await delayedTasks(tx, agent)).length;
 }
 
 /** How many tasks the queue's agent holds, from this queue and from others. */
@@ -105,10 +109,10 @@ export async function leaseCount(tx: Tx, { agent, claimed }: QueueRow): Promise<
   return claimed + (await tx.get<{ count: number }>(borrowed, agent))!.count;
 }
 
-/** The first tasks that the agent would claim. */
-export function headOfQueue(tx: Tx, agent: string, limit: number): Promise<TaskRow[]> {
+/** The first tasks that the agent would claim. Only a claim inside a run heeds delays. */
+export function headOfQueue(tx: Tx, agent: string, limit: number, inRun = false): Promise<TaskRow[]> {
   return tx.all<TaskRow>(
-    `SELECT * FROM tasks WHERE state = 'queued' AND agent = ? AND +not_before IS NULL
+    `SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ${inRun ? "AND +not_before IS NULL" : ""}
      ORDER BY priority DESC, seq LIMIT ?`,
     agent,
     limit,

@@ -3,6 +3,7 @@ import type { Tx } from "../../store/store.ts";
 import { type AgentRow, resolveAgent } from "../agents/addresses.ts";
 import { spentAccount } from "../budgets/accounts.ts";
 import { operation } from "../operation.ts";
+import { callersRun } from "../runs/rows.ts";
 import { agentName } from "../schemas.ts";
 import { queueOf, readyCount } from "../tasks/rows.ts";
 
@@ -27,18 +28,21 @@ export const signals = operation({
   input: v.object(signalInputs),
   access: "paired",
   mode: "read",
-  run: async (tx, caller, input) => signalsOf(tx, await resolveAgent(tx, caller, input.agent), input.on),
+  run: async (tx, caller, input) =>
+    signalsOf(tx, await resolveAgent(tx, caller, input.agent), input.on, !!await callersRun(tx, caller)),
 });
 
 export async function signalsOf(
   tx: Tx,
   agent: AgentRow,
   on: (typeof SIGNAL_KINDS)[number],
+  inRun: boolean,
 ): Promise<Signals> {
-  const queued = await readyCount(tx, await queueOf(tx, agent.name));
+  const queue = await queueOf(tx, agent.name);
+  const queued = inRun ? await readyCount(tx, queue) : queue.queued;
   const claimable = queued === 0 || await spentAccount(tx, agent.name) ? 0 : queued;
   const tasks = claimable === 0 ? [] : await tx.all<{ id: string }>(
-    `SELECT id FROM tasks WHERE state = 'queued' AND agent = ? AND +not_before IS NULL
+    `SELECT id FROM tasks WHERE state = 'queued' AND agent = ? ${inRun ? "AND +not_before IS NULL" : ""}
      ORDER BY priority DESC, seq LIMIT ${MOST_IDS}`,
     agent.name,
   );

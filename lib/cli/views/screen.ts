@@ -32,8 +32,18 @@ const STYLE_OF_WORD: Record<string, Style> = {
     unserved: "yellow",
     breaker: "yellow",
     budget: "yellow",
+    limited: "yellow",
+    silent: "yellow",
   },
-  ...{ failed: "red", dead: "red", timeout: "red", lost: "red", not_started: "red" },
+  ...{
+    failed: "red",
+    dead: "red",
+    timeout: "red",
+    lost: "red",
+    not_started: "red",
+    signed_out: "red",
+    stalled: "red",
+  },
   ...{ cancelled: "dim", asleep: "dim", unknown: "dim", stopped: "dim" },
 };
 

@@ -3,7 +3,7 @@ import { describeBus } from "../../project/bus-location.ts";
 import * as words from "../../reply/display.ts";
 import { fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
 
-const KIND_WIDTH = 10;
+const KIND_WIDTH = 11;
 
 export function statusView(overview: words.Overview, session: Session, width: number): Line[] {
   const now = Date.parse(overview.now);

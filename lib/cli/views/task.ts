@@ -1,7 +1,8 @@
-import { reasonOf, relative } from "../../reply/display.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
+import { money, reasonOf, relative } from "../../reply/display.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import { type Canvas, eventLines } from "./lists.ts";
-import { type Line, tinted, wrap } from "./screen.ts";
+import { fit, type Line, tinted, wrap } from "./screen.ts";
 
 const MOST_LINES = 20;
 
@@ -27,10 +28,20 @@ export function taskView(task: ReplyOf<"show">, { now, width, program }: Canvas)
       const title = `Result by ${author} (${forced ? "forced" : `attempt ${attempt}`}, ${relative(at, now)})`;
       return excerpt(title, content, whole, width);
     }),
+    ...runLines(task.runs ?? [], now, width),
     [],
     [["History", "bold"]],
     ...eventLines(task.history, width, (at) => relative(at, now), false),
   ];
+}
+
+function runLines(runs: RunReport[], now: number, width: number): Line[] {
+  const lines = runs.flatMap(({ id, agent, outcome, started_at, cost_usd, detail }) => {
+    const facts = [`run ${id} by ${agent}`, relative(started_at, now), cost_usd !== null && money(cost_usd)];
+    const story = facts.filter(Boolean).join(", ") + (detail ? `: ${detail}` : "");
+    return wrap(["  ", ...fit(tinted(outcome), 12)], story, width);
+  });
+  return runs.length > 0 ? [[], [["Runs", "bold"]], ...lines] : [];
 }
 
 function excerpt(title: string, text: string, whole: string, width: number): Line[] {

@@ -1,7 +1,7 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { plural } from "../../base/words.ts";
-import { backoffMs } from "../../bus/runs/rows.ts";
+import { backoffMs } from "../../bus/runs/backoff.ts";
 import { type Bus, journalEnd, persistently, untilAvailable } from "../../connect/bus.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import { requireProgram } from "../process/process-tree.ts";

@@ -1,5 +1,4 @@
 // The options of `returnTask`, called as the end of a run calls them.
-import assert from "node:assert/strict";
 import { returnTask } from "../../../lib/bus/tasks/lifecycle.ts";
 import { findTask } from "../../../lib/bus/tasks/rows.ts";
 import { connectToStore } from "../../../lib/connect/local.ts";
@@ -34,28 +33,17 @@ test("an attempt that does not count cannot kill its task, and still makes its c
   has(await show("t"), { status: "dead" });
 });
 
-test("a delayed task is passed over, launches nothing, and is ready again at its time", async (t) => {
-  const { bus, giveBack, push, claim, finish, decide, call, show } = await rig(t);
+test("a delayed task launches nothing, and is ready again at its time", async (t) => {
+  const { bus, giveBack, push, claim, finish, decide, show } = await rig(t);
   await push("a", "slow");
   await push("a", "other");
   await claim("a");
   await giveBack("slow", { notBefore: bus.now() + 60_000 });
-  has(await call("signals", { agent: "a" }), { tasks: ["other"], task_count: 1 });
+  has(await decide("a"), { reason: "1 queued task" });
   await finish("a", "other");
-  assert.equal(await claim("a"), null);
   has(await decide("a"), { verdict: "NO_SIGNAL" });
   has((await show("slow")).explanation, { cause: "delayed", stalled: false });
   bus.advance(60);
   has(await decide("a"), { verdict: "LAUNCH" });
   has(await claim("a"), { task_id: "slow" });
-});
-
-test("a claim that names a delayed task takes it, and the delay is over", async (t) => {
-  const { bus, giveBack, push, claim } = await rig(t);
-  await push("a", "t");
-  await claim("a");
-  await giveBack("t", { notBefore: bus.now() + 60_000 });
-  await claim("a", { task_id: "t" });
-  await giveBack("t", {});
-  has(await claim("a"), { task_id: "t", attempts: 3 });
 });

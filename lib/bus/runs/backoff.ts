@@ -1,0 +1,43 @@
+// After a run that got nothing done, either its task or its agent has to wait.
+import { MINUTE, SECOND } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import type { AgentRow } from "../agents/addresses.ts";
+import { changeTask, delayedTasks, queueOf } from "../tasks/rows.ts";
+
+const BACKOFF_STEPS = [30 * SECOND, 15 * MINUTE, 60 * MINUTE, 360 * MINUTE];
+
+/** The pause after the nth fruitless try in a row, counting from 1. */
+export function backoffMs(tries: number): number {
+  return BACKOFF_STEPS[Math.min(tries, BACKOFF_STEPS.length) - 1] ?? 0;
+}
+
+/**
+ * `left` are the tasks that the run had in hand, which are already delayed. While only one task has gone wrong,
+ * that is all. The fault looks like the agent's if the run took no task, or if a second task goes wrong too.
+ */
+export async function backOff(tx: Tx, agent: AgentRow, left: string[]): Promise<void> {
+  const suspect = agent.suspect_task ?? left[0];
+  if (suspect !== undefined && left.includes(suspect) && agent.fruitless_runs === 0) {
+    await tx.run("UPDATE agents SET suspect_task = ? WHERE name = ?", suspect, agent.name);
+    return;
+  }
+  const until = tx.now + backoffMs(agent.fruitless_runs + 1);
+  await tx.run(
+    "UPDATE agents SET fruitless_runs = fruitless_runs + 1, backoff_until = ? WHERE name = ?",
+    until,
+    agent.name,
+  );
+  // The next run should try a task that has not failed yet. It may be healthy, and if the agent is broken, no
+  // one task loses all its attempts.
+  const delayed = await delayedTasks(tx, agent.name);
+  if ((await queueOf(tx, agent.name)).queued === delayed.length) return;
+  for (const task of delayed) {
+    await changeTask(tx, task, { not_before: Math.max(task.not_before!, until + backoffMs(1)) });
+  }
+}
+
+/** With no agent, for every agent. */
+export async function endBackoff(tx: Tx, agent: string | null): Promise<void> {
+  const reset = "UPDATE agents SET fruitless_runs = 0, backoff_until = 0, suspect_task = NULL";
+  await (agent === null ? tx.run(reset) : tx.run(`${reset} WHERE name = ?`, agent));
+}
