@@ -109,7 +109,7 @@ async function play({ bus, surroundings }: Session, interruption: AbortSignal): 
       }
       if (event.event === "publish") done++;
       if (!isCrash(event)) continue;
-      say(`${"".padEnd(20)}backs off for 30 s, so that a crash loop cannot burn money; the demo won't wait:`);
+      say(`${"".padEnd(20)}its task waits 30 s, so that a crash loop cannot burn money; the demo will not:`);
       await type(`resume ${event.agent}`, "resume", event.agent!);
     }
   }
@@ -124,7 +124,7 @@ async function narrate(bus: Bus, entry: JournalEvent): Promise<string | undefine
   if (event === "wake" && data?.phase === "end" && isCrash(entry)) return `crashed (${data.tally.report})`;
   if (event === "wake" && data?.phase === "start") return "is asleep, so it is launched (scripted)";
   if (event === "claim") return `claims ${task_id}, attempt ${data?.attempt}`;
-  if (event === "expire") return `loses ${task_id}, which is queued again at once`;
+  if (event === "expire") return `loses ${task_id}, which is queued again`;
   if (event === "publish") {
     return `publishes ${task_id}: ${(await bus.call("result", { task_id: task_id! })).content}`;
   }
