@@ -81,6 +81,19 @@ export const launchSchema = v.object({
   timeout: v.optional(
     described("Seconds until the run is ended; twice the lease by default.", duration(leaseSeconds)),
   ),
+  idle_timeout: v.optional(
+    described("Seconds of silence after which a streaming client is ended.", duration(leaseSeconds)),
+  ),
+  limit_exit_codes: v.optional(described(
+    "The exit codes by which the program says that its vendor has limited it.",
+    loosely((given) => [given].flat(), v.array(loosely(toNumber, wholeNumber(1, 2 ** 32 - 1)))),
+  )),
+  max_parallel: v.optional(
+    described(
+      "How many steps of plans it takes at once; 1 by default.",
+      loosely(toNumber, wholeNumber(1, 100)),
+    ),
+  ),
   grace_seconds: v.optional(
     described("How long an alive agent gets to take work itself.", duration(waitSeconds)),
     60,

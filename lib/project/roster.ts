@@ -46,6 +46,7 @@ export function rosterFacts(roster: Roster | undefined): RosterFacts[] {
       graceSeconds: launch.grace_seconds,
       timeoutSeconds: timeoutSeconds(launch),
       costPerRunUsd: launch.cost_per_run_usd,
+      maxParallel: launch.max_parallel,
     },
   }));
   const broken = (roster?.problems ?? []).filter(({ name }) => name !== undefined && !ownEntry(roster, name));
