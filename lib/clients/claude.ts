@@ -1,15 +1,22 @@
 import { join } from "node:path";
-import * as v from "valibot";
-import type { Client, ClientSetup, LaunchLine, LineToCheck, Place, Reader } from "./client.ts";
+import type {
+  Client,
+  ClientSetup,
+  CommandLine,
+  LaunchLine,
+  LineToCheck,
+  Place,
+  StepPermissions,
+} from "./client.ts";
 import {
   allowedCommands,
   CALL_LIMIT_MS,
   commandAndArgs,
   EDITS_ONLY,
-  figureSchemas,
+  hasFlag,
   SERVER_NAME,
   settingsFolder,
-  sum,
+  withOptions,
 } from "./common.ts";
 
 const WEEK_SECONDS = 7 * 24 * 3600;
@@ -19,10 +26,11 @@ export const claude: Client = {
   program: "claude",
   mcp: { namePrefix: "claude-code", limits: { waitSeconds: 1500, chars: 29_000 } },
   output: {
-    marker: /total_cost_usd/,
-    costCommand: /claude\b.*--output-format[ =](stream-)?json/i,
-    createReader,
+    streams: /--output-format[ =]stream-json/,
+    reportsCost: /claude\b.*--output-format[ =](stream-)?json/i,
+    costIsLate: true,
   },
+  allowStep,
   setup,
   checkLine,
 };
@@ -88,21 +96,12 @@ function checkLine({ args, has, shim }: LineToCheck) {
   ];
 }
 
-function createReader(): Reader {
-  const { dollars, count } = figureSchemas();
-  const result = v.object({
-    total_cost_usd: dollars,
-    usage: v.optional(v.object({
-      input_tokens: count,
-      output_tokens: count,
-      cache_creation_input_tokens: count,
-      cache_read_input_tokens: count,
-    })),
-  });
-  return (event) => {
-    const parsed = v.safeParse(result, event);
-    if (!parsed.success) return undefined;
-    const { total_cost_usd, usage } = parsed.output;
-    return { total: { cost_usd: total_cost_usd, tokens: usage && sum(Object.values(usage)) } };
-  };
+function allowStep({ argv, env }: CommandLine, { commands, lines }: StepPermissions): CommandLine {
+  const escaped = (command: string) => command.replace(/[\\()]/g, "\\$&");
+  const rules = [...lines, ...commands.map((command) => `${command} *`)].map((rule) =>
+    `Bash(${escaped(rule)})`
+  );
+  const hasMode = hasFlag(argv, "--permission-mode", "--dangerously-skip-permissions");
+  const mode = hasMode ? [] : ["--permission-mode", "acceptEdits"];
+  return { argv: withOptions(argv, [...mode, "--allowedTools", "Edit(./**)", ...rules]), env };
 }

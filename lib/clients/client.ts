@@ -34,7 +34,10 @@ export interface Client extends KnownProgram {
     /** A little under the client's defaults. */
     limits: McpLimits;
   };
-  output?: OutputFormat;
+  /** The reader of that output is in `output/`. */
+  output?: OutputLines;
+  /** Widens a line that starts this client, for one step of a plan. */
+  allowStep?(line: CommandLine, allowed: StepPermissions): CommandLine;
   /** The part that depends on the machine and the project. */
   setup(place: Place): ClientSetup;
 }
@@ -125,29 +128,28 @@ export interface LineToCheck {
   iab: string;
 }
 
-/** The JSON that a client prints. It is recognised by its shape, since people wrap clients in scripts. */
-export interface OutputFormat {
-  /** Matches the text of every event that the reader wants, so that other output is never parsed. No flags. */
-  marker: RegExp;
-  /** Matches a command, its words joined by spaces, that makes the client report dollars. */
-  costCommand?: RegExp;
-  /** Called once for each run. */
-  createReader(): Reader;
+/** What a line makes the client print. Each pattern is matched against the line's words, joined by spaces. */
+export interface OutputLines {
+  /** It prints each step as it happens. */
+  streams: RegExp;
+  /** It reports dollars. */
+  reportsCost?: RegExp;
+  /** The dollars come only when a session ends. */
+  costIsLate?: true;
 }
 
-/** Returns undefined for an event that is not this client's. */
-export type Reader = (event: unknown) => Reading | undefined;
-
-/** What one event says. */
-export interface Reading {
-  /** The usage of the session so far. Each key that is present replaces the earlier figure. */
-  total?: Usage;
-  /** The usage of one step, which adds to the earlier figures. */
-  step?: Usage;
+/** A launch line with its placeholders filled in. */
+export interface CommandLine {
+  argv: string[];
+  env: Environment;
 }
 
-/** What is not reported stays undefined: an unknown cost is not zero. */
-export interface Usage {
-  cost_usd?: number;
-  tokens?: number;
+/** What one step of a plan may do, besides editing the files of its tree. */
+export interface StepPermissions {
+  /** Simple commands, each of which may be followed by more arguments. */
+  commands: string[];
+  /** The shell lines that these come from. */
+  lines: string[];
+  /** Writes a file that the line can name, and returns its path. */
+  writeFile(name: string, content: string): string;
 }

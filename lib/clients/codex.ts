@@ -1,14 +1,12 @@
 import { join } from "node:path";
-import * as v from "valibot";
-import type { Client, ClientSetup, LaunchLine, LineToCheck, Place, Reader } from "./client.ts";
+import type { Client, ClientSetup, CommandLine, LaunchLine, LineToCheck, Place } from "./client.ts";
 import {
   CALL_LIMIT_SECONDS,
   commandAndArgs,
-  figureSchemas,
+  hasFlag,
   NEEDS_TRUST,
   SERVER_NAME,
   settingsFolder,
-  sum,
 } from "./common.ts";
 
 /** Codex gives a server only the variables that are listed, and without these it would open another bus. */
@@ -24,7 +22,8 @@ export const codex: Client = {
   id: "codex",
   program: "codex",
   mcp: { namePrefix: "codex", limits: { waitSeconds: 280, chars: 10_000 } },
-  output: { marker: /turn\.completed/, createReader },
+  output: { streams: / --(experimental-)?json\b/ },
+  allowStep,
   setup,
   checkLine,
 };
@@ -87,14 +86,11 @@ function checkLine({ args, has, busIsFile }: LineToCheck) {
   ];
 }
 
-function createReader(): Reader {
-  const { count } = figureSchemas();
-  const turn = v.object({
-    type: v.literal("turn.completed"),
-    usage: v.object({ input_tokens: count, output_tokens: count }),
-  });
-  return (event) => {
-    const parsed = v.safeParse(turn, event);
-    return parsed.success ? { step: { tokens: sum(Object.values(parsed.output.usage)) } } : undefined;
-  };
+/** Inside its sandbox it may run any command, so it only has to be able to write. */
+function allowStep({ argv, env }: CommandLine): CommandLine {
+  const writable = argv.map((word) => word.replace(/^(--sandbox=)?read-only$/, "$1workspace-write"));
+  const exec = argv.findIndex((word) => word === "exec" || word === "e");
+  const choices = ["--sandbox", "-s", "--full-auto", "--yolo", "--dangerously-bypass-approvals-and-sandbox"];
+  if (exec < 0 || hasFlag(argv, ...choices)) return { argv: writable, env };
+  return { argv: writable.toSpliced(exec + 1, 0, "--sandbox", "workspace-write"), env };
 }

@@ -1,6 +1,5 @@
 // What the files of several clients are built from.
 import { join } from "node:path";
-import * as v from "valibot";
 import { type Environment, firstSet, homeFolder, resolvePath } from "../project/folders.ts";
 import type { ServerEntry } from "./client.ts";
 
@@ -32,16 +31,19 @@ export function commandAndArgs([command, ...args]: string[]): ServerEntry {
   return { command, args };
 }
 
-/** Schemas for the figures in a client's output. `count` is a number of tokens that is 0 when missing. */
-export function figureSchemas() {
-  const tokens = v.pipe(v.number(), v.minValue(0), v.maxValue(1e12));
-  return {
-    dollars: v.pipe(v.number(), v.minValue(0), v.maxValue(1e9)),
-    tokens,
-    count: v.optional(tokens, 0),
-  };
+/** Whether any of these is among the words, alone or as `flag=value`. */
+export function hasFlag(words: string[], ...flags: string[]): boolean {
+  return words.some((word) => flags.includes(word.split("=")[0]!));
 }
 
-export function sum(numbers: number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
+/** Adds options at the end of a line, but before a `--`, after which they would be text. */
+export function withOptions(argv: string[], options: string[]): string[] {
+  return argv.toSpliced(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...options);
+}
+
+/** The commands of a shell line. Clients ask for each one's permission, so `a && b` needs both `a` and `b`. */
+export function simpleCommands(line: string): string[] {
+  // A command runs up to the next operator or bracket that is outside quotes and no part of a redirection.
+  const commands = line.match(/(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|\$(?!\()|[^;&|()`$\n])+/gs) ?? [];
+  return commands.map((command) => command.trim()).filter(Boolean);
 }

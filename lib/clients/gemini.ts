@@ -1,24 +1,33 @@
 import { join, resolve } from "node:path";
-import * as v from "valibot";
 import { kindAt } from "../project/folders.ts";
-import type { Client, ClientSetup, LaunchLine, LineSite, LineToCheck, Place, Reader } from "./client.ts";
+import type {
+  Client,
+  ClientSetup,
+  CommandLine,
+  LaunchLine,
+  LineSite,
+  LineToCheck,
+  Place,
+  StepPermissions,
+} from "./client.ts";
 import {
   allowedCommands,
   CALL_LIMIT_MS,
   commandAndArgs,
   EDITS_ONLY,
-  figureSchemas,
+  hasFlag,
   NEEDS_TRUST,
   SERVER_NAME,
   settingsFolder,
-  sum,
+  withOptions,
 } from "./common.ts";
 
 export const gemini: Client = {
   id: "gemini",
   program: "gemini",
   mcp: { namePrefix: "gemini", limits: { waitSeconds: 570, chars: 38_000 } },
-  output: { marker: /"stats"/, createReader },
+  output: { streams: / (-o|--output-format)[ =]stream-json/ },
+  allowStep,
   setup,
   checkLine,
 };
@@ -93,21 +102,22 @@ function checkLine({ has, flagValue, cwd, iab }: LineToCheck) {
   ];
 }
 
-function createReader(): Reader {
-  const { tokens, count } = figureSchemas();
-  const result = v.object({
-    stats: v.union([
-      v.object({ total_tokens: tokens }),
-      v.object({ models: v.record(v.string(), v.object({ tokens: v.object({ total: count }) })) }),
-    ]),
-  });
-  return (event) => {
-    const parsed = v.safeParse(result, event);
-    if (!parsed.success) return undefined;
-    const { stats } = parsed.output;
-    const used = "models" in stats
-      ? sum(Object.values(stats.models).map((model) => model.tokens.total))
-      : stats.total_tokens;
-    return { total: { tokens: used } };
-  };
+function allowStep({ argv, env }: CommandLine, { commands, writeFile }: StepPermissions): CommandLine {
+  const policy = writeFile(
+    "gemini-policy.toml",
+    `[[rule]]
+toolName = "run_shell_command"
+commandPrefix = ${JSON.stringify(commands)}
+allowRedirection = true
+decision = "allow"
+priority = 100
+`,
+  );
+  const options = [
+    // In a folder that it does not trust, it refuses to run headless.
+    ...hasFlag(argv, "--skip-trust") ? [] : ["--skip-trust"],
+    ...hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "auto_edit"],
+    ...["--policy", policy],
+  ];
+  return { argv: withOptions(argv, options), env };
 }

@@ -1,7 +1,10 @@
+import { basename, join } from "node:path";
+import { writePrivateFile } from "../project/folders.ts";
 import { claude } from "./claude.ts";
-import type { Client, McpLimits, ModelRunner } from "./client.ts";
+import type { Client, CommandLine, McpLimits, ModelRunner } from "./client.ts";
 import { codewhale } from "./codewhale.ts";
 import { codex } from "./codex.ts";
+import { simpleCommands } from "./common.ts";
 import { cursor } from "./cursor.ts";
 import { gemini } from "./gemini.ts";
 import { kimi } from "./kimi.ts";
@@ -13,6 +16,7 @@ export const CLIENTS: Client[] = [claude, codex, gemini, opencode, cursor, kimi,
 
 export const MODEL_RUNNERS: ModelRunner[] = [ollama];
 
+const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
 const UNKNOWN_CLIENT_LIMITS: McpLimits = { waitSeconds: 50, chars: 10_000 };
 
 /** `clientName` is the name that the client gave the MCP server. */
@@ -23,5 +27,41 @@ export function mcpLimitsOf(clientName = ""): McpLimits {
 
 /** Whether a launch command makes its client report dollars. */
 export function reportsCost(command: string[]): boolean {
-  return CLIENTS.some(({ output }) => output?.costCommand?.test(command.join(" ")));
+  return costReporter(command) !== undefined;
+}
+
+/** The client whose dollars a command reports, inside a script too. */
+export function costReporter(command: string[]): Client | undefined {
+  return CLIENTS.find(({ output }) => output?.reportsCost?.test(command.join(" ")));
+}
+
+/** The name by which `KnownProgram.program` would know the program that a command starts. */
+export function programNameOf([path = ""]: string[]): string {
+  return basename(path).toLowerCase().replace(/\.(exe|cmd|bat)$/, "");
+}
+
+/** The client that a command starts itself, and not through a script. */
+export function clientOf(command: string[]): Client | undefined {
+  return CLIENTS.find(({ program }) => program === programNameOf(command));
+}
+
+/**
+ * A line for one step of a plan: the agent may edit the files in `tree`, its working folder, and run `commands`
+ * and read-only git. A line that starts no known client comes back unchanged. `folder` is where a file with the
+ * permissions may be written. It must be outside the tree, and no other step may use it meanwhile.
+ */
+export function withStepPermissions<Line extends CommandLine>(
+  line: Line,
+  { commands: lines, tree, folder }: { commands: string[]; tree: string; folder: string },
+): Line {
+  const allowStep = clientOf(line.argv)?.allowStep;
+  if (!allowStep) return line;
+  const writeFile = (name: string, content: string) => {
+    writePrivateFile(join(folder, name), content);
+    return join(folder, name);
+  };
+  const commands = [...new Set([...lines.flatMap(simpleCommands), ...READ_ONLY_GIT])];
+  // A client may take its folder from PWD.
+  const inTree = { argv: line.argv, env: { ...line.env, PWD: tree } };
+  return { ...line, ...allowStep(inTree, { commands, lines, writeFile }) };
 }

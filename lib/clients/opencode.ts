@@ -1,23 +1,25 @@
 import { join } from "node:path";
-import * as v from "valibot";
+import { BusError, messageOf } from "../base/errors.ts";
 import { kindAt } from "../project/folders.ts";
-import type { Client, ClientSetup, LaunchLine, LineSite, LineToCheck, Place, Reader } from "./client.ts";
-import {
-  allowedCommands,
-  CALL_LIMIT_MS,
-  EDITS_ONLY,
-  figureSchemas,
-  SERVER_NAME,
-  settingsFolder,
-  sum,
-} from "./common.ts";
+import type {
+  Client,
+  ClientSetup,
+  CommandLine,
+  LaunchLine,
+  LineSite,
+  LineToCheck,
+  Place,
+  StepPermissions,
+} from "./client.ts";
+import { allowedCommands, CALL_LIMIT_MS, EDITS_ONLY, SERVER_NAME, settingsFolder } from "./common.ts";
 
 export const opencode: Client = {
   id: "opencode",
   program: "opencode",
   // It limits a result in bytes, and a character takes up to three.
   mcp: { namePrefix: "opencode", limits: { waitSeconds: 50, chars: 16_000 } },
-  output: { marker: /step_finish/, costCommand: /opencode\b.*--format[ =]json/i, createReader },
+  output: { streams: /--format[ =]json/, reportsCost: /opencode\b.*--format[ =]json/i },
+  allowStep,
   setup,
   checkLine,
 };
@@ -66,26 +68,29 @@ function checkLine({ has, env, shim }: LineToCheck) {
   ];
 }
 
-function createReader(): Reader {
-  const { dollars, count } = figureSchemas();
-  const step = v.object({
-    type: v.literal("step_finish"),
-    part: v.object({
-      cost: v.optional(dollars),
-      tokens: v.optional(v.object({
-        input: count,
-        output: count,
-        reasoning: count,
-        cache: v.optional(v.object({ read: count, write: count }), {}),
-      })),
-    }),
-  });
-  return (event) => {
-    const parsed = v.safeParse(step, event);
-    if (!parsed.success) return undefined;
-    const { cost, tokens } = parsed.output.part;
-    const used = tokens &&
-      sum([tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write]);
-    return { step: { cost_usd: cost, tokens: used } };
+/** Of the rules that match a command, the last one counts. */
+function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
+  const { bash = {}, ...others } = permissionIn(env.OPENCODE_PERMISSION);
+  const allowed = commands.map((command) => `${command} *`);
+  const earlier = Object.entries(typeof bash === "string" ? { "*": bash } : bash ?? {})
+    .filter(([pattern]) => !allowed.includes(pattern));
+  const rules = Object.fromEntries([...earlier, ...allowed.map((pattern) => [pattern, "allow"])]);
+  const permission = {
+    ...others,
+    edit: typeof others.edit === "object" ? others.edit : "allow",
+    bash: rules,
   };
+  return { argv, env: { ...env, OPENCODE_PERMISSION: JSON.stringify(permission) } };
+}
+
+function permissionIn(variable: string | undefined): Record<string, unknown> {
+  try {
+    const permission = JSON.parse(variable || "{}");
+    return typeof permission === "string" ? { "*": permission } : { ...permission };
+  } catch (error) {
+    throw new BusError(
+      "roster",
+      `OPENCODE_PERMISSION is not JSON (${messageOf(error)}). Correct it in launch.env.`,
+    );
+  }
 }

@@ -51,7 +51,7 @@ test("no code outside lib/clients names a client", () => {
 
 test("each client has one file, and each file is in the list", () => {
   const files = readdirSync(join(ROOT, "lib", "clients"))
-    .filter((name) => !["client.ts", "common.ts", "list.ts"].includes(name));
+    .filter((name) => !["client.ts", "common.ts", "list.ts", "output"].includes(name));
   assert.deepEqual(files.sort(), NAMES.map((name) => `${name}.ts`).sort());
 });
 

@@ -1,5 +1,5 @@
 // A model on loopback that speaks the four clients' protocols. `decide` gets the conversation and answers
-// with `{ tool, input }` or `{ text }`.
+// with `{ tool, input }`, `{ text }`, an HTTP error as `{ status, headers, body }`, or raw `{ events }`.
 import { createServer } from "node:http";
 
 const textOf = (content) =>
@@ -137,8 +137,12 @@ export async function startModel(t) {
     } catch (error) {
       model.faults.push(error);
     }
+    if (step.status) {
+      const headers = { "content-type": "application/json", ...step.headers };
+      return response.writeHead(step.status, headers).end(JSON.stringify(step.body));
+    }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of protocol.answer(step, body)) {
+    for (const event of step.events ?? protocol.answer(step, body)) {
       const data = typeof event === "string" ? event : JSON.stringify(event);
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${data}\n\n`);
     }

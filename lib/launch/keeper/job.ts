@@ -30,6 +30,8 @@ export interface Job {
   /** Where the built-in prompt has the agent write what it sends. */
   scratchFile: string;
   timeoutMs: number;
+  idleTimeoutMs?: number;
+  limitExitCodes?: number[];
   log: string;
 }
 
@@ -84,6 +86,8 @@ export function prepareJob(site: LaunchSite, decision: Pick<WordedDecision, "age
     },
     scratchFile: resolve(cwd, scratch_file),
     timeoutMs: toMs(timeoutSeconds(launch)),
+    idleTimeoutMs: launch.idle_timeout && toMs(launch.idle_timeout),
+    limitExitCodes: launch.limit_exit_codes,
   };
 }
 

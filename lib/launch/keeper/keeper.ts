@@ -6,12 +6,13 @@ import { writePrivateFile } from "../../project/folders.ts";
 import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
 import { ownBirth } from "../process/process-table.ts";
 import { endTree, requireProgram } from "../process/process-tree.ts";
-import { type Ending, execute, type Execution } from "./execute.ts";
+import { endRun } from "./end-run.ts";
+import { type Ending, execute } from "./execute.ts";
 import { type Job, runMarker } from "./job.ts";
 import { describeSignals, fill } from "./prompt.ts";
+import { type AgentRun, runAgent } from "./run-agent.ts";
 import { noteScratchFile, RunLog, tidyUp } from "./run-files.ts";
 import { RunLock } from "./run-lock.ts";
-import { UsageMeter } from "./usage-meter.ts";
 
 /** What a keeper tells its starter, a line of JSON each. */
 export type KeeperNews = { decision: WordedDecision } | { ended: RunReport } | { error: string };
@@ -27,7 +28,7 @@ export async function keep(bus: Bus, job: Job, stop: AbortSignal, tell: (news: K
   if (begun.decision.verdict !== "LAUNCH") return;
   const lock = new RunLock(bus, job, stop);
   const ending = await attend(job, lock, begun).finally(() => lock.release());
-  tell({ ended: await persistently(() => bus.call("endRun", { id, ...ending })) });
+  tell({ ended: await persistently(() => endRun(bus, id, ending)) });
 }
 
 /** Prepares, executes and finishes the run. Returns only when every process of the run is gone. */
@@ -36,15 +37,10 @@ async function attend(job: Job, lock: RunLock, begun: ReplyOf<"beginRun">): Prom
   let ending: Ending;
   try {
     log = new RunLog(job.log);
-    const meter = new UsageMeter();
-    const onOutput: Execution["onOutput"] = (chunk, stream) => {
-      log!.write(chunk);
-      if (stream === "stdout") meter.add(chunk);
-    };
-    ending = await execute(lock, runMarker(job.id), { ...prepare(job, begun), onOutput });
+    const run = { ...prepare(job, begun), log };
     ending = job.worker
-      ? { ...ending, gave_up: ending.outcome === "failed" }
-      : { ...ending, ...meter.finish() };
+      ? await runWorker(lock, job, run)
+      : (await runAgent(lock, runMarker(job.id), run)).ending;
   } catch (error) {
     await endTree({ marker: runMarker(job.id) }, 0);
     ending = { outcome: "not_started", detail: messageOf(error).slice(0, 1000).replace(/\.$/, "") };
@@ -54,7 +50,18 @@ async function attend(job: Job, lock: RunLock, begun: ReplyOf<"beginRun">): Prom
   return ending;
 }
 
-function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Omit<Execution, "onOutput"> {
+/** A worker reads each call's output itself, and reports costs and limits with each task. */
+async function runWorker(
+  lock: RunLock,
+  job: Job,
+  { command, input, timeoutMs, log }: AgentRun,
+): Promise<Ending> {
+  const onOutput = (chunk: Buffer) => log.write(chunk);
+  const ending = await execute(lock, runMarker(job.id), { command, input, timeoutMs, onOutput });
+  return { ...ending, gave_up: ending.outcome === "failed" };
+}
+
+function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Omit<AgentRun, "log"> {
   const values = {
     ...job.prompt.values,
     task_ids: signals.tasks.join(", "),
@@ -67,6 +74,8 @@ function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Om
     command: commandOf(job, fruitless_runs),
     input: job.prompt.file ? "" : prompt,
     timeoutMs: job.timeoutMs,
+    idleTimeoutMs: job.idleTimeoutMs,
+    limitExitCodes: job.limitExitCodes,
   };
 }
 

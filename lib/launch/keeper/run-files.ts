@@ -14,7 +14,7 @@ import { basename, dirname, join } from "node:path";
 import { type BusLocation, describeBus, folderFor } from "../../project/bus-location.ts";
 import { kindAt, writePrivateFile } from "../../project/folders.ts";
 import { Tail } from "../process/tail.ts";
-import type { Usage } from "./usage-meter.ts";
+import type { Usage } from "../../clients/output/entries.ts";
 
 const HEAD_BYTES = 4 * 1024 * 1024;
 const TAIL_BYTES = 1024 * 1024;
@@ -91,13 +91,16 @@ export function tidyUp(log: string, run: string): void {
 /** What a run had reported when its keeper died. */
 export async function usageInLog(log: string, run: string): Promise<Usage> {
   if (!isLogOf(log, run) || kindAt(log) !== "file") return {};
-  const meter = new (await import("./usage-meter.ts")).UsageMeter();
+  const state = new (await import("../../clients/output/session-state.ts")).SessionState();
   try {
-    for await (const chunk of createReadStream(log, { end: HEAD_BYTES + TAIL_BYTES })) meter.add(chunk);
+    for await (const chunk of createReadStream(log, { end: HEAD_BYTES + TAIL_BYTES })) {
+      state.add(chunk, "stdout");
+    }
   } catch {
     // A log that cannot be read must not keep the run open.
   }
-  return meter.finish();
+  state.finish();
+  return state.usage;
 }
 
 function notePath(log: string): string {

@@ -1,23 +1,34 @@
-import { messageOf } from "../../base/errors.ts";
+import { hasCode, messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { LOCK_LEASE, type RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, isOutage, journalEnd } from "../../connect/bus.ts";
-import { AwakeTimer } from "../process/awake-timer.ts";
+import type { AwakeTimer } from "../process/awake-timer.ts";
+import type { Progress } from "./client-watch.ts";
 import type { Tree } from "../process/process-tree.ts";
 import type { Job } from "./job.ts";
+
+/** The pause between renewals that a flood of costs asks for. */
+const RENEWAL_GAP = 25;
+
+type LockedJob = Pick<Job, "id" | "agent" | "timeoutMs">;
 
 /** Holds a run's wake lock from its construction until `release`, and hears when the run is to end early. */
 export class RunLock {
   /** Aborts, with the cause in words as its reason, when the bus or a signal asks the run to end. */
   readonly stopping: AbortSignal;
+  /** Asked at each renewal. */
+  progress: () => Progress = () => ({});
   readonly #bus: Bus;
-  readonly #job: Job;
+  readonly #job: LockedJob;
   readonly #stop = new AbortController();
   readonly #released = new AbortController();
   readonly #held: Promise<void>;
   #running: { tree: Tree; timer: AwakeTimer } | undefined;
+  #extraRenewals = Promise.resolve();
+  #renewalWaits = false;
+  #hubTakesProgress = true;
 
-  constructor(bus: Bus, job: Job, signal: AbortSignal) {
+  constructor(bus: Bus, job: LockedJob, signal: AbortSignal) {
     this.#bus = bus;
     this.#job = job;
     this.stopping = this.#stop.signal;
@@ -33,17 +44,36 @@ export class RunLock {
     await this.#renew().catch(() => {});
   }
 
+  /** Reports the progress now, or right after the report that is under way. */
+  renewSoon(): void {
+    if (this.#renewalWaits) return;
+    this.#renewalWaits = true;
+    this.#extraRenewals = this.#extraRenewals.then(async () => {
+      this.#renewalWaits = false;
+      await this.#renew().catch(() => {});
+      await sleep(RENEWAL_GAP, this.#released.signal);
+    });
+  }
+
   /** Only when every process of the run is gone: another host may free a lock that is no longer renewed. */
   async release(): Promise<void> {
     this.#released.abort();
-    await this.#held;
+    await Promise.all([this.#held, this.#extraRenewals]);
   }
 
-  #renew(): Promise<RunReport> {
+  async #renew(): Promise<RunReport> {
     const { tree, timer } = this.#running ?? {};
     const remaining_ms = timer?.remainingMs ?? this.#job.timeoutMs;
     const renewal = { id: this.#job.id, remaining_ms, agent_pid: tree?.pid, agent_birth: tree?.birth };
-    return this.#bus.call("renewRun", renewal, this.#released.signal);
+    const renew = (progress: Progress) =>
+      this.#bus.call("renewRun", { ...renewal, ...progress }, this.#released.signal);
+    try {
+      return await renew(this.#hubTakesProgress ? this.progress() : {});
+    } catch (error) {
+      if (!hasCode(error, "unsupported")) throw error;
+      this.#hubTakesProgress = false;
+      return renew({});
+    }
   }
 
   async #hold(): Promise<void> {

@@ -6,7 +6,9 @@ const TICK = SECOND / 2;
 export class AwakeTimer {
   /** Never resolves if the timer is cancelled first. */
   readonly elapsed: Promise<void>;
+  hasElapsed = false;
   #remaining: number;
+  #countedAt = performance.now();
 
   constructor(ms: number, cancel: AbortSignal) {
     this.#remaining = ms;
@@ -19,11 +21,15 @@ export class AwakeTimer {
     return Math.max(Math.round(this.#remaining), 0);
   }
 
+  restart(ms: number): void {
+    [this.#remaining, this.#countedAt] = [ms, performance.now()];
+  }
+
   async #countDown(cancel: AbortSignal): Promise<void> {
     while (this.#remaining > 0 && !cancel.aborted) {
-      const before = performance.now();
       await sleep(Math.min(this.#remaining, TICK), cancel);
-      this.#remaining -= Math.min(performance.now() - before, 2 * TICK);
+      this.restart(this.#remaining - Math.min(performance.now() - this.#countedAt, 2 * TICK));
     }
+    this.hasElapsed = !cancel.aborted;
   }
 }

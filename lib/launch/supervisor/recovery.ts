@@ -3,6 +3,7 @@ import { SECOND } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import type { Bus } from "../../connect/bus.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
+import { endRun } from "../keeper/end-run.ts";
 import { runMarker } from "../keeper/job.ts";
 import { tidyUp, usageInLog } from "../keeper/run-files.ts";
 import { fateOf } from "../process/process-table.ts";
@@ -56,5 +57,11 @@ async function recoverRun(
   }
   tidyUp(run.log, id);
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
-  return bus.call("endRun", { id, outcome: "lost", detail, ...await usageInLog(run.log, id) });
+  const { cost_usd, tokens } = await usageInLog(run.log, id);
+  return endRun(bus, id, {
+    ...{ outcome: "lost", detail, cost_usd },
+    // The log of a long run lacks its later part, which the keeper may have reported.
+    tokens: tokens && Math.max(tokens, run.tokens ?? 0),
+    shutdown: fate === "rebooted" || undefined,
+  });
 }

@@ -1,7 +1,7 @@
-import { basename } from "node:path";
 import type { Problem } from "../../base/errors.ts";
 import type { LineToCheck } from "../../clients/client.ts";
-import { CLIENTS, MODEL_RUNNERS } from "../../clients/list.ts";
+import { hasFlag } from "../../clients/common.ts";
+import { clientOf, MODEL_RUNNERS, programNameOf } from "../../clients/list.ts";
 import type { Job } from "../../launch/keeper/job.ts";
 import type { Shim } from "../../launch/shim.ts";
 import type { Launch } from "../../project/roster-schema.ts";
@@ -10,9 +10,8 @@ import type { Launch } from "../../project/roster-schema.ts";
 export function doubtsAbout(launch: Launch, job: Job, shim: Shim): Problem[] {
   // A worker's command needs no tools, and gets no prompt.
   if (launch.mode === "worker") return [];
-  const name = basename(job.command.argv[0] ?? "").toLowerCase().replace(/\.(exe|cmd|bat)$/, "");
-  const client = CLIENTS.find(({ program }) => program === name);
-  const known = client ?? MODEL_RUNNERS.find(({ program }) => program === name);
+  const client = clientOf(job.command.argv);
+  const known = client ?? MODEL_RUNNERS.find(({ program }) => program === programNameOf(job.command.argv));
   const doubts = (known?.checkLine?.(lineToCheck(job, shim)) ?? []).filter((doubt) => !!doubt);
   const copy = client && `Copy the launch block from: ${job.caller.program} init --print ${client.id}`;
   return doubts.map(({ cause, fix = copy }) => ({ cause, fix }));
@@ -22,7 +21,7 @@ function lineToCheck({ command, location, caller }: Job, shim: Shim): LineToChec
   const { argv: [, ...args], cwd, env } = command;
   return {
     ...{ args, cwd, env, shim },
-    has: (...flags) => args.some((word) => flags.includes(word.split("=")[0]!)),
+    has: (...flags) => hasFlag(args, ...flags),
     flagValue: (flag) =>
       args.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1) ??
         (args.includes(flag) ? args[args.indexOf(flag) + 1] : undefined),

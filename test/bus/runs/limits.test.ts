@@ -71,7 +71,8 @@ behaviour(
   async (bus) => {
     const { push, begin, end, decide } = await cast(bus, launchable("a"));
     await push("a", "t");
-    for (const [n, [resetIn, held]] of [[1, 1], [1, 120], [-5, 240], [400 * 24 * HOUR, 480]].entries()) {
+    const holds = [[1, 1], [50, 50], [1, 240], [-5, 480], [400 * 24 * HOUR, 960]];
+    for (const [n, [resetIn, held]] of holds.entries()) {
       await begin("a", `r${n}`);
       await end(`r${n}`, limited(bus, resetIn));
       has(await decide("a"), { retry_ms: held * 1000 });

@@ -1,0 +1,72 @@
+// What the readers of several clients are built from.
+import * as v from "valibot";
+import type { Entry, Failure, Usage } from "./entries.ts";
+
+const SESSIONS_REMEMBERED = 1000;
+/** The keys that say most about a tool call, in the clients' own tools. */
+const TELLING_KEYS = ["command", "file_path", "filePath", "pattern", "path", "url", "query", "description"];
+
+export const dollars = v.pipe(v.number(), v.minValue(0), v.maxValue(1e9));
+export const tokens = v.pipe(v.number(), v.minValue(0), v.maxValue(1e12));
+/** A number of tokens that is 0 when missing. */
+export const count = v.nullish(tokens, 0);
+
+/** A part that may be missing, or change its shape in a later version, without voiding the whole event. */
+export function maybe<Schema extends v.GenericSchema>(schema: Schema) {
+  return v.fallback(v.optional(schema), undefined);
+}
+
+type Typed = v.GenericSchema & { entries: { type: { literal: string } | { options: readonly string[] } } };
+
+/** As `v.variant("type", ...)`, but several times as fast, since it tries only the option with that type. */
+export function byType<Option extends Typed>(options: Option[]) {
+  const table = new Map<unknown, Option>(options.flatMap((option) => {
+    const { type } = option.entries;
+    return ("literal" in type ? [type.literal] : type.options).map((name) => [name, option]);
+  }));
+  return v.lazy((event) => table.get((event as { type?: unknown } | null)?.type) ?? v.never());
+}
+
+/** A reader of the events that match `schema`. */
+export function reading<Schema extends v.GenericSchema>(
+  schema: Schema,
+  read: (event: v.InferOutput<Schema>) => Entry[],
+) {
+  return (event: unknown): Entry[] | undefined => {
+    const parsed = v.safeParse(schema, event, { abortEarly: true });
+    return parsed.success ? read(parsed.output) : undefined;
+  };
+}
+
+export function sum(numbers: number[]): number {
+  return numbers.reduce((total, number) => total + number, 0);
+}
+
+export function describeInput(input: unknown): string {
+  if (typeof input !== "object" || input === null) return "";
+  const telling = TELLING_KEYS.map((key) => (input as Record<string, unknown>)[key]);
+  return telling.find((value) => typeof value === "string") ?? JSON.stringify(input);
+}
+
+export function kindOfStatus(status: number | undefined): Failure["kind"] {
+  if (status === 401 || status === 402) return "signed_out";
+  return status === 429 || status === 503 || status === 529 ? "limited" : "failed";
+}
+
+/** For a client whose figures cover a whole session, also after a resume: says what each report adds. */
+export class SessionTotals {
+  readonly #totals = new Map<string, Usage>();
+
+  added(session: string | undefined, total: Usage, failed = false): Usage {
+    if (session === undefined) return total;
+    const earlier = this.#totals.get(session);
+    if (this.#totals.size >= SESSIONS_REMEMBERED) this.#totals.clear();
+    this.#totals.set(session, total);
+    const size = ({ cost_usd, tokens }: Usage) => cost_usd ?? tokens ?? 0;
+    // Work always costs something, so a total that has not grown was counted afresh.
+    const goesOn = earlier && (size(total) > size(earlier) || (failed && size(total) === size(earlier)));
+    if (!goesOn) return total;
+    const added = (key: keyof Usage) => total[key] && Math.max(total[key] - (earlier[key] ?? 0), 0);
+    return { cost_usd: added("cost_usd"), tokens: added("tokens") };
+  }
+}

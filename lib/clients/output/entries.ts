@@ -1,0 +1,47 @@
+// What a client's output says, in terms that are the same for every client.
+import type { Environment } from "../../project/folders.ts";
+
+export type Entry =
+  /** A session that prints each step as it happens has begun, or goes on. */
+  | { kind: "start" }
+  /** The agent's words. A `piece` continues the text just before it. */
+  | { kind: "text"; text: string; piece?: boolean }
+  | { kind: "tool"; id: string; name: string; input: string }
+  | { kind: "tool_result"; id: string; output: string; failed: boolean }
+  | { kind: "denied"; name: string }
+  /** The client's own remark. With a `failure`, it is trying again after that. */
+  | { kind: "notice"; text: string; failure?: Failure }
+  /** Adds to the earlier figures. `late` says that this client reports dollars only when a session ends. */
+  | { kind: "usage"; usage: Usage; late?: boolean }
+  /** Without a `message`, the agent's last words are the final message. */
+  | { kind: "end"; message?: string; failure?: Failure }
+  /** Output that is no client's event. */
+  | { kind: "plain"; text: string };
+
+/** What is not reported stays undefined: an unknown cost is not zero. */
+export interface Usage {
+  cost_usd?: number;
+  tokens?: number;
+}
+
+export interface Failure {
+  kind: "limited" | "signed_out" | "failed";
+  /** The client's own. */
+  words: string;
+  resets_at?: number;
+  /** A sentence that says how to sign in. */
+  sign_in?: string;
+}
+
+export type Stream = "stdout" | "stderr";
+
+/** The JSON that a client prints. It is recognised by its shape, since people wrap clients in scripts. */
+export interface OutputFormat {
+  /** Matches the text of every event that the reader wants, so that other output is never parsed. No flags. */
+  marker: RegExp;
+  /** Called once for each stream. `env` is the client's, for its time zone. */
+  createReader(env: Environment): Reader;
+}
+
+/** Returns undefined for an event that is not this client's. */
+export type Reader = (event: unknown) => Entry[] | undefined;

@@ -1,0 +1,101 @@
+// `-o stream-json` prints every event. `-o json` prints one document at the end, on standard error if it failed.
+import * as v from "valibot";
+import type { Environment } from "../../project/folders.ts";
+import { byType, count, describeInput, kindOfStatus, maybe, reading, sum, tokens } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
+import { resetTimeIn } from "./reset-time.ts";
+
+const SIGN_IN = "Run gemini and type /auth, or check its API key.";
+const SIGNED_OUT =
+  /API key (not valid|expired)|API_KEY_INVALID|UNAUTHENTICATED|set an Auth method|FatalAuthentication/i;
+const LIMITED = /quota|RESOURCE_EXHAUSTED|rate limit|overloaded|high demand|no capacity/i;
+const DENIALS = ["policy_violation", "tool_not_registered"];
+
+const text = maybe(v.string());
+const error = v.object({ type: text, message: v.string(), code: maybe(v.number()) });
+const stats = v.union([
+  v.pipe(v.object({ total_tokens: tokens }), v.transform(({ total_tokens }) => total_tokens)),
+  v.pipe(
+    v.object({ models: v.record(v.string(), v.object({ tokens: v.object({ total: count }) })) }),
+    v.transform(({ models }) => sum(Object.values(models).map((model) => model.tokens.total))),
+  ),
+]);
+const step = byType([
+  v.object({ type: v.literal("init"), session_id: v.string() }),
+  v.object({ type: v.literal("message"), role: v.string(), content: v.string(), delta: maybe(v.boolean()) }),
+  v.object({
+    type: v.literal("tool_use"),
+    tool_id: v.string(),
+    tool_name: v.string(),
+    parameters: maybe(v.unknown()),
+  }),
+  v.object({
+    type: v.literal("tool_result"),
+    tool_id: v.string(),
+    status: v.string(),
+    output: text,
+    error: maybe(error),
+  }),
+  v.object({ type: v.literal("result"), status: v.string(), error: maybe(error), stats: maybe(stats) }),
+]);
+const document = v.union([
+  v.object({ stats, response: text, error: maybe(error) }),
+  v.object({ session_id: v.string(), error }),
+]);
+
+export const geminiOutput: OutputFormat = {
+  marker: /"(stats|session_id|tool_id)"|"type": ?"(message|result)"/,
+  createReader,
+};
+
+function createReader(env: Environment): Reader {
+  const openTools = new Map<string, string>();
+  const readStep = reading(step, (event): Entry[] => {
+    switch (event.type) {
+      case "init":
+        openTools.clear();
+        return [{ kind: "start" }];
+      case "message":
+        return event.role === "assistant" ? [{ kind: "text", text: event.content, piece: event.delta }] : [];
+      case "tool_use":
+        openTools.set(event.tool_id, event.tool_name);
+        return [{
+          kind: "tool",
+          id: event.tool_id,
+          name: event.tool_name,
+          input: describeInput(event.parameters),
+        }];
+      case "tool_result": {
+        const { tool_id: id, error, output = error?.message ?? "" } = event;
+        const name = openTools.get(id);
+        openTools.delete(id);
+        const result: Entry = { kind: "tool_result", id, output, failed: event.status === "error" };
+        return name && DENIALS.includes(error?.type ?? "") ? [result, { kind: "denied", name }] : [result];
+      }
+      case "result": {
+        const failure = event.status === "error" ? failureOf(event.error ?? { message: "" }, env) : undefined;
+        return [{ kind: "usage", usage: { tokens: event.stats } }, { kind: "end", failure }];
+      }
+    }
+  });
+  const readDocument = reading(document, (event): Entry[] => {
+    const failure = event.error && failureOf(event.error, env);
+    if (!("stats" in event)) return [{ kind: "end", failure }];
+    return [{ kind: "usage", usage: { tokens: event.stats } }, {
+      kind: "end",
+      message: event.response,
+      failure,
+    }];
+  });
+  return (event) => readStep(event) ?? readDocument(event);
+}
+
+function failureOf({ type = "", message, code }: v.InferOutput<typeof error>, env: Environment): Failure {
+  // The message often holds the vendor's whole answer, as JSON.
+  const status = code ?? Number(/"code": ?(\d{3})/.exec(message)?.[1]);
+  const words = /"message": ?"((?:[^"\\]|\\.)+)"/.exec(message)?.[1] ??
+    message.replace(/^\[API Error: (.*)\]/s, "$1");
+  const said = `${type} ${message}`;
+  const kind = SIGNED_OUT.test(said) ? "signed_out" : LIMITED.test(said) ? "limited" : kindOfStatus(status);
+  return { kind, words, resets_at: resetTimeIn(message, env.TZ), sign_in: SIGN_IN };
+}

@@ -1,0 +1,93 @@
+// `opencode run --format json`. It prints a tool call only once that is over.
+import * as v from "valibot";
+import { SECOND } from "../../base/time.ts";
+import { byType, count, describeInput, dollars, kindOfStatus, maybe, reading, sum } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
+
+const SIGN_IN = "Run: opencode auth login, or check its provider's key and credit.";
+const NO_CREDIT =
+  /insufficient[ _](quota|credits?|balance|funds)|credit balance is too low|API key not valid/i;
+const DENIAL = /rule which prevents you|rejected permission/;
+
+const text = maybe(v.string());
+const error = v.object({
+  name: v.string(),
+  data: maybe(v.object({
+    message: text,
+    statusCode: maybe(v.number()),
+    responseBody: text,
+    responseHeaders: maybe(v.object({ "retry-after": text })),
+  })),
+});
+const events = byType([
+  v.object({ type: v.literal("step_start"), part: v.object({}) }),
+  v.object({ type: v.literal("text"), part: v.object({ text: v.string() }) }),
+  v.object({
+    type: v.literal("tool_use"),
+    part: v.object({
+      callID: v.optional(v.string(), ""),
+      tool: v.string(),
+      state: v.object({ input: maybe(v.unknown()), output: text, error: text }),
+    }),
+  }),
+  v.object({
+    type: v.literal("step_finish"),
+    part: v.object({
+      reason: text,
+      cost: maybe(dollars),
+      tokens: maybe(v.object({
+        input: count,
+        output: count,
+        reasoning: count,
+        cache: v.optional(v.object({ read: count, write: count }), {}),
+      })),
+    }),
+  }),
+  v.object({ type: v.literal("error"), error }),
+]);
+
+export const opencodeOutput: OutputFormat = {
+  marker: /"type": ?"(step_start|step_finish|text|tool_use|error)"/,
+  createReader,
+};
+
+function createReader(): Reader {
+  let usedTool = false;
+  return reading(events, (event): Entry[] => {
+    switch (event.type) {
+      case "step_start":
+        usedTool = false;
+        return [{ kind: "start" }];
+      case "text":
+        return [{ kind: "text", text: event.part.text }];
+      case "tool_use": {
+        usedTool = true;
+        const { callID: id, tool: name, state: { input, output = "", error } } = event.part;
+        return [
+          { kind: "tool", id, name, input: describeInput(input) },
+          { kind: "tool_result", id, output: error ?? output, failed: error !== undefined },
+          ...DENIAL.test(error ?? "") ? [{ kind: "denied", name } as const] : [],
+        ];
+      }
+      case "step_finish": {
+        const { reason, cost, tokens } = event.part;
+        const used = tokens &&
+          sum([tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write]);
+        const usage: Entry = { kind: "usage", usage: { cost_usd: cost, tokens: used } };
+        // Some providers say "stop" after a tool call too, and the session goes on.
+        return reason === "stop" && !usedTool ? [usage, { kind: "end" }] : [usage];
+      }
+      case "error":
+        return [{ kind: "end", failure: failureOf(event.error) }];
+    }
+  });
+}
+
+function failureOf({ name, data = {} }: v.InferOutput<typeof error>): Failure {
+  const { message: words = name, statusCode, responseBody = "", responseHeaders } = data;
+  const isSignedOut = name === "ProviderAuthError" || NO_CREDIT.test(`${words} ${responseBody}`);
+  const after = responseHeaders?.["retry-after"] ?? "";
+  const resets_at = (/^[\d.]+$/.test(after) ? Date.now() + Number(after) * SECOND : Date.parse(after)) ||
+    undefined;
+  return { kind: isSignedOut ? "signed_out" : kindOfStatus(statusCode), words, resets_at, sign_in: SIGN_IN };
+}

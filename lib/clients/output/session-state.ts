@@ -1,0 +1,142 @@
+// What a command's output has said so far. A script may run several sessions, whose usage adds up.
+import type { Environment } from "../../project/folders.ts";
+import { clipMiddle, oneLine } from "./clip.ts";
+import type { Entry, Failure, Stream, Usage } from "./entries.ts";
+import { OutputReader } from "./output-reader.ts";
+
+export const MAX_MESSAGE_BYTES = 256 * 1024;
+const MAX_NAMES = 100;
+const ACTIVITY_LENGTH = 100;
+const WORDS_LENGTH = 400;
+
+export class SessionState {
+  /**
+   * - `streaming`: a client is at work, and prints each step.
+   * - `ended`: it has given its final message, and nothing has followed.
+   * - `other`: anything else, in which silence means nothing.
+   */
+  phase: "streaming" | "ended" | "other";
+  /** Whether any session has streamed. */
+  streamed: boolean;
+  /** Whether the client reports dollars only when a session ends. */
+  costIsLate = false;
+  /** Whether a session has begun and not ended. */
+  isOpen = false;
+  /** What the latest session ended with, or is trying to get past. */
+  failure: (Failure & { isFinal: boolean; stream: Stream }) | undefined;
+  lastErrorLine: string | undefined;
+  /** Whether standard output had anything besides events. */
+  printedText = false;
+  readonly denied = new Set<string>();
+  readonly #openTools = new Set<string>();
+  readonly #usage: Usage = {};
+  readonly #readers: Record<Stream, OutputReader>;
+  #message: string | undefined;
+  #activity: string | undefined;
+
+  /** `streams` is for a command that is known to stream before it has printed anything. */
+  constructor(env: Environment = {}, streams = false) {
+    [this.phase, this.streamed] = [streams ? "streaming" : "other", streams];
+    this.#readers = {
+      stdout: new OutputReader((entry) => this.#apply(entry), env),
+      stderr: new OutputReader((entry) => this.#applyError(entry), env),
+    };
+  }
+
+  add(chunk: Buffer, stream: Stream): void {
+    this.#readers[stream].add(chunk);
+  }
+
+  finish(): void {
+    for (const reader of Object.values(this.#readers)) reader.finish();
+  }
+
+  get usage(): Usage {
+    const { cost_usd, tokens } = this.#usage;
+    return {
+      cost_usd: cost_usd && Math.min(cost_usd, 1e9),
+      tokens: tokens && Math.min(Math.round(tokens), 1e12),
+    };
+  }
+
+  get activity(): string | undefined {
+    return this.#activity && oneLine(this.#activity, ACTIVITY_LENGTH);
+  }
+
+  get toolIsOpen(): boolean {
+    return this.#openTools.size > 0;
+  }
+
+  /** The agent's words since its last tool call, or what its client named as the final message. */
+  get message(): string | undefined {
+    return this.#message && clipMiddle(this.#message, MAX_MESSAGE_BYTES);
+  }
+
+  #apply(entry: Entry): void {
+    switch (entry.kind) {
+      case "start":
+        [this.streamed, this.#message] = [true, undefined];
+        return this.#goOn(this.#activity);
+      case "text":
+        this.#message = (entry.piece ? this.#message ?? "" : "") + entry.text;
+        if (this.#message.length > 2 * MAX_MESSAGE_BYTES) this.#message = this.message;
+        return this.#goOn(this.#message);
+      case "tool":
+        if (this.#openTools.size < MAX_NAMES) this.#openTools.add(entry.id);
+        this.#message = undefined;
+        return this.#goOn(`${entry.name} ${entry.input}`);
+      case "tool_result":
+        this.#openTools.delete(entry.id);
+        return;
+      case "denied":
+        if (this.denied.size < MAX_NAMES) this.denied.add(oneLine(entry.name, ACTIVITY_LENGTH) || "a tool");
+        return;
+      case "notice":
+        return this.#notice(entry, "stdout");
+      case "usage":
+        this.costIsLate ||= !!entry.late;
+        for (const key of ["cost_usd", "tokens"] as const) {
+          if (entry.usage[key] !== undefined) this.#usage[key] = (this.#usage[key] ?? 0) + entry.usage[key];
+        }
+        return;
+      case "end":
+        return this.#end(entry, "stdout");
+      case "plain":
+        // An event that no reader knows is still the client's.
+        if (!/^\s*[^\s{]/.test(entry.text)) return;
+        this.printedText = true;
+        // The client has left, and the script around it is doing something else.
+        if (this.phase === "ended") this.phase = "other";
+    }
+  }
+
+  /** Standard error carries whatever the agent's tools print, so only a client's reports of failure count there. */
+  #applyError(entry: Entry): void {
+    if (entry.kind === "end" && entry.failure) this.#end(entry, "stderr");
+    if (entry.kind === "notice" && entry.failure) this.#notice(entry, "stderr");
+    if (entry.kind !== "plain") return;
+    const line = entry.text.trimEnd().slice(-4096).split(/[\r\n]/).at(-1)!;
+    this.lastErrorLine = oneLine(line, WORDS_LENGTH) || this.lastErrorLine;
+  }
+
+  #goOn(activity: string | undefined): void {
+    [this.phase, this.isOpen, this.failure] = [this.streamed ? "streaming" : "other", true, undefined];
+    this.#activity = activity;
+  }
+
+  #notice({ text, failure }: Entry & { kind: "notice" }, stream: Stream): void {
+    this.#activity = text;
+    if (failure && !this.failure?.isFinal) this.#fail(failure, false, stream);
+  }
+
+  #end({ message, failure }: Entry & { kind: "end" }, stream: Stream): void {
+    [this.phase, this.isOpen, this.failure] = ["ended", false, undefined];
+    this.#message = message ?? this.#message;
+    this.#openTools.clear();
+    if (failure) this.#fail(failure, true, stream);
+  }
+
+  #fail(failure: Failure, isFinal: boolean, stream: Stream): void {
+    this.failure = { ...failure, words: oneLine(failure.words, WORDS_LENGTH), isFinal, stream };
+  }
+}

@@ -1,0 +1,93 @@
+// Follows a command's output while it runs, notices when it should be ended, and says how it ended.
+import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
+import type { InputOf } from "../../bus/operations.ts";
+import { clientOf, costReporter } from "../../clients/list.ts";
+import type { Stream } from "../../clients/output/entries.ts";
+import { SessionState } from "../../clients/output/session-state.ts";
+import { AwakeTimer } from "../process/awake-timer.ts";
+import type { Command } from "../process/process-tree.ts";
+import type { Ending } from "./execute.ts";
+
+const IDLE_TIMEOUT = 30 * MINUTE;
+const TOOL_TIMEOUT = 2 * HOUR;
+/** With the 5 s that a command gets to end, one that lingers is gone within 15 s. */
+const LINGER_TIMEOUT = 8 * SECOND;
+
+export type Progress = Omit<InputOf<"renewRun">, "id" | "remaining_ms" | "agent_pid" | "agent_birth">;
+
+export class ClientWatch {
+  readonly state: SessionState;
+  /** Resolves when the client has stalled, or lingers after its final message. */
+  readonly overdue: Promise<Ending>;
+  readonly #idleTimeoutMs: number;
+  readonly #isClient: boolean;
+  readonly #timer: AwakeTimer;
+  readonly #over = new AbortController();
+  /** What the timer was last set to. */
+  #allowedMs = Infinity;
+  #lingering = false;
+
+  constructor({ argv, env }: Command, idleTimeoutMs = IDLE_TIMEOUT) {
+    const client = clientOf(argv);
+    this.state = new SessionState(env, client?.output?.streams.test(argv.join(" ")));
+    this.state.costIsLate = !!costReporter(argv)?.output?.costIsLate;
+    [this.#idleTimeoutMs, this.#isClient] = [idleTimeoutMs, !!client];
+    this.#timer = new AwakeTimer(Infinity, this.#over.signal);
+    this.#setTimer();
+    this.overdue = this.#timer.elapsed.then(() =>
+      this.#lingering
+        ? { outcome: "ok", detail: "ended after its final message" }
+        : { outcome: "stalled", detail: `printed nothing for ${this.#allowedMs / SECOND} s` }
+    );
+  }
+
+  add(chunk: Buffer, stream: Stream): void {
+    this.state.add(chunk, stream);
+    this.#setTimer();
+  }
+
+  progress(): Progress {
+    const { usage, costIsLate, activity, phase } = this.state;
+    const stalls_in_ms = phase === "streaming" ? this.#timer.remainingMs : undefined;
+    const silent_ms = stalls_in_ms === undefined ? undefined : Math.max(this.#allowedMs - stalls_in_ms, 0);
+    return { ...usage, cost_lags: costIsLate || undefined, activity, silent_ms, stalls_in_ms };
+  }
+
+  /** Stops watching, and reads the rest of the output. */
+  close(): void {
+    this.#over.abort();
+    this.state.finish();
+  }
+
+  /** The process's own ending, corrected and completed by what it printed. */
+  explain(ending: Ending): Ending {
+    const { usage, failure, lastErrorLine } = this.state;
+    const denied = this.state.denied.size > 0 ? [...this.state.denied] : undefined;
+    const known = { ...ending, ...usage, denied };
+    if (ending.outcome === "stopped") return known;
+    // After a clean exit, a retry has worked, and what stood on standard error was not the client's last word.
+    const isOutdated = ending.outcome === "ok" && !this.#timer.hasElapsed &&
+      (!failure?.isFinal || failure.stream === "stderr");
+    if (!failure || isOutdated) return ending.outcome === "ok" ? known : { ...known, words: lastErrorLine };
+    const { kind, words, resets_at, sign_in } = failure;
+    if (kind === "signed_out") return { ...known, outcome: kind, words, sign_in };
+    if (kind === "limited") return { ...known, outcome: kind, words, resets_at: wholeTime(resets_at) };
+    return { ...known, outcome: ending.outcome === "ok" ? "failed" : ending.outcome, words };
+  }
+
+  #setTimer(): void {
+    const { phase, streamed, toolIsOpen } = this.state;
+    // A script whose sessions do not stream is silent during the next one, so it is left alone.
+    const lingering = phase === "ended" && (streamed || this.#isClient);
+    if (this.#timer.hasElapsed || (lingering && this.#lingering)) return;
+    const idleMs = toolIsOpen ? Math.max(TOOL_TIMEOUT, this.#idleTimeoutMs) : this.#idleTimeoutMs;
+    this.#lingering = lingering;
+    this.#allowedMs = lingering ? LINGER_TIMEOUT : phase === "streaming" ? idleMs : Infinity;
+    this.#timer.restart(this.#allowedMs);
+  }
+}
+
+/** A time that the bus accepts, whatever the client printed. */
+function wholeTime(time: number | undefined): number | undefined {
+  return time !== undefined && time > 0 && time < Number.MAX_SAFE_INTEGER ? Math.ceil(time) : undefined;
+}
