@@ -4,6 +4,9 @@ const NAME = new RegExp(`^${PART}(@${PART})?$`);
 /** The author of the bus's own notifications. */
 export const BUS_NAME = "bus";
 
+/** Stands for a person, as the reviewer of a task or the author of an answer. */
+export const OPERATOR = "operator";
+
 export function normalName(name: string): string {
   return name.trim().toLowerCase();
 }

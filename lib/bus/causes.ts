@@ -5,11 +5,17 @@ export type Caused<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Fac
 
 /** What a person can do next. */
 export type Action =
-  | { kind: "show" | "read_result" | "await_result" | "requeue" | "reassign"; task_id: string }
+  | {
+    kind: "show" | "read_result" | "await_result" | "requeue" | "reassign" | "answer" | "approve";
+    task_id: string;
+  }
   | { kind: "claim" | "wake" | "check_launch" | "list_runs" | "list_claims" | "reset_budget"; agent: string }
   | { kind: "resume"; agent: string | null }
   | { kind: "list_tasks"; state: string }
   | { kind: "read_log"; run: string }
+  | { kind: "show_plan"; name: string }
+  | { kind: "run_plan"; source: string[] }
+  | { kind: "leave_branch"; path: string }
   | { kind: "supervise" };
 
 /** A cap that has been reached. `until` is null if it never renews. */
@@ -30,6 +36,8 @@ export interface VendorLimit {
 export interface LaunchSignal {
   tasks: number;
   message?: "notification" | "broadcast";
+  /** The kind of step, for a run of a plan. */
+  step?: string;
 }
 
 /** Why an agent is launched, or is not. */
@@ -38,6 +46,8 @@ export interface LaunchCauses {
   other_host: { host: string; asker: string };
   run_open: { run: string };
   lease_held: Record<never, never>;
+  /** Its last run was an ordinary one, and a plan has a step for it. */
+  plans_turn: Record<never, never>;
   no_signal: Record<never, never>;
   budget: SpentCap;
   /** The open runs are expected to use up what is left of the cap. */
@@ -84,4 +94,6 @@ export interface RunTally {
   /** The tasks that it had claimed and not finished. */
   left: string[];
   work_waits: boolean;
+  /** Set for a step of a plan, which settles nothing itself. */
+  step?: { kind: string; task_id: string };
 }

@@ -10,9 +10,18 @@ import type {
   StopCause,
   VendorLimit,
 } from "./causes.ts";
+import type { StepOutcome } from "./plans/inputs.ts";
+import type { Standing, StepKind } from "./plans/next-step.ts";
 import type { TaskRow, TaskState } from "./tasks/rows.ts";
 
 type Nothing = Record<never, never>;
+
+type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
+type StepEnd = Pick<Standing, "need" | "merged"> & {
+  outcome: StepOutcome;
+  next: { kind: StepKind; round: number };
+  cost_usd: number | null;
+};
 
 /** What each kind of event records. */
 export interface EventData {
@@ -44,6 +53,12 @@ export interface EventData {
     | { change: "spent"; cap: SpentCap }
     | { change: "renewed" };
   limit: { change: "held"; limit: VendorLimit } | { change: "over" };
+  plan: { name: string; change: "pushed" | "edited" | "resumed" | "paused" | "done" | "cancelled" };
+  step:
+    | StepFacts & { phase: "start" }
+    | StepFacts & StepEnd & { phase: "end" }
+    | { phase: "wait"; branch: string; checked_out: string }
+    | { phase: "answer" | "approve" };
   pause: Nothing;
   resume: Nothing;
   stop: StopCause & { run: string };
@@ -93,7 +108,9 @@ export async function readEvents(tx: Tx, clauses: string, ...params: Param[]): P
     `SELECT seq, at, event, task_id, agent, detail, data FROM events ${clauses}`,
     ...params,
   );
-  return rows.map((row) => ({ ...row, at: iso(row.at), data: JSON.parse(row.data ?? "null") }));
+  return rows.map((
+    row,
+  ) => ({ ...row, at: iso(row.at), data: JSON.parse(row.data ?? "null") } as JournalEvent));
 }
 
 export async function lastEventSeq(tx: Tx): Promise<number> {

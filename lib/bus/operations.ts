@@ -8,6 +8,11 @@ import { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
 import { announce, channel } from "./messages/channel.ts";
 import { broadcast, notify, poll, replies } from "./messages/messages.ts";
 import type { Operation } from "./operation.ts";
+import { answer, approve, cancelPlan, pausePlan } from "./plans/control.ts";
+import { checkPlan, pushPlan } from "./plans/push.ts";
+import { plans, planSteps, showPlan } from "./plans/report.ts";
+import { reportPlanServer } from "./plans/servers.ts";
+import { beginStep, endStep, planNextStep, reportMerge } from "./plans/steps.ts";
 import { prune } from "./prune.ts";
 import { events, progress, result, show, state } from "./reports/inspect.ts";
 import { overview } from "./reports/overview.ts";
@@ -32,6 +37,8 @@ export const operations = {
   ...{ budgets, resetBudget, pause, resume, stop },
   ...{ planLaunches, rehearseLaunches, beginRun, reportSupervisor },
   ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
+  ...{ pushPlan, checkPlan, pausePlan, cancelPlan, answer, approve, showPlan, plans, planSteps },
+  ...{ reportPlanServer, planNextStep, beginStep, reportMerge, endStep },
   ...{ machines, invite, revoke, leave, bind },
   ...{ overview, tasks, prune },
 };

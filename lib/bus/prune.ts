@@ -5,6 +5,7 @@ import type { Tx } from "../store/store.ts";
 import { allAgents } from "./agents/addresses.ts";
 import { journal, lastEventSeq } from "./journal.ts";
 import { operation, requireWrite } from "./operation.ts";
+import { planOfQueue, planQueue, readPlans } from "./plans/rows.ts";
 import { allOpenRuns } from "./runs/rows.ts";
 import { flag, positive, sequence } from "./schemas.ts";
 import { isSettled, type TaskRow, uncountTask } from "./tasks/rows.ts";
@@ -79,8 +80,12 @@ async function sweepTasks(sweep: Sweep) {
   const { tx, cutoff, dryRun } = sweep;
   const batch = await batchOf<TaskRow>(sweep, "SELECT * FROM tasks x");
   const openRuns = await allOpenRuns(tx);
+  // A plan goes as a whole: running its file again would repeat any task that was missing.
+  const keptPlans = await readPlans(tx, "WHERE outcome IS NULL OR updated_at >= ?", cutoff);
+  const keptQueues = new Set(keptPlans.map(({ name }) => planQueue(name)));
   const isOver = (task: TaskRow) =>
-    isSettled(task) && task.updated_at < cutoff && !openRuns.some((run) => run.id === task.run_id);
+    isSettled(task) && task.updated_at < cutoff && !keptQueues.has(task.agent) &&
+    !openRuns.some((run) => run.id === task.run_id);
   const newestEvent = await lastEventSeq(tx);
   const gone = new Set<number>();
   for (const task of batch.filter(isOver)) {
@@ -120,6 +125,14 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
   }
   await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);
   await uncountTask(tx, task);
+  const plan = planOfQueue(task.agent);
+  if (plan === undefined) return;
+  for (const table of ["plan_tasks", "steps"]) {
+    await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
+  }
+  if (await tx.run("DELETE FROM queues WHERE agent = ? AND done + cancelled = 0", task.agent) > 0) {
+    await tx.run("DELETE FROM plans WHERE name = ?", plan);
+  }
 }
 
 async function sweepMessages(sweep: Sweep) {

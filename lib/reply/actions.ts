@@ -1,3 +1,4 @@
+import { shellWord, windowsWord } from "../base/shell.ts";
 import type { Action } from "../bus/causes.ts";
 
 /** The iab command that carries an action out, without the program's name. */
@@ -5,6 +6,7 @@ export function commandFor(action: Action): string {
   switch (action.kind) {
     case "show":
     case "requeue":
+    case "approve":
       return `${action.kind} ${action.task_id}`;
     case "read_result":
       return `result ${action.task_id}`;
@@ -29,7 +31,25 @@ export function commandFor(action: Action): string {
       return `tasks --state ${action.state}`;
     case "read_log":
       return `runs --log ${action.run}`;
+    case "answer":
+      return `answer ${action.task_id} "TEXT"`;
+    case "show_plan":
+      return `plan show ${action.name}`;
+    case "run_plan":
+      return `plan run ${action.source.map(typedWord).join(" ")}`;
+    case "leave_branch":
+      return `git -C ${typedWord(action.path)} switch --detach`;
     case "supervise":
       return "supervise";
   }
+}
+
+/** The whole command line. */
+export function commandLine(action: Action, program: string): string {
+  return action.kind === "leave_branch" ? commandFor(action) : `${program} ${commandFor(action)}`;
+}
+
+/** A path is quoted for the shells of the machine that it is on. */
+export function typedWord(word: string): string {
+  return (/^[A-Za-z]:[\\/]/.test(word) && windowsWord(word)) || shellWord(word);
 }

@@ -3,6 +3,7 @@ import { plural } from "../base/words.ts";
 import type { Caused, ReturnCause } from "../bus/causes.ts";
 import type { EventData, JournalEvent } from "../bus/journal.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
+import { describeStep } from "./plans.ts";
 import { describeLaunch, describeLimit, describeSignal, describeStop, describeTally } from "./runs.ts";
 
 const DETAILS: Phrases<EventData> = {
@@ -46,6 +47,8 @@ const DETAILS: Phrases<EventData> = {
     return `${cap}, ${data.fallback ? `fallback ${data.fallback}` : "no fallback"}`;
   },
   limit: (data, times) => data.change === "held" ? describeLimit(data.limit, times) : "it may be tried again",
+  plan: ({ name, change }) => `${name} is ${change}`,
+  step: describeStep,
   pause: () => "",
   resume: () => "",
   stop: (data) => `run ${data.run}: ${describeStop(data)}`,

@@ -42,7 +42,11 @@ export function requeued(receipt: ReplyOf<"requeue">, program: string): string {
   return withWarning(`OK: ${task_id} is ${state} for ${agent}.`, receipt, program);
 }
 
-function withWarning(line: string, { obstacle, warning }: ReplyOf<"requeue">, program: string): string {
+function withWarning(
+  line: string,
+  { obstacle, warning }: Pick<ReplyOf<"push">, "obstacle" | "warning">,
+  program: string,
+): string {
   // A hub of another version may send only its sentence, or a cause that is not known here.
   if (!obstacle || !knowsWhy(obstacle)) return warning ? `${line} ${warning}` : line;
   return `${line} ${describeObstacle(obstacle, EXACT_TIMES)}. Next: ${program} ${

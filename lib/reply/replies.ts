@@ -3,13 +3,15 @@
 import type { Wording } from "../bus/dispatcher.ts";
 import type { JournalEvent } from "../bus/journal.ts";
 import type { CallName, OutputOf } from "../bus/operations.ts";
+import type { Need } from "../bus/plans/needs.ts";
 import type { Why } from "../bus/reports/why.ts";
 import type { AgentDecision } from "../bus/runs/launches.ts";
 import type { RunReport } from "../bus/runs/rows.ts";
-import { commandFor } from "./actions.ts";
+import { commandFor, commandLine } from "./actions.ts";
 import { describeConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
 import { describeCap, EXACT_TIMES } from "./phrases.ts";
+import { describeNeed } from "./plans.ts";
 import { describeLaunch, describeSignal, describeStop, describeTally } from "./runs.ts";
 import { describeWhy } from "./why.ts";
 
@@ -26,11 +28,16 @@ const REPLIES = {
   show: ({ task_id, agent, status, ...task }: OutputOf<"show">, program: string) => ({
     ...{ task_id, agent, status },
     why: whyAndNext(task.explanation, program),
-    next: `${program} ${commandFor(task.explanation.action)}`,
+    next: commandLine(task.explanation.action, program),
     ...task,
     history: task.history.map(wordEvent),
     runs: task.runs.map(wordRun),
   }),
+  showPlan: ({ tasks, ...plan }: OutputOf<"showPlan">, program: string) => ({
+    ...withNeeds(plan, program),
+    tasks: tasks.map((task) => withNeeds(task, program)),
+  }),
+  plans: (plans: OutputOf<"plans">, program: string) => plans.map((plan) => withNeeds(plan, program)),
   events: wordEvents,
   waitEvents: wordEvents,
   planLaunches: wordDecisions,
@@ -47,7 +54,7 @@ const REPLIES = {
     attention: overview.attention.map((concern) => ({
       ...concern,
       problem: describeConcern(concern, EXACT_TIMES),
-      next: `${program} ${commandFor(concern.action)}`,
+      next: commandLine(concern.action, program),
     })),
     agents: overview.agents.map((agent) => ({ ...agent, run: agent.run && wordRun(agent.run) })),
     activity: activity && { ...activity, runs: activity.runs.map(wordRun) },
@@ -75,11 +82,18 @@ export const wording: Wording = {
 };
 
 function whyAndNext(why: Why, program: string): string {
-  return `${describeWhy(why, EXACT_TIMES)}. Next: ${program} ${commandFor(why.action)}`;
+  return `${describeWhy(why, EXACT_TIMES)}. Next: ${commandLine(why.action, program)}`;
 }
 
 function withWarning<Receipt extends { obstacle: Why | null }>(receipt: Receipt, program: string) {
   return { ...receipt, warning: receipt.obstacle && whyAndNext(receipt.obstacle, program) };
+}
+
+function withNeeds<Subject extends { need: Need | null }>(subject: Subject, program: string) {
+  const { need } = subject;
+  const needs = need &&
+    { kind: need.cause, text: describeNeed(need, EXACT_TIMES), next: commandLine(need.action, program) };
+  return { ...subject, needs };
 }
 
 function wordEvent(event: JournalEvent): JournalEvent {

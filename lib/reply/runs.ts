@@ -15,6 +15,7 @@ const LAUNCH: Phrases<LaunchCauses> = {
   other_host: ({ host, asker }) => `only ${host} launches it, not ${asker}`,
   run_open: ({ run }) => `run ${run} is open`,
   lease_held: () => "it holds a lease on another task",
+  plans_turn: () => "a step of a plan goes first",
   no_signal: () => "nothing waits for it",
   budget: describeCap,
   budget_reserved: ({ cap_usd }) => `open runs are expected to use up its budget of $${cap_usd}`,
@@ -33,7 +34,8 @@ export function describeLaunch(reason: LaunchReason, times: Times): string {
   return phrase(LAUNCH, reason, times);
 }
 
-export function describeSignal({ tasks, message }: LaunchSignal): string {
+export function describeSignal({ tasks, message, step }: LaunchSignal): string {
+  if (step) return `a plan's ${step} step`;
   return [tasks > 0 && plural(tasks, "queued task"), message && `a ${message}`].filter(Boolean).join(" and ");
 }
 
@@ -48,13 +50,15 @@ export function describeStop(stop: StopCause): string {
 }
 
 export function describeTally(
-  { report, words, denied = [], host, settled, left, work_waits }: RunTally,
+  { report, words, denied = [], host, settled, left, work_waits, step }: RunTally,
 ): string {
   return [
     report ?? `its keeper on ${host} stayed silent past the timeout`,
     words,
     denied.length > 0 && `denied ${listSome(denied)}`,
-    settled > 0
+    step
+      ? `${step.kind} of ${step.task_id}`
+      : settled > 0
       ? `settled ${plural(settled, "task")}`
       : `settled nothing${work_waits ? " while a task waits" : ""}`,
     left.length > 0 && `left ${listSome(left)} unfinished`,

@@ -1,8 +1,10 @@
 // Why a task is where it is, in one sentence without its full stop.
+import { BUS_NAME } from "../base/names.ts";
 import { plural } from "../base/words.ts";
 import type { Fallback } from "../bus/budgets/fallback.ts";
 import type { OtherCauses, QueuedCauses, Why } from "../bus/reports/why.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
+import { describeHolds, summariseNeed } from "./plans.ts";
 import { describeLaunch, describeLimit } from "./runs.ts";
 
 const NOBODY = "nobody is listening and";
@@ -26,6 +28,15 @@ const QUEUED: Phrases<QueuedCauses> = {
 };
 
 const OTHER: Phrases<OtherCauses> = {
+  plan_need: ({ need }, times) => summariseNeed(need, times),
+  plan_step({ step, round, holder, holds }, times) {
+    if (holder) {
+      return `Its ${step} step of round ${round} is running${holder === BUS_NAME ? "" : `, by ${holder}`}`;
+    }
+    return `It waits for its ${step} step of round ${round}${
+      holds.length > 0 ? `: ${describeHolds(holds, times)}` : ""
+    }`;
+  },
   done: () => "It is done",
   failed: ({ replaced_by }) =>
     `It failed, and ${replaced_by ? `was replaced by ${replaced_by}` : "its result says why"}`,

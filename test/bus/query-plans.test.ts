@@ -18,7 +18,7 @@ const SMALL = [
   "upstream",
 ];
 /** Indexes that hold only what is in progress. */
-const LIVE_INDEX = /INDEX (tasks_claimed|runs_open)\b/;
+const LIVE_INDEX = /INDEX (tasks_claimed|runs_open|plans_unfinished|steps_holding)\b/;
 /** A search by these alone still visits all that an agent ever had, or every blocked task. */
 const WIDE_SEARCH = /(tasks_by_agent|messages_\w+|events_by_agent|runs_by_agent|tasks_parked) \(\w+=\?\)/;
 

@@ -1,5 +1,6 @@
 // What a paired machine may do. Whoever opens the database itself could change any row, and is not checked.
 import { BusError, hasCode } from "../../base/errors.ts";
+import { BUS_NAME, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent, identityOf, resolveAgent } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
@@ -94,7 +95,11 @@ async function checkAccess(tx: Tx, caller: PairedCaller, rules: Access<Input>, i
   if (held) await actAs(tx, caller, held.holder ?? held.agent);
   if (rules.controlsAgent) await requireControl(tx, caller, input[rules.controlsAgent]);
   const run = rules.controlsRun && await findRun(tx, input[rules.controlsRun]!);
-  if (run) await requireControl(tx, caller, run.agent);
+  if (!run) return;
+  if (run.agent !== BUS_NAME) await requireControl(tx, caller, run.agent);
+  else if (!sameHost(run.host, caller.machine)) {
+    requireAdmin(caller, `control a step that runs on ${run.host}`);
+  }
 }
 
 async function requireOwnTask(tx: Tx, caller: PairedCaller, id: string): Promise<void> {
@@ -124,5 +129,8 @@ function requireAdmin({ role, machine }: PairedCaller, action: string): void {
 /** Costs and leases are put on the caller's run, so a member may name only one of its own. */
 async function withoutForeignRun(tx: Tx, caller: PairedCaller): Promise<PairedCaller> {
   const run = caller.role === "admin" ? undefined : await callersRun(tx, caller);
-  return !run || isOwn(caller, await findAgent(tx, run.agent)) ? caller : { ...caller, run: undefined };
+  const isOwnStep = run?.agent === BUS_NAME && sameHost(run.host, caller.machine);
+  return !run || isOwnStep || isOwn(caller, await findAgent(tx, run.agent))
+    ? caller
+    : { ...caller, run: undefined };
 }

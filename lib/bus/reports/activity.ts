@@ -69,6 +69,9 @@ async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
 
 function endingOf({ event, data }: JournalEvent): ClaimSpan["outcome"] | undefined {
   if (event === "publish") return data?.status;
+  if (event === "step" && data?.phase === "end") {
+    return ["finished", "passed", "approved", "merged"].includes(data.outcome) ? "done" : "failed";
+  }
   if (event === "expire") return "expired";
   return event === "cancel" || event === "requeue" ? "cancelled" : undefined;
 }

@@ -5,6 +5,8 @@ import type { AgentRow } from "../agents/addresses.ts";
 import { spentAccount, spentAccounts, spentCap } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
 import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
+import { type ListedNeed, planNeeds } from "../plans/attention.ts";
+import { planQueue } from "../plans/rows.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
 import { agentsUnder, allLimits, limitOn, presentLimit } from "../runs/limits.ts";
@@ -29,10 +31,20 @@ export interface ConcernCauses {
   signed_out: { agent: string; limit: VendorLimit; sign_in: string | null };
   silent: { agent: string; run: string; stalls_at: string };
   budget_spent: { agent: string; cap: SpentCap };
+  plan: ListedNeed;
 }
 
 export type Concern = Caused<ConcernCauses> & {
-  kind: "dead" | "failed" | "blocked" | "unserved" | "breaker" | "budget" | "signed_out" | "silent";
+  kind:
+    | "dead"
+    | "failed"
+    | "blocked"
+    | "unserved"
+    | "breaker"
+    | "budget"
+    | "signed_out"
+    | "silent"
+    | "needs_you";
   /** The task that it is about, if it is about one. */
   task_id: string | null;
   agent: string | null;
@@ -43,7 +55,12 @@ export type Concern = Caused<ConcernCauses> & {
 const ABOUT_NOTHING = { task_id: null, agent: null, since: null };
 
 export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[]): Promise<Concern[]> {
-  const found = [...await deadTasks(tx), ...await failedTasks(tx), ...await stuckTasks(tx)];
+  const found = [
+    ...await planConcerns(tx, caller),
+    ...await deadTasks(tx),
+    ...await failedTasks(tx),
+    ...await stuckTasks(tx),
+  ];
   for (const agent of agents) found.push(...await unservedQueue(tx, caller, agent));
   return [...found, ...await spentBudgets(tx), ...await signedOut(tx), ...await silentRuns(tx)];
 }
@@ -66,14 +83,30 @@ function firstFew(concerns: Concern[]): Concern[] {
   return [...concerns.slice(0, MOST_OF_A_KIND), rest];
 }
 
+async function planConcerns(tx: Tx, caller: Caller): Promise<Concern[]> {
+  return (await planNeeds(tx, caller)).map((facts) => (
+    {
+      kind: "needs_you",
+      task_id: facts.task_id,
+      agent: null,
+      since: facts.since,
+      cause: "plan",
+      facts,
+      action: facts.need.action,
+    }
+  ));
+}
+
 async function deadTasks(tx: Tx): Promise<Concern[]> {
-  return firstFew((await latestTasks(tx, { state: "dead" }, MOST_OF_A_KIND + 1)).map((task) => ({
-    kind: "dead",
-    ...about(task),
-    cause: "dead",
-    facts: { task_id: task.id, agent: task.agent, attempts: task.attempts },
-    action: { kind: "requeue", task_id: task.id },
-  })));
+  return firstFew(
+    (await latestTasks(tx, { state: "dead", outsidePlans: true }, MOST_OF_A_KIND + 1)).map((task) => ({
+      kind: "dead",
+      ...about(task),
+      cause: "dead",
+      facts: { task_id: task.id, agent: task.agent, attempts: task.attempts },
+      action: { kind: "requeue", task_id: task.id },
+    })),
+  );
 }
 
 /** A failed task is listed for a day, or until it is replaced. The tasks that it blocks are listed for good. */
@@ -98,12 +131,15 @@ async function failedTasks(tx: Tx): Promise<Concern[]> {
   return firstFew(concerns);
 }
 
-/** One concern for each task that holds others up, however many they are. */
+/** One concern for each task that holds others up, however many they are. A plan lists its own needs. */
 async function stuckTasks(tx: Tx): Promise<Concern[]> {
   const edges = await tx.all<TaskRow & { need: string; need_state: TaskState }>(
     `SELECT t.*, n.id AS need, n.state AS need_state FROM tasks t CROSS JOIN dependencies d CROSS JOIN tasks n
      WHERE t.state = 'blocked' AND d.task_seq = t.seq AND n.seq = d.needs_seq
-       AND n.state || '' IN ('failed', 'dead', 'cancelled') LIMIT ${MOST_READ}`,
+       AND n.state || '' IN ('failed', 'dead', 'cancelled')
+       AND NOT (n.state = 'dead' AND n.agent = t.agent AND n.agent LIKE '${
+      planQueue("%")
+    }') LIMIT ${MOST_READ}`,
   );
   edges.sort((a, b) => a.seq - b.seq);
   const concerns = [...new Set(edges.map((edge) => edge.need))].map((task_id): Concern => {

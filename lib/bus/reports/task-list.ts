@@ -3,8 +3,9 @@ import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import type { Param, Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import { agentName, label, wholeNumber } from "../schemas.ts";
 import { operation } from "../operation.ts";
+import { planOfQueue } from "../plans/rows.ts";
+import { agentName, label, wholeNumber } from "../schemas.ts";
 import { allQueues, TASK_STATES, type TaskRow, type TaskState } from "../tasks/rows.ts";
 
 const MOST_TASKS = 100_000;
@@ -17,6 +18,8 @@ export interface TaskFilter {
   agent?: string;
   state?: TaskState;
   search?: string;
+  /** Only together with a state. */
+  outsidePlans?: true;
 }
 
 /** The latest pushed tasks that match, oldest first. */
@@ -44,6 +47,7 @@ export async function latestTasks(tx: Tx, filter: TaskFilter, limit: number): Pr
   const found: TaskRow[][] = [];
   for (const queue of await allQueues(tx)) {
     if (queue[state] === 0 || (agent ?? queue.agent) !== queue.agent) continue;
+    if (filter.outsidePlans && planOfQueue(queue.agent) !== undefined) continue;
     found.push(await select(tx, { ...filter, agent: queue.agent }, Math.min(limit, queue[state])));
   }
   return found.flat().sort((a, b) => b.seq - a.seq).slice(0, limit);

@@ -8,6 +8,8 @@ import { spentAccount, spentCap } from "../budgets/accounts.ts";
 import { type Fallback, findFallback } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
 import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
+import { explainPlanTask, type PlanTaskCauses } from "../plans/attention.ts";
+import { planOfQueue } from "../plans/rows.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
@@ -33,7 +35,7 @@ export interface QueuedCauses {
   launching: { agent: string; host?: string };
 }
 
-export interface OtherCauses {
+export interface OtherCauses extends PlanTaskCauses {
   done: Record<never, never>;
   failed: { replaced_by: string | null };
   cancelled: { replaced_by: string | null };
@@ -59,6 +61,8 @@ const stalled = (cause: Cause, action: Action): Why => ({ ...cause, action, stal
 export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const { id: task_id, state, attempts, replaced_by } = task;
   const lastRun = async () => task.run_id === null ? undefined : await findRun(tx, task.run_id);
+  const isUnderWay = state === "queued" || state === "claimed" || state === "dead";
+  if (isUnderWay && planOfQueue(task.agent) !== undefined) return explainPlanTask(tx, caller, task);
   switch (state) {
     case "done":
       return moving({ cause: "done", facts: {} }, { kind: "read_result", task_id });

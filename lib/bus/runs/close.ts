@@ -5,8 +5,11 @@ import { findAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import { recordSpending } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
-import type { RunOutcome } from "../causes.ts";
+import type { RunOutcome, RunTally } from "../causes.ts";
 import { journal } from "../journal.ts";
+import type { StepResult } from "../plans/inputs.ts";
+import { openStepOf } from "../plans/rows.ts";
+import { closeStep } from "../plans/standing.ts";
 import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
 import { returnTask } from "../tasks/lifecycle.ts";
 import { queueOf, type TaskRow } from "../tasks/rows.ts";
@@ -41,17 +44,26 @@ export const runEnding = v.object({
 /** `detail` is null if no keeper reported the end. */
 export type Ending = Omit<v.InferOutput<typeof runEnding>, "id" | "detail"> & { detail: string | null };
 
-export async function closeRun(tx: Tx, caller: Caller, run: RunRow, reported: Ending): Promise<RunReport> {
+/** `result` is what a step of a plan found, if its keeper lived to say. */
+export async function closeRun(
+  tx: Tx,
+  caller: Caller,
+  run: RunRow,
+  reported: Ending,
+  result?: StepResult,
+): Promise<RunReport> {
   if (run.ended_at !== null) return presentRun(run);
   const { limit: workersLimit, progress: _, launched_before, ...data } = dataOf(run);
   const end: Ending = workersLimit
     ? { ...reported, outcome: workersLimit.kind, words: workersLimit.words }
     : reported;
-  const agent = (await findAgent(tx, run.agent))!;
+  const step = run.task_id === null ? undefined : await openStepOf(tx, run.id);
   const kind = end.outcome === "limited" || end.outcome === "signed_out" ? end.outcome : undefined;
   // Neither the agent nor its task is to blame for these.
   const blameless = !!kind || !!end.shutdown || end.outcome === "stopped" || run.stop_reason !== null;
-  const held = await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed' AND run_id = ?", run.id);
+  const held = step
+    ? []
+    : await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed' AND run_id = ?", run.id);
   for (const task of held) {
     const notBefore = blameless
       ? undefined
@@ -60,13 +72,14 @@ export async function closeRun(tx: Tx, caller: Caller, run: RunRow, reported: En
   }
 
   // A task that arrived while the agent was answering a message is no fault of this run.
-  const hadWork = run.for_tasks === 1 || held.length > 0;
+  const hadWork = (run.for_tasks === 1 && !step) || held.length > 0;
   const work_waits = hadWork && !blameless && (await queueOf(tx, run.agent)).queued > 0;
   const fruitless = (work_waits && run.settled === 0) || (end.gave_up && !blameless);
   const outcome: RunOutcome = end.outcome === "ok" && (fruitless || held.length > 0) ? "idle" : end.outcome;
   const left = held.map((task) => task.id);
   const { detail: report, words, denied } = end;
-  const tally = { report, words, denied, host: run.host, settled: run.settled, left, work_waits };
+  const tally: RunTally = { report, words, denied, host: run.host, settled: run.settled, left, work_waits };
+  if (step) tally.step = { kind: step.kind, task_id: run.task_id! };
 
   const [cost_micro, tokens] = [finalCost(run, end), end.tokens ?? run.tokens];
   const ended = await tx.get<RunRow>(
@@ -74,6 +87,17 @@ export async function closeRun(tx: Tx, caller: Caller, run: RunRow, reported: En
     ...[tx.now, outcome, JSON.stringify({ ...data, tally }), cost_micro, tokens, run.seq],
   );
   await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
+  if (step) {
+    await closeStep(
+      tx,
+      step,
+      ended!,
+      result ?? { outcome: blameless ? "interrupted" : "crashed", text: report ?? "" },
+    );
+  }
+  // The steps that iab takes itself have no agent.
+  const agent = await findAgent(tx, run.agent);
+  if (!agent) return presentRun(ended!);
   if (end.outcome !== "not_started") {
     await recordSpending(tx, run.agent, {
       cost_micro,

@@ -10,13 +10,15 @@ import type { Caller, LaunchRules } from "../caller.ts";
 import type { LaunchReason } from "../causes.ts";
 import { journal, lastEventSeq } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
+import { unfinishedPlans } from "../plans/rows.ts";
+import { isWantedByPlan, TURN } from "../plans/scheduler.ts";
 import { agentName, filledText, flag, label, positive, taskId } from "../schemas.ts";
 import { namedTask } from "../tasks/claim.ts";
 import { type Signals, signalsOf } from "../waits/signals.ts";
 import { decideLaunch, type LaunchDecision } from "./launch-decision.ts";
 import { type Asker, launchFactsOf, launchRulesOf, taskLaunchFactsOf } from "./launch-facts.ts";
 import { openRun } from "./open.ts";
-import { dataOf, findRun, type RunRow } from "./rows.ts";
+import { dataOf, findRun, latestRunOf, type RunRow } from "./rows.ts";
 
 export type AgentDecision = LaunchReason & Pick<LaunchDecision, "verdict" | "action"> & {
   agent: string;
@@ -37,9 +39,10 @@ export const planLaunches = operation({
     const decisions: AgentDecision[] = [];
     for (const agent of agents) {
       const rules = input.agent ? requireRules(caller, agent) : launchRulesOf(caller, agent.name).rules;
-      if (rules) decisions.push(await decideOrdinary(tx, agent, rules, input));
+      if (rules) decisions.push(await decideOrdinary(tx, caller, agent, rules, input));
     }
-    return { decisions, seq: await lastEventSeq(tx) };
+    const plans = (await unfinishedPlans(tx)).map(({ name, terms: { revision } }) => ({ name, revision }));
+    return { decisions, plans, seq: await lastEventSeq(tx) };
   },
 });
 
@@ -78,7 +81,7 @@ export const beginRun = operation({
       : await namedTask(tx, caller, agent.name, input.task_id);
     const decision = task
       ? decisionFor(tx, agent, decideLaunch(await taskLaunchFactsOf(tx, agent, rules, input)))
-      : await decideOrdinary(tx, agent, rules, input);
+      : await decideOrdinary(tx, caller, agent, rules, input);
     if (decision.cause === "signal") {
       const timeoutMs = toMs(rules.timeoutSeconds);
       await openRun(tx, {
@@ -106,12 +109,18 @@ function requireRules(caller: Caller, agent: AgentRow): LaunchRules {
 
 async function decideOrdinary(
   tx: Tx,
+  caller: Caller,
   agent: AgentRow,
   rules: LaunchRules,
   asker: Asker,
 ): Promise<AgentDecision> {
   const decision = decideLaunch(await launchFactsOf(tx, agent, rules, asker));
   await noteRefusal(tx, agent, decision);
+  const last = decision.verdict === "LAUNCH" && !asker.manual ? await latestRunOf(tx, agent.name) : undefined;
+  const until = last?.task_id === null ? (last.ended_at ?? 0) + TURN : 0;
+  if (until > tx.now && await isWantedByPlan(tx, caller, agent.name)) {
+    return decisionFor(tx, agent, { verdict: "BUSY", cause: "plans_turn", facts: {}, until });
+  }
   return decisionFor(tx, agent, decision);
 }
 

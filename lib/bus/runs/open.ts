@@ -11,6 +11,8 @@ export interface NewRun
   extends Pick<RunRow, "id" | "agent" | "host" | "keeper_pid" | "keeper_birth" | "log"> {
   /** The run is for this task alone, and holds it from the start. */
   task?: TaskRow;
+  /** False leaves that task as it is. */
+  takesLease?: boolean;
   signal: LaunchSignal;
   timeoutMs: number;
   estimateUsd?: number;
@@ -19,7 +21,7 @@ export interface NewRun
 /** Takes the wake lock, in the agent's lowest free slot. The caller has decided that there is room. */
 export async function openRun(
   tx: Tx,
-  { task, signal, timeoutMs, estimateUsd, ...run }: NewRun,
+  { task, takesLease = true, signal, timeoutMs, estimateUsd, ...run }: NewRun,
 ): Promise<void> {
   const { id, agent, host } = run;
   const open = await openRunsOf(tx, agent);
@@ -38,7 +40,8 @@ export async function openRun(
   );
   await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ? WHERE name = ?", tx.now, agent);
-  if (task) return void await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
+  if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
+  if (task) return;
   // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.
   const latest = "COALESCE((SELECT MAX(seq) FROM messages WHERE recipient = ?), launched_seq)";
   await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);

@@ -76,6 +76,14 @@ export async function openRunOf(tx: Tx, agent: string): Promise<RunRow | undefin
   return (await openRunsOf(tx, agent))[0];
 }
 
+export function latestRunOf(tx: Tx, agent: string): Promise<RunRow | undefined> {
+  return tx.get<RunRow>(
+    "SELECT * FROM runs WHERE agent = ? AND started_at <= ? ORDER BY started_at DESC LIMIT 1",
+    agent,
+    tx.now,
+  );
+}
+
 export async function addRunData(tx: Tx, run: RunRow, data: RunData): Promise<void> {
   await tx.run(
     "UPDATE runs SET data = ? WHERE seq = ?",

@@ -6,11 +6,12 @@ import { resolveAddress } from "../agents/addresses.ts";
 import { spentAccount, spentCap, termsOf } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
+import { refusePlanTask } from "../plans/rows.ts";
 import { Refusal } from "../refusal.ts";
 import { explainTask } from "../reports/why.ts";
 import { callersRun, dataOf, type RunRow } from "../runs/rows.ts";
 import { agentName, leaseSeconds, taskId } from "../schemas.ts";
-import { dependencyResults } from "./dependency-results.ts";
+import { inputsOf } from "./dependency-results.ts";
 import { takeTask } from "./lifecycle.ts";
 import { headOfQueue, payloadOf, requireTask, type TaskRow } from "./rows.ts";
 
@@ -27,6 +28,7 @@ export const claim = operation({
   async run(tx, caller, input) {
     const agent = await resolveAddress(tx, caller, input.agent);
     const run = await runInProgress(tx, caller);
+    if (run?.task_id) return null;
     const spent = await spentAccount(tx, agent);
     if (spent) throw new Refusal({ cause: "budget_spent", facts: { agent, cap: spentCap(spent) } });
     const next = input.task_id
@@ -44,7 +46,7 @@ export const claim = operation({
       attempts: task.attempts,
       created_at: iso(task.created_at),
       lease_deadline: iso(task.lease_deadline!),
-      inputs: await dependencyResults(tx, task),
+      inputs: await inputsOf(tx, task),
     };
   },
 });
@@ -68,6 +70,7 @@ export async function runInProgress(tx: Tx, caller: Caller): Promise<RunRow | un
 /** The task with this id, if the agent could claim it now. */
 export async function namedTask(tx: Tx, caller: Caller, agent: string, id: string): Promise<TaskRow> {
   const task = await requireTask(tx, caller, id);
+  refusePlanTask(caller, task, "claimed");
   if (!mayTake(task, agent)) {
     throw new BusError(
       "conflict",

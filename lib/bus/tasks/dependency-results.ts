@@ -1,3 +1,4 @@
+import { OPERATOR } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import type { TaskRow } from "./rows.ts";
 
@@ -10,7 +11,12 @@ export interface DependencyResult {
   content?: string;
 }
 
-/** The results of the tasks that this one needs. */
+/** The results of the tasks that this one needs, and then what a person has answered. */
+export async function inputsOf(tx: Tx, task: TaskRow): Promise<DependencyResult[]> {
+  const answers = task.answer === null ? [] : [{ task_id: task.id, author: OPERATOR, content: task.answer }];
+  return [...await dependencyResults(tx, task), ...answers];
+}
+
 export async function dependencyResults(tx: Tx, task: TaskRow): Promise<DependencyResult[]> {
   const from = `FROM dependencies d JOIN tasks t ON t.seq = d.needs_seq JOIN results r ON r.seq = t.result_seq
      WHERE d.task_seq = ? ORDER BY d.ordinal`;

@@ -5,6 +5,7 @@ import { iso, toMs } from "../../base/time.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { refusePlanTask } from "../plans/rows.ts";
 import { creditWork } from "../runs/credit.ts";
 import { holdForLimit, limitReport } from "../runs/limits.ts";
 import { addRunData, findRun } from "../runs/rows.ts";
@@ -24,6 +25,7 @@ export const extend = operation({
   mode: "write",
   async run(tx, caller, input) {
     const held = await requireTask(tx, caller, input.task_id);
+    refusePlanTask(caller, held, "extended");
     requireClaim(held, { attempt: input.attempt });
     const run = await runInProgress(tx, caller);
     if (
@@ -64,6 +66,7 @@ export const release = operation({
   mode: "write",
   async run(tx, caller, { limit, count_attempt = true, ...input }) {
     const task = await requireTask(tx, caller, input.task_id);
+    refusePlanTask(caller, task, "given back");
     requireClaim(task, { attempt: input.attempt });
     if (task.state !== "claimed") return { task_id: task.id, retry_ms: null };
     await returnTask(tx, task, { cause: "released" }, { countAttempt: count_attempt && !limit });

@@ -4,6 +4,7 @@ import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
+import { refusePlanTask } from "../plans/rows.ts";
 import { creditWork } from "../runs/credit.ts";
 import {
   agentName,
@@ -35,6 +36,7 @@ export const publish = operation({
   async run(tx, caller, { content, attempt, force, ...input }) {
     const agent = await resolveAddress(tx, caller, input.agent);
     const held = await requireTask(tx, caller, input.task_id);
+    refusePlanTask(caller, held, "published");
     const earlier = await resultOf(tx, held);
     if (
       earlier?.author === agent && earlier.content === content &&

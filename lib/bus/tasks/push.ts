@@ -6,6 +6,7 @@ import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { refusePlanTask } from "../plans/rows.ts";
 import { obstacleTo } from "../reports/why.ts";
 import {
   agentName,
@@ -88,6 +89,7 @@ async function requireTasks(tx: Tx, caller: Caller, ids: string[]): Promise<Task
 }
 
 async function replaceTask(tx: Tx, caller: Caller, old: TaskRow, replacement: TaskRow): Promise<void> {
+  refusePlanTask(caller, old, "replaced");
   await moveDependants(tx, old, replacement);
   if (!isSettled(old)) return cancelTask(tx, caller, old, replacement.id);
   // Not through `changeTask`: a settled task keeps the time at which it settled.

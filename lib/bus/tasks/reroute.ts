@@ -6,6 +6,8 @@ import { resolveAddress } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
+import { cancelPlanTask, resumePlanTask } from "../plans/control.ts";
+import { planOfQueue, refusePlanTask } from "../plans/rows.ts";
 import { obstacleTo } from "../reports/why.ts";
 import { findRun, requestStop } from "../runs/rows.ts";
 import { agentName, taskId } from "../schemas.ts";
@@ -26,7 +28,8 @@ export const cancel = operation({
         `${task.id} is already ${task.state}, so there is nothing to cancel. See: ${caller.program} result ${task.id}`,
       );
     }
-    await cancelTask(tx, caller, task);
+    const cancel = () => cancelTask(tx, caller, task);
+    await (planOfQueue(task.agent) === undefined ? cancel() : cancelPlanTask(tx, caller, task, cancel));
     return { task_id: task.id, repeated: false };
   },
 });
@@ -44,6 +47,11 @@ export const requeue = operation({
         `${id} is done, and its result is final. Push a new task with --replaces ${id}.`,
       );
     }
+    if (input.to) refusePlanTask(caller, before, "moved");
+    if (planOfQueue(before.agent) !== undefined) {
+      const resumed = await resumePlanTask(tx, caller, before);
+      return { ...resumed, agent: before.agent, obstacle: null };
+    }
     if (!input.to && (state === "queued" || state === "blocked")) {
       throw new BusError(
         "conflict",
@@ -59,6 +67,7 @@ export const requeue = operation({
       agent: task.agent,
       state: task.state,
       obstacle: await obstacleTo(tx, caller, task),
+      plan: null,
     };
   },
 });

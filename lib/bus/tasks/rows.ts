@@ -31,6 +31,8 @@ export interface TaskRow {
   not_before: number | null;
   /** The task that has taken the place of this one since it last settled. */
   replaced_by: string | null;
+  /** What a person has said since it failed. It is given out as a further input. */
+  answer: string | null;
   created_at: number;
   updated_at: number;
 }

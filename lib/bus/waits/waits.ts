@@ -75,7 +75,7 @@ export const waitResult = wait({
     await waitUntil(context, {
       // Anything upstream may be what leaves a blocked task stuck.
       concerns: ({ event, task_id: id }) =>
-        id === task_id || (isBlocked && (event === "publish" || event === "dead" || event === "cancel")),
+        id === task_id || (isBlocked && ["publish", "dead", "cancel", "step"].includes(event)),
       async read() {
         isBlocked = true;
         const found = await context.call(progress, { task_id });

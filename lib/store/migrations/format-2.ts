@@ -1,7 +1,7 @@
 import { type Migration, runStatements } from "./migration.ts";
 
 export const format2: Migration = (tx, dialect) =>
-  runStatements(tx, dialect, [...EVENTS, ...TASKS, ...RUNS, ...TERMS]);
+  runStatements(tx, dialect, [...EVENTS, ...TASKS, ...RUNS, ...TERMS, ...PLANS]);
 
 // Format 1 kept a sentence for each event. Those stay, and the two facts that were read from them become data.
 const EVENTS = [
@@ -20,6 +20,7 @@ const EVENTS = [
 ];
 
 const TASKS = [
+  "ALTER TABLE tasks ADD COLUMN answer TEXT",
   "ALTER TABLE tasks ADD COLUMN not_before {INT}",
   // An ordinary task is in neither index, so a claim does not pay for them.
   "CREATE INDEX tasks_delayed ON tasks (not_before, agent) WHERE not_before IS NOT NULL",
@@ -52,4 +53,60 @@ const RUNS = [
 const TERMS = [
   "ALTER TABLE budgets RENAME TO roster_terms",
   "ALTER TABLE roster_terms ADD COLUMN owner TEXT",
+];
+
+const PLANS = [
+  `CREATE TABLE plans (
+     name {NAME} PRIMARY KEY,
+     host TEXT NOT NULL,
+     repository TEXT NOT NULL,
+     owner TEXT NOT NULL,
+     base TEXT NOT NULL,
+     tip TEXT NOT NULL,
+     terms TEXT NOT NULL,
+     hold TEXT,
+     paused {INT} NOT NULL DEFAULT 0,
+     cancelled {INT} NOT NULL DEFAULT 0,
+     red {INT} NOT NULL DEFAULT 0,
+     cost_micro {INT},
+     created_at {INT} NOT NULL,
+     updated_at {INT} NOT NULL,
+     outcome TEXT
+   )`,
+  "CREATE INDEX plans_unfinished ON plans (created_at) WHERE outcome IS NULL",
+  `CREATE TABLE plan_tasks (
+     task_seq {INT} PRIMARY KEY,
+     ordinal {INT},
+     spec TEXT NOT NULL,
+     standing TEXT NOT NULL,
+     cost_micro {INT},
+     unpriced {INT} NOT NULL DEFAULT 0,
+     started_at {INT},
+     files TEXT
+   )`,
+  `CREATE TABLE steps (
+     seq {ID},
+     plan {NAME} NOT NULL,
+     task_seq {INT} NOT NULL,
+     kind TEXT NOT NULL,
+     agent {NAME} NOT NULL,
+     round {INT} NOT NULL,
+     run_id {NAME},
+     tree TEXT,
+     slot {INT},
+     holds_tree {INT} NOT NULL,
+     waits_for TEXT,
+     started_at {INT} NOT NULL,
+     ended_at {INT},
+     result TEXT
+   )`,
+  "CREATE INDEX steps_by_task ON steps (task_seq, seq)",
+  "CREATE INDEX steps_holding ON steps (plan) WHERE holds_tree = 1",
+  `CREATE TABLE plan_servers (
+     plan {NAME} NOT NULL,
+     pid {INT} NOT NULL,
+     birth TEXT NOT NULL,
+     expires_at {INT} NOT NULL,
+     PRIMARY KEY (plan, pid)
+   )`,
 ];

@@ -1,0 +1,70 @@
+// Plans in `status` and `show`.
+import { iso } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import type { Caller } from "../caller.ts";
+import type { Action, Caused } from "../causes.ts";
+import type { TaskRow } from "../tasks/rows.ts";
+import { type Need, needOfPlan, needOfTask } from "./needs.ts";
+import type { StepKind } from "./next-step.ts";
+import { findPlan, planOfQueue, planQueue, planTaskOf, readPlanTasks, unfinishedPlans } from "./rows.ts";
+import { type AgentHold, Scheduler } from "./scheduler.ts";
+
+const MOST_LOOKED_AT = 50;
+
+export interface ListedNeed {
+  plan: string;
+  /** Null if it holds the whole plan. */
+  task_id: string | null;
+  need: Need;
+  since: string;
+}
+
+export interface PlanTaskCauses {
+  plan_need: { need: Need };
+  plan_step: { step: StepKind; round: number; holder: string | null; holds: AgentHold[] };
+}
+
+type Explanation = Caused<PlanTaskCauses> & { action: Action; stalled: boolean };
+
+/** What holds each unfinished plan as a whole, and each task that has a need of its own. */
+export async function planNeeds(tx: Tx, caller: Caller): Promise<ListedNeed[]> {
+  const listed: ListedNeed[] = [];
+  for (const plan of await unfinishedPlans(tx)) {
+    const add = (need: Need, task?: TaskRow) => {
+      const since = iso(task?.updated_at ?? plan.updated_at);
+      listed.push({ plan: plan.name, task_id: task?.id ?? null, need, since });
+    };
+    const scheduler = await Scheduler.of(tx, caller, plan);
+    const ofPlan = await needOfPlan(tx, plan, scheduler);
+    if (ofPlan) add(ofPlan);
+    // Tasks that wait for the same budget or the same agents are listed once.
+    const shared = new Set<string>(ofPlan ? [JSON.stringify(ofPlan)] : []);
+    for (const state of ["dead", "claimed", "queued"]) {
+      const clauses = `t.state = '${state}' AND t.agent || '' = ? LIMIT ${MOST_LOOKED_AT}`;
+      for (const entry of await readPlanTasks(tx, clauses, planQueue(plan.name))) {
+        const { need } = await needOfTask(tx, plan, scheduler, entry);
+        if (!need || shared.has(JSON.stringify(need))) continue;
+        shared.add(JSON.stringify(need));
+        add(need, need.cause === "budget" ? undefined : entry.task);
+      }
+    }
+  }
+  return listed;
+}
+
+/** For a plan's task that is queued, claimed or dead. */
+export async function explainPlanTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Explanation> {
+  const plan = (await findPlan(tx, planOfQueue(task.agent)!))!;
+  const [scheduler, entry] = [await Scheduler.of(tx, caller, plan), await planTaskOf(tx, task.seq)];
+  const { need = await needOfPlan(tx, plan, scheduler), delay } = await needOfTask(
+    tx,
+    plan,
+    scheduler,
+    entry,
+  );
+  if (need) return { cause: "plan_need", facts: { need }, action: need.action, stalled: true };
+  const { next: step, round } = entry.standing;
+  const holds = delay?.cause === "held" ? delay.holds : [];
+  const facts = { step, round, holder: task.state === "claimed" ? task.holder : null, holds };
+  return { cause: "plan_step", facts, action: { kind: "show_plan", name: plan.name }, stalled: false };
+}

@@ -1,0 +1,193 @@
+// What a person does to a plan or its tasks: answer, approve, pause and cancel.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { OPERATOR } from "../../base/names.ts";
+import type { Tx } from "../../store/store.ts";
+import type { Caller } from "../caller.ts";
+import { journal } from "../journal.ts";
+import { operation } from "../operation.ts";
+import { callersRun, findRun, requestStop } from "../runs/rows.ts";
+import { label, message, taskId } from "../schemas.ts";
+import { restartTask, settleTask } from "../tasks/lifecycle.ts";
+import { refuseSelfReview } from "../tasks/reviews.ts";
+import { changeTask, isSettled, requireTask, type TaskRow } from "../tasks/rows.ts";
+import { validate } from "../validate.ts";
+import { approved, resumed } from "./next-step.ts";
+import {
+  activeSteps,
+  changePlan,
+  findPlan,
+  type Plan,
+  planOfQueue,
+  type PlanTask,
+  planTaskOf,
+  requirePlan,
+  type StepRow,
+  tasksOfPlan,
+} from "./rows.ts";
+import { requireOwnMachine, serversOf } from "./servers.ts";
+import { finishIfSettled, keepStanding, setStanding } from "./standing.ts";
+
+export const answer = operation({
+  input: v.object({ task_id: taskId, text: message }),
+  access: { ownsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, { task_id, text }) {
+    await refuseInsideRun(tx, caller, "answer for a person");
+    const task = await requireTask(tx, caller, task_id);
+    if (planOfQueue(task.agent) !== undefined) return await resumePlanTask(tx, caller, task, text);
+    if (task.state !== "failed" && task.state !== "dead") throw notWaiting(caller, task);
+    const answer = validate(message, task.answer === null ? text : `${task.answer}\n\n${text}`);
+    await refuseSelfReview(tx, task, task.agent);
+    const { state } = await changeTask(tx, await restartTask(tx, task, task.agent), { answer });
+    return { task_id, state, plan: null };
+  },
+});
+
+export const approve = operation({
+  input: v.object({ task_id: taskId }),
+  access: { ownsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, { task_id }) {
+    await refuseInsideRun(tx, caller, "approve for a person");
+    const row = await requireTask(tx, caller, task_id);
+    const refuse = (cause: string) => {
+      throw new BusError(
+        "conflict",
+        `${task_id} cannot be approved: ${cause}. See: ${caller.program} show ${task_id}`,
+      );
+    };
+    const name = planOfQueue(row.agent) ?? refuse("it belongs to no plan");
+    const entry = await planTaskOf(tx, row.seq);
+    const { task, standing } = entry;
+    const step = (await activeSteps(tx, name)).find((step) => step.task_seq === task.seq);
+    if (isSettled(task)) refuse(`it is already ${task.state}`);
+    if (step?.kind === "work" || step?.kind === "save") refuse("an agent's work on it is not saved yet");
+    if (!standing.work) refuse("nobody has worked on it");
+    if (!standing.approved_by || standing.need) {
+      const after = approved(standing, OPERATOR);
+      await recordAct(tx, entry, "approve");
+      if (step) await keepStanding(tx, task, after);
+      else await setStanding(tx, task, after);
+      if (step?.kind === "review") await stopStep(tx, step, "a person approved the task");
+    }
+    return await receipt(tx, caller, task_id);
+  },
+});
+
+/** Stops its steps, which keep their work. It stays paused until it is pushed again. */
+export const pausePlan = operation({
+  input: v.object({ name: label }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { name }) {
+    const plan = await controlledPlan(tx, caller, name);
+    if (plan.outcome || plan.paused) return { name };
+    await changePlan(tx, plan, { paused: 1 });
+    for (const step of await activeSteps(tx, name)) await stopStep(tx, step, "its plan was paused");
+    await journal(tx, "plan", { agent: null }, { name, change: "paused" });
+    return { name };
+  },
+});
+
+export const cancelPlan = operation({
+  input: v.object({ name: label }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { name }) {
+    const plan = await controlledPlan(tx, caller, name);
+    if (plan.outcome) return { name, was: plan.outcome };
+    // A task that may be on the branch already is settled when its merge has looked.
+    for (const { task, standing } of await tasksOfPlan(tx, name)) {
+      if (!isSettled(task) && !standing.landing) await settleTask(tx, task, { status: "cancelled" });
+    }
+    for (const step of await activeSteps(tx, name)) await stopStep(tx, step, "its plan was cancelled");
+    await finishIfSettled(tx, await changePlan(tx, plan, { cancelled: 1, hold: null }));
+    return { name, was: null };
+  },
+});
+
+/** For `answer`, and for `requeue`, which has no text. */
+export async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: string) {
+  await refuseInsideRun(tx, caller, "give a plan's task fresh rounds");
+  const entry = await planTaskOf(tx, row.seq);
+  const { standing, ordinal } = entry;
+  if ((row.state !== "dead" && row.state !== "cancelled") || ordinal === null) throw notWaiting(caller, row);
+  if (text === undefined && standing.need?.cause === "review" && row.state === "dead") {
+    throw new BusError(
+      "conflict",
+      `${row.id} waits for your review. Use: ${caller.program} approve ${row.id}, or: ${caller.program} answer ${row.id} TEXT`,
+    );
+  }
+  await recordAct(tx, entry, "answer", text);
+  const task = row.state === "cancelled" ? await restartTask(tx, row, row.agent) : row;
+  await setStanding(tx, task, resumed(standing));
+  const plan = (await findPlan(tx, planOfQueue(task.agent)!))!;
+  await finishIfSettled(tx, await changePlan(tx, plan, { cancelled: 0 }));
+  return receipt(tx, caller, task.id);
+}
+
+/** Settles a plan's task as cancelled by `cancel`, unless its commit may be on the branch already. */
+export async function cancelPlanTask(tx: Tx, caller: Caller, task: TaskRow, cancel: () => Promise<void>) {
+  if ((await planTaskOf(tx, task.seq)).standing.landing) {
+    throw new BusError(
+      "conflict",
+      `${task.id} is being put on the branch, so it is too late to cancel it. See: ${caller.program} show ${task.id}`,
+    );
+  }
+  await cancel();
+  await finishIfSettled(tx, (await findPlan(tx, planOfQueue(task.agent)!))!);
+}
+
+/** An agent that iab launched must not spend more money, or approve its own work, in a person's name. */
+export async function refuseInsideRun(tx: Tx, caller: Caller, action: string): Promise<void> {
+  const run = await callersRun(tx, caller);
+  if (!run) return;
+  throw new BusError(
+    "forbidden",
+    `run ${run.id} may not ${action}. Say in your final message what is needed.`,
+  );
+}
+
+async function controlledPlan(tx: Tx, caller: Caller, name: string): Promise<Plan> {
+  const plan = await requirePlan(tx, caller, name);
+  if (caller.role !== "admin") requireOwnMachine(caller, plan);
+  return plan;
+}
+
+async function stopStep(tx: Tx, step: StepRow, reason: string): Promise<void> {
+  if (step.ended_at !== null || step.kind === "save") return;
+  await requestStop(tx, (await findRun(tx, step.run_id!))!, { cause: "asked", reason });
+}
+
+async function recordAct(tx: Tx, { task, standing }: PlanTask, kind: "answer" | "approve", text?: string) {
+  await tx.run(
+    `INSERT INTO steps (plan, task_seq, kind, agent, round, holds_tree, started_at, ended_at, result)
+     VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?)`,
+    ...[
+      planOfQueue(task.agent)!,
+      task.seq,
+      kind,
+      OPERATOR,
+      standing.round,
+      tx.now,
+      tx.now,
+      JSON.stringify({ text }),
+    ],
+  );
+  await journal(tx, "step", task, { phase: kind });
+}
+
+async function receipt(tx: Tx, caller: Caller, task_id: string) {
+  const { state, agent } = await requireTask(tx, caller, task_id);
+  const { name, host, paused, hold, terms: { source } } = (await findPlan(tx, planOfQueue(agent)!))!;
+  const servers = paused || hold ? [] : await serversOf(tx, name);
+  return { task_id, state, plan: { name, host, source, servers } };
+}
+
+function notWaiting(caller: Caller, { id, state }: TaskRow): BusError {
+  return new BusError(
+    "conflict",
+    `${id} is ${state}, and waits for no answer. See: ${caller.program} show ${id}`,
+  );
+}

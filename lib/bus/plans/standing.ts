@@ -1,0 +1,127 @@
+// Where a step's end, or a person's act, is written down: on the task, the plan and the journal.
+import { BUS_NAME } from "../../base/names.ts";
+import type { Tx } from "../../store/store.ts";
+import { toUsd } from "../budgets/accounts.ts";
+import { journal } from "../journal.ts";
+import type { RunRow } from "../runs/rows.ts";
+import { settleTask } from "../tasks/lifecycle.ts";
+import { changeTask, isSettled, queueOf, type TaskRow } from "../tasks/rows.ts";
+import type { StepResult } from "./inputs.ts";
+import { nextStep, type Standing, STEP_ATTEMPTS, type StepKind } from "./next-step.ts";
+import {
+  activeSteps,
+  changePlan,
+  findPlan,
+  historyOf,
+  isAgentStep,
+  type Plan,
+  planQueue,
+  planTaskOf,
+  readPlanTasks,
+  type StepRow,
+} from "./rows.ts";
+
+/** Tasks that are nearer to the branch go first, so that little work is open at any time. */
+const PRIORITY = { merge: 5, verify: 4, review: 3, work: 2 };
+
+/** Leaves the task's state alone, for a change during one of its steps. */
+export async function keepStanding(tx: Tx, task: TaskRow, standing: Standing): Promise<void> {
+  await tx.run("UPDATE plan_tasks SET standing = ? WHERE task_seq = ?", JSON.stringify(standing), task.seq);
+}
+
+export async function setStanding(tx: Tx, task: TaskRow, standing: Standing): Promise<TaskRow> {
+  await keepStanding(tx, task, standing);
+  if (isSettled(task)) return task;
+  if (standing.merged) {
+    const message = (await historyOf(tx, task)).findLast((step) => step.outcome === "finished")?.text;
+    const content = message?.trim() ? message : `Merged as ${standing.merged}.`;
+    const author = standing.authors.at(-1) ?? BUS_NAME;
+    return settleTask(tx, task, { status: "done", author, content, forced: false });
+  }
+  return changeTask(tx, task, {
+    state: standing.need ? "dead" : task.blockers > 0 ? "blocked" : "queued",
+    priority: standing.work || standing.failed_by.length > 0 ? PRIORITY[standing.next] : 1,
+    holder: null,
+    lease_deadline: null,
+    last_attempt: task.attempts + STEP_ATTEMPTS - standing.failed_by.length,
+  });
+}
+
+/** Part of closing the step's run, however that ended. */
+export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult): Promise<void> {
+  const plan = (await findPlan(tx, step.plan))!;
+  const { task, standing: before } = await planTaskOf(tx, step.task_seq);
+  const kind = step.kind as StepKind;
+  const { files, ...kept } = result;
+  const isUnsaved = kind === "work" && !result.work;
+  await tx.run(
+    "UPDATE steps SET ended_at = ?, result = ?, holds_tree = ?, waits_for = NULL WHERE seq = ?",
+    ...[tx.now, JSON.stringify(kept), Number(isUnsaved), step.seq],
+  );
+  if (files) {
+    await tx.run("UPDATE plan_tasks SET files = ? WHERE task_seq = ?", JSON.stringify(files), task.seq);
+  }
+  const saved = result.outcome === "saved" ? await releaseTree(tx, step) : undefined;
+  // Whether the branch was moved has to be found out, however often the keeper dies over it.
+  const isRepeated = result.outcome === "crashed" && run.outcome === "lost" &&
+    (kind === "save" || before.landing);
+  const isOverruled = kind === "review" && !!before.approved_by;
+  const standing = isRepeated || isOverruled
+    ? before
+    : nextStep(before, { kind, agent: saved?.agent ?? step.agent }, result, plan.terms);
+  const { outcome } = result;
+  const { round, next, need, merged } = standing;
+  await journal(tx, "step", task, {
+    ...{ phase: "end", kind, agent: step.agent, round: step.round, run: run.id, outcome },
+    ...{ need, merged, next: { kind: next, round }, cost_usd: toUsd(run.cost_micro) },
+  });
+  const changed = await setStanding(tx, task, standing);
+  if (plan.cancelled && !isSettled(changed) && !standing.landing) {
+    await settleTask(tx, changed, { status: "cancelled" });
+  }
+  const cost = isAgentStep(kind) ? await chargeStep(tx, task, run) : null;
+  await finishIfSettled(
+    tx,
+    await changePlan(tx, plan, {
+      ...cost !== null && { cost_micro: (plan.cost_micro ?? 0) + cost },
+      ...merged && { tip: merged, red: 0 },
+      hold: holdAfter(result) ?? plan.hold,
+    }),
+  );
+}
+
+/** Call after any change that may have settled a plan's last task, or unsettled one. */
+export async function finishIfSettled(tx: Tx, plan: Plan): Promise<void> {
+  const { blocked, queued, claimed, dead } = await queueOf(tx, planQueue(plan.name));
+  const isOver = blocked + queued + claimed + dead === 0 && (await activeSteps(tx, plan.name)).length === 0;
+  const dropped = "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NOT NULL LIMIT 1";
+  const isWhole = isOver && (await readPlanTasks(tx, dropped, planQueue(plan.name))).length === 0;
+  const outcome = !isOver ? null : isWhole ? "done" : "cancelled";
+  if (outcome === plan.outcome) return;
+  await changePlan(tx, plan, { outcome });
+  if (outcome) await journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
+}
+
+async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> {
+  const unsaved = (await activeSteps(tx, save.plan)).find((step) => step.tree === save.tree);
+  if (unsaved) await tx.run("UPDATE steps SET holds_tree = 0 WHERE seq = ?", unsaved.seq);
+  return unsaved;
+}
+
+/** Returns what the step is known to have cost. */
+async function chargeStep(tx: Tx, task: TaskRow, run: RunRow): Promise<number | null> {
+  // An agent that never got to work says nothing about what the task costs.
+  if (run.cost_micro === 0 && run.outcome !== "ok") return null;
+  await (run.cost_micro === null
+    ? tx.run("UPDATE plan_tasks SET unpriced = unpriced + 1 WHERE task_seq = ?", task.seq)
+    : tx.run(
+      "UPDATE plan_tasks SET cost_micro = COALESCE(cost_micro, 0) + ? WHERE task_seq = ?",
+      ...[run.cost_micro, task.seq],
+    ));
+  return run.cost_micro;
+}
+
+function holdAfter({ outcome, command = "", text = "" }: StepResult): Plan["hold"] {
+  if (outcome === "red_tip") return { cause: "red_tip", facts: { command, text } };
+  return outcome === "broken" ? { cause: "broken", facts: { text } } : null;
+}
