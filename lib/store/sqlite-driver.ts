@@ -9,7 +9,10 @@ export function openDatabase(path: string): DatabaseSync {
   // Node 22 announces at load that the module is experimental.
   process.emitWarning = () => {};
   try {
-    return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
+    const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
+    // On macOS a plain fsync stops at the drive's cache. Other systems ignore this.
+    database.exec("PRAGMA fullfsync = ON");
+    return database;
   } finally {
     process.emitWarning = emitWarning;
   }

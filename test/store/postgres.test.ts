@@ -143,5 +143,13 @@ test(
     assert.match(await whoami("hunter2@localhost", other), /^ERROR: .*sslrootcert/);
     assert.match(await whoami("hunter2@127.0.0.1", own), /^ERROR: .*sslrootcert/);
     assert.match(await whoami("hunter3@localhost", own), /^ERROR: .*user and password/);
+
+    const plain = `postgres://me:hunter2@localhost:${server.port}/postgres`;
+    assert.match((await project.run("whoami", "--db", plain)).stdout, /^ERROR: .*accepts only TLS/);
+    await project.ok("whoami", "--db", `${plain}?sslmode=require`);
+    const env = { IAB_DB: plain, PGSSLMODE: "verify-full", PGSSLROOTCERT: join(project.root, "root.pem") };
+    await project.ok("whoami", { env });
+    writeFileSync(env.PGSSLROOTCERT, other.certificate);
+    assert.match((await project.run("whoami", { env })).stdout, /^ERROR: .*PGSSLROOTCERT/);
   },
 );
