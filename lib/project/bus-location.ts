@@ -4,7 +4,9 @@ import { BusError } from "../base/errors.ts";
 import { isPostgresUrl, withoutPassword } from "../store/postgres-url.ts";
 import { type Environment, firstSet, resolvePath } from "./folders.ts";
 import { hubUrl, readPairing } from "./pairing.ts";
-import { type Project, type Surroundings, workspaceNamedAfter } from "./project.ts";
+import { busFileFor, type Project, type Surroundings } from "./project.ts";
+
+export { folderFor } from "./folder-names.ts";
 
 /** A bus that this process opens itself. A PostgreSQL `url` may hold a password: show `describeBus` instead. */
 export type DatabaseLocation =
@@ -41,12 +43,8 @@ export function locateBus(surroundings: Surroundings, project: Project): BusLoca
 export function locateDatabase(surroundings: Surroundings, project: Project): DatabaseLocation {
   const named = namedDatabase(surroundings);
   if (named) return databaseAt(named.value, named.name, surroundings);
-  const folder = project.dir === undefined ? "default" : folderFor(project.dir);
-  return {
-    kind: "sqlite",
-    path: join(project.dataDir, "buses", folder, "bus.db"),
-    source: project.dir ? "project" : "default",
-  };
+  const { busKey, dataDir } = project;
+  return { kind: "sqlite", path: busFileFor(busKey, dataDir), source: busKey ? "project" : "default" };
 }
 
 export function databaseAt(value: string, source: string, { cwd, env }: Surroundings): DatabaseLocation {
@@ -77,14 +75,6 @@ export function busFolder(location: BusLocation, dataDir: string): string {
 export function busEnvironment(location: BusLocation): Environment {
   if (location.kind === "hub") return { IAB_HUB: location.url, IAB_HOME: location.dataDir };
   return { IAB_HUB: "none", IAB_DB: location.kind === "sqlite" ? location.path : location.url };
-}
-
-/** A folder name that people can recognise and that no other path shares. It must never change. */
-export function folderFor(path: string): string {
-  // FNV-1a, since loading node:crypto would slow every command.
-  let hash = 0xcbf29ce484222325n;
-  for (const byte of Buffer.from(path)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
-  return `${workspaceNamedAfter(path) ?? "project"}-${hash.toString(16).padStart(16, "0")}`;
 }
 
 function namedDatabase({ env, db }: Surroundings) {

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
-import { quoted } from "../base/words.ts";
+import { closest, quoted } from "../base/words.ts";
+import { folderFor, workspaceNamedAfter } from "./folder-names.ts";
 import {
   dataFolder,
   type Environment,
@@ -12,6 +13,7 @@ import {
   realPath,
   resolvePath,
 } from "./folders.ts";
+import { findRepository } from "./repository.ts";
 
 export const ROSTER_FILE = "roster.json";
 
@@ -32,61 +34,81 @@ export interface Project {
   rosterPath?: string;
   /** A flag or a variable named the roster. */
   rosterIsNamed: boolean;
+  /** Where its agents work unless they are told otherwise. */
   dir?: string;
+  /** The path that names its bus file and its workspace. A key that already has a bus beats a new one. */
+  busKey?: string;
+  /** Keys of further bus files that the first release made for this project. */
+  otherBusKeys: string[];
   workspace?: string;
   workspaceIsExplicit: boolean;
 }
 
 export function findProject({ env, cwd, roster }: Surroundings): Project {
+  const dataDir = dataFolder(env);
   const named = roster ?? firstSet(env, "IAB_ROSTER", "ORCHESTRATOR_ROSTER")?.value;
-  const rosterPath = named === undefined ? nearestRoster(cwd) : resolvePath(named, cwd, env);
+  const { rosterPath, unrelated } = named === undefined
+    ? nearestRoster(cwd, dataDir)
+    : { rosterPath: resolvePath(named, cwd, env) };
   const rosterDir = rosterPath && realPath(dirname(rosterPath));
-  const dir = mainWorkTree(rosterDir ?? realPath(cwd)) ?? rosterDir;
+  const repository = findRepository(rosterDir ?? realPath(cwd), dataDir);
+  // The first release took an unrelated roster.json for a project's.
+  const mistaken = unrelated && !findRepository(unrelated, dataDir) ? [unrelated] : [];
+  const key = repository?.key ?? rosterDir;
+  const keys = new Set([...mistaken, ...repository?.formerKeys ?? [], ...key ? [key] : []]);
+  const [busKey = key, ...otherBusKeys] = [...keys].filter((key) => kindAt(busFileFor(key, dataDir)));
   const explicit = firstSet(env, "IAB_WORKSPACE")?.value;
   return {
-    dataDir: dataFolder(env),
+    dataDir,
     rosterPath,
     rosterIsNamed: named !== undefined,
-    dir,
-    workspace: explicit === undefined ? dir && workspaceNamedAfter(dir) : checkedWorkspace(explicit),
+    dir: repository?.tree ?? rosterDir,
+    busKey,
+    otherBusKeys,
+    workspace: explicit === undefined ? busKey && workspaceNamedAfter(busKey) : checkedWorkspace(explicit),
     workspaceIsExplicit: explicit !== undefined,
   };
 }
 
-/** The main work tree of the git repository around `start`, found as git finds it but without running git. */
+/** The main work tree of the git repository around `start`; for a repository without one, the tree at hand. */
 export function mainWorkTree(start: string): string | undefined {
-  for (const folder of foldersUpFrom(start)) {
-    const kind = kindAt(join(folder, ".git"));
-    if (kind) return kind === "folder" ? folder : linkedMainTree(folder) ?? folder;
+  return findRepository(start, dataFolder(process.env))?.tree;
+}
+
+/** Without a key it is the default bus. */
+export function busFileFor(key: string | undefined, dataDir: string): string {
+  return join(dataDir, "buses", key === undefined ? "default" : folderFor(key), "bus.db");
+}
+
+/** `unrelated` is the first folder on the way whose roster.json belongs to another program. */
+function nearestRoster(cwd: string, dataDir: string): { rosterPath?: string; unrelated?: string } {
+  let unrelated: string | undefined;
+  for (const folder of rosterFolders(cwd, dataDir)) {
+    const rosterPath = join(folder, ROSTER_FILE);
+    if (kindAt(rosterPath) !== "file") continue;
+    if (!isUnrelated(rosterPath)) return { rosterPath, unrelated };
+    unrelated ??= realPath(folder);
   }
-  return undefined;
+  return { unrelated };
 }
 
-/** A folder's name in the letters that an agent's name allows. */
-export function workspaceNamedAfter(dir: string): string | undefined {
-  const name = basename(dir);
-  const unaccented = /^[ -~]*$/.test(name) ? name : name.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
-  return unaccented.toLowerCase().replace(/[^a-z0-9._-]+/g, "-").replace(/^[._-]+/, "").slice(0, 40) ||
-    undefined;
+function* rosterFolders(cwd: string, dataDir: string): Generator<string> {
+  yield* foldersUpFrom(cwd);
+  yield* findRepository(realPath(cwd), dataDir)?.rosterFolders ?? [];
 }
 
-function nearestRoster(cwd: string): string | undefined {
-  const rosterIn = (folder: string) => kindAt(join(folder, ROSTER_FILE)) === "file";
-  const folder = [...foldersUpFrom(cwd)].find(rosterIn) ?? mainWorkTree(realPath(cwd));
-  return folder !== undefined && rosterIn(folder) ? join(folder, ROSTER_FILE) : undefined;
-}
-
-/** Undefined for a submodule, which has a `.git` file too but is a repository of its own. */
-function linkedMainTree(tree: string): string | undefined {
+/** Sound JSON that is no attempt at a roster. Whatever might be one is left for the roster's reader to explain. */
+function isUnrelated(path: string): boolean {
   try {
-    const gitDir = resolve(tree, readFileSync(join(tree, ".git"), "utf8").replace(/^gitdir:/, "").trim());
-    const common = realPath(resolve(gitDir, readFileSync(join(gitDir, "commondir"), "utf8").trim()));
-    if (basename(common) === ".git") return dirname(common);
-    // A submodule's repository says where its tree is; a bare one stands for all its trees itself.
-    const ownTree = /^\s*worktree\s*=\s*(.+?)\s*$/m.exec(readFileSync(join(common, "config"), "utf8"))?.[1];
-    return ownTree === undefined ? common : realPath(resolve(common, ownTree));
+    const text = readFileSync(path, "utf8").trim();
+    if (/"(agents|launch|client_hints)"\s*:/.test(text)) return false;
+    const document = JSON.parse(text);
+    const keys = Object.keys(document);
+    if (keys.length === 0) return false;
+    if (Array.isArray(document)) return !/"name"\s*:/.test(text);
+    return closest("agents", keys).length === 0;
   } catch {
-    return undefined;
+    return false;
   }
 }
 

@@ -7,6 +7,8 @@ import { journalEnd } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
+import { busFileFor } from "../../project/project.ts";
+import { findRepository } from "../../project/repository.ts";
 import { sharedFileSystem } from "../../store/bus-file.ts";
 import { Doorbell } from "../../store/doorbell.ts";
 import { openDatabase } from "../../store/sqlite-driver.ts";
@@ -35,7 +37,26 @@ export async function checkBus(session: Session): Promise<{ findings: Finding[];
         "Point IAB_HOME at a folder that you may write.",
       ),
     ];
-  return { findings: [...findings, checkFileSystem(nearest)], answers: true };
+  return { findings: [...findings, checkFileSystem(nearest), ...checkLayout(session)], answers: true };
+}
+
+/** What the first release left behind in a repository whose git folder is not a plain `.git`. */
+function checkLayout({ project, location }: Session): Finding[] {
+  const { dataDir, dir, otherBusKeys, rosterPath } = project;
+  const findings = (location.source === "project" ? otherBusKeys : []).map((key) => {
+    const other = busFileFor(key, dataDir);
+    return warning(
+      "bus",
+      `this project has a second bus, ${other}, which some of its folders may use`,
+      `Look at it with --db. Then move the folder of the bus that you no longer need out of ${
+        dirname(dirname(other))
+      }.`,
+    );
+  });
+  const rosterDir = rosterPath && realPath(dirname(rosterPath));
+  if (!rosterDir || findRepository(rosterDir, dataDir)?.gitDir !== rosterDir) return findings;
+  const cause = `${rosterPath} is inside the git folder, so agents are launched there`;
+  return [...findings, warning("roster", cause, `Move it into a work tree, such as ${dir}.`)];
 }
 
 function checkIntegrity(path: string, name: string): Finding {
