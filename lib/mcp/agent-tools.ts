@@ -15,6 +15,7 @@ export const agentTools = {
   }),
   register_agent: tool({
     description: "Register an agent (harness or harness@workspace). Safe to repeat.",
+    idempotent: true,
     parameters: {
       name: text(),
       description: maybeText(),

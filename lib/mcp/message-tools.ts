@@ -78,7 +78,7 @@ export const messageTools = {
   wait_signal: tool({
     description:
       "Block until a task or message waits for you, then claim or poll. On signalled: false, call again.",
-    readOnly: true,
+    // Not read-only: it registers the agent and shows it as listening.
     parameters: {
       agent: text(),
       kinds: maybeList("task, notification; default both"),

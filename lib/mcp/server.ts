@@ -1,13 +1,16 @@
 import { messageOf } from "../base/errors.ts";
 import { aborted, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.embed.ts";
+import { closest, quoted } from "../base/words.ts";
 import type { Surroundings } from "../project/project.ts";
 import { errorLine } from "../reply/lines.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
 import type { ToolReply } from "./tool.ts";
 import { TOOL_LIST } from "./tool-list.embed.ts";
 import { type ServerOptions, ToolRunner } from "./tool-runner.ts";
+import { tools } from "./tools.ts";
 
+const INVALID_PARAMS = -32602;
 const PROGRESS_EVERY = 10 * SECOND;
 // The largest text, with every character escaped as \uXXXX.
 const MAX_REQUEST_BYTES = 50 * 1024 * 1024;
@@ -41,6 +44,7 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
 
   server.setRequestHandler(sdk.ListToolsRequestSchema, () => ({ tools: TOOL_LIST }));
   server.setRequestHandler(sdk.CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
+    if (!Object.hasOwn(tools, params.name)) throw unknownTool(params.name);
     const progressToken = params._meta?.progressToken;
     let progress = 0;
     const ticker = progressToken === undefined ? undefined : setInterval(() => {
@@ -81,6 +85,13 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
   await Promise.all(calls);
   await runner.close();
   await new Promise((resolve) => setTimeout(() => process.stdout.write("", resolve)));
+}
+
+/** The specification makes this an error of the protocol, unlike a tool's own failure. */
+function unknownTool(name: string): Error {
+  const [meant] = closest(name, Object.keys(tools), 4);
+  const message = `there is no tool ${quoted(name)}. ${meant ? `Use ${meant}.` : "List the tools."}`;
+  return Object.assign(new Error(message), { code: INVALID_PARAMS });
 }
 
 function textsOf(reply: ToolReply) {

@@ -8,6 +8,7 @@ const offset = maybeNumber("The last reply's next_offset");
 export const taskTools = {
   push_task: tool({
     description: "Queue a task for an agent. The payload must be complete in itself. Safe to repeat.",
+    idempotent: true,
     parameters: {
       target_agent: text(),
       task_id: text("A new unique id"),
@@ -95,6 +96,7 @@ export const taskTools = {
   }),
   cancel_task: tool({
     description: "Cancel an unsettled task. requeue_task undoes it.",
+    idempotent: true,
     parameters: { task_id: text() },
     run: async ({ session }, input) => lines.cancelled(await session.bus.call("cancel", input)),
   }),

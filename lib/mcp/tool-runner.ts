@@ -1,7 +1,5 @@
-import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
-import { closest } from "../base/words.ts";
 import { mcpLimitsOf } from "../clients/list.ts";
 import { Session, type SessionOptions } from "../connect/session.ts";
 import type { Surroundings } from "../project/project.ts";
@@ -39,11 +37,7 @@ export class ToolRunner {
     clientName: string | undefined,
     signal: AbortSignal,
   ) {
-    const tool = Object.hasOwn(tools, name) ? tools[name] : undefined;
-    if (!tool) {
-      const [meant] = closest(name, Object.keys(tools), 4);
-      throw new BusError("usage", `there is no tool ${name}. ${meant ? `Use ${meant}.` : "List the tools."}`);
-    }
+    const tool = tools[name]!;
     const input = readArguments(tool, given);
     // One after another, so that calls reach the bus in the order in which they were sent.
     const session = await this.#preparations.run(() => this.#prepare(clientName));

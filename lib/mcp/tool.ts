@@ -17,7 +17,10 @@ export type ToolReply = string | { texts: string[] } | object;
 
 export interface Tool<Entries extends v.ObjectEntries = v.ObjectEntries> {
   description: string;
+  /** It changes nothing, apart from the caller being seen, as by any call. */
   readOnly?: true;
+  /** A second call with the same arguments has no further effect. */
+  idempotent?: true;
   /** The tool's own names for the operation's inputs. The operation checks the values. */
   parameters: Entries;
   run(context: ToolContext, input: v.InferOutput<v.ObjectSchema<Entries, undefined>>): Promise<ToolReply>;

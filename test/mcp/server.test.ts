@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connectClient } from "../support/mcp.ts";
-import { scratchProject } from "../support/product.ts";
+import { ROOT, scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 
 const agents = [
@@ -117,7 +117,8 @@ test("arguments are taken as models send them", async (t) => {
     await mcp.refused("wait_signal", { agent: "kimi", kinds: ["mail"] }),
     /task, notification or any/,
   );
-  assert.match(await mcp.refused("claim_tasks", {}), /Use claim_task/);
+  await assert.rejects(mcp.raw("claim_tasks"), { code: -32602, message: /Use claim_task/ });
+  await assert.rejects(mcp.raw("constructor"), { code: -32602 });
 });
 
 test("long texts come in pages that join up exactly", async (t) => {
@@ -208,11 +209,43 @@ test("the server answers what it has received, and exits, when its input closes"
 test("the tool list is small, and every tool carries the hints that Codex needs", async (t) => {
   const { client } = await connectClient(t, scratchProject(t));
   const list = await client.listTools();
-  assert.ok(JSON.stringify(list).length <= 10_000);
+  assert.ok(JSON.stringify(list).length <= 9 * 1024);
   assert.ok(client.getInstructions().length < 2000);
   for (const { name, annotations: hints } of list.tools) {
     assert.ok(hints.readOnlyHint || (hints.destructiveHint === false && hints.openWorldHint === false), name);
   }
+});
+
+test("a read-only tool journals nothing, and neither does an idempotent one's second call", async (t) => {
+  const mcp = await connectClient(t, scratchProject(t, { agents: [{ name: "ann" }, { name: "bob" }] }));
+  const task = { target_agent: "ann", task_id: "done", payload: "text" };
+  await mcp.ok("push_task", task);
+  await mcp.ok("claim_task", { agent_name: "ann" });
+  await mcp.ok("publish_result", { agent_name: "ann", task_id: "done", result_content: "result" });
+  const { broadcast_id } = await mcp.json("broadcast", { author: "ann", message: "hello" });
+  const inputs = { push_task: { ...task, task_id: "new" }, cancel_task: { task_id: "new" } };
+  const usual = { name: "eve", agent: "bob", task_id: "done", broadcast_id };
+  const journal = () => mcp.ok("get_events");
+  for (const { name, annotations: hints } of (await mcp.client.listTools()).tools) {
+    if (!hints.readOnlyHint && !hints.idempotentHint) continue;
+    const call = () => mcp.ok(name, inputs[name] ?? (name === "get_events" ? {} : usual));
+    if (hints.idempotentHint) await call();
+    const before = await journal();
+    await call();
+    assert.equal(await journal(), before, name);
+  }
+});
+
+test("each revision that the manual names is spoken, and a later one is offered the newest", async (t) => {
+  const named = readFileSync(join(ROOT, "docs/using.md"), "utf8").match(/revisions (.*?)\./)[1].match(
+    /[\d-]{10}/g,
+  );
+  const input = [...named, "2099-01-01"].map((protocolVersion, id) => {
+    const params = { protocolVersion, capabilities: {}, clientInfo: { name: "x", version: "1" } };
+    return `${JSON.stringify({ jsonrpc: "2.0", id, method: "initialize", params })}\n`;
+  }).join("");
+  const replies = (await scratchProject(t).ok("mcp", { input })).split("\n").map((line) => JSON.parse(line));
+  assert.deepEqual(replies.map(({ result }) => result.protocolVersion), [...named, named[0]]);
 });
 
 test("a bus that cannot be opened is a tool's error, and the server lives on", async (t) => {
