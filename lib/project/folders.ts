@@ -1,14 +1,16 @@
 import {
   chmodSync,
+  lstatSync,
   mkdirSync,
   readFileSync,
+  readlinkSync,
   realpathSync,
   renameSync,
   rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { uniqueId } from "../base/names.ts";
 
 export type Environment = Record<string, string | undefined>;
@@ -57,9 +59,27 @@ export function realPath(path: string): string {
   }
 }
 
+/** Where a write to `path` would land: as `realPath`, but also through a link whose target does not exist yet. */
+export function linkTarget(path: string, linksLeft = 40): string {
+  if (kindAt(path) || dirname(path) === path || linksLeft === 0) return realPath(path);
+  const folder = linkTarget(dirname(path), linksLeft);
+  const own = join(folder, basename(path));
+  return isLink(own) ? linkTarget(resolve(folder, readlinkSync(own)), linksLeft - 1) : own;
+}
+
+export function isLink(path: string): boolean {
+  try {
+    return lstatSync(path).isSymbolicLink();
+  } catch {
+    return false;
+  }
+}
+
 /** Replaces a private file in one step, and only if it differs, since other processes may be reading it. */
 export function writePrivateFile(path: string, content: string | Buffer, mode = 0o600): void {
   if (kindAt(path) === "file" && readFileSync(path).equals(Buffer.from(content))) return;
+  // A link that leads nowhere yet, as into a dotfiles repository, stays a link.
+  if (!kindAt(path)) path = linkTarget(path);
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const draft = `${path}.${uniqueId()}`;
   try {

@@ -47,15 +47,11 @@ export interface Project {
 export function findProject({ env, cwd, roster }: Surroundings): Project {
   const dataDir = dataFolder(env);
   const named = roster ?? firstSet(env, "IAB_ROSTER", "ORCHESTRATOR_ROSTER")?.value;
-  const { rosterPath, unrelated } = named === undefined
-    ? nearestRoster(cwd, dataDir)
-    : { rosterPath: resolvePath(named, cwd, env) };
+  const rosterPath = named === undefined ? nearestRoster(cwd, dataDir) : resolvePath(named, cwd, env);
   const rosterDir = rosterPath && realPath(dirname(rosterPath));
   const repository = findRepository(rosterDir ?? realPath(cwd), dataDir);
-  // The first release took an unrelated roster.json for a project's.
-  const mistaken = unrelated && !findRepository(unrelated, dataDir) ? [unrelated] : [];
   const key = repository?.key ?? rosterDir;
-  const keys = new Set([...mistaken, ...repository?.formerKeys ?? [], ...key ? [key] : []]);
+  const keys = new Set([...repository?.formerKeys ?? [], ...key ? [key] : []]);
   const [busKey = key, ...otherBusKeys] = [...keys].filter((key) => kindAt(busFileFor(key, dataDir)));
   const explicit = firstSet(env, "IAB_WORKSPACE")?.value;
   return {
@@ -80,16 +76,12 @@ export function busFileFor(key: string | undefined, dataDir: string): string {
   return join(dataDir, "buses", key === undefined ? "default" : folderFor(key), "bus.db");
 }
 
-/** `unrelated` is the first folder on the way whose roster.json belongs to another program. */
-function nearestRoster(cwd: string, dataDir: string): { rosterPath?: string; unrelated?: string } {
-  let unrelated: string | undefined;
+function nearestRoster(cwd: string, dataDir: string): string | undefined {
   for (const folder of rosterFolders(cwd, dataDir)) {
-    const rosterPath = join(folder, ROSTER_FILE);
-    if (kindAt(rosterPath) !== "file") continue;
-    if (!isUnrelated(rosterPath)) return { rosterPath, unrelated };
-    unrelated ??= realPath(folder);
+    const path = join(folder, ROSTER_FILE);
+    if (kindAt(path) === "file" && !isUnrelated(path)) return path;
   }
-  return { unrelated };
+  return undefined;
 }
 
 function* rosterFolders(cwd: string, dataDir: string): Generator<string> {

@@ -38,7 +38,12 @@ export function findRepository(start: string, dataDir: string): Repository | und
   return undefined;
 }
 
-function repositoryAt(gitDir: string, here: string | undefined, formerKey: string, dataDir: string): Repository {
+function repositoryAt(
+  gitDir: string,
+  here: string | undefined,
+  formerKey: string,
+  dataDir: string,
+): Repository {
   // The tree that owns the git folder is known even when the note of it could not be written.
   const isOwner = here !== undefined && gitDirOf(here) === gitDir && !isBare(gitDir);
   const main = isOwner ? here : mainTreeOf(gitDir, dataDir);

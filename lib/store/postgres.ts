@@ -55,7 +55,9 @@ async function openPool(url: string, label: string): Promise<Sql> {
   } catch (error) {
     throw new BusError(
       "storage",
-      `the bus ${label} cannot be opened: ${messageOf(error)}. Check the URL's parameters and the PG variables.`,
+      `the bus ${label} cannot be opened: ${
+        messageOf(error)
+      }. Check the URL's parameters and the PG variables.`,
     );
   }
 }

@@ -49,7 +49,11 @@ function projectIn(t, make) {
   const seenFrom = (place) => {
     const surroundings = { env: project.env, ...at(place) };
     const found = findProject(surroundings);
-    return { bus: locateDatabase(surroundings, found).path, workspace: found.workspace, roster: found.rosterPath };
+    return {
+      bus: locateDatabase(surroundings, found).path,
+      workspace: found.workspace,
+      roster: found.rosterPath,
+    };
   };
   return { ...project, at, seenFrom };
 }
@@ -81,46 +85,62 @@ for (const [layout, { make, places, tree }] of Object.entries(LAYOUTS)) {
       const { bus, workspace } = await releaseIn(project).json("whoami", project.at(usedIn));
       await releaseIn(project).ok("register", "ann", project.at(usedIn));
       for (const place of [usedIn, ...places]) {
-        assert.deepEqual(project.seenFrom(place), { bus, workspace, roster: undefined }, `${usedIn}, ${place}`);
+        assert.deepEqual(
+          project.seenFrom(place),
+          { bus, workspace, roster: undefined },
+          `${usedIn}, ${place}`,
+        );
       }
     }
   });
 }
 
-test("the release's roster in a git folder still works, and doctor says to move it", needsRelease, async (t) => {
-  const project = projectIn(t, LAYOUTS["a bare repository behind a .git file"].make);
-  const [main, release] = [project.at("shop/main"), releaseIn(project)];
-  await release.ok("init", "claude", main);
-  await release.ok("push", "claude", "old", "text", main);
-  assert.equal((await project.json("show", "old", main)).payload, "text");
-  assert.match((await project.run("doctor", main)).stdout, /roster.json is inside the git folder/);
-  renameSync(join(project.dir, ".bare/roster.json"), join(main.cwd, "roster.json"));
-  assert.equal((await project.json("claim", "claude", project.at("shop/feature"))).task_id, "old");
-  assert.doesNotMatch((await project.run("doctor", main)).stdout, /git folder|second bus/);
-});
+test(
+  "the release's roster in a git folder still works, and doctor says to move it",
+  needsRelease,
+  async (t) => {
+    const project = projectIn(t, LAYOUTS["a bare repository behind a .git file"].make);
+    const [main, release] = [project.at("shop/main"), releaseIn(project)];
+    await release.ok("init", "claude", main);
+    await release.ok("push", "claude", "old", "text", main);
+    assert.equal((await project.json("show", "old", main)).payload, "text");
+    assert.match((await project.run("doctor", main)).stdout, /roster.json is inside the git folder/);
+    renameSync(join(project.dir, ".bare/roster.json"), join(main.cwd, "roster.json"));
+    assert.equal((await project.json("claim", "claude", project.at("shop/feature"))).task_id, "old");
+    assert.doesNotMatch((await project.run("doctor", main)).stdout, /git folder|second bus/);
+  },
+);
 
-test("where the release made two buses, each folder keeps its own until one is moved", needsRelease, async (t) => {
-  const project = projectIn(t, LAYOUTS["a bare repository behind a .git file"].make);
-  const buses = [];
-  for (const place of ["shop", "shop/main"]) {
-    await releaseIn(project).ok("register", "ann", project.at(place));
-    buses.push((await releaseIn(project).json("whoami", project.at(place))).bus);
-  }
-  const seen = () => ["shop", "shop/main"].map((place) => project.seenFrom(place).bus);
-  assert.deepEqual(seen(), buses);
-  assert.ok((await project.run("doctor")).stdout.includes(`a second bus, ${buses[1]}`));
-  renameSync(dirname(buses[0]), join(project.root, "unused"));
-  assert.deepEqual(seen(), [buses[1], buses[1]]);
-});
+test(
+  "where the release made two buses, each folder keeps its own until one is moved",
+  needsRelease,
+  async (t) => {
+    const project = projectIn(t, LAYOUTS["a bare repository behind a .git file"].make);
+    const buses = [];
+    for (const place of ["shop", "shop/main"]) {
+      await releaseIn(project).ok("register", "ann", project.at(place));
+      buses.push((await releaseIn(project).json("whoami", project.at(place))).bus);
+    }
+    const seen = () => ["shop", "shop/main"].map((place) => project.seenFrom(place).bus);
+    assert.deepEqual(seen(), buses);
+    assert.ok((await project.run("doctor")).stdout.includes(`a second bus, ${buses[1]}`));
+    renameSync(dirname(buses[0]), join(project.root, "unused"));
+    assert.deepEqual(seen(), [buses[1], buses[1]]);
+  },
+);
 
 test("another program's roster.json is passed over, and a slip in iab's is not", async (t) => {
   const project = projectIn(t, "git init -q shop");
   const [above, own] = [join(project.root, "roster.json"), project.seenFrom("shop")];
-  for (const text of ['["Ann", "Bob"]', '[{"shirt": 9}]', '{"name": "Tigers", "players": [{"name": "Ann"}]}']) {
+  for (
+    const text of ['["Ann", "Bob"]', '[{"shirt": 9}]', '{"name": "Tigers", "players": [{"name": "Ann"}]}']
+  ) {
     writeFileSync(above, text);
     assert.deepEqual(project.seenFrom("shop"), own, text);
   }
-  for (const text of ["{}", "[]", "{", '{"agnets": []}', '[{"name": "ann"}]', '{"name": "a", "launch": {}}']) {
+  for (
+    const text of ["{}", "[]", "{", '{"agnets": []}', '[{"name": "ann"}]', '{"name": "a", "launch": {}}']
+  ) {
     writeFileSync(above, text);
     assert.equal(project.seenFrom("shop").roster, above, text);
   }
@@ -133,10 +153,4 @@ test("another program's roster.json is passed over, and a slip in iab's is not",
     }
   }
   assert.equal(readFileSync(above, "utf8"), '{"players": []}');
-});
-
-test("a bus that the release named after an unrelated roster.json is still found", needsRelease, async (t) => {
-  const project = projectIn(t, `git init -q shop; echo '{"players": []}' > roster.json`);
-  await releaseIn(project).ok("register", "ann");
-  assert.deepEqual((await project.json("presence")).map((row) => row.agent), ["ann"]);
 });

@@ -26,7 +26,10 @@ for (
     const IAB_DB = await pooled(t, direct, settings) + parameters;
     const project = scratchProject(t, { agents: [{ name: "ann" }], env: { IAB_DB } });
     const watch = project.start("watch", "ann");
-    await eventually("ann listens", async () => (await project.json("presence")).some((row) => row.listening));
+    await eventually(
+      "ann listens",
+      async () => (await project.json("presence")).some((row) => row.listening),
+    );
     await project.ok("push", "ann", "t1", "ping");
     assert.equal(JSON.parse((await watch.done).stdout).task_count, 1);
     await project.ok("claim", "ann");
@@ -108,7 +111,7 @@ for (const [way, tasks] of [["keep", ["old"]], ["start", []]]) {
     await releaseIn(project).ok("push", "ann", "old", "text");
     const { code, stdout } = await project.run("register", "ann");
     assert.deepEqual([code, await schemasWithTables(direct)], [1, ["public"]]);
-    await query(RegExp(`To ${way}.*:\\n(.*)`).exec(stdout)[1], direct);
+    await query(RegExp(`To ${way}.*?: (.*?;)( To |\\n)`).exec(stdout)[1], direct);
     await project.ok("register", "ann");
     assert.deepEqual((await project.json("tasks")).map((task) => task.task_id), tasks);
     if (way === "keep") assert.deepEqual(await schemasWithTables(direct), ["iab"]);

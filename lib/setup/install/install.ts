@@ -3,7 +3,7 @@ import { BusError, hasCode, messageOf } from "../../base/errors.ts";
 import { nameProblem, normalName } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { quoted } from "../../base/words.ts";
-import type { LocalClient, Place, Scope } from "../../clients/client.ts";
+import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/client.ts";
 import { installShim, type Shim, shimIn } from "../../launch/shim.ts";
 import { type Environment, foldersUpFrom, kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
@@ -118,14 +118,24 @@ async function takeOut(
   if (onlyHooks) return;
   if (await unregister(target)) tell(`${verb} the MCP server from ${client.serverFile[scope]}`);
   const folder = skillsFolder(client, scope, target);
-  for (const other of allClients(target)) {
-    const stays = other.serverFile[scope] && !leaving.some(({ id }) => id === other.id);
-    if (!stays || skillsFolder(other, scope, target) !== folder) continue;
-    // One whose settings cannot be read may be using the skills too.
-    if (await readRegistration(other, scope).then(({ entry }) => entry, () => true)) return;
-  }
   if (leaving.find((other) => skillsFolder(other, scope, target) === folder) !== client) return;
-  if (removeSkills(folder, dryRun).changed.length > 0) tell(`${verb} the skills from ${folder}`);
+  const removed = removeSkills(folder, await skillFoldersInUse(target, leaving), dryRun);
+  if (removed.length > 0) tell(`${verb} the skills from ${folder}`);
+}
+
+/** The skill folders, of either scope, of the clients that keep the MCP server. */
+async function skillFoldersInUse(target: Target, leaving: LocalClient[]): Promise<string[]> {
+  const folders = [];
+  for (const client of allClients(target)) {
+    const emptied = leaving.some(({ id }) => id === client.id) && client.serverFile[target.scope];
+    for (const scope of SCOPES) {
+      if (!client.serverFile[scope] || client.serverFile[scope] === emptied) continue;
+      // One whose settings cannot be read may be using the skills too.
+      const hasServer = await readRegistration(client, scope).then(({ entry }) => !!entry, () => true);
+      if (hasServer) folders.push(skillsFolder(client, scope, target));
+    }
+  }
+  return folders;
 }
 
 function keptNote({ foreign }: SkillChanges): string | undefined {

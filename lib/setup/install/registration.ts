@@ -6,6 +6,7 @@ import { MINUTE } from "../../base/time.ts";
 import type { LocalClient, Place, Scope, ServerEntry } from "../../clients/client.ts";
 import { CALL_LIMIT_SECONDS, SERVER_NAME } from "../../clients/common.ts";
 import type { Shim } from "../../launch/shim.ts";
+import { isLink, kindAt, linkTarget } from "../../project/folders.ts";
 import { ConfigFile } from "../config/config-file.ts";
 import { programOf } from "../local-clients.ts";
 
@@ -91,8 +92,9 @@ async function merge(
 /** Runs the client's own command. False if there is none or it failed, and iab then edits the file itself. */
 async function runClient(target: Target, file: ConfigFile, args: string[] | undefined): Promise<boolean> {
   const program = programOf(target.client, target);
-  if (!program || !args) return false;
-  mkdirSync(dirname(file.path), { recursive: true, mode: 0o700 });
+  // A client may put a file in the place of a link that leads nowhere yet.
+  if (!program || !args || (isLink(file.path) && !kindAt(file.path))) return false;
+  mkdirSync(linkTarget(dirname(file.path)), { recursive: true, mode: 0o700 });
   const { x } = await import("../../project/tinyexec.vendor.ts");
   const nodeOptions = { env: target.env, cwd: target.dir, stdio: "ignore" } as const;
   try {

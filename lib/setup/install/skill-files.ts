@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { LocalClient, Place, Scope } from "../../clients/client.ts";
-import { homeFolder, kindAt, writePrivateFile } from "../../project/folders.ts";
+import { homeFolder, kindAt, linkTarget, writePrivateFile } from "../../project/folders.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
 
 const OWN_MARK = "<!-- iab install replaces this file. Delete this line to keep your edits. -->";
@@ -29,20 +29,20 @@ export function writeSkills(folder: string, iab: string, dryRun: boolean): Skill
   return changes;
 }
 
-export function removeSkills(folder: string, dryRun: boolean): SkillChanges {
-  const present = skillsIn(folder).filter(({ text }) => text !== undefined);
-  const own = present.filter(({ isForeign }) => !isForeign);
+/** Leaves each skill that one of the folders `inUse` reaches too, whether as the same folder or through a link. */
+export function removeSkills(folder: string, inUse: string[], dryRun: boolean): string[] {
+  const kept = new Set(inUse.flatMap((other) => skillsIn(other).map(({ path }) => path)));
+  const own = skillsIn(folder).filter(({ path, text, isForeign }) => text && !isForeign && !kept.has(path));
   for (const { path } of dryRun ? [] : own) {
     rmSync(path);
     if (readdirSync(dirname(path)).length === 0) rmdirSync(dirname(path));
   }
-  const names = (skills: typeof present) => skills.map(({ name }) => name);
-  return { changed: names(own), foreign: names(present.filter(({ isForeign }) => isForeign)) };
+  return own.map(({ name }) => name);
 }
 
 function skillsIn(folder: string) {
   return Object.keys(SKILLS).map((name) => {
-    const path = join(folder, name, "SKILL.md");
+    const path = linkTarget(join(folder, name, "SKILL.md"));
     const text = kindAt(path) === "file" ? readFileSync(path, "utf8") : undefined;
     return { name, path, text, isForeign: text !== undefined && !text.includes(OWN_MARK) };
   });

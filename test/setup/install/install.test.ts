@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, readlinkSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { parse } from "smol-toml";
 import { test } from "../../support/scratch.ts";
 import { filesUnder, projectWith, read, write } from "../support.ts";
@@ -92,3 +92,39 @@ test("a file that cannot be parsed is refused before its client runs, and the ot
   assert.match(read(project.home, "args"), /^mcp add-json --scope user iab \{/);
   assert.ok(json(project.home, ".claude.json").mcpServers.iab, "the file is edited when the command fails");
 });
+
+test("links into dotfiles that do not exist yet stay links", async (t) => {
+  const project = projectWith(t, { codex: 'rm "$HOME/.codex/config.toml"' });
+  const links = {
+    ".codex/config.toml": "../dots/codex/config.toml",
+    ".gemini": "dots/gemini",
+    ".agents": "dots/a",
+  };
+  mkdirSync(join(project.home, ".codex"));
+  for (const [link, target] of Object.entries(links)) symlinkSync(target, join(project.home, link));
+  await project.ok("install", "codex", "gemini");
+  for (const [link, target] of Object.entries(links)) {
+    assert.equal(readlinkSync(join(project.home, link)), target);
+  }
+  assert.ok(parse(read(project.home, "dots/codex/config.toml")).mcp_servers.iab);
+  assert.ok(json(project.home, "dots/gemini/settings.json").mcpServers.iab);
+  assert.ok(read(project.home, "dots/a/skills/worker-loop/SKILL.md"));
+});
+
+for (const linked of ["skills", "skills/worker-loop", "skills/worker-loop/SKILL.md"]) {
+  test(`--remove keeps what another client reaches through a link at ${linked}`, async (t) => {
+    const project = projectWith(t);
+    const link = join(project.home, ".claude", linked);
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(project.home, ".agents", linked), link);
+    const hasSkill = (folder) => existsSync(join(project.home, folder, "skills/worker-loop/SKILL.md"));
+    for (const [leaving, folderInUse] of [["codex", ".claude"], ["claude", ".agents"]]) {
+      await project.ok("install", "claude", "codex");
+      await project.ok("install", leaving, "--remove");
+      assert.ok(hasSkill(folderInUse), leaving);
+    }
+    await project.ok("install", "--remove");
+    assert.deepEqual([hasSkill(".agents"), hasSkill(".claude")], [false, false]);
+    assert.ok(readlinkSync(link));
+  });
+}
