@@ -1,12 +1,23 @@
 // A copy of iab that stays where it is. The running one may be in npx's cache, which is emptied at will.
-import { readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { readFileSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import { hasCode } from "../base/errors.ts";
 import { shellWord, windowsWord } from "../base/shell.ts";
+import { MINUTE } from "../base/time.ts";
 import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
-import { runtimeArguments } from "../runtime/capability.ts";
+import { isDeno, runtimeArguments } from "../runtime/capability.ts";
+import { finderScript, isInVersionedFolder, runFunction } from "../runtime/finder.ts";
 import { buildAt, isNewer, keptCopyIn, OWN_BUILD, shimCopyIn } from "./upgrade/builds.ts";
 import { requireShimCopyIsFree, UpgradeWaits } from "./upgrade/obstacles.ts";
+
+const ON_WINDOWS = process.platform === "win32";
+const FINDER = "iab-find-runtime";
+
+const STARTED_ON = process.execPath;
+
+/** This process's own runtime, until an upgrade removes it. */
+let runtime = { path: STARTED_ON, isDeno: !!process.versions.deno };
 
 export interface Shim {
   /** The folder to put on PATH. */
@@ -15,38 +26,50 @@ export interface Shim {
   path: string;
   /** The same as an agent types it in its shell. */
   typed: string;
-  /** The capable runtime and the stable script, for starting iab with no shell in between. */
-  argv: string[];
+  /** A capable runtime and the stable script, for starting iab with no shell in between. Do not keep it. */
+  readonly argv: string[];
 }
 
 /** Where the shim is or would be. Writes nothing. */
 export function shimIn(dataDir: string): Shim {
   const dir = join(dataDir, "bin");
-  const path = join(dir, "iab");
-  // Source that runs unbundled cannot be copied alone.
-  const script = runningScript().endsWith(".ts") ? runningScript() : shimCopyIn(dataDir);
-  const argv = commandFor(script);
-  if (process.platform !== "win32") return { dir, path, typed: shellWord(path), argv };
-  // With no ending, cmd and PowerShell find iab.cmd, and Git Bash the sh script. A run has the folder on PATH.
-  return { dir, path: `${path}.cmd`, typed: windowsWord(path) ?? "iab", argv };
+  const path = join(dir, ON_WINDOWS ? "iab.cmd" : "iab");
+  return {
+    dir,
+    path,
+    typed: ON_WINDOWS ? typedOnWindows(dir) : shellWord(path),
+    get argv() {
+      followRuntime(dir);
+      const [program, ...args] = commandFor(stableScript(dataDir));
+      return [needsRuntimeCopy(dir) ? runtimeCopyIn(dir) : program!, ...args];
+    },
+  };
+}
+
+/**
+ * Without the ending, PowerShell would take the sh script beside it and open that as a document. A plain `iab`
+ * is looked up by its endings first, and a run has the folder on PATH.
+ */
+export function typedOnWindows(dir: string): string {
+  return windowsWord(`${dir}/iab.cmd`) ?? "iab";
 }
 
 /** Throws `upgrade_waits`, and writes nothing, while runs of an older iab use the copy that is there. */
 export function installShim(dataDir: string): Shim {
   const shim = shimIn(dataDir);
   replaceCopy(dataDir);
-  const onWindows = process.platform === "win32";
-  const words = shim.argv.map((word) => shellWord(onWindows ? word.replaceAll("\\", "/") : word));
-  writePrivateFile(join(shim.dir, "iab"), `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, 0o700);
-  if (onWindows) writePrivateFile(shim.path, batchFile(shim), 0o700);
+  if (needsRuntimeCopy(shim.dir)) copyRuntime(shim.dir);
+  writeScripts(shim);
   return shim;
 }
 
 /**
  * Replaces a copy that cannot open this build's buses, as soon as no run uses it. Clients and hooks start that
- * copy, and an older iab may have put it back.
+ * copy, and an older iab may have put it back. Also points the shim at the new runtime after an upgrade of that.
  */
 export function refreshShim(dataDir: string): void {
+  const shim = shimIn(dataDir);
+  if (!ON_WINDOWS && shim.argv[0] !== STARTED_ON) writeScripts(shim);
   if ((buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD).format >= OWN_BUILD.format) return;
   try {
     replaceCopy(dataDir);
@@ -56,7 +79,7 @@ export function refreshShim(dataDir: string): void {
 }
 
 function replaceCopy(dataDir: string): void {
-  const script = shimIn(dataDir).argv.at(-1)!;
+  const script = stableScript(dataDir);
   if (realPath(script) === runningScript()) return;
   const present = buildAt(script);
   if (present && isNewer(present, OWN_BUILD)) return;
@@ -70,27 +93,62 @@ function replaceCopy(dataDir: string): void {
   writePrivateFile(script, readFileSync(runningScript()));
 }
 
+function writeScripts({ dir, path, argv }: Shim): void {
+  if (ON_WINDOWS) {
+    const words = argv.map((word) => shellWord(word.replaceAll("\\", "/")));
+    writePrivateFile(join(dir, "iab"), `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, 0o700);
+    return writePrivateFile(path, batchFile(dir, argv), 0o700);
+  }
+  const [program, script, finder] = [argv[0]!, argv.at(-1)!, join(dir, FINDER)];
+  writePrivateFile(finder, finderScript(program, script, process.env), 0o700);
+  const lines = [
+    "#!/bin/sh",
+    `[ -x ${shellWord(program)} ] && exec ${argv.map(shellWord).join(" ")} "$@"`,
+    runFunction(script),
+    `found=$(${shellWord(finder)}) && run "$found" "$@"`,
+  ];
+  writePrivateFile(path, `${lines.join("\n")}\n`, 0o700);
+}
+
+/** A supervisor outlives an upgrade of its runtime, and must go on starting keepers. */
+function followRuntime(dir: string): void {
+  if (ON_WINDOWS || kindAt(runtime.path)) return;
+  const found = spawnSync(join(dir, FINDER), { encoding: "utf8", timeout: MINUTE }).stdout?.slice(0, -1);
+  if (found) runtime = { path: found, isDeno: isDeno(found) };
+}
+
 /** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */
-function batchFile({ dir, argv }: Shim): string {
-  const isAscii = (text: string) => /^[ -~]*$/.test(text);
-  const literal = (text: string) => text.replaceAll("%", "%%");
-  const spell = (word: string): string => {
-    if (isAscii(word)) return `"${literal(word)}"`;
-    // The accents are usually in the user's name, and so in the path of the file's own folder too.
-    const nearby = relative(dir, word);
-    if (isAscii(nearby)) return `"%~dp0${literal(nearby)}"`;
-    return word === process.execPath ? spell(runtimeCopyIn(dir)) : `"${literal(word)}"`;
-  };
+function batchFile(dir: string, argv: string[]): string {
+  const spell = (word: string) => `"${inAscii(word, dir) ?? word.replaceAll("%", "%%")}"`;
   const start = `${argv.map(spell).join(" ")} %*`;
   return ["@echo off", "setlocal DisableDelayedExpansion", start, "exit /b %errorlevel%", ""].join("\r\n");
 }
 
-/** One for each version, since Windows cannot replace a program that is running. */
+/** A path as a batch file in `dir` can spell it. Accents are usually in the user's name, and so in `dir` too. */
+function inAscii(path: string, dir: string): string | undefined {
+  const literal = (text: string) => /^[ -~]*$/.test(text) ? text.replaceAll("%", "%%") : undefined;
+  const nearby = literal(relative(dir, path));
+  return literal(path) ?? (nearby && `%~dp0${nearby}`);
+}
+
+/** On Windows, clients and the task start the runtime with no script in between that could look for another. */
+function needsRuntimeCopy(dir: string): boolean {
+  return ON_WINDOWS && (isInVersionedFolder(STARTED_ON) || !inAscii(STARTED_ON, dir));
+}
+
 function runtimeCopyIn(dir: string): string {
-  const { deno, node } = process.versions;
-  const copy = join(dir, "runtimes", deno ? `deno-${deno}.exe` : `node-${node}.exe`);
-  if (!kindAt(copy)) writePrivateFile(copy, readFileSync(process.execPath), 0o700);
-  return copy;
+  return join(dir, "runtimes", runtime.isDeno ? "deno.exe" : "node.exe");
+}
+
+function copyRuntime(dir: string): void {
+  const copy = runtimeCopyIn(dir);
+  if (statSync(copy, { throwIfNoEntry: false })?.size === statSync(STARTED_ON).size) return;
+  try {
+    writePrivateFile(copy, readFileSync(STARTED_ON), 0o700);
+  } catch (error) {
+    // Windows cannot replace a program that is running, and that one is capable too.
+    if (!kindAt(copy)) throw error;
+  }
 }
 
 /** The command that starts this very script on this runtime. */
@@ -100,7 +158,12 @@ export function ownCommand(): string[] {
 
 /** The command that starts a built file on this runtime. */
 export function commandFor(script: string): string[] {
-  return [process.execPath, ...runtimeArguments(!!process.versions.deno, script)];
+  return [runtime.path, ...runtimeArguments(runtime.isDeno, script)];
+}
+
+/** Source that runs unbundled cannot be copied alone. */
+function stableScript(dataDir: string): string {
+  return runningScript().endsWith(".ts") ? runningScript() : shimCopyIn(dataDir);
 }
 
 function runningScript(): string {

@@ -10,7 +10,7 @@ export function calledAs(): string {
   const shim = join(folder, "iab");
   const hasShim = script === shim || kindAt(shim) === "file";
   if (hasShim && env.PATH?.split(delimiter).includes(folder)) return "iab";
-  if (hasShim && script !== shim) return pathWord(shim);
+  if (hasShim && script !== shim) return pathWord(process.platform === "win32" ? `${shim}.cmd` : shim);
   // npm's shims on Windows start the script where it is installed.
   if (process.platform === "win32" && /node_modules/.test(folder)) return "iab";
   const nearby = relative(process.cwd(), script);

@@ -19,9 +19,13 @@ export function unfitness(
   return `${runtime} has SQLite ${versions.sqlite}, which can corrupt a shared file`;
 }
 
+export function isDeno(runtime: string): boolean {
+  return /deno[^\\/]*$/i.test(runtime);
+}
+
 /** The arguments that make `runtime` run the built script, untouched by the config of the folder it is in. */
-export function runtimeArguments(isDeno: boolean, script: string): string[] {
-  if (!isDeno) return [script];
+export function runtimeArguments(onDeno: boolean, script: string): string[] {
+  if (!onDeno) return [script];
   const isolation = script.endsWith(".ts") ? [] : ["--no-config", "--no-lock", "--no-npm", "--ext=js"];
   return ["run", "-A", "--quiet", ...isolation, script];
 }

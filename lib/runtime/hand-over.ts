@@ -1,13 +1,13 @@
 // Runs on a runtime that cannot run iab, so it uses nothing that Node 18 lacks.
 import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { PINNED_DENO } from "../base/version.embed.ts";
 import { dataFolder, firstSet, kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { calledAs, commandIndex } from "./called-as.ts";
-import { ALSO_UNFIT, HANDED_OVER, runtimeArguments } from "./capability.ts";
+import { ALSO_UNFIT, HANDED_OVER, isDeno, runtimeArguments } from "./capability.ts";
 import { relay } from "./relay.ts";
 
 const DENO = process.platform === "win32" ? "deno.exe" : "deno";
@@ -104,7 +104,7 @@ async function fetchDeno(target: string, unfitness: string): Promise<string> {
 
 /** Undefined if `runtime` does not start or is unfit too. */
 async function runOn(runtime: string, script: string): Promise<number | undefined> {
-  const args = [...runtimeArguments(/deno/i.test(basename(runtime)), script), ...process.argv.slice(2)];
+  const args = [...runtimeArguments(isDeno(runtime), script), ...process.argv.slice(2)];
   const env = { ...process.env, [HANDED_OVER]: `${process.pid} ${calledAs()}`, DENO_NO_UPDATE_CHECK: "1" };
   try {
     const exitCode = await relay(spawn(runtime, args, { stdio: "inherit", env, windowsHide: true }));

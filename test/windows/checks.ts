@@ -1,10 +1,10 @@
 // Runs on a Windows runtime: see run.ts.
 import assert from "node:assert/strict";
-import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { windowsWord } from "../../lib/base/shell.ts";
+import { typedOnWindows } from "../../lib/launch/shim.ts";
 import { systemProgram } from "../../lib/project/programs.ts";
-import { onRuntime, scratchProject, startProcess } from "../support/product.ts";
+import { BUILT, onRuntime, scratchProject, startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 
 const noListing = { skip: !!process.env.IAB_TEST_WINE && "wine 8 has neither PowerShell nor taskkill /T" };
@@ -80,7 +80,7 @@ for (const [where, folder] of [["beside the data", "José Lima"], ["under other 
       runtime,
     });
     assert.match(reply, /exit 0/);
-    const typed = windowsWord(join(project.env.IAB_HOME, "bin", "iab"));
+    const typed = typedOnWindows(join(project.env.IAB_HOME, "bin"));
     assert.match((await inCmd(t, project, `${typed} tasks --json`)).stdout, /"t2"/);
     assert.equal((await inCmd(t, project, `${typed} no-such-command`)).code, 2);
   });
@@ -94,3 +94,37 @@ for (const [kind, options] of [["exe", {}], ["cmd", noListing]]) {
     await eventually("both are gone", () => !project.pids().some(isAlive));
   });
 }
+
+test("the launcher and an MCP entry outlast the folder of their runtime's version", async (t) => {
+  const project = windowsProject(t);
+  const folder = join(project.home, "v1.0.0");
+  const runtime = join(folder, process.versions.deno ? "deno.exe" : "node.exe");
+  mkdirSync(folder);
+  copyFileSync(process.execPath, runtime);
+  await project.ok("install", "cursor", { runtime });
+  rmSync(folder, { recursive: true, maxRetries: 20 });
+  const typed = typedOnWindows(join(project.env.IAB_HOME, "bin"));
+  assert.equal((await inCmd(t, project, `${typed} --version`)).code, 0);
+  const { command, args } =
+    JSON.parse(readFileSync(join(project.home, ".cursor/mcp.json"), "utf8")).mcpServers.iab;
+  const input = '{"jsonrpc":"2.0","id":1,"method":"ping"}\n';
+  const { stdout } = await startProcess(t, [command, ...args], { env: project.env, input }).done;
+  assert.deepEqual(JSON.parse(stdout).result, {});
+});
+
+test("a waiting hook ends with its parent", async (t) => {
+  const project = windowsProject(t);
+  await project.ok("register", "win");
+  const [program, ...args] = [...onRuntime(BUILT), "hook", "--agent", "win", "--wait"];
+  // Detached, it is outside the job object that would end it anyway.
+  const { exe } = project.writeAgent(`import { spawn } from "node:child_process";
+    import { writeFileSync } from "node:fs";
+    const hook = spawn(${JSON.stringify(program)}, ${
+    JSON.stringify(args)
+  }, { detached: true, stdio: "ignore" });
+    writeFileSync("pids", String(hook.pid));`);
+  const parent = startProcess(t, exe, { cwd: project.dir, env: project.env });
+  await eventually("it listens", async () => (await project.json("presence"))[0].listening);
+  parent.child.kill();
+  await eventually("it is gone", () => !project.pids().some(isAlive));
+});

@@ -103,11 +103,20 @@ async function asOnlyWaiter<Result>(
     }
   };
   writePrivateFile(file, id);
-  const timer = setInterval(() => (isNewest() && process.ppid === parent) || replaced.abort(), SECOND);
+  const timer = setInterval(() => (isNewest() && isParent(parent)) || replaced.abort(), SECOND);
   try {
     return await wait(AbortSignal.any([stop, replaced.signal]));
   } finally {
     clearInterval(timer);
     if (isNewest()) rmSync(file, { force: true });
+  }
+}
+
+/** On Windows a process's `ppid` stays as it is when the parent ends. */
+function isParent(pid: number): boolean {
+  try {
+    return process.platform === "win32" ? process.kill(pid, 0) : process.ppid === pid;
+  } catch (error) {
+    return systemCode(error) === "EPERM";
   }
 }

@@ -4,6 +4,7 @@ import { BusError, messageOf } from "../../base/errors.ts";
 import { aborted } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import type { WordedDecision } from "../../reply/replies.ts";
+import { isDeno } from "../../runtime/capability.ts";
 import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
 import { withSmallHeap } from "../keeper/small-heap.ts";
@@ -25,7 +26,9 @@ export function startKeeper(
   interrupt: AbortSignal,
 ): KeeperHandle {
   refreshShim(session.project.dataDir);
-  const [runtime, ...args] = withSmallHeap(shim.argv);
+  const { argv } = shim;
+  // The flags are spelt for this process's runtime, and Deno may have taken a lost Node's place, or the reverse.
+  const [runtime, ...args] = isDeno(argv[0]!) === !!process.versions.deno ? withSmallHeap(argv) : argv;
   const child = spawn(runtime!, [...args, "keeper"], {
     // Started from inside a run, it must not be taken for a part of that run.
     env: { ...session.surroundings.env, IAB_RUN: "", [STARTER_FORMAT]: String(OWN_BUILD.format) },

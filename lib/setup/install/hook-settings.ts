@@ -1,4 +1,5 @@
 // iab's end-of-turn hook in a client's settings.
+import { windowsWord } from "../../base/shell.ts";
 import type { Shim } from "../../launch/shim.ts";
 import { type JsonPath, valueAt } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";
@@ -10,9 +11,7 @@ const OWN_COMMAND = /\biab(\.\w+)?['"]? hook --agent /;
 export async function addHook({ client, scope, dryRun }: Target, shim: Shim, agent: string) {
   const { file: paths, event, waits, settings } = client.hook!;
   const file = await ConfigFile.open(paths[scope]);
-  const call = `${shim.typed} hook --agent ${agent}`;
-  // A waiting hook ends with its parent, which has to be the client and not a shell in between.
-  const command = waits ? `${process.platform === "win32" ? "" : "exec "}${call} --wait` : call;
+  const command = hookCommand(shim, agent, !!waits, process.platform === "win32");
   const hook = { type: "command", command, ...settings };
   const own = findOwnHook(file, event);
   if (own) {
@@ -20,6 +19,16 @@ export async function addHook({ client, scope, dryRun }: Target, shim: Shim, age
   } else await file.set(["hooks", event, file.list(["hooks", event])?.length ?? 0], { hooks: [hook] });
   if (!dryRun) file.save();
   return file.isChanged;
+}
+
+/** A waiting hook ends with its parent, so as little as possible stands between it and the client. */
+export function hookCommand(shim: Shim, agent: string, waits: boolean, onWindows: boolean): string {
+  const hook = `hook --agent ${agent}`;
+  if (!waits) return `${shim.typed} ${hook}`;
+  if (!onWindows) return `exec ${shim.typed} ${hook} --wait`;
+  const words = shim.argv.map(windowsWord);
+  // PowerShell would turn the exit code that wakes the client into 1. Git Bash reads this as a plain `exit`.
+  return `${words.every(Boolean) ? words.join(" ") : shim.typed} ${hook} --wait; exit $LASTEXITCODE`;
 }
 
 export async function removeHook({ client, scope, dryRun }: Target) {

@@ -1,9 +1,12 @@
 import { join } from "node:path";
-import { homeFolder } from "../../project/folders.ts";
+import { homeFolder, realPath } from "../../project/folders.ts";
 import { type Manager, xmlText } from "./manager.ts";
 
 const domain = () => `gui/${process.getuid?.()}`;
 
+const PROTECTED = ["Desktop", "Documents", "Downloads", "Library/Mobile Documents", "Library/CloudStorage"];
+
+// Without ProcessType, launchd would throttle the agents' builds and tests too.
 export const launchd: Manager = {
   noun: "launchd agent",
   program: "launchctl",
@@ -21,6 +24,7 @@ ${argv.map((word) => `    <string>${xmlText(word)}</string>`).join("\n")}
   <key>RunAtLoad</key><true/>
   <key>KeepAlive</key><true/>
   <key>AbandonProcessGroup</key><true/>
+  <key>ProcessType</key><string>Interactive</string>
   <key>StandardErrorPath</key><string>${xmlText(log)}</string>
 </dict>
 </plist>
@@ -34,4 +38,12 @@ ${argv.map((word) => `    <string>${xmlText(word)}</string>`).join("\n")}
   query: (name) => ({ args: ["print", `${domain()}/${name}`] }),
   stop: (name) => [{ args: ["bootout", `${domain()}/${name}`] }],
   caveat: () => Promise.resolve("it runs only while you are logged in at this Mac and it is awake"),
+  folderCaveat(folder, env) {
+    const home = realPath(homeFolder(env));
+    const guarded = [...PROTECTED.map((name) => join(home, name)), "/Volumes"]
+      .find((root) => `${folder}/`.startsWith(`${root}/`));
+    return guarded &&
+      `macOS may deny a launchd agent access to ${guarded}. If its log says "operation not permitted", move ` +
+        "the project, or allow that access under Privacy & Security in System Settings.";
+  },
 };

@@ -41,6 +41,8 @@ export interface Manager {
   reload?: Step;
   /** What may still keep it from running unattended. */
   caveat(env: Environment): Promise<string | undefined>;
+  /** What may keep it from working in this folder. */
+  folderCaveat?(folder: string, env: Environment): string | undefined;
 }
 
 const ANSWER_WITHIN_MS = 120_000;

@@ -59,7 +59,15 @@ export function plan(
 ) {
   const dataDir = dataFolder(env);
   const shim = shimIn(dataDir);
-  const argv = [...shim.argv, "service", "run", target.folder, "--", ...words];
+  // The shim outlasts an upgrade of the runtime. As a batch file, it would have cmd read the arguments again.
+  const argv = [
+    ...target.manager === taskScheduler ? shim.argv : [shim.path],
+    "service",
+    "run",
+    target.folder,
+    "--",
+    ...words,
+  ];
   const broken = argv.find((word) => /\p{Cc}/u.test(word));
   if (broken !== undefined) {
     throw new BusError(

@@ -9,6 +9,7 @@ const settingsSchema = v.object({
   subject: v.string(),
   /** Without its password. */
   bus: v.string(),
+  /** What the manager starts: the shim, or on Windows the runtime itself. */
   runtime: v.string(),
   /** How suggested commands begin. */
   program: v.string(),

@@ -1,10 +1,11 @@
 // What a service runs. It is checked before installing, since nobody would see it fail afterwards.
+import { dirname } from "node:path";
 import { Session } from "../../connect/session.ts";
 import type { Surroundings } from "../../project/project.ts";
 import type { ServiceCommand, Target } from "./plan.ts";
 
 export async function supervisorCommand(
-  { subject }: Target,
+  { subject, manager }: Target,
   surroundings: Surroundings,
   { host, print, warn }: { host?: string; print: boolean; warn(message: string): void },
 ): Promise<ServiceCommand> {
@@ -18,6 +19,8 @@ export async function supervisorCommand(
     const { entries, problems } = session.roster!;
     for (const { message } of problems) warn(message);
     if (!entries.some((entry) => entry.launch)) warn(`no agent in ${subject} has a launch block yet.`);
+    const caveat = manager.folderCaveat?.(dirname(subject), surroundings.env);
+    if (caveat) warn(caveat);
     if (!print) await session.bus.call("openRuns", {});
   } finally {
     await session.close();

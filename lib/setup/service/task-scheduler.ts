@@ -5,6 +5,8 @@ import type { Environment } from "../../project/folders.ts";
 import { variable } from "../../project/programs.ts";
 import { type Manager, xmlText } from "./manager.ts";
 
+const CONSOLE_HOST = "%SystemRoot%\\System32\\conhost.exe";
+
 export const taskScheduler: Manager = {
   noun: "scheduled task",
   program: "schtasks",
@@ -12,7 +14,8 @@ export const taskScheduler: Manager = {
   definition({ description, argv }, env) {
     for (const word of argv) refuseVariables(word, env);
     // A trigger or a principal that is not the user's own would need elevation.
-    const user = xmlText([env.USERDOMAIN, env.USERNAME ?? userInfo().username].filter(Boolean).join("\\"));
+    const user = xmlText(accountName(env));
+    const [command, ...args] = hasWindow(env) ? argv : [CONSOLE_HOST, "--headless", ...argv];
     // RestartOnFailure covers only a start that fails, and a logon trigger repeats only after the next logon.
     // So a time trigger fires every minute, and is ignored while the task runs.
     return `<?xml version="1.0" encoding="UTF-16"?>
@@ -42,8 +45,8 @@ export const taskScheduler: Manager = {
   </Settings>
   <Actions Context="Author">
     <Exec>
-      <Command>%SystemRoot%\\System32\\conhost.exe</Command>
-      <Arguments>${xmlText(["--headless", ...argv].map(commandLineWord).join(" "))}</Arguments>
+      <Command>${xmlText(commandLineWord(command!))}</Command>
+      <Arguments>${xmlText(args.map(commandLineWord).join(" "))}</Arguments>
     </Exec>
   </Actions>
 </Task>
@@ -57,8 +60,25 @@ export const taskScheduler: Manager = {
   ],
   query: (name) => ({ args: ["/Query", "/TN", name] }),
   stop: (name) => [{ args: ["/End", "/TN", name], mayFail: true }, { args: ["/Delete", "/TN", name, "/F"] }],
-  caveat: () => Promise.resolve("it runs only while you are logged on and the machine is awake"),
+  caveat(env) {
+    const hiding = hasWindow(env)
+      ? ""
+      : ". It runs under conhost --headless, which security software may report " +
+        "or block; to run it in a window instead, repeat this with IAB_SERVICE_WINDOW=1";
+    return Promise.resolve(`it runs only while you are logged on and the machine is awake${hiding}`);
+  },
 };
+
+function hasWindow(env: Environment): boolean {
+  return variable(env, "IAB_SERVICE_WINDOW") === "1";
+}
+
+/** Over SSH, a local account's USERDOMAIN is WORKGROUP, which Task Scheduler cannot resolve. */
+function accountName(env: Environment): string {
+  const domain = variable(env, "USERDOMAIN");
+  const authority = domain?.toUpperCase() === "WORKGROUP" ? variable(env, "COMPUTERNAME") : domain;
+  return [authority, variable(env, "USERNAME") ?? userInfo().username].filter(Boolean).join("\\");
+}
 
 /** As Windows programs split their command line: backslashes are special only before a quote. */
 function commandLineWord(word: string): string {

@@ -13,10 +13,11 @@ const install = (project, platform, ...more) =>
   project.ok("service", "install", "--platform", platform, ...more);
 const plistOf = (reply) => parsedByPython(fact(reply, "file"), "plistlib.loads(data)");
 
-function assertSupervises(argv, project, reply) {
-  const script = join(project.env.IAB_HOME, "bin", "iab.mjs");
+function assertSupervises(argv, project, reply, started = "iab") {
+  const script = join(project.env.IAB_HOME, "bin", started);
   assert.ok(existsSync(script));
-  assert.equal(argv[0], fact(reply, "runtime"));
+  // systemd starts a program with an awkward path through sh.
+  assert.equal(argv[0] === "/bin/sh" ? argv[4] : argv[0], fact(reply, "runtime"));
   assert.deepEqual(argv.slice(-8), [
     ...[script, "service", "run", dirname(fact(reply, "settings"))],
     ...["--", "supervise", "--roster", project.roster],
@@ -87,9 +88,31 @@ test(
       word.replace(/^"|"$/g, "").replaceAll('\\"', '"')
     );
     assert.equal(flag, "--headless");
-    assertSupervises(argv, project, reply);
+    assertSupervises(argv, project, reply, "iab.mjs");
   },
 );
+
+test("the task names a local account by its computer, and can do without conhost", async (t) => {
+  const project = serviceProject(t, "shop two");
+  const task = (env) => install(project, "windows", "--print", { env: { COMPUTERNAME: "PC", ...env } });
+  assert.match(await task({ USERDOMAIN: "WORKGROUP" }), /<UserId>PC\\a&amp;b</);
+  assert.match(await task({ USERDOMAIN: "CORP" }), /<UserId>CORP\\a&amp;b</);
+  const visible = await task({ IAB_SERVICE_WINDOW: "1" });
+  assert.ok(visible.includes(`<Command>${process.execPath}</Command>`));
+  assert.doesNotMatch(visible, /conhost|headless/);
+  assert.match(
+    (await project.run("service", "install", "--platform", "windows")).stderr,
+    /IAB_SERVICE_WINDOW=1/,
+  );
+});
+
+test("a project in a folder that macOS protects gets a warning", async (t) => {
+  const project = serviceProject(t, "home/Documents");
+  const warnings = async (platform, env) =>
+    (await project.run("service", "install", "--print", "--platform", platform, { env })).stderr;
+  assert.match(await warnings("macos"), /may deny .*Documents/);
+  assert.doesNotMatch(await warnings("linux") + await warnings("macos", { HOME: project.dir }), /may deny/);
+});
 
 test(
   "the plist's command does a task with the pinned bus and PATH, and ends on removal",
@@ -101,8 +124,8 @@ test(
     const plist = plistOf(reply);
     assertSupervises(plist.ProgramArguments, project, reply);
     assert.deepEqual(
-      [plist.Label, plist.RunAtLoad, plist.KeepAlive, plist.StandardErrorPath],
-      [basename(fact(reply, "file"), ".plist"), true, true, fact(reply, "log")],
+      [plist.Label, plist.RunAtLoad, plist.KeepAlive, plist.ProcessType, plist.StandardErrorPath],
+      [basename(fact(reply, "file"), ".plist"), true, true, "Interactive", fact(reply, "log")],
     );
     const status = () => project.run("service", "status", "--platform", "macos");
     assert.match((await status()).stdout, /^STOPPED/);
