@@ -29,7 +29,8 @@ export async function readRoster(path: string): Promise<Roster> {
       cause: `${path}:1:1: a roster is {"agents": [{"name": "claude"}, ...]} or that list alone`,
     });
   }
-  const roster: Roster = { path, entries: [], problems: [] };
+  const plans = isObject(document) ? document.plans ?? undefined : undefined;
+  const roster: Roster = { path, entries: [], problems: [], ...plans !== undefined && { plans } };
   const names = list.map(nameOf);
   for (const [index, given] of list.entries()) {
     const name = names[index];

@@ -15,17 +15,17 @@ export const BACKSLASH_PROBLEM = {
 const SINGLE_BACKSLASH = `${BACKSLASH_PROBLEM.cause}; ${BACKSLASH_PROBLEM.fix}`;
 
 /** Runs `loosen` before `schema`. A JSON Schema made with `typeMode: "output"` shows `schema` alone. */
-function loosely<Schema extends v.GenericSchema>(loosen: (given: unknown) => unknown, schema: Schema) {
+export function loosely<Schema extends v.GenericSchema>(loosen: (given: unknown) => unknown, schema: Schema) {
   return v.pipe(v.unknown(), v.transform(loosen), schema as v.GenericSchema<unknown, v.InferOutput<Schema>>);
 }
 
-function described<Schema extends v.GenericSchema>(description: string, schema: Schema) {
+export function described<Schema extends v.GenericSchema>(description: string, schema: Schema) {
   return v.pipe(schema, v.description(description));
 }
 
 const fromText = (convert: (text: string) => unknown) => (given: unknown) =>
   typeof given === "string" ? convert(given.trim()) ?? given : given;
-const toNumber = fromText((text) =>
+export const toNumber = fromText((text) =>
   /^\$?\d+(\.\d+)?$/.test(text) ? Number(text.replace("$", "")) : undefined
 );
 const toText = (given: unknown) =>
@@ -37,8 +37,8 @@ const filled = v.pipe(text, v.check((value) => /\S/.test(value), "is empty; fill
 const pathLike = v.pipe(text, v.check((value) => !MANGLED_PATH.test(value), SINGLE_BACKSLASH));
 const folder = v.pipe(filled, v.check((value) => !/[\b\f\n\r\t]/.test(value), SINGLE_BACKSLASH));
 const textList = loosely(toList, v.array(text, "must be a list of texts"));
-const duration = (schema: typeof leaseSeconds) => loosely(fromText(parseDuration), schema);
-const oneOf = <const Options extends readonly string[]>(options: Options) =>
+export const duration = (schema: typeof leaseSeconds) => loosely(fromText(parseDuration), schema);
+export const oneOf = <const Options extends readonly string[]>(options: Options) =>
   loosely(fromText(normalName), v.picklist(options, `must be one of ${options.join(", ")}`));
 
 const command = loosely(
@@ -118,6 +118,9 @@ export const launchSchema = v.object({
 export const entrySchema = v.looseObject({
   name: described("harness or harness@workspace.", agentName),
   specialties: v.optional(described("What it is good at, for whoever routes work.", textList)),
+  provider: v.optional(
+    described("Whose model it runs. A plan prefers a reviewer with another.", v.unknown()),
+  ),
   notes: v.optional(described("Anything else that a router should know.", v.unknown())),
   client_hints: v.optional(described("Parts of the MCP client's name that identify this agent.", textList)),
   budget_cap_usd: v.optional(

@@ -7,6 +7,8 @@ import type { Launch, RosterEntry } from "./roster-schema.ts";
 export interface Roster {
   path: string;
   entries: RosterEntry[];
+  /** The defaults for plans, as they were written. Only plans read them. */
+  plans?: unknown;
   /** The entries that could not be read. Each message names the file, the place and the fix. */
   problems: RosterProblem[];
 }

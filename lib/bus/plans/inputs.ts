@@ -47,7 +47,9 @@ export const stepResult = v.object({
   text: v.optional(text(MAX_TEXT_BYTES)),
   /** The command that failed. */
   command: v.optional(v.string()),
-  /** The task's work after the step. A work step that reports none has left its tree unsaved. */
+  /** A work step's tree holds no edit that is not in a commit. */
+  saved: yes,
+  /** The task's work after the step, if that has changed. */
   work: v.optional(v.object({ commit: commitId, base: commitId })),
   /** The agent changed something, or said that the task is finished. */
   wrote: yes,

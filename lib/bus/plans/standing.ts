@@ -53,7 +53,7 @@ export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: Step
   const { task, standing: before } = await planTaskOf(tx, step.task_seq);
   const kind = step.kind as StepKind;
   const { files, ...kept } = result;
-  const isUnsaved = kind === "work" && !result.work;
+  const isUnsaved = kind === "work" && !result.saved;
   await tx.run(
     "UPDATE steps SET ended_at = ?, result = ?, holds_tree = ?, waits_for = NULL WHERE seq = ?",
     ...[tx.now, JSON.stringify(kept), Number(isUnsaved), step.seq],

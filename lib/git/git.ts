@@ -1,0 +1,72 @@
+// Starting the user's git, so that no hook, setting or variable of theirs changes what a call does.
+import { execFile } from "node:child_process";
+import { BusError, ProblemError } from "../base/errors.ts";
+import type { Environment } from "../project/folders.ts";
+import { findProgram } from "../project/programs.ts";
+
+/** `merge-tree --write-tree` came with this version. */
+const OLDEST = [2, 38] as const;
+
+/** Each of these would point git at another repository than the one that it is in. */
+const LOCATING_VARIABLE =
+  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES)|\w+_PATHSPECS)$/i;
+
+const SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.sparseCheckout=false",
+  "core.splitIndex=false",
+  "core.untrackedCache=false",
+  "core.ignoreStat=false",
+  "core.safecrlf=false",
+  "core.quotePath=false",
+  "core.longpaths=true",
+  "submodule.recurse=false",
+  "i18n.commitEncoding=UTF-8",
+  // The bus records a commit durably, so git has to as well.
+  "core.fsync=committed",
+].flatMap((setting) => ["-c", setting]);
+
+export interface GitCall {
+  cwd: string;
+  env: Environment;
+  input?: string | Buffer;
+  /** The exit codes, besides 0, that are an answer and not a failure. */
+  answers?: number[];
+}
+
+export function withoutGitLocation(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATING_VARIABLE.test(name)));
+}
+
+/** The path of a git that is new enough. */
+export async function findGit(env: Environment, cwd: string): Promise<string> {
+  const fix = `Install git ${OLDEST.join(".")} or later. Only plans need it.`;
+  const program = findProgram("git", env, cwd);
+  if (!program) throw new ProblemError("invalid", { cause: "git was not found on PATH", fix });
+  const version = String((await runGit(program, ["version"], { cwd, env })).output).trim();
+  const [major = 0, minor = 0] = (/(\d+)\.(\d+)/.exec(version) ?? []).slice(1).map(Number);
+  if (major > OLDEST[0] || (major === OLDEST[0] && minor >= OLDEST[1])) return program;
+  throw new ProblemError("invalid", { cause: `${program} is too old (${version})`, fix });
+}
+
+export function runGit(program: string, args: string[], { cwd, env, input, answers = [] }: GitCall) {
+  return new Promise<{ code: number; output: Buffer }>((resolve, reject) => {
+    const options = {
+      ...{ cwd, encoding: "buffer", maxBuffer: Infinity, windowsHide: true } as const,
+      env: { ...env, GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" },
+    };
+    const child = execFile(program, [...SETTINGS, ...args], options, (error, output, complaint) => {
+      const code = Number(error ? error.code ?? NaN : 0);
+      if (!error || answers.includes(code)) return resolve({ code, output });
+      const cause = String(complaint).trim().slice(-1000).replace(/\.$/, "") || error.signal || error.code;
+      reject(new BusError("conflict", `git ${args.find((word) => !word.startsWith("-"))} failed: ${cause}.`));
+    });
+    child.stdin?.on("error", () => {}).end(input);
+  });
+}
+
+/** The items of output that was asked for with `-z`. */
+export function splitAtNul(output: string): string[] {
+  return output.split("\0").slice(0, -1);
+}

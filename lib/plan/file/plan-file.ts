@@ -1,0 +1,113 @@
+// Reading a plan's file. What depends on the roster and the repository is checked in `../resolve.ts`.
+import { closest, listSome, quoted } from "../../base/words.ts";
+import { MAX_PLAN_TASKS } from "../../bus/plans/inputs.ts";
+import { readTextFile } from "../../project/text.ts";
+import { type Locate, planError, readSettings, type Settings } from "../settings.ts";
+import { readFrontMatter } from "./front-matter.ts";
+import { readSections, type Section } from "./sections.ts";
+import { listedNames, readTaskKeys, type TaskKeys } from "./task-keys.ts";
+
+const MAX_PLAN_BYTES = 1024 * 1024;
+const NOTHING = /^(none|nothing|n\/a|[-–—])$/i;
+
+export interface WrittenTask {
+  id: string;
+  title: string;
+  text: string;
+  /** Such as `plan.md:12`. */
+  place: string;
+  after: string[];
+  /** The task's keys as they were written. */
+  keys: TaskKeys;
+}
+
+export interface WrittenPlan {
+  /** For messages. */
+  path: string;
+  settings: Settings;
+  locate: Locate;
+  /** The text outside the tasks. */
+  shared: string;
+  tasks: WrittenTask[];
+}
+
+export function readPlanFile(path: string, program: string, warn: (message: string) => void): WrittenPlan {
+  const lines = readTextFile(path, MAX_PLAN_BYTES).split(/\r\n?|\n/);
+  const { keys, locate, length } = readFrontMatter(lines, path);
+  const settings = readSettings(keys, locate, warn);
+  const { sections, shared } = readSections(lines, length, path);
+  if (sections.length === 0) {
+    throw planError(
+      `${path}:1`,
+      "it has no task",
+      `Begin each with a heading such as "## Task api: Add GET /orders". For a single job, use: ${program} do TEXT`,
+    );
+  }
+  if (sections.length > MAX_PLAN_TASKS) {
+    const place = `${path}:${sections[MAX_PLAN_TASKS]!.line}`;
+    throw planError(place, `a plan has at most ${MAX_PLAN_TASKS} tasks`, "split it.");
+  }
+  const ids = indexIds(sections, path);
+  const tasks = sections.map((section, at): WrittenTask => {
+    const { keys, text } = readTaskKeys(section, path);
+    const after = keys.after
+      ? readAfter(keys.after.value, ids, `${path}:${keys.after.line}`)
+      : sections.slice(Math.max(at - 1, 0), at).map(({ id }) => id);
+    return { id: section.id, title: section.title, text, place: `${path}:${section.line}`, after, keys };
+  });
+  refuseCycles(tasks, path);
+  return { path, settings, locate, shared, tasks };
+}
+
+/** By the id in lower case: ids that differ only in case would be one ref on Windows and macOS. */
+function indexIds(sections: Section[], path: string): Map<string, string> {
+  const ids = new Map<string, string>();
+  for (const { id, line } of sections) {
+    if (ids.has(id.toLowerCase())) {
+      const first = sections.find((other) => other.id.toLowerCase() === id.toLowerCase())!;
+      throw planError(
+        `${path}:${line}`,
+        `the id ${quoted(id)} is already used on line ${first.line}`,
+        "rename one.",
+      );
+    }
+    ids.set(id.toLowerCase(), id);
+  }
+  return ids;
+}
+
+function readAfter(value: string, ids: Map<string, string>, place: string): string[] {
+  const names = listedNames(value.replace(/\btasks?\s+(?=[^\s,])/gi, ""));
+  const found = names.flatMap((name) => {
+    const id = ids.get(name.toLowerCase());
+    if (id !== undefined || NOTHING.test(name)) return id ?? [];
+    const [from = -1, to = -1] = name.split(/[-–]/).map((end) => [...ids.keys()].indexOf(end));
+    if (/^\d+[-–]\d+$/.test(name) && from >= 0 && to >= from) return [...ids.values()].slice(from, to + 1);
+    const [meant] = closest(name, ids.values(), name.length > 3 ? 2 : 0);
+    const fix = meant ? `write "${meant}".` : `name some of ${listSome([...ids.values()])}, or write "none".`;
+    throw planError(place, `there is no task ${quoted(name)}`, fix);
+  });
+  return [...new Set(found)];
+}
+
+function refuseCycles(tasks: WrittenTask[], path: string): void {
+  const byId = new Map(tasks.map((task) => [task.id, task]));
+  const clear = new Set<string>();
+  const trail: string[] = [];
+  const visit = (id: string): void => {
+    if (clear.has(id)) return;
+    if (trail.includes(id)) {
+      const cycle = trail.slice(trail.indexOf(id));
+      const { line } = cycle.map((member) => byId.get(member)!.keys.after).find(Boolean)!;
+      throw planError(
+        `${path}:${line}`,
+        `these tasks wait for each other in a cycle: ${[...cycle, id].join(" after ")}`,
+        'A task with no "after" follows the one before it; give one of them "after: none".',
+      );
+    }
+    trail.push(id);
+    byId.get(id)!.after.forEach(visit);
+    clear.add(trail.pop()!);
+  };
+  tasks.forEach(({ id }) => visit(id));
+}

@@ -1,0 +1,1 @@
+export { FAILSAFE_SCHEMA, loadAll, YAMLException } from "js-yaml";

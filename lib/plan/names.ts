@@ -1,0 +1,30 @@
+// A plan's and its tasks' names as refs and folders. An id may be valid on the bus and not as either.
+import { createHash } from "node:crypto";
+
+const MAX_NAME_LENGTH = 60;
+
+export function hashOfText(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+/** The nearest name for a plan that a file's name or a sentence gives. */
+export function nameFrom(text: string): string {
+  const joined = text.normalize().replace(/[^\p{L}\p{M}\p{Nd}_-]+/gu, "-").replace(/^[^\p{L}\p{Nd}]+/u, "");
+  return [...joined].slice(0, MAX_NAME_LENGTH).join("").replace(/-+$/, "") || "plan";
+}
+
+export function isPlanName(name: string): boolean {
+  return name.length <= MAX_NAME_LENGTH && /^[\p{L}\p{Nd}][\p{L}\p{M}\p{Nd}._-]*$/u.test(name) &&
+    !/\.\.|\.$|\.lock$/.test(name);
+}
+
+/** One part of a path, which means the same on every file system. */
+export function pathPart(name: string): string {
+  const isPlain = /^[a-z0-9][a-z0-9_-]{0,59}$/.test(name) && !/^(con|prn|aux|nul|com\d|lpt\d)$/.test(name);
+  return isPlain ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 40)}+${hashOfText(name).slice(0, 10)}`;
+}
+
+/** Keeps a task's unmerged work. It is not below the branch, since `iab/p` and `iab/p/api` cannot both be refs. */
+export function workRef(plan: string, task: string): string {
+  return `refs/iab/${pathPart(plan)}/${pathPart(task)}`;
+}

@@ -1,0 +1,74 @@
+// The merge step. The commit that is about to land is put on the bus before the branch moves, so after a crash
+// the next merge can tell by looking at the branch whether it did.
+import { SECOND, sleep } from "../../base/time.ts";
+import type { StepResult } from "../../bus/plans/inputs.ts";
+import type { Standing } from "../../bus/plans/next-step.ts";
+import { branchOf } from "../../bus/plans/rows.ts";
+import type { Branch } from "../../git/repository.ts";
+import { branchOfStep, type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
+import { passKey, testWork, withTip } from "./verify.ts";
+
+const CHECKOUT_POLL = SECOND;
+
+export async function merge(step: Step): Promise<StepResult> {
+  const { repository, briefing, recipe } = step;
+  let { work, passed, landing } = briefing.standing as Standing & { work: Work };
+  let tested: Partial<StepResult> = {};
+  const landed = (merged: string): StepResult => ({ ...tested, outcome: "merged", merged });
+  const announce = async (news: Parameters<Step["reportMerge"]>[0]) => {
+    if (!(await step.reportMerge(news)).may_land) throw new StepEnded({ outcome: "interrupted" });
+  };
+  for (;;) {
+    const { tip, checkedOut } = await branchOfStep(step);
+    if (landing && await repository.contains(tip, landing)) return landed(landing);
+    if (checkedOut) {
+      // Moving a branch under its checkout would make the next commit there undo the merge.
+      await announce({ checked_out: checkedOut });
+      while (!step.stopping.aborted && (await branchOfStep(step)).checkedOut) {
+        await sleep(CHECKOUT_POLL, step.stopping);
+      }
+    }
+    if (step.stopping.aborted) {
+      await announce({});
+      return { outcome: "interrupted" };
+    }
+    if (checkedOut || landing) await announce({});
+    if (checkedOut) continue;
+
+    const merged = await withTip(step, work, tip);
+    const hasPassed = passed === passKey(step, work.commit) &&
+      (merged === work || await repository.treeOf(merged.commit) === await repository.treeOf(work.commit));
+    if (!hasPassed) {
+      const result = await testWork(step, merged, await repository.changes(tip, merged.commit));
+      if (result.outcome !== "passed") return result;
+      tested = result;
+    }
+    work = hasPassed ? merged : tested.work!;
+    passed = passKey(step, work.commit);
+
+    landing = await repository.commit(work.commit, [tip], commitMessage(step));
+    await announce({ landing });
+    const isUnchanged = (now: Branch) => now.tip === tip && !now.checkedOut;
+    if (!isUnchanged(await branchOfStep(step))) continue;
+    try {
+      await repository.moveRef(`refs/heads/${branchOf(recipe.name)}`, landing, tip);
+      return landed(landing);
+    } catch (error) {
+      if (isUnchanged(await branchOfStep(step))) throw error;
+    }
+  }
+}
+
+function commitMessage(step: Step): string {
+  const { title, task_id, history, standing } = step.briefing;
+  const message = history.findLast(({ outcome }) => outcome === "finished")?.text?.trim();
+  const trailers = [
+    ["Task", task_id],
+    ...standing.authors.map((author) => ["Author", author]),
+    ...standing.approved_by ? [["Reviewer", standing.approved_by]] : [],
+    ...verifyCommands(step).map((command) => ["Verify", command.trim().replace(/\s*\n\s*/g, " && ")]),
+  ];
+  const footer = trailers.map(([key, value]) => `Iab-${key}: ${value}`).join("\n");
+  // A line of the author's must not pass for one of these trailers.
+  return `${[title, message?.replace(/^(?=iab-\w+:)/gim, "> "), footer].filter(Boolean).join("\n\n")}\n`;
+}

@@ -1,0 +1,86 @@
+// A work tree with the plan's `copy`, `setup` and `verify`.
+import { cpSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { Checkout } from "../../git/checkout.ts";
+import type { Repository } from "../../git/repository.ts";
+import { WorkTree } from "../../git/work-tree.ts";
+import type { PlanFolder, Recipe } from "../folder.ts";
+import { recordOutputs, spellOut } from "./generated.ts";
+
+export interface CommandFailure {
+  command: string;
+  /** The end of what it printed, and how it ended. */
+  text: string;
+}
+
+/** Runs a shell command. It throws if the step is stopped. */
+export type Shell = (command: string, cwd: string) => Promise<CommandFailure | undefined>;
+
+/** What the steps of one plan share on its machine. */
+export interface PlanSite {
+  folder: PlanFolder;
+  recipe: Recipe;
+  repository: Repository;
+}
+
+export class StepTree {
+  readonly files: WorkTree;
+  /** Where agents and commands run. */
+  readonly cwd: string;
+  readonly #site: PlanSite;
+  readonly #shell: Shell;
+
+  constructor(site: PlanSite, name: string, shell: Shell) {
+    this.files = new WorkTree(site.repository, join(site.folder.trees, name), site.recipe.top);
+    this.cwd = join(this.files.dir, site.recipe.prefix);
+    this.#site = site;
+    this.#shell = shell;
+  }
+
+  /** On a tree that has just been checked out. */
+  async setUp(): Promise<CommandFailure | undefined> {
+    const { recipe, repository } = this.#site;
+    mkdirSync(this.cwd, { recursive: true });
+    const checkout = new Checkout(recipe, repository.program, repository.env);
+    for (const path of recipe.copy.length > 0 ? await checkout.untrackedMatching(recipe.copy) : []) {
+      cpSync(join(recipe.top, path), join(this.files.dir, path), {
+        recursive: true,
+        force: false,
+        dereference: true,
+      });
+    }
+    return recipe.setup ? await this.#shell(recipe.setup, this.cwd) : undefined;
+  }
+
+  /** Stops at the first command that fails. */
+  async verify(commands: string[]): Promise<CommandFailure | undefined> {
+    for (const command of commands) {
+      const failure = await this.#shell(command, this.cwd);
+      if (failure) return failure;
+    }
+  }
+
+  /** Sets the commit up and verifies it, as it is. */
+  async test(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
+    await this.files.checkOut(commit);
+    const failure = await this.setUp();
+    if (this.#site.recipe.setup) await this.files.restoreTracked();
+    return failure ?? await this.verify(commands);
+  }
+
+  /** The plan's own commands on a commit of its branch. A failure counts only if it happens twice. */
+  async testTip(tip: string): Promise<CommandFailure | undefined> {
+    const commands = [this.#site.recipe.verify].filter(Boolean);
+    const failure = await this.test(tip, commands) && await this.test(tip, commands);
+    await this.learnOutputs();
+    return failure;
+  }
+
+  /** Only where no agent has worked, so that every new file is a command's. */
+  async learnOutputs(): Promise<void> {
+    recordOutputs(
+      this.#site.folder,
+      spellOut(this.files.dir, await this.files.untracked({ ignoredToo: false })),
+    );
+  }
+}
