@@ -1,13 +1,14 @@
 // A copy of iab that stays where it is. The running one may be in npx's cache, which is emptied at will.
 import { spawnSync } from "node:child_process";
-import { readFileSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { hasCode } from "../base/errors.ts";
 import { shellWord, windowsWord } from "../base/shell.ts";
 import { MINUTE } from "../base/time.ts";
 import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
 import { isDeno, runtimeArguments } from "../runtime/capability.ts";
-import { finderScript, isInVersionedFolder, runFunction } from "../runtime/finder.ts";
+import { finderScript, runFunction } from "../runtime/finder.ts";
+import { batchFile, copyRuntime, needsRuntimeCopy, runtimeCopyIn } from "../runtime/windows-launcher.ts";
 import { buildAt, isNewer, keptCopyIn, OWN_BUILD, shimCopyIn } from "./upgrade/builds.ts";
 import { requireShimCopyIsFree, UpgradeWaits } from "./upgrade/obstacles.ts";
 
@@ -26,7 +27,7 @@ export interface Shim {
   path: string;
   /** The same as an agent types it in its shell. */
   typed: string;
-  /** A capable runtime and the stable script, for starting iab with no shell in between. Do not keep it. */
+  /** A capable runtime and the stable script, for starting iab with no shell in between. It can change. */
   readonly argv: string[];
 }
 
@@ -54,11 +55,11 @@ export function typedOnWindows(dir: string): string {
   return windowsWord(`${dir}/iab.cmd`) ?? "iab";
 }
 
-/** Throws `upgrade_waits`, and writes nothing, while runs of an older iab use the copy that is there. */
+/** Throws `upgrade_waits`, and leaves the shim as it is, while runs of an older iab use the copy that is there. */
 export function installShim(dataDir: string): Shim {
   const shim = shimIn(dataDir);
-  replaceCopy(dataDir);
   if (needsRuntimeCopy(shim.dir)) copyRuntime(shim.dir);
+  replaceCopy(dataDir);
   writeScripts(shim);
   return shim;
 }
@@ -115,40 +116,6 @@ function followRuntime(dir: string): void {
   if (ON_WINDOWS || kindAt(runtime.path)) return;
   const found = spawnSync(join(dir, FINDER), { encoding: "utf8", timeout: MINUTE }).stdout?.slice(0, -1);
   if (found) runtime = { path: found, isDeno: isDeno(found) };
-}
-
-/** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */
-function batchFile(dir: string, argv: string[]): string {
-  const spell = (word: string) => `"${inAscii(word, dir) ?? word.replaceAll("%", "%%")}"`;
-  const start = `${argv.map(spell).join(" ")} %*`;
-  return ["@echo off", "setlocal DisableDelayedExpansion", start, "exit /b %errorlevel%", ""].join("\r\n");
-}
-
-/** A path as a batch file in `dir` can spell it. Accents are usually in the user's name, and so in `dir` too. */
-function inAscii(path: string, dir: string): string | undefined {
-  const literal = (text: string) => /^[ -~]*$/.test(text) ? text.replaceAll("%", "%%") : undefined;
-  const nearby = literal(relative(dir, path));
-  return literal(path) ?? (nearby && `%~dp0${nearby}`);
-}
-
-/** On Windows, clients and the task start the runtime with no script in between that could look for another. */
-function needsRuntimeCopy(dir: string): boolean {
-  return ON_WINDOWS && (isInVersionedFolder(STARTED_ON) || !inAscii(STARTED_ON, dir));
-}
-
-function runtimeCopyIn(dir: string): string {
-  return join(dir, "runtimes", runtime.isDeno ? "deno.exe" : "node.exe");
-}
-
-function copyRuntime(dir: string): void {
-  const copy = runtimeCopyIn(dir);
-  if (statSync(copy, { throwIfNoEntry: false })?.size === statSync(STARTED_ON).size) return;
-  try {
-    writePrivateFile(copy, readFileSync(STARTED_ON), 0o700);
-  } catch (error) {
-    // Windows cannot replace a program that is running, and that one is capable too.
-    if (!kindAt(copy)) throw error;
-  }
 }
 
 /** The command that starts this very script on this runtime. */

@@ -37,25 +37,24 @@ export function finderScript(lost: string, script: string, env: Environment): st
     .flatMap((folder) => [join(folder, "node"), join(folder, "deno")])
     // Deno puts itself on its own PATH under the name node, where it would not get its flags.
     .filter((path) => kindAt(path) && isDeno(path) === isDeno(realPath(path)));
-  const candidates = [
-    '"$(command -v "${IAB_RUNTIME:-none}")"',
-    [...otherVersions, shellWord(basename(lost))].join("/"),
-    ...[...new Set(onPath)].map(shellWord),
-    '"$(command -v node)" "$(command -v deno)"',
-  ];
+  const sibling = [...otherVersions, shellWord(basename(lost))].join("/");
   return `#!/bin/sh
 ${runFunction(script)}
-unfit=
-for candidate in ${candidates.join(" \\\n  ")}
-do
+try() {
   # A relative path would lead into the working folder, which an agent writes.
-  case $candidate in /*) ;; *) continue ;; esac
-  (export ${HANDED_OVER}=probe; run "$candidate" --version) </dev/null >/dev/null 2>&1
+  case $1 in /*) ;; *) return ;; esac
+  (export ${HANDED_OVER}=probe; run "$1" --version) </dev/null >/dev/null 2>&1
   case $? in
-    0) printf '%s\\n' "$candidate"; exit ;;
-    ${ALSO_UNFIT}) unfit=\${unfit:-$candidate} ;;
+    0) printf '%s\\n' "$1"; exit ;;
+    ${ALSO_UNFIT}) unfit=\${unfit:-$1} ;;
   esac
-done
+}
+unfit=
+try "$(command -v "\${IAB_RUNTIME:-none}")"
+# In a shared folder, this pattern could match another user's program.
+for version in ${sibling}; do [ -O "$version" ] && try "$version"; done
+${[...new Set(onPath)].map((path) => `try ${shellWord(path)}\n`).join("")}try "$(command -v node)"
+try "$(command -v deno)"
 # An old Node can still hand over to Deno, or say what to install.
 [ -n "$unfit" ] && printf '%s\\n' "$unfit" && exit
 printf 'ERROR: %s is gone, and no other Node or Deno was found. Install one, or name it in IAB_RUNTIME.\\n' \\

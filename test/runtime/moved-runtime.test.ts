@@ -1,6 +1,15 @@
 // An upgrade by Homebrew or nvm: the new version gets a folder of its own, and the old folder is deleted.
 import assert from "node:assert/strict";
-import { copyFileSync, linkSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import {
+  chownSync,
+  copyFileSync,
+  linkSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { basename, delimiter, dirname, join } from "node:path";
 import { agent, eventually, QUICK, rig, test } from "../launch/rig.ts";
 import { fact, serviceProject } from "../setup/service/rig.ts";
@@ -21,7 +30,13 @@ function installRuntime(root, version, source = process.execPath) {
   try {
     linkSync(source, path);
   } catch {
+    // It is on another file system.
+  }
+  // iab takes another version only if it is the user's own.
+  if (statSync(path, { throwIfNoEntry: false })?.uid !== process.getuid()) {
+    rmSync(path, { force: true });
     copyFileSync(source, path);
+    chownSync(path, process.getuid(), process.getgid());
   }
   return { path, remove: () => rmSync(prefix, { recursive: true }) };
 }
@@ -37,6 +52,14 @@ test("the launcher, an MCP entry and a hook find the runtime's next version", as
   old.remove();
 
   write(join(project.dir, "node"), "#!/bin/sh\necho planted\n", 0o755);
+  if (process.getuid() === 0) {
+    const foreign = write(
+      join(project.root, "my versions/v0.0.1/bin", OWN),
+      "#!/bin/sh\necho planted\n",
+      0o755,
+    );
+    chownSync(foreign, 65534, 65534);
+  }
   const lost = await run([command, "--version"], "", { PATH: "." });
   assert.deepEqual([lost.code, lost.stdout], [1, ""]);
   assert.match(lost.stderr, /^ERROR: .*v1\.0\.0.* is gone.*IAB_RUNTIME\.\n$/);
