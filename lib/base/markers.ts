@@ -5,3 +5,12 @@ export function markerOn(line: string, name: string): string | undefined {
   const marker = new RegExp(`^\\s*(?:#{1,6}\\s*)?[*_\`]{0,3}${name}[*_\`]{0,3}:[*_\`]{0,3}`).exec(line);
   return marker ? line.slice(marker[0].length).trim() : undefined;
 }
+
+/** The reason that a result gives for failing. Only its first line that is not blank can say so. */
+export function failureIn(result: string): string | undefined {
+  return markerOn(firstLine(result), "ERROR");
+}
+
+export function firstLine(text: string): string {
+  return /^.*/.exec(text.trimStart())![0];
+}

@@ -21,7 +21,15 @@ export function listSome(items: readonly string[], most = 8): string {
 /** A user's value as it can stand in a one-line message. */
 export function quoted(value: unknown): string {
   const text = JSON.stringify(value) ?? String(value);
-  return text.length > 80 ? `${text.slice(0, 77)}...` : text;
+  return text.length > 80 ? `${beginningOf(text, 77)}...` : text;
+}
+
+/** At most `length` UTF-16 units of a text, cut between characters as a reader sees them. */
+export function beginningOf(text: string, length: number): string {
+  if (text.length <= length) return text;
+  // The two units after the cut tell whether a character goes on beyond it.
+  const split = new Intl.Segmenter().segment(text.slice(0, length + 2)).containing(length)!;
+  return split.index > 0 ? text.slice(0, split.index) : text.slice(0, length).toWellFormed();
 }
 
 function editDistance(from: string, to: string): number {

@@ -67,7 +67,7 @@ export type ReturnCause = { cause: "timeout" | "released" } | { cause: "run_ende
 /** Why a run was asked to stop. */
 export type StopCause =
   | { cause: "operator" }
-  | { cause: "cancelled"; task_id: string }
+  | { cause: "cancelled" | "requeued" | "settled"; task_id: string }
   | { cause: "asked"; reason: string };
 
 export type RunOutcome =

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
+import { PacedQueue } from "../base/paced-queue.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { UnknownAgent } from "./agents/addresses.ts";
@@ -8,7 +9,14 @@ import type { Caller } from "./caller.ts";
 import { applyDue } from "./due.ts";
 import { watchAccess, withAccess } from "./machines/access.ts";
 import { atMostOnce } from "./machines/requests.ts";
-import { type Guarded, type Mode, type Operation, WRITE_NEEDED } from "./operation.ts";
+import {
+  type Guarded,
+  type Mode,
+  type Operation,
+  type Scan,
+  type ScanStep,
+  WRITE_NEEDED,
+} from "./operation.ts";
 import { type CallName, definitionOf } from "./operations.ts";
 import { Refusal } from "./refusal.ts";
 import { UnknownTask } from "./tasks/rows.ts";
@@ -27,6 +35,7 @@ export class Dispatcher {
   readonly #store: Store;
   readonly #wording: Wording;
   readonly #watcher: Watcher;
+  readonly #scans = new PacedQueue();
   readonly #afterReplies = new Set<Promise<unknown>>();
 
   constructor(store: Store, wording: Wording) {
@@ -39,10 +48,13 @@ export class Dispatcher {
     const definition = definitionOf(name);
     const caller = { ...given, rosterOwner: `${given.machine ?? ""}:${given.projectDir ?? ""}` };
     const word = (output: unknown) => this.#wording.reply(name, output, caller.program);
-    if ("mode" in definition) return await this.#run(caller, definition, input, word);
-    // A wait is made of many calls, which one request key cannot stand for.
-    const waiter = { ...caller, request: undefined };
-    return word(await this.#wait(waiter, definition, validate(definition.input, input), signal));
+    if ("mode" in definition && definition.mode !== "scan") {
+      return await this.#run(caller, definition, input, word);
+    }
+    // A wait or a scan is made of many calls, which one request key cannot stand for.
+    const [unkeyed, valid] = [{ ...caller, request: undefined }, validate(definition.input, input)];
+    if ("mode" in definition) return word(await this.#scan(unkeyed, definition, valid, signal));
+    return word(await this.#wait(unkeyed, definition, valid, signal));
   }
 
   /** Waits must have ended, or been aborted and awaited, before this. */
@@ -63,6 +75,15 @@ export class Dispatcher {
     if (caller.machine === undefined) return run(signal);
     const check = () => this.#transact("read", (tx) => withAccess(tx, caller, wait, input, async () => {}));
     return watchAccess({ machine: caller.machine, watcher: this.#watcher, check, signal }, run);
+  }
+
+  #scan(caller: Caller, scan: Scan, input: unknown, signal?: AbortSignal): Promise<unknown> {
+    const read: ScanStep = (run) =>
+      this.#scans.run(() => {
+        if (signal?.aborted) throw new BusError("unavailable", "the search was interrupted.");
+        return this.#run(caller, { ...scan, mode: "read", run }, input, (output) => output);
+      });
+    return scan.run(read, input);
   }
 
   async #run<Schema extends v.GenericSchema, Output, Result>(

@@ -43,6 +43,8 @@ export interface EventData {
   notify: { message: number; author: string };
   broadcast: { broadcast_id: number; recipients: number };
   announce: { announcement: number };
+  /** How many are unread now. */
+  unread: { messages: number };
   wake:
     | { phase: "start"; run: string; host: string; signal: LaunchSignal }
     | { phase: "end"; run: string; outcome: RunOutcome; tally: RunTally }

@@ -45,6 +45,20 @@ export function operation<Schema extends GenericSchema, Result>(definition: Oper
   return definition;
 }
 
+/** A read that may be too long for one transaction. It takes many short ones, and ends with its caller. */
+export interface Scan<Schema extends GenericSchema = GenericSchema, Result = unknown>
+  extends Guarded<Schema> {
+  mode: "scan";
+  run(read: ScanStep, input: InferOutput<Schema>): Promise<Result>;
+}
+
+/** Runs one short read, when it is this scan's turn. */
+export type ScanStep = <T>(work: (tx: Tx, caller: Caller) => Promise<T>) => Promise<T>;
+
+export function scan<Schema extends GenericSchema, Result>(definition: Scan<Schema, Result>) {
+  return definition;
+}
+
 /** Thrown to the dispatcher, and never seen beyond it. */
 export const WRITE_NEEDED = new Error("this read has something to write");
 

@@ -7,7 +7,8 @@ import { budgets, resetBudget } from "./budgets/budgets.ts";
 import { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
 import { announce, channel } from "./messages/channel.ts";
 import { broadcast, notify, poll, replies } from "./messages/messages.ts";
-import type { Operation } from "./operation.ts";
+import { markUnread } from "./messages/unread.ts";
+import type { Operation, Scan } from "./operation.ts";
 import { answer, approve, cancelPlan, pausePlan } from "./plans/control.ts";
 import { checkPlan, pushPlan } from "./plans/push.ts";
 import { plans, planSteps, showPlan } from "./plans/report.ts";
@@ -33,7 +34,7 @@ export const operations = {
   ...{ whoami, register, heartbeat, touch, listen, stopListening, presence },
   ...{ push, claim, extend, release, publish, cancel, requeue },
   ...{ result, progress, show, state, events, signals },
-  ...{ notify, poll, broadcast, replies, announce, channel },
+  ...{ notify, poll, broadcast, replies, announce, channel, markUnread },
   ...{ budgets, resetBudget, pause, resume, stop },
   ...{ planLaunches, rehearseLaunches, beginRun, reportSupervisor },
   ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
@@ -56,8 +57,12 @@ export function isWait(name: string): boolean {
   return Object.hasOwn(waits, name);
 }
 
-export function definitionOf(name: string): Operation | Wait {
+export function isScan(name: string): boolean {
+  return Object.hasOwn(operations, name) && (definitionOf(name) as Operation | Scan).mode === "scan";
+}
+
+export function definitionOf(name: string): Operation | Scan | Wait {
   const table: Record<string, unknown> = isWait(name) ? waits : operations;
-  if (Object.hasOwn(table, name)) return table[name] as Operation | Wait;
+  if (Object.hasOwn(table, name)) return table[name] as Operation | Scan | Wait;
   throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
 }

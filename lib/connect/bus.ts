@@ -6,7 +6,7 @@ import type { ReplyOf } from "../reply/replies.ts";
 
 /** An open bus, local or remote. */
 export interface Connection {
-  /** `signal` ends a wait early; it then answers as it would at its timeout. */
+  /** `signal` ends a wait early, which then answers as it would at its timeout, and makes a scan fail. */
   call<Name extends CallName>(
     caller: Caller,
     name: Name,

@@ -2,7 +2,7 @@ import { Agent } from "node:https";
 import { BusError, hasCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
-import { type CallName, definitionOf, isWait, operations } from "../bus/operations.ts";
+import { type CallName, definitionOf, isScan, isWait, operations } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import type { HubLocation } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
@@ -51,7 +51,7 @@ export function connectToHub(
     if (!isWait(name)) {
       // JSON has no NaN or Infinity, and a text far over the limit is not worth sending.
       if (Object.hasOwn(operations, name)) validate(definitionOf(name).input, input);
-      return post(caller, name, input);
+      return post(caller, name, input, isScan(name) ? { signal } : undefined);
     }
     try {
       if (!signal?.aborted) return await post(caller, name, input, { signal });

@@ -52,6 +52,8 @@ function exchange({ url, path, certificate, headers, body, agent, signal, ...ask
     const fail = (error: unknown) => {
       tidyUp();
       reject(error);
+      // Otherwise Deno takes the connection for one that went stale, and sends the request again.
+      outgoing.reusedSocket = false;
       outgoing.destroy();
     };
     const abandon = () => fail(new Error("the call was interrupted"));

@@ -2,9 +2,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
-import { SECOND } from "../base/time.ts";
 import { callerClaims } from "../bus/caller.ts";
-import { type CallName, isWait } from "../bus/operations.ts";
+import { type CallName, isScan, isWait } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import type { Connection } from "../connect/bus.ts";
 import { requireKnown } from "../connect/versions.ts";
@@ -19,6 +18,7 @@ import {
   protocolMismatch,
 } from "../connect/wire.ts";
 import type { Store } from "../store/store.ts";
+import { type BodyLimits, readJson } from "./body.ts";
 import type { Gate } from "./gate.ts";
 
 const HEADERS = { "content-type": "application/json", [PROTOCOL_HEADER]: PROTOCOL, [CHECKS_HEADER]: "1" };
@@ -44,7 +44,7 @@ export interface Routing {
   connection: Connection;
   gate: Gate;
   certificate: string;
-  limits: { bodyBytes: number; bodyMs: number };
+  limits: BodyLimits;
   /** Hears of what is no caller's fault. */
   onFault(error: unknown): void;
 }
@@ -113,9 +113,10 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   if (isChecked) requireKnown(name, validate(checkedBody, body).needs);
   const { caller, input } = validate(callBody, body);
   const call = () => hub.connection.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
-  if (!isWait(name)) return call();
-  response.writeHead(200, HEADERS).write(" ");
-  const keepAlive = setInterval(() => response.write(" "), KEEP_ALIVE);
+  if (!isWait(name) && !isScan(name)) return call();
+  const showLife = () => (response.headersSent ? response : response.writeHead(200, HEADERS)).write(" ");
+  if (isWait(name)) showLife();
+  const keepAlive = setInterval(showLife, KEEP_ALIVE);
   return call().finally(() => clearInterval(keepAlive));
 }
 
@@ -131,28 +132,4 @@ function withoutDetails<T>(step: Promise<T>): Promise<T> {
     const message = "the hub cannot use its database. Check the database, and the hub's log.";
     throw new BusError(error.code, message, { cause: error });
   });
-}
-
-function readJson(request: IncomingMessage, { bodyBytes, bodyMs }: Routing["limits"]): Promise<unknown> {
-  // The parser hands over no more than the declared length, so checking that is enough.
-  if (!(Number(request.headers["content-length"]) <= bodyBytes)) {
-    throw new BusError("invalid", `a request needs a Content-Length, of at most ${bodyBytes} bytes.`);
-  }
-  let timer: ReturnType<typeof setTimeout>;
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    const incomplete = () =>
-      reject(
-        new BusError("unavailable", `the request did not arrive whole in ${bodyMs / SECOND} s. Repeat it.`),
-      );
-    timer = setTimeout(incomplete, bodyMs);
-    if (request.destroyed) return incomplete();
-    request.on("data", (chunk) => chunks.push(chunk)).on("error", incomplete).on("end", () => {
-      try {
-        resolve(JSON.parse(Buffer.concat(chunks.splice(0)).toString()));
-      } catch {
-        reject(new BusError("invalid", "the request's body is not JSON."));
-      }
-    });
-  }).finally(() => clearTimeout(timer));
 }

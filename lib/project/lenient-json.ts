@@ -19,18 +19,21 @@ export function parseLeniently(text: string, path: string, emptyFile?: string): 
     : repeatedKey(text);
   if (!fault) return value;
   throw new ProblemError("roster", {
-    cause: `${path}:${lineAndColumn(text, fault.offset)}: ${fault.cause}`,
+    cause: `${path}:${positionsIn(text)(fault.offset)}: ${fault.cause}`,
     fix: fault.fix,
   });
 }
 
-/** `line:column` of the value at `path`, or of the nearest thing around it that exists. */
-export function placeInJson(text: string, path: JsonPath): string {
+/** Returns what gives the `line:column` of the value at a path, or of the nearest thing around it that exists. */
+export function placesInJson(text: string): (path: JsonPath) => string {
   const root = parseTree(text, [], { allowTrailingComma: true })!;
-  for (let depth = path.length;; depth--) {
-    const node = findNodeAtLocation(root, path.slice(0, depth));
-    if (node) return lineAndColumn(text, node.offset);
-  }
+  const lineAndColumn = positionsIn(text);
+  return (path) => {
+    for (let depth = path.length;; depth--) {
+      const node = findNodeAtLocation(root, path.slice(0, depth));
+      if (node) return lineAndColumn(node.offset);
+    }
+  };
 }
 
 function repeatedKey(text: string): Fault | undefined {
@@ -70,7 +73,15 @@ function syntaxProblem(code: string, rest: string, emptyFile?: string): Problem 
   };
 }
 
-function lineAndColumn(text: string, offset: number): string {
-  const lines = text.slice(0, offset).split(/\r\n|\r|\n/);
-  return `${lines.length}:${lines.at(-1)!.length + 1}`;
+function positionsIn(text: string): (offset: number) => string {
+  const lineStarts = [0, ...Array.from(text.matchAll(/\r\n|\r|\n/g), (end) => end.index + end[0].length)];
+  return (offset) => {
+    let [line, beyond] = [0, lineStarts.length];
+    while (beyond - line > 1) {
+      const middle = (line + beyond) >> 1;
+      if (lineStarts[middle]! <= offset) line = middle;
+      else beyond = middle;
+    }
+    return `${line + 1}:${offset - lineStarts[line]! + 1}`;
+  };
 }

@@ -1,11 +1,12 @@
 import * as v from "valibot";
 import { BusError, describeProblem, messageOf, type Problem, ProblemError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
+import { JsonShape, MAX_DEPTH } from "../base/nesting.ts";
 import { closest, quoted } from "../base/words.ts";
-import { isCommentKey, isObject, type JsonPath } from "./json.ts";
 import { parseJsonFile } from "./json-file.ts";
-import type { Roster } from "./roster.ts";
+import { isCommentKey, isObject, type JsonPath } from "./json.ts";
 import { entrySchema, launchSchema, type RosterEntry } from "./roster-schema.ts";
+import type { Roster } from "./roster.ts";
 import { readTextFile } from "./text.ts";
 
 const MAX_ROSTER_BYTES = 1024 * 1024;
@@ -22,6 +23,12 @@ export async function readRoster(path: string): Promise<Roster> {
   } catch (error) {
     throw new BusError("roster", `roster: ${messageOf(error)}`);
   }
+  if (new JsonShape().add(text).deepest > MAX_DEPTH) {
+    throw new ProblemError("roster", {
+      cause: `${path} is nested over ${MAX_DEPTH} levels deep`,
+      fix: "flatten it.",
+    });
+  }
   const document = await parseJsonFile(text, path, '{"agents": []}');
   const list = isObject(document) ? document.agents : document;
   if (!Array.isArray(list)) {
@@ -31,13 +38,16 @@ export async function readRoster(path: string): Promise<Roster> {
   }
   const plans = isObject(document) ? document.plans ?? undefined : undefined;
   const roster: Roster = { path, entries: [], problems: [], ...plans !== undefined && { plans } };
-  const names = list.map(nameOf);
+  const firstWithName = new Map<string, number>();
+  let placeOf: ((path: JsonPath) => string) | undefined;
   for (const [index, given] of list.entries()) {
-    const name = names[index];
-    const checked = name !== undefined && names.indexOf(name) < index
+    const name = nameOf(given);
+    if (name !== undefined && !firstWithName.has(name)) firstWithName.set(name, index);
+    const first = name === undefined ? index : firstWithName.get(name)!;
+    const checked = first < index
       ? {
         path: ["name"],
-        cause: `${quoted(name)} is already the name of entry ${names.indexOf(name) + 1}`,
+        cause: `${quoted(name)} is already the name of entry ${first + 1}`,
         fix: "merge the two, or rename one (names ignore case).",
       }
       : checkEntry(withoutNulls(given));
@@ -45,8 +55,8 @@ export async function readRoster(path: string): Promise<Roster> {
       roster.entries.push(checked.entry);
       continue;
     }
-    const { placeInJson } = await import("./lenient-json.ts");
-    const place = placeInJson(text, [...(list === document ? [] : ["agents"]), index, ...checked.path]);
+    placeOf ??= (await import("./lenient-json.ts")).placesInJson(text);
+    const place = placeOf([...(list === document ? [] : ["agents"]), index, ...checked.path]);
     const subject = [name ?? `entry ${index + 1}`, checked.path.join(".")].filter(Boolean).join(": ");
     const parts = { cause: `${path}:${place}: ${subject} ${checked.cause}`, fix: checked.fix };
     roster.problems.push({ name, message: describeProblem(parts), parts: parts.fix ? parts : undefined });

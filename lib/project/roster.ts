@@ -51,6 +51,7 @@ export function rosterFacts(roster: Roster | undefined): RosterFacts[] {
       maxParallel: launch.max_parallel,
     },
   }));
-  const broken = (roster?.problems ?? []).filter(({ name }) => name !== undefined && !ownEntry(roster, name));
+  const names = new Set(usable.map(({ name }) => name));
+  const broken = (roster?.problems ?? []).filter(({ name }) => name !== undefined && !names.has(name));
   return [...usable, ...broken.map(({ name, message }) => ({ name: name!, problem: message }))];
 }

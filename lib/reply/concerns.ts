@@ -1,4 +1,5 @@
 // What needs a person, in one sentence without its full stop.
+import { failureIn, firstLine } from "../base/markers.ts";
 import { listSome, plural } from "../base/words.ts";
 import type { Concern, ConcernCauses } from "../bus/reports/attention.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
@@ -10,7 +11,7 @@ const PROBLEMS: Phrases<ConcernCauses> = {
   dead: ({ task_id, agent, attempts }) =>
     `${task_id} is dead: ${plural(attempts, "attempt")} by ${agent} ended with no result`,
   failed({ task_id, opening }) {
-    const reason = opening.replace(/^\s*ERROR:\s*/, "").split(/[\r\n]/)[0];
+    const reason = failureIn(opening) ?? firstLine(opening);
     return `${task_id} failed${reason ? `: ${reason}` : ""}`;
   },
   holds_others({ task_id, state, waiting }) {

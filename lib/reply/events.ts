@@ -32,6 +32,7 @@ const DETAILS: Phrases<EventData> = {
   notify: ({ message, author }) => `message ${message} from ${author}`,
   broadcast: ({ broadcast_id, recipients }) => `broadcast ${broadcast_id} to ${plural(recipients, "agent")}`,
   announce: ({ announcement }) => `announcement ${announcement}`,
+  unread: ({ messages }) => `${plural(messages, "message")} unread again`,
   wake(data, times) {
     if (data.phase === "start") {
       return `start run ${data.run} on ${data.host} for ${describeSignal(data.signal)}`;

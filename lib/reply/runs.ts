@@ -46,7 +46,7 @@ export function describeLimit({ kind, words, until }: VendorLimit, times: Times)
 
 export function describeStop(stop: StopCause): string {
   if (stop.cause === "asked") return stop.reason;
-  return stop.cause === "cancelled" ? `${stop.task_id} was cancelled` : "the operator stopped it";
+  return stop.cause === "operator" ? "the operator stopped it" : `${stop.task_id} was ${stop.cause}`;
 }
 
 export function describeTally(

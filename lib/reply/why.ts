@@ -11,8 +11,10 @@ const NOBODY = "nobody is listening and";
 
 /** Each follows "It is queued for AGENT," and then "but" if the task is stalled, or else "which". */
 const QUEUED: Phrases<QueuedCauses> = {
-  delayed: ({ until }, times) =>
-    `takes other work first: after a failed attempt the task is delayed ${times.until(until)}`,
+  delayed: ({ until, stopping }, times) =>
+    stopping
+      ? `takes it once run ${stopping}, which held it, has stopped`
+      : `takes other work first: after a failed attempt the task is delayed ${times.until(until)}`,
   vendor_limit: ({ limit, fallback }, times) =>
     `${describeLimit(limit, times)}, and ${describeFallback(fallback)}`,
   budget_spent: ({ cap, fallback }, times) => `${describeCap(cap, times)} and ${describeFallback(fallback)}`,

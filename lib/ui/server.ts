@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
+import { beginningOf } from "../base/words.ts";
 import { TASK_STATES } from "../bus/tasks/rows.ts";
 import { journalEnd } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
@@ -95,7 +96,10 @@ async function respond(
   }
   if (route === "tasks") {
     const state = TASK_STATES.find((state) => state === query.get("state"));
-    return json(await session.bus.call("tasks", { state, search: query.get("search") || undefined }));
+    const viewerLeft = new AbortController();
+    response.on("close", () => viewerLeft.abort());
+    const filter = { state, search: query.get("search") || undefined };
+    return json(await session.bus.call("tasks", filter, viewerLeft.signal));
   }
   const asset = ASSETS.find(({ name }) => name === route);
   return asset ? send(response, 200, asset.type, asset.text) : refuse(404, "There is no such page.");
@@ -124,7 +128,7 @@ async function streamUpdates(
 /** Megabytes of text would freeze the browser. */
 function clipped(task: ReplyOf<"show">): ReplyOf<"show"> {
   const clip = (text: string) =>
-    text.length <= MOST_CHARS_SHOWN ? text : `${text.slice(0, MOST_CHARS_SHOWN)}\n\n… cut here. ` +
+    text.length <= MOST_CHARS_SHOWN ? text : `${beginningOf(text, MOST_CHARS_SHOWN)}\n\n… cut here. ` +
       `For all of it: iab show ${task.task_id} --json`;
   const results = task.results.map((result) => ({ ...result, content: clip(result.content) }));
   return { ...task, payload: clip(task.payload), results };

@@ -62,13 +62,20 @@ export class Model {
 
   push({ agent, task_id: id, payload, priority, max_attempts, sender, after, review_of, replaces }) {
     const earlier = this.find(id);
-    if (earlier) return must(earlier.payload === payload && [earlier.target, earlier.agent].includes(agent));
     const needs = [...new Set([...after, ...review_of])];
+    const edges = needs.map((need) => `${need} ${review_of.includes(need)}`).sort().join() || undefined;
+    const given = { payload, priority, max_attempts, sender, replaces, edges };
+    if (earlier) {
+      must([earlier.target, earlier.agent].includes(agent));
+      return must(
+        Object.entries(given).every(([key, value]) => value === undefined || value === earlier.given[key]),
+      );
+    }
     must(needs.every((need) => this.find(need)));
     const old = replaces === undefined ? undefined : this.#require(replaces);
     const task = {
       ...{ id, agent, target: agent, payload, priority, max_attempts, sender, needs, reviews: review_of },
-      ...{ phase: "waiting", attempts: 0, attemptsLeft: max_attempts, claimant: null, result: null },
+      ...{ given, phase: "waiting", attempts: 0, attemptsLeft: max_attempts, claimant: null, result: null },
     };
     if (old) this.#replace(old, task);
     this.tasks.push(task);

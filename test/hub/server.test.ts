@@ -160,3 +160,15 @@ test("a push makes no other agent's wait query, and a wait that is given up is d
   await waits[2];
   await eventually("nobody listens", async () => (await desk("presence")).every((row) => !row.listening));
 });
+
+test("a body that is too deep or has too many values is refused with the reason", async (t) => {
+  const hub = await startTestHub(t);
+  const headers = { authorization: bearer("laptop", (await hub.pair("laptop")).credential) };
+  const send = (extra) => {
+    const body = `{"caller": {"program": "iab", "roster": []}, "input": {}, "extra": ${extra}}`;
+    return askHub({ ...hub, path: "/call/presence", headers, body });
+  };
+  await refused(send("[".repeat(1e6) + "]".repeat(1e6)), /nested over 64 levels/, "invalid");
+  await refused(send(`[${"[],".repeat(1e6)}0]`), /over 500000 values/, "invalid");
+  assert.deepEqual(await send(JSON.stringify('\\"[,'.repeat(1e6))), []);
+});

@@ -134,3 +134,16 @@ test("a roster that breaks while an agent works does not cost its result", async
   assert.deepEqual([publish.code, /^warning: .*roster.json:1:2/.test(publish.stderr)], [0, true]);
   assert.match((await project.run("wake", "kimi")).stdout, /^ERROR: .*roster.json:1:2/);
 });
+
+// It would not finish if the file were read again for each of them.
+test("each of 40,000 bad entries is given its place", async (t) => {
+  const entries = Array.from({ length: 40_000 }, (_, n) => n % 2 ? `{"name":"a${n % 1000}"}` : "7");
+  const { problems } = await readRoster(rosterFile(t, `[\n${entries.join(",\n")}\n]`));
+  assert.equal(problems.length, 39_500);
+  assert.match(problems.at(-1).message, /:40001:9: a999: name "a999" is already the name of entry 1000;/);
+});
+
+test("a roster that is nested too deeply is refused", async (t) => {
+  const path = rosterFile(t, `[{"name": "a", "mine": ${"[".repeat(50_000)}${"]".repeat(50_000)}}]`);
+  await assert.rejects(readRoster(path), { code: "roster", message: /nested over 32 levels/ });
+});

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
+import { isDeeperThan, MAX_DEPTH } from "../../base/nesting.ts";
 import { iso, SECOND, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { budgetLeft } from "../budgets/budgets.ts";
@@ -21,6 +22,10 @@ export const heartbeat = operation({
     ttl_seconds: v.optional(leaseSeconds, PRESENCE_SECONDS),
     capabilities: v.optional(v.pipe(
       v.unknown(),
+      v.check(
+        (card) => !isDeeperThan(MAX_DEPTH, card),
+        `is nested over ${MAX_DEPTH} levels deep; flatten it`,
+      ),
       v.check(
         (card) => Buffer.byteLength(JSON.stringify(card)) <= MAX_MESSAGE_BYTES,
         tooLarge(MAX_MESSAGE_BYTES),
@@ -112,13 +117,19 @@ export async function listPresence(tx: Tx, caller: Caller) {
       ...(agent ? await presenceOf(tx, agent) : { status: "unknown" as AgentStatus, listening: false }),
       last_seen: iso(agent?.last_seen ?? null),
       model: agent?.model ?? null,
-      capabilities: JSON.parse(cards.find((row) => row.agent === name)?.card ?? "null") as unknown,
+      capabilities: readCard(cards.find((row) => row.agent === name)?.card),
       description: agent?.description ?? null,
       cwd: agent?.cwd ?? null,
       budget_left_usd: await budgetLeft(tx, name),
     });
   }
   return rows;
+}
+
+/** Format 1 took a card of any depth, and one that cannot be printed would break presence for everyone. */
+function readCard(stored = "null"): unknown {
+  const card: unknown = JSON.parse(stored);
+  return isDeeperThan(MAX_DEPTH, card) ? null : card;
 }
 
 export async function presenceOf(

@@ -5,8 +5,9 @@ import type { VendorLimit } from "../causes.ts";
 import { type EventData, journal } from "../journal.ts";
 import { activeLimits, agentsUnder, limitOn } from "../runs/limits.ts";
 import { waitingState } from "../tasks/dependencies.ts";
+import { handoverCandidates } from "../tasks/handover-candidates.ts";
 import { reviewConflict } from "../tasks/reviews.ts";
-import { changeTask, queueOf, type TaskRow } from "../tasks/rows.ts";
+import { changeTask, queueOf } from "../tasks/rows.ts";
 import { membersOf, spentAccount, spentAccounts, termsOf } from "./accounts.ts";
 
 /** Whether the fallback of an agent that is spent or limited can take its waiting tasks. */
@@ -46,12 +47,7 @@ export async function findFallback(tx: Tx, agent: string): Promise<Fallback> {
 }
 
 async function moveWaitingTasks(tx: Tx, move: EventData["handover"], to: string): Promise<void> {
-  const { from } = move;
-  const waiting = [
-    ...await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'queued' AND agent = ?", from),
-    ...await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'blocked' AND agent = ?", from),
-  ];
-  for (const task of waiting.sort((a, b) => a.seq - b.seq)) {
+  for (const task of await handoverCandidates(tx, move.from, to)) {
     if (await reviewConflict(tx, task, to)) continue;
     if (!await isRegistered(tx, to)) await addAgent(tx, to, null);
     const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });

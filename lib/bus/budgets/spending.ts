@@ -6,6 +6,18 @@ import { journal } from "../journal.ts";
 import { allOpenRuns, costSoFar, openRunsOf } from "../runs/rows.ts";
 import { membersOf, noteCapChanged, spentCap, termsOf, type TermsRow } from "./accounts.ts";
 
+/** Sums of costs and of tokens stop here, below the largest whole number that JavaScript holds exactly. */
+export const LARGEST_SUM = 9e15;
+
+export function cappedSum(a: number | null, b: number | null): number {
+  return Math.min((a ?? 0) + (b ?? 0), LARGEST_SUM);
+}
+
+/** The same as an SQL expression, which is null if either is. */
+export function cappedSqlSum(a: string, b: string): string {
+  return `CASE WHEN ${a} + ${b} > ${LARGEST_SUM} THEN ${LARGEST_SUM} ELSE ${a} + ${b} END`;
+}
+
 export interface Spending {
   /** Null when no cost is known, which is not the same as zero. */
   cost_micro: number | null;
@@ -18,7 +30,9 @@ export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod)
   const sum: Spending = { cost_micro: null, tokens: 0, unpriced_runs: 0 };
   for (const agent of agents) {
     const parts = await tx.all<Record<keyof Spending, number | null>>(
-      `SELECT SUM(cost_micro) AS cost_micro, SUM(tokens) AS tokens, SUM(unpriced_runs) AS unpriced_runs
+      // Floating point is exact up to the largest sum, and cannot overflow beyond it.
+      `SELECT SUM(CAST(cost_micro AS DOUBLE PRECISION)) AS cost_micro,
+         SUM(CAST(tokens AS DOUBLE PRECISION)) AS tokens, SUM(unpriced_runs) AS unpriced_runs
        FROM spending WHERE agent = ? AND day >= ?`,
       agent,
       periodAround(period, tx.now).start / DAY,
@@ -27,8 +41,8 @@ export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod)
       parts.push({ cost_micro: costSoFar(run), tokens: run.tokens, unpriced_runs: 0 });
     }
     for (const part of parts) {
-      if (part.cost_micro !== null) sum.cost_micro = (sum.cost_micro ?? 0) + part.cost_micro;
-      sum.tokens += part.tokens ?? 0;
+      if (part.cost_micro !== null) sum.cost_micro = cappedSum(sum.cost_micro, part.cost_micro);
+      sum.tokens = cappedSum(sum.tokens, part.tokens);
       sum.unpriced_runs += part.unpriced_runs ?? 0;
     }
   }
@@ -54,8 +68,9 @@ export async function recordSpending(tx: Tx, agent: string, spent: Spending): Pr
   await tx.run(
     `INSERT INTO spending (agent, day, cost_micro, tokens, unpriced_runs) VALUES (?, ?, ?, ?, ?)
      ON CONFLICT (agent, day) DO UPDATE SET
-       cost_micro = COALESCE(spending.cost_micro + excluded.cost_micro, spending.cost_micro, excluded.cost_micro),
-       tokens = spending.tokens + excluded.tokens,
+       cost_micro = COALESCE(${cappedSqlSum("spending.cost_micro", "excluded.cost_micro")},
+         spending.cost_micro, excluded.cost_micro),
+       tokens = ${cappedSqlSum("spending.tokens", "excluded.tokens")},
        unpriced_runs = spending.unpriced_runs + excluded.unpriced_runs`,
     agent,
     Math.floor(tx.now / DAY),

@@ -5,6 +5,7 @@ import { journal } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
 import { pageInputs, readPage } from "../pages.ts";
 import { agentName, label, message, sequence } from "../schemas.ts";
+import { noteCursors } from "./unread.ts";
 
 interface AnnouncementRow {
   seq: number;
@@ -55,6 +56,7 @@ export const channel = operation({
     const last = page.items.at(-1);
     if (reader && last && movesCursor(input)) {
       requireWrite(tx);
+      await noteCursors(tx, caller, reader.name, { channel: reader.channel_seq });
       await tx.run("UPDATE agents SET channel_seq = ? WHERE name = ?", last.seq, reader.name);
     }
     return page;

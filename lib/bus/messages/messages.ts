@@ -10,6 +10,7 @@ import { pageInputs, readPage } from "../pages.ts";
 import { agentName, filledText, flag, MAX_MESSAGE_BYTES, message, positive, sequence } from "../schemas.ts";
 import { deliver, sendNotification } from "./mailbox.ts";
 import { agentsInScope } from "./scope.ts";
+import { noteCursors } from "./unread.ts";
 
 export interface MessageRow {
   seq: number;
@@ -57,6 +58,7 @@ export const poll = operation({
     );
     const last = page.items.at(-1);
     if (movesCursor && last) {
+      await noteCursors(tx, caller, agent.name, { messages: agent.read_seq });
       await tx.run(
         "UPDATE agents SET read_seq = ?, unread = unread - ? WHERE name = ?",
         last.seq,

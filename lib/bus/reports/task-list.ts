@@ -3,27 +3,25 @@ import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import type { Param, Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import { operation } from "../operation.ts";
+import type { Caller } from "../caller.ts";
+import { scan } from "../operation.ts";
 import { planOfQueue } from "../plans/rows.ts";
 import { agentName, label, wholeNumber } from "../schemas.ts";
 import { allQueues, TASK_STATES, type TaskRow, type TaskState } from "../tasks/rows.ts";
+import { searchTasks } from "./task-search.ts";
 
 const MOST_TASKS = 100_000;
 const SUMMARY_CHARS = 160;
-const MENTIONS = `(LOWER(t.id) LIKE LOWER(?) ESCAPE '!'
-  OR EXISTS (SELECT 1 FROM payloads p WHERE p.task_seq = t.seq AND LOWER(p.payload) LIKE LOWER(?) ESCAPE '!')
-  OR EXISTS (SELECT 1 FROM results r WHERE r.seq = t.result_seq AND LOWER(r.content) LIKE LOWER(?) ESCAPE '!'))`;
 
 export interface TaskFilter {
   agent?: string;
   state?: TaskState;
-  search?: string;
   /** Only together with a state. */
   outsidePlans?: true;
 }
 
 /** The latest pushed tasks that match, oldest first. */
-export const tasks = operation({
+export const tasks = scan({
   input: v.object({
     agent: v.optional(agentName),
     state: v.optional(v.picklist(TASK_STATES, `must be one of ${TASK_STATES.join(", ")}`)),
@@ -31,11 +29,22 @@ export const tasks = operation({
     limit: v.optional(wholeNumber(1, MOST_TASKS), 30),
   }),
   access: "paired",
-  mode: "read",
-  async run(tx, caller, { state, search, limit, ...input }) {
-    const agent = input.agent && await resolveAddress(tx, caller, input.agent);
-    const found = await latestTasks(tx, { agent, state, search }, limit + 1);
-    return { items: await summarise(tx, found.slice(0, limit).reverse()), more: found.length > limit };
+  mode: "scan",
+  async run(read, { agent: address, state, search, limit }) {
+    const filterIn = async (tx: Tx, caller: Caller) => ({
+      agent: address && await resolveAddress(tx, caller, address),
+      state,
+    });
+    let found: Awaited<ReturnType<typeof summarise>> = [];
+    if (search === undefined) {
+      found = await read(async (tx, caller) =>
+        summarise(tx, await latestTasks(tx, await filterIn(tx, caller), limit + 1))
+      );
+    } else {
+      const keep = async (tx: Tx, task: TaskRow) => found.push(...await summarise(tx, [task])) <= limit;
+      await searchTasks(read, search, await read(filterIn), keep);
+    }
+    return { items: found.slice(0, limit).reverse(), more: found.length > limit };
   },
 });
 
@@ -77,7 +86,7 @@ export async function summarise(tx: Tx, rows: TaskRow[]) {
   return items;
 }
 
-function select(tx: Tx, { agent, state, search }: TaskFilter, limit: number): Promise<TaskRow[]> {
+function select(tx: Tx, { agent, state }: TaskFilter, limit: number): Promise<TaskRow[]> {
   // As expressions, the columns cannot tempt a planner into walking an agent's whole history in order to
   // find its few tasks in hand. The state is spelt out, since a partial index does not match a parameter.
   const inHand = state === "queued" || state === "claimed";
@@ -87,11 +96,6 @@ function select(tx: Tx, { agent, state, search }: TaskFilter, limit: number): Pr
   if (agent !== undefined) {
     terms.push(inHand ? "t.agent || '' = ?" : "t.agent = ?");
     params.push(agent);
-  }
-  if (search !== undefined) {
-    const pattern = `%${search.replace(/[!%_]/g, "!$&")}%`;
-    terms.push(MENTIONS);
-    params.push(pattern, pattern, pattern);
   }
   return tx.all<TaskRow>(
     `SELECT t.* FROM tasks t WHERE ${terms.join(" AND ")} ORDER BY t.seq${inHand ? " + 0" : ""} DESC LIMIT ?`,

@@ -23,7 +23,8 @@ const MOST_NEEDS_NAMED = 8;
 
 /** The causes for a queued task. */
 export interface QueuedCauses {
-  delayed: { agent: string; until: string };
+  /** `stopping` is the run that it was taken from. Without one, an attempt has failed. */
+  delayed: { agent: string; until: string; stopping?: string };
   vendor_limit: { agent: string; limit: VendorLimit; fallback: Fallback };
   budget_spent: { agent: string; cap: SpentCap; fallback: Fallback };
   listening: { agent: string; grace?: LaunchReason };
@@ -126,7 +127,8 @@ async function explainBlocked(tx: Tx, task: TaskRow): Promise<Why> {
   );
 }
 
-async function explainQueued(tx: Tx, caller: Caller, { id, agent, not_before }: TaskRow): Promise<Why> {
+async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
+  const { id, agent, not_before } = task;
   const awaitResult: Action = { kind: "await_result", task_id: id };
   const spent = await spentAccount(tx, agent);
   if (spent) {
@@ -135,7 +137,9 @@ async function explainQueued(tx: Tx, caller: Caller, { id, agent, not_before }: 
   }
   const listening = await isListening(tx, agent);
   if (not_before !== null && !listening) {
-    return moving({ cause: "delayed", facts: { agent, until: iso(not_before) } }, { kind: "resume", agent });
+    const stopping = task.holder === null && task.run_id !== null ? { stopping: task.run_id } : {};
+    const facts = { agent, until: iso(not_before), ...stopping };
+    return moving({ cause: "delayed", facts }, { kind: "resume", agent });
   }
   const limit = listening ? undefined : await limitOn(tx, agent);
   if (limit) {

@@ -7,11 +7,12 @@ import { recordSpending } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
 import type { RunOutcome, RunTally } from "../causes.ts";
 import { journal } from "../journal.ts";
+import { rewindCursors } from "../messages/unread.ts";
 import type { StepResult } from "../plans/inputs.ts";
 import { openStepOf } from "../plans/rows.ts";
 import { closeStep } from "../plans/standing.ts";
 import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
-import { returnTask } from "../tasks/lifecycle.ts";
+import { endWaitsFor, returnTask } from "../tasks/lifecycle.ts";
 import { queueOf, type TaskRow } from "../tasks/rows.ts";
 import { backOff, backoffMs, endBackoff } from "./backoff.ts";
 import { forgetLimits, holdForLimit, limitReport } from "./limits.ts";
@@ -53,7 +54,7 @@ export async function closeRun(
   result?: StepResult,
 ): Promise<RunReport> {
   if (run.ended_at !== null) return presentRun(run);
-  const { limit: workersLimit, progress: _, launched_before, ...data } = dataOf(run);
+  const { limit: workersLimit, progress: _, launched_before, read_before, ...data } = dataOf(run);
   const end: Ending = workersLimit
     ? { ...reported, outcome: workersLimit.kind, words: workersLimit.words }
     : reported;
@@ -70,6 +71,9 @@ export async function closeRun(
       : tx.now + backoffMs(task.attempts - task.last_attempt + task.max_attempts);
     await returnTask(tx, task, { cause: "run_ended", run: run.id }, { countAttempt: !blameless, notBefore });
   }
+
+  if (run.stop_reason !== null) await endWaitsFor(tx, run.id);
+  if (read_before && end.outcome !== "ok") await rewindCursors(tx, run.agent, read_before);
 
   // A task that arrived while the agent was answering a message is no fault of this run.
   const hadWork = (run.for_tasks === 1 && !step) || held.length > 0;

@@ -1,6 +1,6 @@
 import type { Tx } from "../../store/store.ts";
 import { toMicro } from "../budgets/accounts.ts";
-import { checkCapOf, recordSpending } from "../budgets/spending.ts";
+import { cappedSum, checkCapOf, recordSpending } from "../budgets/spending.ts";
 import { findRun } from "./rows.ts";
 
 /**
@@ -19,8 +19,8 @@ export async function creditWork(
     await tx.run(
       "UPDATE runs SET settled = ?, cost_micro = ?, tokens = ? WHERE seq = ?",
       run.settled + Number(work.settled),
-      cost === null ? run.cost_micro : (run.cost_micro ?? 0) + cost,
-      tokens === undefined ? run.tokens : (run.tokens ?? 0) + tokens,
+      cost === null ? run.cost_micro : cappedSum(run.cost_micro, cost),
+      tokens === undefined ? run.tokens : cappedSum(run.tokens, tokens),
       run.seq,
     );
     if (cost !== null) await checkCapOf(tx, run.agent);

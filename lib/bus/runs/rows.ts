@@ -18,6 +18,14 @@ export interface RunData {
   limit?: { kind: VendorLimit["kind"]; words?: string };
   /** The agent's `launched_seq` before this run, which is put back if the run never got to its messages. */
   launched_before?: number;
+  /** The agent's cursors before this run read anything, which are put back unless it ends well. */
+  read_before?: Cursors;
+}
+
+/** The number of the last message, and of the last announcement, that an agent has read. */
+export interface Cursors {
+  messages?: number;
+  channel?: number;
 }
 
 /** What the keeper last said about an open run. The times are set only for a client that streams. */

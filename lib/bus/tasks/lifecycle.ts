@@ -6,7 +6,8 @@ import { journal } from "../journal.ts";
 import { tellSender } from "../messages/mailbox.ts";
 import type { RunRow } from "../runs/rows.ts";
 import { addDependencies, releaseDependants, waitingState } from "./dependencies.ts";
-import { changeTask, countTask, type TaskRow } from "./rows.ts";
+import { changeTask, countTask, delayedTasks, type TaskRow } from "./rows.ts";
+import { mayBeAtWork, tellHolder } from "./takeover.ts";
 
 export interface NewTask {
   id: string;
@@ -55,6 +56,9 @@ export async function createTask(tx: Tx, { queue, payload, needs, replaces, ...g
 
 /** Begins the task's next attempt. */
 export async function takeTask(tx: Tx, waiting: TaskRow, lease: Lease): Promise<TaskRow> {
+  if (mayBeAtWork(waiting) && waiting.holder !== lease.holder) {
+    await tellHolder(tx, waiting, `claimed by ${lease.holder}`);
+  }
   const task = await changeTask(tx, waiting, { ...leaseColumns(tx, lease), attempts: waiting.attempts + 1 });
   await journal(tx, "claim", { ...task, agent: lease.holder }, {
     attempt: task.attempts,
@@ -101,11 +105,27 @@ export async function endDelay(tx: Tx, delayed: TaskRow): Promise<void> {
   await journal(tx, "unblock", await changeTask(tx, delayed, { not_before: null }), {});
 }
 
+/** Lets the tasks that were taken from a run go on, now that it has ended. */
+export async function endWaitsFor(tx: Tx, run: string): Promise<void> {
+  for (const task of await delayedTasks(tx, null)) {
+    if (task.run_id === run && task.holder === null) await endDelay(tx, task);
+  }
+}
+
 /** Voids any claim or result, and gives the task fresh attempts in `queue`. */
-export async function restartTask(tx: Tx, before: TaskRow, queue: string): Promise<TaskRow> {
+export async function restartTask(
+  tx: Tx,
+  before: TaskRow,
+  queue: string,
+  notBefore?: number,
+): Promise<TaskRow> {
+  const state = await waitingState(tx, before, queue);
+  // A task that is moved once more still waits for the run that it was taken from.
+  const delay = notBefore ?? (before.holder === null ? before.not_before : null);
   const task = await changeTask(tx, before, {
     agent: queue,
-    state: await waitingState(tx, before, queue),
+    state,
+    not_before: state === "queued" ? delay : null,
     last_attempt: before.attempts + before.max_attempts,
     holder: null,
     lease_deadline: null,

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
+import { failureIn } from "../../base/markers.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
@@ -20,6 +21,7 @@ import { requireClaim } from "./leases.ts";
 import { settleTask } from "./lifecycle.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import { isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
+import { dismissHolder } from "./takeover.ts";
 
 export const publish = operation({
   input: v.object({
@@ -30,16 +32,18 @@ export const publish = operation({
     cost_usd: v.optional(dollars),
     tokens: v.optional(tokenCount),
     force: flag,
+    failed: flag,
   }),
   access: (input) => input.force ? "admin" : { actsAs: "agent" },
   mode: "write",
-  async run(tx, caller, { content, attempt, force, ...input }) {
+  async run(tx, caller, { content, attempt, force, failed, ...input }) {
     const agent = await resolveAddress(tx, caller, input.agent);
     const held = await requireTask(tx, caller, input.task_id);
     refusePlanTask(caller, held, "published");
+    const status: "done" | "failed" = failed || failureIn(content) !== undefined ? "failed" : "done";
     const earlier = await resultOf(tx, held);
     if (
-      earlier?.author === agent && earlier.content === content &&
+      earlier?.author === agent && earlier.content === content && (!failed || earlier.status === "failed") &&
       (attempt ?? earlier.attempt) === earlier.attempt
     ) {
       return { task_id: held.id, status: earlier.status, repeated: true };
@@ -50,7 +54,7 @@ export const publish = operation({
     // reviewed work may have got another author, so it is checked again.
     if (force || held.state !== "claimed") await refuseOwnWork(tx, held, agent);
 
-    const status: "done" | "failed" = content.startsWith("ERROR:") ? "failed" : "done";
+    if (force) await dismissHolder(tx, caller, held, "settled", agent);
     const task = await settleTask(tx, held, { status, author: agent, content, forced: force });
     await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), { ...input, settled: true });
     return { task_id: task.id, status, repeated: false };

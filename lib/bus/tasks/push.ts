@@ -19,17 +19,22 @@ import {
 } from "../schemas.ts";
 import { moveDependants } from "./dependencies.ts";
 import { createTask } from "./lifecycle.ts";
+import { requireSamePush } from "./repeated-push.ts";
 import { cancelTask } from "./reroute.ts";
 import { refuseSelfReview } from "./reviews.ts";
-import { findTask, isSettled, payloadOf, requireTask, type TaskRow } from "./rows.ts";
+import { findTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
+
+// Not in the schema, since a repeated push is compared only in what it gives.
+const DEFAULT_PRIORITY = 1;
+const DEFAULT_MAX_ATTEMPTS = 3;
 
 export const push = operation({
   input: v.object({
     agent: agentName,
     task_id: taskId,
     payload: filledText(MAX_TEXT_BYTES),
-    priority: v.optional(wholeNumber(-1e9, 1e9), 1),
-    max_attempts: v.optional(wholeNumber(1, 1e6), 3),
+    priority: v.optional(wholeNumber(-1e9, 1e9)),
+    max_attempts: v.optional(wholeNumber(1, 1e6)),
     sender: v.optional(agentName),
     after: v.optional(taskIds, []),
     review_of: v.optional(taskIds, []),
@@ -41,17 +46,8 @@ export const push = operation({
     const agent = await resolveAddress(tx, caller, input.agent);
     const earlier = await findTask(tx, input.task_id);
     if (earlier) {
-      const sameTarget = agent === earlier.pushed_to || agent === earlier.agent;
-      if (sameTarget && await payloadOf(tx, earlier) === input.payload) {
-        return receipt(tx, caller, earlier, true);
-      }
-      throw new BusError(
-        "conflict",
-        `the id ${earlier.id} is taken by a ${earlier.state} task for ${earlier.agent} with another ` +
-          `${
-            sameTarget ? "payload" : "target"
-          }. Choose a new id; add --replaces ${earlier.id} to supersede it.`,
-      );
+      await requireSamePush(tx, caller, earlier, { ...input, agent });
+      return receipt(tx, caller, earlier, true);
     }
     const from = input.sender ?? await identityOf(tx, caller);
     const sender = from === undefined ? null : await resolveAuthor(tx, caller, from);
@@ -63,8 +59,8 @@ export const push = operation({
       payload: input.payload,
       sender,
       sender_machine: caller.machine ?? null,
-      priority: input.priority,
-      max_attempts: input.max_attempts,
+      priority: input.priority ?? DEFAULT_PRIORITY,
+      max_attempts: input.max_attempts ?? DEFAULT_MAX_ATTEMPTS,
       needs: needs.map((need) => ({ task: need, isReview: input.review_of.includes(need.id) })),
       replaces: replaced?.id,
     });

@@ -9,11 +9,11 @@ import { operation } from "../operation.ts";
 import { cancelPlanTask, resumePlanTask } from "../plans/control.ts";
 import { planOfQueue, refusePlanTask } from "../plans/rows.ts";
 import { obstacleTo } from "../reports/why.ts";
-import { findRun, requestStop } from "../runs/rows.ts";
 import { agentName, taskId } from "../schemas.ts";
 import { restartTask, settleTask } from "./lifecycle.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { isSettled, requireTask, type TaskRow } from "./rows.ts";
+import { dismissHolder, STOP_WAIT } from "./takeover.ts";
 
 export const cancel = operation({
   input: v.object({ task_id: taskId }),
@@ -60,7 +60,8 @@ export const requeue = operation({
     }
     const agent = input.to ? await resolveAddress(tx, caller, input.to) : before.agent;
     await refuseSelfReview(tx, before, agent);
-    const requeued = await restartTask(tx, before, agent);
+    const runIsStopping = await dismissHolder(tx, caller, before, "requeued");
+    const requeued = await restartTask(tx, before, agent, runIsStopping ? tx.now + STOP_WAIT : undefined);
     const task = await applyFallbacks(tx) ? await requireTask(tx, caller, id) : requeued;
     return {
       task_id: id,
@@ -74,8 +75,5 @@ export const requeue = operation({
 
 export async function cancelTask(tx: Tx, caller: Caller, task: TaskRow, replacedBy?: string): Promise<void> {
   await settleTask(tx, task, { status: "cancelled", replacedBy });
-  // A run that cancels its own task is not stopped: it knows already, and may have more to do.
-  if (task.state !== "claimed" || task.run_id === null || task.run_id === caller.run) return;
-  const run = await findRun(tx, task.run_id);
-  if (run) await requestStop(tx, run, { cause: "cancelled", task_id: task.id });
+  await dismissHolder(tx, caller, task, "cancelled");
 }

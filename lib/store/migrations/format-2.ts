@@ -22,6 +22,7 @@ const EVENTS = [
 const TASKS = [
   "ALTER TABLE tasks ADD COLUMN answer TEXT",
   "ALTER TABLE tasks ADD COLUMN not_before {INT}",
+  "CREATE TABLE fallback_scans (agent {NAME} PRIMARY KEY, fallback {NAME} NOT NULL, event_seq {INT} NOT NULL)",
   // An ordinary task is in neither index, so a claim does not pay for them.
   "CREATE INDEX tasks_delayed ON tasks (not_before, agent) WHERE not_before IS NOT NULL",
   "CREATE INDEX tasks_borrowed ON tasks (holder) WHERE state = 'claimed' AND holder <> agent",
@@ -32,6 +33,8 @@ const RUNS = [
   "ALTER TABLE runs ADD COLUMN slot {INT} NOT NULL DEFAULT 0",
   "ALTER TABLE runs ADD COLUMN data TEXT",
   "ALTER TABLE runs ADD COLUMN metered_micro {INT}",
+  // Format 1 let a sum grow past what JavaScript can read back.
+  "UPDATE runs SET cost_micro = 9000000000000000 WHERE cost_micro > 9000000000000000",
   "ALTER TABLE agents ADD COLUMN suspect_task {NAME}",
   `CREATE TABLE limits (
      entry {NAME} NOT NULL,

@@ -186,3 +186,34 @@ behaviour("state counts the queues and lists the latest 50 settled; the log filt
   assert.deepEqual(column(await log({ task_id: "t3", limit: 2 }), "event"), ["claim", "publish"]);
   assert.deepEqual(await log({ since_seq: latest[0].seq, limit: 2 }), latest.slice(1, 3));
 });
+
+behaviour("a result fails its task by a marker on its first line, as models write it", async (bus) => {
+  const { call, push, finish, status } = await cast(bus, "a");
+  const failing = [
+    "\nERROR: x",
+    "  ERROR: x",
+    "**ERROR:** x",
+    " \r\n\t\r\n## **ERROR**: x",
+    "`ERROR:` x\nmore",
+  ];
+  const passing = ["Fixed.\nERROR: x", "> ERROR: x", "ERRORS: 0", "No ERROR: x", "error: x"];
+  for (const [n, content] of [...failing, ...passing].entries()) {
+    await push("a", `t${n}`);
+    await push("a", `next${n}`, { after: [`t${n}`] });
+    const { status: got } = await finish("a", `t${n}`, { content });
+    const expected = failing.includes(content) ? ["failed", "blocked"] : ["done", "queued"];
+    assert.deepEqual([got, await status(`next${n}`)], expected, content);
+  }
+  const failures = (await call("overview")).attention.filter(({ cause }) => cause === "failed");
+  assert.deepEqual(failures.map(({ problem }) => problem.split(" failed: ")[1]), failing.map(() => "x"));
+});
+
+behaviour("a result that is published as failed needs no marker", async (bus) => {
+  const { call, push, finish, publish } = await cast(bus, "a");
+  for (const id of ["bad", "good"]) await push("a", id);
+  has(await finish("a", "bad", { content: "3 tests fail", failed: true }), { status: "failed" });
+  has(await call("result", { task_id: "bad" }), { status: "failed", content: "3 tests fail" });
+  has(await publish("a", "bad", { content: "3 tests fail", failed: true }), { repeated: true });
+  await finish("a", "good");
+  await refused(publish("a", "good", { failed: true }), "stale", /already done/);
+});

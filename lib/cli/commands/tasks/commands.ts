@@ -83,9 +83,10 @@ export const commands = [
       ...textArgs,
       attempt,
       "cost-usd": numberOption("X", "What the work cost"),
+      failed: toggle("Fail it, whatever the text starts with"),
       force: toggle("Settle it without holding the claim"),
     },
-    async run({ agent, id, attempt, force, ...args }, invocation) {
+    async run({ agent, id, attempt, force, failed, ...args }, invocation) {
       const content = invocation.text(args, MAX_TEXT_BYTES);
       return lines.published(
         await invocation.call("publish", {
@@ -94,6 +95,7 @@ export const commands = [
           content,
           attempt,
           force,
+          failed,
           cost_usd: args["cost-usd"],
         }),
       );

@@ -1,0 +1,38 @@
+// JSON that is deep overflows the stack of whoever prints it, and many small values take far more memory than
+// their text. Both are measured here without parsing.
+
+/** For values that users shape themselves, such as a capability card. */
+export const MAX_DEPTH = 32;
+
+/** Measures a JSON text that arrives in pieces. It need not be valid. */
+export class JsonShape {
+  deepest = 0;
+  /** Roughly the number of values. */
+  values = 0;
+  #depth = 0;
+  #inString = false;
+  #escaped = false;
+
+  /** Bytes may be given as Latin-1, since no byte of a longer UTF-8 character is ASCII. */
+  add(text: string): this {
+    for (let at = 0; at < text.length; at++) {
+      const char = text[at];
+      if (this.#escaped) this.#escaped = false;
+      else if (char === '"') this.#inString = !this.#inString;
+      else if (this.#inString) this.#escaped = char === "\\";
+      else if (char === ",") this.values++;
+      else if (char === "]" || char === "}") this.#depth--;
+      else if (char === "[" || char === "{") {
+        this.values++;
+        this.deepest = Math.max(this.deepest, ++this.#depth);
+      }
+    }
+    return this;
+  }
+}
+
+/** Whether a value has more than `levels` of lists and objects. It looks no deeper than that. */
+export function isDeeperThan(levels: number, value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((item) => isDeeperThan(levels - 1, item));
+}

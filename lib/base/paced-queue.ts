@@ -1,0 +1,27 @@
+import { SerialQueue } from "./serial-queue.ts";
+import { sleep } from "./time.ts";
+
+const BURST = 10;
+/** A request takes several turns of the event loop, so a pause has to be more than one turn. */
+const PAUSE_SHARE = 0.5;
+
+/** Runs steps one at a time and pauses after each burst, so that all of them together leave time for other work. */
+export class PacedQueue {
+  readonly #steps = new SerialQueue();
+  #busyMs = 0;
+
+  run<T>(step: () => Promise<T>): Promise<T> {
+    return this.#steps.run(async () => {
+      if (this.#busyMs >= BURST) {
+        await sleep(Math.min(this.#busyMs, 10 * BURST) * PAUSE_SHARE);
+        this.#busyMs = 0;
+      }
+      const started = performance.now();
+      try {
+        return await step();
+      } finally {
+        this.#busyMs += performance.now() - started;
+      }
+    });
+  }
+}
