@@ -40,6 +40,8 @@ export async function welcome(invocation: Invocation): Promise<string> {
   const steps = [
     ["demo", "watch scripted agents get work done"],
     ...project.rosterPath ? [] : [["init", "write a roster for the clients on this machine"]],
+    ['do "TEXT"', "have a job done, tested, reviewed and put on a branch"],
+    ["plan run FILE", "the same for a whole plan"],
     ["install", "give those clients the tools and skills"],
     ["supervise", "launch agents when work arrives"],
     ["push AGENT ID TEXT", "hand an agent a task"],

@@ -52,8 +52,8 @@ export function warn(message: string): void {
 }
 
 /** Only for text that iab composed, or has passed through `printable`. Synchronous, so that exiting loses none. */
-export function writeExactly(stream: 1 | 2, text: string): void {
-  if (redirected) return redirected(text);
+export function writeExactly(stream: 1 | 2, text: string | Buffer): void {
+  if (redirected) return redirected(String(text));
   // A Windows console wants UTF-16, which only the stream knows how to give it.
   if (process.platform === "win32" && isTerminal(stream)) {
     return void (stream === STDOUT ? process.stdout : process.stderr).write(text);

@@ -110,8 +110,9 @@ export class Repository {
     await this.run(args, { env: await this.#identity() });
   }
 
-  async deleteRefs(refs: string[]): Promise<void> {
-    await this.run(["update-ref", "--stdin"], { input: refs.map((ref) => `delete ${ref}\n`).join("") });
+  async deleteRefsUnder(prefix: string): Promise<void> {
+    const { output } = await this.run(["for-each-ref", "--format=delete %(refname)", prefix]);
+    await this.run(["update-ref", "--stdin"], { input: output });
   }
 
   /** `tree` may also be a commit, whose files are then taken. */

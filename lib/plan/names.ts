@@ -24,7 +24,11 @@ export function pathPart(name: string): string {
   return isPlain ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 40)}+${hashOfText(name).slice(0, 10)}`;
 }
 
-/** Keeps a task's unmerged work. It is not below the branch, since `iab/p` and `iab/p/api` cannot both be refs. */
+/** These keep the tasks' work. They are not below the branch, since `iab/p` and `iab/p/api` cannot both be refs. */
+export function workRefs(plan: string): string {
+  return `refs/iab/${pathPart(plan)}/`;
+}
+
 export function workRef(plan: string, task: string): string {
-  return `refs/iab/${pathPart(plan)}/${pathPart(task)}`;
+  return workRefs(plan) + pathPart(task);
 }

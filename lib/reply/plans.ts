@@ -102,7 +102,13 @@ export function describeStep(step: Step, times: Times): string {
     return `${name}${hasAgent ? ` by ${step.agent}` : ""} begun, round ${step.round}`;
   }
   if (step.merged) return `merged as ${step.merged.slice(0, 7)}`;
-  const subject = hasAgent ? step.agent : step.outcome === "failed" ? "tests" : name;
+  const subject = step.outcome === "rejected"
+    ? "iab"
+    : hasAgent
+    ? step.agent
+    : step.outcome === "failed"
+    ? "tests"
+    : name;
   const place = step.kind === "merge" && step.outcome === "failed" ? " together with the branch's tip" : "";
   const ending = `${subject} ${describeOutcome(step.outcome)}${place}`;
   return step.need ? `${ending}; it needs you. ${summariseNeed(step.need, times)}` : ending;

@@ -46,6 +46,14 @@ export const planNextStep = operation({
       ...{ offer, open_runs, outcome: plan.outcome, revision: plan.terms.revision },
       /** Nothing runs, and nothing will unless a person steps in. */
       at_rest: !offer && open_runs.length === 0 && ends.length === 0,
+      /** The agents that a step waits for. */
+      holds: [
+        ...new Map(
+          delays.flatMap((delay) => delay.cause === "held" ? delay.holds : []).map((
+            hold,
+          ) => [hold.agent, hold]),
+        ).values(),
+      ],
       retry_ms: soonest === Infinity ? null : soonest - tx.now,
       seq: await lastEventSeq(tx),
     };

@@ -8,6 +8,7 @@ const TABLES: (() => Promise<{ commands: Command[] }>)[] = [
   () => import("./waiting/commands.ts"),
   () => import("./launch/commands.ts"),
   () => import("./observe/commands.ts"),
+  () => import("./plans/commands.ts"),
   () => import("./setup/commands.ts"),
   () => import("./service/commands.ts"),
   () => import("./machines/commands.ts"),

@@ -6,6 +6,7 @@ import type { Invocation, OlderBusPolicy } from "../invocation.ts";
 
 export const GROUPS = [
   "Get started",
+  "Plans",
   "Tasks",
   "Messages",
   "Agents",

@@ -2,7 +2,7 @@
 import { styleText } from "node:util";
 import widthOf from "string-width";
 import { printable } from "../../reply/printable.ts";
-import { STDOUT, writeExactly } from "../output.ts";
+import { isTerminal, STDOUT, writeExactly } from "../output.ts";
 
 const GAP = 2;
 const NARROWEST_COLUMN = 8;
@@ -44,6 +44,8 @@ const STYLE_OF_WORD: Record<string, Style> = {
     signed_out: "red",
     stalled: "red",
   },
+  ...{ merged: "green", working: "cyan", verifying: "cyan", reviewing: "cyan", merging: "cyan" },
+  ...{ needs_you: "red", paused: "yellow", waiting: "dim" },
   ...{ cancelled: "dim", asleep: "dim", unknown: "dim", stopped: "dim" },
 };
 
@@ -58,6 +60,15 @@ export function screenWidth(): number {
 
 export function draw(lines: Line[]): void {
   writeExactly(STDOUT, lines.map((line) => `${paint(line)}\n`).join(""));
+}
+
+/** For a view that is also read from a pipe or a log file. */
+export function print(lines: Line[]): void {
+  draw(isTerminal(STDOUT) ? lines : lines.map((line) => line.map(textOf)));
+}
+
+export function widthOfOutput(): number {
+  return isTerminal(STDOUT) ? screenWidth() : WIDEST_SCREEN;
 }
 
 export function paint(line: Line): string {

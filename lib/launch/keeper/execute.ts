@@ -36,7 +36,11 @@ export interface Execution {
 }
 
 /** Throws only if the command could not be started. */
-export async function execute(lock: RunLock, marker: string, execution: Execution): Promise<Ending> {
+export async function execute(
+  lock: Pick<RunLock, "stopping" | "record">,
+  marker: string,
+  execution: Execution,
+): Promise<Ending> {
   const { command, input, timeoutMs, limitExitCodes = [], overdue, onOutput } = execution;
   const stopped = (): Ending => ({ outcome: "stopped", detail: lock.stopping.reason });
   if (lock.stopping.aborted) return stopped();

@@ -42,16 +42,24 @@ export interface LaunchSite {
   manual: boolean;
 }
 
-/** Throws, before anything is started or counted, if the folder or the prompt is missing. */
-export function prepareJob(site: LaunchSite, decision: Pick<WordedDecision, "agent" | "cwd">): Job {
+/**
+ * Throws, before anything is started or counted, if the folder or the prompt is missing. A step of a plan brings
+ * its own folder and prompt.
+ */
+export function prepareJob(
+  site: LaunchSite,
+  decision: Pick<WordedDecision, "agent" | "cwd">,
+  step?: { id: string; cwd: string; log: string },
+): Job {
   const { session: { roster, location, project, caller, surroundings: { env } }, shim, host, manual } = site;
   const { agent } = decision;
   const launch = entryFor(roster, agent)!.launch!;
   const rosterDir = dirname(roster!.path);
   const inRoster = launch.cwd === undefined ? undefined : resolvePath(launch.cwd, rosterDir, env);
-  const cwd = (ownEntry(roster, agent)?.launch ? inRoster : undefined) ?? decision.cwd ?? inRoster ??
+  const cwd = step?.cwd ?? (ownEntry(roster, agent)?.launch ? inRoster : undefined) ?? decision.cwd ??
+    inRoster ??
     rosterDir;
-  if (kindAt(cwd) !== "folder") {
+  if (!step && kindAt(cwd) !== "folder") {
     throw new ProblemError("roster", {
       agent,
       cause: `${agent} cannot be launched: its folder ${cwd} does not exist`,
@@ -60,8 +68,8 @@ export function prepareJob(site: LaunchSite, decision: Pick<WordedDecision, "age
       }, or run: ${caller.program} register ${agent} --cwd DIR`,
     });
   }
-  const id = uniqueId();
-  const log = logPath(project.dataDir, location, agent, id);
+  const id = step?.id ?? uniqueId();
+  const log = step?.log ?? logPath(project.dataDir, location, agent, id);
   const uses = (placeholder: string) => launch.command.some((word) => word.includes(placeholder));
   const shared = { agent, cwd, iab: shim.typed };
   const bus_dir = uses("{bus_dir}") ? busFolder(location, project.dataDir) : "";
@@ -80,7 +88,7 @@ export function prepareJob(site: LaunchSite, decision: Pick<WordedDecision, "age
     },
     worker: isWorker ? [...shim.argv, "worker", "--agent", agent, "--until-empty"] : undefined,
     prompt: {
-      template: isWorker ? "" : promptTemplate(launch.prompt, roster!.path, env),
+      template: isWorker || step ? "" : promptTemplate(launch.prompt, roster!.path, env),
       values: { ...shared, lease: String(launch.lease_seconds), scratch_file },
       file: uses("{prompt_file}") ? promptPath(log) : undefined,
     },

@@ -10,7 +10,8 @@ import type { Job } from "./job.ts";
 /** The pause between renewals that a flood of costs asks for. */
 const RENEWAL_GAP = 25;
 
-type LockedJob = Pick<Job, "id" | "agent" | "timeoutMs">;
+/** A step that iab takes itself has no agent. */
+type LockedJob = Pick<Job, "id" | "timeoutMs"> & { agent?: string };
 
 /** Holds a run's wake lock from its construction until `release`, and hears when the run is to end early. */
 export class RunLock {

@@ -25,19 +25,7 @@ export function startKeeper(
   job: Job,
   interrupt: AbortSignal,
 ): KeeperHandle {
-  refreshShim(session.project.dataDir);
-  const { argv } = shim;
-  // The flags are spelt for this process's runtime, and Deno may have taken a lost Node's place, or the reverse.
-  const [runtime, ...args] = isDeno(argv[0]!) === !!process.versions.deno ? withSmallHeap(argv) : argv;
-  const child = spawn(runtime!, [...args, "keeper"], {
-    // Started from inside a run, it must not be taken for a part of that run.
-    env: { ...session.surroundings.env, IAB_RUN: "", [STARTER_FORMAT]: String(OWN_BUILD.format) },
-    // Windows cannot remove a folder that some process is in.
-    cwd: parse(shim.dir).root,
-    stdio: ["pipe", "pipe", "ignore"],
-    detached: true,
-    windowsHide: true,
-  });
+  const child = spawnKeeper({ session, shim }, ["keeper"]);
   child.stdin.on("error", () => {}).end(JSON.stringify(job));
 
   const decided = Promise.withResolvers<WordedDecision>();
@@ -85,4 +73,25 @@ export function startKeeper(
       return session.bus.call("readRun", { id: job.id });
     },
   };
+}
+
+/** Starts the stable copy of iab with these words, so that it outlives this process. */
+export function spawnKeeper(
+  { session, shim }: Pick<LaunchSite, "session" | "shim">,
+  words: string[],
+  env = session.surroundings.env,
+) {
+  refreshShim(session.project.dataDir);
+  const { argv } = shim;
+  // The flags are spelt for this process's runtime, and Deno may have taken a lost Node's place, or the reverse.
+  const [runtime, ...args] = isDeno(argv[0]!) === !!process.versions.deno ? withSmallHeap(argv) : argv;
+  return spawn(runtime!, [...args, ...words], {
+    // Started from inside a run, it must not be taken for a part of that run.
+    env: { ...env, IAB_RUN: "", [STARTER_FORMAT]: String(OWN_BUILD.format) },
+    // Windows cannot remove a folder that some process is in.
+    cwd: parse(shim.dir).root,
+    stdio: ["pipe", "pipe", "ignore"],
+    detached: true,
+    windowsHide: true,
+  });
 }

@@ -8,6 +8,7 @@ import type { WordedDecision } from "../../reply/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { recoverRuns } from "./recovery.ts";
 import { reloadRoster, reportRoster } from "./roster-reload.ts";
+import { ServedPlans } from "./served-plans.ts";
 import { act, type LaunchNews, type LaunchOptions, launchSite } from "./wake.ts";
 
 const EVENTS_AT_ONCE = 20;
@@ -46,6 +47,7 @@ class Supervisor {
   readonly #ending: AbortSignal;
   /** Stops repeating a call once the supervisor is to end, so that an outage does not keep it alive. */
   readonly #bus: Bus;
+  readonly #plans: ServedPlans;
   #rosterIsNew = true;
   #lastFault = -Infinity;
 
@@ -55,13 +57,25 @@ class Supervisor {
     this.#tell = tell;
     this.#ending = AbortSignal.any([options.interrupt, options.terminate, this.#outdated.signal]);
     this.#bus = { call: (name, input) => site.session.bus.call(name, input, this.#ending) };
+    const terminate = AbortSignal.any([options.terminate, this.#outdated.signal]);
+    const serving = {
+      until: options.once ? "lull" : "end",
+      interrupt: options.interrupt,
+      terminate,
+    } as const;
+    this.#plans = new ServedPlans(
+      site,
+      serving,
+      options.intervalMs,
+      (error) => tell({ kind: "error", error }),
+    );
   }
 
   async runOnce(): Promise<void> {
     reportRoster(this.#site.session.roster!, this.#tell);
     await this.#recover();
     await this.#launchDue();
-    await this.#launchesEnded(this.#options.terminate);
+    await Promise.all([this.#launchesEnded(this.#options.terminate), this.#plans.ended()]);
   }
 
   async runUntilEnded(): Promise<void> {
@@ -89,7 +103,7 @@ class Supervisor {
       }
       await this.#alarm.wait(Math.min(await this.#launchDue().catch(this.#fault), intervalMs));
     }
-    await Promise.all(helpers);
+    await Promise.all([...helpers, this.#plans.ended()]);
     this.#outdated.signal.throwIfAborted();
     if (interrupt.aborted) await this.#launchesEnded(terminate);
   }
@@ -117,7 +131,9 @@ class Supervisor {
   async #launchDue(): Promise<number> {
     const { host } = this.#site;
     const plan = this.#options.dryRun ? "rehearseLaunches" : "planLaunches";
-    const { decisions } = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
+    const { decisions, plans } = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
+    // A hub of the first release has no plans.
+    if (!this.#options.dryRun && !this.#ending.aborted) this.#plans.serve(plans ?? []);
     // A dry run's copy is rolled back each time.
     this.#rosterIsNew = this.#options.dryRun;
     let quietMs = Infinity;

@@ -74,7 +74,7 @@ export async function runSupervisor(
 }
 
 /** A second Ctrl-C leaves at once, since a keeper cannot close its run while the bus is down. */
-function ctrlC(invocation: Invocation): AbortSignal {
+export function ctrlC(invocation: Invocation): AbortSignal {
   const signal = invocation.signal("SIGINT");
   signal.addEventListener("abort", () => {
     // Wrappers such as npx pass on the terminal's signal, so that one key press arrives twice.

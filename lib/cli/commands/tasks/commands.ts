@@ -142,8 +142,15 @@ export const commands = [
     summary: "Give a task fresh attempts, or move it to another agent",
     example: "requeue review-1 --to codex",
     args: { id, to: option("AGENT", "Move it to this queue") },
-    run: async ({ id, to }, { call, program }) =>
-      lines.requeued(await call("requeue", { task_id: id, to }), program),
+    async run({ id, to }, invocation) {
+      const receipt = await invocation.call("requeue", { task_id: id, to });
+      if (!receipt.plan) return lines.requeued(receipt, invocation.program);
+      return (await import("../plans/receipt.ts")).describeReceipt(
+        invocation,
+        receipt,
+        "goes on, with fresh rounds",
+      );
+    },
   }),
 ];
 

@@ -1,0 +1,142 @@
+import { MAX_MESSAGE_BYTES } from "../../../bus/schemas.ts";
+import {
+  command,
+  jsonArg,
+  option,
+  optionalPositional,
+  positional,
+  textArgs,
+  toggle,
+} from "../../parse/command.ts";
+
+const running = () => import("./run.ts");
+const upkeep = () => import("./upkeep.ts");
+const file = positional("The plan's Markdown file, or the name of a plan to resume");
+const name = positional("The plan's name");
+const id = positional("The task's id, such as orders/api");
+const runArgs = {
+  name: option("NAME", "The plan's name; its branch is iab/NAME"),
+  detach: toggle("Return once it is pushed, and leave a process to serve it"),
+  "red-base": toggle("Start although setup or verify fails on the base: mending that is the first task"),
+  json: toggle("Print the report as JSON, and the progress on standard error"),
+};
+
+export const commands = [
+  command({
+    name: "do",
+    group: "Plans",
+    summary: "Have one job done, tested, reviewed and put on a branch",
+    example: 'do "Add a --verbose flag"',
+    args: {
+      ...textArgs,
+      agent: option("AGENTS", "Who may write it (default: the roster's plans.agents, or anyone)", "a"),
+      verify: option("COMMAND", "A further command that has to pass"),
+      ...runArgs,
+    },
+    olderBus: "upgrade-or-fail",
+    run: async (args, invocation) =>
+      (await running()).runPlan(
+        invocation,
+        { text: invocation.text(args, 1024 * 1024), agents: args.agent, verify: args.verify },
+        { ...args, redBase: args["red-base"] },
+      ),
+  }),
+  command({
+    name: "plan check",
+    group: "Plans",
+    summary: "Validate a plan, and list its tasks and who may take them",
+    example: "plan check plan.md",
+    args: { file: positional("The plan's Markdown file"), name: runArgs.name, json: toggle("Print JSON") },
+    olderBus: "preview",
+    run: async (args, invocation) => (await running()).checkPlanFile(invocation, args),
+  }),
+  command({
+    name: "plan run",
+    group: "Plans",
+    summary: "Carry out a plan, or resume it, and report on it",
+    example: "plan run plan.md",
+    args: { file, ...runArgs },
+    olderBus: "upgrade-or-fail",
+    run: async (args, invocation) =>
+      (await running()).runPlan(invocation, { file: args.file }, { ...args, redBase: args["red-base"] }),
+  }),
+  command({
+    name: "plan show",
+    group: "Plans",
+    summary: "Report on a plan, or list the plans",
+    example: "plan show orders",
+    args: { name: optionalPositional("The plan's name"), ...jsonArg },
+    olderBus: "preview",
+    run: async (args, invocation) => (await upkeep()).showPlans(invocation, args),
+  }),
+  command({
+    name: "plan diff",
+    group: "Plans",
+    summary: "Print a plan's patch, or one task's, merged or not",
+    example: "plan diff orders api",
+    args: { name, task: optionalPositional("The task's id within the plan") },
+    olderBus: "preview",
+    run: async (args, invocation) => (await upkeep()).printDiff(invocation, args),
+  }),
+  command({
+    name: "answer",
+    group: "Plans",
+    summary: "Resume a task that needs you, with your text",
+    example: 'answer orders/api "Use cursors, not offsets"',
+    args: { id, ...textArgs },
+    olderBus: "upgrade-or-fail",
+    async run(args, invocation) {
+      const text = invocation.text(args, MAX_MESSAGE_BYTES);
+      const receipt = await invocation.call("answer", { task_id: args.id, text });
+      return (await import("./receipt.ts")).describeReceipt(invocation, receipt, "goes on, with your answer");
+    },
+  }),
+  command({
+    name: "approve",
+    group: "Plans",
+    summary: "Stand in for a task's reviewer; its tests must still pass",
+    example: "approve orders/api",
+    args: { id },
+    olderBus: "upgrade-or-fail",
+    async run({ id }, invocation) {
+      const receipt = await invocation.call("approve", { task_id: id });
+      return (await import("./receipt.ts")).describeReceipt(
+        invocation,
+        receipt,
+        "is approved, and merges if it passes",
+      );
+    },
+  }),
+  command({
+    name: "plan cancel",
+    group: "Plans",
+    summary: "Stop a plan; what is merged stays, and unmerged work is kept",
+    example: "plan cancel orders",
+    args: { name },
+    olderBus: "upgrade-or-fail",
+    run: async ({ name }, invocation) => (await upkeep()).cancelPlanNamed(invocation, name),
+  }),
+  command({
+    name: "plan clean",
+    group: "Plans",
+    summary: "Remove a plan's work trees and its tasks' refs; its branch stays",
+    example: "plan clean orders",
+    args: { name, force: toggle("Also drop work that is not merged") },
+    olderBus: "upgrade-or-fail",
+    run: async (args, invocation) => (await upkeep()).cleanPlan(invocation, args),
+  }),
+  command({
+    name: "plan-server",
+    summary: "Serve a plan that was started with --detach",
+    example: "plan-server orders",
+    args: { name },
+    run: async ({ name }, invocation) => (await running()).serveDetached(invocation, name),
+  }),
+  command({
+    name: "step-keeper",
+    summary: "Attend a plan's steps; whoever serves the plan starts it",
+    example: "step-keeper",
+    args: {},
+    run: async (_args, invocation) => (await import("./step-keeper.ts")).runStepKeeper(invocation),
+  }),
+];

@@ -1,0 +1,205 @@
+// `plan check`, `plan run` and `do`.
+import { BusError, messageOf } from "../../../base/errors.ts";
+import { sameHost } from "../../../base/names.ts";
+import { aborted, SECOND, sleep } from "../../../base/time.ts";
+import { listSome, plural } from "../../../base/words.ts";
+import { branchOf } from "../../../bus/plans/rows.ts";
+import { persistently } from "../../../connect/bus.ts";
+import type { Session } from "../../../connect/session.ts";
+import type { LaunchSite } from "../../../launch/keeper/job.ts";
+import { reportOf } from "../../../launch/plans/reading.ts";
+import { folderOfPlan, type ServeOptions, servePlan } from "../../../launch/plans/serve.ts";
+import { previewPlan, startPlan } from "../../../launch/plans/start.ts";
+import { reloadRoster } from "../../../launch/supervisor/roster-reload.ts";
+import { spawnKeeper } from "../../../launch/supervisor/start-keeper.ts";
+import { hostOf, launchSite } from "../../../launch/supervisor/wake.ts";
+import type { PlanSource } from "../../../plan/folder.ts";
+import { type LoadedPlan, loadPlan } from "../../../plan/load.ts";
+import { busEnvironment } from "../../../project/bus-location.ts";
+import { kindAt } from "../../../project/folders.ts";
+import { commandLine } from "../../../reply/actions.ts";
+import type { ReplyOf } from "../../../reply/replies.ts";
+import type { Invocation } from "../../invocation.ts";
+import { say, sayOnStderr, warn } from "../../output.ts";
+import { upgradeBus } from "../../upgrade.ts";
+import { checkView, planView } from "../../views/plan.ts";
+import { print, widthOfOutput } from "../../views/screen.ts";
+import { describeNews } from "../launch/news.ts";
+import { ctrlC } from "../launch/supervise.ts";
+import { showProgress } from "./progress.ts";
+import { hasLiveServer } from "./receipt.ts";
+
+/** How long `--detach` waits for a supervisor to take the plan, and then for its own server to. */
+const SUPERVISOR_WAIT = 2 * SECOND;
+const SERVER_WAIT = 60 * SECOND;
+
+interface RunOptions {
+  name?: string;
+  detach: boolean;
+  redBase: boolean;
+  json: boolean;
+}
+
+export async function checkPlanFile(
+  invocation: Invocation,
+  args: { file: string; name?: string; json: boolean },
+) {
+  const session = await invocation.session({ roster: "required", create: false });
+  const plan = await load(session, { file: args.file }, args.name);
+  const { input: { base } } = await previewPlan(session, hostOf(session), plan);
+  const {
+    name,
+    settings: { review, parallel, rounds, budget_usd = null },
+    recipe: { setup, verify, taskVerify },
+  } = plan;
+  const tasks = plan.tasks.map(({ id, title, after, agents, reviewers }) => (
+    { id, title, after, agents, reviewers, verify: new Map(taskVerify).get(id) ?? null }
+  ));
+  const summary = {
+    name,
+    branch: branchOf(name),
+    base,
+    setup,
+    verify,
+    review,
+    parallel,
+    rounds,
+    budget_usd,
+    tasks,
+  };
+  if (args.json) return summary;
+  const next = commandLine(
+    { kind: "run_plan", source: [args.file, ...plan.resumeWords.slice(1)] },
+    invocation.program,
+  );
+  print(checkView(summary, next, widthOfOutput()));
+}
+
+export async function runPlan(invocation: Invocation, source: PlanSource, options: RunOptions) {
+  const session = await invocation.session({ roster: "required" });
+  const { program } = invocation;
+  const [interrupt, terminate] = [ctrlC(invocation), invocation.signal("SIGTERM", "SIGHUP")];
+  const ending = AbortSignal.any([interrupt, terminate]);
+  ending.addEventListener("abort", () => invocation.exitCode = interrupt.aborted ? 130 : 143);
+  await upgradeBus(session);
+  const saved = "file" in source && !kindAt(source.file)
+    ? folderOfPlan(session, source.file).source()
+    : undefined;
+  const plan = await load(session, saved ?? source, saved && "file" in source ? source.file : options.name);
+  const { name } = plan;
+  const site = launchSite(session, { dryRun: false, interrupt }, false);
+  const tell = options.json ? sayOnStderr : say;
+
+  const pushed = await startPlan(session, site.host, plan, {
+    ...options,
+    interrupt: ending,
+    note: sayOnStderr,
+  });
+  if (!pushed) return;
+  if (pushed.outcome) {
+    await folderOfPlan(session, name).removeTrees();
+    tell(
+      `${
+        pushed.outcome === "done" ? "OK" : "ERROR"
+      }: the plan ${name} is already ${pushed.outcome}, so nothing ran. ` +
+        "To run it again on a new branch, add: --name NEW_NAME",
+    );
+  } else if (options.detach) {
+    await leaveServed(site, name);
+    tell(
+      `OK: ${describePush(name, pushed)} It is served in the background. Next: ${program} plan show ${name}`,
+    );
+    return options.json ? await reportOf(session, name) : undefined;
+  } else {
+    tell(describePush(name, pushed));
+    await serveInView(site, name, { interrupt, terminate }, options.json);
+  }
+  if (terminate.aborted) return;
+  const report = await reportOf(session, name);
+  if (report.state !== "done") invocation.exitCode ||= 1;
+  if (options.json) return report;
+  print([[], ...planView(report, { now: Date.now(), width: widthOfOutput(), program })]);
+}
+
+export async function serveDetached(invocation: Invocation, name: string): Promise<void> {
+  const session = await invocation.session({ roster: "required" });
+  const signals = {
+    interrupt: invocation.signal("SIGINT"),
+    terminate: invocation.signal("SIGTERM", "SIGHUP"),
+  };
+  const site = launchSite(session, { dryRun: false, ...signals }, false);
+  await servePlan(site, name, {
+    until: "rest",
+    ...signals,
+    beforeLook: () => followRoster(session, () => {}),
+  });
+}
+
+function load(session: Session, source: PlanSource, name: string | undefined): Promise<LoadedPlan> {
+  const { cwd, env, program } = session.surroundings;
+  const roster = session.roster!;
+  for (const problem of roster.problems) warn(problem.message);
+  return loadPlan(source, name, { roster, host: hostOf(session), cwd, env, program, warn });
+}
+
+async function serveInView(
+  site: LaunchSite,
+  name: string,
+  { interrupt, terminate }: Pick<ServeOptions, "interrupt" | "terminate">,
+  onStderr: boolean,
+): Promise<void> {
+  const { session } = site;
+  const progress = await showProgress(session, name, onStderr);
+  const never = new AbortController().signal;
+  // Once it is paused its steps stop, also those of another server, and then it is at rest.
+  const paused = aborted(interrupt).then(() => persistently(() => session.bus.call("pausePlan", { name })));
+  paused.catch((error) => progress.warn(messageOf(error)));
+  try {
+    await servePlan(site, name, {
+      ...{ until: "rest", interrupt: never, terminate },
+      beforeLook: () => followRoster(session, progress.warn),
+      onOutage: (error) => progress.warn(messageOf(error)),
+    });
+  } finally {
+    await progress.end();
+  }
+}
+
+async function followRoster(session: Session, complain: (message: string) => void): Promise<void> {
+  if (!session.rosterIsEdited()) return;
+  await reloadRoster(session, (news) => complain(describeNews(news, session.surroundings.program)));
+  await session.bus.call("planLaunches", { host: hostOf(session), copy_budgets: true });
+}
+
+/** Returns once something serves the plan, or it has come to rest. */
+async function leaveServed(site: LaunchSite, name: string): Promise<void> {
+  const { session, host } = site;
+  const isServedWithin = async (ms: number, isWorthWaiting = () => true) => {
+    for (const deadline = performance.now() + ms;; await sleep(50)) {
+      const { state, servers } = await session.bus.call("showPlan", { name });
+      if (state !== "running" || hasLiveServer(servers)) return true;
+      if (performance.now() >= deadline || !isWorthWaiting()) return false;
+    }
+  };
+  const { supervisors } = await session.bus.call("overview", { activity: false });
+  if (await isServedWithin(supervisors.some((other) => sameHost(other, host)) ? SUPERVISOR_WAIT : 0)) return;
+  const env = {
+    ...session.surroundings.env,
+    ...busEnvironment(session.location),
+    IAB_ROSTER: session.roster!.path,
+  };
+  const child = spawnKeeper(site, ["plan-server", name], env);
+  child.on("error", () => {}).unref();
+  if (await isServedWithin(SERVER_WAIT, () => child.exitCode === null)) return;
+  const next = commandLine({ kind: "run_plan", source: [name] }, session.surroundings.program);
+  throw new BusError("conflict", `the plan is pushed, but its server did not start. Next: ${next}`);
+}
+
+function describePush(name: string, { created, added, updated, removed }: ReplyOf<"pushPlan">): string {
+  if (created) {
+    return `${name} is pushed with ${plural(added.length, "task")}, for the branch ${branchOf(name)}.`;
+  }
+  const edits = Object.entries({ added, updated, removed }).filter(([, ids]) => ids.length > 0)
+    .map(([what, ids]) => `; ${what} ${listSome(ids)}`);
+  return `${name} is resumed${edits.join("")}.`;
+}

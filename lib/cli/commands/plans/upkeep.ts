@@ -1,0 +1,85 @@
+// `plan show`, `diff`, `cancel` and `clean`.
+import { BusError } from "../../../base/errors.ts";
+import { SECOND } from "../../../base/time.ts";
+import { listSome, plural } from "../../../base/words.ts";
+import { branchOf } from "../../../bus/plans/rows.ts";
+import { planPatch, reportOf, requireRepositoryOf } from "../../../launch/plans/reading.ts";
+import { folderOfPlan, isOwnPlan, servePlan } from "../../../launch/plans/serve.ts";
+import { recoverRuns } from "../../../launch/supervisor/recovery.ts";
+import { hostOf, launchSite } from "../../../launch/supervisor/wake.ts";
+import { workRefs } from "../../../plan/names.ts";
+import type { Invocation } from "../../invocation.ts";
+import { isTerminal, sayRaw, STDOUT, writeExactly } from "../../output.ts";
+import { plansView, planView } from "../../views/plan.ts";
+import { isForPeople } from "../../views/present.ts";
+import { draw, screenWidth } from "../../views/screen.ts";
+import { hasLiveServer } from "./receipt.ts";
+
+const CANCEL_WAIT = 30 * SECOND;
+
+export async function showPlans(invocation: Invocation, { name, json }: { name?: string; json: boolean }) {
+  const session = await invocation.session({ create: false });
+  const found = name === undefined ? await session.bus.call("plans", {}) : await reportOf(session, name);
+  if (!isForPeople(json)) return found;
+  const canvas = { now: Date.now(), width: screenWidth(), program: invocation.program };
+  draw(Array.isArray(found) ? plansView(found, canvas) : planView(found, canvas));
+}
+
+export async function printDiff(invocation: Invocation, { name, task }: { name: string; task?: string }) {
+  invocation.errorsToStderr = true;
+  const session = await invocation.session({ create: false });
+  const patch = await planPatch(session, await reportOf(session, name), task);
+  if (isTerminal(STDOUT)) sayRaw(patch.toString());
+  else writeExactly(STDOUT, patch);
+}
+
+export async function cancelPlanNamed(invocation: Invocation, name: string): Promise<string> {
+  const session = await invocation.session();
+  const { was } = await session.bus.call("cancelPlan", { name });
+  if (was) return `OK: ${name} is already ${was}.`;
+  const { revision } = await session.bus.call("planNextStep", { name });
+  if (isOwnPlan(session, { name, revision })) {
+    // Its last steps may need a server: one that saves a dead keeper's tree, or finishes a merge.
+    const signals = { interrupt: new AbortController().signal, terminate: AbortSignal.timeout(CANCEL_WAIT) };
+    await servePlan(launchSite(session, { dryRun: false, ...signals }, false), name, {
+      until: "rest",
+      ...signals,
+    });
+  }
+  return `OK: ${name} is cancelled. What was merged stays on ${branchOf(name)}, and other work is kept. ` +
+    `See: ${invocation.program} plan show ${name}`;
+}
+
+export async function cleanPlan(invocation: Invocation, { name, force }: { name: string; force: boolean }) {
+  const session = await invocation.session();
+  const { program } = invocation;
+  const report = await session.bus.call("showPlan", { name });
+  const repository = await requireRepositoryOf(session, report);
+  await recoverRuns(session.bus, hostOf(session));
+  const { open_runs, offer, at_rest } = await session.bus.call("planNextStep", { name });
+  if (open_runs.length > 0 || (!at_rest && hasLiveServer(report.servers))) {
+    throw new BusError("conflict", `${name} is running. To stop it: ${program} plan cancel ${name}`);
+  }
+  const unmerged = report.tasks.filter(({ commit, work, task_id }) =>
+    !commit && ((work && work.commit !== work.base) || (offer?.kind === "save" && offer.task_id === task_id))
+  );
+  if (unmerged.length > 0 && !force) {
+    throw new BusError(
+      "conflict",
+      `${name} has work that is not merged, in ${
+        listSome(unmerged.map(({ id }) => id))
+      }, so nothing was removed. ` +
+        `To see it: ${program} plan diff ${name} ${unmerged[0]!.id}. To drop it, add --force.`,
+    );
+  }
+  // A task that could still resume would build on a commit that no ref keeps.
+  if (unmerged.length > 0) await session.bus.call("cancelPlan", { name });
+  const folder = folderOfPlan(session, name);
+  await folder.removeTrees();
+  await repository.deleteRefsUnder(workRefs(name));
+  if (unmerged.length > 0) await cancelPlanNamed(invocation, name);
+  const dropped = unmerged.length > 0
+    ? ` It is cancelled, and the work of ${plural(unmerged.length, "task")} is dropped.`
+    : "";
+  return `OK: ${name}'s work trees and refs are removed; the branch ${branchOf(name)} stays.${dropped}`;
+}

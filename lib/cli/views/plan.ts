@@ -1,0 +1,213 @@
+// A plan on a terminal: before it runs, while it runs, and afterwards.
+import { BUS_NAME, OPERATOR } from "../../base/names.ts";
+import { listSome, plural } from "../../base/words.ts";
+import type { PlanTaskInput } from "../../bus/plans/inputs.ts";
+import { money, relative, relativeTimes, span } from "../../reply/display.ts";
+import { describeHolds, describeNeed, summariseNeed } from "../../reply/plans.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
+import type { Canvas } from "./lists.ts";
+import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
+
+const MOST_FILES_NAMED = 6;
+const MOST_LINES_OF_NEED = 12;
+
+type Report = ReplyOf<"showPlan">;
+type Task = Report["tasks"][number];
+
+export interface CheckedPlan extends Pick<Report, "name" | "branch" | "base" | "review" | "budget_usd"> {
+  setup: string;
+  verify: string;
+  parallel: number;
+  rounds: number;
+  tasks:
+    (Pick<PlanTaskInput, "id" | "title" | "after" | "agents" | "reviewers"> & { verify: string | null })[];
+}
+
+export function checkView(plan: CheckedPlan, next: string, width: number): Line[] {
+  const fact = (name: string, value: string) => wrap(["  ", [name.padEnd(10), "dim"]], value, width);
+  const limits = `${plural(plan.parallel, "agent step")} at once, ${plural(plan.rounds, "round")} a task, ` +
+    (plan.budget_usd === null ? "no budget" : `a budget of ${money(plan.budget_usd)}`);
+  const ownReview =
+    { human: "you", off: "nobody", any: "any agent, its author if no other can", agent: "" }[plan.review];
+  return [
+    ...wrap(
+      [],
+      `OK: ${plan.name} has ${plural(plan.tasks.length, "task")}, for ${plan.branch} from ${
+        plan.base.slice(0, 7)
+      }.`,
+      width,
+    ),
+    ...fact("setup", plan.setup || "none"),
+    ...fact("verify", plan.verify || "none, so the work is not tested"),
+    ...fact("review", ownReview || "another agent"),
+    ...fact("limits", limits),
+    ...plan.tasks.flatMap(({ id, title, after, agents, reviewers, verify }): Line[] => [
+      [],
+      ...wrap([[id, "bold"], ": "], title, width),
+      ...fact("after", after.join(", ") || "none"),
+      ...fact("agent", agents.join(", ")),
+      ...reviewers.length > 0 ? fact("reviewer", reviewers.join(", ")) : [],
+      ...verify ? fact("verify", verify) : [],
+    ]),
+    [],
+    ["Next: ", [next, "cyan"]],
+  ];
+}
+
+/** At most `height` lines, none of which wraps. Tasks that are under way or need a person are shown first. */
+export function progressView(report: Report, width: number, height: number): Line[] {
+  const now = Date.parse(report.now);
+  const urgency = ({ step, need, status }: Task) => step ? 0 : need ? 1 : status === "merged" ? 3 : 2;
+  const room = Math.max(height - 3, 1);
+  const shown = new Set(report.tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
+  const rows = report.tasks.filter((task) => shown.has(task)).map((task): Span[] => [
+    [task.id, "bold"],
+    tinted(task.status, task.status.replace("_", " ")),
+    task.step && task.step.agent !== BUS_NAME ? task.step.agent : [task.authors.at(-1) ?? "", "dim"],
+    task.rounds > 0 ? String(task.rounds) : "",
+    task.started_at ? span(Date.parse(task.ended_at ?? report.now) - Date.parse(task.started_at)) : "",
+    task.cost_usd === null ? "" : costOf(task.cost_usd, task.unpriced_steps),
+    [noteOn(task, now), task.need ? "yellow" : "dim"],
+  ]);
+  const columns: Column[] = [
+    ...[{ title: "TASK", shrinks: true }, { title: "STEP" }, { title: "AGENT", shrinks: true }],
+    ...["ROUND", "TIME", "COST"].map((title) => ({ title, right: true })),
+    { title: "", fills: true },
+  ];
+  const hidden = report.tasks.length - shown.size;
+  const footer = `${totalsOf(report)}${
+    hidden > 0 ? `; ${hidden} more tasks are not shown` : ""
+  }. Ctrl-C pauses.`;
+  return [...table(columns, rows, width - 1), [[footer, "dim"]] as Line].map((line) =>
+    lineWidth(line) < width
+      ? line
+      : fit(line.map((part) => typeof part === "string" ? part : part[0]).join(""), width - 1)
+  );
+}
+
+export function planView(report: Report & { merge: string }, { now, width, program }: Canvas): Line[] {
+  const { name, state, tasks, branch } = report;
+  const section = (title: string, lines: Line[]): Line[] =>
+    lines.length > 0 ? [[], [[title, "bold"]], ...lines] : [];
+  const command = (text: string): Line => ["    ", ["$ ", "dim"], [text, "cyan"]];
+  const needLines = (subject: string, { need, needs }: Pick<Task, "need" | "needs">): Line[] => {
+    const all = describeNeed(need!, relativeTimes(now)).split("\n").flatMap((line) =>
+      wrap(["    "], line, width)
+    );
+    const isOutput = need!.cause === "red_tip" || (need!.cause === "rounds" && need!.facts.last === "failed");
+    const cut: Line[] = [[["    …", "dim"]]];
+    const lines = all.length <= MOST_LINES_OF_NEED
+      ? all
+      : isOutput
+      ? [all[0]!, ...cut, ...all.slice(-MOST_LINES_OF_NEED)]
+      : [...all.slice(0, MOST_LINES_OF_NEED), ...cut];
+    return [...wrap(["  "], [subject, "red"], width), ...lines, command(needs!.next)];
+  };
+  // Tasks that wait for the same thing are named together.
+  const ownNeeds = tasks.filter(({ needs }) => needs && needs.text !== report.needs?.text);
+  const needy = [...Map.groupBy(ownNeeds, ({ needs }) => JSON.stringify(needs)).values()];
+  const merged = tasks.filter(({ status }) => status === "merged");
+  const rest = tasks.filter((task) => task.status !== "merged" && !ownNeeds.includes(task));
+  return [
+    ...wrap([[name, "bold"], "  ", tinted(state, state.replace("_", " ")), "  "], totalsOf(report), width),
+    ...section("Needs you", [
+      ...report.needs ? needLines("the plan", report) : [],
+      ...needy.flatMap(([first, ...others]) => [
+        ...needLines(
+          others.length > 0 ? listSome([first!, ...others].map(({ id }) => id)) : headingOf(first!),
+          first!,
+        ),
+        ...first!.work && others.length === 0 ? [command(`${program} plan diff ${name} ${first!.id}`)] : [],
+      ]),
+    ]),
+    ...section("Merged", merged.flatMap((task) => mergedLines(task, width))),
+    ...section(
+      "Not merged",
+      rest.flatMap((task) =>
+        wrap(["  ", tinted(task.status), "  "], `${headingOf(task)}${waitOf(task, report, now)}`, width)
+      ),
+    ),
+    ...merged.length === 0 ? [] : section(`To read and take the work on ${branch}`, [
+      command(`${program} plan diff ${name}`),
+      command(report.merge),
+    ]),
+  ];
+}
+
+export function plansView(plans: ReplyOf<"plans">, { now, width, program }: Canvas): Line[] {
+  if (plans.length === 0) return wrap([], `No plan has run here. To start one: ${program} do "TEXT"`, width);
+  return table(
+    [
+      { title: "PLAN", shrinks: true },
+      { title: "STATE" },
+      ...["MERGED", "COST"].map((title) => ({ title, right: true })),
+      { title: "CHANGED" },
+    ],
+    plans.map(({ name, state, merged, total, cost_usd, updated_at }) => [
+      [name, "bold"],
+      tinted(state, state.replace("_", " ")),
+      `${merged} of ${total}`,
+      money(cost_usd),
+      relative(updated_at, now),
+    ]),
+    width,
+  );
+}
+
+function mergedLines(task: Task, width: number): Line[] {
+  const { authors, reviewer, files, deleted } = task;
+  const isAuthors = reviewer === authors.at(-1);
+  const caveat = !task.reviewer_wrote
+    ? ""
+    : isAuthors
+    ? " (its author, in a fresh session)"
+    : " (a co-author)";
+  const story = [
+    `by ${authors.join(" and ")}`,
+    reviewer === OPERATOR
+      ? "approved by you"
+      : reviewer
+      ? `reviewed by ${reviewer}${caveat}`
+      : "not reviewed",
+    !task.tested ? "not tested" : task.flaky && "tests flaky",
+    plural(task.rounds, "round"),
+    task.cost_usd === null ? "cost unknown" : costOf(task.cost_usd, task.unpriced_steps),
+  ];
+  const kept = files.filter((path) => !deleted.includes(path));
+  const changes = [
+    kept.length > 0 && `changed ${listSome(kept, MOST_FILES_NAMED)}`,
+    deleted.length > 0 && `deleted ${listSome(deleted, 10 * MOST_FILES_NAMED)}`,
+  ];
+  return [
+    ...wrap(["  ", [task.commit!.slice(0, 7), "green"], " "], headingOf(task), width),
+    ...wrap([" ".repeat(10)], story.filter(Boolean).join(", "), width),
+    ...wrap([" ".repeat(10)], [changes.filter(Boolean).join("; ") || "changed no file", "dim"], width),
+  ];
+}
+
+function headingOf({ id, title }: Task): string {
+  return `${id}: ${title}`;
+}
+
+function waitOf(task: Task, { tasks }: Report, now: number): string {
+  if (task.waits_for.length > 0) return ` (${describeHolds(task.waits_for, relativeTimes(now))})`;
+  const open = task.after.filter((id) => tasks.find((other) => other.id === id)?.status !== "merged");
+  return task.status === "waiting" && open.length > 0 ? ` (after ${listSome(open)})` : "";
+}
+
+function noteOn({ need, waits_for, step, title }: Task, now: number): string {
+  if (need) return summariseNeed(need, relativeTimes(now));
+  return waits_for.length > 0 ? describeHolds(waits_for, relativeTimes(now)) : step?.activity ?? title;
+}
+
+function totalsOf({ merged, total, cost_usd, tasks, created_at, updated_at, state, now }: Report): string {
+  const unpriced = tasks.reduce((sum, task) => sum + task.unpriced_steps, 0);
+  const took = span(Date.parse(state === "running" ? now : updated_at) - Date.parse(created_at));
+  const cost = cost_usd === null ? "cost unknown" : costOf(cost_usd, unpriced);
+  return `${merged} of ${plural(total, "task")} merged in ${took}, ${cost}`;
+}
+
+/** A plus says that some steps' costs are not known. */
+function costOf(usd: number, unpriced: number): string {
+  return money(usd) + (unpriced > 0 ? "+" : "");
+}

@@ -1,0 +1,177 @@
+// Serving a plan: starting each step that the bus offers, and closing those whose keeper has died.
+import { BusError, hasCode, messageOf } from "../../base/errors.ts";
+import { SECOND, sleep } from "../../base/time.ts";
+import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
+import type { Offer } from "../../bus/plans/scheduler.ts";
+import { persistently } from "../../connect/bus.ts";
+import type { Session } from "../../connect/session.ts";
+import { findGit } from "../../git/git.ts";
+import { PlanFolder } from "../../plan/folder.ts";
+import { realPath } from "../../project/folders.ts";
+import type { LaunchSite } from "../keeper/job.ts";
+import { ownBirth } from "../process/process-table.ts";
+import { recoverRuns } from "../supervisor/recovery.ts";
+import { KeeperPool } from "./keeper-pool.ts";
+import { prepareStepJob } from "./step-job.ts";
+
+/** How often a quiet server looks for a dead keeper, and for an edited roster. */
+const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
+const IDLE_CHECK = 30 * SECOND;
+const MOST_FALSE_STARTS = 5;
+
+export interface ServeOptions {
+  /**
+   * - `rest`: nothing runs, and nothing will unless a person steps in.
+   * - `lull`: nothing runs now, though a hold may end later.
+   * - `end`: every task is settled.
+   */
+  until: "rest" | "lull" | "end";
+  /** Ends the serving, and leaves the steps going. */
+  terminate: AbortSignal;
+  /** Stops the steps that were started here, and waits until they have kept their work. */
+  interrupt: AbortSignal;
+  /** Called before each look at the bus. */
+  beforeLook?(): Promise<void>;
+  onOutage?(error: unknown): void;
+}
+
+/** Whether the plan was started on this machine, from this session's roster. */
+export function isOwnPlan(session: Session, { name, revision }: { name: string; revision: string }): boolean {
+  const recipe = folderOfPlan(session, name).recipe(revision);
+  return !!session.roster && recipe?.roster === realPath(session.roster.path);
+}
+
+export function folderOfPlan({ project, location }: Session, name: string): PlanFolder {
+  return PlanFolder.of(project.dataDir, location, name);
+}
+
+export async function servePlan(site: LaunchSite, name: string, options: ServeOptions): Promise<void> {
+  const server = new PlanServer(site, name, options);
+  const over = new AbortController();
+  const listed = server.stayListed(over.signal);
+  try {
+    await server.serve();
+  } finally {
+    over.abort();
+    await listed;
+  }
+}
+
+class PlanServer {
+  readonly #site: LaunchSite;
+  readonly #name: string;
+  readonly #options: ServeOptions;
+  readonly #folder: PlanFolder;
+  readonly #keepers: KeeperPool;
+  readonly #ending: AbortSignal;
+  #plan: Parameters<typeof prepareStepJob>[1] | undefined;
+  #falseStarts = 0;
+  #recoveredAt = -Infinity;
+
+  constructor(site: LaunchSite, name: string, options: ServeOptions) {
+    this.#site = site;
+    this.#name = name;
+    this.#options = options;
+    this.#folder = folderOfPlan(site.session, name);
+    this.#keepers = new KeeperPool(site);
+    this.#ending = AbortSignal.any([options.terminate, options.interrupt]);
+  }
+
+  async serve(): Promise<void> {
+    try {
+      while (!this.#ending.aborted && await this.#outlastOutage(() => this.#look(), this.#ending));
+    } catch (error) {
+      if (!this.#ending.aborted) throw error;
+    } finally {
+      if (this.#options.interrupt.aborted) await this.#stopOwnSteps().catch(() => {});
+      this.#keepers.close();
+    }
+  }
+
+  /** So that `status` and `answer` can tell whether anything serves the plan. */
+  async stayListed(until: AbortSignal): Promise<void> {
+    const own = { name: this.#name, pid: process.pid, birth: ownBirth() };
+    const report = (leaving: boolean) =>
+      this.#site.session.bus.call("reportPlanServer", { ...own, leaving }, until).catch(() => {});
+    while (!until.aborted) {
+      await report(false);
+      await sleep(LISTENER_LEASE * 2 / 3, until);
+    }
+    await report(true);
+  }
+
+  /** Returns whether to go on. */
+  async #look(): Promise<boolean> {
+    const { until, beforeLook } = this.#options;
+    const { bus } = this.#site.session;
+    await beforeLook?.();
+    const next = await bus.call("planNextStep", { name: this.#name }, this.#ending);
+    const { offer, open_runs, outcome, retry_ms, seq } = next;
+    if (offer) return this.#begin(offer, next.revision, open_runs).then(() => true);
+    if (outcome) {
+      await this.#keepers.settle([]);
+      await this.#folder.removeTrees();
+      return false;
+    }
+    if (until === "rest" ? next.at_rest : until === "lull" && open_runs.length === 0) return false;
+    // A plan that is not at rest may also be waiting for an agent whose ordinary run has lost its keeper.
+    await this.#wait(
+      seq,
+      Math.min(retry_ms ?? Infinity, next.at_rest ? IDLE_CHECK : KEEPER_CHECK),
+      this.#ending,
+    );
+    return true;
+  }
+
+  async #begin(offer: Offer, revision: string, openRuns: string[]): Promise<void> {
+    const { env, cwd, program } = this.#site.session.surroundings;
+    if (this.#plan?.revision !== revision) {
+      const recipe = this.#folder.recipe(revision);
+      if (!recipe) {
+        throw new BusError(
+          "conflict",
+          `${this.#folder.path} has lost the plan's commands. Repeat: ${program} plan run`,
+        );
+      }
+      this.#plan = {
+        folder: this.#folder,
+        recipe,
+        revision,
+        git: this.#plan?.git ?? await findGit(env, cwd),
+      };
+    }
+    try {
+      if (await this.#keepers.begin(prepareStepJob(this.#site, this.#plan, offer), openRuns)) {
+        this.#falseStarts = 0;
+      }
+    } catch (error) {
+      // A keeper may be killed at any moment, but one that never gets going is a fault to report.
+      if (hasCode(error, "unavailable") && ++this.#falseStarts < MOST_FALSE_STARTS) return;
+      throw new BusError("conflict", `${messageOf(error)} Check: ${program} doctor`);
+    }
+  }
+
+  async #wait(since_seq: number, ms: number, signal: AbortSignal): Promise<void> {
+    const { session: { bus }, host } = this.#site;
+    await bus.call("waitEvents", { since_seq, limit: 1, timeout_seconds: Math.max(ms, 1) / SECOND }, signal);
+    if (performance.now() - this.#recoveredAt < KEEPER_CHECK || signal.aborted) return;
+    this.#recoveredAt = performance.now();
+    await recoverRuns(bus, host);
+  }
+
+  async #stopOwnSteps(): Promise<void> {
+    const { session: { bus } } = this.#site;
+    const { terminate } = this.#options;
+    const own = this.#keepers.runs;
+    for (const id of own) await bus.call("stopRun", { id, reason: "Ctrl-C stopped it" }, terminate);
+    while (!terminate.aborted) {
+      const { open_runs, seq } = await bus.call("planNextStep", { name: this.#name }, terminate);
+      if (!open_runs.some((id) => own.includes(id))) return;
+      await this.#wait(seq, KEEPER_CHECK, terminate);
+    }
+  }
+
+  #outlastOutage<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
+    return persistently(attempt, { signal, onOutage: this.#options.onOutage });
+  }
+}

@@ -1,0 +1,144 @@
+// From a loaded plan to one that is on the bus and has its branch.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { BusError, hasCode } from "../../base/errors.ts";
+import { toMs } from "../../base/time.ts";
+import { listSome, quoted } from "../../base/words.ts";
+import { branchOf } from "../../bus/plans/rows.ts";
+import type { Session } from "../../connect/session.ts";
+import { removeFolder } from "../../git/work-tree.ts";
+import { revisionOf } from "../../plan/folder.ts";
+import { type LoadedPlan, resolveBase } from "../../plan/load.ts";
+import { hashOfText } from "../../plan/names.ts";
+import { type PlanSite, StepTree } from "../../plan/steps/step-tree.ts";
+import { planBranch } from "../../plan/steps/step.ts";
+import { type Environment, kindAt } from "../../project/folders.ts";
+import { runMarker } from "../keeper/job.ts";
+import { endTree } from "../process/process-tree.ts";
+import { folderOfPlan } from "./serve.ts";
+import { shellFor } from "./shell.ts";
+
+/** The base is tested outside any step, and steps' slots count from 1. */
+const BASE_SLOT = "0";
+
+export interface StartOptions {
+  redBase: boolean;
+  interrupt: AbortSignal;
+  note(message: string): void;
+}
+
+/** What pushing the plan would do. It throws what pushing it would throw, and changes nothing. */
+export async function previewPlan(session: Session, host: string, plan: LoadedPlan) {
+  const { name, repository, settings: { review, parallel, rounds, budget_usd }, recipe, agents, providers } =
+    plan;
+  // In this order, a branch that another `plan run` has just made is never taken for the user's.
+  const branches = await repository.branches("iab");
+  const earlier = await session.bus.call("showPlan", { name })
+    .catch((error) => hasCode(error, "not_found") ? undefined : Promise.reject(error));
+  const source = plan.resumeWords;
+  const input = {
+    ...{
+      name,
+      host,
+      repository: recipe.gitDir,
+      tasks: plan.tasks,
+      base: earlier?.base ?? await resolveBase(plan),
+    },
+    terms: { revision: revisionOf(recipe), source, review, parallel, rounds, budget_usd, agents, providers },
+  };
+  const changes = await session.bus.call("checkPlan", input);
+  const branch = branchOf(name);
+  const inTheWay = [...branches.keys()].find((other) =>
+    other === "iab" || other.startsWith(`${branch}/`) ||
+    (!earlier && other.toLowerCase() === branch.toLowerCase())
+  );
+  if (inTheWay !== undefined) {
+    throw new BusError(
+      "conflict",
+      `the branch ${inTheWay} is in the way of the plan's branch ${branch}, and this plan did not make it. ` +
+        `Rename it${inTheWay === "iab" ? "" : ", or give the plan another name with --name"}.`,
+    );
+  }
+  return { input, earlier, changes };
+}
+
+/** Returns undefined if it was interrupted before anything was pushed. */
+export async function startPlan(session: Session, host: string, plan: LoadedPlan, options: StartOptions) {
+  const { name, repository, recipe } = plan;
+  const folder = folderOfPlan(session, name);
+  const { input, earlier, changes } = await previewPlan(session, host, plan);
+  if (changes.outcome) return changes;
+  if (!earlier) await mentionUncommitted(plan, options.note);
+
+  const before = earlier && folder.recipe(earlier.revision);
+  const isProven = before?.setup === recipe.setup && before.verify === recipe.verify && !earlier!.red &&
+    earlier!.need?.cause !== "red_tip";
+  let red = false;
+  if (!isProven && (recipe.setup || recipe.verify)) {
+    const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
+    const subject = tip === input.base ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
+    options.note(`testing ${subject} before any agent is paid`);
+    const failure = await testBase(
+      { folder, recipe, repository },
+      tip,
+      session.surroundings.env,
+      options.interrupt,
+    )
+      .catch((error) => options.interrupt.aborted ? undefined : Promise.reject(error));
+    if (options.interrupt.aborted) return undefined;
+    red = !!failure;
+    if (failure && !options.redBase && !earlier?.red) {
+      options.note(`$ ${failure.command}\n${failure.text}`);
+      const end = failure.text.split("\n").slice(-6).join("\n").slice(-600).toWellFormed();
+      throw new BusError(
+        "conflict",
+        `${
+          quoted(failure.command)
+        } fails on ${subject}, so no agent was started: ${end} Mend it and commit, or ` +
+          "add --red-base if mending it is the first task.",
+      );
+    }
+  }
+  folder.saveRecipe(recipe);
+  folder.saveSource(plan.source);
+  const pushed = await session.bus.call("pushPlan", { ...input, red });
+  if (!earlier) await planBranch(repository, name, { base: input.base, tip: input.base });
+  return pushed;
+}
+
+async function mentionUncommitted(
+  { checkout, recipe }: LoadedPlan,
+  note: StartOptions["note"],
+): Promise<void> {
+  const paths = (await checkout.uncommittedPaths())
+    .filter((path) => path !== recipe.planFile && join(recipe.top, path) !== recipe.roster);
+  if (paths.length > 0) note(`uncommitted changes are not included in the plan: ${listSome(paths, 5)}`);
+}
+
+/** Its tree is named after this process, so that a later start can clear up after one that was killed. */
+async function testBase(site: PlanSite, commit: string, env: Environment, interrupt: AbortSignal) {
+  const { folder, recipe } = site;
+  const runOf = (pid: number | string) => `base-${hashOfText(folder.path).slice(0, 8)}-${pid}`;
+  for (const entry of kindAt(folder.trees) ? readdirSync(folder.trees) : []) {
+    const pid = /^base-(\d+)/.exec(entry)?.[1];
+    if (pid === undefined || isRunning(Number(pid))) continue;
+    await endTree({ marker: runMarker(runOf(pid)) }, 0);
+    await removeFolder(join(folder.trees, entry));
+  }
+  const shell = shellFor({
+    lock: { stopping: interrupt, record: () => Promise.resolve() },
+    run: runOf(process.pid),
+    env: { ...env, IAB_PLAN: recipe.name, IAB_SLOT: BASE_SLOT },
+    timeoutMs: toMs(recipe.verifyTimeoutSeconds),
+  });
+  const tree = new StepTree(site, `base-${process.pid}`, shell);
+  return await tree.testTip(commit).finally(() => tree.files.remove());
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,166 @@
+// A keeper of a plan's steps. It takes them one after another, so that a step does not pay for starting iab, and
+// it finishes the one in hand if the process that started it dies.
+import { rmSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { messageOf } from "../../base/errors.ts";
+import { SECOND, toMs } from "../../base/time.ts";
+import type { StepResult } from "../../bus/plans/inputs.ts";
+import type { Briefing } from "../../bus/plans/steps.ts";
+import { withStepPermissions } from "../../clients/list.ts";
+import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
+import { withoutGitLocation } from "../../git/git.ts";
+import { Repository } from "../../git/repository.ts";
+import { PlanFolder } from "../../plan/folder.ts";
+import { type PlanSite, StepTree } from "../../plan/steps/step-tree.ts";
+import { type AgentAnswer, type Step, StepEnded, verifyCommands } from "../../plan/steps/step.ts";
+import { takeStep } from "../../plan/steps/take-step.ts";
+import { type Environment, kindAt, writePrivateFile } from "../../project/folders.ts";
+import { describeOutcome } from "../../reply/plans.ts";
+import type { Ending } from "../keeper/execute.ts";
+import { runMarker } from "../keeper/job.ts";
+import { runAgent } from "../keeper/run-agent.ts";
+import { RunLog } from "../keeper/run-files.ts";
+import { RunLock } from "../keeper/run-lock.ts";
+import { ownBirth } from "../process/process-table.ts";
+import { endTree } from "../process/process-tree.ts";
+import { shellFor } from "./shell.ts";
+import type { StepJob } from "./step-job.ts";
+
+export type StepNews = { begun: boolean } | { idle: true } | { error: string };
+
+export class StepKeeper {
+  readonly #stop: AbortSignal;
+  #site: (PlanSite & { revision: string }) | undefined;
+
+  /** `stop` aborts when this process is asked to end. */
+  constructor(stop: AbortSignal) {
+    this.#stop = stop;
+  }
+
+  async keep(bus: Bus, job: StepJob, tell: (news: StepNews) => void): Promise<void> {
+    const { id, host, log, name, revision, offer: { task_id, kind, tree }, timeoutMs } = job;
+    const site = this.#siteFor(job);
+    const agent = job.launch && job.offer.agent;
+    const request = {
+      ...{ id, host, log, name, revision, task_id, kind, tree, agent, timeout_seconds: timeoutMs / SECOND },
+      ...{ keeper_pid: process.pid, keeper_birth: ownBirth() },
+    };
+    const briefing = await untilAvailable(() => bus.call("beginStep", request, this.#stop), this.#stop);
+    tell({ begun: !!briefing });
+    if (!briefing) return;
+    const lock = new RunLock(bus, { id, agent, timeoutMs }, this.#stop);
+    const { result, ending } = await attend(bus, job, site, briefing, lock).finally(() => lock.release());
+    const { outcome } = await persistently(() => bus.call("endStep", { run: { id, ...ending }, result }));
+    // Whoever serves the plan does this too, but may have been killed.
+    if (outcome) await site.folder.removeTrees();
+  }
+
+  #siteFor({ folder: path, revision, git, id }: StepJob): PlanSite {
+    if (this.#site?.revision !== revision) {
+      const folder = new PlanFolder(path);
+      const recipe = folder.recipe(revision)!;
+      this.#site = { folder, recipe, revision, repository: new Repository(recipe.gitDir, git, process.env) };
+    }
+    // With the run's marker, a git that outlives this keeper is ended before the step is taken again.
+    this.#site.repository.env.IAB_RUN = id;
+    return this.#site;
+  }
+}
+
+async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing, lock: RunLock) {
+  const { id } = job;
+  const variables = { IAB_PLAN: job.name, IAB_TASK_ID: briefing.task_id, IAB_SLOT: String(briefing.slot) };
+  const log = new RunLog(job.log);
+  const shell = shellFor({
+    ...{
+      lock,
+      run: id,
+      env: { ...process.env, ...variables },
+      timeoutMs: toMs(site.recipe.verifyTimeoutSeconds),
+    },
+    onOutput: (chunk) => log.write(chunk),
+  });
+  let agentsEnding: Ending | undefined;
+  const step: Step = {
+    ...{
+      ...site,
+      run: id,
+      briefing,
+      stopping: lock.stopping,
+      tree: new StepTree(site, job.offer.tree, shell),
+    },
+    reportMerge: (news) => persistently(() => bus.call("reportMerge", { id, ...news })),
+    async askAgent(prompt) {
+      const ownVariables = {
+        ...variables,
+        IAB_STEP: briefing.kind,
+        IAB_ROUND: String(briefing.standing.round),
+      };
+      const { ending, finalMessage } = await launchAgent(job, step, {
+        lock,
+        log,
+        prompt,
+        variables: ownVariables,
+      });
+      agentsEnding = ending;
+      return { fault: faultOf(ending), message: finalMessage };
+    },
+  };
+  const result = await takeStep(step);
+  const ending = agentsEnding ?? endingWithoutAgent(result, !!job.launch);
+  log.close(ending.detail);
+  return { result, ending };
+}
+
+async function launchAgent(
+  { id, launch, timeoutMs }: StepJob,
+  step: Step,
+  { lock, log, prompt, variables }: { lock: RunLock; log: RunLog; prompt: string; variables: Environment },
+): ReturnType<typeof runAgent> {
+  const { command: { argv, cwd, env }, promptFile, home, ...limits } = launch!;
+  if (lock.stopping.aborted) throw new StepEnded({ outcome: "interrupted", saved: true });
+  try {
+    if (promptFile) writePrivateFile(promptFile, prompt);
+    const command = withStepPermissions(
+      {
+        argv: argv.map((word) => findOutsideTree(word, cwd, home)),
+        cwd,
+        env: { ...withoutGitLocation(env), ...variables },
+      },
+      { commands: verifyCommands(step), tree: cwd, folder: `${step.tree.files.dir}.permissions` },
+    );
+    return await runAgent(lock, runMarker(id), {
+      ...limits,
+      command,
+      input: promptFile ? "" : prompt,
+      timeoutMs,
+      log,
+    });
+  } catch (error) {
+    await endTree({ marker: runMarker(id) }, 0);
+    return { ending: { outcome: "not_started", detail: messageOf(error).slice(0, 1000) }, finalMessage: "" };
+  } finally {
+    if (promptFile) rmSync(promptFile, { force: true });
+  }
+}
+
+/** A launch line may name a script of the project that is not committed, and so is not in the tree. */
+function findOutsideTree(word: string, cwd: string, home: string): string {
+  const isPath = /[./\\]/.test(word) && !isAbsolute(word) && !word.startsWith("-");
+  return isPath && !kindAt(join(cwd, word)) && kindAt(join(home, word)) === "file" ? join(home, word) : word;
+}
+
+function faultOf({ outcome, detail, words }: Ending): AgentAnswer["fault"] {
+  if (outcome === "ok") return undefined;
+  const text = [detail, words].filter(Boolean).join("; ");
+  if (outcome === "limited" || outcome === "signed_out") return { outcome: "limited", text };
+  return { outcome: outcome === "stopped" ? "interrupted" : "crashed", text };
+}
+
+function endingWithoutAgent({ outcome, text }: StepResult, hasAgent: boolean): Ending {
+  const isFault = outcome === "crashed" || outcome === "broken";
+  const detail = (isFault && text?.slice(0, 1000).toWellFormed().trim()) || describeOutcome(outcome);
+  // An agent that was never started costs nothing, whatever its estimate is.
+  if (outcome === "interrupted") return { outcome: "stopped", detail, cost_usd: 0 };
+  return { outcome: hasAgent ? "not_started" : isFault ? "failed" : "ok", detail, cost_usd: 0 };
+}
