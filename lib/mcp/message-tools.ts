@@ -34,6 +34,7 @@ export const messageTools = {
     parameters: { agent: text(), limit: maybeNumber(), since_seq },
     async run(context, input) {
       const page = await context.session.bus.call("poll", { ...input, ...roomIn(context) });
+      if (input.since_seq === undefined) unreadIfUnseen(context, input.agent, "messages", page.items);
       return { texts: listTexts(page, input.since_seq === undefined ? "Call poll again." : FROM_LAST_SEQ) };
     },
   }),
@@ -72,6 +73,7 @@ export const messageTools = {
       const page = await context.session.bus.call("channel", { ...input, ...roomIn(context) });
       const usesCursor = input.agent !== undefined && input.since_seq === undefined &&
         input.topic === undefined;
+      if (usesCursor) unreadIfUnseen(context, input.agent!, "channel", page.items);
       return { texts: listTexts(page, usesCursor ? "Call read_channel again." : FROM_LAST_SEQ) };
     },
   }),
@@ -99,3 +101,12 @@ export const messageTools = {
     },
   }),
 };
+
+function unreadIfUnseen(
+  { session, ifUnseen }: ToolContext,
+  agent: string,
+  cursor: "messages" | "channel",
+  [first]: { seq: number }[],
+): void {
+  if (first) ifUnseen(() => session.bus.call("markUnread", { agent, [cursor]: first.seq - 1 }));
+}

@@ -1,4 +1,5 @@
 // Clients cut long results without saying so. These keep a reply whole and say where it goes on.
+import { beginningOf } from "../base/words.ts";
 import type { JournalEvent } from "../bus/journal.ts";
 import type { Page } from "../bus/pages.ts";
 import type { ReplyOf } from "../reply/replies.ts";
@@ -62,7 +63,7 @@ export function taskPage(
   const runs = shown.runs?.slice(-3).map(({ id, outcome, detail }) => ({
     id,
     outcome,
-    detail: detail?.slice(0, 400),
+    detail: detail && beginningOf(detail, 400),
   }));
   const task = { ...shown, history: shown.history.map(withoutData), runs };
   const paging = { offset, chars, how: "Call again with offset = next_offset for the rest of the payload." };

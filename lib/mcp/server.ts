@@ -1,13 +1,14 @@
 import { messageOf } from "../base/errors.ts";
 import { aborted, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.embed.ts";
-import { closest, quoted } from "../base/words.ts";
+import { beginningOf, closest, quoted } from "../base/words.ts";
 import type { Surroundings } from "../project/project.ts";
 import { errorLine } from "../reply/lines.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
-import type { ToolReply } from "./tool.ts";
+import { Cancellations, type Undo } from "./cancellations.ts";
 import { TOOL_LIST } from "./tool-list.embed.ts";
 import { type ServerOptions, ToolRunner } from "./tool-runner.ts";
+import type { ToolReply } from "./tool.ts";
 import { tools } from "./tools.ts";
 
 const INVALID_PARAMS = -32602;
@@ -40,33 +41,43 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
   });
   const runner = new ToolRunner(surroundings, options);
   const closing = new AbortController();
+  const cancellations = new Cancellations((error) =>
+    options.warn(`a cancelled call could not be undone: ${messageOf(error)}`)
+  );
   const calls = new Set<Promise<unknown>>();
 
   server.setRequestHandler(sdk.ListToolsRequestSchema, () => ({ tools: TOOL_LIST }));
-  server.setRequestHandler(sdk.CallToolRequestSchema, ({ params }, { signal, sendNotification }) => {
-    if (!Object.hasOwn(tools, params.name)) throw unknownTool(params.name);
-    const progressToken = params._meta?.progressToken;
-    let progress = 0;
-    const ticker = progressToken === undefined ? undefined : setInterval(() => {
-      const news = { progressToken, progress: progress += PROGRESS_EVERY / SECOND };
-      sendNotification({ method: "notifications/progress", params: news }).catch(() => {});
-    }, PROGRESS_EVERY);
-    const ended = new AbortController();
-    aborted(signal, ended.signal).then(() => ended.abort());
-    aborted(closing.signal, ended.signal).then(() => ended.abort());
-    const call = runner.run(params.name, params.arguments, server.getClientVersion()?.name, ended.signal)
-      .then(
-        (reply) => ({ content: textsOf(reply) }),
-        (error) => ({ content: textsOf(errorLine(error)), isError: true }),
-      )
-      .finally(() => {
-        clearInterval(ticker);
-        ended.abort();
-        calls.delete(call);
-      });
-    calls.add(call);
-    return call;
-  });
+  server.setRequestHandler(
+    sdk.CallToolRequestSchema,
+    ({ params }, { signal, requestId, sendNotification }) => {
+      if (!Object.hasOwn(tools, params.name)) throw unknownTool(params.name);
+      const progressToken = params._meta?.progressToken;
+      let progress = 0;
+      const ticker = progressToken === undefined ? undefined : setInterval(() => {
+        const news = { progressToken, progress: progress += PROGRESS_EVERY / SECOND };
+        sendNotification({ method: "notifications/progress", params: news }).catch(() => {});
+      }, PROGRESS_EVERY);
+      const ended = new AbortController();
+      aborted(signal, ended.signal).then(() => ended.abort());
+      aborted(closing.signal, ended.signal).then(() => ended.abort());
+      const ifUnseen = (undo: Undo) => cancellations.remember(requestId, undo, signal);
+      const client = server.getClientVersion()?.name;
+      // A call that follows a cancellation finds what was put back.
+      const call = cancellations.settled()
+        .then(() => runner.run(params.name, params.arguments, client, { signal: ended.signal, ifUnseen }))
+        .then(
+          (reply) => ({ content: textsOf(reply) }),
+          (error) => ({ content: textsOf(errorLine(error)), isError: true }),
+        )
+        .finally(() => {
+          clearInterval(ticker);
+          ended.abort();
+          calls.delete(call);
+        });
+      calls.add(call);
+      return call;
+    },
+  );
 
   // The SDK goes on running after its input has closed.
   const inputClosed = new Promise((resolve) => {
@@ -74,15 +85,23 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
     process.stdout.on("error", resolve);
     server.onclose = () => resolve(undefined);
   });
-  server.onerror = (error) => options.warn(`MCP: ${messageOf(error).slice(0, 200)}`);
-  await server.connect(
-    new sdk.StdioServerTransport(process.stdin, process.stdout, { maxBufferSize: MAX_REQUEST_BYTES }),
-  );
+  server.onerror = (error) => options.warn(`MCP: ${beginningOf(messageOf(error), 200)}`);
+  const transport = new sdk.StdioServerTransport(process.stdin, process.stdout, {
+    maxBufferSize: MAX_REQUEST_BYTES,
+  });
+  // The SDK calls this before its own handler, which ignores the cancellation of a call that it has answered.
+  transport.onmessage = (message) => {
+    if ("method" in message && message.method === "notifications/cancelled") {
+      cancellations.cancel(message.params?.requestId);
+    }
+  };
+  await server.connect(transport);
   await Promise.race([inputClosed, aborted(options.stop)]);
   // Calls that arrived before the end are still answered; only waits are cut short.
   await new Promise((resolve) => setTimeout(resolve));
   closing.abort();
   await Promise.all(calls);
+  await cancellations.settled();
   await runner.close();
   await new Promise((resolve) => setTimeout(() => process.stdout.write("", resolve)));
 }

@@ -1,3 +1,5 @@
+import { hasCode } from "../base/errors.ts";
+import type { Bus } from "../connect/bus.ts";
 import * as lines from "../reply/lines.ts";
 import { claimPage, pageOf, taskPage } from "./pages.ts";
 import { maybeList, maybeNumber, maybeText, text, tool } from "./tool.ts";
@@ -30,10 +32,11 @@ export const taskTools = {
     description:
       "Take the next task of your own queue under a lease, or get NO_TASK. Only a claimed task is work.",
     parameters: { agent_name: text(), lease_seconds: maybeNumber("Default 900"), task_id: maybeText() },
-    async run({ session, limits, claims }, { agent_name, ...wanted }) {
+    async run({ session, limits, claims, ifUnseen }, { agent_name, ...wanted }) {
       const claim = await session.bus.call("claim", { agent: agent_name, ...wanted });
       if (!claim) return lines.NO_TASK;
       claims.set(claim.task_id, claim.attempts);
+      ifUnseen(() => giveBack(session.bus, claim.task_id, claim.attempts));
       return claimPage(claim, limits.chars);
     },
   }),
@@ -107,6 +110,16 @@ export const taskTools = {
       lines.requeued(await session.bus.call("requeue", input), session.surroundings.program),
   }),
 };
+
+async function giveBack(bus: Bus, task_id: string, attempt: number): Promise<void> {
+  try {
+    await bus.call("release", { task_id, attempt, count_attempt: false });
+  } catch (error) {
+    // A hub of the first release can only take it back at the price of an attempt.
+    if (hasCode(error, "unsupported")) await bus.call("release", { task_id, attempt });
+    else if (!hasCode(error, "stale")) throw error;
+  }
+}
 
 function wholeOffset(offset = 0): number {
   return Math.max(Math.floor(offset), 0);

@@ -35,7 +35,7 @@ export class ToolRunner {
     name: string,
     given: Record<string, unknown> | undefined,
     clientName: string | undefined,
-    signal: AbortSignal,
+    call: Pick<ToolContext, "signal" | "ifUnseen">,
   ) {
     const tool = tools[name]!;
     const input = readArguments(tool, given);
@@ -43,7 +43,7 @@ export class ToolRunner {
     const session = await this.#preparations.run(() => this.#prepare(clientName));
     const { waitSeconds, chars } = mcpLimitsOf(clientName);
     const limits = { chars, waitSeconds: this.#options.maxWaitSeconds ?? waitSeconds };
-    const context: ToolContext = { session, limits, signal, claims: this.#claims };
+    const context: ToolContext = { session, limits, ...call, claims: this.#claims };
     const reply = await tool.run(context, input);
     // A heartbeat may have shortened the presence, and registering may have made the identity known.
     if (name === "heartbeat" || name === "register_agent") this.#seenAt = -Infinity;

@@ -2,12 +2,15 @@ import * as v from "valibot";
 import { validate } from "../bus/validate.ts";
 import type { McpLimits } from "../clients/client.ts";
 import type { Session } from "../connect/session.ts";
+import type { Undo } from "./cancellations.ts";
 
 export interface ToolContext {
   session: Session;
   limits: McpLimits;
   /** Aborts when the client cancels the call or goes away. */
   signal: AbortSignal;
+  /** For a call that has taken something from the bus: how to put it back if the client drops the reply. */
+  ifUnseen(undo: Undo): void;
   /** The attempt of each claim made through this server, by task id. */
   claims: Map<string, number>;
 }

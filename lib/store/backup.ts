@@ -38,7 +38,7 @@ export function backUp(busPath: string, target: string): number {
 
 /** Backs a bus up beside itself, under a name that gives its format and the time, and returns that path. */
 export function backUpBeforeUpgrade(busPath: string, format: number): string {
-  const target = `${busPath}.format-${format}.${new Date().toISOString().replace(/[-:.]/g, "")}.bak`;
+  const target = `${busPath}.format-${format}.${timeStamp()}.bak`;
   try {
     backUp(busPath, target);
     return target;
@@ -51,6 +51,10 @@ export function backUpBeforeUpgrade(busPath: string, format: number): string {
       { cause },
     );
   }
+}
+
+export function timeStamp(): string {
+  return new Date().toISOString().replace(/[-:.]/g, "");
 }
 
 function copySnapshot(busPath: string, draft: string): void {

@@ -6,6 +6,7 @@ import {
   readFileSync,
   realpathSync,
   statfsSync,
+  type Stats,
   statSync,
 } from "node:fs";
 import { dirname } from "node:path";
@@ -35,11 +36,24 @@ const SHARED_OVER_FUSE = /virtiofs|sshfs|vmhgfs|grpcfuse|osxfs|rclone|glusterfs|
  */
 export function prepareBusFile(path: string, trustFileSystem: boolean): string {
   const found = statSync(path, { throwIfNoEntry: false });
+  // SQLite would take a one-byte file for an empty database and overwrite it.
+  if (found?.isFile() && found.size > 0 && found.size < SMALLEST_DATABASE) throw notABus(path);
+  preparePlace(path, found, trustFileSystem);
+  if (!found) unlessItExists(() => closeSync(openSync(path, "wx", 0o600)));
+  return realpathSync.native(path);
+}
+
+/** The same for a file that the caller will put there, whatever is there now. */
+export function placeForBus(path: string, trustFileSystem: boolean): string {
+  const found = statSync(path, { throwIfNoEntry: false });
+  preparePlace(path, found, trustFileSystem);
+  return found ? realpathSync.native(path) : path;
+}
+
+function preparePlace(path: string, found: Stats | undefined, trustFileSystem: boolean): void {
   if (found && !found.isFile()) {
     throw new BusError("storage", `${path} is not a file. Name a file, such as bus.db, with --db or IAB_DB.`);
   }
-  // SQLite would take a one-byte file for an empty database and overwrite it.
-  if (found && found.size > 0 && found.size < SMALLEST_DATABASE) throw notABus(path);
   if (!found) createPrivateFolder(dirname(path));
   const shared = trustFileSystem ? undefined : sharedFileSystem(found ? path : dirname(path));
   if (shared) {
@@ -50,8 +64,6 @@ export function prepareBusFile(path: string, trustFileSystem: boolean): string {
         "IAB_TRUST_FS=1 accepts the risk.",
     );
   }
-  if (!found) unlessItExists(() => closeSync(openSync(path, "wx", 0o600)));
-  return realpathSync.native(path);
 }
 
 /** The kind of network or VM-shared file system that holds `path`, if it is one. */

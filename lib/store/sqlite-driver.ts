@@ -4,18 +4,30 @@ import { dirname } from "node:path";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 import type { Param } from "./store.ts";
 
-export function openDatabase(path: string): DatabaseSync {
+export function openDatabase(path: string, options: { readOnly?: boolean } = {}): DatabaseSync {
   const emitWarning = process.emitWarning;
   // Node 22 announces at load that the module is experimental.
   process.emitWarning = () => {};
   try {
-    const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path);
+    const database = new (process.getBuiltinModule("node:sqlite").DatabaseSync)(path, options);
     // On macOS a plain fsync stops at the drive's cache. Other systems ignore this.
     database.exec("PRAGMA fullfsync = ON");
     return database;
   } finally {
     process.emitWarning = emitWarning;
   }
+}
+
+/** The last connection to close copies the log into the file. One that is read-only cannot, so it goes last. */
+export function closeWithoutCheckpoint(database: DatabaseSync, file: string): void {
+  const last = openDatabase(file, { readOnly: true });
+  try {
+    last.exec("BEGIN; PRAGMA user_version");
+  } catch {
+    // Only the read's lock matters, and a read that the log does not fit fails after taking it.
+  }
+  database.close();
+  last.close();
 }
 
 /** A statement that is compiled once. Its rows are built here, since the driver's are slow to make and to copy. */

@@ -14,8 +14,17 @@ import {
   refuseNewerFormat,
 } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
+import { FilesChanged, OpenFiles } from "./open-files.ts";
+import { ReopeningStore } from "./reopening.ts";
 import { MIGRATIONS } from "./schema.ts";
-import { explainFailure, isBusy, notABus, openDatabase, Statement } from "./sqlite-driver.ts";
+import {
+  closeWithoutCheckpoint,
+  explainFailure,
+  isBusy,
+  notABus,
+  openDatabase,
+  Statement,
+} from "./sqlite-driver.ts";
 import type { Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 
 /** The path of an empty bus that is never stored. */
@@ -23,7 +32,7 @@ export const IN_MEMORY = ":memory:";
 
 const TEMPORARY = "";
 // "iab1", in the file's header.
-const APPLICATION_ID = 0x69616231;
+export const APPLICATION_ID = 0x69616231;
 // A commit changes a few bytes in each of about ten pages and writes them whole, so a new bus gets small ones.
 const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
   PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 10000000`;
@@ -40,6 +49,11 @@ export interface SqliteOptions extends MigrateOptions {
 }
 
 export async function openSqlite(path: string, options: SqliteOptions = {}): Promise<Store> {
+  const open = () => openOnce(path, options);
+  return path === IN_MEMORY ? open() : new ReopeningStore(await open(), open);
+}
+
+async function openOnce(path: string, options: SqliteOptions): Promise<Store> {
   let store: SqliteStore | undefined;
   try {
     const file = path === IN_MEMORY ? path : prepareBusFile(path, options.trustFileSystem ?? false);
@@ -91,6 +105,8 @@ function sqliteDialect(path: string): Dialect {
 class SqliteStore implements Store {
   readonly label: string;
   readonly #doorbell: Doorbell | undefined;
+  readonly #file: string;
+  readonly #files: OpenFiles | undefined;
   readonly #options: SqliteOptions;
   readonly #database: DatabaseSync;
   readonly #statements = new Map<string, Statement>();
@@ -102,12 +118,20 @@ class SqliteStore implements Store {
   #streak = 0;
   #wroteAt = 0;
   #closed = false;
+  #filesAreChanged = false;
 
   constructor(label: string, file: string, options: SqliteOptions) {
     this.label = label;
     this.#doorbell = file === IN_MEMORY || file === TEMPORARY ? undefined : new Doorbell(file);
     this.#options = options;
-    this.#database = openDatabase(file);
+    this.#file = file;
+    this.#files = this.#doorbell && new OpenFiles(label, file);
+    try {
+      this.#database = openDatabase(file);
+    } catch (error) {
+      this.#files?.close();
+      throw error;
+    }
   }
 
   async prepare(dialect: Dialect, backups: Backups): Promise<"current" | "older"> {
@@ -118,6 +142,11 @@ class SqliteStore implements Store {
       // Not only when the bus is new: a restored copy may have lost the mode.
       await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
       if (format < migrations.length) await migrate(this, dialect, this.#options, backups);
+    }
+    // A file that has only just entered WAL mode gets its log at the next read.
+    if (this.#files && !this.#files.noteLog()) {
+      await this.read((tx) => tx.get("PRAGMA user_version"));
+      this.#files.noteLog();
     }
     this.#format = migrations.length;
     return staysOlder ? "older" : "current";
@@ -143,7 +172,7 @@ class SqliteStore implements Store {
     const poll = () => {
       try {
         const version = this.#statement("PRAGMA data_version").get<{ data_version: number }>()?.data_version;
-        if (version !== seen) listener();
+        if (version !== seen || this.#hasLostFiles()) listener();
         seen = version;
       } catch {
         // The listener's own read reports what is wrong.
@@ -164,13 +193,42 @@ class SqliteStore implements Store {
   async close(): Promise<void> {
     await this.#transactions.idle();
     this.#doorbell?.close();
-    if (!this.#closed) this.#database.close();
+    if (this.#closed) return;
     this.#closed = true;
+    // At its close SQLite copies its log into the file, unless that has moved.
+    if (this.#hasLostFiles({ fully: true }) && !this.#files!.areMoved()) {
+      closeWithoutCheckpoint(this.#database, this.#file);
+    } else this.#database.close();
+    this.#files?.close();
+  }
+
+  #hasLostFiles(options?: { fully: boolean }): boolean {
+    return this.#filesAreChanged ||= this.#files?.areChanged(this.#schemaVersion, options) ?? false;
+  }
+
+  #schemaVersion = (): number => {
+    try {
+      return this.#statement("PRAGMA schema_version").get<{ schema_version: number }>()!.schema_version;
+    } catch {
+      // Whatever is wrong, the transaction reports it.
+      return Infinity;
+    }
+  };
+
+  #requireFiles(): void {
+    if (!this.#hasLostFiles()) return;
+    if (!this.#closed) this.#files!.requireSuccessor();
+    throw new FilesChanged(this.label);
   }
 
   /** Transactions share one connection, so they must not interleave. */
   #inTurn<T>(attempt: () => Promise<T>): Promise<T> {
-    return this.#transactions.run(() => this.#retryWhileBusy(attempt));
+    return this.#transactions.run(() =>
+      this.#retryWhileBusy(() => {
+        if (this.#filesAreChanged) this.#requireFiles();
+        return attempt();
+      })
+    );
   }
 
   /** SQLite's own busy handler blocks the event loop, and its growing delays starve the longest waiter. */
@@ -204,8 +262,13 @@ class SqliteStore implements Store {
 
   async #transact<T>(writable: boolean, work: (tx: Tx) => Promise<T>): Promise<T> {
     let rang = false;
-    this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
     try {
+      try {
+        this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
+      } finally {
+        // Under the write lock, which a restore holds too. It also explains a failure to begin.
+        this.#requireFiles();
+      }
       if (this.#format !== undefined) {
         const { user_version } = this.#statement("PRAGMA user_version").get<{ user_version: number }>()!;
         refuseNewerFormat(this.label, user_version, this.#format);

@@ -23,6 +23,8 @@ export interface WriteOptions {
 export interface Store {
   /** Names the bus in messages; never holds a password. */
   readonly label: string;
+  /** Goes up when another file has taken the bus's place, which no journal tells of. */
+  readonly generation?: number;
   /** Sees one consistent snapshot. */
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
   /** Runs alone among all writers, so sequence order is commit order. A throw rolls everything back. */

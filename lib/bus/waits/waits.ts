@@ -89,7 +89,10 @@ export const waitResult = wait({
   },
 });
 
-/** Answers as `events` does, once the journal holds a matching event after `since_seq`. */
+/**
+ * Answers as `events` does, once the journal holds a matching event after `since_seq`. It also answers if the
+ * journal ends before that, as after a restore; the caller then goes on from the reply's `seq`.
+ */
 export const waitEvents = wait({
   input: v.object({
     since_seq: sequence,
@@ -106,7 +109,7 @@ export const waitEvents = wait({
         // The address may be the bare name of an instance.
         (query.agent === undefined || `${event.agent}@`.startsWith(`${query.agent}@`)),
       read: () => context.call(events, query),
-      isOver: (found) => found.items.length > 0,
+      isOver: (found) => found.items.length > 0 || found.seq < query.since_seq,
       timeoutSeconds: timeout_seconds,
     }),
 });

@@ -23,6 +23,7 @@ export class Watcher {
   readonly #steps = new SerialQueue();
   #armed: { pollMs: number; disarm(): void } | undefined;
   #seen: number | undefined;
+  #generation: number | undefined;
   #readIsQueued = false;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -95,6 +96,8 @@ export class Watcher {
   async #tail(tx: Tx) {
     const deadline = await nextDeadline(tx);
     const quietMs = deadline === NEVER ? undefined : deadline - tx.now;
+    if (this.#generation !== this.#store.generation) this.#seen = undefined;
+    this.#generation = this.#store.generation;
     if (this.#seen !== undefined) {
       const events = await readEvents(tx, `WHERE seq > ? ORDER BY seq LIMIT ${TAIL_LIMIT}`, this.#seen);
       if (events.length < TAIL_LIMIT) return { events, seq: events.at(-1)?.seq ?? this.#seen, quietMs };

@@ -189,6 +189,8 @@ class Supervisor {
       try {
         const query = { since_seq: seq, limit: EVENTS_AT_ONCE, timeout_seconds: 3600 };
         const news = await this.#bus.call("waitEvents", query);
+        // A journal that has gone back is that of a restored bus, which may lack the roster's caps.
+        if (news.seq < seq) this.#rosterIsNew = true;
         seq = news.seq;
         const mayHoldWake = news.items.length === EVENTS_AT_ONCE;
         if (mayHoldWake || news.items.some(({ event }) => event === "wake")) this.#runsChanged.ring();

@@ -3,7 +3,7 @@ import { sleep } from "../../../base/time.ts";
 import { plural } from "../../../base/words.ts";
 import { journalEnd } from "../../../connect/bus.ts";
 import { busExists } from "../../../connect/open.ts";
-import { describeBus } from "../../../project/bus-location.ts";
+import { type BusLocation, describeBus } from "../../../project/bus-location.ts";
 import { resolvePath } from "../../../project/folders.ts";
 import { command, durationOption, positional, toggle } from "../../parse/command.ts";
 
@@ -23,12 +23,7 @@ export const commands = [
         create: false,
       });
       if (file.trim() === "" || file === "-") throw new BusError("usage", "FILE must name a new file.");
-      if (location.kind !== "sqlite") {
-        const remedy = location.kind === "postgres"
-          ? "PostgreSQL has its own tool: pg_dump --format=custom --file=FILE URL"
-          : `On the hub's machine, run: ${program} backup FILE --db HUB_DATABASE (or pg_dump, for PostgreSQL)`;
-        throw new BusError("invalid", `the bus ${describeBus(location)} is not a file here. ${remedy}`);
-      }
+      requireSqlite(location, program, "backup", "pg_dump --format=custom --file=FILE URL");
       if (!busExists(location)) {
         throw new BusError("not_found", `there is no bus at ${location.path}. Name one with --db or IAB_DB.`);
       }
@@ -37,6 +32,24 @@ export const commands = [
       const target = resolvePath(file, cwd, env);
       const bytes = (await import("../../../store/backup.ts")).backUp(location.path, target);
       return `OK: ${target} (${(bytes / 1e6).toFixed(1)} MB) is a checked copy of ${location.path}.`;
+    },
+  }),
+  command({
+    name: "restore",
+    group: "Upkeep",
+    summary: "Put a backup in the place of the bus, and keep the earlier one beside it",
+    example: "restore bus-monday.db",
+    args: { file: positional("A file that backup wrote") },
+    olderBus: "preview",
+    async run({ file }, invocation) {
+      const { location, surroundings: { cwd, env, program } } = await invocation.session({ create: false });
+      requireSqlite(location, program, "restore", "pg_restore --dbname=URL FILE");
+      const backup = resolvePath(file, cwd, env);
+      const { restore } = await import("../../../store/restore.ts");
+      const earlier = restore(backup, location.path, env.IAB_TRUST_FS === "1");
+      return `OK: ${location.path} is restored from ${backup}.${
+        earlier ? ` The earlier bus is kept as ${earlier}.` : ""
+      }`;
     },
   }),
   command({
@@ -62,3 +75,17 @@ export const commands = [
     },
   }),
 ];
+
+function requireSqlite(
+  location: BusLocation,
+  program: string,
+  name: string,
+  postgresCommand: string,
+): asserts location is BusLocation & { kind: "sqlite" } {
+  if (location.kind === "sqlite") return;
+  const remedy = location.kind === "postgres"
+    ? `PostgreSQL has its own tool: ${postgresCommand}`
+    : `On the hub's machine, run: ${program} ${name} FILE --db HUB_DATABASE ` +
+      `(or ${postgresCommand.split(" ")[0]}, for PostgreSQL)`;
+  throw new BusError("invalid", `the bus ${describeBus(location)} is not a file here. ${remedy}`);
+}

@@ -1,0 +1,122 @@
+// SQLite goes on using files that were removed or replaced under it, and reports success for commits that nobody
+// will ever read. So a connection remembers which files it opened.
+import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
+import { BusError } from "../base/errors.ts";
+
+/** The bus file is looked at in every transaction; its log and header when it was written, and else this often. */
+const FULL_CHECK_GAP = 5;
+const WAL_MODE = 2;
+
+// Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's included. So the
+// descriptor that reads a header is shared, and stays open as long as any connection to that file.
+const descriptors = new Map<string, { fd: number; users: number }>();
+
+/** Thrown by a transaction that has not begun its work, since the files are no longer the bus. */
+export class FilesChanged extends BusError {
+  constructor(path: string) {
+    super("storage", `the bus ${path} was replaced while it was open. Nothing was changed. Repeat this.`);
+  }
+}
+
+export class OpenFiles {
+  readonly #path: string;
+  readonly #logPath: string;
+  readonly #id: string;
+  /** Set once the connection has its write-ahead log. */
+  #logId: string | undefined;
+  #checkedAt = -Infinity;
+  #writtenAt = 0n;
+
+  /** `path` is the bus's name, and `file` is where it leads. Call this before SQLite opens the file. */
+  constructor(path: string, file: string) {
+    [this.#path, this.#logPath] = [path, `${file}-wal`];
+    const hasLog = !!statOf(this.#logPath)?.size;
+    const known = idOf(statOf(file));
+    const descriptor = descriptors.get(known!) ?? { fd: openSync(file, "r"), users: 0 };
+    this.#id = descriptor.users > 0 ? known! : idOf(fstatSync(descriptor.fd, { bigint: true }))!;
+    descriptor.users++;
+    descriptors.set(this.#id, descriptor);
+    // A backup is not in WAL mode, so a log beside one belongs to the file that it has replaced.
+    if (hasLog && this.#header()?.isWal === false) {
+      this.close();
+      throw foreignLog(path);
+    }
+  }
+
+  /** Returns false if there is none. */
+  noteLog(): boolean {
+    this.#logId = idOf(statOf(this.#logPath));
+    return this.#logId !== undefined;
+  }
+
+  /** Whether the name now leads to another file, or to none. */
+  areMoved(): boolean {
+    return idOf(statOf(this.#path)) !== this.#id;
+  }
+
+  /** `schemaVersion` is what the connection sees. */
+  areChanged(schemaVersion: () => number, { fully = false } = {}): boolean {
+    const file = statOf(this.#path);
+    if (idOf(file) !== this.#id) return true;
+    if (this.#logId === undefined) return false;
+    if (!fully && file!.mtimeNs === this.#writtenAt && performance.now() - this.#checkedAt < FULL_CHECK_GAP) {
+      return false;
+    }
+    if (idOf(statOf(this.#logPath)) !== this.#logId) return true;
+    // `cp` keeps a file's identity. A backup's schema version is one higher than that of its bus, and a bus's own
+    // file can only lag behind its log.
+    const header = this.#header();
+    if (!header?.isWal || header.schemaVersion > schemaVersion()) return true;
+    [this.#checkedAt, this.#writtenAt] = [performance.now(), file!.mtimeNs];
+    return false;
+  }
+
+  /** For changed files: throws unless a bus is at the name that may be opened in their place. */
+  requireSuccessor(): void {
+    requireBusFile(this.#path);
+    const log = statOf(this.#logPath);
+    if (log?.size && idOf(log) === this.#logId) throw foreignLog(this.#path);
+  }
+
+  /** After SQLite has closed the file. */
+  close(): void {
+    const descriptor = descriptors.get(this.#id)!;
+    if (--descriptor.users > 0) return;
+    descriptors.delete(this.#id);
+    closeSync(descriptor.fd);
+  }
+
+  #header(): { isWal: boolean; schemaVersion: number } | undefined {
+    const header = Buffer.alloc(44);
+    if (readSync(descriptors.get(this.#id)!.fd, header, 0, header.length, 0) < header.length) {
+      return undefined;
+    }
+    return { isWal: header[18] === WAL_MODE, schemaVersion: header.readUInt32BE(40) };
+  }
+}
+
+/** A process that has lost its bus makes no new one: someone may be about to put a backup there. */
+export function requireBusFile(path: string): void {
+  if (statOf(path)?.size) return;
+  throw new BusError(
+    "storage",
+    `the bus ${path} was removed while it was open. Nothing was changed. Put a backup there with ` +
+      "iab restore FILE, or restart this program to begin an empty bus.",
+  );
+}
+
+function foreignLog(path: string): BusError {
+  return new BusError(
+    "storage",
+    `the bus ${path} was replaced, but the -wal file beside it belongs to the earlier one and would damage it. ` +
+      "Nothing was changed. Put the backup in place with: iab restore FILE",
+  );
+}
+
+function statOf(path: string): BigIntStats | undefined {
+  return statSync(path, { bigint: true, throwIfNoEntry: false });
+}
+
+function idOf(stats: BigIntStats | undefined): string | undefined {
+  return stats && `${stats.dev}:${stats.ino}`;
+}

@@ -1,0 +1,118 @@
+// Putting a backup in the place of a SQLite bus, also while other processes have it open.
+import { existsSync, renameSync, rmSync, statSync } from "node:fs";
+import type { DatabaseSync } from "node:sqlite";
+import { BusError, messageOf } from "../base/errors.ts";
+import { SECOND } from "../base/time.ts";
+import { backUp, timeStamp } from "./backup.ts";
+import { placeForBus } from "./bus-file.ts";
+import { Doorbell } from "./doorbell.ts";
+import { refuseNewerFormat } from "./migrate.ts";
+import { MIGRATIONS } from "./schema.ts";
+import { APPLICATION_ID } from "./sqlite.ts";
+import { closeWithoutCheckpoint, isBusy, openDatabase } from "./sqlite-driver.ts";
+
+const LOCK_WAIT = 15 * SECOND;
+
+/** Returns where the earlier bus is kept, if there was one. */
+export function restore(backup: string, busPath: string, trustFileSystem: boolean): string | undefined {
+  requireBackup(backup);
+  const file = placeForBus(busPath, trustFileSystem);
+  const stamp = timeStamp();
+  const [draft, earlier] = [`${file}.${stamp}.restoring`, `${file}.before-restore.${stamp}.bak`];
+  copyBackup(backup, draft);
+  try {
+    const hadBus = existsSync(file);
+    // Under the write lock, no commit can go to the earlier files after they have been moved.
+    let lock = hadBus ? lockIdleBus(file) : undefined;
+    // Windows moves no file that is open, which keeps other writers out just as well.
+    if (process.platform === "win32") lock = void lock?.close();
+    try {
+      if (existsSync(`${file}-wal`)) renameSync(`${file}-wal`, `${earlier}-wal`);
+      if (hadBus) renameSync(file, earlier);
+      rmSync(`${file}-shm`, { force: true });
+      renameSync(draft, file);
+    } catch (error) {
+      if (existsSync(earlier)) renameSync(earlier, file);
+      if (existsSync(`${earlier}-wal`)) renameSync(`${earlier}-wal`, `${file}-wal`);
+      throw new BusError(
+        "storage",
+        `the bus ${file} could not be replaced (${
+          messageOf(error)
+        }). Stop what has it open, and repeat this.`,
+      );
+    } finally {
+      lock?.close();
+    }
+    const doorbell = new Doorbell(file);
+    doorbell.ring();
+    doorbell.close();
+    return hadBus ? earlier : undefined;
+  } finally {
+    rmSync(draft, { force: true });
+  }
+}
+
+function requireBackup(path: string): void {
+  const refusal = (cause: string) =>
+    new BusError("invalid", `${path} ${cause}. The bus is unchanged. Name a file that iab backup wrote.`);
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw refusal("is not a file");
+  let database, header;
+  try {
+    database = openDatabase(path, { readOnly: true });
+    header = database.prepare("SELECT * FROM pragma_application_id, pragma_user_version").get()!;
+  } catch (error) {
+    throw refusal(`cannot be read as a bus (${messageOf(error)})`);
+  } finally {
+    database?.close();
+  }
+  if (header.application_id !== APPLICATION_ID) throw refusal("is not an iab bus");
+  refuseNewerFormat(path, Number(header.user_version), MIGRATIONS.length);
+}
+
+function copyBackup(backup: string, draft: string): void {
+  try {
+    backUp(backup, draft);
+  } catch (error) {
+    const cause = error instanceof Error && error.cause || error;
+    throw new BusError(
+      "storage",
+      `${backup} could not be copied beside the bus (${messageOf(cause)}). The bus is unchanged. ` +
+        "Check that the backup is whole, and that the bus's folder has room for it.",
+    );
+  }
+}
+
+/** Refuses while a run is alive, since the restored bus would know nothing of it and launch its agent again. */
+function lockIdleBus(file: string): DatabaseSync {
+  const database = openDatabase(file);
+  const refuse = (error: BusError) => {
+    closeWithoutCheckpoint(database, file);
+    throw error;
+  };
+  let run;
+  try {
+    database.exec(`PRAGMA busy_timeout = ${LOCK_WAIT}; BEGIN IMMEDIATE`);
+    run = database.prepare("SELECT agent FROM runs WHERE ended_at IS NULL AND lock_until > ?").get(
+      Date.now(),
+    );
+  } catch (error) {
+    // Any other failure means a damaged bus, which is what a restore is for.
+    if (isBusy(error)) {
+      refuse(
+        new BusError(
+          "unavailable",
+          `the bus ${file} stayed locked. End what is writing to it, and repeat this.`,
+        ),
+      );
+    }
+  }
+  if (run) {
+    refuse(
+      new BusError(
+        "conflict",
+        `a run of ${run.agent} is open. The bus is unchanged. First: iab stop ${run.agent}`,
+      ),
+    );
+  }
+  return database;
+}
