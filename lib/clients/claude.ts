@@ -20,12 +20,14 @@ import {
 } from "./common.ts";
 
 const WEEK_SECONDS = 7 * 24 * 3600;
+const STREAMING = ["--output-format", "stream-json", "--verbose"];
 
 export const claude: Client = {
   id: "claude",
   program: "claude",
   mcp: { namePrefix: "claude-code", limits: { waitSeconds: 1500, chars: 29_000 } },
   output: {
+    flags: STREAMING,
     streams: /--output-format[ =]stream-json/,
     reportsCost: /claude\b.*--output-format[ =](stream-)?json/i,
     costIsLate: true,
@@ -70,7 +72,7 @@ function launchLine(): LaunchLine {
   return {
     launch: {
       command: [
-        ...["claude", "-p", "--permission-mode", "acceptEdits", "--output-format", "json"],
+        ...["claude", "-p", "--permission-mode", "acceptEdits", ...STREAMING],
         ...["--allowedTools", `mcp__${SERVER_NAME}`],
         ...allowedCommands("{iab}").map((command) => `Bash(${command} *)`),
       ],
@@ -96,11 +98,9 @@ function checkLine({ args, has, shim }: LineToCheck) {
   ];
 }
 
-function allowStep({ argv, env }: CommandLine, { commands, lines }: StepPermissions): CommandLine {
-  const escaped = (command: string) => command.replace(/[\\()]/g, "\\$&");
-  const rules = [...lines, ...commands.map((command) => `${command} *`)].map((rule) =>
-    `Bash(${escaped(rule)})`
-  );
+function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
+  // It would end a rule at a bracket, and take the rest for further rules.
+  const rules = commands.filter((command) => !/[()]/.test(command)).map((command) => `Bash(${command} *)`);
   const hasMode = hasFlag(argv, "--permission-mode", "--dangerously-skip-permissions");
   const mode = hasMode ? [] : ["--permission-mode", "acceptEdits"];
   return { argv: withOptions(argv, [...mode, "--allowedTools", "Edit(./**)", ...rules]), env };

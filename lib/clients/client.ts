@@ -130,6 +130,8 @@ export interface LineToCheck {
 
 /** What a line makes the client print. Each pattern is matched against the line's words, joined by spaces. */
 export interface OutputLines {
+  /** The words that make it stream, as `init` writes them. */
+  flags: string[];
   /** It prints each step as it happens. */
   streams: RegExp;
   /** It reports dollars. */
@@ -148,8 +150,6 @@ export interface CommandLine {
 export interface StepPermissions {
   /** Simple commands, each of which may be followed by more arguments. */
   commands: string[];
-  /** The shell lines that these come from. */
-  lines: string[];
   /** Writes a file that the line can name, and returns its path. */
   writeFile(name: string, content: string): string;
 }

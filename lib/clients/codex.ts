@@ -22,7 +22,7 @@ export const codex: Client = {
   id: "codex",
   program: "codex",
   mcp: { namePrefix: "codex", limits: { waitSeconds: 280, chars: 10_000 } },
-  output: { streams: / --(experimental-)?json\b/ },
+  output: { flags: ["--json"], streams: / --(experimental-)?json\b/ },
   allowStep,
   setup,
   checkLine,

@@ -45,5 +45,7 @@ export function withOptions(argv: string[], options: string[]): string[] {
 export function simpleCommands(line: string): string[] {
   // A command runs up to the next operator or bracket that is outside quotes and no part of a redirection.
   const commands = line.match(/(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[<>]&|&>|\$(?!\()|[^;&|()`$\n])+/gs) ?? [];
-  return commands.map((command) => command.trim()).filter(Boolean);
+  // Some clients look at a command with its redirections, and some without.
+  const bare = commands.map((command) => command.replace(/(\s+(\d?[<>]+&?|&>)\s*[^\s'"]+)+\s*$/, ""));
+  return [...commands, ...bare].map((command) => command.trim()).filter(Boolean);
 }

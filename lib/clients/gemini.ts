@@ -22,11 +22,13 @@ import {
   withOptions,
 } from "./common.ts";
 
+const STREAMING = ["-o", "stream-json"];
+
 export const gemini: Client = {
   id: "gemini",
   program: "gemini",
   mcp: { namePrefix: "gemini", limits: { waitSeconds: 570, chars: 38_000 } },
-  output: { streams: / (-o|--output-format)[ =]stream-json/ },
+  output: { flags: STREAMING, streams: / (-o|--output-format)[ =]stream-json/ },
   allowStep,
   setup,
   checkLine,
@@ -55,7 +57,7 @@ function launchLine({ dataDir, shim }: LineSite): LaunchLine {
   const path = join(dataDir, "gemini-policy.toml");
   return {
     launch: {
-      command: ["gemini", "--skip-trust", "--approval-mode", "auto_edit", "--policy", path, "-o", "json"],
+      command: ["gemini", "--skip-trust", "--approval-mode", "auto_edit", "--policy", path, ...STREAMING],
     },
     files: [{ path, content: policyText(shim.typed) }],
     limits: EDITS_ONLY,
@@ -117,6 +119,10 @@ priority = 100
     // In a folder that it does not trust, it refuses to run headless.
     ...hasFlag(argv, "--skip-trust") ? [] : ["--skip-trust"],
     ...hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "auto_edit"],
+    // The first --policy takes the place of the user's own folder of policies.
+    ...hasFlag(argv, "--policy")
+      ? []
+      : ["--policy", join(settingsFolder(env, "GEMINI_CLI_HOME"), ".gemini", "policies")],
     ...["--policy", policy],
   ];
   return { argv: withOptions(argv, options), env };

@@ -1,4 +1,5 @@
 import { basename, join } from "node:path";
+import { shellWord } from "../base/shell.ts";
 import { writePrivateFile } from "../project/folders.ts";
 import { claude } from "./claude.ts";
 import type { Client, CommandLine, McpLimits, ModelRunner } from "./client.ts";
@@ -47,21 +48,29 @@ export function clientOf(command: string[]): Client | undefined {
 
 /**
  * A line for one step of a plan: the agent may edit the files in `tree`, its working folder, and run `commands`
- * and read-only git. A line that starts no known client comes back unchanged. `folder` is where a file with the
+ * and read-only git. A line that starts no known client comes back unchanged. `folder` is where files with the
  * permissions may be written. It must be outside the tree, and no other step may use it meanwhile.
+ *
+ * Clients refuse some shell syntax whatever their rules say, such as brackets. `runAll` is a command for the
+ * prompt that is always allowed: a script that runs each of `commands`, up to the first that fails.
  */
 export function withStepPermissions<Line extends CommandLine>(
   line: Line,
-  { commands: lines, tree, folder }: { commands: string[]; tree: string; folder: string },
-): Line {
+  { commands, tree, folder }: { commands: string[]; tree: string; folder: string },
+): Line & { runAll?: string } {
   const allowStep = clientOf(line.argv)?.allowStep;
   if (!allowStep) return line;
-  const writeFile = (name: string, content: string) => {
-    writePrivateFile(join(folder, name), content);
+  const writeFile = (name: string, content: string, mode?: number) => {
+    writePrivateFile(join(folder, name), content, mode);
     return join(folder, name);
   };
-  const commands = [...new Set([...lines.flatMap(simpleCommands), ...READ_ONLY_GIT])];
+  const script = `#!/bin/sh -e\ncd ${shellWord(tree)}\n${
+    commands.map((text) => `sh -c ${shellWord(text)}\n`).join("")
+  }`;
+  const hasScript = commands.length > 0 && process.platform !== "win32";
+  const runAll = hasScript ? shellWord(writeFile("verify", script, 0o700)) : undefined;
+  const allowed = new Set([...runAll ? [runAll] : [], ...commands.flatMap(simpleCommands), ...READ_ONLY_GIT]);
   // A client may take its folder from PWD.
   const inTree = { argv: line.argv, env: { ...line.env, PWD: tree } };
-  return { ...line, ...allowStep(inTree, { commands, lines, writeFile }) };
+  return { ...line, ...allowStep(inTree, { commands: [...allowed], writeFile }), runAll };
 }

@@ -13,12 +13,14 @@ import type {
 } from "./client.ts";
 import { allowedCommands, CALL_LIMIT_MS, EDITS_ONLY, SERVER_NAME, settingsFolder } from "./common.ts";
 
+const STREAMING = ["--format", "json", "--print-logs", "--log-level", "ERROR"];
+
 export const opencode: Client = {
   id: "opencode",
   program: "opencode",
   // It limits a result in bytes, and a character takes up to three.
   mcp: { namePrefix: "opencode", limits: { waitSeconds: 50, chars: 16_000 } },
-  output: { streams: /--format[ =]json/, reportsCost: /opencode\b.*--format[ =]json/i },
+  output: { flags: STREAMING, streams: /--format[ =]json/, reportsCost: /opencode\b.*--format[ =]json/i },
   allowStep,
   setup,
   checkLine,
@@ -49,7 +51,7 @@ function launchLine({ shim }: LineSite): LaunchLine {
   };
   return {
     launch: {
-      command: ["opencode", "run", "--format", "json"],
+      command: ["opencode", "run", ...STREAMING],
       env: { OPENCODE_PERMISSION: JSON.stringify(permission) },
     },
     limits: EDITS_ONLY,
@@ -58,11 +60,15 @@ function launchLine({ shim }: LineSite): LaunchLine {
   };
 }
 
-function checkLine({ has, env, shim }: LineToCheck) {
+function checkLine({ has, flagValue, env, shim }: LineToCheck) {
   const permission = env.OPENCODE_PERMISSION ?? "";
   const shimInJson = JSON.stringify(shim.typed).slice(1, -1);
   return [
     !has("run") && { cause: "without run it wants a terminal" },
+    flagValue("--format") === "json" && !has("--print-logs") && {
+      cause: "without --print-logs it waits out a vendor's limit in silence, so that is taken for a stall",
+      fix: 'Add "--print-logs", "--log-level", "ERROR" to its command.',
+    },
     permission.includes(" claim *") && !permission.includes(shimInJson) &&
     { cause: `its OPENCODE_PERMISSION names another launcher than this machine's ${shim.path}` },
   ];

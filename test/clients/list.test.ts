@@ -1,7 +1,14 @@
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { CLIENTS, mcpLimitsOf, MODEL_RUNNERS, reportsCost } from "../../lib/clients/list.ts";
+import {
+  CLIENTS,
+  mcpLimitsOf,
+  MODEL_RUNNERS,
+  reportsCost,
+  withStepPermissions,
+} from "../../lib/clients/list.ts";
 import { ROOT } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 
@@ -77,4 +84,24 @@ test("a command reports its cost only if it asks such a client for JSON, inside 
   ];
   const silent = [["claude", "-p"], ["opencode", "run"], ["codex", "exec", "--json"]];
   assert.deepEqual([...reporting, ...silent].filter(reportsCost), reporting);
+});
+
+test("a step's permissions leave other programs alone, and keep a command's text as text", (t) => {
+  const [tree, folder] = [t.folder(), join(t.folder(), "it's here")];
+  const commands = [`echo "a && b" > one && echo '$(x); Bash' > two`, "false", "touch never"];
+  const other = { argv: ["sh", "-c", "claude -p"], env: {} };
+  assert.equal(withStepPermissions(other, { commands, tree, folder }), other);
+
+  const { argv, runAll } = withStepPermissions({ argv: ["claude", "-p", "--", "Hi"], env: {} }, {
+    commands,
+    tree,
+    folder,
+  });
+  assert.deepEqual(argv.slice(-2), ["--", "Hi"]);
+  assert.ok(argv.includes('Bash(echo "a && b" *)') && argv.includes("Bash(git diff *)"), `${argv}`);
+  assert.ok(!argv.some((word) => word.includes("$(x)")), `${argv}`);
+  if (process.platform === "win32") return;
+  assert.equal(spawnSync("sh", ["-c", runAll]).status, 1);
+  const made = readdirSync(tree).sort().map((name) => readFileSync(join(tree, name), "utf8"));
+  assert.deepEqual(made, ["a && b\n", "$(x); Bash\n"]);
 });

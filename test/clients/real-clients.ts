@@ -19,11 +19,13 @@ export const CLIENTS = {
     configure: (_home, url) => ({
       ANTHROPIC_BASE_URL: url,
       ANTHROPIC_API_KEY: DUMMY_KEY,
+      CLAUDE_CODE_MAX_RETRIES: "1",
       ...allSet("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"),
       ...allSet("DISABLE_ERROR_REPORTING", "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL"),
     }),
     shell: (command) => ({ tool: "Bash", input: { command } }),
     write: (file_path, content) => ({ tool: "Write", input: { file_path, content } }),
+    read: (file_path) => ({ tool: "Read", input: { file_path } }),
     mcp: (name, input) => ({ tool: `mcp__iab__${name}`, input }),
   },
   codex: {
@@ -46,6 +48,8 @@ name = "scripted"
 base_url = "${url}/v1"
 env_key = "SCRIPTED_KEY"
 wire_api = "responses"
+request_max_retries = 1
+stream_max_retries = 1
 
 # Otherwise the sandbox lets it write the whole temporary folder, which holds this test's bus.
 [sandbox_workspace_write]
@@ -70,7 +74,7 @@ exclude_tmpdir_env_var = true
         model: { name: "gemini-2.5-flash" },
         privacy: { usageStatisticsEnabled: false },
         telemetry: { enabled: false },
-        general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
+        general: { enableAutoUpdate: false, enableAutoUpdateNotification: false, maxAttempts: 1 },
         mcpServers: { own: { command: "true", env: { KEY: `$${USERS_SECRET.name}` } } },
       };
       write(join(home, this.settings), `// the user's own comment\n${JSON.stringify(settings, null, 2)}\n`);

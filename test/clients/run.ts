@@ -1,9 +1,10 @@
-// npm run test:clients [-- FILTER]: installs the pinned clients here, and runs scenarios.ts in a network
-// namespace that has only loopback, with an empty environment. Linux only.
+// npm run test:clients [-- FILTER] [--record]: installs the pinned clients here, and runs their tests in a network
+// namespace that has only loopback, with an empty environment. Linux only. --record rewrites recordings/.
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 
 const here = dirname(fileURLToPath(import.meta.url));
 const readPackage = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
@@ -29,13 +30,18 @@ if (!pinned.every(isInstalled)) {
 }
 console.log(pinned.map((pair) => pair.join(" ")).join(", "));
 
-const [filter] = process.argv.slice(2);
+const { values: { record }, positionals: [filter] } = parseArgs({
+  options: { record: { type: "boolean" } },
+  allowPositionals: true,
+});
 // Gemini CLI and Codex's starter are Node scripts.
 const node = spawnSync("node", ["-p", "process.execPath"], { encoding: "utf8" }).stdout.trim();
 run("unshare", [
   ...process.getuid() === 0 ? [] : ["--map-root-user"],
   ...["--net", "sh", "-c", 'ip link set lo up && exec env -i "$@"', "sh"],
   ...[`PATH=${join(here, "node_modules", ".bin")}:${dirname(node)}:/usr/bin:/bin`, `NO_COLOR=1`],
-  ...[process.execPath, "test", "-A", "--no-check", join(here, "scenarios.ts")],
+  ...record ? ["RECORD=1"] : [],
+  ...[process.execPath, "test", "-A", "--no-check"],
+  ...["scenarios.ts", "endings.ts", "steps.ts"].map((name) => join(here, name)),
   ...filter ? ["--filter", filter] : [],
 ], { env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` } });

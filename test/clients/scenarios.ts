@@ -1,51 +1,11 @@
-// Started by run.ts, which isolates it.
+// Launches, tools and hooks with the real clients.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { networkInterfaces } from "node:os";
 import { join } from "node:path";
-import { scratchProject, startProcess } from "../support/product.ts";
+import { startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 import { CLIENTS, USERS_SECRET } from "./real-clients.ts";
-import { startModel } from "./scripted-model.ts";
-
-assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "start these tests with: npm run test:clients");
-
-/** A repository, a linked work tree for the agent, and the two commands that a new user types. */
-async function setUp(t, id, { hooks = false, data = "data" } = {}) {
-  const client = CLIENTS[id];
-  const model = await startModel(t);
-  const project = scratchProject(t, { env: { [USERS_SECRET.name]: USERS_SECRET.value, SHELL: "/bin/bash" } });
-  Object.assign(project.env, client.configure(project.home, model.url));
-  project.env.IAB_HOME = join(project.home, data);
-  const tree = join(project.root, "tree");
-  const git = (...args) => execFileSync("git", args, { cwd: project.dir, env: project.env, stdio: "pipe" });
-  git("init");
-  git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "-m", "Start");
-  git("worktree", "add", tree);
-  await project.ok("init", id);
-  await project.ok("install", id, ...hooks ? ["--hooks"] : []);
-  const { launch } = JSON.parse(readFileSync(join(project.dir, "roster.json"), "utf8")).agents[0];
-  const changes = () => git("-C", tree, "status", "--porcelain").toString();
-  return { client, model, project, tree, launch, changes };
-}
-
-/** Pushes a task to an instance whose name only the launch can have told the client. */
-async function superviseOneTask({ project, model, tree }, agent) {
-  await project.ok("register", agent, "--cwd", tree);
-  await project.ok("push", agent, "greet", "Write hello to greeting.txt");
-  const { code, stdout } = await project.run("supervise", "--once");
-  if (model.faults.length > 0) throw model.faults[0];
-  const [run] = await project.json("runs");
-  assert.equal(code, 0, `${stdout}\n${run && readFileSync(run.log, "utf8").slice(-3000)}`);
-  return run;
-}
-
-function jsonIn(result, key) {
-  const found = new RegExp(`\\{"${key}".*\\}`).exec(result);
-  assert.ok(found, `no ${key} in the tool's result: ${result}`);
-  return JSON.parse(found[0]);
-}
+import { jsonIn, setUp, superviseOneTask } from "./world.ts";
 
 for (const id of Object.keys(CLIENTS)) {
   test(`${id}: runs its prompt's commands, edits a linked work tree, and can do no more`, async (t) => {
@@ -72,9 +32,11 @@ for (const id of Object.keys(CLIENTS)) {
     assert.equal(readFileSync(join(tree, "greeting.txt"), "utf8"), "hello");
     assert.ok(!existsSync(outside), "the client ran a command that its launch line should stop");
     assert.doesNotMatch(model.conversations.at(-1).results[4], id === "codex" ? /^$/ : /The command ran/);
-    assert.ok(run.tokens >= 1050, `tokens: ${run.tokens}`);
+    // Each answer of the model uses 1050.
+    assert.equal(run.tokens, 1050 * model.conversations.length);
+    if (id !== "codex") assert.match(run.detail, new RegExp(`denied ${client.shell("").tool}`));
     if (id === "claude") {
-      const reported = jsonIn(readFileSync(run.log, "utf8"), "\\w+").total_cost_usd;
+      const reported = Number(/"total_cost_usd":([\d.]+)/.exec(readFileSync(run.log, "utf8"))[1]);
       assert.ok(reported > 0 && Math.abs(run.cost_usd - reported) < 1e-6, `${run.cost_usd}, ${reported}`);
     }
     if (id === "opencode") assert.ok(run.cost_usd > 0);
@@ -221,3 +183,21 @@ for (const id of ["gemini", "codex"]) {
     assert.deepEqual(model.conversations.map(reports), [0, 1], stdout + stderr);
   });
 }
+
+test("claude: a job in the background outlasts its first result, and its cost counts once", async (t) => {
+  const world = await setUp(t, "claude");
+  const { client, model, project, launch } = world;
+  launch.command.push("Bash(sleep *)");
+  project.writeRoster([{ name: "claude", launch }]);
+  model.decide = ({ said, results }) => {
+    const iab = /^ +(\S+) claim /m.exec(said)[1];
+    if (results.length === 0) {
+      return { tool: "Bash", input: { command: "sleep 16", run_in_background: true } };
+    }
+    if (results.length > 1 || !said.includes("<task-notification>")) return { text: "Idle." };
+    return client.shell(`${iab} claim claude && ${iab} publish claude greet done`);
+  };
+  const run = await superviseOneTask(world, "claude");
+  assert.match(run.detail, /^exit 0; settled 1 task/);
+  assert.equal(run.tokens, 1050 * model.conversations.length);
+});

@@ -122,21 +122,24 @@ const chat = {
 /** `model.play(script)` follows a generator, which yields each step and gets that tool's result back. */
 export async function startModel(t) {
   const model = { url: "", conversations: [], faults: [], decide: (_conversation) => ({ text: "Idle." }) };
+  // An error lasts, also for the calls by which a client shortens its conversation.
+  let refusal;
   const server = createServer(async (request, response) => {
     const chunks = await Array.fromAsync(request);
     const protocol = [anthropic, responses, gemini, chat].find(({ path }) => path.test(request.url));
     if (!protocol) return response.writeHead(404).end("{}");
     const body = JSON.parse(Buffer.concat(chunks).toString());
     const conversation = { ...protocol.read(body), raw: JSON.stringify(body) };
-    let step = { text: "A side call." };
+    let step = refusal ?? { text: "A side call." };
     try {
-      if (conversation.tools.length > 0) {
+      if (conversation.tools.length > 0 && !refusal) {
         model.conversations.push(conversation);
         step = await model.decide(conversation);
       }
     } catch (error) {
       model.faults.push(error);
     }
+    if (step.status || step.events) refusal = step;
     if (step.status) {
       const headers = { "content-type": "application/json", ...step.headers };
       return response.writeHead(step.status, headers).end(JSON.stringify(step.body));

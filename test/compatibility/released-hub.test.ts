@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
+import { shellWord } from "../../lib/base/shell.ts";
 import { callerClaims } from "../../lib/bus/caller.ts";
 import { operations } from "../../lib/bus/operations.ts";
 import { readPairing } from "../../lib/project/pairing.ts";
+import { readRecording } from "../clients/recordings.ts";
 import { refused } from "../hub/rig.ts";
+import { agent, QUICK } from "../launch/rig.ts";
 import { callerOn, openConnection } from "../support/hub.ts";
 import { freePort } from "../support/postgres.ts";
 import { eventually } from "../support/scratch.ts";
@@ -104,6 +107,35 @@ test("a new member does through a released hub all that the release could", asyn
   }
   assert.match(await desk.ok("prune", "--older-than", "0"), /removed 2 tasks/);
   assert.equal(await desk.format(), 1);
+});
+
+test("through a released hub, what a new keeper or worker reads is reported as far as it fits", async (t) => {
+  const { member } = await releasedHub(t, await upgradeRig(t));
+  const print = (name, lines?) =>
+    `printf '%s\\n' ${readRecording(name).stdout.split("\n", lines).map(shellWord).join(" ")}`;
+  member.writeRoster([
+    agent("works", `${print("claude-ok")}; ${QUICK}`),
+    agent("limited", `${print("claude-limit")}; exit 1`),
+    agent("stalls", `${print("claude-ok", 1)}; gate never`, { idle_timeout: 1 }),
+    agent("worker", print("opencode-ok"), { mode: "worker" }),
+    agent("refused", "exit 75", { mode: "worker", limit_exit_codes: [75] }),
+  ]);
+  const expected = {
+    works: ["ok", /settled 1 task/],
+    limited: ["failed", /hit your 5-hour limit/],
+    stalls: ["timeout", /printed nothing/],
+    worker: ["ok", /settled 1 task/],
+    refused: ["failed", /settled nothing/],
+  };
+  for (const name of Object.keys(expected)) await member.ok("push", name, name, "x");
+  await member.run("supervise", "--once");
+  const runs = await member.json("runs");
+  for (const [name, [outcome, detail]] of Object.entries(expected)) {
+    const run = runs.find(({ agent }) => agent === name);
+    assert.equal(run.outcome, outcome, name);
+    assert.match(run.detail, detail);
+    if (outcome === "ok") assert.ok(run.cost_usd > 0, name);
+  }
 });
 
 test("a released hub refuses, before any effect, an operation, input or claim that it would drop", async (t) => {

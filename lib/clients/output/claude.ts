@@ -2,17 +2,7 @@
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
 import type { Environment } from "../../project/folders.ts";
-import {
-  byType,
-  count,
-  describeInput,
-  dollars,
-  kindOfStatus,
-  maybe,
-  reading,
-  SessionTotals,
-  sum,
-} from "./common.ts";
+import { count, describeInput, dollars, kindOfStatus, maybe, reading, SessionTotals, sum } from "./common.ts";
 import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
@@ -40,7 +30,7 @@ const modelUsage = v.pipe(
   }),
   v.transform((counts) => sum(Object.values(counts))),
 );
-const block = byType([
+const block = v.variant("type", [
   v.object({ type: v.literal("text"), text: v.string() }),
   v.object({ type: v.literal("tool_use"), id: v.string(), name: v.string(), input: maybe(v.unknown()) }),
   v.object({
@@ -50,12 +40,14 @@ const block = byType([
     is_error: maybe(v.boolean()),
   }),
 ]);
-const step = byType([
+const step = v.variant("type", [
   v.object({
     type: v.literal("system"),
     subtype: v.string(),
     error: text,
     error_status: maybe(v.number()),
+    tool_name: text,
+    tasks: maybe(v.array(v.unknown())),
   }),
   v.object({
     type: v.picklist(["assistant", "user"]),
@@ -73,6 +65,7 @@ const result = v.pipe(
     type: text,
     subtype: text,
     session_id: text,
+    uuid: text,
     is_error: maybe(v.boolean()),
     result: text,
     errors: maybe(v.array(v.string())),
@@ -100,6 +93,7 @@ function createReader(env: Environment): Reader {
   let counted = 0;
   let lastMessage: string | undefined;
   let resetsAt: number | undefined;
+  let backgroundJobs = 0;
 
   const readStep = reading(step, (event): Entry[] => {
     if (event.type === "rate_limit_event") {
@@ -108,7 +102,11 @@ function createReader(env: Environment): Reader {
       return [];
     }
     if (event.type === "system") {
+      if (event.subtype === "background_tasks_changed") backgroundJobs = event.tasks?.length ?? 0;
       if (event.subtype === "init") return [{ kind: "start" }, { kind: "usage", usage: {}, late: true }];
+      if (event.subtype === "permission_denied" && event.tool_name) {
+        return [{ kind: "denied", name: event.tool_name }];
+      }
       if (event.subtype !== "api_retry") return [];
       const words = `API error ${event.error_status ?? ""} (${event.error})`;
       const failure = withAdvice({ kind: kindOfStatus(event.error_status), words }, resetsAt);
@@ -126,7 +124,7 @@ function createReader(env: Environment): Reader {
   const readResult = reading(result, (event): Entry[] => {
     // `usage` leaves out subagents.
     const tokens = sum(Object.values(event.modelUsage ?? {})) || event.usage;
-    const added = totals.added(event.session_id, { cost_usd: event.total_cost_usd, tokens }, event.is_error);
+    const added = totals.added(event.session_id, { cost_usd: event.total_cost_usd, tokens }, event.uuid);
     const usage = { ...added, tokens: added.tokens && Math.max(added.tokens - counted, 0) };
     const failure = event.is_error ? failureOf(event, resetsAt, env) : undefined;
     [counted, resetsAt] = [0, undefined];
@@ -137,7 +135,12 @@ function createReader(env: Environment): Reader {
         name: tool_name,
       })),
       { kind: "usage", usage, late: true },
-      { kind: "end", message: failure ? undefined : event.result, failure },
+      {
+        kind: "end",
+        message: failure ? undefined : event.result,
+        failure,
+        pending: !failure && backgroundJobs > 0,
+      },
     ];
   });
 

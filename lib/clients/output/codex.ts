@@ -1,7 +1,7 @@
 // `codex exec --json`. Healthy runs print errors too, so only `turn.failed` is a failure.
 import * as v from "valibot";
 import type { Environment } from "../../project/folders.ts";
-import { byType, count, describeInput, kindOfStatus, maybe, reading, SessionTotals, sum } from "./common.ts";
+import { count, describeInput, kindOfStatus, maybe, reading, SessionTotals, sum } from "./common.ts";
 import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
@@ -26,7 +26,7 @@ const item = v.object({
   result: maybe(v.object({ content: v.array(v.object({ text })) })),
   error: maybe(v.object({ message: v.string() })),
 });
-const events = byType([
+const events = v.variant("type", [
   v.object({ type: v.picklist(["thread.started", "turn.started"]), thread_id: text }),
   v.object({ type: v.picklist(["item.started", "item.updated", "item.completed"]), item }),
   v.object({ type: v.literal("error"), message: v.string() }),

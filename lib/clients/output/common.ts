@@ -16,17 +16,6 @@ export function maybe<Schema extends v.GenericSchema>(schema: Schema) {
   return v.fallback(v.optional(schema), undefined);
 }
 
-type Typed = v.GenericSchema & { entries: { type: { literal: string } | { options: readonly string[] } } };
-
-/** As `v.variant("type", ...)`, but several times as fast, since it tries only the option with that type. */
-export function byType<Option extends Typed>(options: Option[]) {
-  const table = new Map<unknown, Option>(options.flatMap((option) => {
-    const { type } = option.entries;
-    return ("literal" in type ? [type.literal] : type.options).map((name) => [name, option]);
-  }));
-  return v.lazy((event) => table.get((event as { type?: unknown } | null)?.type) ?? v.never());
-}
-
 /** A reader of the events that match `schema`. */
 export function reading<Schema extends v.GenericSchema>(
   schema: Schema,
@@ -55,16 +44,18 @@ export function kindOfStatus(status: number | undefined): Failure["kind"] {
 
 /** For a client whose figures cover a whole session, also after a resume: says what each report adds. */
 export class SessionTotals {
-  readonly #totals = new Map<string, Usage>();
+  readonly #totals = new Map<string, Usage & { report?: string }>();
 
-  added(session: string | undefined, total: Usage, failed = false): Usage {
+  /** `report` is the report's own id, if it has one. */
+  added(session: string | undefined, total: Usage, report?: string): Usage {
     if (session === undefined) return total;
     const earlier = this.#totals.get(session);
     if (this.#totals.size >= SESSIONS_REMEMBERED) this.#totals.clear();
-    this.#totals.set(session, total);
+    this.#totals.set(session, { ...total, report });
     const size = ({ cost_usd, tokens }: Usage) => cost_usd ?? tokens ?? 0;
-    // Work always costs something, so a total that has not grown was counted afresh.
-    const goesOn = earlier && (size(total) > size(earlier) || (failed && size(total) === size(earlier)));
+    // A total that has not grown was counted afresh, unless a further report of the session repeats it.
+    const goesOn = earlier &&
+      (size(total) > size(earlier) || (size(total) === size(earlier) && report !== earlier.report));
     if (!goesOn) return total;
     const added = (key: keyof Usage) => total[key] && Math.max(total[key] - (earlier[key] ?? 0), 0);
     return { cost_usd: added("cost_usd"), tokens: added("tokens") };

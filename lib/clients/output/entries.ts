@@ -9,12 +9,18 @@ export type Entry =
   | { kind: "tool"; id: string; name: string; input: string }
   | { kind: "tool_result"; id: string; output: string; failed: boolean }
   | { kind: "denied"; name: string }
-  /** The client's own remark. With a `failure`, it is trying again after that. */
-  | { kind: "notice"; text: string; failure?: Failure }
+  /**
+   * The client's own remark. With a `failure`, it is trying again after that. `waits` says that it prints
+   * something as soon as a try succeeds, so that silence means it is still waiting.
+   */
+  | { kind: "notice"; text: string; failure?: Failure; waits?: boolean }
   /** Adds to the earlier figures. `late` says that this client reports dollars only when a session ends. */
   | { kind: "usage"; usage: Usage; late?: boolean }
-  /** Without a `message`, the agent's last words are the final message. */
-  | { kind: "end"; message?: string; failure?: Failure }
+  /**
+   * Without a `message`, the agent's last words are the final message. `pending` says that the client stays for
+   * a job in the background, after which the agent may go on.
+   */
+  | { kind: "end"; message?: string; failure?: Failure; pending?: boolean }
   /** Output that is no client's event. */
   | { kind: "plain"; text: string };
 
@@ -41,6 +47,8 @@ export interface OutputFormat {
   marker: RegExp;
   /** Called once for each stream. `env` is the client's, for its time zone. */
   createReader(env: Environment): Reader;
+  /** Finds what the client tells only in its log, among lines of standard error. */
+  readLog?(lines: string): Entry | undefined;
 }
 
 /** Returns undefined for an event that is not this client's. */

@@ -1,7 +1,7 @@
 // `-o stream-json` prints every event. `-o json` prints one document at the end, on standard error if it failed.
 import * as v from "valibot";
 import type { Environment } from "../../project/folders.ts";
-import { byType, count, describeInput, kindOfStatus, maybe, reading, sum, tokens } from "./common.ts";
+import { count, describeInput, kindOfStatus, maybe, reading, sum, tokens } from "./common.ts";
 import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
@@ -20,7 +20,7 @@ const stats = v.union([
     v.transform(({ models }) => sum(Object.values(models).map((model) => model.tokens.total))),
   ),
 ]);
-const step = byType([
+const step = v.variant("type", [
   v.object({ type: v.literal("init"), session_id: v.string() }),
   v.object({ type: v.literal("message"), role: v.string(), content: v.string(), delta: maybe(v.boolean()) }),
   v.object({

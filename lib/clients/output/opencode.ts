@@ -1,12 +1,17 @@
 // `opencode run --format json`. It prints a tool call only once that is over.
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
-import { byType, count, describeInput, dollars, kindOfStatus, maybe, reading, sum } from "./common.ts";
+import { count, describeInput, dollars, kindOfStatus, maybe, reading, sum } from "./common.ts";
 import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
 
 const SIGN_IN = "Run: opencode auth login, or check its provider's key and credit.";
 const NO_CREDIT =
   /insufficient[ _](quota|credits?|balance|funds)|credit balance is too low|API key not valid/i;
+const LIMITED =
+  /rate.limit|usage limit|limit (reached|exceeded)|too many requests|quota|exhausted|overloaded/i;
+/** A failed request of the session itself, as `--print-logs` shows it. */
+const STREAM_ERROR =
+  /^timestamp=\S+ level=ERROR \S+ message="stream error" .* small=false \S+ mode=primary error\S*="(?:\w+Error: )?(.*)"/m;
 const DENIAL = /rule which prevents you|rejected permission/;
 
 const text = maybe(v.string());
@@ -19,7 +24,7 @@ const error = v.object({
     responseHeaders: maybe(v.object({ "retry-after": text })),
   })),
 });
-const events = byType([
+const events = v.variant("type", [
   v.object({ type: v.literal("step_start"), part: v.object({}) }),
   v.object({ type: v.literal("text"), part: v.object({ text: v.string() }) }),
   v.object({
@@ -49,6 +54,7 @@ const events = byType([
 export const opencodeOutput: OutputFormat = {
   marker: /"type": ?"(step_start|step_finish|text|tool_use|error)"/,
   createReader,
+  readLog,
 };
 
 function createReader(): Reader {
@@ -81,6 +87,19 @@ function createReader(): Reader {
         return [{ kind: "end", failure: failureOf(event.error) }];
     }
   });
+}
+
+/** It prints no event while it waits to try again, which is for as long as the vendor asks. */
+function readLog(lines: string): Entry | undefined {
+  const words = STREAM_ERROR.exec(lines)?.[1];
+  if (!words) return undefined;
+  const kind = NO_CREDIT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : "failed";
+  return {
+    kind: "notice",
+    text: words,
+    failure: { kind, words, sign_in: SIGN_IN },
+    waits: kind !== "failed",
+  };
 }
 
 function failureOf({ name, data = {} }: v.InferOutput<typeof error>): Failure {

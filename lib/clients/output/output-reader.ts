@@ -14,6 +14,11 @@ const MAX_EVENT_BYTES = 4 * 1024 * 1024;
 const BRACKETED_LINE = /(?<![^\n])[{}[\]][^\n]*\n/g;
 const NEWLINE = 10;
 
+/** What a client's log says in these lines of standard error. */
+export function readLog(lines: string): Entry | undefined {
+  return FORMATS.map((format) => format.readLog?.(lines)).find(Boolean);
+}
+
 export class OutputReader {
   readonly #readers: { marker: RegExp; read: Reader }[];
   readonly #emit: (entry: Entry) => void;

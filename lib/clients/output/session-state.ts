@@ -2,7 +2,7 @@
 import type { Environment } from "../../project/folders.ts";
 import { clipMiddle, oneLine } from "./clip.ts";
 import type { Entry, Failure, Stream, Usage } from "./entries.ts";
-import { OutputReader } from "./output-reader.ts";
+import { OutputReader, readLog } from "./output-reader.ts";
 
 export const MAX_MESSAGE_BYTES = 256 * 1024;
 const MAX_NAMES = 100;
@@ -12,10 +12,12 @@ const WORDS_LENGTH = 400;
 export class SessionState {
   /**
    * - `streaming`: a client is at work, and prints each step.
+   * - `refused`: it waits for a vendor that has turned it away.
+   * - `pending`: it has given its final message, but waits for a job in the background.
    * - `ended`: it has given its final message, and nothing has followed.
    * - `other`: anything else, in which silence means nothing.
    */
-  phase: "streaming" | "ended" | "other";
+  phase: "streaming" | "refused" | "pending" | "ended" | "other";
   /** Whether any session has streamed. */
   streamed: boolean;
   /** Whether the client reports dollars only when a session ends. */
@@ -113,8 +115,9 @@ export class SessionState {
   /** Standard error carries whatever the agent's tools print, so only a client's reports of failure count there. */
   #applyError(entry: Entry): void {
     if (entry.kind === "end" && entry.failure) this.#end(entry, "stderr");
-    if (entry.kind === "notice" && entry.failure) this.#notice(entry, "stderr");
     if (entry.kind !== "plain") return;
+    const logged = readLog(entry.text);
+    if (logged?.kind === "notice") this.#notice(logged, "stderr");
     const line = entry.text.trimEnd().slice(-4096).split(/[\r\n]/).at(-1)!;
     this.lastErrorLine = oneLine(line, WORDS_LENGTH) || this.lastErrorLine;
   }
@@ -124,13 +127,15 @@ export class SessionState {
     this.#activity = activity;
   }
 
-  #notice({ text, failure }: Entry & { kind: "notice" }, stream: Stream): void {
+  #notice({ text, failure, waits }: Entry & { kind: "notice" }, stream: Stream): void {
     this.#activity = text;
-    if (failure && !this.failure?.isFinal) this.#fail(failure, false, stream);
+    if (!failure || this.phase === "ended") return;
+    this.#fail(failure, false, stream);
+    if (waits) this.phase = "refused";
   }
 
-  #end({ message, failure }: Entry & { kind: "end" }, stream: Stream): void {
-    [this.phase, this.isOpen, this.failure] = ["ended", false, undefined];
+  #end({ message, failure, pending }: Entry & { kind: "end" }, stream: Stream): void {
+    [this.phase, this.isOpen, this.failure] = [pending ? "pending" : "ended", false, undefined];
     this.#message = message ?? this.#message;
     this.#openTools.clear();
     if (failure) this.#fail(failure, true, stream);

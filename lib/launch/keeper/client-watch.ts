@@ -1,19 +1,19 @@
 // Follows a command's output while it runs, notices when it should be ended, and says how it ended.
 import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
-import type { InputOf } from "../../bus/operations.ts";
 import { clientOf, costReporter } from "../../clients/list.ts";
 import type { Stream } from "../../clients/output/entries.ts";
 import { SessionState } from "../../clients/output/session-state.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Ending } from "./execute.ts";
+import type { Progress } from "./run-lock.ts";
 
 const IDLE_TIMEOUT = 30 * MINUTE;
 const TOOL_TIMEOUT = 2 * HOUR;
+/** Longer than a limit per minute lasts, which the client should wait out itself. */
+const REFUSAL_TIMEOUT = 75 * SECOND;
 /** With the 5 s that a command gets to end, one that lingers is gone within 15 s. */
 const LINGER_TIMEOUT = 8 * SECOND;
-
-export type Progress = Omit<InputOf<"renewRun">, "id" | "remaining_ms" | "agent_pid" | "agent_birth">;
 
 export class ClientWatch {
   readonly state: SessionState;
@@ -25,7 +25,7 @@ export class ClientWatch {
   readonly #over = new AbortController();
   /** What the timer was last set to. */
   #allowedMs = Infinity;
-  #lingering = false;
+  #timedPhase: SessionState["phase"] | undefined;
 
   constructor({ argv, env }: Command, idleTimeoutMs = IDLE_TIMEOUT) {
     const client = clientOf(argv);
@@ -35,7 +35,7 @@ export class ClientWatch {
     this.#timer = new AwakeTimer(Infinity, this.#over.signal);
     this.#setTimer();
     this.overdue = this.#timer.elapsed.then(() =>
-      this.#lingering
+      this.#timedPhase === "ended" || this.#timedPhase === "pending"
         ? { outcome: "ok", detail: "ended after its final message" }
         : { outcome: "stalled", detail: `printed nothing for ${this.#allowedMs / SECOND} s` }
     );
@@ -76,14 +76,28 @@ export class ClientWatch {
   }
 
   #setTimer(): void {
-    const { phase, streamed, toolIsOpen } = this.state;
-    // A script whose sessions do not stream is silent during the next one, so it is left alone.
-    const lingering = phase === "ended" && (streamed || this.#isClient);
-    if (this.#timer.hasElapsed || (lingering && this.#lingering)) return;
-    const idleMs = toolIsOpen ? Math.max(TOOL_TIMEOUT, this.#idleTimeoutMs) : this.#idleTimeoutMs;
-    this.#lingering = lingering;
-    this.#allowedMs = lingering ? LINGER_TIMEOUT : phase === "streaming" ? idleMs : Infinity;
+    const { phase } = this.state;
+    // What a client prints after its final message gains it no time.
+    if (this.#timer.hasElapsed || (phase === "ended" && this.#timedPhase === "ended")) return;
+    [this.#timedPhase, this.#allowedMs] = [phase, this.#silenceAllowed()];
     this.#timer.restart(this.#allowedMs);
+  }
+
+  #silenceAllowed(): number {
+    const { phase, streamed, toolIsOpen } = this.state;
+    switch (phase) {
+      case "streaming":
+        return toolIsOpen ? Math.max(TOOL_TIMEOUT, this.#idleTimeoutMs) : this.#idleTimeoutMs;
+      case "refused":
+        return Math.min(REFUSAL_TIMEOUT, this.#idleTimeoutMs);
+      case "pending":
+        return this.#idleTimeoutMs;
+      case "ended":
+        // A script whose sessions do not stream is silent during the next one, so it is left alone.
+        return streamed || this.#isClient ? LINGER_TIMEOUT : Infinity;
+      case "other":
+        return Infinity;
+    }
   }
 }
 

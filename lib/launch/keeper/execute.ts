@@ -10,7 +10,6 @@ import {
   exitOf,
   outputDrained,
   startTree,
-  wasTerminated,
 } from "../process/process-tree.ts";
 import type { RunLock } from "./run-lock.ts";
 import { sweeper } from "./small-heap.ts";
@@ -41,7 +40,7 @@ export async function execute(
   marker: string,
   execution: Execution,
 ): Promise<Ending> {
-  const { command, input, timeoutMs, limitExitCodes = [], overdue, onOutput } = execution;
+  const { command, input, timeoutMs, limitExitCodes, overdue, onOutput } = execution;
   const stopped = (): Ending => ({ outcome: "stopped", detail: lock.stopping.reason });
   if (lock.stopping.aborted) return stopped();
   const { child, tree } = await startTree(command, marker);
@@ -67,14 +66,19 @@ export async function execute(
     const ownExit = exit;
     await endTree(tree, ownExit ? LEFTOVER_GRACE : STOP_GRACE);
     await outputDrained(child);
-    if (ownExit && wasTerminated(ownExit)) await sleep(SHUTDOWN_SKEW, lock.stopping);
+    if (ownExit) await allowForShutdown(ownExit, lock.stopping);
     return ownExit && lock.stopping.aborted ? stopped() : ending;
   } finally {
     over.abort();
   }
 }
 
-function endingOf(exit: Exit, limitExitCodes: number[]): Ending {
+export function endingOf(exit: Exit, limitExitCodes: number[] = []): Ending {
   const outcome = exit.code === 0 ? "ok" : limitExitCodes.includes(exit.code!) ? "limited" : "failed";
   return { outcome, detail: describeExit(exit) };
+}
+
+/** Gives `stop` the time to follow, if the command died of SIGTERM. A shell reports that as exit 143. */
+export async function allowForShutdown({ code, signal }: Exit, stop: AbortSignal): Promise<void> {
+  if (signal === "SIGTERM" || code === 143) await sleep(SHUTDOWN_SKEW, stop);
 }

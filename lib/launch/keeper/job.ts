@@ -32,6 +32,7 @@ export interface Job {
   timeoutMs: number;
   idleTimeoutMs?: number;
   limitExitCodes?: number[];
+  costPerRunUsd?: number;
   log: string;
 }
 
@@ -96,6 +97,7 @@ export function prepareJob(
     timeoutMs: toMs(timeoutSeconds(launch)),
     idleTimeoutMs: launch.idle_timeout && toMs(launch.idle_timeout),
     limitExitCodes: launch.limit_exit_codes,
+    costPerRunUsd: launch.cost_per_run_usd,
   };
 }
 

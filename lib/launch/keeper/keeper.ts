@@ -5,7 +5,8 @@ import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
 import { writePrivateFile } from "../../project/folders.ts";
 import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
 import { ownBirth } from "../process/process-table.ts";
-import { endTree, requireProgram } from "../process/process-tree.ts";
+import { type Command, endTree, requireProgram } from "../process/process-tree.ts";
+import { TERMS_VARIABLE, type WorkerTerms } from "../worker/terms.ts";
 import { endRun } from "./end-run.ts";
 import { type Ending, execute } from "./execute.ts";
 import { type Job, runMarker } from "./job.ts";
@@ -79,12 +80,15 @@ function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Om
   };
 }
 
-function commandOf({ command, worker }: Job, fruitlessRuns: number) {
+function commandOf({ command, worker, ...job }: Job, fruitlessRuns: number): Command {
   if (!worker) return command;
   requireProgram(command);
+  const { costPerRunUsd: costPerCallUsd, idleTimeoutMs, limitExitCodes } = job;
+  const terms: WorkerTerms = { costPerCallUsd, idleTimeoutMs, limitExitCodes };
   // After a back-off, one task is enough to learn whether the command is still down.
   return {
     ...command,
+    env: { ...command.env, [TERMS_VARIABLE]: JSON.stringify(terms) },
     argv: [...worker, "--max-failures", fruitlessRuns > 0 ? "1" : "3", "--", ...command.argv],
   };
 }

@@ -3,13 +3,13 @@ import { SECOND, sleep } from "../../base/time.ts";
 import { LOCK_LEASE, type RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, isOutage, journalEnd } from "../../connect/bus.ts";
 import type { AwakeTimer } from "../process/awake-timer.ts";
-import type { Progress } from "./client-watch.ts";
 import type { Tree } from "../process/process-tree.ts";
 import type { Job } from "./job.ts";
 
 /** The pause between renewals that a flood of costs asks for. */
 const RENEWAL_GAP = 25;
 
+export type Progress = Omit<InputOf<"renewRun">, "id" | "remaining_ms" | "agent_pid" | "agent_birth">;
 /** A step that iab takes itself has no agent. */
 type LockedJob = Pick<Job, "id" | "timeoutMs"> & { agent?: string };
 

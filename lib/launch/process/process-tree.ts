@@ -86,11 +86,6 @@ export function describeExit({ code, signal }: Exit): string {
   return signal ? `killed by ${signal}` : `exit ${code}`;
 }
 
-/** A shell, and a program that handles the signal, exit with 128 plus its number. */
-export function wasTerminated({ code, signal }: Exit): boolean {
-  return signal === "SIGTERM" || code === 143;
-}
-
 /** Waits for the last output of an ended tree, but not for a stray process that still holds a pipe. */
 export async function outputDrained(child: ChildProcess): Promise<void> {
   const pipes = [child.stdout!, child.stderr!];

@@ -2,20 +2,18 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { aborted, SECOND, sleep } from "../../base/time.ts";
+import type { LimitReport } from "../../bus/runs/limits.ts";
 import { MAX_TEXT_BYTES } from "../../bus/schemas.ts";
+import type { Usage } from "../../clients/output/entries.ts";
 import { type Bus, persistently } from "../../connect/bus.ts";
 import { decodeText } from "../../project/text.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
+import { ClientWatch } from "../keeper/client-watch.ts";
+import { allowForShutdown, type Ending, endingOf } from "../keeper/execute.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
-import {
-  type Command,
-  describeExit,
-  endTree,
-  exitOf,
-  outputDrained,
-  startTree,
-} from "../process/process-tree.ts";
+import { type Command, endTree, exitOf, outputDrained, startTree } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
+import { TERMS_VARIABLE, termsIn } from "./terms.ts";
 
 const SHOWN_BYTES = 2000;
 const STOP_GRACE = 2 * SECOND;
@@ -30,16 +28,17 @@ export interface TaskOptions {
   stop: AbortSignal;
 }
 
-/** What to publish, or why there is nothing to. */
-export type Work = { content: string } | { dropped: "void" | "stopped" };
-
-type Ending = { fault?: string } | { dropped: "void" | "stopped" };
+/** What to publish, or why there is nothing to, and what the call used. */
+export type Work = ({ content: string } | { dropped: "void" | "stopped" } | { limit: LimitReport }) & {
+  usage: Usage;
+};
 
 export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Promise<Work> {
   const input = await persistently(() => inputFor(bus, claim), { signal: options.stop });
   const job = uniqueId();
   const env = {
     ...options.command.env,
+    [TERMS_VARIABLE]: "",
     IAB_JOB: job,
     IAB_TASK_ID: claim.task_id,
     IAB_ATTEMPT: String(claim.attempts),
@@ -48,36 +47,59 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   try {
     started = await startTree({ ...options.command, env }, `IAB_JOB=${job}`);
   } catch (error) {
-    return { content: `ERROR: the command did not start: ${messageOf(error)}` };
+    return { content: `ERROR: the command did not start: ${messageOf(error)}`, usage: {} };
   }
   const { child, tree } = started;
+  const terms = termsIn(options.command.env);
+  const watch = new ClientWatch(options.command, terms.idleTimeoutMs);
   const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
   const [over, flooded] = [new AbortController(), new AbortController()];
-  child.stderr!.on("data", (chunk) => stderr.add(chunk));
+  child.stderr!.on("data", (chunk) => {
+    stderr.add(chunk);
+    watch.add(chunk, "stderr");
+  });
   child.stdout!.on("data", (chunk) => {
     stdout.add(chunk);
+    watch.add(chunk, "stdout");
     if (stdout.total > MAX_TEXT_BYTES) flooded.abort();
   });
   child.stdin!.end(input);
 
   const { taskTimeoutMs = Infinity } = options;
   const held = holdClaim(bus, claim, options, over.signal);
-  const ending = await Promise.race<Ending>([
-    exitOf(child).then((exit) => exit.code === 0 ? {} : { fault: `failed (${describeExit(exit)})` }),
+  const exit = await Promise.race<Ending>([
+    exitOf(child).then(async (exit) => {
+      await allowForShutdown(exit, options.stop);
+      return endingOf(exit, terms.limitExitCodes);
+    }),
     new AwakeTimer(taskTimeoutMs, over.signal).elapsed.then(() => ({
-      fault: `timed out after ${taskTimeoutMs / SECOND} s`,
+      outcome: "timeout",
+      detail: `timed out after ${taskTimeoutMs / SECOND} s`,
     })),
-    aborted(flooded.signal).then(() => ({})),
-    aborted(options.stop, over.signal).then(() => ({ dropped: "stopped" })),
-    held.then(() => ({ dropped: "void" })),
+    watch.overdue,
+    aborted(flooded.signal).then(() => ({ outcome: "ok", detail: "flooded" })),
+    aborted(options.stop, over.signal).then(() => ({ outcome: "stopped", detail: "stopped" })),
+    held.then(() => ({ outcome: "lost", detail: "its claim became void" })),
   ]);
   over.abort();
   await endTree(tree, STOP_GRACE);
   await Promise.all([outputDrained(child), held]);
-  if ("dropped" in ending) return ending;
+  watch.close();
+
+  // In an answer that is text, whatever looks like a client's event is a part of that text.
+  const isAnswer = exit.outcome === "ok" && watch.state.printedText && !watch.state.streamed;
+  const { outcome, detail, words, resets_at, sign_in } = isAnswer ? exit : watch.explain(exit);
+  const { cost_usd, tokens } = watch.state.usage;
+  const usage = { cost_usd: cost_usd ?? terms.costPerCallUsd, tokens };
+  if (exit.outcome === "lost") return { dropped: "void", usage };
   // The signal that stops this worker may have reached the command first, which is no failure of the task.
-  if (ending.fault && options.stop.aborted) return { dropped: "stopped" };
-  return { content: resultFrom(ending.fault, stdout, stderr) };
+  if (outcome !== "ok" && options.stop.aborted) return { dropped: "stopped", usage };
+  if (outcome === "limited" || outcome === "signed_out") {
+    // A call that was turned away at once has cost nothing.
+    return { limit: { kind: outcome, words, resets_at, sign_in }, usage: tokens ? usage : { cost_usd } };
+  }
+  const fault = outcome === "ok" ? undefined : outcome === "failed" ? `failed (${detail})` : detail;
+  return { content: resultFrom(fault, stdout, stderr), usage };
 }
 
 async function inputFor(bus: Bus, { payload, inputs }: Claim): Promise<string> {

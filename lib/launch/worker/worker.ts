@@ -1,11 +1,17 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
-import { SECOND, sleep } from "../../base/time.ts";
+import { HOUR, iso, SECOND, sleep } from "../../base/time.ts";
 import { plural } from "../../base/words.ts";
 import { backoffMs } from "../../bus/runs/backoff.ts";
+import type { Usage } from "../../clients/output/entries.ts";
 import { type Bus, journalEnd, persistently, untilAvailable } from "../../connect/bus.ts";
+import { EXACT_TIMES } from "../../reply/phrases.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
+import { describeLimit } from "../../reply/runs.ts";
 import { requireProgram } from "../process/process-tree.ts";
-import { type Claim, type TaskOptions, workOn } from "./worker-task.ts";
+import { type Claim, type TaskOptions, type Work, workOn } from "./worker-task.ts";
+
+/** The wait after a limit when the hub is too old to give one. There each try uses an attempt. */
+const UNTOLD_HOLD = HOUR;
 
 export interface WorkerOptions extends TaskOptions {
   /** `once` takes one task, and `empty` ends with the queue; `stopped` waits for more. */
@@ -34,11 +40,17 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
   const { agent } =
     await (until === "once" ? look() : untilAvailable(look, stop, patience(options).onOutage));
   let failures = 0;
+  const unreported: Usage = {};
   while (!stop.aborted) {
     const claim = await nextClaim(bus, agent, options);
     if (!claim) return until === "once" ? "no_task" : "ok";
-    const status = await serve(bus, claim, { ...options, agent });
+    const status = await serve(bus, claim, unreported, { ...options, agent });
     if (until === "once") return status === "done" ? "ok" : "failed";
+    if (typeof status === "object") {
+      if (until === "empty") return "failed";
+      await backOff(bus, agent, status, stop);
+      continue;
+    }
     if (status !== "dropped") failures = status === "failed" ? failures + 1 : 0;
     if (status !== "failed" || failures < options.maxFailures) continue;
     if (until === "empty") {
@@ -86,24 +98,71 @@ async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promi
   return null;
 }
 
-async function serve(bus: Bus, claim: Claim, options: WorkerOptions): Promise<"done" | "failed" | "dropped"> {
-  const ticket = { task_id: claim.task_id, attempt: claim.attempts };
-  const outcome = await workOn(bus, claim, options);
+/**
+ * Returns a pause if the command's vendor refused it. A void claim has nowhere to report what its call used, so
+ * that waits in `unreported` for the next task.
+ */
+async function serve(
+  bus: Bus,
+  claim: Claim,
+  unreported: Usage,
+  options: WorkerOptions,
+): Promise<"done" | "failed" | "dropped" | Pause> {
+  const work = await workOn(bus, claim, options);
+  for (const key of ["cost_usd", "tokens"] as const) {
+    if (work.usage[key] !== undefined) unreported[key] = (unreported[key] ?? 0) + work.usage[key];
+  }
+  if ("dropped" in work && work.dropped === "void") {
+    options.warn(`${claim.task_id} was cancelled or taken away, so its command was ended.`);
+    return "dropped";
+  }
   try {
-    if ("content" in outcome) {
-      const publish = () =>
-        bus.call("publish", { ...ticket, agent: options.agent, content: outcome.content });
-      const receipt = await persistently(publish, patience(options));
-      options.onPublished(receipt);
-      return receipt.status;
-    }
-    if (outcome.dropped === "stopped") await bus.call("release", ticket);
-    else options.warn(`${claim.task_id} was cancelled or taken away, so its command was ended.`);
+    const status = await report(bus, claim, { ...work, usage: unreported }, options);
+    unreported.cost_usd = unreported.tokens = undefined;
+    return status;
   } catch (error) {
     if (!hasCode(error, "stale")) throw error;
     options.warn(error.message);
+    return "dropped";
   }
-  return "dropped";
+}
+
+async function report(bus: Bus, { task_id, attempts: attempt }: Claim, work: Work, options: WorkerOptions) {
+  const { cost_usd, tokens } = work.usage;
+  if ("content" in work) {
+    const result = { task_id, attempt, agent: options.agent, content: work.content, cost_usd };
+    const publish = () =>
+      withLaterInputs({ tokens }, (later) => bus.call("publish", { ...result, ...later }));
+    const receipt = await persistently(publish, patience(options));
+    options.onPublished(receipt);
+    return receipt.status;
+  }
+  const limit = "limit" in work ? work.limit : undefined;
+  const release = () =>
+    withLaterInputs(
+      { count_attempt: false, cost_usd, tokens, limit },
+      (later) => bus.call("release", { task_id, attempt, ...later }),
+    );
+  const { retry_ms } = await persistently(release, patience(options));
+  if (!limit) return "dropped";
+  const pauseMs = retry_ms ?? UNTOLD_HOLD;
+  const seq = await persistently(() => journalEnd(bus), patience(options));
+  const hold = { kind: limit.kind, words: limit.words ?? null, until: iso(Date.now() + pauseMs) };
+  options.warn(`${options.agent} gave ${task_id} back: ${describeLimit(hold, EXACT_TIMES)}.`);
+  return { pauseMs, seq };
+}
+
+/** Calls again without the inputs that came after the first release, if the hub is that old. */
+async function withLaterInputs<Later, Reply>(
+  later: Later,
+  call: (later?: Later) => Promise<Reply>,
+): Promise<Reply> {
+  try {
+    return await call(later);
+  } catch (error) {
+    if (!hasCode(error, "unsupported")) throw error;
+    return call();
+  }
 }
 
 function patience({ stop, warn }: WorkerOptions) {

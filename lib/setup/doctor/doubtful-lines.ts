@@ -1,5 +1,5 @@
 import type { Problem } from "../../base/errors.ts";
-import type { LineToCheck } from "../../clients/client.ts";
+import type { LineToCheck, OutputLines } from "../../clients/client.ts";
 import { hasFlag } from "../../clients/common.ts";
 import { clientOf, MODEL_RUNNERS, programNameOf } from "../../clients/list.ts";
 import type { Job } from "../../launch/keeper/job.ts";
@@ -14,7 +14,19 @@ export function doubtsAbout(launch: Launch, job: Job, shim: Shim): Problem[] {
   const known = client ?? MODEL_RUNNERS.find(({ program }) => program === programNameOf(job.command.argv));
   const doubts = (known?.checkLine?.(lineToCheck(job, shim)) ?? []).filter((doubt) => !!doubt);
   const copy = client && `Copy the launch block from: ${job.caller.program} init --print ${client.id}`;
-  return doubts.map(({ cause, fix = copy }) => ({ cause, fix }));
+  const problems = doubts.map(({ cause, fix = copy }) => ({ cause, fix }));
+  // A line that needs copying anyway gets the streaming words with the copy.
+  return problems.length > 0 ? problems : silentLine(job.command.argv, client?.output);
+}
+
+function silentLine(argv: string[], output: OutputLines | undefined): Problem[] {
+  if (!output || output.streams.test(argv.join(" "))) return [];
+  return [{
+    cause: "its line works, but does not stream, so iab cannot show what it is doing or notice a stall",
+    fix: `In its command, set the output format with: ${
+      output.flags.map((word) => JSON.stringify(word)).join(", ")
+    }`,
+  }];
 }
 
 function lineToCheck({ command, location, caller }: Job, shim: Shim): LineToCheck {

@@ -86,3 +86,95 @@ test("what a client had reported counts even if its keeper is killed", async (t)
   assert.deepEqual([outcome, cost_usd, tokens], ["lost", 0.625, 32]);
   assert.equal((await bus.call("budgets", { agent: "opencode" })).items[0].spent_usd, 0.625);
 });
+
+const print = (...events) => `printf %s '${jsonLines(...events)}'`;
+/** Claims until it is refused. `after` runs after each task. */
+const greedy = (after) => `while claim; [ -n "$task" ]; do publish; ${after}; done`;
+/** Stands for a model's time to answer, in which the keeper reports what it has read. */
+const untilCounted = 'mark done; gate "counted-$(wc -l < "$RIG/done" | tr -d " ")"';
+
+async function spendOn(t, entry, tasks) {
+  const bus = await rig(t, [entry]);
+  for (let n = 1; n <= tasks; n++) await bus.push(entry.name, `t${n}`);
+  const spent = async () => (await bus.call("budgets", { agent: entry.name })).items[0].spent_usd;
+  return { ...bus, spent, published: async () => (await bus.events("publish")).length };
+}
+
+test("a run that keeps claiming stops within one task of the cap", async (t) => {
+  const script = greedy(`${print(step(0.375))}; ${untilCounted}`);
+  const bus = await spendOn(t, agent("a", script, {}, { budget_cap_usd: 1 }), 6);
+  const wake = bus.start("wake", "a");
+  for (const n of [1, 2, 3]) {
+    await bus.marked("done", n);
+    await eventually(`step ${n} is counted`, async () => await bus.spent() === n * 0.375);
+    bus.open(`counted-${n}`);
+  }
+  await wake.done;
+  assert.deepEqual([await bus.published(), await bus.spent()], [3, 1.125]);
+});
+
+test("a client that tells its cost only at the end gets one task a session under a cap", async (t) => {
+  const script = `: claude -p --output-format json; ${greedy(":")}; ${
+    print({ ...claudeResult, total_cost_usd: 5 })
+  }`;
+  const bus = await spendOn(t, agent("a", script, {}, { budget_cap_usd: 1 }), 3);
+  await bus.ok("wake", "a");
+  assert.match(await bus.ok("wake", "a"), /^REFUSED/);
+  assert.deepEqual([await bus.published(), await bus.spent()], [1, 5]);
+});
+
+test("the sessions of one script add up, and stop within one task of the cap", async (t) => {
+  const script = greedy(`${print({ ...claudeResult, total_cost_usd: 5 })}; ${untilCounted}`);
+  const bus = await spendOn(t, agent("a", script, {}, { budget_cap_usd: 12 }), 10);
+  const wake = bus.start("wake", "a");
+  for (const n of [1, 2, 3]) {
+    await bus.marked("done", n);
+    await eventually(`session ${n} is counted`, async () => await bus.spent() === n * 5);
+    bus.open(`counted-${n}`);
+  }
+  await wake.done;
+  assert.deepEqual([await bus.published(), (await bus.ended("a")).cost_usd], [3, 15]);
+});
+
+test("twelve instances under a shared cap launch only as far as their estimates fit", async (t) => {
+  const bus = await rig(t, [agent("a", GATED, { cost_per_run_usd: 1 }, { budget_cap_usd: 2 })]);
+  await bus.ok("budget");
+  for (let n = 1; n <= 12; n++) {
+    await bus.call("register", { name: `a@${n}` });
+    await bus.push(`a@${n}`, `t${n}`);
+  }
+  const once = bus.start("supervise", "--once");
+  await bus.marked("working", 2);
+  bus.open("go");
+  await once.done;
+  assert.deepEqual((await bus.runs()).map(({ cost_usd }) => cost_usd), [1, 1]);
+});
+
+for (
+  const [how, script, launch] of [["is reported", print(step(0.375)), {}], ["is estimated", "cat", {
+    cost_per_run_usd: 0.375,
+  }]]
+) {
+  test(`each call of a worker counts, when its cost ${how}`, async (t) => {
+    const bus = await spendOn(
+      t,
+      agent("a", script, { mode: "worker", ...launch }, { budget_cap_usd: 1 }),
+      20,
+    );
+    assert.match(await bus.ok("wake", "a"), /^OK: .*settled 3 tasks/);
+    assert.equal(await bus.spent(), 1.125);
+  });
+}
+
+for (const mode of ["agent", "worker"]) {
+  test(`a stopped run keeps what it had used, and its task's attempt [${mode} mode]`, async (t) => {
+    const script = `${mode === "agent" ? "claim; " : ""}${print(step(0.25))}; mark working; gate never`;
+    const bus = await rig(t, [agent("a", script, { mode })]);
+    await bus.push("a", "t1", { max_attempts: 1 });
+    bus.start("wake", "a");
+    await bus.marked("working");
+    await bus.ok("stop", "a");
+    const { outcome, cost_usd, tokens } = await bus.ended("a");
+    assert.deepEqual([outcome, cost_usd, tokens, await bus.state("t1")], ["stopped", 0.25, 16, "queued"]);
+  });
+}

@@ -61,11 +61,14 @@ test("an agent that never reads a prompt larger than the pipe still ends well", 
   assert.deepEqual((await bus.runs()).map((run) => run.outcome), ["ok", "ok"]);
 });
 
-test("1 GB of output: the keeper stays under 100 MB, and the log keeps both ends", async (t) => {
+test("1 GB of output, half of it in one line: the keeper stays under 100 MB, and the log keeps both ends", async (t) => {
   const flood = `yes '{"type":"assistant","text":"some long line of an agent that will not stop"}'`;
+  const line = `{ printf '{"type":"text","part":{"text":"'; tr '\\0' x < /dev/zero; }`;
   // Each of these lines has to be parsed, and they add up to half a dollar.
   const steps = `yes '{"type":"step_finish","part":{"cost":${2 ** -18}}}' | head -n ${2 ** 17}`;
-  const script = `echo first words; ${flood} | head -c 1073741824; echo; ${steps}
+  const script = `echo first words; ${flood} | head -c ${2 ** 29}; echo; ${line} | head -c ${
+    2 ** 29
+  }; echo; ${steps}
     mark flooded; gate go; ${QUICK}`;
   const bus = await rig(t, [agent("kimi", script)]);
   await bus.push("kimi", "t1");

@@ -50,6 +50,8 @@ test("a run from before a restart is closed once its lock has lapsed", async (t)
   assert.equal(await bus.ok("wake", "kimi"), "BUSY");
   bus.setRun("lock_until = 0");
   await bus.assertRecovered(/its machine restarted/);
+  // Of its three attempts only the second run's is used.
+  assert.equal((await bus.call("show", { task_id: "t1" })).attempts_left, 2);
 });
 
 test("another host's run is closed only when its timeout has passed too", async (t) => {

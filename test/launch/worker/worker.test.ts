@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readRecording } from "../../clients/recordings.ts";
 import { agent, eventually, rig, test } from "../rig.ts";
 
 const sh = (script) => agent("llama", script).launch.command;
@@ -105,8 +106,9 @@ test("a cancel or a requeue ends the command, and the worker goes on", async (t)
   assert.equal(await bus.state("t1"), "cancelled");
 });
 
-test("Ctrl-C ends the command and gives the task back", async (t) => {
-  const bus = await workerRig(t, "t1");
+test("Ctrl-C ends the command and gives the task back with no attempt used", async (t) => {
+  const bus = await workerRig(t);
+  await bus.push("llama", "t1", { max_attempts: 1 });
   const worker = bus.worker(sh(HELD));
   await bus.marked("working");
   process.kill(worker.child.pid, "SIGINT");
@@ -157,4 +159,30 @@ test("SIGKILL of the worker in worker mode: the keeper ends the command and free
   process.kill((await bus.running("llama")).agent_pid, "SIGKILL");
   await bus.reaches("t1", "queued");
   bus.assertAllGone("llama");
+});
+
+test("a worker whose vendor refuses it gives the task back and waits, but publishes an answer that quotes one", async (t) => {
+  const bus = await workerRig(t);
+  const refusal = readRecording("claude-bad-key").stdout.trim().split("\n").at(-1);
+  await bus.push("llama", "t1", { payload: refusal, max_attempts: 1 });
+  const worker = bus.worker(sh('if [ -e "$RIG/up" ]; then echo It says:; cat; else cat; exit 1; fi'));
+  await eventually("it warns", () => /llama gave t1 back: it is signed out/.test(worker.stderr()));
+  assert.deepEqual([await bus.state("t1"), bus.lines("llama.starts").length], ["queued", 1]);
+  bus.open("up");
+  await bus.call("resume", { agent: "llama" });
+  await bus.reaches("t1", "done");
+});
+
+test("in worker mode a limit's exit code fails no task, and ends the run as limited", async (t) => {
+  const launch = { mode: "worker", limit_exit_codes: 75, cost_per_run_usd: 1 };
+  const bus = await rig(t, [agent("llama", "echo slow down >&2; exit 75", launch)]);
+  for (const id of ["t1", "t2"]) await bus.push("llama", id, { max_attempts: 1 });
+  assert.match((await bus.run("wake", "llama")).stdout, /slow down/);
+  const { outcome, cost_usd } = await bus.ended("llama");
+  assert.deepEqual([outcome, cost_usd, await bus.state("t1"), await bus.state("t2")], [
+    "limited",
+    0,
+    "queued",
+    "queued",
+  ]);
 });

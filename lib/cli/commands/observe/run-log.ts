@@ -1,6 +1,9 @@
 import { closeSync, openSync, readSync } from "node:fs";
 import { BusError } from "../../../base/errors.ts";
 import { sleep } from "../../../base/time.ts";
+import { plural } from "../../../base/words.ts";
+import { oneLine } from "../../../clients/output/clip.ts";
+import type { TranscriptEntry } from "../../../clients/output/transcript.ts";
 import type { Session } from "../../../connect/session.ts";
 import { isLogOf, logPath } from "../../../launch/keeper/run-files.ts";
 import { kindAt } from "../../../project/folders.ts";
@@ -8,6 +11,8 @@ import { printable } from "../../../reply/printable.ts";
 import { isTerminal, STDOUT, writeExactly } from "../../output.ts";
 
 const FOLLOW_EVERY = 100;
+const RESULT_LINES = 3;
+const LINE_LENGTH = 200;
 
 export async function printRunLog(
   { bus, project, location }: Session,
@@ -31,18 +36,67 @@ export async function printRunLog(
     );
   }
   const file = openSync(path, "r");
-  const [buffer, decoder] = [Buffer.allocUnsafe(65536), new TextDecoder()];
+  const buffer = Buffer.allocUnsafe(65536);
+  const view = isTerminal(STDOUT) ? await transcriptView() : rawView();
   try {
     for (;;) {
       for (let count; (count = readSync(file, buffer, 0, buffer.length, null)) > 0;) {
-        const text = decoder.decode(buffer.subarray(0, count), { stream: true });
-        writeExactly(STDOUT, isTerminal(STDOUT) ? printable(text) : text);
+        writeExactly(STDOUT, view(buffer.subarray(0, count)));
       }
-      if (!follow || run.ended_at !== null) return;
+      if (!follow || run.ended_at !== null) return writeExactly(STDOUT, view());
       await sleep(FOLLOW_EVERY);
       run = await bus.call("readRun", { id });
     }
   } finally {
     closeSync(file);
+  }
+}
+
+/** Returns the text to print for the log's next bytes, or without any, for its end. */
+type LogView = (chunk?: Buffer) => string;
+
+function rawView(): LogView {
+  const decoder = new TextDecoder();
+  return (chunk) => chunk ? decoder.decode(chunk, { stream: true }) : "";
+}
+
+async function transcriptView(): Promise<LogView> {
+  const transcript = new (await import("../../../clients/output/transcript.ts")).Transcript();
+  let inPieces = false;
+  const show = (entry: TranscriptEntry) => {
+    const isPiece = entry.kind === "text" && !!entry.piece;
+    const lineEnd = inPieces && !isPiece ? "\n" : "";
+    inPieces = isPiece;
+    return lineEnd + describeEntry(entry);
+  };
+  return (chunk) => printable((chunk ? transcript.add(chunk) : transcript.finish()).map(show).join(""));
+}
+
+function describeEntry(entry: TranscriptEntry): string {
+  switch (entry.kind) {
+    case "plain":
+      return entry.text;
+    case "text":
+      return entry.piece ? entry.text : `${entry.text}\n`;
+    case "tool":
+      return `> ${entry.name} ${oneLine(entry.input, LINE_LENGTH)}\n`;
+    case "tool_result": {
+      const lines = entry.output.split("\n").filter((line) => /\S/.test(line));
+      const more = lines.length - RESULT_LINES;
+      return [
+        ...entry.failed ? ["[failed]"] : [],
+        ...lines.slice(0, RESULT_LINES).map((line) => oneLine(line, LINE_LENGTH)),
+        ...more > 0 ? [`[${plural(more, "more line")}]`] : [],
+      ].map((line) => `  ${line}\n`).join("");
+    }
+    case "denied":
+      return `[denied: ${entry.name}]\n`;
+    case "notice":
+      return `[${entry.text}]\n`;
+    case "end": {
+      const { message, failure } = entry;
+      const ending = failure ? `${failure.kind.replace("_", " ")}: ${failure.words}` : "end of session";
+      return `${message ? `${message}\n` : ""}[${ending}]\n`;
+    }
   }
 }

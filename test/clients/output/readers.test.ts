@@ -1,0 +1,140 @@
+import assert from "node:assert/strict";
+import { SessionState } from "../../../lib/clients/output/session-state.ts";
+import { transcriptOf } from "../../../lib/clients/output/transcript.ts";
+import { ClientWatch } from "../../../lib/launch/keeper/client-watch.ts";
+import { test } from "../../support/scratch.ts";
+import { CASES, FINAL_MESSAGE, readRecording } from "../recordings.ts";
+
+const lines = (...events) => events.map((event) => `${JSON.stringify(event)}\n`).join("");
+const result = (fields) => ({ type: "result", subtype: "success", is_error: false, ...fields });
+
+/** Reads the output of a script in pieces of `size` bytes, as the keeper would. */
+function read({ stdout = "", stderr = "", exit = 0, zone = undefined }, size = 65536) {
+  const watch = new ClientWatch({ argv: ["wrapper"], cwd: ".", env: { TZ: zone } });
+  for (const [stream, text] of Object.entries({ stdout, stderr })) {
+    const bytes = Buffer.from(text);
+    for (let at = 0; at < bytes.length; at += size) watch.add(bytes.subarray(at, at + size), stream);
+  }
+  watch.close();
+  const outcome = exit === null ? "stalled" : exit === 0 ? "ok" : "failed";
+  return { ...watch.explain({ outcome, detail: `exit ${exit}` }), state: watch.state };
+}
+
+for (const { name, id, outcome, words, resetsIn, zone, released } of CASES) {
+  test(`the recording ${name} reads as ${outcome}, however it is cut into pieces`, (t) => {
+    const recording = readRecording(name);
+    const { now } = Date;
+    Date.now = () => recording.now * 1000;
+    t.defer(() => Date.now = now);
+    for (const size of [7, 65536]) {
+      const ending = read({ ...recording, zone }, size);
+      assert.equal(ending.outcome, outcome);
+      assert.equal(ending.resets_at, resetsIn && recording.reset * 1000);
+      assert.equal(!!ending.sign_in, outcome === "signed_out");
+      assert.equal(ending.state.streamed, !released);
+      if (words) assert.match(ending.words, words);
+      if (outcome !== "ok") continue;
+      assert.deepEqual([ending.state.message, ending.tokens, ending.words], [FINAL_MESSAGE, 3150, undefined]);
+      assert.equal(ending.cost_usd > 0, id === "claude" || id === "opencode");
+    }
+    assert.doesNotMatch(recording.stdout + recording.stderr, /(^|[\s"'(])\/(tmp|home|root|work|Users)\//);
+  });
+}
+
+test("a failure that an agent only reads or quotes is none", () => {
+  for (const { name } of CASES.filter(({ outcome }) => outcome === "limited")) {
+    const { stdout, stderr } = readRecording(name);
+    const content = stdout + stderr;
+    const quoting = [
+      lines({ type: "user", message: { content: [{ type: "tool_result", tool_use_id: "1", content }] } }),
+      lines(result({ result: content, total_cost_usd: 1 })),
+      lines({ type: "item.completed", item: { type: "agent_message", text: content } }),
+      lines({ type: "message", role: "assistant", content }),
+      lines({ type: "text", part: { text: content } }),
+      `It printed:\n\`\`\`json\n${stdout}\`\`\`\n`,
+    ];
+    for (const stdout of quoting) assert.equal(read({ stdout, exit: 1 }).outcome, "failed", name);
+    assert.equal(read({ stderr: content }).outcome, "ok", name);
+  }
+  const healthy = lines(
+    {
+      type: "rate_limit_event",
+      rate_limit_info: { status: "allowed", overageStatus: "rejected", resetsAt: 1 },
+    },
+    { type: "error", message: "Reconnecting... 429 rate limit" },
+    { type: "system", subtype: "api_retry", error_status: 429, error: "rate_limit" },
+  );
+  assert.equal(read({ stdout: healthy }).outcome, "ok");
+});
+
+test("in a script, the last session decides the ending, whatever the exit code", () => {
+  const [limit, ok] = ["codex-limit", "claude-ok"].map((name) => readRecording(name).stdout);
+  assert.equal(read({ stdout: `${limit}trying another\n${ok}` }).outcome, "ok");
+  assert.equal(read({ stdout: `starting\n${ok}${limit}done\n` }).outcome, "limited");
+});
+
+test("another program fails with the last line of its error output", () => {
+  const stderr = "first\n\x1b[31mrate limit exceeded\0\x1b[0m\r\n\n";
+  const { outcome, words } = read({ stderr, exit: 3 });
+  assert.deepEqual([outcome, words], ["failed", "rate limit exceeded\ufffd"]);
+  assert.ok(read({ stderr: "é".repeat(5e6), exit: 3 }).words.length <= 400);
+});
+
+test("sessions add up, but a resumed one counts only what it adds", () => {
+  const cost = (...sessions) =>
+    read({
+      stdout: lines(
+        ...sessions.map(([session_id, total_cost_usd]) => result({ session_id, total_cost_usd })),
+      ),
+    })
+      .cost_usd;
+  assert.equal(cost(["a", 5], ["b", 5], [undefined, 5], [undefined, 6]), 21);
+  assert.equal(cost(["a", 5], ["b", 1], ["a", 7]), 8);
+  assert.equal(cost(["a", 5], ["a", 5], ["a", 2]), 12);
+  // After a subagent in the background, Claude Code prints one result for each turn, all with the same total.
+  const twice = ["1", "2"].map((uuid) => result({ session_id: "a", total_cost_usd: 5, uuid }));
+  assert.equal(read({ stdout: lines(...twice) }).cost_usd, 5);
+});
+
+test("a session that is cut short keeps the tokens of its steps", () => {
+  const steps = readRecording("claude-ok").stdout.replace(/.*total_cost_usd.*\n/, "");
+  const { tokens, cost_usd, state } = read({ stdout: steps, exit: null });
+  assert.deepEqual([tokens, cost_usd, state.isOpen, state.costIsLate], [3003, undefined, true, true]);
+});
+
+test("events are found in a list, with odd line ends, and after a line that is too long", () => {
+  const event = result({ result: "a\u2028b", total_cost_usd: 1 });
+  const listed = read({ stdout: lines([{ type: "system", subtype: "init" }, event]) });
+  assert.deepEqual([listed.cost_usd, listed.state.streamed], [1, false]);
+  const stdout = `{"subtype":"${"x".repeat(5e6)}"}\n{\nnull\n[]\n${JSON.stringify(event)}\r\n${
+    JSON.stringify(event)
+  }`;
+  const { cost_usd, state } = read({ stdout });
+  assert.deepEqual([cost_usd, state.message], [2, "a\u2028b"]);
+});
+
+test("a tool call is open from its start to its result, and is the latest activity", () => {
+  for (const id of ["claude", "codex", "gemini"]) {
+    const state = new SessionState();
+    const open = readRecording(`${id}-ok`).stdout.split(/(?<=\n)/).flatMap((line) => {
+      state.add(Buffer.from(line), "stdout");
+      return state.toolIsOpen ? [state.activity.match(/claim|publish/)[0]] : [];
+    });
+    assert.deepEqual([[...new Set(open)], state.toolIsOpen, state.phase], [
+      ["claim", "publish"],
+      false,
+      "ended",
+    ], id);
+  }
+});
+
+test("each client's log gives the same transcript", () => {
+  for (const id of ["claude", "codex", "gemini", "opencode"]) {
+    const entries = transcriptOf(`${readRecording(`${id}-ok`).stdout}[iab: exit 0]`)
+      .filter(({ kind }) => kind !== "notice");
+    const kinds = ["tool", "tool_result", "tool", "tool_result", "text", "end", "plain"];
+    assert.deepEqual(entries.map(({ kind }) => kind), kinds, id);
+    assert.deepEqual([entries[4].text, entries[5].message], [FINAL_MESSAGE, undefined], id);
+    assert.match(entries[3].output, /OK: t is done/, id);
+  }
+});

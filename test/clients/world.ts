@@ -1,0 +1,54 @@
+// What the tests with real clients share. They are started by run.ts, which isolates them.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { networkInterfaces } from "node:os";
+import { join } from "node:path";
+import { scratchProject } from "../support/product.ts";
+import { CLIENTS, USERS_SECRET } from "./real-clients.ts";
+import { startModel } from "./scripted-model.ts";
+
+assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "start these tests with: npm run test:clients");
+
+/** A repository, a linked work tree for the agent, and the two commands that a new user types. */
+export async function setUp(t, id, { hooks = false, data = "data" } = {}) {
+  const client = CLIENTS[id];
+  const model = await startModel(t);
+  const project = scratchProject(t, { env: { [USERS_SECRET.name]: USERS_SECRET.value, SHELL: "/bin/bash" } });
+  Object.assign(project.env, client.configure(project.home, model.url));
+  project.env.IAB_HOME = join(project.home, data);
+  const tree = join(project.root, "tree");
+  const git = (...args) => execFileSync("git", args, { cwd: project.dir, env: project.env, stdio: "pipe" });
+  git("init");
+  git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "-m", "Start");
+  git("worktree", "add", tree);
+  await project.ok("init", id);
+  await project.ok("install", id, ...hooks ? ["--hooks"] : []);
+  const { launch } = JSON.parse(readFileSync(join(project.dir, "roster.json"), "utf8")).agents[0];
+  const changes = () => git("-C", tree, "status", "--porcelain").toString();
+  return { client, model, project, tree, launch, changes, git };
+}
+
+/** Pushes a task to an instance whose name only the launch can have told the client. */
+export async function superviseOneTask({ project, model, tree }, agent) {
+  await project.ok("register", agent, "--cwd", tree);
+  await project.ok("push", agent, "greet", "Write hello to greeting.txt");
+  const { code, stdout } = await project.run("supervise", "--once");
+  if (model.faults.length > 0) throw model.faults[0];
+  const [run] = await project.json("runs");
+  assert.equal(code, 0, `${stdout}\n${run && readFileSync(run.log, "utf8").slice(-3000)}`);
+  return run;
+}
+
+export function jsonIn(result, key) {
+  const found = new RegExp(`\\{"${key}".*\\}`).exec(result);
+  assert.ok(found, `no ${key} in the tool's result: ${result}`);
+  return JSON.parse(found[0]);
+}
+
+/** The launch block as the first release wrote it. */
+export function asReleased(launch) {
+  const command = launch.command.map((word) => word === "stream-json" ? "json" : word)
+    .filter((word) => !["--verbose", "--print-logs", "--log-level", "ERROR"].includes(word));
+  return { ...launch, command };
+}
