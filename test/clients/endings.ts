@@ -3,9 +3,10 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "../support/scratch.ts";
+import { asReleased } from "./real-clients.ts";
 import { CASES, FINAL_MESSAGE, writeRecording } from "./recordings.ts";
 import { VENDOR_ERRORS } from "./vendor-errors.ts";
-import { asReleased, jsonIn, setUp } from "./world.ts";
+import { jsonIn, setUp } from "./world.ts";
 
 /** Keeps a copy of each stream, which the log has mixed. */
 const COPYING = 'exec "$@" > >(tee "$HOME/stdout") 2> >(tee "$HOME/stderr" >&2)';

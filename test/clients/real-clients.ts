@@ -119,3 +119,10 @@ exclude_tmpdir_env_var = true
     mcp: (name, input) => ({ tool: `iab_${name}`, input }),
   },
 };
+
+/** The launch block as the first release wrote it. */
+export function asReleased(launch) {
+  const command = launch.command.map((word) => word === "stream-json" ? "json" : word)
+    .filter((word) => !["--verbose", "--print-logs", "--log-level", "ERROR"].includes(word));
+  return { ...launch, command };
+}

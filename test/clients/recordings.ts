@@ -65,7 +65,7 @@ export function readRecording(name) {
 export function writeRecording(name, { stdout, stderr, ...rest }, scratchRoot) {
   const lines = (text) =>
     text.replaceAll(scratchRoot, "SCRATCH").replaceAll(scratchRoot.replaceAll("/", "-"), "SCRATCH")
-      .replaceAll(ROOT, "CHECKOUT/").replace(/\/(tmp|run)\/[\w./-]+/g, "TEMPORARY").split("\n").filter(
+      .replaceAll(ROOT, "CHECKOUT/").replace(/\/(tmp\b|run\/)[\w./-]*/g, "TEMPORARY").split("\n").filter(
         Boolean,
       );
   mkdirSync(dirname(pathOf(name)), { recursive: true });

@@ -6,8 +6,8 @@ import { withStepPermissions } from "../../lib/clients/list.ts";
 import { shimIn } from "../../lib/launch/shim.ts";
 import { startProcess } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
-import { CLIENTS } from "./real-clients.ts";
-import { asReleased, setUp } from "./world.ts";
+import { asReleased, CLIENTS } from "./real-clients.ts";
+import { setUp } from "./world.ts";
 
 // Each command leaves the files that its key names.
 const PLAIN = {

@@ -45,10 +45,3 @@ export function jsonIn(result, key) {
   assert.ok(found, `no ${key} in the tool's result: ${result}`);
   return JSON.parse(found[0]);
 }
-
-/** The launch block as the first release wrote it. */
-export function asReleased(launch) {
-  const command = launch.command.map((word) => word === "stream-json" ? "json" : word)
-    .filter((word) => !["--verbose", "--print-logs", "--log-level", "ERROR"].includes(word));
-  return { ...launch, command };
-}

@@ -1,6 +1,7 @@
 // Turns one output stream into entries as it arrives, in bounded memory.
 import type { Environment } from "../../project/folders.ts";
 import { claudeOutput } from "./claude.ts";
+import { clipStrings, MAX_MESSAGE_BYTES } from "./clip.ts";
 import { codexOutput } from "./codex.ts";
 import type { Entry, Reader } from "./entries.ts";
 import { geminiOutput } from "./gemini.ts";
@@ -12,6 +13,7 @@ const MARKER = new RegExp(FORMATS.map(({ marker }) => marker.source).join("|"));
 const MAX_EVENT_BYTES = 4 * 1024 * 1024;
 /** A line that may be an event, or the first or last line of a pretty-printed one. */
 const BRACKETED_LINE = /(?<![^\n])[{}[\]][^\n]*\n/g;
+const PIECE_BYTES = 32 * 1024;
 const NEWLINE = 10;
 
 /** What a client's log says in these lines of standard error. */
@@ -24,6 +26,7 @@ export class OutputReader {
   readonly #emit: (entry: Entry) => void;
   /** An unfinished line. */
   readonly #pending = Buffer.allocUnsafe(MAX_EVENT_BYTES);
+  readonly #decoder = new TextDecoder();
   #length = 0;
   #lineIsTooLong = false;
   /** An unfinished pretty-printed document. */
@@ -41,7 +44,7 @@ export class OutputReader {
     if (firstEnd === 0) return this.#continueLine(chunk);
     const lastEnd = chunk.lastIndexOf(NEWLINE) + 1;
     this.#continueLine(chunk.subarray(0, firstEnd));
-    if (!this.#lineIsTooLong) this.#read(this.#pending.toString("utf8", 0, this.#length));
+    if (!this.#lineIsTooLong) this.#readLine(this.#pending.subarray(0, this.#length));
     [this.#length, this.#lineIsTooLong] = [0, false];
     this.#read(chunk.toString("utf8", firstEnd, lastEnd));
     this.#continueLine(chunk.subarray(lastEnd));
@@ -59,9 +62,22 @@ export class OutputReader {
       return;
     }
     this.#lineIsTooLong = true;
-    if (this.#length > 0) this.#plain(this.#pending.toString("utf8", 0, this.#length));
+    this.#plainInPieces(this.#pending.subarray(0, this.#length));
     this.#length = 0;
-    this.#plain(bytes.toString());
+    this.#plainInPieces(bytes);
+  }
+
+  #readLine(line: Buffer): void {
+    if (line.length <= MAX_MESSAGE_BYTES) this.#read(line.toString());
+    else if (/^\s*[{["]/.test(line.toString("utf8", 0, 100))) {
+      this.#read(clipStrings(line, MAX_MESSAGE_BYTES));
+    } else this.#plainInPieces(line);
+  }
+
+  #plainInPieces(bytes: Buffer): void {
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
+      this.#plain(this.#decoder.decode(bytes.subarray(at, at + PIECE_BYTES), { stream: true }));
+    }
   }
 
   #read(lines: string): void {

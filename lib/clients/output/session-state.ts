@@ -1,10 +1,9 @@
 // What a command's output has said so far. A script may run several sessions, whose usage adds up.
 import type { Environment } from "../../project/folders.ts";
-import { clipMiddle, oneLine } from "./clip.ts";
+import { clipMiddle, MAX_MESSAGE_BYTES, oneLine } from "./clip.ts";
 import type { Entry, Failure, Stream, Usage } from "./entries.ts";
 import { OutputReader, readLog } from "./output-reader.ts";
 
-export const MAX_MESSAGE_BYTES = 256 * 1024;
 const MAX_NAMES = 100;
 const ACTIVITY_LENGTH = 100;
 const WORDS_LENGTH = 400;

@@ -1,6 +1,5 @@
 // One agent command of a run: its log, its progress on the bus, and what its output says about its end.
-import { clipMiddle } from "../../clients/output/clip.ts";
-import { MAX_MESSAGE_BYTES } from "../../clients/output/session-state.ts";
+import { clipMiddle, MAX_MESSAGE_BYTES } from "../../clients/output/clip.ts";
 import { ClientWatch } from "./client-watch.ts";
 import type { Command } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";

@@ -1,5 +1,6 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
+import type { InputOf } from "../../bus/operations.ts";
 import { LOCK_LEASE, type RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, isOutage, journalEnd } from "../../connect/bus.ts";
 import type { AwakeTimer } from "../process/awake-timer.ts";

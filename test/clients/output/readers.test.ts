@@ -138,3 +138,14 @@ test("each client's log gives the same transcript", () => {
     assert.match(entries[3].output, /OK: t is done/, id);
   }
 });
+
+test("an event of megabytes keeps its figures and both ends of its text, wherever an escape falls", () => {
+  for (const filler of ['\\"', "\u0001é\n", "€", "\\"]) {
+    for (let shift = 0; shift < 7; shift++) {
+      const text = `first${"x".repeat(shift)}\n${filler.repeat(200_000)}\n${"x".repeat(shift)}last`;
+      const { cost_usd, state } = read({ stdout: lines(result({ result: text, total_cost_usd: 1 })) });
+      assert.equal(cost_usd, 1);
+      assert.match(state.message, /^first[^]*left out[^]*last$/);
+    }
+  }
+});

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
+import { asReleased } from "../../clients/real-clients.ts";
 import { eventually, test } from "../../support/scratch.ts";
 import { filesUnder, projectWith, write } from "../support.ts";
 
@@ -136,5 +137,20 @@ test("doctor keeps a cause apart from its fix when a path holds a full stop or a
     /^c: the program "do; it" was not found on PATH => Install it/,
     /d: launch\.timeout; s is not a launch key => /,
     /^Gemini CLI: .*J\. Doe.* ends too early => close every bracket\. The file was left as it is/,
+  ]);
+});
+
+test("doctor offers the streaming flags for the lines of the first release", async (t) => {
+  const project = projectWith(t, STAND_INS);
+  await project.ok("init", "claude", "codex", "gemini", "opencode");
+  const { agents } = JSON.parse(readFileSync(join(project.dir, "roster.json"), "utf8"));
+  project.writeRoster(agents.map((entry) => ({ ...entry, launch: asReleased(entry.launch) })));
+  const offers = (await project.json("doctor", "--json"))
+    .filter(({ level, area, message }) => level === "warning" && area === "launch" && /^\w+: /.test(message))
+    .map(({ message, fix }) => [message.split(":")[0], fix.match(/"[^"]+"/g).join(" ")]);
+  assert.deepEqual(offers, [
+    ["claude", '"--output-format" "stream-json" "--verbose"'],
+    ["gemini", '"-o" "stream-json"'],
+    ["opencode", '"--print-logs" "--log-level" "ERROR"'],
   ]);
 });
