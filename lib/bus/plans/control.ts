@@ -64,7 +64,8 @@ export const approve = operation({
     if (isSettled(task)) refuse(`it is already ${task.state}`);
     if (step?.kind === "work" || step?.kind === "save") refuse("an agent's work on it is not saved yet");
     if (!standing.work) refuse("nobody has worked on it");
-    if (!standing.approved_by || standing.need) {
+    if (standing.landing) refuse("it is being put on the branch");
+    if (standing.need || (!standing.approved_by && standing.next !== "merge")) {
       const after = approved(standing, OPERATOR);
       await recordAct(tx, entry, "approve");
       if (step) await keepStanding(tx, task, after);

@@ -137,8 +137,9 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
   };
 }
 
-function isUnderWay({ task: { state }, started_at }: PlanTask): boolean {
-  return state === "done" || (started_at !== null && state !== "dead" && state !== "cancelled");
+function isUnderWay({ task: { state }, started_at, standing }: PlanTask): boolean {
+  return state === "done" || !!standing.landing ||
+    (started_at !== null && state !== "dead" && state !== "cancelled");
 }
 
 function refuseEdits(caller: Caller, plan: Plan, tasks: PlanTask[]): void {

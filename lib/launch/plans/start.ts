@@ -67,14 +67,14 @@ export async function startPlan(session: Session, host: string, plan: LoadedPlan
   const { name, repository, recipe } = plan;
   const folder = folderOfPlan(session, name);
   const { input, earlier, changes } = await previewPlan(session, host, plan);
-  if (changes.outcome) return changes;
+  if (changes.outcome && changes.removed.length === 0) return changes;
   if (!earlier) await mentionUncommitted(plan, options.note);
 
   const before = earlier && folder.recipe(earlier.revision);
   const isProven = before?.setup === recipe.setup && before.verify === recipe.verify && !earlier!.red &&
     earlier!.need?.cause !== "red_tip";
   let red = false;
-  if (!isProven && (recipe.setup || recipe.verify)) {
+  if (!isProven && !changes.outcome && (recipe.setup || recipe.verify)) {
     const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
     const subject = tip === input.base ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
     options.note(`testing ${subject} before any agent is paid`);

@@ -138,7 +138,10 @@ async function launchAgent(
     });
   } catch (error) {
     await endTree({ marker: runMarker(id) }, 0);
-    return { ending: { outcome: "not_started", detail: messageOf(error).slice(0, 1000) }, finalMessage: "" };
+    return {
+      ending: { outcome: "not_started", detail: messageOf(error).slice(0, 1000).toWellFormed() },
+      finalMessage: "",
+    };
   } finally {
     if (promptFile) rmSync(promptFile, { force: true });
   }
