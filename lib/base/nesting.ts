@@ -4,6 +4,8 @@
 /** For values that users shape themselves, such as a capability card. */
 export const MAX_DEPTH = 32;
 
+const PLAIN_TEXT = /[^"\\]*/y;
+
 /** Measures a JSON text that arrives in pieces. It need not be valid. */
 export class JsonShape {
   deepest = 0;
@@ -16,6 +18,12 @@ export class JsonShape {
   /** Bytes may be given as Latin-1, since no byte of a longer UTF-8 character is ASCII. */
   add(text: string): this {
     for (let at = 0; at < text.length; at++) {
+      if (this.#inString && !this.#escaped) {
+        // Most of a large body is plain text, which the regular expression passes over much faster.
+        PLAIN_TEXT.lastIndex = at;
+        PLAIN_TEXT.test(text);
+        at = PLAIN_TEXT.lastIndex;
+      }
       const char = text[at];
       if (this.#escaped) this.#escaped = false;
       else if (char === '"') this.#inString = !this.#inString;

@@ -14,7 +14,7 @@ import {
   type Mode,
   type Operation,
   type Scan,
-  type ScanStep,
+  type ScanTurns,
   WRITE_NEEDED,
 } from "./operation.ts";
 import { type CallName, definitionOf } from "./operations.ts";
@@ -78,12 +78,14 @@ export class Dispatcher {
   }
 
   #scan(caller: Caller, scan: Scan, input: unknown, signal?: AbortSignal): Promise<unknown> {
-    const read: ScanStep = (run) =>
-      this.#scans.run(() => {
+    const compute = <T>(work: () => T) =>
+      this.#scans.run(async (): Promise<Awaited<T>> => {
         if (signal?.aborted) throw new BusError("unavailable", "the search was interrupted.");
-        return this.#run(caller, { ...scan, mode: "read", run }, input, (output) => output);
+        return await work();
       });
-    return scan.run(read, input);
+    const read: ScanTurns["read"] = (run) =>
+      compute(() => this.#run(caller, { ...scan, mode: "read", run }, input, (output) => output));
+    return scan.run({ read, compute }, input);
   }
 
   async #run<Schema extends v.GenericSchema, Output, Result>(

@@ -49,11 +49,14 @@ export function operation<Schema extends GenericSchema, Result>(definition: Oper
 export interface Scan<Schema extends GenericSchema = GenericSchema, Result = unknown>
   extends Guarded<Schema> {
   mode: "scan";
-  run(read: ScanStep, input: InferOutput<Schema>): Promise<Result>;
+  run(turns: ScanTurns, input: InferOutput<Schema>): Promise<Result>;
 }
 
-/** Runs one short read, when it is this scan's turn. */
-export type ScanStep = <T>(work: (tx: Tx, caller: Caller) => Promise<T>) => Promise<T>;
+/** Each runs one short piece of work, when it is this scan's turn. */
+export interface ScanTurns {
+  read<T>(work: (tx: Tx, caller: Caller) => Promise<T>): Promise<T>;
+  compute<T>(work: () => T): Promise<Awaited<T>>;
+}
 
 export function scan<Schema extends GenericSchema, Result>(definition: Scan<Schema, Result>) {
   return definition;

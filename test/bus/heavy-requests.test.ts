@@ -90,6 +90,10 @@ behaviour("a search finds any text in any case, across batches", async (bus) => 
   assert.deepEqual(await ids({ search: "-", agent: "a" }), ["first"]);
   assert.deepEqual(await ids({ search: `${"-".repeat(60)}x` }), ["big1", "big2"]);
   assert.deepEqual(await ids({ search: "---x-" }), []);
+  // A long text is matched in pieces, and for this pattern each is about as long as this padding.
+  const [long, padding] = [`<${"y".repeat(1022)}>`, ".".repeat(16_000)];
+  await push("a", "across", { payload: padding + long + padding });
+  assert.deepEqual(await ids({ search: long }), ["across"]);
   const { items, more } = await call("tasks", { search: "-", limit: 2 });
   assert.deepEqual([column(items, "task_id"), more], [["big1", "big2"], true]);
 });

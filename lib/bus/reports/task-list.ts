@@ -30,19 +30,19 @@ export const tasks = scan({
   }),
   access: "paired",
   mode: "scan",
-  async run(read, { agent: address, state, search, limit }) {
+  async run(turns, { agent: address, state, search, limit }) {
     const filterIn = async (tx: Tx, caller: Caller) => ({
       agent: address && await resolveAddress(tx, caller, address),
       state,
     });
     let found: Awaited<ReturnType<typeof summarise>> = [];
     if (search === undefined) {
-      found = await read(async (tx, caller) =>
+      found = await turns.read(async (tx, caller) =>
         summarise(tx, await latestTasks(tx, await filterIn(tx, caller), limit + 1))
       );
     } else {
       const keep = async (tx: Tx, task: TaskRow) => found.push(...await summarise(tx, [task])) <= limit;
-      await searchTasks(read, search, await read(filterIn), keep);
+      await searchTasks(turns, search, await turns.read(filterIn), keep);
     }
     return { items: found.slice(0, limit).reverse(), more: found.length > limit };
   },

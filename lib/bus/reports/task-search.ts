@@ -1,7 +1,7 @@
 // Searching ids, payloads and results, a small batch in each transaction.
 import type { Tx } from "../../store/store.ts";
-import type { ScanStep } from "../operation.ts";
-import type { TaskRow, TaskState } from "../tasks/rows.ts";
+import type { ScanTurns } from "../operation.ts";
+import { findTask, type TaskRow, type TaskState } from "../tasks/rows.ts";
 
 const BATCH_TASKS = 500;
 /** A batch ends with the task that takes it past this. */
@@ -12,6 +12,15 @@ const IN_RANGE =
   WHERE t.seq >= ? AND t.seq <= ? AND t.agent || '' = COALESCE(?, t.agent) AND t.state || '' = COALESCE(?, t.state)
   ORDER BY t.seq DESC`;
 
+/** On repetitive text, matching takes the text's length times the pattern's. One turn does at most this much. */
+const COMPARISONS_PER_TURN = 2 ** 24;
+
+interface Texts {
+  id: string;
+  payload: string;
+  content: string | null;
+}
+
 interface Filter {
   agent?: string;
   state?: TaskState;
@@ -19,21 +28,26 @@ interface Filter {
 
 /** Calls `found` for each matching task, newest first and inside its transaction, until it returns false. */
 export async function searchTasks(
-  read: ScanStep,
+  { read, compute }: ScanTurns,
   text: string,
   filter: Filter,
   found: (tx: Tx, task: TaskRow) => Promise<boolean>,
 ): Promise<void> {
-  const matches = matcherFor(text);
   for (let below = Number.MAX_SAFE_INTEGER; below > 0;) {
-    below = await read(async (tx) => {
-      const { texts, first } = await readBatch(tx, filter, below);
-      for (const { seq, id, payload, content } of texts) {
-        if (![id, payload, content ?? ""].some(matches)) continue;
-        if (!await found(tx, (await tx.get<TaskRow>("SELECT * FROM tasks WHERE seq = ?", seq))!)) return 0;
+    const { texts, first } = await read((tx) => readBatch(tx, filter, below));
+    const search = matchesIn(texts, text);
+    let step = await compute(() => search.next());
+    while (!step.done) step = await compute(() => search.next());
+    const matches = step.value;
+    const wantsMore = matches.length === 0 || await read(async (tx) => {
+      for (const { id } of matches) {
+        // It may have been pruned since.
+        const task = await findTask(tx, id);
+        if (task && !await found(tx, task)) return false;
       }
-      return first;
+      return true;
     });
+    below = wantsMore ? first : 0;
   }
 }
 
@@ -53,31 +67,29 @@ async function readBatch(tx: Tx, { agent, state }: Filter, below: number) {
   );
   let total = 0;
   first = sizes.find(({ bytes }) => (total += bytes) > BATCH_BYTES)?.seq ?? first;
-  type Texts = { seq: number; id: string; payload: string; content: string | null };
-  return { texts: await select<Texts>("t.seq, t.id, p.payload, r.content"), first };
+  return { texts: await select<Texts>("t.id, p.payload, r.content"), first };
 }
 
-/**
- * Knuth-Morris-Pratt, in any case. On repetitive text, LIKE and `includes` both take the length of the text times
- * that of the pattern.
- */
-function matcherFor(pattern: string): (text: string) => boolean {
+/** Yields whenever it has done a turn's work. */
+function* matchesIn(batch: Texts[], pattern: string): Generator<void, Texts[]> {
   const wanted = foldCase(pattern);
-  // For each length of a partial match, the next shorter one that ends at the same place.
-  const shorter = new Int32Array(wanted.length + 1);
-  const advance = (matched: number, code: number) => {
-    while (matched > 0 && wanted.charCodeAt(matched) !== code) matched = shorter[matched]!;
-    return wanted.charCodeAt(matched) === code ? matched + 1 : 0;
-  };
-  for (let at = 1; at < wanted.length; at++) shorter[at + 1] = advance(shorter[at]!, wanted.charCodeAt(at));
-  return (given) => {
-    const text = foldCase(given);
-    for (let [at, matched] = [0, 0]; at < text.length; at++) {
-      if (matched === 0 && (at = text.indexOf(wanted[0]!, at)) < 0) return false;
-      if ((matched = advance(matched, text.charCodeAt(at))) === wanted.length) return true;
+  const pieceLength = Math.ceil(COMPARISONS_PER_TURN / Math.max(wanted.length, 32));
+  const matches = [];
+  let worked = 0;
+  for (const task of batch) {
+    // No text contains NUL, so no match spans two of them.
+    const text = `${task.id}\0${task.payload}\0${task.content ?? ""}`;
+    let isMatch = false;
+    for (let at = 0; at < text.length && !isMatch; at += pieceLength) {
+      const piece = text.slice(at, at + pieceLength + wanted.length);
+      isMatch = foldCase(piece).includes(wanted);
+      if ((worked += piece.length) < pieceLength) continue;
+      worked = 0;
+      yield;
     }
-    return false;
-  };
+    if (isMatch) matches.push(task);
+  }
+  return matches;
 }
 
 /** Upper case, since the lower case of a Greek sigma depends on the letters around it. */
