@@ -3,6 +3,9 @@ import * as v from "valibot";
 export const BUDGET_PERIODS = ["total", "day", "month"] as const;
 export const WAKE_KINDS = ["task", "notification", "broadcast"] as const;
 
+/** How many runs one machine has open at once, unless the roster says otherwise. */
+export const DEFAULT_MAX_RUNS = 8;
+
 const launchRules = v.object({
   host: v.optional(v.string()),
   wakeOn: v.array(v.picklist(WAKE_KINDS)),
@@ -37,6 +40,11 @@ export const callerClaims = v.object({
   /** How suggested commands begin, such as `npx iab`. */
   program: v.string(),
   roster: v.array(rosterFacts),
+  /** When the roster's file last changed, in milliseconds since 1970. */
+  rosterEditedAt: v.optional(v.number()),
+  /** The roster's own `workspace`. Its entries already carry it in their names. */
+  rosterWorkspace: v.optional(v.string()),
+  maxRuns: v.optional(v.number()),
   /** The same on every try of one call, so that the call has one effect. */
   request: v.optional(v.pipe(v.string(), v.regex(/^[\w-]{1,64}$/))),
 });
@@ -59,4 +67,17 @@ export interface Caller extends v.InferOutput<typeof callerClaims> {
 
 export function rosterEntry(caller: Pick<Caller, "roster">, name: string): RosterFacts | undefined {
   return caller.roster.find((entry) => entry.name === name);
+}
+
+/** In a roster that names its workspace, a bare name is that workspace's instance, whatever else is registered. */
+export function scopedName(caller: Caller, address: string): string {
+  const { workspace, rosterWorkspace } = caller;
+  if (rosterWorkspace === undefined || workspace !== rosterWorkspace) return address;
+  return rosterEntry(caller, `${address}@${workspace}`)?.name ?? address;
+}
+
+/** The parts of a `rosterOwner`. `machine` is empty without a hub. */
+export function placeOf(owner: string): { machine: string; folder: string } {
+  const colon = owner.indexOf(":");
+  return { machine: owner.slice(0, colon), folder: owner.slice(colon + 1) };
 }

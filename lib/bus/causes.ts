@@ -6,7 +6,7 @@ export type Caused<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Fac
 /** What a person can do next. */
 export type Action =
   | {
-    kind: "show" | "read_result" | "await_result" | "requeue" | "reassign" | "answer" | "approve";
+    kind: "show" | "read_result" | "await_result" | "requeue" | "reassign" | "cancel" | "answer" | "approve";
     task_id: string;
   }
   | { kind: "claim" | "wake" | "check_launch" | "list_runs" | "list_claims" | "reset_budget"; agent: string }
@@ -16,7 +16,21 @@ export type Action =
   | { kind: "show_plan"; name: string }
   | { kind: "run_plan"; source: string[] }
   | { kind: "leave_branch"; path: string }
-  | { kind: "supervise" };
+  | { kind: "adopt" | "supervise_in"; folder: string }
+  | { kind: "supervise" | "accept_roster" };
+
+/** A change to a roster that lets more money be spent. A null is no limit, or no estimate. */
+export type Loosening =
+  | {
+    key: "budget_cap_usd" | "max_wakes_per_hour" | "cost_per_run_usd";
+    agent: string;
+    from: number | null;
+    to: number | null;
+  }
+  | { key: "budget_period"; agent: string; from: string; to: string }
+  | { key: "max_runs"; agent: null; from: number; to: number }
+  /** `own_budget` takes an instance out of its harness's cap, and `launch` adds an agent that can be launched. */
+  | { key: "own_budget" | "launch"; agent: string };
 
 /** A cap that has been reached. `until` is null if it never renews. */
 export interface SpentCap {
@@ -44,6 +58,13 @@ export interface LaunchSignal {
 export interface LaunchCauses {
   signal: LaunchSignal;
   other_host: { host: string; asker: string };
+  /** The instance was registered under another project's roster. */
+  other_roster: { machine: string; folder: string };
+  /** Its launch block is new, and waits for the operator. */
+  edit_waits: Record<never, never>;
+  machine_full: { host: string; max_runs: number };
+  /** The launch was due, and could not be prepared. Only a supervisor can find that out. */
+  launch_fault: { problem: string };
   run_open: { run: string };
   lease_held: Record<never, never>;
   /** Its last run was an ordinary one, and a plan has a step for it. */
@@ -56,7 +77,8 @@ export interface LaunchCauses {
   pause: { whole_bus: boolean };
   backoff: { until: string; fruitless_runs: number };
   grace: { until: string };
-  loop_breaker: { limit: number; until: string | null };
+  /** `maker` is the agent whose limit it is, if a run of that agent registered this one. */
+  loop_breaker: { limit: number; until: string | null; maker?: string };
 }
 
 export type LaunchReason = Caused<LaunchCauses>;

@@ -3,6 +3,7 @@ import type { Param, Tx } from "../store/store.ts";
 import type {
   LaunchReason,
   LaunchSignal,
+  Loosening,
   ReturnCause,
   RunOutcome,
   RunTally,
@@ -51,6 +52,7 @@ export interface EventData {
     | { phase: "refused"; reason: LaunchReason };
   budget:
     | { change: "terms"; cap_usd: number | null; period: string; fallback: string | null }
+    | { change: "edit_waits" | "accepted"; edits: Loosening[] }
     | { change: "reset"; spent_usd: number | null }
     | { change: "spent"; cap: SpentCap }
     | { change: "renewed" };

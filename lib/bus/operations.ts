@@ -3,7 +3,9 @@ import type { InferInput } from "valibot";
 import { BusError } from "../base/errors.ts";
 import { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
 import { register, whoami } from "./agents/register.ts";
+import { relocate } from "./agents/relocate.ts";
 import { budgets, resetBudget } from "./budgets/budgets.ts";
+import { acceptRoster } from "./budgets/roster-terms.ts";
 import { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
 import { announce, channel } from "./messages/channel.ts";
 import { broadcast, notify, poll, replies } from "./messages/messages.ts";
@@ -21,7 +23,7 @@ import { tasks } from "./reports/task-list.ts";
 import { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";
 import { pause, resume, stop } from "./runs/pause.ts";
 import { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";
-import { reportSupervisor } from "./runs/supervisors.ts";
+import { reportLaunchFault, reportSupervisor } from "./runs/supervisors.ts";
 import { claim } from "./tasks/claim.ts";
 import { extend, release } from "./tasks/leases.ts";
 import { publish } from "./tasks/publish.ts";
@@ -35,8 +37,8 @@ export const operations = {
   ...{ push, claim, extend, release, publish, cancel, requeue },
   ...{ result, progress, show, state, events, signals },
   ...{ notify, poll, broadcast, replies, announce, channel, markUnread },
-  ...{ budgets, resetBudget, pause, resume, stop },
-  ...{ planLaunches, rehearseLaunches, beginRun, reportSupervisor },
+  ...{ budgets, resetBudget, acceptRoster, relocate, pause, resume, stop },
+  ...{ planLaunches, rehearseLaunches, beginRun, reportSupervisor, reportLaunchFault },
   ...{ renewRun, stopRun, endRun, abandonRun, openRuns, readRun, runs },
   ...{ pushPlan, checkPlan, pausePlan, cancelPlan, answer, approve, showPlan, plans, planSteps },
   ...{ reportPlanServer, planNextStep, beginStep, reportMerge, endStep },

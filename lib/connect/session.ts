@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { BusError, hasCode } from "../base/errors.ts";
 import type { Caller } from "../bus/caller.ts";
 import { type BusLocation, describeBus, locateBus } from "../project/bus-location.ts";
 import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
-import { findProject, type Project, type Surroundings } from "../project/project.ts";
+import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
 import { entryFor, type Roster, rosterFacts } from "../project/roster.ts";
 import { type Bus, busFor, type Connection } from "./bus.ts";
 import { connect, type OpenOptions } from "./open.ts";
@@ -48,8 +49,11 @@ export class Session {
     this.bus = busFor({
       call: async (...args) => {
         const reply = await (await this.#connect()).call(...args);
+        if (!this.hasAnswered) await this.#noteProject();
         this.hasAnswered = true;
-        return reply;
+        if (args[1] !== "overview" || this.location.source !== "project") return reply;
+        const { withFormerBuses } = await import("./former-buses.ts");
+        return withFormerBuses(reply as never, this.project, surroundings.program) as typeof reply;
       },
       close: () => this.close(),
     }, () => this.caller);
@@ -62,14 +66,22 @@ export class Session {
   get caller(): Caller {
     return {
       agent: this.identity.name,
-      workspace: this.project.workspace,
+      workspace: this.#workspace,
       workspaceIsExplicit: this.project.workspaceIsExplicit,
       projectDir: this.project.dir,
       run: firstSet(this.surroundings.env, "IAB_RUN")?.value,
       program: this.surroundings.program,
       role: "admin",
       roster: rosterFacts(this.roster),
+      rosterEditedAt: this.roster?.editedAt,
+      rosterWorkspace: this.roster?.workspace,
+      maxRuns: this.roster?.max_runs,
     };
+  }
+
+  get #workspace(): string | undefined {
+    const { workspace, workspaceIsExplicit } = this.project;
+    return workspaceIsExplicit ? workspace : this.roster?.workspace ?? workspace;
   }
 
   /** Looks at the file itself, since change events miss editors that replace it, and network folders. */
@@ -113,7 +125,7 @@ export class Session {
       roster: this.project.rosterPath ?? null,
       bus: describeBus(this.location),
       bus_source: this.location.source,
-      workspace: this.project.workspace ?? null,
+      workspace: this.#workspace ?? null,
     };
   }
 
@@ -130,6 +142,16 @@ export class Session {
   async close(): Promise<void> {
     const connection = await this.#connection?.catch(() => undefined);
     await connection?.close();
+  }
+
+  /** The first command on a project's new bus says so if the folder had another bus before a rename. */
+  async #noteProject(): Promise<void> {
+    const { location, project } = this;
+    if (location.kind !== "sqlite" || location.source !== "project") return;
+    if (kindAt(join(dirname(location.path), BUS_NOTE)) || !kindAt(location.path)) return;
+    (await import("./former-buses.ts")).noteNewBus(project, this.surroundings.program).forEach(
+      this.#options.warn,
+    );
   }
 
   #connect(): Promise<Connection> {

@@ -1,16 +1,19 @@
 // `invite`, `join` and `leave`.
 import * as v from "valibot";
-import { BusError, hasCode, messageOf } from "../base/errors.ts";
+import { BusError, describeProblem, hasCode, messageOf, type Problem } from "../base/errors.ts";
 import { machineName } from "../bus/machines/machines.ts";
 import { persistently } from "../connect/bus.ts";
 import { connectToHub } from "../connect/hub-client.ts";
 import { anotherCertificate, askHub } from "../connect/hub-request.ts";
 import { patienceOf } from "../connect/retry.ts";
-import type { Session } from "../connect/session.ts";
+import { Session } from "../connect/session.ts";
 import { bearer, CREDENTIAL_HEADER, fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";
-import { dataFolder } from "../project/folders.ts";
+import { askAboutRoster } from "../launch/supervisor/roster-warnings.ts";
+import { notedBuses } from "../project/bus-note.ts";
+import { dataFolder, kindAt } from "../project/folders.ts";
 import { forgetPairing, hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import type { Surroundings } from "../project/project.ts";
+import { describeCollision } from "../reply/guards.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
 import { readHubSettings } from "./hub-files.ts";
 
@@ -36,7 +39,8 @@ export async function makeInvitation(
   return { ...invited, code: CODE_PREFIX + Buffer.from(JSON.stringify(parts)).toString("base64url") };
 }
 
-export async function joinHub({ env, program }: Surroundings, code: string) {
+export async function joinHub(surroundings: Surroundings, code: string) {
+  const { env, program } = surroundings;
   const dataDir = dataFolder(env);
   const { url, fingerprint, machine, secret } = readCode(code);
   const paired = readPairing(dataDir);
@@ -60,7 +64,36 @@ export async function joinHub({ env, program }: Surroundings, code: string) {
     forgetPairing(dataDir);
     throw error;
   }) as { role: string };
-  return { url, machine, role, warnings: await hiddenBusWarnings(dataDir, env) };
+  return {
+    url,
+    machine,
+    role,
+    warnings: [...await hiddenBusWarnings(dataDir, env), ...await collisionWarnings(surroundings, dataDir)],
+  };
+}
+
+/** All of this machine's projects now share one bus, with each other and with those that are on it already. */
+async function collisionWarnings(surroundings: Surroundings, dataDir: string): Promise<string[]> {
+  const folders = [surroundings.cwd, ...notedBuses(dataDir).map(({ folder }) => folder).filter(kindAt)];
+  const namesIn = new Map<string, Set<string>>();
+  const warnings = [];
+  for (const cwd of folders) {
+    // The machine has joined, so a project that cannot be checked is left to `doctor`.
+    const session = await Session.open({ ...surroundings, cwd }, { warn() {} }).catch(() => undefined);
+    const dir = session?.project.dir;
+    if (!session?.roster || dir === undefined || namesIn.has(dir) || session.location.kind !== "hub") {
+      continue;
+    }
+    const problems = await askAboutRoster(session).catch((): Problem[] => []).finally(() => session.close());
+    const own = session.roster.entries.map(({ name }) => name);
+    for (const [folder, others] of namesIn) {
+      const names = own.filter((name) => others.has(name));
+      if (names.length > 0) problems.push(describeCollision({ machine: "", folder, names }));
+    }
+    namesIn.set(dir, new Set(own));
+    warnings.push(...problems.map((problem) => `for ${dir}, ${describeProblem(problem)}`));
+  }
+  return warnings;
 }
 
 /** Forgets the hub even if it cannot be told, since a hub that is gone must not hold a machine for ever. */

@@ -16,6 +16,8 @@ import {
 import { findRepository } from "./repository.ts";
 
 export const ROSTER_FILE = "roster.json";
+/** Beside a project's bus file. */
+export const BUS_NOTE = "project.json";
 
 /** Everything from outside that decides which roster, bus and identity a command has. */
 export interface Surroundings {

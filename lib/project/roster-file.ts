@@ -1,3 +1,4 @@
+import { lstatSync, statSync } from "node:fs";
 import * as v from "valibot";
 import { BusError, describeProblem, messageOf, type Problem, ProblemError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
@@ -5,8 +6,8 @@ import { JsonShape, MAX_DEPTH } from "../base/nesting.ts";
 import { closest, quoted } from "../base/words.ts";
 import { parseJsonFile } from "./json-file.ts";
 import { isCommentKey, isObject, type JsonPath } from "./json.ts";
-import { entrySchema, launchSchema, type RosterEntry } from "./roster-schema.ts";
-import type { Roster } from "./roster.ts";
+import { entrySchema, launchSchema, type RosterEntry, topLevelKeys } from "./roster-schema.ts";
+import { inWorkspace, type Roster } from "./roster.ts";
 import { readTextFile } from "./text.ts";
 
 const MAX_ROSTER_BYTES = 1024 * 1024;
@@ -17,9 +18,11 @@ type Fault = Problem & { path: JsonPath };
 
 /** Throws if the file as a whole is unusable. A bad entry is only listed, so that the others still work. */
 export async function readRoster(path: string): Promise<Roster> {
-  let text;
+  let text, editedAt;
   try {
     text = readTextFile(path, MAX_ROSTER_BYTES);
+    // After the reading, so that an edit in between cannot pass for an earlier one.
+    editedAt = Math.max(statSync(path).ctimeMs, lstatSync(path).ctimeMs);
   } catch (error) {
     throw new BusError("roster", `roster: ${messageOf(error)}`);
   }
@@ -37,7 +40,7 @@ export async function readRoster(path: string): Promise<Roster> {
     });
   }
   const plans = isObject(document) ? document.plans ?? undefined : undefined;
-  const roster: Roster = { path, entries: [], problems: [], ...plans !== undefined && { plans } };
+  const roster: Roster = { path, editedAt, entries: [], problems: [], ...plans !== undefined && { plans } };
   const firstWithName = new Map<string, number>();
   let placeOf: ((path: JsonPath) => string) | undefined;
   for (const [index, given] of list.entries()) {
@@ -62,7 +65,29 @@ export async function readRoster(path: string): Promise<Roster> {
     roster.problems.push({ name, message: describeProblem(parts), parts: parts.fix ? parts : undefined });
   }
   const broken = new Set(roster.problems.map((problem) => problem.name));
-  return { ...roster, entries: roster.entries.filter((entry) => !broken.has(entry.name)) };
+  roster.entries = roster.entries.filter((entry) => !broken.has(entry.name));
+  if (isObject(document)) await readTopLevelKeys(roster, document, text);
+  return roster.workspace === undefined ? roster : inWorkspace(roster, roster.workspace);
+}
+
+/** A bad value is listed and left out, as a bad entry is. */
+async function readTopLevelKeys(
+  roster: Roster,
+  document: Record<string, unknown>,
+  text: string,
+): Promise<void> {
+  for (const [key, schema] of Object.entries(topLevelKeys)) {
+    if ((document[key] ?? "") === "") continue;
+    const { success, output, issues } = v.safeParse(schema, document[key]);
+    if (success) Object.assign(roster, { [key]: output });
+    else {
+      const place = (await import("./lenient-json.ts")).placesInJson(text)([key]);
+      roster.problems.push({
+        key,
+        message: describeProblem({ cause: `${roster.path}:${place}: ${key} ${issues[0].message}` }),
+      });
+    }
+  }
 }
 
 function checkEntry(given: unknown): { entry: RosterEntry } | Fault {

@@ -1,6 +1,6 @@
 // What a roster entry may hold. The transforms accept the forms that people type for the same thing.
 import * as v from "valibot";
-import { normalName } from "../base/names.ts";
+import { nameProblem, normalName } from "../base/names.ts";
 import { parseDuration } from "../base/time.ts";
 import { BUDGET_PERIODS, WAKE_KINDS } from "../bus/caller.ts";
 import { agentName, dollars, leaseSeconds, waitSeconds, wholeNumber } from "../bus/schemas.ts";
@@ -130,6 +130,29 @@ export const entrySchema = v.looseObject({
   fallback: v.optional(described("Who gets its waiting tasks at the cap.", agentName)),
   launch: v.optional(described("How to start it when it is asleep.", launchSchema)),
 }, 'must be an object such as {"name": "claude"}');
+
+/** The keys beside `agents`. */
+export const topLevelKeys = {
+  workspace: v.optional(described(
+    "Makes the roster's bare names this workspace's instances, so that projects can share a bus.",
+    loosely(
+      fromText(normalName),
+      v.pipe(
+        text,
+        v.check(
+          (name) => !nameProblem(`a@${name}`),
+          "is no name; use 1 to 40 of a-z 0-9 . _ - from a letter or digit",
+        ),
+      ),
+    ),
+  )),
+  max_runs: v.optional(
+    described(
+      "How many runs one machine has open at once; 8 by default.",
+      loosely(toNumber, wholeNumber(1, 1000)),
+    ),
+  ),
+};
 
 export type Launch = v.InferOutput<typeof launchSchema>;
 export type RosterEntry = v.InferOutput<typeof entrySchema>;

@@ -1,11 +1,16 @@
 import type { Problem } from "../base/errors.ts";
-import { harnessOf } from "../base/names.ts";
+import { harnessOf, workspaceOf } from "../base/names.ts";
 import type { RosterFacts } from "../bus/caller.ts";
 import { MAX_SECONDS } from "../bus/schemas.ts";
 import type { Launch, RosterEntry } from "./roster-schema.ts";
 
 export interface Roster {
   path: string;
+  /** When the file last changed. A program can set a file's time of modification back, but not this. */
+  editedAt?: number;
+  /** If it is set, the entries' names already carry it. */
+  workspace?: string;
+  max_runs?: number;
   entries: RosterEntry[];
   /** The defaults for plans, as they were written. Only plans read them. */
   plans?: unknown;
@@ -15,6 +20,8 @@ export interface Roster {
 
 export interface RosterProblem {
   name?: string;
+  /** Set if it is about a key beside `agents`. */
+  key?: string;
   message: string;
   /** The message's cause and fix. Missing where the schema refused a value, since valibot gives one text. */
   parts?: Problem;
@@ -25,9 +32,30 @@ export function ownEntry(roster: Roster | undefined, name: string): RosterEntry 
 }
 
 /** An agent's entry, with every key of its harness's entry that its own lacks. */
-export function entryFor(roster: Roster | undefined, name: string): RosterEntry | undefined {
+export function entryFor(roster: Roster | undefined, address: string): RosterEntry | undefined {
+  const name = roster?.workspace && ownEntry(roster, `${address}@${roster.workspace}`)?.name || address;
   const [own, inherited] = [ownEntry(roster, name), ownEntry(roster, harnessOf(name))];
   return (own ?? inherited) && { ...inherited, ...own, name };
+}
+
+/** Makes each bare name an instance of the workspace. No harness is left to inherit from, so that is done here. */
+export function inWorkspace(roster: Roster, workspace: string): Roster {
+  const scoped = (name: string) => workspaceOf(name) ? name : `${name}@${workspace}`;
+  const given = new Map(roster.entries.map((entry) => [entry.name, entry]));
+  const problems = roster.problems.map((problem) => ({
+    ...problem,
+    name: problem.name && scoped(problem.name),
+  }));
+  const broken = new Set(problems.map(({ name }) => name));
+  const entries = [...new Set([...given.keys()].map(scoped))].filter((name) => !broken.has(name)).map(
+    (name) => {
+      const harness = given.get(harnessOf(name));
+      // Only an entry's own hints count.
+      const hints = workspaceOf(name) !== workspace && { client_hints: undefined };
+      return { ...harness, ...hints, ...given.get(name), name };
+    },
+  );
+  return { ...roster, workspace, entries, problems };
 }
 
 export function timeoutSeconds(launch: Launch): number {

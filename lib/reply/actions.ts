@@ -7,6 +7,7 @@ export function commandFor(action: Action): string {
     case "show":
     case "requeue":
     case "approve":
+    case "cancel":
       return `${action.kind} ${action.task_id}`;
     case "read_result":
       return `result ${action.task_id}`;
@@ -39,6 +40,12 @@ export function commandFor(action: Action): string {
       return `plan run ${action.source.map(typedWord).join(" ")}`;
     case "leave_branch":
       return `git -C ${typedWord(action.path)} switch --detach`;
+    case "accept_roster":
+      return "accept";
+    case "adopt":
+      return `adopt ${typedWord(action.folder)}`;
+    case "supervise_in":
+      return `supervise --roster ${typedWord(`${action.folder}/roster.json`)}`;
     case "supervise":
       return "supervise";
   }

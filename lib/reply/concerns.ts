@@ -2,6 +2,7 @@
 import { failureIn, firstLine } from "../base/markers.ts";
 import { listSome, plural } from "../base/words.ts";
 import type { Concern, ConcernCauses } from "../bus/reports/attention.ts";
+import { describeFormerBus, describeStuckRun, describeWaitingEdits } from "./guards.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
 import { summariseNeed } from "./plans.ts";
 import { describeLaunch, describeLimit } from "./runs.ts";
@@ -27,6 +28,9 @@ const PROBLEMS: Phrases<ConcernCauses> = {
     (sign_in?.replace(/\.$/, "") ?? "Sign in to its client, or check its key and credit"),
   silent: ({ agent, run, stalls_at }, times) =>
     `${agent}'s run ${run} has long printed nothing; if that lasts, it is ended ${times.at(stalls_at)}`,
+  stuck_run: ({ stuck }, times) => `${stuck.facts.agent} is stuck: ${describeStuckRun(stuck, times)}`,
+  edit_waits: ({ edits }) => describeWaitingEdits(edits).replace(/^a/, "A"),
+  former_bus: (former) => describeFormerBus(former).replace(/^t/, "T"),
   plan: ({ plan, task_id, need }, times) => `${task_id ?? plan}: ${summariseNeed(need, times)}`,
   budget_spent: ({ agent, cap }, times) => `${agent} takes no more work: ${describeCap(cap, times)}`,
 };

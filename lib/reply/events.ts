@@ -2,6 +2,7 @@
 import { plural } from "../base/words.ts";
 import type { Caused, ReturnCause } from "../bus/causes.ts";
 import type { EventData, JournalEvent } from "../bus/journal.ts";
+import { describeEdits, describeWaitingEdits } from "./guards.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
 import { describeStep } from "./plans.ts";
 import { describeLaunch, describeLimit, describeSignal, describeStop, describeTally } from "./runs.ts";
@@ -42,6 +43,11 @@ const DETAILS: Phrases<EventData> = {
   },
   budget(data, times) {
     if (data.change === "reset") return `reset at $${data.spent_usd ?? "unknown"}`;
+    if ("edits" in data) {
+      return data.change === "accepted"
+        ? `accepted ${describeEdits(data.edits)}`
+        : describeWaitingEdits(data.edits);
+    }
     if (data.change === "spent") return describeCap(data.cap, times);
     if (data.change === "renewed") return "it has budget again";
     const cap = data.cap_usd === null ? "no cap" : `cap $${data.cap_usd} (${data.period})`;

@@ -4,6 +4,7 @@ import type { Wording } from "../bus/dispatcher.ts";
 import type { JournalEvent } from "../bus/journal.ts";
 import type { CallName, OutputOf } from "../bus/operations.ts";
 import type { Need } from "../bus/plans/needs.ts";
+import type { Concern } from "../bus/reports/attention.ts";
 import type { Why } from "../bus/reports/why.ts";
 import type { AgentDecision } from "../bus/runs/launches.ts";
 import type { RunReport } from "../bus/runs/rows.ts";
@@ -51,11 +52,7 @@ const REPLIES = {
   openRuns: (runs: OutputOf<"openRuns">) => runs.map(wordRun),
   overview: ({ activity, ...overview }: OutputOf<"overview">, program: string) => ({
     ...overview,
-    attention: overview.attention.map((concern) => ({
-      ...concern,
-      problem: describeConcern(concern, EXACT_TIMES),
-      next: commandLine(concern.action, program),
-    })),
+    attention: overview.attention.map((concern) => wordConcern(concern, program)),
     agents: overview.agents.map((agent) => ({ ...agent, run: agent.run && wordRun(agent.run) })),
     activity: activity && { ...activity, runs: activity.runs.map(wordRun) },
   }),
@@ -80,6 +77,14 @@ export const wording: Wording = {
     return `${facts.task_id} ${problem}. ${whyAndNext(facts.why, program)}`;
   },
 };
+
+export function wordConcern(concern: Concern, program: string) {
+  return {
+    ...concern,
+    problem: describeConcern(concern, EXACT_TIMES),
+    next: commandLine(concern.action, program),
+  };
+}
 
 function whyAndNext(why: Why, program: string): string {
   return `${describeWhy(why, EXACT_TIMES)}. Next: ${commandLine(why.action, program)}`;

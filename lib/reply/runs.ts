@@ -8,11 +8,17 @@ import type {
   StopCause,
   VendorLimit,
 } from "../bus/causes.ts";
+import { describePlace } from "./guards.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
 
 const LAUNCH: Phrases<LaunchCauses> = {
   signal: describeSignal,
   other_host: ({ host, asker }) => `only ${host} launches it, not ${asker}`,
+  other_roster: (place) =>
+    `only the roster in ${describePlace(place)} launches it, since it was registered there`,
+  edit_waits: () => "its launch block was added while a run was open, and waits for the operator",
+  machine_full: ({ host, max_runs }) => `it waits its turn, since ${host} is at its max_runs of ${max_runs}`,
+  launch_fault: ({ problem }) => `its launch failed: ${problem.replace(/\.$/, "")}`,
   run_open: ({ run }) => `run ${run} is open`,
   lease_held: () => "it holds a lease on another task",
   plans_turn: () => "a step of a plan goes first",
@@ -24,10 +30,10 @@ const LAUNCH: Phrases<LaunchCauses> = {
   backoff: ({ until, fruitless_runs }, times) =>
     `it is in back-off ${times.until(until)}, after ${plural(fruitless_runs, "fruitless run")}`,
   grace: ({ until }, times) => `it is alive, and has a grace ${times.until(until)} to take the work itself`,
-  loop_breaker: ({ limit, until }, times) =>
-    `the loop breaker (max_wakes_per_hour ${limit} in the roster) holds it${
-      until ? ` ${times.until(until)}` : ""
-    }`,
+  loop_breaker: ({ limit, until, maker }, times) =>
+    `the loop breaker (max_wakes_per_hour ${limit} ${
+      maker ? `of ${maker}, whose run registered it` : "in the roster"
+    }) holds it${until ? ` ${times.until(until)}` : ""}`,
 };
 
 export function describeLaunch(reason: LaunchReason, times: Times): string {

@@ -3,6 +3,7 @@ import { BUS_NAME } from "../base/names.ts";
 import { plural } from "../base/words.ts";
 import type { Fallback } from "../bus/budgets/fallback.ts";
 import type { OtherCauses, QueuedCauses, Why } from "../bus/reports/why.ts";
+import { describePlace, describeStuckRun } from "./guards.ts";
 import { describeCap, phrase, type Phrases, type Times } from "./phrases.ts";
 import { describeHolds, summariseNeed } from "./plans.ts";
 import { describeLaunch, describeLimit } from "./runs.ts";
@@ -20,6 +21,15 @@ const QUEUED: Phrases<QueuedCauses> = {
   budget_spent: ({ cap, fallback }, times) => `${describeCap(cap, times)} and ${describeFallback(fallback)}`,
   listening: ({ grace }, times) => `is listening${grace ? `: ${describeLaunch(grace, times)}` : ""}`,
   busy: ({ reason }, times) => `is busy: ${describeLaunch(reason, times)}`,
+  not_taken: () => "it has not taken the work, although it is listening",
+  behind_stuck_run: ({ stuck }, times) => describeStuckRun(stuck, times),
+  other_roster: ({ supervised, ...place }) =>
+    supervised
+      ? `the supervisor of the roster in ${describePlace(place)} looks after`
+      : `it was registered under the roster in ${describePlace(place)}, whose supervisor is not running`,
+  launch_fault: ({ problem, supervised, host }, times) =>
+    describeLaunch({ cause: "launch_fault", facts: { problem } }, times) +
+    (supervised ? "" : `; also, ${noSupervisor(host)}`),
   broken_entry: () => `${NOBODY} its roster entry is broken`,
   no_launch_block: ({ has_roster }) =>
     `${NOBODY} it has no launch block ${has_roster ? "in the roster" : "(there is no roster here)"}`,
@@ -49,6 +59,8 @@ const OTHER: Phrases<OtherCauses> = {
   claimed: ({ holder, attempt, until, run }, times) =>
     `It is claimed by ${holder} (attempt ${attempt}) ` +
     (run ? `until run ${run} ends, which times out ${times.at(until)}` : times.until(until)),
+  in_stuck_run: ({ holder, stuck }, times) =>
+    `It is claimed by ${holder}, but ${describeStuckRun(stuck, times)}`,
   self_review: ({ agent, work }) => `It is blocked because ${agent} wrote ${work} and may not review it`,
   waiting: ({ needs, count }) =>
     `It is blocked on ${needs.map(({ task_id, state }) => `${task_id} (${state})`).join(", ")}` +

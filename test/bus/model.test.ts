@@ -150,6 +150,8 @@ async function playBoth(bus, roster, script, seen) {
     seen.add(`${name} ${actual.refused ? "refused" : "accepted"}`);
     seen.add(/no self-review|is a cycle|is spent|stale/.exec(actual.error?.message)?.[0]);
     await compareQueues(agents, model);
+    const { attention } = await agents.call("overview", { activity: false });
+    assert.deepEqual(model.unaccounted(attention), [], "these neither move nor need anyone");
     for (const [n, look] of looks().entries()) {
       if (look !== before[n]) await compareTask(agents, model, model.tasks[n]);
     }

@@ -60,6 +60,29 @@ export class Model {
       .filter(() => !this.atCap(agent)).sort((a, b) => b.priority - a.priority);
   }
 
+  /**
+   * The tasks that are left in silence. An unsettled one has to be under a lease, which ends at a known time, or
+   * behind one in its queue, or named by an item of `attention`; a blocked one may wait for tasks that are.
+   */
+  unaccounted(attention) {
+    const has = (test) => attention.some(test);
+    const isNamed = (task) =>
+      has(({ task_id, facts }) => task_id === task.id || facts.waiting?.includes(task.id)) ||
+      has(({ cause, kind }) => cause === "more" && kind === this.status(task));
+    const isAccounted = (task) => {
+      if (task.phase === "claimed" || task.phase === "done") return true;
+      if (this.status(task) === "queued") {
+        return this.tasks.some((other) => other.phase === "claimed" && other.agent === task.agent) ||
+          has(({ kind, agent }) => agent === task.agent && (kind === "unserved" || kind === "budget"));
+      }
+      const open = task.needs.map((id) => this.find(id)).filter(({ phase }) => phase !== "done");
+      return isNamed(task) ||
+        (task.phase === "waiting" && open.length > 0 &&
+          open.every((need) => !isSettled(need) && isAccounted(need)));
+    };
+    return this.tasks.filter((task) => !isSettled(task) && !isAccounted(task)).map(({ id }) => id);
+  }
+
   push({ agent, task_id: id, payload, priority, max_attempts, sender, after, review_of, replaces }) {
     const earlier = this.find(id);
     const needs = [...new Set([...after, ...review_of])];
@@ -123,8 +146,8 @@ export class Model {
 
   cancel({ task_id }) {
     const task = this.#require(task_id);
-    must(task.result === null);
-    Object.assign(task, { phase: "cancelled", claimant: null });
+    must(task.phase !== "done");
+    Object.assign(task, { phase: "cancelled", claimant: null, result: null });
   }
 
   requeue({ task_id, to }) {

@@ -11,6 +11,8 @@ const SMALL = [
   "agents",
   "queues",
   "roster_terms",
+  "rosters",
+  "result_waits",
   "limits",
   "capabilities",
   "settings",

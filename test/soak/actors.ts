@@ -24,6 +24,9 @@ done
 const WORKER_SCRIPT = `echo "$IAB_TASK_ID#$IAB_ATTEMPT" >> claims; cat > /dev/null; sleep 0.02
 printf %s "$IAB_TASK_ID#$IAB_ATTEMPT"`;
 
+/** An agent that can never be launched, so that some work has to end up under "Needs you". */
+export const STRANDED = "stranded";
+
 export function writeRoster(rig) {
   const launch = {
     command: ["sh", rig.write("agent.sh", AGENT_SCRIPT)],
@@ -35,6 +38,7 @@ export function writeRoster(rig) {
       name,
     })),
     ...LAUNCHED.map((name) => ({ name, launch })),
+    { name: STRANDED, launch: { ...launch, cwd: "missing" } },
   ];
   rig.write("roster.json", JSON.stringify(agents));
   return agents.map(({ name }) => name);

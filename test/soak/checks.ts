@@ -1,6 +1,7 @@
 // The promises, checked against what the clients were told and what the bus holds. A result's content is its
 // ticket, `task#attempt`, so it shows whose work was kept whatever the journal says.
 import { TASK_STATES } from "../../lib/bus/tasks/rows.ts";
+import { STRANDED } from "./actors.ts";
 
 export async function readBus({ query, integrity }) {
   return {
@@ -55,9 +56,14 @@ export function check(told, bus) {
     ],
     "no wake missed": [
       ...told.missedWakes,
-      ...bus.tasks.filter(({ state }) => state !== "done")
+      ...bus.tasks.filter(({ state, agent }) => state !== "done" && agent !== STRANDED)
         .map(({ id, state, agent }) => `${id} was left ${state} for ${agent}`),
     ],
+    "nothing stuck in silence": bus.tasks.filter(({ state }) =>
+      !["done", "failed", "cancelled"].includes(state)
+    )
+      .filter(({ id, agent }) => !told.attention.some((item) => item.task_id === id || item.agent === agent))
+      .map(({ id, state }) => `${id} stayed ${state}, and was not listed`),
     "the database intact": [...bus.damage, ...miscounts(bus)],
     "nothing else went wrong": [
       ...told.surprises,

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { MINUTE, sleep } from "../../lib/base/time.ts";
 import { outputOf, Rig } from "../bench/rig.ts";
-import { linesOf, startActors, writeRoster } from "./actors.ts";
+import { linesOf, startActors, STRANDED, writeRoster } from "./actors.ts";
 import { Chaos, randomStream } from "./chaos.ts";
 import { check, readBus } from "./checks.ts";
 import { sites } from "./sites.ts";
@@ -78,6 +78,7 @@ export async function runSoak(
     noted(soak.site.loops);
     const patient = { env: { IAB_RETRY: "2m" } };
     await Promise.all(agents.map((agent) => outputOf(rig.iab(runtimes[0], ["register", agent], patient))));
+    await outputOf(rig.iab(runtimes[0], ["push", STRANDED, "stranded-1", "never"], patient));
     const { producers, consumers } = startActors(soak);
     const produced = noted(producers);
     noted(consumers);
@@ -88,6 +89,7 @@ export async function runSoak(
     await chaos.allResumed();
     await produced;
     await drain(soak, signal);
+    told.attention = await settledAttention(soak, signal);
     for (const name of ["claims", "published", "overlaps"]) {
       told[name] = told[name].concat(linesOf(rig, name));
     }
@@ -145,6 +147,17 @@ async function drain(soak, signal) {
   }
 }
 
+/** What needs a person, once a supervisor has had the time to find that the stranded agent cannot be launched. */
+async function settledAttention({ rig, runtimes }, signal) {
+  for (const deadline = performance.now() + STALL_LIMIT_MS;; await sleep(500)) {
+    const { attention } = JSON.parse(
+      await outputOf(rig.iab(runtimes[0], ["status"], { env: { IAB_RETRY: "2m" } })),
+    );
+    const isListed = attention.some(({ agent }) => agent === STRANDED);
+    if (isListed || performance.now() > deadline || signal?.aborted) return attention;
+  }
+}
+
 /** Returns how many tasks and runs are open. */
 async function look(soak) {
   try {
@@ -153,7 +166,7 @@ async function look(soak) {
          (SELECT COUNT(*) FROM tasks WHERE agent = name AND state = 'queued') +
          (SELECT COUNT(*) FROM tasks WHERE state = 'claimed' AND agent || '' = name) AS tasks,
          (SELECT COUNT(*) FROM runs WHERE agent = name AND ended_at IS NULL) AS runs
-       FROM agents`,
+       FROM agents WHERE name <> '${STRANDED}'`,
     );
     soak.backlog = Object.fromEntries(
       rows.map(({ name, tasks }) => [name, Number(tasks)]),

@@ -1,9 +1,9 @@
 import { BusError } from "../../base/errors.ts";
-import { harnessOf, workspaceOf } from "../../base/names.ts";
+import { harnessOf, sameHost, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
-import { type Caller, rosterEntry } from "../caller.ts";
+import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireWrite } from "../operation.ts";
 import { callersRun } from "../runs/rows.ts";
@@ -24,7 +24,14 @@ export interface AgentRow {
   /** Messages up to this one have had their launch. */
   launched_seq: number;
   channel_seq: number;
+  /** 1 if it was paused by its own name, and 2 if with all of its harness, which new instances then are too. */
   paused: number;
+  /** For an instance, the roster under which it was registered. */
+  owner: string | null;
+  /** The agent whose run registered it, and against whose limits it counts. */
+  maker: string | null;
+  /** Why its last launch failed before the agent started. */
+  launch_fault: string | null;
   fruitless_runs: number;
   backoff_until: number;
   /** The task in hand when a run last failed, if nothing has been settled since. */
@@ -49,26 +56,28 @@ export function allAgents(tx: Tx): Promise<AgentRow[]> {
 }
 
 /** The agent that an address means. One that only the roster knows is registered now. */
-export async function resolveAgent(tx: Tx, caller: Caller, address: string): Promise<AgentRow> {
+export async function resolveAgent(tx: Tx, caller: Caller, given: string): Promise<AgentRow> {
+  const address = scopedName(caller, given);
   const agent = await findAgent(tx, address);
   if (agent) return agent;
   const name = await resolveName(tx, caller, address);
   if (name === undefined) throw await unknownAgent(tx, caller, address);
   const instance = await findAgent(tx, name);
   if (instance) return instance;
-  const added = await addAgent(tx, name, ownFolder(caller, name));
+  const added = await addAgent(tx, name, ownFolder(caller, name), ownerFor(caller, name));
   await applyRosterTerms(tx, caller);
   return added;
 }
 
 /** As `resolveAgent`, for those who need only the name. */
-export async function resolveAddress(tx: Tx, caller: Caller, address: string): Promise<string> {
+export async function resolveAddress(tx: Tx, caller: Caller, given: string): Promise<string> {
+  const address = scopedName(caller, given);
   return await isRegistered(tx, address) ? address : (await resolveAgent(tx, caller, address)).name;
 }
 
 /** The name that an address means, registered or not. */
 export function resolveName(tx: Tx, caller: Caller, address: string): Promise<string | undefined> {
-  return resolveAmong(tx, namespaceOf(caller), address);
+  return resolveAmong(tx, namespaceOf(caller), scopedName(caller, address));
 }
 
 /** Where an address is looked up, besides the registered agents. */
@@ -103,16 +112,18 @@ export async function resolveAuthor(tx: Tx, caller: Caller, address: string): Pr
   return await resolveAddress(tx, caller, address);
 }
 
-export async function addAgent(tx: Tx, name: string, cwd: string | null): Promise<AgentRow> {
+export async function addAgent(
+  tx: Tx,
+  name: string,
+  cwd: string | null,
+  owner: string | null = null,
+): Promise<AgentRow> {
   requireWrite(tx);
   const agent = await tx.get<AgentRow>(
-    `INSERT INTO agents (name, harness, cwd, registered_at, unread)
-     VALUES (?, ?, ?, ?, (SELECT COUNT(*) FROM messages WHERE recipient = ?)) RETURNING *`,
-    name,
-    harnessOf(name),
-    cwd,
-    tx.now,
-    name,
+    `INSERT INTO agents (name, harness, cwd, owner, registered_at, unread, paused)
+     VALUES (?, ?, ?, ?, ?, (SELECT COUNT(*) FROM messages WHERE recipient = ?),
+       (SELECT COALESCE(MAX(paused), 0) FROM agents WHERE harness = ? AND paused = 2)) RETURNING *`,
+    ...[name, harnessOf(name), cwd, owner, tx.now, name, harnessOf(name)],
   );
   await tx.run("INSERT INTO queues (agent) VALUES (?)", name);
   await journal(tx, "register", { agent: name }, {});
@@ -133,6 +144,22 @@ async function knownInstance(tx: Tx, { workspace, isInRoster }: Namespace, harne
 export function ownFolder(caller: Caller, name: string): string | null {
   const isOwn = caller.workspace !== undefined && workspaceOf(name) === caller.workspace;
   return isOwn ? caller.projectDir ?? null : null;
+}
+
+/** An instance belongs to the caller's roster if that has an entry for it or for its harness. */
+export function ownerFor(caller: Caller, name: string): string | null {
+  const isCovered = workspaceOf(name) && (rosterEntry(caller, name) ?? rosterEntry(caller, harnessOf(name)));
+  return isCovered ? caller.rosterOwner ?? null : null;
+}
+
+/** The agents that a name stands for when launches are held: a bare name is also every instance of it. */
+export async function agentsNamed(tx: Tx, caller: Caller, given: string): Promise<AgentRow[]> {
+  const harness = scopedName(caller, given);
+  const all = await tx.all<AgentRow>("SELECT * FROM agents WHERE harness = ? ORDER BY name", harness);
+  const controlled = all.filter(({ machine }) =>
+    caller.role === "admin" || (machine !== null && sameHost(machine, caller.machine ?? ""))
+  );
+  return controlled.length > 0 ? controlled : [await resolveAgent(tx, caller, given)];
 }
 
 async function unknownAgent(tx: Tx, caller: Caller, address: string): Promise<BusError> {

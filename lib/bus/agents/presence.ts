@@ -6,13 +6,21 @@ import type { Tx } from "../../store/store.ts";
 import { budgetLeft } from "../budgets/budgets.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
-import { callersRun, openRunOf } from "../runs/rows.ts";
+import { callersRun, CLOCK_SLACK, openRunOf } from "../runs/rows.ts";
 import { agentName, label, leaseSeconds, MAX_MESSAGE_BYTES, tooLarge } from "../schemas.ts";
 import { type AgentRow, allAgents, identityOf, resolveAgent, resolveName } from "./addresses.ts";
 
 const PRESENCE_SECONDS = 120;
 /** How long a wait or a supervisor counts as up after its last renewal. */
 export const LISTENER_LEASE = 30 * SECOND;
+
+/** The condition for a row whose lease lasts, with `renewedNow` as its parameters. */
+export const IS_RENEWED = "expires_at > ? AND expires_at <= ?";
+
+/** A lease that ends later than a renewal could make it was stamped by a clock that ran ahead. */
+export function renewedNow(tx: Tx): number[] {
+  return [tx.now, tx.now + LISTENER_LEASE + CLOCK_SLACK];
+}
 
 export type AgentStatus = "alive" | "asleep" | "unknown";
 
@@ -142,7 +150,11 @@ export async function presenceOf(
 }
 
 export async function isListening(tx: Tx, agent: string): Promise<boolean> {
-  return !!await tx.get("SELECT 1 FROM listeners WHERE agent = ? AND expires_at > ? LIMIT 1", agent, tx.now);
+  return !!await tx.get(
+    `SELECT 1 FROM listeners WHERE agent = ? AND ${IS_RENEWED} LIMIT 1`,
+    agent,
+    ...renewedNow(tx),
+  );
 }
 
 function refreshPresence(tx: Tx, caller: Caller, agent: AgentRow): Promise<void> {

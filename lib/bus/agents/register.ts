@@ -1,9 +1,12 @@
 import * as v from "valibot";
+import type { Tx } from "../../store/store.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
+import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { callersRun } from "../runs/rows.ts";
 import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "../schemas.ts";
-import { addAgent, findAgent, identityOf, ownFolder } from "./addresses.ts";
+import { addAgent, type AgentRow, findAgent, identityOf, ownerFor, ownFolder } from "./addresses.ts";
 
 export const register = operation({
   input: v.object({
@@ -14,7 +17,8 @@ export const register = operation({
   }),
   access: { registers: "name" },
   mode: "write",
-  async run(tx, caller, { name, ...given }) {
+  async run(tx, caller, { name: address, ...given }) {
+    const name = scopedName(caller, address);
     const known = await findAgent(tx, name);
     const agent = known ?? await addAgent(tx, name, ownFolder(caller, name));
     const description = given.description ?? agent.description;
@@ -30,6 +34,7 @@ export const register = operation({
       );
       if (known) await journal(tx, "register", { agent: name }, { updated: true });
     }
+    await recordOrigin(tx, caller, agent, { isNew: !known, isMoved: given.cwd !== undefined });
     return { agent: name, created: !known, budgets_not_copied: await applyRosterTerms(tx, caller) };
   },
 });
@@ -40,3 +45,22 @@ export const whoami = operation({
   mode: "read",
   run: async (tx, caller) => ({ agent: await identityOf(tx, caller) ?? null }),
 });
+
+/** A run cannot change where an existing agent belongs. A person can, by giving it a folder or registering it anew. */
+async function recordOrigin(
+  tx: Tx,
+  caller: Caller,
+  agent: AgentRow,
+  { isNew, isMoved }: Record<"isNew" | "isMoved", boolean>,
+) {
+  const run = await callersRun(tx, caller);
+  if (run && !isNew) return;
+  const madeBy = run && !rosterEntry(caller, agent.name) ? await findAgent(tx, run.agent) : undefined;
+  const own = ownerFor(caller, agent.name);
+  await tx.run(
+    "UPDATE agents SET owner = ?, maker = ? WHERE name = ?",
+    isMoved ? own : agent.owner ?? own,
+    madeBy ? madeBy.maker ?? madeBy.name : null,
+    agent.name,
+  );
+}

@@ -1,5 +1,6 @@
 // Caps and fallbacks. An account is the roster entry that states the cap: an instance's
-// own, or else its harness's, which all such instances then share.
+// own, or else its harness's, which all such instances then share. An instance that a run of
+// a sibling registered comes under that sibling's own cap before its harness's.
 import { harnessOf } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -14,11 +15,13 @@ const withNoCapReached = new WeakSet<Tx>();
 /** What a roster entry has put on the bus. */
 export interface TermsRow {
   name: string;
-  /** The roster that set these terms. Null if they date from format 1. */
-  owner: string | null;
   cap_micro: number | null;
   period: BudgetPeriod;
   fallback: string | null;
+  /** 0 for an instance that takes neither cap nor fallback from its harness. */
+  inherits: number;
+  /** 1 if it is not known which roster set these terms. */
+  from_format_1: number;
   /** Set while the cap is reached: when the next period starts, or NEVER. */
   spent_until: number | null;
 }
@@ -32,12 +35,16 @@ export function toUsd(micro: number | null): number | null {
 }
 
 export async function termsOf(tx: Tx, agent: string): Promise<{ account?: TermsRow; fallback?: string }> {
-  // An instance's name sorts after its harness's.
-  const rows = await tx.all<TermsRow>(
-    "SELECT * FROM roster_terms WHERE name = ? OR name = ? ORDER BY name DESC",
-    agent,
-    harnessOf(agent),
+  const harness = harnessOf(agent);
+  const found = await tx.all<TermsRow>(
+    "SELECT * FROM roster_terms WHERE name IN (?, ?, (SELECT maker FROM agents WHERE name = ?))",
+    ...[agent, harness, agent],
   );
+  const own = found.filter(({ name }) => name === agent);
+  const makers = found.filter(({ name }) => name !== harness && harnessOf(name) === harness);
+  const rows = own[0]?.inherits === 0
+    ? own
+    : [...own, ...makers, ...found.filter(({ name }) => name === harness)];
   return {
     account: rows.find((row) => row.cap_micro !== null),
     fallback: rows.find((row) => row.fallback !== null)?.fallback ?? undefined,
@@ -77,8 +84,12 @@ export function spentCap({ cap_micro, spent_until }: TermsRow): SpentCap {
 export async function membersOf(tx: Tx, account: TermsRow): Promise<string[]> {
   const rows = await tx.all<{ name: string }>(
     `SELECT a.name FROM agents a LEFT JOIN roster_terms own ON own.name = a.name
-     WHERE a.name = ? OR (a.harness = ? AND own.cap_micro IS NULL) ORDER BY a.name`,
-    account.name,
+       LEFT JOIN agents sibling ON sibling.name = a.maker AND sibling.harness = a.harness
+       LEFT JOIN roster_terms makers ON makers.name = sibling.name AND makers.cap_micro IS NOT NULL
+     WHERE a.harness = ? AND ? = CASE WHEN own.cap_micro IS NOT NULL OR own.inherits = 0 THEN a.name
+       ELSE COALESCE(makers.name, a.harness) END
+     ORDER BY a.name`,
+    harnessOf(account.name),
     account.name,
   );
   return rows.map((row) => row.name);

@@ -1,12 +1,11 @@
 import * as v from "valibot";
-import { BusError } from "../../base/errors.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { allAgents, resolveAddress } from "../agents/addresses.ts";
-import type { Caller } from "../caller.ts";
+import { type Caller, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { callersRun } from "../runs/rows.ts";
+import { requireOperator } from "../runs/rows.ts";
 import { agentName } from "../schemas.ts";
 import { membersOf, termsOf, toUsd } from "./accounts.ts";
 import { applyRosterTerms } from "./roster-terms.ts";
@@ -35,12 +34,7 @@ export const resetBudget = operation({
   access: "admin",
   mode: "write",
   async run(tx, caller, input) {
-    if (await callersRun(tx, caller)) {
-      throw new BusError(
-        "forbidden",
-        "a budget cannot be reset from inside a run. Ask the operator to do it.",
-      );
-    }
+    await requireOperator(tx, caller, "a budget cannot be reset");
     await applyRosterTerms(tx, caller);
     const before = await budgetOf(tx, await accountOrAgent(tx, caller, input.agent));
     for (const member of before.shared_by) await tx.run("DELETE FROM spending WHERE agent = ?", member);
@@ -77,7 +71,8 @@ export async function budgetLeft(tx: Tx, agent: string): Promise<number | null> 
 }
 
 /** A harness whose instances share its cap can be named here, although it is no address. */
-async function accountOrAgent(tx: Tx, caller: Caller, name: string): Promise<string> {
+async function accountOrAgent(tx: Tx, caller: Caller, address: string): Promise<string> {
+  const name = scopedName(caller, address);
   const isAccount = (await termsOf(tx, name)).account?.name === name;
   return isAccount ? name : await resolveAddress(tx, caller, name);
 }

@@ -1,42 +1,99 @@
+// Putting rosters on the bus. Each keeps its own terms, and `roster_terms` holds the strictest of them all.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
 import { harnessOf } from "../../base/names.ts";
+import { listSome } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
-import { type Caller, rosterEntry, type RosterFacts } from "../caller.ts";
+import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
-import { requireWrite } from "../operation.ts";
-import { callersRun } from "../runs/rows.ts";
+import { operation, requireWrite } from "../operation.ts";
+import { callersRun, requireOperator } from "../runs/rows.ts";
+import { agentName } from "../schemas.ts";
 import { type TermsRow, toMicro, toUsd } from "./accounts.ts";
+import { byName, type EntryTerms, longerPeriod, wantedTerms } from "./guards.ts";
+import { readRosters, reviewRoster, saveRoster } from "./rosters.ts";
 import { checkAllCaps } from "./spending.ts";
 
+type Terms = Omit<TermsRow, "from_format_1" | "spent_until">;
+
 /**
- * The one place where a roster's caps and fallbacks are put on the bus. An agent inside a run could have edited
- * the roster, and a member's roster is not the admins', so theirs are ignored. Returns the names of the entries
- * that differ from the bus's terms but were ignored.
+ * Stores what is in force of the caller's roster, unless the caller is inside a run. Returns the names of the
+ * entries for which the bus keeps another cap or fallback than the roster states.
  */
 export async function applyRosterTerms(tx: Tx, caller: Caller): Promise<string[]> {
   if (caller.roster.length === 0) return [];
-  const stored = new Map(
-    (await tx.all<TermsRow>("SELECT * FROM roster_terms")).map((row) => [row.name, row]),
-  );
-  const changed = caller.roster.filter((entry) => !entry.problem).map((entry) => wantedTerms(caller, entry))
-    .filter((terms) => !stored.has(terms.name) || !sameTerms(terms, stored.get(terms.name)));
-  const matters = changed.filter((terms) => !sameTerms(terms, stored.get(terms.name)));
-  if (changed.length === 0) return [];
-  if (caller.role !== "admin" || await callersRun(tx, caller)) return matters.map((terms) => terms.name);
-  requireWrite(tx);
-  // An entry without a cap gets a row too, since it may be another's fallback before it has registered.
-  for (const { name, cap_micro, period, fallback } of changed) {
-    await tx.run(
-      `INSERT INTO roster_terms (name, owner, cap_micro, period, fallback) VALUES (?, ?, ?, ?, ?)
-       ON CONFLICT (name) DO UPDATE SET owner = excluded.owner,
-         cap_micro = excluded.cap_micro, period = excluded.period, fallback = excluded.fallback`,
-      name,
-      caller.rosterOwner ?? null,
-      cap_micro,
-      period,
-      fallback,
-    );
+  if (!await callersRun(tx, caller)) {
+    const { stored, ...roster } = await reviewRoster(tx, caller);
+    const differs = (key: "terms" | "waiting") =>
+      JSON.stringify(roster[key]) !== JSON.stringify(stored?.[key]);
+    if (differs("terms") || differs("waiting")) {
+      requireWrite(tx);
+      await saveRoster(tx, roster);
+      if (roster.waiting.length > 0 && differs("waiting")) {
+        await journal(tx, "budget", { agent: null }, { change: "edit_waits", edits: roster.waiting });
+      }
+    }
+    await storeStrictestTerms(tx);
   }
-  for (const { name, cap_micro, period, fallback } of matters) {
+  const onBus = byName(await tx.all<TermsRow>("SELECT * FROM roster_terms"));
+  return wantedTerms({ ...caller, role: "admin" }, undefined).entries
+    .filter((entry) => !sameTerms(strictest(entry.name, [entry]), onBus.get(entry.name)))
+    .map((entry) => entry.name);
+}
+
+/** Lets the edits that wait take effect. Naming an entry also drops what other rosters have said about it. */
+export const acceptRoster = operation({
+  input: v.object({ agent: v.optional(agentName) }),
+  access: ({ agent }) => agent === undefined ? "paired" : "admin",
+  mode: "write",
+  async run(tx, caller, { agent }) {
+    await requireOperator(tx, caller, "a roster cannot be accepted");
+    if (caller.roster.length === 0) {
+      throw new BusError(
+        "roster",
+        "there is no roster to accept. Run this in the project, or give --roster.",
+      );
+    }
+    const taken_over = agent === undefined ? null : await takeOver(tx, caller, scopedName(caller, agent));
+    const { owner, stored, waiting: edits } = await reviewRoster(tx, caller);
+    await saveRoster(tx, { owner, terms: wantedTerms(caller, stored?.terms), waiting: [] });
+    if (edits.length > 0) await journal(tx, "budget", { agent: null }, { change: "accepted", edits });
+    return { accepted: edits, taken_over, not_copied: await applyRosterTerms(tx, caller) };
+  },
+});
+
+async function takeOver(tx: Tx, caller: Caller, name: string): Promise<string> {
+  if (!rosterEntry(caller, name)) {
+    const names = listSome(caller.roster.map((entry) => entry.name));
+    throw new BusError("not_found", `the roster has no entry ${name}. Name one of: ${names}`);
+  }
+  for (const { terms, ...other } of await readRosters(tx)) {
+    const entries = terms.entries.filter((entry) => entry.name !== name);
+    if (other.owner !== caller.rosterOwner) await saveRoster(tx, { ...other, terms: { ...terms, entries } });
+  }
+  await tx.run("UPDATE roster_terms SET from_format_1 = 0 WHERE name = ?", name);
+  return name;
+}
+
+async function storeStrictestTerms(tx: Tx): Promise<void> {
+  const stored = byName(await tx.all<TermsRow>("SELECT * FROM roster_terms"));
+  let hasChanged = false;
+  // An entry without a cap gets a row too, since it may be another's fallback before it has registered.
+  for (const [name, entries] of await statedTerms(tx)) {
+    const [terms, row] = [strictest(name, entries), stored.get(name)];
+    const { cap_micro, period, fallback, inherits } = terms;
+    // Format 1 did not record whose a cap was, so it stays until some roster states one.
+    if (row?.from_format_1 && row.cap_micro !== null && cap_micro === null) continue;
+    if (row && !row.from_format_1 && sameTerms(terms, row) && inherits === row.inherits) continue;
+    requireWrite(tx);
+    hasChanged = true;
+    await tx.run(
+      `INSERT INTO roster_terms (name, cap_micro, period, fallback, inherits, from_format_1) VALUES (?, ?, ?, ?, ?, 0)
+       ON CONFLICT (name) DO UPDATE SET cap_micro = excluded.cap_micro, period = excluded.period,
+         fallback = excluded.fallback, inherits = excluded.inherits, from_format_1 = 0`,
+      ...[name, cap_micro, period, fallback, inherits],
+    );
+    if (sameTerms(terms, row)) continue;
     await journal(tx, "budget", { agent: name }, {
       change: "terms",
       cap_usd: toUsd(cap_micro),
@@ -44,18 +101,46 @@ export async function applyRosterTerms(tx: Tx, caller: Caller): Promise<string[]
       fallback,
     });
   }
-  await checkAllCaps(tx);
-  return [];
+  if (hasChanged) await checkAllCaps(tx);
 }
 
-type Terms = Omit<TermsRow, "owner" | "spent_until">;
+/** By name, the entries of admins' rosters. No roster can take another's instance out of the cap that it shares. */
+async function statedTerms(tx: Tx): Promise<Map<string, EntryTerms[]>> {
+  const rosters = new Map(
+    (await readRosters(tx)).filter(({ terms }) => terms.isAdmins).map((
+      { owner, terms },
+    ) => [owner, byName(terms.entries)]),
+  );
+  const owned = byName(
+    await tx.all<{ name: string; owner: string }>("SELECT name, owner FROM agents WHERE owner IS NOT NULL"),
+  );
+  const stated = new Map<string, EntryTerms[]>();
+  for (const [owner, entries] of rosters) {
+    for (const [name, entry] of entries) {
+      const home = owned.get(name)?.owner ?? owner;
+      const isGuarded = home !== owner && sharesHarnessCap(rosters.get(home), name);
+      stated.set(name, [...stated.get(name) ?? [], ...isGuarded ? [] : [entry]]);
+    }
+  }
+  return stated;
+}
 
-function wantedTerms(caller: Caller, entry: RosterFacts): Terms {
+function sharesHarnessCap(entries: Map<string, EntryTerms> | undefined, name: string): boolean {
+  const own = entries?.get(name);
+  return own?.capUsd === undefined && !own?.standsAlone &&
+    entries?.get(harnessOf(name))?.capUsd !== undefined;
+}
+
+/** The lowest cap over the longest period, which loosens none of them. */
+function strictest(name: string, entries: EntryTerms[]): Terms {
+  const capped = entries.filter((entry) => entry.capUsd !== undefined).sort((a, b) => a.capUsd! - b.capUsd!);
+  const deciding = capped.length > 0 ? capped : entries;
   return {
-    name: entry.name,
-    cap_micro: toMicro(entry.capUsd),
-    period: entry.period ?? rosterEntry(caller, harnessOf(entry.name))?.period ?? "total",
-    fallback: entry.fallback ?? null,
+    name,
+    cap_micro: toMicro(capped[0]?.capUsd),
+    period: deciding.map((entry) => entry.period).reduce(longerPeriod, deciding[0]?.period ?? "total"),
+    fallback: deciding.find((entry) => entry.fallback)?.fallback ?? null,
+    inherits: Number(entries.length === 0 || entries.some((entry) => !entry.standsAlone)),
   };
 }
 

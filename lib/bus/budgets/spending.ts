@@ -28,14 +28,16 @@ export interface Spending {
 /** What these agents have spent in the current period, with what their open runs have cost so far. */
 export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod): Promise<Spending> {
   const sum: Spending = { cost_micro: null, tokens: 0, unpriced_runs: 0 };
+  const { start, end } = periodAround(period, tx.now);
   for (const agent of agents) {
     const parts = await tx.all<Record<keyof Spending, number | null>>(
       // Floating point is exact up to the largest sum, and cannot overflow beyond it.
       `SELECT SUM(CAST(cost_micro AS DOUBLE PRECISION)) AS cost_micro,
          SUM(CAST(tokens AS DOUBLE PRECISION)) AS tokens, SUM(unpriced_runs) AS unpriced_runs
-       FROM spending WHERE agent = ? AND day >= ?`,
+       FROM spending WHERE agent = ? AND day >= ? AND day <= ?`,
       agent,
-      periodAround(period, tx.now).start / DAY,
+      start / DAY,
+      Math.ceil(end / DAY) - 1,
     );
     for (const run of await openRunsOf(tx, agent)) {
       parts.push({ cost_micro: costSoFar(run), tokens: run.tokens, unpriced_runs: 0 });

@@ -3,7 +3,7 @@ import { BusError, hasCode } from "../../base/errors.ts";
 import { BUS_NAME, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent, identityOf, resolveAgent } from "../agents/addresses.ts";
-import type { Caller } from "../caller.ts";
+import { type Caller, scopedName } from "../caller.ts";
 import type { Access, Guarded } from "../operation.ts";
 import { callersRun, findRun } from "../runs/rows.ts";
 import { findTask } from "../tasks/rows.ts";
@@ -31,11 +31,12 @@ export async function withAccess<T>(
   const rules = (typeof access === "function" ? access(input) : access) as Access<Input>;
   let result: T;
   if (typeof rules === "object" && rules.registers) {
-    const { [rules.registers]: name, ...record } = input;
+    const { [rules.registers]: address, ...record } = input;
+    const name = scopedName(caller, address!);
     const changesRecord = Object.values(record).some((value) => value !== undefined);
-    const standing = await checkRegistration(tx, caller, name!, changesRecord);
+    const standing = await checkRegistration(tx, caller, name, changesRecord);
     result = await work(standing === "elsewhere" ? withoutFolder : caller);
-    if (standing === "own") await bindToCaller(tx, caller, name!);
+    if (standing === "own") await bindToCaller(tx, caller, name);
   } else {
     await checkAccess(tx, caller, rules, input);
     result = await work(pairedMachines > 1 ? withoutFolder : caller);

@@ -3,7 +3,7 @@ import { BusError } from "../../base/errors.ts";
 import { normalName, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, findAgent, ownFolder, resolveAgent, resolveName } from "../agents/addresses.ts";
-import { type Caller, rosterEntry } from "../caller.ts";
+import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { requireWrite } from "../operation.ts";
 
 export type PairedCaller = Caller & { machine: string };
@@ -17,7 +17,7 @@ export function isOwn(caller: PairedCaller, agent: Pick<AgentRow, "machine"> | u
  * to the operation: it is a typo, or an unregistered sender.
  */
 export async function actAs(tx: Tx, caller: PairedCaller, address: string, binds = true): Promise<void> {
-  let agent = await findAgent(tx, address);
+  let agent = await findAgent(tx, scopedName(caller, address));
   if (!agent && await resolveName(tx, caller, address) === undefined) return;
   agent ??= await resolveAgent(tx, caller, address);
   const machine = agent.machine ?? (caller.role === "admin" ? hostOf(caller, agent.name) : undefined);

@@ -3,15 +3,17 @@ import { DAY, iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
 import { spentAccount, spentAccounts, spentCap } from "../budgets/accounts.ts";
+import { reviewRoster } from "../budgets/rosters.ts";
 import type { Caller } from "../caller.ts";
-import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
+import type { Action, Caused, LaunchReason, Loosening, SpentCap, VendorLimit } from "../causes.ts";
 import { type ListedNeed, planNeeds } from "../plans/attention.ts";
 import { planQueue } from "../plans/rows.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
-import { agentsUnder, allLimits, limitOn, presentLimit } from "../runs/limits.ts";
+import { agentsUnder, allLimits, FURTHEST_RESET, limitOn, presentLimit } from "../runs/limits.ts";
 import { allOpenRuns, dataOf } from "../runs/rows.ts";
 import { headOfQueue, leaseCount, queueOf, type TaskRow, type TaskState } from "../tasks/rows.ts";
+import { type StuckRun, stuckRuns } from "./stuck-runs.ts";
 import { latestTasks } from "./task-list.ts";
 import { explainTask, type Why } from "./why.ts";
 
@@ -32,6 +34,10 @@ export interface ConcernCauses {
   silent: { agent: string; run: string; stalls_at: string };
   budget_spent: { agent: string; cap: SpentCap };
   plan: ListedNeed;
+  stuck_run: { stuck: StuckRun };
+  edit_waits: { edits: Loosening[] };
+  /** The project's folder was renamed. Only the machine that holds the buses can tell, so its session adds this. */
+  former_bus: { bus: string; folder: string };
 }
 
 export type Concern = Caused<ConcernCauses> & {
@@ -44,6 +50,9 @@ export type Concern = Caused<ConcernCauses> & {
     | "budget"
     | "signed_out"
     | "silent"
+    | "stuck"
+    | "roster"
+    | "renamed"
     | "needs_you";
   /** The task that it is about, if it is about one. */
   task_id: string | null;
@@ -57,6 +66,8 @@ const ABOUT_NOTHING = { task_id: null, agent: null, since: null };
 export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[]): Promise<Concern[]> {
   const found = [
     ...await planConcerns(tx, caller),
+    ...await waitingEdits(tx, caller),
+    ...await stuckRunConcerns(tx, caller),
     ...await deadTasks(tx),
     ...await failedTasks(tx),
     ...await stuckTasks(tx),
@@ -97,6 +108,31 @@ async function planConcerns(tx: Tx, caller: Caller): Promise<Concern[]> {
   ));
 }
 
+async function waitingEdits(tx: Tx, caller: Caller): Promise<Concern[]> {
+  const edits = caller.roster.length === 0 ? [] : (await reviewRoster(tx, caller)).waiting;
+  if (edits.length === 0) return [];
+  const about = { ...ABOUT_NOTHING, agent: edits[0]!.agent };
+  return [{
+    kind: "roster",
+    ...about,
+    cause: "edit_waits",
+    facts: { edits },
+    action: { kind: "accept_roster" },
+  }];
+}
+
+async function stuckRunConcerns(tx: Tx, caller: Caller): Promise<Concern[]> {
+  return (await stuckRuns(tx, caller)).map((stuck) => ({
+    kind: "stuck",
+    task_id: stuck.cause === "deadlock" ? stuck.facts.task_id : null,
+    agent: stuck.facts.agent,
+    since: stuck.cause === "keeper_silent" ? stuck.facts.since : null,
+    cause: "stuck_run",
+    facts: { stuck },
+    action: stuck.action,
+  }));
+}
+
 async function deadTasks(tx: Tx): Promise<Concern[]> {
   return firstFew(
     (await latestTasks(tx, { state: "dead", outsidePlans: true }, MOST_OF_A_KIND + 1)).map((task) => ({
@@ -109,7 +145,7 @@ async function deadTasks(tx: Tx): Promise<Concern[]> {
   );
 }
 
-/** A failed task is listed for a day, or until it is replaced. The tasks that it blocks are listed for good. */
+/** A failed task is listed for a day, or until it is replaced or cancelled. The tasks that it blocks are listed for good. */
 async function failedTasks(tx: Tx): Promise<Concern[]> {
   const recent = (await latestTasks(tx, { state: "failed" }, 4 * MOST_OF_A_KIND))
     .filter((task) => task.updated_at > tx.now - DAY && task.replaced_by === null);
@@ -175,12 +211,13 @@ async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Con
     return [{ kind: "breaker", ...ABOUT_NOTHING, agent, cause: "breaker", facts, action: decision.action! }];
   }
   const [head] = await headOfQueue(tx, agent, 1, true);
-  // A grace and a vendor's limit end by themselves. A spent budget and a bad key have concerns of their own.
-  if (!head || decision?.cause === "grace" || await spentAccount(tx, agent) || await limitOn(tx, agent)) {
-    return [];
-  }
+  // A grace and a vendor's limit end by themselves. A spent budget, a bad key and a stuck run have concerns of
+  // their own.
+  if (!head || decision?.cause === "grace" || await spentAccount(tx, agent)) return [];
+  const limit = await limitOn(tx, agent);
+  if (limit && limit.held_until! <= tx.now + FURTHEST_RESET) return [];
   const why = await explainTask(tx, caller, head);
-  if (!why.stalled) return [];
+  if (!why.stalled || why.cause === "behind_stuck_run") return [];
   const [since, facts] = [iso(queue.waiting_since), { tasks: queue.queued, why }];
   return [{ kind: "unserved", ...about(head), since, cause: "unserved", facts, action: why.action }];
 }

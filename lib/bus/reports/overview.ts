@@ -7,6 +7,7 @@ import { listPresence } from "../agents/presence.ts";
 import { budgetOf } from "../budgets/budgets.ts";
 import { lastEventSeq } from "../journal.ts";
 import { operation } from "../operation.ts";
+import { backoffEnd } from "../runs/backoff.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
 import { isBusPaused } from "../runs/pause.ts";
 import { openRunOf, presentRun } from "../runs/rows.ts";
@@ -32,8 +33,8 @@ export const overview = operation({
       const limit = await limitOn(tx, agent);
       agents.push({
         ...{ agent, status, listening, last_seen, model },
-        paused: row?.paused === 1,
-        backoff_until: row && row.backoff_until > tx.now ? iso(row.backoff_until) : null,
+        paused: !!row?.paused,
+        backoff_until: row && backoffEnd(row, tx.now) > tx.now ? iso(row.backoff_until) : null,
         limit: limit ? presentLimit(limit) : null,
         unread: row?.unread ?? 0,
         queue: countsOf(queues.filter((queue) => queue.agent === agent)),

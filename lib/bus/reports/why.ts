@@ -1,25 +1,28 @@
 // "Why is this stuck?": the one true cause of a task's state, and the action that would move it.
-import { sameHost } from "../../base/names.ts";
-import { iso } from "../../base/time.ts";
+import { DAY, iso, MINUTE } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { isListening } from "../agents/presence.ts";
 import { spentAccount, spentCap } from "../budgets/accounts.ts";
 import { type Fallback, findFallback } from "../budgets/fallback.ts";
+import { reviewRoster } from "../budgets/rosters.ts";
 import type { Caller } from "../caller.ts";
 import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
 import { explainPlanTask, type PlanTaskCauses } from "../plans/attention.ts";
 import { planOfQueue } from "../plans/rows.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
-import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
+import { launchFactsOf, launchRulesOf, roomOn } from "../runs/launch-facts.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
-import { supervisedHosts } from "../runs/supervisors.ts";
+import { hostsServing, liveSupervisors } from "../runs/supervisors.ts";
 import { dependenciesOf, hasStuckDependency, stuckUpstream } from "../tasks/dependencies.ts";
 import { reviewedWorkOf } from "../tasks/reviews.ts";
 import type { TaskRow, TaskState } from "../tasks/rows.ts";
+import { type StuckRun, stuckRuns } from "./stuck-runs.ts";
 
 const MOST_NEEDS_NAMED = 8;
+/** A wait for tasks ends as soon as one is queued. One that goes on for this long is for something else. */
+const LONGEST_HEARING = 5 * MINUTE;
 
 /** The causes for a queued task. */
 export interface QueuedCauses {
@@ -28,7 +31,11 @@ export interface QueuedCauses {
   vendor_limit: { agent: string; limit: VendorLimit; fallback: Fallback };
   budget_spent: { agent: string; cap: SpentCap; fallback: Fallback };
   listening: { agent: string; grace?: LaunchReason };
+  not_taken: { agent: string };
   busy: { agent: string; reason: LaunchReason };
+  behind_stuck_run: { agent: string; stuck: StuckRun };
+  other_roster: { agent: string; machine: string; folder: string; supervised: boolean };
+  launch_fault: { agent: string; problem: string; supervised: boolean; host?: string };
   broken_entry: { agent: string };
   no_launch_block: { agent: string; has_roster: boolean };
   launch_held: { agent: string; reason: LaunchReason; supervised: boolean; host?: string };
@@ -42,6 +49,7 @@ export interface OtherCauses extends PlanTaskCauses {
   cancelled: { replaced_by: string | null };
   dead: { attempts: number; last_run?: { log: string; host: string } };
   claimed: { holder: string; attempt: number; until: string; run?: string };
+  in_stuck_run: { holder: string; stuck: StuckRun };
   self_review: { agent: string; work: string };
   waiting: { needs: { task_id: string; state: TaskState }[]; count: number };
   /** A `blocked` task upstream is stuck because it is a review in its author's queue. */
@@ -60,6 +68,43 @@ const moving = (cause: Cause, action: Action): Why => ({ ...cause, action, stall
 const stalled = (cause: Cause, action: Action): Why => ({ ...cause, action, stalled: true });
 
 export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
+  const why = await explainState(tx, caller, task);
+  const id = why.cause === "claimed"
+    ? why.facts.run
+    : why.cause === "busy"
+    ? openRunIn(why.facts.reason)
+    : undefined;
+  const stuck = id === undefined
+    ? undefined
+    : (await stuckRuns(tx, caller)).find(({ facts }) => facts.run === id);
+  if (stuck) {
+    const cause: Cause = why.cause === "claimed"
+      ? { cause: "in_stuck_run", facts: { holder: why.facts.holder, stuck } }
+      : { cause: "behind_stuck_run", facts: { agent: task.agent, stuck } };
+    return stalled(cause, stuck.action);
+  }
+  return why.cause === "launching" ? await waitForRoom(tx, caller, why.facts) ?? why : why;
+}
+
+function openRunIn(reason: LaunchReason): string | undefined {
+  return reason.cause === "run_open" ? reason.facts.run : undefined;
+}
+
+/** The explanation, if every machine that would launch the agent has its `max_runs` open. */
+async function waitForRoom(
+  tx: Tx,
+  caller: Caller,
+  { agent, host }: QueuedCauses["launching"],
+): Promise<Why | undefined> {
+  const hosts = await hostsServing(tx, caller, (await findAgent(tx, agent))!, host);
+  for (const name of hosts) if (await roomOn(tx, caller, name) > 0) return undefined;
+  const facts = { host: hosts[0]!, max_runs: (await reviewRoster(tx, caller)).terms.maxRuns };
+  const reason: LaunchReason = { cause: "machine_full", facts };
+  return moving({ cause: "busy", facts: { agent, reason } }, { kind: "list_tasks", state: "claimed" });
+}
+
+/** Leaves out what takes a look at other agents' runs, which every push would otherwise pay for. */
+async function explainState(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const { id: task_id, state, attempts, replaced_by } = task;
   const lastRun = async () => task.run_id === null ? undefined : await findRun(tx, task.run_id);
   const isUnderWay = state === "queued" || state === "claimed" || state === "dead";
@@ -95,7 +140,7 @@ export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promis
 export async function obstacleTo(tx: Tx, caller: Caller, task: TaskRow): Promise<Why | null> {
   // Looking all the way upstream at every push would make a long chain take quadratic time.
   if (task.state === "blocked" && task.blockers > 0 && !await hasStuckDependency(tx, task)) return null;
-  const why = await explainTask(tx, caller, task);
+  const why = await explainState(tx, caller, task);
   return why.stalled ? why : null;
 }
 
@@ -128,7 +173,7 @@ async function explainBlocked(tx: Tx, task: TaskRow): Promise<Why> {
 }
 
 async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
-  const { id, agent, not_before } = task;
+  const { id, agent, not_before, updated_at } = task;
   const awaitResult: Action = { kind: "await_result", task_id: id };
   const spent = await spentAccount(tx, agent);
   if (spent) {
@@ -136,10 +181,13 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
     return stalled({ cause: "budget_spent", facts }, { kind: "reset_budget", agent });
   }
   const listening = await isListening(tx, agent);
+  const isHeard = listening && updated_at > tx.now - LONGEST_HEARING;
   if (not_before !== null && !listening) {
     const stopping = task.holder === null && task.run_id !== null ? { stopping: task.run_id } : {};
     const facts = { agent, until: iso(not_before), ...stopping };
-    return moving({ cause: "delayed", facts }, { kind: "resume", agent });
+    // No delay is this long, unless a clock that ran ahead set it.
+    const state = not_before > tx.now + DAY ? stalled : moving;
+    return state({ cause: "delayed", facts }, { kind: "resume", agent });
   }
   const limit = listening ? undefined : await limitOn(tx, agent);
   if (limit) {
@@ -148,27 +196,40 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
   }
   const { rules, problem } = launchRulesOf(caller, agent);
   if (!rules) {
-    if (listening) return moving({ cause: "listening", facts: { agent } }, awaitResult);
+    if (isHeard) return moving({ cause: "listening", facts: { agent } }, awaitResult);
     // Whoever launched it has another roster than this caller.
     const run = await openRunOf(tx, agent);
     if (run) {
       const reason: LaunchReason = { cause: "run_open", facts: { run: run.id } };
       return moving({ cause: "busy", facts: { agent, reason } }, { kind: "list_runs", agent });
     }
+    if (listening) return stalled({ cause: "not_taken", facts: { agent } }, { kind: "claim", agent });
     if (problem) return stalled({ cause: "broken_entry", facts: { agent } }, { kind: "check_launch", agent });
     const facts = { agent, has_roster: caller.roster.length > 0 };
     return stalled({ cause: "no_launch_block", facts }, { kind: "claim", agent });
   }
-  const known = await launchFactsOf(tx, (await findAgent(tx, agent))!, rules, { manual: false });
+  const row = (await findAgent(tx, agent))!;
+  const known = await launchFactsOf(tx, row, rules, { manual: false });
   const { verdict, until: _until, action = { kind: "wake", agent }, ...reason } = decideLaunch(known);
   if (verdict === "BUSY") return moving({ cause: "busy", facts: { agent, reason } }, action);
-  if (listening) {
+  if (isHeard || (listening && reason.cause === "grace")) {
     const grace = reason.cause === "grace" ? reason : undefined;
     return moving({ cause: "listening", facts: { agent, grace } }, awaitResult);
   }
   if (reason.cause === "budget_reserved") return moving({ cause: "busy", facts: { agent, reason } }, action);
+  if (reason.cause === "other_roster") {
+    const supervised = (await liveSupervisors(tx)).some(({ owner }) => owner === row.owner);
+    const cause: Cause = { cause: "other_roster", facts: { agent, ...reason.facts, supervised } };
+    return supervised
+      ? moving(cause, awaitResult)
+      : stalled(cause, { kind: "supervise_in", folder: reason.facts.folder });
+  }
   const { host } = rules;
-  const supervised = (await supervisedHosts(tx)).some((name) => host === undefined || sameHost(name, host));
+  const supervised = (await hostsServing(tx, caller, row, host)).length > 0;
+  if (row.launch_fault !== null && (verdict === "LAUNCH" || reason.cause === "backoff")) {
+    const facts = { agent, problem: row.launch_fault, supervised, host };
+    return stalled({ cause: "launch_fault", facts }, { kind: "wake", agent });
+  }
   if (verdict !== "LAUNCH") {
     return stalled({ cause: "launch_held", facts: { agent, reason, supervised, host } }, action);
   }

@@ -3,12 +3,18 @@ import { MINUTE, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
 import { changeTask, delayedTasks, queueOf } from "../tasks/rows.ts";
+import { CLOCK_SLACK } from "./rows.ts";
 
 const BACKOFF_STEPS = [30 * SECOND, 15 * MINUTE, 60 * MINUTE, 360 * MINUTE];
 
 /** The pause after the nth fruitless try in a row, counting from 1. */
 export function backoffMs(tries: number): number {
   return BACKOFF_STEPS[Math.min(tries, BACKOFF_STEPS.length) - 1] ?? 0;
+}
+
+/** When the agent's back-off ends. One that a wrong clock made longer than its step is over. */
+export function backoffEnd({ backoff_until, fruitless_runs }: AgentRow, now: number): number {
+  return backoff_until > now + backoffMs(fruitless_runs) + CLOCK_SLACK ? 0 : backoff_until;
 }
 
 /**

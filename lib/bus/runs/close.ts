@@ -110,7 +110,10 @@ export async function closeRun(
     });
   }
 
-  await tx.run("UPDATE agents SET last_seen = ?, alive_until = 0 WHERE name = ?", tx.now, agent.name);
+  await tx.run(
+    "UPDATE agents SET last_seen = ?, alive_until = 0, launch_fault = ? WHERE name = ?",
+    ...[tx.now, end.outcome === "not_started" ? report : null, agent.name],
+  );
   if (fruitless) await backOff(tx, agent, left);
   else if (run.settled > 0) await endBackoff(tx, agent.name);
   if (run.settled > 0 || end.outcome === "ok") await forgetLimits(tx, agent, { endedOnly: true });

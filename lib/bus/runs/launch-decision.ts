@@ -1,7 +1,8 @@
 import { sameHost } from "../../base/names.ts";
 import { iso, toMs } from "../../base/time.ts";
-import type { LaunchRules } from "../caller.ts";
+import { type LaunchRules, placeOf } from "../caller.ts";
 import type { Action, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
+import { CLOCK_SLACK } from "./rows.ts";
 
 export interface LaunchFacts {
   agent: string;
@@ -11,6 +12,12 @@ export interface LaunchFacts {
   host?: string;
   /** A person asked, so the back-off does not apply. */
   manual: boolean;
+  /** The roster that it was registered under, if the asker's roster has no claim to it. */
+  otherRoster?: string;
+  /** Its launch block is new, and waits for the operator. */
+  editWaits?: boolean;
+  /** The roster's `max_runs`, if the host has that many runs open. */
+  fullAt?: number;
   /** An open run that leaves no room for this one. */
   openRun?: string;
   holdsLease: boolean;
@@ -27,8 +34,8 @@ export interface LaunchFacts {
   /** The cap that open runs are expected to use up. */
   reservedCapUsd?: number | null;
   limit?: { limit: VendorLimit; until: number };
-  /** When the last hour's launches stop counting against the limit; unset while under it. */
-  breakerUntil?: number;
+  /** Unset while under the limit. `until` is when enough of the last hour's launches stop counting. */
+  breaker?: { limit: number; until: number; maker?: string };
 }
 
 export type LaunchDecision = LaunchReason & {
@@ -55,6 +62,12 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
   if (known.queuedTasks === 0 && !known.wakingMessage) {
     return { verdict: "NO_SIGNAL", cause: "no_signal", facts: {} };
   }
+  if (known.otherRoster !== undefined) {
+    return { verdict: "NOT_HERE", cause: "other_roster", facts: placeOf(known.otherRoster) };
+  }
+  if (known.editWaits) {
+    return { verdict: "HELD", cause: "edit_waits", facts: {}, action: { kind: "accept_roster" } };
+  }
   if (known.spent) {
     const { cap: facts, until } = known.spent;
     return { verdict: "REFUSED", cause: "budget", facts, until, action: { kind: "reset_budget", agent } };
@@ -78,14 +91,17 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
     return { verdict: "HELD", cause: "backoff", facts, until, action: { kind: "resume", agent } };
   }
   const graceEnd = known.signalSince + toMs(rules.graceSeconds);
-  if (known.alive && graceEnd > now) {
+  if (known.alive && graceEnd > now && known.signalSince <= now + CLOCK_SLACK) {
     const facts = { until: iso(graceEnd) };
     return { verdict: "HELD", cause: "grace", facts, until: graceEnd, action: { kind: "claim", agent } };
   }
-  if (known.breakerUntil !== undefined) {
-    const until = known.breakerUntil;
-    const facts = { limit: rules.maxWakesPerHour, until: iso(until) };
+  if (known.breaker) {
+    const { until, ...whose } = known.breaker;
+    const facts = { ...whose, until: iso(until) };
     return { verdict: "REFUSED", cause: "loop_breaker", facts, until, action: { kind: "list_runs", agent } };
+  }
+  if (known.fullAt !== undefined) {
+    return { verdict: "BUSY", cause: "machine_full", facts: { host: known.host!, max_runs: known.fullAt } };
   }
   return {
     verdict: "LAUNCH",

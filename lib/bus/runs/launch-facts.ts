@@ -1,22 +1,28 @@
-import { harnessOf } from "../../base/names.ts";
+import { BUS_NAME, harnessOf, sameHost, workspaceOf } from "../../base/names.ts";
 import { HOUR, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
-import { presenceOf } from "../agents/presence.ts";
+import { isListening } from "../agents/presence.ts";
 import { spentAccount, spentCap, toUsd } from "../budgets/accounts.ts";
+import { entryOf, type LaunchLimits } from "../budgets/guards.ts";
+import { reviewRoster, type StoredRoster } from "../budgets/rosters.ts";
 import { reservedCap } from "../budgets/spending.ts";
-import { type Caller, type LaunchRules, rosterEntry } from "../caller.ts";
+import { type Caller, type LaunchRules, placeOf, rosterEntry } from "../caller.ts";
 import { leaseCount, queueOf, readyCount } from "../tasks/rows.ts";
+import { backoffEnd } from "./backoff.ts";
 import type { LaunchFacts } from "./launch-decision.ts";
 import { limitOn, presentLimit } from "./limits.ts";
 import { isBusPaused } from "./pause.ts";
-import { openRunsOf, type RunRow } from "./rows.ts";
+import { allOpenRuns, CLOCK_SLACK, openRunsOf, type RunRow } from "./rows.ts";
+
+/** Launch rules, with the caller whose roster states them. That roster's other guards apply too. */
+export type RosterRules = LaunchRules & { caller?: Caller };
 
 /** The agent's own launch block, else its harness's. A broken entry inherits nothing: it may have had its own. */
-export function launchRulesOf(caller: Caller, agent: string): { rules?: LaunchRules; problem?: string } {
+export function launchRulesOf(caller: Caller, agent: string): { rules?: RosterRules; problem?: string } {
   const own = rosterEntry(caller, agent);
   const entry = own?.launch || own?.problem ? own : rosterEntry(caller, harnessOf(agent));
-  return { rules: entry?.launch, problem: entry?.problem };
+  return { rules: entry?.launch && { ...entry.launch, caller }, problem: entry?.problem };
 }
 
 export interface Asker {
@@ -28,7 +34,7 @@ export interface Asker {
 export async function launchFactsOf(
   tx: Tx,
   agent: AgentRow,
-  rules: LaunchRules,
+  rules: RosterRules,
   asker: Asker,
 ): Promise<LaunchFacts> {
   const queue = await queueOf(tx, agent.name);
@@ -44,15 +50,15 @@ export async function launchFactsOf(
     queuedTasks,
     wakingMessage: message && (message.broadcast_id === null ? "notification" : "broadcast"),
     signalSince: Math.min(queuedTasks > 0 ? queue.waiting_since : NEVER, message?.at ?? NEVER),
-    backoffUntil: agent.backoff_until,
+    backoffUntil: backoffEnd(agent, tx.now),
   };
   // The rest matters only when something waits, which for most agents, most of the time, it does not.
   if (queuedTasks === 0 && !message) return facts;
   return {
     ...facts,
-    ...await holdsOn(tx, agent),
-    alive: open.length === 0 && (await presenceOf(tx, agent)).status === "alive",
-    breakerUntil: await breakerUntil(tx, agent.name, rules.maxWakesPerHour),
+    ...await holdsOn(tx, agent, rules, asker),
+    alive: open.length === 0 && (agent.alive_until > tx.now || await isListening(tx, agent.name)),
+    breaker: await breakerOn(tx, agent, rules),
   };
 }
 
@@ -63,11 +69,16 @@ export async function launchFactsOf(
 export async function taskLaunchFactsOf(
   tx: Tx,
   agent: AgentRow,
-  rules: LaunchRules,
+  rules: RosterRules,
   asker: Asker,
 ): Promise<LaunchFacts> {
   const openRun = runInLastSlot(await openRunsOf(tx, agent.name), rules)?.id;
-  return { ...unhindered(tx, agent, rules, asker), ...await holdsOn(tx, agent), openRun, queuedTasks: 1 };
+  return {
+    ...unhindered(tx, agent, rules, asker),
+    ...await holdsOn(tx, agent, rules, asker),
+    openRun,
+    queuedTasks: 1,
+  };
 }
 
 function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual }: Asker): LaunchFacts {
@@ -88,11 +99,19 @@ function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual 
 async function holdsOn(
   tx: Tx,
   agent: AgentRow,
-): Promise<Pick<LaunchFacts, "paused" | "spent" | "limit" | "reservedCapUsd">> {
+  { caller }: RosterRules,
+  { host }: Asker,
+): Promise<Partial<LaunchFacts>> {
+  const roster = caller && await reviewRoster(tx, caller);
   const [spent, limit] = [await spentAccount(tx, agent.name), await limitOn(tx, agent.name)];
   const reserved = await reservedCap(tx, agent.name);
   return {
-    paused: await isBusPaused(tx) ? "bus" : agent.paused === 1 && "agent",
+    paused: await isBusPaused(tx) ? "bus" : agent.paused > 0 && "agent",
+    otherRoster: roster && belongsElsewhere(agent, roster, caller.workspace) ? agent.owner! : undefined,
+    editWaits: roster && !entryOf(roster.terms, agent.name)?.limits,
+    fullAt: roster && host !== undefined && await roomOn(tx, caller, host) === 0
+      ? roster.terms.maxRuns
+      : undefined,
     spent: spent && { cap: spentCap(spent), until: spent.spent_until! },
     limit: limit && { limit: presentLimit(limit), until: limit.held_until! },
     reservedCapUsd: reserved && toUsd(reserved.cap_micro),
@@ -115,16 +134,58 @@ async function oldestWakingMessage(tx: Tx, agent: AgentRow, { wakeOn }: LaunchRu
   );
 }
 
+/** How many more runs the host may begin. The steps that iab takes itself do not count. */
+export async function roomOn(tx: Tx, caller: Caller, host: string): Promise<number> {
+  const open = (await allOpenRuns(tx)).filter((run) => run.agent !== BUS_NAME && sameHost(run.host, host));
+  return Math.max((await reviewRoster(tx, caller)).terms.maxRuns - open.length, 0);
+}
+
+/** The agent's limits that are in force, which an edit that waits for the operator has not changed. */
+export async function limitsOf(tx: Tx, caller: Caller, agent: string): Promise<LaunchLimits | undefined> {
+  return entryOf((await reviewRoster(tx, caller)).terms, agent)?.limits;
+}
+
+/**
+ * Whether the instance is another project's, which this roster's entry for its harness must not launch. A roster
+ * has a claim to an instance that it lists, that is of its workspace, or that a hub has moved to its machine.
+ */
+export function belongsElsewhere(
+  agent: AgentRow,
+  { owner, terms }: StoredRoster,
+  workspace = terms.workspace,
+): boolean {
+  if (agent.owner === null || agent.owner === owner) return false;
+  const [here, there] = [placeOf(owner).machine, placeOf(agent.owner).machine];
+  const wasMoved = here !== there && agent.machine !== null && sameHost(agent.machine, here);
+  return !wasMoved && workspaceOf(agent.name) !== workspace &&
+    entryOf(terms, agent.name)?.name !== agent.name;
+}
+
+/** An agent and those that its runs registered share its hourly limit. Each of those has its own as well. */
+async function breakerOn(
+  tx: Tx,
+  agent: AgentRow,
+  { caller, ...rules }: RosterRules,
+): Promise<LaunchFacts["breaker"]> {
+  const limitOf = async (name: string) =>
+    (caller && await limitsOf(tx, caller, name) || rules).maxWakesPerHour;
+  for (const maker of agent.maker === null ? [undefined] : [agent.maker, undefined]) {
+    const limit = await limitOf(maker ?? agent.name);
+    const until = await breakerUntil(tx, maker ?? agent.name, limit);
+    if (until !== undefined) return { limit, until, ...maker && { maker } };
+  }
+  return undefined;
+}
+
 /** A run that its vendor refused does not count: its hold already spaces such runs out. */
 async function breakerUntil(tx: Tx, agent: string, limit: number): Promise<number | undefined> {
   if (limit === 0) return NEVER;
   const oldestThatCounts = await tx.get<{ started_at: number }>(
-    `SELECT started_at FROM runs WHERE agent = ? AND started_at > ? AND task_id IS NULL
+    `SELECT started_at FROM runs WHERE agent IN (SELECT name FROM agents WHERE name = ? OR maker = ?)
+       AND started_at > ? AND started_at <= ? AND task_id IS NULL
        AND (settled > 0 OR COALESCE(outcome, '') NOT IN ('limited', 'signed_out'))
      ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
-    agent,
-    tx.now - HOUR,
-    limit - 1,
+    ...[agent, agent, tx.now - HOUR, tx.now + CLOCK_SLACK, limit - 1],
   );
   return oldestThatCounts && oldestThatCounts.started_at + HOUR;
 }

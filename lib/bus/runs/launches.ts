@@ -6,7 +6,8 @@ import type { Tx } from "../../store/store.ts";
 import { type AgentRow, allAgents, resolveAgent } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
-import type { Caller, LaunchRules } from "../caller.ts";
+import { collisionsOf, reviewRoster } from "../budgets/rosters.ts";
+import type { Caller } from "../caller.ts";
 import type { LaunchReason } from "../causes.ts";
 import { journal, lastEventSeq } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
@@ -16,7 +17,15 @@ import { agentName, filledText, flag, label, positive, taskId } from "../schemas
 import { namedTask } from "../tasks/claim.ts";
 import { type Signals, signalsOf } from "../waits/signals.ts";
 import { decideLaunch, type LaunchDecision } from "./launch-decision.ts";
-import { type Asker, launchFactsOf, launchRulesOf, taskLaunchFactsOf } from "./launch-facts.ts";
+import {
+  type Asker,
+  launchFactsOf,
+  launchRulesOf,
+  limitsOf,
+  roomOn,
+  type RosterRules,
+  taskLaunchFactsOf,
+} from "./launch-facts.ts";
 import { openRun } from "./open.ts";
 import { dataOf, findRun, latestRunOf, type RunRow } from "./rows.ts";
 
@@ -26,6 +35,8 @@ export type AgentDecision = LaunchReason & Pick<LaunchDecision, "verdict" | "act
   cwd: string | null;
   /** How long until time alone changes the answer. It is no time of day, since the asker's clock may differ. */
   retry_ms: number | null;
+  /** For a launch that is due: since when it has waited. When a machine is short of room, the earliest goes first. */
+  due_since?: number;
 };
 
 export const planLaunches = operation({
@@ -42,7 +53,13 @@ export const planLaunches = operation({
       if (rules) decisions.push(await decideOrdinary(tx, caller, agent, rules, input));
     }
     const plans = (await unfinishedPlans(tx)).map(({ name, terms: { revision } }) => ({ name, revision }));
-    return { decisions, plans, seq: await lastEventSeq(tx) };
+    const roster = input.copy_budgets
+      ? { waiting: (await reviewRoster(tx, caller)).waiting, collisions: await collisionsOf(tx, caller) }
+      : undefined;
+    const room = decisions.some(({ verdict }) => verdict === "LAUNCH")
+      ? await roomOn(tx, caller, input.host)
+      : undefined;
+    return { decisions, plans, roster, room, seq: await lastEventSeq(tx) };
   },
 });
 
@@ -90,14 +107,14 @@ export const beginRun = operation({
         task,
         signal: decision.facts,
         timeoutMs,
-        estimateUsd: rules.costPerRunUsd,
+        estimateUsd: (await limitsOf(tx, caller, agent.name))?.costPerRunUsd,
       });
     }
     return answer(decision);
   },
 });
 
-function requireRules(caller: Caller, agent: AgentRow): LaunchRules {
+function requireRules(caller: Caller, agent: AgentRow): RosterRules {
   const { rules, problem } = launchRulesOf(caller, agent.name);
   if (rules) return rules;
   throw new BusError(
@@ -111,17 +128,20 @@ async function decideOrdinary(
   tx: Tx,
   caller: Caller,
   agent: AgentRow,
-  rules: LaunchRules,
+  rules: RosterRules,
   asker: Asker,
 ): Promise<AgentDecision> {
-  const decision = decideLaunch(await launchFactsOf(tx, agent, rules, asker));
+  const known = await launchFactsOf(tx, agent, rules, asker);
+  const decision = decideLaunch(known);
   await noteRefusal(tx, agent, decision);
   const last = decision.verdict === "LAUNCH" && !asker.manual ? await latestRunOf(tx, agent.name) : undefined;
   const until = last?.task_id === null ? (last.ended_at ?? 0) + TURN : 0;
   if (until > tx.now && await isWantedByPlan(tx, caller, agent.name)) {
     return decisionFor(tx, agent, { verdict: "BUSY", cause: "plans_turn", facts: {}, until });
   }
-  return decisionFor(tx, agent, decision);
+  // An agent that has just had a run goes to the back, however long its queue has been filled.
+  const due_since = Math.max(Math.min(known.signalSince, tx.now), last?.ended_at ?? 0);
+  return { ...decisionFor(tx, agent, decision), ...decision.verdict === "LAUNCH" && { due_since } };
 }
 
 function decisionFor(tx: Tx, agent: AgentRow, { until, ...decision }: LaunchDecision): AgentDecision {

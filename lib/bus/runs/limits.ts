@@ -13,7 +13,7 @@ const FIRST_HOLD = MINUTE;
 const LONGEST_HOLD = HOUR;
 const SIGN_IN_RETRY = 15 * MINUTE;
 /** A later reset than a monthly limit could have is a misreading. */
-const FURTHEST_RESET = 32 * DAY;
+export const FURTHEST_RESET = 32 * DAY;
 
 // Most of the time nobody is held. A transaction that has seen so need not ask again.
 const withNobodyHeld = new WeakSet<Tx>();

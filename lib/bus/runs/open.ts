@@ -39,7 +39,7 @@ export async function openRun(
     ...[run.keeper_pid, run.keeper_birth, run.log, toMicro(estimateUsd)],
   );
   await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
-  await tx.run("UPDATE agents SET last_seen = ? WHERE name = ?", tx.now, agent);
+  await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);
   if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
   if (task) return;
   // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.

@@ -1,4 +1,5 @@
-import { iso, SECOND } from "../../base/time.ts";
+import { BusError } from "../../base/errors.ts";
+import { DAY, iso, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
@@ -7,6 +8,9 @@ import { journal } from "../journal.ts";
 
 /** How long the wake lock lasts without a renewal. */
 export const LOCK_LEASE = 15 * SECOND;
+
+/** How far apart two clocks may be. A time further ahead than it could be, by more than this, holds nothing. */
+export const CLOCK_SLACK = 60 * SECOND;
 
 /** What is known about a run besides its columns, stored as JSON. Format 1 has sentences in its place. */
 export interface RunData {
@@ -116,6 +120,17 @@ export function allOpenRuns(tx: Tx): Promise<RunRow[]> {
 /** The run that the caller is inside, open or ended. A run of some other bus does not count. */
 export async function callersRun(tx: Tx, caller: Caller): Promise<RunRow | undefined> {
   return caller.run === undefined ? undefined : await findRun(tx, caller.run);
+}
+
+/** `refusal` is such as "a budget cannot be reset". */
+export async function requireOperator(tx: Tx, caller: Caller, refusal: string): Promise<void> {
+  if (!await callersRun(tx, caller)) return;
+  throw new BusError("forbidden", `${refusal} from inside a run. Ask the operator to do it.`);
+}
+
+/** Whether its keeper has stopped renewing the lock. A renewal would also correct a time that is far ahead. */
+export function hasLapsed(run: RunRow, now: number): boolean {
+  return run.lock_until <= now || run.lock_until > now + DAY;
 }
 
 /** The keeper sees the request and ends the run. */

@@ -14,6 +14,7 @@ import {
   allOpenRuns,
   dataOf,
   findRun,
+  hasLapsed,
   LOCK_LEASE,
   presentRun,
   requestStop,
@@ -109,7 +110,7 @@ export const openRuns = operation({
     return open.map((run) => ({
       ...run,
       data: dataOf(run),
-      lock_lapsed: run.lock_until <= tx.now,
+      lock_lapsed: hasLapsed(run, tx.now),
       overdue_in_ms: overdueAt(run) - tx.now,
     }));
   },

@@ -1,21 +1,29 @@
 import * as v from "valibot";
+import { sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
-import { flag, label } from "../schemas.ts";
+import { type AgentRow, resolveAgent } from "../agents/addresses.ts";
+import { IS_RENEWED, LISTENER_LEASE, renewedNow } from "../agents/presence.ts";
+import { entryOf } from "../budgets/guards.ts";
+import { readRosters } from "../budgets/rosters.ts";
+import type { Caller } from "../caller.ts";
+import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { LISTENER_LEASE } from "../agents/presence.ts";
+import { agentName, filledText, flag, label } from "../schemas.ts";
+import { belongsElsewhere } from "./launch-facts.ts";
 
 /** Says that a supervisor is up, or has left, so that `why` can tell. */
 export const reportSupervisor = operation({
   input: v.object({ id: label, host: label, leaving: flag }),
   access: "paired",
   mode: "renew",
-  async run(tx, _caller, { id, host, leaving }) {
+  async run(tx, caller, { id, host, leaving }) {
     await tx.run("DELETE FROM supervisors WHERE id = ? OR expires_at <= ?", id, tx.now);
     if (!leaving) {
       await tx.run(
-        "INSERT INTO supervisors (id, host, expires_at) VALUES (?, ?, ?)",
+        "INSERT INTO supervisors (id, host, owner, expires_at) VALUES (?, ?, ?, ?)",
         id,
         host,
+        caller.rosterOwner ?? null,
         tx.now + LISTENER_LEASE,
       );
     }
@@ -23,10 +31,56 @@ export const reportSupervisor = operation({
   },
 });
 
+/** A launch that was due could not be prepared, which the bus cannot see for itself. The next run forgets it. */
+export const reportLaunchFault = operation({
+  input: v.object({ agent: agentName, problem: filledText(4096) }),
+  access: { controlsAgent: "agent" },
+  mode: "write",
+  async run(tx, caller, { problem, ...input }) {
+    const { name: agent, launch_fault } = await resolveAgent(tx, caller, input.agent);
+    if (launch_fault === problem) return { agent };
+    await tx.run("UPDATE agents SET launch_fault = ? WHERE name = ?", problem, agent);
+    await journal(tx, "wake", { agent }, {
+      phase: "refused",
+      reason: { cause: "launch_fault", facts: { problem } },
+    });
+    return { agent };
+  },
+});
+
+export interface SupervisorRow {
+  host: string;
+  /** The roster that it serves. */
+  owner: string | null;
+}
+
+export function liveSupervisors(tx: Tx): Promise<SupervisorRow[]> {
+  return tx.all(`SELECT host, owner FROM supervisors WHERE ${IS_RENEWED}`, ...renewedNow(tx));
+}
+
 export async function supervisedHosts(tx: Tx): Promise<string[]> {
-  const rows = await tx.all<{ host: string }>(
-    "SELECT DISTINCT host FROM supervisors WHERE expires_at > ?",
-    tx.now,
-  );
-  return rows.map((row) => row.host).sort();
+  return [...new Set((await liveSupervisors(tx)).map((row) => row.host))].sort();
+}
+
+/** The hosts whose supervisor would launch the agent: one of the caller's roster, or of another that has it too. */
+export async function hostsServing(
+  tx: Tx,
+  caller: Caller,
+  agent: AgentRow,
+  host?: string,
+): Promise<string[]> {
+  const hosts = [];
+  for (const supervisor of await liveSupervisors(tx)) {
+    if (host !== undefined && !sameHost(supervisor.host, host)) continue;
+    const { owner } = supervisor;
+    if (owner === null || owner === caller.rosterOwner || await launches(tx, owner, agent)) {
+      hosts.push(supervisor.host);
+    }
+  }
+  return hosts;
+}
+
+async function launches(tx: Tx, owner: string, agent: AgentRow): Promise<boolean> {
+  const [roster] = await readRosters(tx, owner);
+  return !!roster && !!entryOf(roster.terms, agent.name)?.launches && !belongsElsewhere(agent, roster);
 }

@@ -5,6 +5,7 @@ import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
+import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { cancelPlanTask, resumePlanTask } from "../plans/control.ts";
 import { planOfQueue, refusePlanTask } from "../plans/rows.ts";
@@ -12,7 +13,7 @@ import { obstacleTo } from "../reports/why.ts";
 import { agentName, taskId } from "../schemas.ts";
 import { restartTask, settleTask } from "./lifecycle.ts";
 import { refuseSelfReview } from "./reviews.ts";
-import { isSettled, requireTask, type TaskRow } from "./rows.ts";
+import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
 import { dismissHolder, STOP_WAIT } from "./takeover.ts";
 
 export const cancel = operation({
@@ -22,6 +23,7 @@ export const cancel = operation({
   async run(tx, caller, input) {
     const task = await requireTask(tx, caller, input.task_id);
     if (task.state === "cancelled") return { task_id: task.id, repeated: true };
+    if (task.state === "failed") return dismiss(tx, task);
     if (isSettled(task)) {
       throw new BusError(
         "conflict",
@@ -72,6 +74,13 @@ export const requeue = operation({
     };
   },
 });
+
+/** The failed result stays in the task's history, as it does after a requeue. */
+async function dismiss(tx: Tx, task: TaskRow) {
+  await journal(tx, "cancel", task, { was: task.state });
+  await changeTask(tx, task, { state: "cancelled", result_seq: null, holder: null });
+  return { task_id: task.id, repeated: false };
+}
 
 export async function cancelTask(tx: Tx, caller: Caller, task: TaskRow, replacedBy?: string): Promise<void> {
   await settleTask(tx, task, { status: "cancelled", replacedBy });

@@ -7,6 +7,7 @@ import type { JournalEvent } from "../journal.ts";
 import type { Guarded, Operation } from "../operation.ts";
 import { events, progress, result } from "../reports/inspect.ts";
 import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
+import { noteResultWait } from "./deadlocks.ts";
 import { signalInputs, signals } from "./signals.ts";
 import type { Watcher } from "./watcher.ts";
 
@@ -72,6 +73,7 @@ export const waitResult = wait({
   access: "paired",
   async run(context, { task_id, timeout_seconds }) {
     let isBlocked = true;
+    const endNote = timeout_seconds === 0 ? undefined : await noteWait(context, task_id);
     await waitUntil(context, {
       // Anything upstream may be what leaves a blocked task stuck.
       concerns: ({ event, task_id: id }) =>
@@ -84,7 +86,7 @@ export const waitResult = wait({
       },
       isOver: (found) => found.at_rest,
       timeoutSeconds: timeout_seconds ?? Infinity,
-    });
+    }).finally(endNote);
     return context.call(result, { task_id });
   },
 });
@@ -113,6 +115,19 @@ export const waitEvents = wait({
       timeoutSeconds: timeout_seconds,
     }),
 });
+
+/** Keeps a run's wait on record, so that a deadlock can be seen. A failure hides no more than that. */
+async function noteWait(context: WaitContext, task_id: string): Promise<(() => void) | undefined> {
+  const id = uniqueId();
+  const note = (leaving: boolean) =>
+    context.call(noteResultWait, { id, task_id, leaving }).catch(() => undefined);
+  if ((await note(false))?.noted === false) return undefined;
+  const renewal = setInterval(() => note(false), LISTENER_LEASE * 2 / 3);
+  return () => {
+    clearInterval(renewal);
+    context.afterReply(() => note(true));
+  };
+}
 
 function concernsAgent({ event, agent }: JournalEvent, name: string): boolean {
   // These two name the author and the account, not everyone whom they reach.

@@ -9,7 +9,11 @@ export async function reloadRoster(session: Session, tell: (news: LaunchNews) =>
   const before = session.roster;
   try {
     await session.loadRoster();
+    // Going on without a workspace or a limit that was there would launch other agents, or more of them.
+    const lost = session.roster!.problems.find(({ key }) => key !== undefined && key in before!);
+    if (lost) throw new BusError("roster", lost.message);
   } catch (error) {
+    session.roster = before;
     return tell({
       kind: "error",
       error: new BusError("roster", `${messageOf(error)} The last good roster stays in use.`),

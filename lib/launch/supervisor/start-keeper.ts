@@ -1,14 +1,16 @@
 import { spawn } from "node:child_process";
 import { parse } from "node:path";
-import { BusError, messageOf } from "../../base/errors.ts";
+import { BusError, messageOf, ProblemError } from "../../base/errors.ts";
 import { aborted } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
+import type { Session } from "../../connect/session.ts";
+import { kindAt } from "../../project/folders.ts";
 import type { WordedDecision } from "../../reply/replies.ts";
 import { isDeno } from "../../runtime/capability.ts";
 import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
 import { withSmallHeap } from "../keeper/small-heap.ts";
-import { refreshShim } from "../shim.ts";
+import { installShim, ownCommand, refreshShim, type Shim } from "../shim.ts";
 import { OWN_BUILD, STARTER_FORMAT } from "../upgrade/builds.ts";
 import { recoverRuns } from "./recovery.ts";
 
@@ -81,6 +83,7 @@ export function spawnKeeper(
   words: string[],
   env = session.surroundings.env,
 ) {
+  restoreShim(shim, session);
   refreshShim(session.project.dataDir);
   const { argv } = shim;
   // The flags are spelt for this process's runtime, and Deno may have taken a lost Node's place, or the reverse.
@@ -94,4 +97,17 @@ export function spawnKeeper(
     detached: true,
     windowsHide: true,
   });
+}
+
+/** A supervisor that runs from the removed copy has nothing to restore it from. */
+function restoreShim(shim: Shim, { project, surroundings }: Session): void {
+  const script = shim.argv.at(-1)!;
+  if (kindAt(shim.path) && kindAt(script)) return;
+  if (!kindAt(script) && !kindAt(ownCommand().at(-1)!)) {
+    throw new ProblemError("roster", {
+      cause: `the launcher ${script} was removed`,
+      fix: `Put it back with: ${surroundings.program} install`,
+    });
+  }
+  installShim(project.dataDir);
 }

@@ -1,20 +1,24 @@
-import { hasCode } from "../../base/errors.ts";
+import { describeProblem, hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { aborted, Alarm, SECOND, sleep } from "../../base/time.ts";
 import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
-import { type Bus, journalEnd, untilAvailable } from "../../connect/bus.ts";
+import { type Bus, isOutage, journalEnd, untilAvailable } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
-import type { WordedDecision } from "../../reply/replies.ts";
+import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { recoverRuns } from "./recovery.ts";
 import { reloadRoster, reportRoster } from "./roster-reload.ts";
+import { rosterProblems } from "./roster-warnings.ts";
 import { ServedPlans } from "./served-plans.ts";
-import { act, type LaunchNews, type LaunchOptions, launchSite } from "./wake.ts";
+import { act, type LaunchNews, type LaunchOptions, launchSite, recordRosterEdit } from "./wake.ts";
 
 const EVENTS_AT_ONCE = 20;
+/** The holds that end soon and without anyone's help, so that work behind one is not yet idle. */
+const PASSING_HOLDS = ["signal", "run_open", "machine_full", "grace", "plans_turn", "budget_reserved"];
 
 export interface SuperviseOptions extends LaunchOptions {
-  once: boolean;
+  /** `once` launches each agent that is due at the start. `idle` goes on until nothing runs and nothing is due. */
+  until: "once" | "idle" | "stopped";
   /** The safety net: everything is looked at again this often, and a lasting error is repeated this often. */
   intervalMs: number;
   /** Ends the supervisor and leaves its runs going. */
@@ -27,7 +31,16 @@ export async function supervise(
   tell: (news: LaunchNews) => void,
 ) {
   const supervisor = new Supervisor(launchSite(session, options, false), options, tell);
-  await (options.once ? supervisor.runOnce() : supervisor.runUntilEnded());
+  await (options.until === "stopped" ? supervisor.runUntilEnded() : supervisor.runUntilDone());
+}
+
+/** What one look at the bus found. */
+interface Round {
+  /** How long nothing will change by time alone. */
+  quietMs: number;
+  /** There is something that a supervisor which is to exit must stay for. */
+  isBusy: boolean;
+  seq: number;
 }
 
 class Supervisor {
@@ -48,7 +61,10 @@ class Supervisor {
   /** Stops repeating a call once the supervisor is to end, so that an outage does not keep it alive. */
   readonly #bus: Bus;
   readonly #plans: ServedPlans;
+  /** With `once`, the agents that were due at the start and have not had their turn. */
+  #awaitingTurn: Set<string> | undefined;
   #rosterIsNew = true;
+  #warned: string[] = [];
   #lastFault = -Infinity;
 
   constructor(site: LaunchSite, options: SuperviseOptions, tell: (news: LaunchNews) => void) {
@@ -59,7 +75,7 @@ class Supervisor {
     this.#bus = { call: (name, input) => site.session.bus.call(name, input, this.#ending) };
     const terminate = AbortSignal.any([options.terminate, this.#outdated.signal]);
     const serving = {
-      until: options.once ? "lull" : "end",
+      until: ({ once: "lull", idle: "rest", stopped: "end" } as const)[options.until],
       interrupt: options.interrupt,
       terminate,
     } as const;
@@ -71,11 +87,42 @@ class Supervisor {
     );
   }
 
-  async runOnce(): Promise<void> {
+  async runUntilDone(): Promise<void> {
+    const { until, terminate, dryRun, intervalMs } = this.#options;
     reportRoster(this.#site.session.roster!, this.#tell);
     await this.#recover();
-    await this.#launchDue();
-    await Promise.all([this.#launchesEnded(this.#options.terminate), this.#plans.ended()]);
+    const done = new AbortController();
+    const ending = AbortSignal.any([this.#ending, done.signal]);
+    ending.addEventListener("abort", this.#alarm.ring);
+    const helpers = [this.#announce(ending)];
+    try {
+      let round = await this.#launchDue();
+      if (!dryRun && (until === "idle" || round.isBusy)) {
+        helpers.push(this.#followJournal(round.seq, ending), this.#watchKeepers(ending));
+        while (!ending.aborted && !await this.#waitUnlessDone(round, Math.min(round.quietMs, intervalMs))) {
+          round = await untilAvailable(() => this.#launchDue(), ending, this.#fault);
+        }
+      }
+      await Promise.all([this.#launchesEnded(terminate), this.#plans.ended()]);
+    } catch (error) {
+      if (!this.#ending.aborted) throw error;
+    } finally {
+      done.abort();
+      await Promise.all(helpers);
+    }
+    this.#outdated.signal.throwIfAborted();
+    if (!terminate.aborted) await recordRosterEdit(this.#site, this.#options, this.#tell);
+  }
+
+  /** Says whether there is nothing more to start. If there may be, it first waits for the time to look again. */
+  async #waitUnlessDone({ isBusy, seq }: Round, quietMs: number): Promise<boolean> {
+    if (!isBusy && this.#options.until === "once") return true;
+    const rung = this.#alarm.wait(quietMs).then(() => false);
+    if (isBusy || !await Promise.race([this.#plans.ended().then(() => true), rung])) return rung;
+    this.#alarm.ring();
+    await rung;
+    // A plan's last step may have left work for an agent.
+    return await journalEnd(this.#bus) === seq;
   }
 
   async runUntilEnded(): Promise<void> {
@@ -96,12 +143,8 @@ class Supervisor {
       this.#watchKeepers(ending),
     ];
     while (!ending.aborted) {
-      if (session.rosterIsEdited()) {
-        await reloadRoster(session, this.#tell);
-        this.#rosterIsNew = true;
-        this.#retryAt.clear();
-      }
-      await this.#alarm.wait(Math.min(await this.#launchDue().catch(this.#fault), intervalMs));
+      const quietMs = await this.#launchDue().then((round) => round.quietMs, this.#fault);
+      await this.#alarm.wait(Math.min(quietMs, intervalMs));
     }
     await Promise.all([...helpers, this.#plans.ended()]);
     this.#outdated.signal.throwIfAborted();
@@ -122,29 +165,58 @@ class Supervisor {
     if (hasCode(error, "newer_format")) this.#outdated.abort(error);
     if (!this.#ending.aborted && performance.now() - this.#lastFault >= this.#options.intervalMs) {
       this.#lastFault = performance.now();
-      this.#tell({ kind: "error", error });
+      // An error would set the exit code, although the runs outlast an outage.
+      const isPassing = this.#options.until !== "stopped" && isOutage(error);
+      this.#tell(isPassing ? { kind: "warning", message: messageOf(error) } : { kind: "error", error });
     }
     return SECOND;
   };
 
-  /** Returns how long nothing will change by time alone. */
-  async #launchDue(): Promise<number> {
-    const { host } = this.#site;
-    const plan = this.#options.dryRun ? "rehearseLaunches" : "planLaunches";
-    const { decisions, plans } = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
+  async #launchDue(): Promise<Round> {
+    const { decisions, plans, room = Infinity, seq } = await this.#askBus();
+    const { until, dryRun } = this.#options;
     // A hub of the first release has no plans.
-    if (!this.#options.dryRun && !this.#ending.aborted) this.#plans.serve(plans ?? []);
+    if (!dryRun && !this.#ending.aborted && !this.#awaitingTurn) this.#plans.serve(plans ?? []);
+    const considered = decisions.filter(({ agent }) => this.#awaitingTurn?.has(agent) ?? true);
+    const round = { quietMs: Infinity, isBusy: until === "idle" && this.#launches.size > 0, seq };
+    if (until === "once") this.#awaitingTurn = new Set();
+    // A keeper that has been started, and has not yet begun its run, will take up room too.
+    let free = room -
+      decisions.filter(({ agent, verdict }) => verdict === "LAUNCH" && this.#launches.has(agent)).length;
+    for (const decision of considered.sort((a, b) => (a.due_since ?? 0) - (b.due_since ?? 0))) {
+      const { agent, cause } = decision;
+      const heldMs = (this.#retryAt.get(agent) ?? 0) - performance.now();
+      const isDue = heldMs <= 0 && (decision.verdict === "LAUNCH" || cause === "machine_full");
+      if (isDue) this.#awaitingTurn?.add(agent);
+      round.isBusy ||= until === "once" ? isDue : heldMs <= 0 && PASSING_HOLDS.includes(cause);
+      if (this.#launches.has(agent)) continue;
+      round.quietMs = Math.min(round.quietMs, heldMs > 0 ? heldMs : decision.retry_ms ?? Infinity);
+      if (heldMs > 0 || this.#ending.aborted) continue;
+      if (decision.verdict !== "LAUNCH") this.#report({ kind: "declined", decision });
+      else if (dryRun || free-- > 0) this.#launch(decision);
+    }
+    return round;
+  }
+
+  /** Reads the roster again if it was edited, and then puts it on the bus. */
+  async #askBus(): Promise<ReplyOf<"planLaunches">> {
+    const { session, host } = this.#site;
+    if (session.rosterIsEdited()) {
+      await reloadRoster(session, this.#tell);
+      this.#rosterIsNew = true;
+      this.#retryAt.clear();
+    }
+    const plan = this.#options.dryRun ? "rehearseLaunches" : "planLaunches";
+    const planned = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
     // A dry run's copy is rolled back each time.
     this.#rosterIsNew = this.#options.dryRun;
-    let quietMs = Infinity;
-    for (const decision of decisions.filter(({ agent }) => !this.#launches.has(agent))) {
-      const heldMs = (this.#retryAt.get(decision.agent) ?? 0) - performance.now();
-      quietMs = Math.min(quietMs, heldMs > 0 ? heldMs : decision.retry_ms ?? Infinity);
-      if (heldMs > 0 || this.#ending.aborted) continue;
-      if (decision.verdict === "LAUNCH") this.#launch(decision);
-      else this.#report({ kind: "declined", decision });
+    if (!planned.roster) return planned;
+    const warnings = rosterProblems(session, planned).map(describeProblem);
+    for (const message of warnings) {
+      if (!this.#warned.includes(message)) this.#tell({ kind: "warning", message });
     }
-    return quietMs;
+    this.#warned = warnings;
+    return planned;
   }
 
   #launch(decision: WordedDecision): void {
@@ -174,8 +246,14 @@ class Supervisor {
       const state = JSON.stringify([cause, facts]);
       if (this.#reported.get(agent) === state) return;
       this.#reported.set(agent, state);
-      if (verdict === "NO_SIGNAL" || (verdict === "BUSY" && !this.#options.once)) return;
-    } else if (news.kind === "started") this.#reported.delete(news.decision.agent);
+      if (
+        verdict === "NO_SIGNAL" ||
+        (verdict === "BUSY" && (this.#options.until !== "once" || cause === "machine_full"))
+      ) return;
+    } else if (news.kind === "started") {
+      this.#reported.delete(news.decision.agent);
+      this.#awaitingTurn?.delete(news.decision.agent);
+    }
     this.#tell(news);
   }
 
@@ -188,7 +266,7 @@ class Supervisor {
     while (!ending.aborted) {
       try {
         const query = { since_seq: seq, limit: EVENTS_AT_ONCE, timeout_seconds: 3600 };
-        const news = await this.#bus.call("waitEvents", query);
+        const news = await this.#site.session.bus.call("waitEvents", query, ending);
         // A journal that has gone back is that of a restored bus, which may lack the roster's caps.
         if (news.seq < seq) this.#rosterIsNew = true;
         seq = news.seq;
@@ -210,7 +288,7 @@ class Supervisor {
     const id = uniqueId();
     // Only `why` and `status` read the list, so a failure here stops nothing.
     const report = (leaving: boolean) =>
-      this.#bus.call("reportSupervisor", { id, host, leaving }).catch(() => {});
+      this.#site.session.bus.call("reportSupervisor", { id, host, leaving }, ending).catch(() => {});
     while (!ending.aborted) {
       await report(false);
       await sleep(LISTENER_LEASE * 2 / 3, ending);

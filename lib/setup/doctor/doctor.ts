@@ -2,8 +2,10 @@ import { execFile } from "node:child_process";
 import { MINUTE } from "../../base/time.ts";
 import { VERSION } from "../../base/version.embed.ts";
 import { plural } from "../../base/words.ts";
+import { formerBusProblems } from "../../connect/former-buses.ts";
 import { Session } from "../../connect/session.ts";
 import { shimIn } from "../../launch/shim.ts";
+import { askAboutRoster } from "../../launch/supervisor/roster-warnings.ts";
 import { uncountedCaps } from "../../launch/supervisor/uncounted-caps.ts";
 import { buildAt, OWN_BUILD, shimCopyIn } from "../../launch/upgrade/builds.ts";
 import { kindAt } from "../../project/folders.ts";
@@ -46,7 +48,16 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
     const bus = await checkBus(session);
     const hub = await guarded("hub", Promise.resolve(session).then(checkPairing));
     const launches = session.roster ? await guarded("launch", checkLaunches(session, bus.answers)) : [];
-    return [...runtime, ...bus.findings, ...hub, ...roster, ...launches, ...await checkClients(session)];
+    const shared = bus.answers ? await guarded("roster", checkRosterOnBus(session)) : [];
+    return [
+      ...runtime,
+      ...bus.findings,
+      ...hub,
+      ...roster,
+      ...shared,
+      ...launches,
+      ...await checkClients(session),
+    ];
   } finally {
     await session.close();
   }
@@ -95,6 +106,15 @@ async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
     version === undefined
       ? failure("runtime", `the launcher ${path} does not start; its runtime may have been removed`, fix)
       : warning("runtime", `the launcher ${path} starts iab ${version}`, fix),
+  ];
+}
+
+async function checkRosterOnBus(session: Session): Promise<Finding[]> {
+  const { location, project, surroundings: { program } } = session;
+  const former = location.source === "project" ? formerBusProblems(project, program) : [];
+  return [
+    ...former.map((problem) => fromProblem("warning", "bus", problem)),
+    ...(await askAboutRoster(session)).map((problem) => fromProblem("warning", "roster", problem)),
   ];
 }
 

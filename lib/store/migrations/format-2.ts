@@ -55,7 +55,21 @@ const RUNS = [
 
 const TERMS = [
   "ALTER TABLE budgets RENAME TO roster_terms",
-  "ALTER TABLE roster_terms ADD COLUMN owner TEXT",
+  "ALTER TABLE roster_terms ADD COLUMN inherits {INT} NOT NULL DEFAULT 1",
+  "ALTER TABLE roster_terms ADD COLUMN from_format_1 {INT} NOT NULL DEFAULT 1",
+  "CREATE TABLE rosters (owner {NAME} PRIMARY KEY, terms TEXT NOT NULL, waiting TEXT NOT NULL)",
+  "ALTER TABLE agents ADD COLUMN owner TEXT",
+  "ALTER TABLE agents ADD COLUMN maker {NAME}",
+  "CREATE INDEX agents_by_maker ON agents (maker) WHERE maker IS NOT NULL",
+  "ALTER TABLE agents ADD COLUMN launch_fault TEXT",
+  "ALTER TABLE supervisors ADD COLUMN owner TEXT",
+  "CREATE INDEX runs_by_end ON runs (ended_at) WHERE ended_at IS NOT NULL",
+  `CREATE TABLE result_waits (
+     id {NAME} PRIMARY KEY,
+     run_id {NAME} NOT NULL,
+     task_id {NAME} NOT NULL,
+     expires_at {INT} NOT NULL
+   )`,
 ];
 
 const PLANS = [

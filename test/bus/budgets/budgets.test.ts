@@ -124,6 +124,7 @@ behaviour("a cap follows the roster on registration and budget, but never from i
   assert.equal(await capOnBus(), 1);
   await bus.as({ roster: [{ name: "a", capUsd: 0 }] })("register", { name: "a" });
   await refused(agents.claim("a"), "conflict", /spent/);
+  await agents.end("r");
   await bus.as({ roster: [{ name: "a" }] })("budgets");
   assert.equal(await capOnBus(), null);
   has(await agents.claim("a"), { task_id: "t" });

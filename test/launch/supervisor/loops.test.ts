@@ -1,5 +1,7 @@
 // No launch twice, and no money for nothing.
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { agent, eventually, GATED, QUICK, rig, test } from "../rig.ts";
 
 const wakes = async (bus, agent, word) =>
@@ -150,10 +152,9 @@ test("a slow agent does not delay another's launch", async (t) => {
 
 test("a dozen runs go side by side, and the supervisor says nothing but their starts and ends", async (t) => {
   const names = Array.from({ length: 12 }, (_, n) => `agent${n}`);
-  const bus = await rig(
-    t,
-    names.map((name) => agent(name, "mark working; gate go", { wake_on: ["broadcast"] })),
-  );
+  const agents = names.map((name) => agent(name, "mark working; gate go", { wake_on: ["broadcast"] }));
+  const bus = await rig(t, agents);
+  writeFileSync(join(bus.dir, "roster.json"), JSON.stringify({ max_runs: 12, agents }));
   for (const name of names) await bus.call("register", { name });
   await bus.call("broadcast", { author: "agent0", scope: names.join(), message: "hello", wake: true });
   const once = bus.start("supervise", "--once");

@@ -2,7 +2,7 @@ import { resolvePath } from "../../../project/folders.ts";
 import { parseCapabilities } from "../../../reply/capabilities.ts";
 import * as lines from "../../../reply/lines.ts";
 import { warn } from "../../output.ts";
-import { command, durationOption, option, positional } from "../../parse/command.ts";
+import { command, durationOption, option, optionalPositional, positional } from "../../parse/command.ts";
 
 const model = option("MODEL", "The model behind it, for model: scopes");
 
@@ -52,6 +52,29 @@ export const commands = [
         ttl_seconds: ttl,
         capabilities: capabilities === undefined ? undefined : parseCapabilities(capabilities),
       }),
+  }),
+  command({
+    name: "accept",
+    group: "Upkeep",
+    summary: "Put into force the roster edits that wait for you",
+    example: "accept",
+    args: { agent: optionalPositional("Also drop the cap that another roster set for this entry") },
+    async run(args, invocation) {
+      const { bus } = await invocation.session({ roster: "sound" });
+      const { accepted, taken_over, not_copied } = await bus.call("acceptRoster", args);
+      if (not_copied.length > 0) warn(`the bus keeps its own cap and fallback for ${not_copied.join(", ")}.`);
+      const { describeEdits } = await import("../../../reply/guards.ts");
+      return `OK: ${accepted.length > 0 ? `accepted ${describeEdits(accepted)}` : "no edit was waiting"}.` +
+        (taken_over ? ` ${taken_over} now goes by this roster's cap alone.` : "");
+    },
+  }),
+  command({
+    name: "adopt",
+    group: "Upkeep",
+    summary: "Take back the bus of a project whose folder was renamed",
+    example: "adopt ~/code/old-name",
+    args: { folder: positional("The path that the project's folder had") },
+    run: async ({ folder }, invocation) => (await import("./adopt.ts")).runAdopt(invocation, folder),
   }),
   command({
     name: "mcp",

@@ -27,12 +27,20 @@ export const commands = [
     args: {
       interval: durationOption("The safety net: look at everything this often (default 60 s)"),
       once: toggle("Launch what is due, wait for those runs, and exit"),
+      "until-idle": toggle("Go on until no run is open and nothing is due, and exit"),
       ...launchArgs,
     },
     olderBus: "upgrade-or-fail",
-    async run({ interval = 60, once, host, "dry-run": dryRun }, invocation) {
+    async run({ interval = 60, once, "until-idle": idle, host, "dry-run": dryRun }, invocation) {
+      if (once && idle) throw new BusError("usage", "give --once or --until-idle, not both.");
+      const until = once || (idle && dryRun) ? "once" : idle ? "idle" : "stopped";
       if (interval <= 0) throw new BusError("usage", "--interval must be above 0.");
-      await (await launching()).runSupervisor(invocation, { intervalMs: toMs(interval), once, host, dryRun });
+      await (await launching()).runSupervisor(invocation, {
+        intervalMs: toMs(interval),
+        until,
+        host,
+        dryRun,
+      });
     },
   }),
   command({
@@ -105,7 +113,7 @@ export const commands = [
     group: "Launch",
     summary: "Hold launches; open runs go on",
     example: "pause kimi",
-    args: { agent: optionalPositional("Only this agent") },
+    args: { agent: optionalPositional("Only this agent, or every instance of this harness") },
     async run(args, { call, program }) {
       const { agent } = await call("pause", args);
       return `OK: ${agent ? `${agent}'s` : "all"} launches are paused until: ${program} resume${

@@ -1,4 +1,5 @@
 import { SECOND } from "../../../base/time.ts";
+import { listSome } from "../../../base/words.ts";
 import { journalEnd } from "../../../connect/bus.ts";
 import { recoverRuns } from "../../../launch/supervisor/recovery.ts";
 import { hostOf } from "../../../launch/supervisor/wake.ts";
@@ -10,13 +11,18 @@ export async function runStop(invocation: Invocation, address: string): Promise<
   const session = await invocation.session();
   const { bus } = session;
   let seq = await journalEnd(bus);
-  const { agent, run: id } = await bus.call("stop", { agent: address });
+  // A released hub names only one run.
+  const { agent, run, runs = run ? [run] : [] } = await bus.call("stop", { agent: address });
   const paused = `${agent} is paused until: ${invocation.program} resume ${agent}`;
-  if (id === null) return `OK: no run was open. ${paused}`;
+  if (runs.length === 0) return `OK: no run was open. ${paused}`;
+  let open = runs;
   for (const deadline = performance.now() + STOP_WAIT; performance.now() < deadline;) {
     await recoverRuns(bus, hostOf(session));
-    if ((await bus.call("readRun", { id })).ended_at) return `OK: run ${id} has ended. ${paused}`;
-    ({ seq } = await bus.call("waitEvents", { since_seq: seq, agent, limit: 1, timeout_seconds: 1 }));
+    open = (await bus.call("openRuns", {})).map(({ id }) => id).filter((id) => runs.includes(id));
+    if (open.length === 0) {
+      return `OK: ${runs.length > 1 ? `runs ${listSome(runs)} have` : `run ${run} has`} ended. ${paused}`;
+    }
+    ({ seq } = await bus.call("waitEvents", { since_seq: seq, limit: 1, timeout_seconds: 1 }));
   }
-  return `OK: run ${id} will end when its keeper, which has not answered yet, does. ${paused}`;
+  return `OK: run ${open[0]} will end when its keeper, which has not answered yet, does. ${paused}`;
 }

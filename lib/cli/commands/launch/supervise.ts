@@ -1,5 +1,7 @@
 // `wake` and `supervise`.
+import { describeProblem } from "../../../base/errors.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
+import { formerBusProblems } from "../../../connect/former-buses.ts";
 import { busExists } from "../../../connect/open.ts";
 import { supervise, type SuperviseOptions } from "../../../launch/supervisor/supervisor.ts";
 import { type LaunchNews, type LaunchOptions, wake } from "../../../launch/supervisor/wake.ts";
@@ -21,7 +23,7 @@ export async function runWake(
   await upgradeBus(session);
   await wake(session, agent, { ...options, interrupt: ctrlC(invocation) }, (news) => {
     const line = describeNews(news, invocation.program);
-    if (news.kind === "started") return sayOnStderr(line);
+    if (news.kind === "started" || news.kind === "warning") return sayOnStderr(line);
     const verdict = news.kind === "declined" ? news.decision.verdict : undefined;
     say(verdict === "NO_SIGNAL" || verdict === "BUSY" ? verdict : line);
     if (isFailure(news)) invocation.exitCode = 1;
@@ -32,7 +34,8 @@ export async function runSupervisor(
   invocation: Invocation,
   options: Omit<SuperviseOptions, "interrupt" | "terminate">,
 ) {
-  const takesOver = !options.dryRun && !options.once;
+  const staysUp = options.until === "stopped";
+  const takesOver = !options.dryRun && staysUp;
   const session = await invocation.session({
     roster: "required",
     create: !options.dryRun,
@@ -43,21 +46,27 @@ export async function runSupervisor(
     terminate: invocation.signal("SIGTERM", "SIGHUP"),
   };
   let saidAnything = false;
-  const stamped = (line: string) => options.once ? line : `${line} [${iso(Date.now())}]`;
-  if (!options.once) {
+  const stamped = (line: string) => staysUp ? `${line} [${iso(Date.now())}]` : line;
+  if (staysUp) {
     sayOnStderr(stamped(`supervising ${session.roster!.path} on the bus ${describeBus(session.location)}`));
   }
   // A dry run creates no bus, and an empty stand-in would never hear of the real one.
   const ending = AbortSignal.any(Object.values(signals));
-  while (options.dryRun && !options.once && !busExists(session.location)) {
+  while (options.dryRun && staysUp && !busExists(session.location)) {
     await sleep(SECOND, ending);
     if (ending.aborted) return;
+  }
+  // On a new bus, its first call gives this warning.
+  if (session.location.source === "project" && busExists(session.location)) {
+    for (const problem of formerBusProblems(session.project, invocation.program)) {
+      warn(describeProblem(problem));
+    }
   }
   const tell = (news: LaunchNews) => {
     const line = stamped(describeNews(news, invocation.program));
     saidAnything ||= news.kind !== "warning";
     if (news.kind === "warning" || news.kind === "started") return sayOnStderr(line);
-    if (options.once && isFailure(news)) invocation.exitCode = 1;
+    if (!staysUp && isFailure(news)) invocation.exitCode = 1;
     try {
       say(line);
     } catch (error) {
@@ -70,7 +79,7 @@ export async function runSupervisor(
     await supervise(session, { ...options, ...signals }, tell);
   };
   await (takesOver ? whenUpgraded(start, ending) : start());
-  if (options.once && !saidAnything) say("NO_SIGNAL");
+  if (!staysUp && !saidAnything) say("NO_SIGNAL");
 }
 
 /** A second Ctrl-C leaves at once, since a keeper cannot close its run while the bus is down. */

@@ -1,0 +1,131 @@
+// The money guards that a roster states, and which edits loosen them. Nothing here reads the bus.
+import { harnessOf } from "../../base/names.ts";
+import { type BudgetPeriod, type Caller, DEFAULT_MAX_RUNS } from "../caller.ts";
+import type { Loosening } from "../causes.ts";
+
+export interface LaunchLimits {
+  maxWakesPerHour: number;
+  costPerRunUsd?: number;
+}
+
+interface Budget {
+  capUsd?: number;
+  period: BudgetPeriod;
+  /** An instance that its roster's `workspace` made takes nothing from another roster's harness. */
+  standsAlone?: boolean;
+}
+
+export interface EntryTerms extends Budget {
+  name: string;
+  /** False once the entry has left the roster. Its guards stay, so that removing it does not lift them. */
+  listed: boolean;
+  fallback?: string;
+  /** It has a launch block, its own or inherited. */
+  launches: boolean;
+  host?: string;
+  /** Missing if it has never had a launch block, or if its first one waits for the operator. */
+  limits?: LaunchLimits;
+}
+
+export interface RosterTerms {
+  workspace?: string;
+  /** Only an admin's caps and fallbacks count. */
+  isAdmins: boolean;
+  maxRuns: number;
+  entries: EntryTerms[];
+}
+
+export function byName<Entry extends { name: string }>(entries: Entry[]): Map<string, Entry> {
+  return new Map(entries.map((entry) => [entry.name, entry]));
+}
+
+/** The entry that an agent goes by: its own, else its harness's. */
+export function entryOf({ entries }: RosterTerms, agent: string): EntryTerms | undefined {
+  const listed = (name: string) => entries.find((entry) => entry.listed && entry.name === name);
+  return listed(agent) ?? listed(harnessOf(agent));
+}
+
+export function longerPeriod(a: BudgetPeriod, b: BudgetPeriod): BudgetPeriod {
+  return a === "total" || b === "day" ? a : b;
+}
+
+/** What the caller's roster asks for. An entry that is broken or gone keeps the terms that it had. */
+export function wantedTerms(caller: Caller, before: RosterTerms | undefined): RosterTerms {
+  const [facts, isAdmins] = [byName(caller.roster), caller.role === "admin"];
+  const entries = byName((before?.entries ?? []).map((old) => ({ ...old, listed: facts.has(old.name) })));
+  for (const { name, capUsd, period, fallback, problem, ...own } of caller.roster) {
+    if (problem) continue;
+    const harness = facts.get(harnessOf(name));
+    const launch = own.launch ?? harness?.launch;
+    entries.set(name, {
+      ...{ name, listed: true, launches: !!launch, host: launch?.host },
+      ...isAdmins && { capUsd, fallback },
+      period: period ?? harness?.period ?? "total",
+      standsAlone: (caller.rosterWorkspace !== undefined && !harness) || undefined,
+      limits: launch
+        ? { maxWakesPerHour: launch.maxWakesPerHour, costPerRunUsd: launch.costPerRunUsd }
+        : entries.get(name)?.limits,
+    });
+  }
+  return {
+    workspace: caller.rosterWorkspace ?? caller.workspace,
+    isAdmins,
+    maxRuns: caller.maxRuns ?? DEFAULT_MAX_RUNS,
+    entries: [...entries.values()],
+  };
+}
+
+/** The wanted terms, with each loosening that `mustWait` picks left as it was before. */
+export function holdBack(
+  before: RosterTerms,
+  wanted: RosterTerms,
+  mustWait: (edit: Loosening) => boolean,
+): { terms: RosterTerms; waiting: Loosening[] } {
+  const waiting: Loosening[] = [];
+  const waits = (edit: Loosening) => mustWait(edit) && waiting.push(edit) > 0;
+  const old = byName(before.entries);
+  const capsAnything = before.entries.some((entry) => entry.capUsd !== undefined);
+  const entries = wanted.entries.map((entry): EntryTerms => {
+    const own = old.get(entry.name);
+    const harness = own?.standsAlone ? undefined : old.get(harnessOf(entry.name));
+    const limitsBefore = own?.limits ?? harness?.limits;
+    // A new agent is a way around a cap. Without caps, it is the usual way for a roster to grow.
+    const limits = entry.limits &&
+      (limitsBefore
+        ? heldLimits(entry.name, limitsBefore, entry.limits, waits)
+        : capsAnything && waits({ key: "launch", agent: entry.name })
+        ? undefined
+        : entry.limits);
+    return { ...entry, ...heldBudget(entry, own, harness, waits), limits };
+  });
+  const [from, to] = [before.maxRuns, wanted.maxRuns];
+  const maxRuns = to > from && waits({ key: "max_runs", agent: null, from, to }) ? from : to;
+  return { terms: { ...wanted, maxRuns, entries }, waiting };
+}
+
+type Waits = (edit: Loosening) => boolean;
+
+function heldBudget(wanted: EntryTerms, own: Budget | undefined, harness: Budget | undefined, waits: Waits) {
+  const { name: agent, capUsd, period } = wanted;
+  if (own?.capUsd === undefined) {
+    const leavesSharedCap = harness?.capUsd !== undefined && (capUsd !== undefined || wanted.standsAlone);
+    return leavesSharedCap && waits({ key: "own_budget", agent }) &&
+      { capUsd: undefined, standsAlone: undefined };
+  }
+  const capWaits = (capUsd ?? Infinity) > own.capUsd &&
+    waits({ key: "budget_cap_usd", agent, from: own.capUsd, to: capUsd ?? null });
+  const periodWaits = (capWaits || capUsd !== undefined) && longerPeriod(period, own.period) !== period &&
+    waits({ key: "budget_period", agent, from: own.period, to: period });
+  return { capUsd: capWaits ? own.capUsd : capUsd, period: periodWaits ? own.period : period };
+}
+
+function heldLimits(agent: string, before: LaunchLimits, wanted: LaunchLimits, waits: Waits): LaunchLimits {
+  const wakesWait = wanted.maxWakesPerHour > before.maxWakesPerHour &&
+    waits({ key: "max_wakes_per_hour", agent, from: before.maxWakesPerHour, to: wanted.maxWakesPerHour });
+  const costWaits = (wanted.costPerRunUsd ?? 0) < (before.costPerRunUsd ?? 0) &&
+    waits({ key: "cost_per_run_usd", agent, from: before.costPerRunUsd!, to: wanted.costPerRunUsd ?? null });
+  return {
+    maxWakesPerHour: (wakesWait ? before : wanted).maxWakesPerHour,
+    costPerRunUsd: (costWaits ? before : wanted).costPerRunUsd,
+  };
+}

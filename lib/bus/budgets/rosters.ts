@@ -1,0 +1,94 @@
+// What the bus remembers of each roster that uses it, and how the caller's roster compares with that.
+import { harnessOf, sameHost } from "../../base/names.ts";
+import type { Tx } from "../../store/store.ts";
+import { type Caller, placeOf } from "../caller.ts";
+import type { Loosening } from "../causes.ts";
+import { allOpenRuns, CLOCK_SLACK } from "../runs/rows.ts";
+import { byName, holdBack, type RosterTerms, wantedTerms } from "./guards.ts";
+
+export interface StoredRoster {
+  owner: string;
+  /** The terms in force. */
+  terms: RosterTerms;
+  /** The edits that wait for the operator. */
+  waiting: Loosening[];
+}
+
+/** Another roster on the bus has these names too, so the two projects share their queues. */
+export interface Collision {
+  machine: string;
+  folder: string;
+  names: string[];
+}
+
+export async function readRosters(tx: Tx, owner?: string): Promise<StoredRoster[]> {
+  type Row = Record<keyof StoredRoster, string>;
+  const rows = owner === undefined
+    ? await tx.all<Row>("SELECT * FROM rosters ORDER BY owner")
+    : await tx.all<Row>("SELECT * FROM rosters WHERE owner = ?", owner);
+  return rows.map((row) => ({ ...row, terms: JSON.parse(row.terms), waiting: JSON.parse(row.waiting) }));
+}
+
+const reviews = new WeakMap<Tx, ReturnType<typeof review>>();
+
+export async function saveRoster(tx: Tx, { owner, terms, waiting }: StoredRoster): Promise<void> {
+  reviews.delete(tx);
+  await tx.run(
+    `INSERT INTO rosters (owner, terms, waiting) VALUES (?, ?, ?)
+     ON CONFLICT (owner) DO UPDATE SET terms = excluded.terms, waiting = excluded.waiting`,
+    ...[owner, JSON.stringify(terms), JSON.stringify(waiting)],
+  );
+}
+
+/** What is in force of the caller's roster as it is now, whether or not the bus has stored that yet. */
+export function reviewRoster(tx: Tx, caller: Caller): ReturnType<typeof review> {
+  if (!reviews.has(tx)) reviews.set(tx, review(tx, caller));
+  return reviews.get(tx)!;
+}
+
+async function review(tx: Tx, caller: Caller): Promise<StoredRoster & { stored?: StoredRoster }> {
+  const owner = caller.rosterOwner!;
+  const [stored] = await readRosters(tx, owner);
+  const wanted = wantedTerms(caller, stored?.terms);
+  if (!stored) return { owner, terms: wanted, waiting: [] };
+  const allHeld = holdBack(stored.terms, wanted, () => true);
+  // An edit goes on waiting when the file is saved again, since whoever did that may not have seen it.
+  const waited = new Set(stored.waiting.map((edit) => JSON.stringify(edit)));
+  const hasWaited = (edit: Loosening) => waited.has(JSON.stringify(edit));
+  const allWait = allHeld.waiting.every(hasWaited) || await runCouldHaveEdited(tx, caller, stored.terms);
+  return { owner, stored, ...allWait ? allHeld : holdBack(stored.terms, wanted, hasWaited) };
+}
+
+/** Whether one of the roster's agents had a run open, on the caller's machine, when the file last changed. */
+async function runCouldHaveEdited(tx: Tx, caller: Caller, terms: RosterTerms): Promise<boolean> {
+  const editedAt = Math.floor(Math.min(Math.max(caller.rosterEditedAt ?? tx.now, 0), tx.now));
+  const ended = await tx.all<{ agent: string }>(
+    "SELECT DISTINCT agent FROM runs WHERE ended_at > ? AND ended_at <= ? AND started_at <= ?",
+    ...[editedAt, tx.now, editedAt + CLOCK_SLACK],
+  );
+  const open = (await allOpenRuns(tx)).filter((run) => run.started_at <= editedAt + CLOCK_SLACK);
+  const entries = byName(terms.entries);
+  for (const { agent } of [...open, ...ended]) {
+    if (!entries.has(agent) && !entries.has(harnessOf(agent))) continue;
+    const bound = await tx.get<{ machine: string | null }>(
+      "SELECT machine FROM agents WHERE name = ?",
+      agent,
+    );
+    if (!bound?.machine || !caller.machine || sameHost(bound.machine, caller.machine)) return true;
+  }
+  return false;
+}
+
+/** Machines share one roster on purpose when its folder has one name on both, or when an entry names its host. */
+export async function collisionsOf(tx: Tx, caller: Caller): Promise<Collision[]> {
+  const [own, here] = [byName(caller.roster), placeOf(caller.rosterOwner!)];
+  const lastPart = (folder: string) => folder.split(/[\\/]/).at(-1);
+  return (await readRosters(tx)).flatMap(({ owner, terms }) => {
+    const there = placeOf(owner);
+    const isCopy = there.machine !== here.machine && lastPart(there.folder) === lastPart(here.folder);
+    const names = terms.entries.filter(({ name, listed, host }) =>
+      listed && own.has(name) && (host === undefined || host !== own.get(name)!.launch?.host)
+    ).map(({ name }) => name);
+    return owner === caller.rosterOwner || isCopy || names.length === 0 ? [] : [{ ...there, names }];
+  });
+}

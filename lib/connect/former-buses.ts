@@ -1,0 +1,38 @@
+import { describeProblem, type Problem } from "../base/errors.ts";
+import { formerBuses, writeBusNote } from "../project/bus-note.ts";
+import type { Project } from "../project/project.ts";
+import { commandLine } from "../reply/actions.ts";
+import { describeFormerBus } from "../reply/guards.ts";
+import { type ReplyOf, wordConcern } from "../reply/replies.ts";
+
+/** Puts first among an overview's concerns the buses that the project had before its folder was renamed. */
+export function withFormerBuses(
+  overview: ReplyOf<"overview">,
+  project: Project,
+  program: string,
+): ReplyOf<"overview"> {
+  // The folder may have been replaced since the note was written, as by a fresh clone.
+  writeBusNote(project);
+  const concerns = formerBuses(project).map(({ bus, folder }) =>
+    wordConcern({
+      ...{ kind: "renamed", task_id: null, agent: null, since: null } as const,
+      cause: "former_bus",
+      facts: { bus, folder },
+      action: { kind: "adopt", folder },
+    }, program)
+  );
+  return { ...overview, attention: [...concerns, ...overview.attention] };
+}
+
+/** Returns a warning for each former bus. */
+export function noteNewBus(project: Project, program: string): string[] {
+  writeBusNote(project);
+  return formerBusProblems(project, program).map(describeProblem);
+}
+
+export function formerBusProblems(project: Project, program: string): Problem[] {
+  return formerBuses(project).map((former) => ({
+    cause: describeFormerBus(former),
+    fix: `Run: ${commandLine({ kind: "adopt", folder: former.folder }, program)}`,
+  }));
+}

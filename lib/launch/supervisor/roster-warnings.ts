@@ -1,0 +1,31 @@
+// What the bus has to say about a roster. `supervise`, `doctor` and `join` all pass it on.
+import type { Problem } from "../../base/errors.ts";
+import type { Collision } from "../../bus/budgets/rosters.ts";
+import type { Session } from "../../connect/session.ts";
+import { kindAt } from "../../project/folders.ts";
+import { commandLine } from "../../reply/actions.ts";
+import { describeCollision, describeWaitingEdits } from "../../reply/guards.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
+
+export function rosterProblems(
+  { location, surroundings }: Session,
+  { roster }: Pick<ReplyOf<"planLaunches">, "roster">,
+): Problem[] {
+  // A released hub says nothing.
+  if (!roster) return [];
+  const isGone = ({ machine, folder }: Collision) =>
+    location.kind !== "postgres" && machine === (location.machine ?? "") && !kindAt(folder);
+  const collisions = roster.collisions.filter((other) => !isGone(other)).map(describeCollision);
+  const fix = `If it is yours, run: ${commandLine({ kind: "accept_roster" }, surroundings.program)}`;
+  return roster.waiting.length === 0
+    ? collisions
+    : [{ cause: describeWaitingEdits(roster.waiting), fix }, ...collisions];
+}
+
+/** Changes nothing on the bus. */
+export async function askAboutRoster(session: Session): Promise<Problem[]> {
+  return rosterProblems(
+    session,
+    await session.bus.call("rehearseLaunches", { host: "none", copy_budgets: true }),
+  );
+}

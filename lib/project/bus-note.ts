@@ -1,0 +1,59 @@
+// A project's bus is found by the project's path. A note beside it lets the project find it again after a rename.
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { writePrivateFile } from "./folders.ts";
+import { BUS_NOTE, busFileFor, type Project } from "./project.ts";
+
+export interface BusNote {
+  /** The path that named the bus. */
+  key: string;
+  /** The project's folder, which differs from the key in some git layouts. */
+  folder: string;
+  identity: string | undefined;
+}
+
+export type NotedBus = BusNote & { bus: string };
+
+export function writeBusNote({ busKey: key, dir, dataDir }: Project): void {
+  const bus = busFileFor(key, dataDir);
+  if (key === undefined || !existsSync(bus)) return;
+  const note: BusNote = { key, folder: dir ?? key, identity: identityOfFolder(key) };
+  try {
+    if (note.identity) writePrivateFile(join(dirname(bus), BUS_NOTE), JSON.stringify(note));
+  } catch {
+    // A full disk must not fail a command for this. The next one tries again.
+  }
+}
+
+export function notedBuses(dataDir: string): NotedBus[] {
+  const root = join(dataDir, "buses");
+  return (existsSync(root) ? readdirSync(root).sort() : []).flatMap((name) => {
+    try {
+      const [bus, note] = [join(root, name, "bus.db"), readFileSync(join(root, name, BUS_NOTE), "utf8")];
+      return existsSync(bus) ? [{ ...JSON.parse(note) as BusNote, bus }] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+/** The buses that this very folder had under other paths. */
+export function formerBuses({ busKey, dataDir }: Project): NotedBus[] {
+  const identity = busKey && identityOfFolder(busKey);
+  return !identity
+    ? []
+    : notedBuses(dataDir).filter((noted) =>
+      noted.identity === identity && noted.bus !== busFileFor(busKey, dataDir) &&
+      identityOfFolder(noted.key) !== identity
+    );
+}
+
+/** Stays the same through a rename. The time of birth tells a folder from a later one that was given its inode. */
+function identityOfFolder(path: string): string | undefined {
+  try {
+    const { ino, birthtimeMs } = statSync(path);
+    return `${ino}:${Math.floor(birthtimeMs)}`;
+  } catch {
+    return undefined;
+  }
+}
