@@ -7,6 +7,7 @@ import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { findProject, mainWorkTree, ROSTER_FILE, type Surroundings } from "../project/project.ts";
 import { chooseClients, noClientFound, writeMissingFiles } from "./local-clients.ts";
+import { detectCommands, type ProjectCommands } from "./project-commands.ts";
 
 // The default of 4 suits a loop breaker for long tasks, but would stop a first try at its fifth task.
 const WAKES_PER_HOUR = 20;
@@ -30,28 +31,48 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
     client_hints: client.hint ? [client.hint] : [],
     launch: launch && { ...launch, max_wakes_per_hour: WAKES_PER_HOUR },
   }));
-  const text = JSON.stringify({ agents }, null, 2);
+  const plans = detectCommands(dirname(path));
+  const text = JSON.stringify({ agents, ...Object.keys(plans).length > 0 && { plans } }, null, 2);
   if (onlyPrint) return text;
   lines.forEach(writeMissingFiles);
   create(path, `${text}\n`, program);
-  const first = lines.find((line) => line.launch) ?? lines[0]!;
   return [
     `OK: wrote ${path} with ${clients.map((client) => client.id).join(", ")}.`,
     ...lines.map(({ client, limits, advice }) => `\n${client.id} ${limits}.\n  ${advice}`),
     ...lines.filter((line) => line.launch).length > 1
       ? [
-        "\nThey share one folder. Before they edit at the same time, give each a git work tree as launch.cwd.",
+        "\nOutside plans they share one folder. Before they edit at the same time, give each a git work tree as launch.cwd.",
       ]
       : [],
     ...MODEL_RUNNERS.filter((runner) => findProgram(runner.program, env, cwd)).map(({ advice }) =>
       `\n${advice}`
     ),
+    ...describePlans(plans, agents.filter(({ launch }) => launch).map(({ name }) => name)),
     "\nNext:",
+    `  ${program} do "Add a line to the README that says how to run the tests"`,
     `  ${program} install`,
-    `  ${program} push ${first.client.id} hello "Say in one line what this project is"`,
-    `  ${program} supervise --once`,
-    `  ${program} result hello --raw`,
   ].join("\n");
+}
+
+function describePlans({ setup, verify }: ProjectCommands, launchable: string[]): string[] {
+  const commands = [setup, verify].filter(Boolean).map((command) => `"${command}"`).join(" and then ");
+  return [
+    verify
+      ? `\nPlans will run ${commands} on each task's work, with your rights and outside any sandbox. ` +
+        'To change that, edit "plans" in the roster.'
+      : `\nNo test command was found, so plans will ${
+        setup ? `run only ${commands}` : "run nothing"
+      }, and their ` +
+        'work is not tested. Name one in the roster: "plans": {"verify": "COMMAND"}',
+    ...launchable.length === 1
+      ? [
+        `A plan needs a second agent to review ${
+          launchable[0]
+        }'s work. Copy its entry under another name, with ` +
+        'another model in its command, or let it review in a fresh session: "plans": {"review": "any"}',
+      ]
+      : [],
+  ];
 }
 
 /** The roster that was named or that this project has, else a new one at the project's top. */

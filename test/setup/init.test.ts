@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { launchSchema } from "../../lib/project/roster-schema.ts";
+import { detectCommands } from "../../lib/setup/project-commands.ts";
 import { test } from "../support/scratch.ts";
 import { filesUnder, projectWith, read } from "./support.ts";
 
@@ -41,4 +42,48 @@ test("with no client, a wrong name, --print or --schema, init writes nothing", a
   assert.deepEqual(Object.keys(agent.properties.launch.properties), Object.keys(launchSchema.entries));
   assert.equal(agent.properties.launch.properties.command.type, "array");
   assert.deepEqual(filesUnder(project.root), ["home", "shop"]);
+});
+
+test("init finds the project's setup and verify, and doctor checks their programs and git", async (t) => {
+  const tests = '{"scripts": {"test": "node --test"}}';
+  for (
+    const [files, setup, verify] of [
+      [{ "package.json": `\ufeff${tests}` }, "npm install", "npm test"],
+      [{ "package.json": tests, "pnpm-lock.yaml": "" }, "pnpm install --no-frozen-lockfile", "pnpm test"],
+      [{ "package.json": tests, "yarn.lock": "" }, "yarn install", "yarn test"],
+      [{ "package.json": "{}", Makefile: "all:\ncheck: all\n" }, "npm install", "make check"],
+      [
+        { "package.json": '{"scripts": {"test": "echo no test specified && exit 1"}}' },
+        "npm install",
+        undefined,
+      ],
+      [{ "package.json": "{}", "Cargo.toml": "" }, "cargo fetch", "cargo test"],
+      [{ "go.mod": "" }, "go mod download", "go test ./..."],
+      [{ "pyproject.toml": "", "uv.lock": "" }, "uv sync", "uv run pytest"],
+      [{ Makefile: "test := x\n" }, undefined, undefined],
+    ]
+  ) {
+    const folder = t.folder();
+    for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
+    const found = detectCommands(folder);
+    assert.deepEqual([found.setup, found.verify], [setup, verify], Object.keys(files).join());
+  }
+
+  const project = projectWith(t, { claude: "", cargo: "" });
+  writeFileSync(join(project.dir, "Cargo.toml"), "");
+  assert.match(
+    await project.ok("init"),
+    /Plans will run "cargo fetch" and then "cargo test"[^]*"review": "any"/,
+  );
+  const roster = JSON.parse(read(project.dir, "roster.json"));
+  const plans = { ...roster.plans, verify: "CI=1 cargo test 2>&1 && cd web && no-such-runner 'a; b'" };
+  writeFileSync(join(project.dir, "roster.json"), JSON.stringify({ ...roster, plans }));
+  const findings = JSON.parse((await project.run("doctor", "--json")).stdout).filter(({ area }) =>
+    area === "plans"
+  );
+  assert.match(findings[0].message, /git/);
+  assert.deepEqual(findings.slice(1).map(({ level, message }) => `${level}: ${message}`), [
+    'ok: setup is "cargo fetch"',
+    "error: verify starts no-such-runner, which was not found on PATH",
+  ]);
 });

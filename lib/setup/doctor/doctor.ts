@@ -25,6 +25,7 @@ import {
 } from "./finding.ts";
 import { checkPairing } from "./hub-checks.ts";
 import { checkLaunches } from "./launch-checks.ts";
+import { checkPlans } from "./plan-checks.ts";
 
 const PREFIXES = { ok: "OK", warning: "WARNING", error: "ERROR" };
 
@@ -49,6 +50,7 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
     const hub = await guarded("hub", Promise.resolve(session).then(checkPairing));
     const launches = session.roster ? await guarded("launch", checkLaunches(session, bus.answers)) : [];
     const shared = bus.answers ? await guarded("roster", checkRosterOnBus(session)) : [];
+    const plans = session.roster ? await guarded("plans", checkPlans(session)) : [];
     return [
       ...runtime,
       ...bus.findings,
@@ -56,6 +58,7 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
       ...roster,
       ...shared,
       ...launches,
+      ...plans,
       ...await checkClients(session),
     ];
   } finally {

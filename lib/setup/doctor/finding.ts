@@ -1,6 +1,6 @@
 import { messageOf, type Problem, ProblemError } from "../../base/errors.ts";
 
-export type Area = "runtime" | "bus" | "hub" | "roster" | "launch" | "client" | "supervisor";
+export type Area = "runtime" | "bus" | "hub" | "roster" | "launch" | "plans" | "client" | "supervisor";
 
 export type Finding =
   | { level: "ok"; area: Area; message: string }

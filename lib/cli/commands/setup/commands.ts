@@ -19,7 +19,8 @@ export const commands = [
     summary: "One of the demo's scripted agents",
     example: "demo-agent",
     args: { "thinking-ms": numberOption("MS", "How long a task takes") },
-    run: async (args) => (await import("../../demo/scripted-agent.ts")).playAgent(args["thinking-ms"]),
+    run: async (args, invocation) =>
+      (await import("../../demo/demo.ts")).playAgent(invocation, args["thinking-ms"]),
   }),
   command({
     name: "init",

@@ -3,16 +3,14 @@ import { execFileSync } from "node:child_process";
 import { sleep } from "../../base/time.ts";
 import { ownCommand } from "../../launch/shim.ts";
 import { NO_TASK } from "../../reply/lines.ts";
-import { PLAN } from "./plan.ts";
+import { TASKS } from "./queue-script.ts";
 
-const THINKING_MS = 250;
-
-export async function playAgent(thinkingMs = THINKING_MS): Promise<string> {
+export async function playQueueAgent(thinkingMs: number): Promise<string> {
   const agent = process.env.IAB_AGENT_NAME ?? "";
   const reply = iab("claim", agent);
   if (reply === NO_TASK) return "QUEUE EMPTY";
   const { task_id, attempts, inputs } = JSON.parse(reply);
-  const { answer, cost, crashOnce, announces } = PLAN.find((step) => step.id === task_id)!.script;
+  const { answer, cost, crashOnce, announces } = TASKS.find((step) => step.id === task_id)!.script;
   await sleep(thinkingMs);
   if (crashOnce && attempts === 1) process.kill(process.pid, "SIGKILL");
   const read = inputs.map((input: { task_id: string; author: string }) =>

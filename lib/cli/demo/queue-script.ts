@@ -1,4 +1,4 @@
-export interface Step {
+export interface ScriptedTask {
   agent: string;
   id: string;
   flags: string[];
@@ -7,7 +7,7 @@ export interface Step {
   script: { answer: string; cost: number; crashOnce?: boolean; announces?: string };
 }
 
-export const PLAN: Step[] = [
+export const TASKS: ScriptedTask[] = [
   {
     agent: "builder-a",
     id: "api",
@@ -38,7 +38,7 @@ export const PLAN: Step[] = [
   },
 ];
 
-export function demoRoster(command: string[]): object {
+export function queueRoster(command: string[]): object {
   const launch = { command, max_wakes_per_hour: 20, cost_per_run_usd: 0.05 };
   const notes = "A script for the demo, not a model.";
   return {

@@ -1,0 +1,88 @@
+// The demo: a real plan in a real repository.
+import type { JournalEvent } from "../../bus/journal.ts";
+import type { Bus } from "../../connect/bus.ts";
+import type { Session } from "../../connect/session.ts";
+import { runGit, withoutGitLocation } from "../../git/git.ts";
+import { reportOf } from "../../launch/plans/reading.ts";
+import { EXACT_TIMES } from "../../reply/phrases.ts";
+import { describeStep } from "../../reply/plans.ts";
+import { say } from "../output.ts";
+import { planView } from "../views/plan.ts";
+import { print, widthOfOutput } from "../views/screen.ts";
+import { PLAN_NAME, PLAN_TEXT, planProject } from "./plan-script.ts";
+import { type Demo, demoFailed, GIVE_UP_AFTER, sayAt, startIab } from "./stage.ts";
+
+export function planDemo(git: string): Demo {
+  return {
+    files: planProject,
+    async play(session, interruption) {
+      const { cwd, env } = session.surroundings;
+      const identity = [
+        "-c",
+        "user.name=iab",
+        "-c",
+        "user.email=iab@localhost",
+        "-c",
+        "commit.gpgSign=false",
+      ];
+      const inProject = async (...args: string[]) =>
+        String((await runGit(git, [...identity, ...args], { cwd, env: withoutGitLocation(env) })).output)
+          .trimEnd();
+      for (const args of [["init"], ["add", "--force", "."], ["commit", "-m", "Start the shop"]]) {
+        await inProject(...args);
+      }
+      say(`$ cat ${PLAN_NAME}.md\n${PLAN_TEXT}\n$ iab plan run ${PLAN_NAME}.md`);
+      await runAndWatch(session, interruption);
+      if (interruption.aborted) return;
+      const report = await reportOf(session, PLAN_NAME);
+      if (report.state !== "done") throw demoFailed("did not finish");
+      print([[], ...planView(report, { now: Date.now(), width: widthOfOutput(), program: "iab" })]);
+      say(
+        `\n$ git log --oneline ${report.branch}\n${await inProject(
+          "log",
+          "--format=%h %s",
+          report.branch,
+          "--",
+        )}`,
+      );
+    },
+  };
+}
+
+async function runAndWatch({ bus, surroundings }: Session, interruption: AbortSignal): Promise<void> {
+  const startedAt = Date.now();
+  const { child, ended } = startIab(surroundings, "plan", "run", `${PLAN_NAME}.md`);
+  const over = new AbortController();
+  const stop = AbortSignal.any([interruption, over.signal, AbortSignal.timeout(GIVE_UP_AFTER)]);
+  const gone = ended.finally(() => over.abort());
+  try {
+    for (let [seq, isLast] = [0, false]; !isLast && !interruption.aborted;) {
+      isLast = stop.aborted;
+      const query = { since_seq: seq, limit: 1000, timeout_seconds: isLast ? 0 : 1 };
+      for (const event of (await bus.call("waitEvents", query, stop)).items) {
+        seq = event.seq;
+        const line = await narrate(bus, event);
+        if (line) sayAt(event, startedAt, event.task_id!.slice(PLAN_NAME.length + 1), line);
+      }
+    }
+  } finally {
+    // On this signal it stops its steps, and waits for them.
+    if (!over.signal.aborted) child.kill("SIGINT");
+    await gone;
+  }
+}
+
+async function narrate(bus: Bus, { event, data, task_id }: JournalEvent): Promise<string | undefined> {
+  if (event !== "step") return undefined;
+  if (data?.phase === "start" && data.kind === "work") return `${data.agent} starts round ${data.round}`;
+  if (data?.phase !== "end") return undefined;
+  const { agent, outcome, run } = data;
+  const step = (await bus.call("planSteps", { task_id: task_id! })).find((step) => step.run === run);
+  const [said] = (step?.text ?? "").split("\n");
+  if (outcome === "finished") return `${agent} says: "${said}"`;
+  if (outcome === "failed") return `iab runs the tests itself, and they fail: ${said}`;
+  if (outcome === "changes") return `${agent} asks for changes: "${said}"`;
+  if (outcome === "conflict") return `conflicts with the branch in ${said}, so it goes back to an author`;
+  if (outcome === "limited") return `${agent} hits its usage limit; its edits are kept for the next agent`;
+  return describeStep(data, EXACT_TIMES);
+}

@@ -1,0 +1,53 @@
+// Whether plans could run here. Nothing is run but git.
+import { dirname } from "node:path";
+import { ProblemError } from "../../base/errors.ts";
+import { quoted } from "../../base/words.ts";
+import type { Session } from "../../connect/session.ts";
+import { findGit } from "../../git/git.ts";
+import { rosterSettings } from "../../plan/resolve.ts";
+import { findProgram } from "../../project/programs.ts";
+import { failure, type Finding, fromProblem, ok, warning } from "./finding.ts";
+
+/** Words that the shell deals with itself. */
+const SHELL_WORDS =
+  /^(cd|echo|exit|export|set|source|test|true|false|if|then|else|fi|for|while|do|done|case|exec|eval|command|call|[.:![{}])$/;
+
+export async function checkPlans(session: Session): Promise<Finding[]> {
+  const { env, cwd } = session.surroundings;
+  const roster = session.roster!;
+  const findings: Finding[] = [];
+  const settings = rosterSettings(roster, (message) => {
+    findings.push(warning("plans", message.replace(/\.$/, ""), "Remove it, or correct its name."));
+  });
+  // Plans are optional, so a lack matters only to a roster that sets them up.
+  const level = roster.plans === undefined ? "warning" : "error";
+  findings.push(
+    await findGit(env, cwd).then(
+      (git) => ok("plans", `they use ${git}`),
+      (error) =>
+        error instanceof ProblemError ? fromProblem(level, "plans", error.problem) : Promise.reject(error),
+    ),
+  );
+  for (const key of ["setup", "verify"] as const) {
+    const command = settings[key];
+    if (!command) continue;
+    const missing = programsIn(command).filter((program) => !findProgram(program, env, dirname(roster.path)));
+    findings.push(
+      missing.length === 0 ? ok("plans", `${key} is ${quoted(command)}`) : failure(
+        "plans",
+        `${key} starts ${missing.join(" and ")}, which was not found on PATH`,
+        `Install it, or correct plans.${key} in ${roster.path}.`,
+      ),
+    );
+  }
+  return findings;
+}
+
+/** Those that are named without a path. One with a path may be made by `setup`. */
+function programsIn(command: string): string[] {
+  const unquoted = command.replace(/'[^']*'|"[^"]*"|\d?[<>]&\d/g, "''");
+  const firstWords = unquoted.split(/[\n;&|()]+/).map((part) =>
+    part.trim().split(/\s+/).find((word) => !/^\w+=/.test(word)) ?? ""
+  );
+  return [...new Set(firstWords.filter((word) => /^[\w.+-]+$/.test(word) && !SHELL_WORDS.test(word)))];
+}
