@@ -6,16 +6,18 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "./figures.ts";
 import { hubWaits, postgres } from "./measures/machines.ts";
+import { planLarge, planScale, planSmall } from "./measures/plans.ts";
 import { claim, launch, toolsList } from "./measures/start-up.ts";
 import { cycles, scale, writers } from "./measures/throughput.ts";
 import { views } from "./measures/views.ts";
 import { idle, wake, wal } from "./measures/waiting.ts";
 import { describeRuntime, findRuntimes, Rig } from "./rig.ts";
 
-const MEASURE_LIMIT_MS = 300_000;
+const MEASURE_LIMIT_MS = 600_000;
 const measures = {
   ...{ claim, "tools-list": toolsList, wake, launch, idle },
   ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres },
+  ...{ "plan-small": planSmall, "plan-large": planLarge, "plan-scale": planScale },
 };
 
 const text = { type: "string" };

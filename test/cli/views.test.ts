@@ -1,32 +1,12 @@
-// The terminal views, in a real terminal: a tmux server of the test's own, 80 columns wide.
+// The terminal views, in a real terminal.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { BUILT, onRuntime, scratchProject } from "../support/product.ts";
+import { scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
-import { needs } from "../ui/programs.ts";
+import { terminal, TMUX } from "./terminal.ts";
 
-const TMUX = needs("tmux");
 const ESCAPE = "\x1b";
-
-function terminal(t, project) {
-  const socket = ["-u", "-f", "/dev/null", "-S", join(t.folder(), "tmux")];
-  const options = { cwd: project.dir, env: { ...project.env, LANG: "C.UTF-8" }, encoding: "utf8" };
-  const tmux = (...words) => execFileSync(TMUX.path, [...socket, ...words], options);
-  let opened = 0;
-  t.defer(() => opened > 0 && tmux("kill-server"));
-  return (words, variables = ["NO_COLOR="]) => {
-    const name = `w${opened++}`;
-    const script = 'trap : INT; "$@"; echo "exit $?"; exec cat';
-    const command = ["sh", "-c", script, "sh", "env", ...variables, ...onRuntime(BUILT), ...words];
-    tmux("new-session", "-d", "-s", name, "-x", "80", "-y", "60", ...command);
-    // -J joins what the terminal had to wrap, which shows a line that is too long.
-    const screen = (...flags) => tmux("capture-pane", "-p", "-J", "-t", name, ...flags);
-    const shows = (pattern) => eventually(`${pattern}`, () => pattern.test(screen()) && screen());
-    return { screen, shows, interrupt: () => tmux("send-keys", "-t", name, "C-c") };
-  };
-}
 
 test("every view fits 80 columns, with relative times and inert text", TMUX.options, async (t) => {
   const long = "an-agent-with-a-very-long-name@in-a-workspace-with-a-long-name";

@@ -56,7 +56,7 @@ test("the file alone, renamed, runs the demo, even inside a CommonJS package", a
   const plainly = process.versions.deno
     ? [process.execPath, "run", "-A", script]
     : [process.execPath, script];
-  assert.match(await succeeds(t, [...plainly, "demo"], { cwd: dir, env }), /OK: all 4 tasks are done/);
+  assert.match(await succeeds(t, [...plainly, "demo"], { cwd: dir, env }), /OK: all 3 tasks are done/);
 });
 
 test("a Node process and a Deno process share one bus", {
@@ -141,7 +141,7 @@ test("installs from npm pack and from a git URL run the demo outside the checkou
     assert.deepEqual(readdirSync(join(app, "node_modules")).filter((entry) => !entry.startsWith(".")), [
       "iab",
     ]);
-    assert.match(await sh(app, "npx", "iab", "demo"), /OK: all 4 tasks are done.*npx iab init/);
+    assert.match(await sh(app, "npx", "iab", "demo"), /OK: all 3 tasks are done.*npx iab init/);
   }
   const { deno } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).devDependencies;
   const hasDeno = PATH.split(delimiter).some((folder) => existsSync(join(folder, "deno")));

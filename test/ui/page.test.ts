@@ -65,7 +65,7 @@ test("the page follows the bus, and its text stays text", CHROMIUM.options, asyn
 test("the demo plays on the page, and cleans up", CHROMIUM.options, async (t) => {
   const project = scratchProject(t);
   mkdirSync(project.env.TMPDIR = join(project.root, "tmp"));
-  const demo = project.start("demo", "--ui");
+  const demo = project.start("demo", "--ui", { env: { PATH: project.home } });
   const { page, complaints } = await openPage(t, await addressOf(demo));
   await page.locator("#timeline .bar.expired").waitFor();
   await page.locator("#summary").getByText("4 done").waitFor();

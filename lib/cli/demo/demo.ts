@@ -48,7 +48,7 @@ export async function runDemo(invocation: Invocation, audience?: Audience): Prom
     await audience?.arrive(session, interruption);
     if (!interruption.aborted) await demo.play(session, interruption);
     if (!interruption.aborted) {
-      say(`\nOK: all tasks are done. For your own agents: ${invocation.program} init`);
+      say(`\nOK: all ${demo.taskCount} tasks are done. For your own agents: ${invocation.program} init`);
       await audience?.linger(interruption);
     }
   } finally {

@@ -14,6 +14,7 @@ import { type Demo, demoFailed, GIVE_UP_AFTER, sayAt, startIab } from "./stage.t
 
 export function planDemo(git: string): Demo {
   return {
+    taskCount: PLAN_TEXT.split("## Task").length - 1,
     files: planProject,
     async play(session, interruption) {
       const { cwd, env } = session.surroundings;

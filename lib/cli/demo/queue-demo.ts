@@ -7,6 +7,7 @@ import { queueRoster, TASKS } from "./queue-script.ts";
 import { type Demo, demoFailed, GIVE_UP_AFTER, sayAt, startIab } from "./stage.ts";
 
 export const queueDemo: Demo = {
+  taskCount: TASKS.length,
   files: (agent) => ({ "roster.json": JSON.stringify(queueRoster(agent)) }),
   async play(session, interruption) {
     const supervisor = startIab(session.surroundings, "supervise");

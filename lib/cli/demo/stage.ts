@@ -12,6 +12,7 @@ import { say } from "../output.ts";
 export const GIVE_UP_AFTER = 120 * SECOND;
 
 export interface Demo {
+  taskCount: number;
   /** The files of its project. `agent` is the command that starts a scripted agent. */
   files(agent: string[]): Record<string, string>;
   /** Returns once it is over and all that it started has ended, also when it is interrupted. */

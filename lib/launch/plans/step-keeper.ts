@@ -115,13 +115,17 @@ async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing
 async function launchAgent(
   { id, launch, timeoutMs }: StepJob,
   step: Step,
-  { lock, log, prompt, variables }: { lock: RunLock; log: RunLog; prompt: string; variables: Environment },
+  { lock, log, prompt, variables }: {
+    lock: RunLock;
+    log: RunLog;
+    prompt: Parameters<Step["askAgent"]>[0];
+    variables: Environment;
+  },
 ): ReturnType<typeof runAgent> {
   const { command: { argv, cwd, env }, promptFile, home, ...limits } = launch!;
   if (lock.stopping.aborted) throw new StepEnded({ outcome: "interrupted", saved: true });
   try {
-    if (promptFile) writePrivateFile(promptFile, prompt);
-    const command = withStepPermissions(
+    const { runAll, ...command } = withStepPermissions(
       {
         argv: argv.map((word) => findOutsideTree(word, cwd, home)),
         cwd,
@@ -129,10 +133,12 @@ async function launchAgent(
       },
       { commands: verifyCommands(step), tree: cwd, folder: `${step.tree.files.dir}.permissions` },
     );
+    const text = prompt(runAll);
+    if (promptFile) writePrivateFile(promptFile, text);
     return await runAgent(lock, runMarker(id), {
       ...limits,
       command,
-      input: promptFile ? "" : prompt,
+      input: promptFile ? "" : text,
       timeoutMs,
       log,
     });

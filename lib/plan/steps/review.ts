@@ -25,6 +25,6 @@ export async function review(step: Step): Promise<StepResult> {
   // The task may have put a link there, which must not be written through.
   if (isLarge) await removeFolder(file).then(() => writeFileSync(file, patch));
   const diff = isLarge ? { file, bytes: patch.length } : { text: patch.toString() };
-  const { fault, message } = await step.askAgent(reviewPrompt(step, diff));
+  const { fault, message } = await step.askAgent((runAll) => reviewPrompt(step, diff, runAll));
   return fault ?? readRequest(message) ?? readVerdict(message);
 }

@@ -21,7 +21,8 @@ export interface Step extends PlanSite {
   tree: StepTree;
   /** Aborts when the step is to stop. */
   stopping: AbortSignal;
-  askAgent(prompt: string): Promise<AgentAnswer>;
+  /** `runAll` is a command that runs the tests, and that the agent's client is sure to allow. */
+  askAgent(prompt: (runAll: string | undefined) => string): Promise<AgentAnswer>;
   reportMerge(news: { checked_out?: string; landing?: string }): Promise<{ may_land: boolean }>;
 }
 

@@ -42,7 +42,7 @@ export async function work(step: Step): Promise<StepResult> {
   const note: TreeNote = { run: step.run, task: briefing.task_id, start, generated };
   writePrivateFile(notePath(step), JSON.stringify(note));
 
-  const { fault, message } = await step.askAgent(workPrompt(step, setupFailure));
+  const { fault, message } = await step.askAgent((runAll) => workPrompt(step, setupFailure, runAll));
   const request = fault ? undefined : readRequest(message);
   const { objection, ...saved } = await commitEdits(step, note, !fault && !request);
   if (fault || request) return { ...fault ?? request!, ...saved };
