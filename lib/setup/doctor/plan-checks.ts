@@ -6,6 +6,7 @@ import type { Session } from "../../connect/session.ts";
 import { findGit } from "../../git/git.ts";
 import { rosterSettings } from "../../plan/resolve.ts";
 import { findProgram } from "../../project/programs.ts";
+import { mainWorkTree } from "../../project/project.ts";
 import { failure, type Finding, fromProblem, ok, warning } from "./finding.ts";
 
 /** Words that the shell deals with itself. */
@@ -15,11 +16,12 @@ const SHELL_WORDS =
 export async function checkPlans(session: Session): Promise<Finding[]> {
   const { env, cwd } = session.surroundings;
   const roster = session.roster!;
+  if (roster.plans === undefined && !mainWorkTree(dirname(roster.path))) return [];
   const findings: Finding[] = [];
   const settings = rosterSettings(roster, (message) => {
     findings.push(warning("plans", message.replace(/\.$/, ""), "Remove it, or correct its name."));
   });
-  // Plans are optional, so a lack matters only to a roster that sets them up.
+  // Plans are optional, so a missing git is an error only for a roster that sets them up.
   const level = roster.plans === undefined ? "warning" : "error";
   findings.push(
     await findGit(env, cwd).then(
