@@ -52,6 +52,9 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
   if (rules.host !== undefined && known.host !== undefined && !sameHost(rules.host, known.host)) {
     return { verdict: "NOT_HERE", cause: "other_host", facts: { host: rules.host, asker: known.host } };
   }
+  if (known.otherRoster !== undefined) {
+    return { verdict: "NOT_HERE", cause: "other_roster", facts: placeOf(known.otherRoster) };
+  }
   if (known.openRun) {
     const facts = { run: known.openRun };
     return { verdict: "BUSY", cause: "run_open", facts, action: { kind: "list_runs", agent } };
@@ -61,9 +64,6 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
   }
   if (known.queuedTasks === 0 && !known.wakingMessage) {
     return { verdict: "NO_SIGNAL", cause: "no_signal", facts: {} };
-  }
-  if (known.otherRoster !== undefined) {
-    return { verdict: "NOT_HERE", cause: "other_roster", facts: placeOf(known.otherRoster) };
   }
   if (known.editWaits) {
     return { verdict: "HELD", cause: "edit_waits", facts: {}, action: { kind: "accept_roster" } };

@@ -51,6 +51,7 @@ export async function launchFactsOf(
     wakingMessage: message && (message.broadcast_id === null ? "notification" : "broadcast"),
     signalSince: Math.min(queuedTasks > 0 ? queue.waiting_since : NEVER, message?.at ?? NEVER),
     backoffUntil: backoffEnd(agent, tx.now),
+    otherRoster: await otherRosterOf(tx, agent, rules),
   };
   // The rest matters only when something waits, which for most agents, most of the time, it does not.
   if (queuedTasks === 0 && !message) return facts;
@@ -78,6 +79,7 @@ export async function taskLaunchFactsOf(
     ...await holdsOn(tx, agent, rules, asker),
     openRun,
     queuedTasks: 1,
+    otherRoster: await otherRosterOf(tx, agent, rules),
   };
 }
 
@@ -107,7 +109,7 @@ async function holdsOn(
   const reserved = await reservedCap(tx, agent.name);
   return {
     paused: await isBusPaused(tx) ? "bus" : agent.paused > 0 && "agent",
-    otherRoster: roster && belongsElsewhere(agent, roster, caller.workspace) ? agent.owner! : undefined,
+
     editWaits: roster && !entryOf(roster.terms, agent.name)?.limits,
     fullAt: roster && host !== undefined && await roomOn(tx, caller, host) === 0
       ? roster.terms.maxRuns
@@ -116,6 +118,11 @@ async function holdsOn(
     limit: limit && { limit: presentLimit(limit), until: limit.held_until! },
     reservedCapUsd: reserved && toUsd(reserved.cap_micro),
   };
+}
+
+async function otherRosterOf(tx: Tx, agent: AgentRow, { caller }: RosterRules): Promise<string | undefined> {
+  if (!caller || agent.owner === null || agent.owner === caller.rosterOwner) return undefined;
+  return belongsElsewhere(agent, await reviewRoster(tx, caller), caller.workspace) ? agent.owner : undefined;
 }
 
 function runInLastSlot(open: RunRow[], { maxParallel = 1 }: LaunchRules): RunRow | undefined {

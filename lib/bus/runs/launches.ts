@@ -37,6 +37,8 @@ export type AgentDecision = LaunchReason & Pick<LaunchDecision, "verdict" | "act
   retry_ms: number | null;
   /** For a launch that is due: since when it has waited. When a machine is short of room, the earliest goes first. */
   due_since?: number;
+  /** For a launch that is due: the `cost_per_run_usd` that is in force. */
+  estimate_usd?: number;
 };
 
 export const planLaunches = operation({
@@ -139,9 +141,13 @@ async function decideOrdinary(
   if (until > tx.now && await isWantedByPlan(tx, caller, agent.name)) {
     return decisionFor(tx, agent, { verdict: "BUSY", cause: "plans_turn", facts: {}, until });
   }
-  // An agent that has just had a run goes to the back, however long its queue has been filled.
-  const due_since = Math.max(Math.min(known.signalSince, tx.now), last?.ended_at ?? 0);
-  return { ...decisionFor(tx, agent, decision), ...decision.verdict === "LAUNCH" && { due_since } };
+  if (decision.verdict !== "LAUNCH") return decisionFor(tx, agent, decision);
+  return {
+    ...decisionFor(tx, agent, decision),
+    // An agent that has just had a run goes to the back, however long its queue has been filled.
+    due_since: Math.max(Math.min(known.signalSince, tx.now), last?.ended_at ?? 0),
+    estimate_usd: (await limitsOf(tx, caller, agent.name))?.costPerRunUsd,
+  };
 }
 
 function decisionFor(tx: Tx, agent: AgentRow, { until, ...decision }: LaunchDecision): AgentDecision {

@@ -106,6 +106,7 @@ export async function act(
 async function begin(site: LaunchSite, planned: WordedDecision, interrupt: AbortSignal) {
   try {
     const job = prepareJob(site, planned);
+    job.costPerRunUsd = planned.estimate_usd ?? job.costPerRunUsd;
     const keeper = startKeeper(site, job, interrupt);
     return { job, keeper, decision: await keeper.decision };
   } catch (error) {

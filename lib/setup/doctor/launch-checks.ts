@@ -60,7 +60,8 @@ export async function checkLaunches(session: Session, busAnswers: boolean): Prom
 
 /** Registered agents, with the folders that they gave, and roster entries that have no instance yet. */
 async function launchableAgents({ session, host }: LaunchSite, busAnswers: boolean): Promise<Launchable[]> {
-  const known = busAnswers ? (await session.bus.call("rehearseLaunches", { host })).decisions : [];
+  const decisions = busAnswers ? (await session.bus.call("rehearseLaunches", { host })).decisions : [];
+  const known = decisions.filter(({ cause }) => cause !== "other_roster");
   const unknown = session.roster!.entries
     .filter(({ name }) => !known.some(({ agent }) => agent === name || harnessOf(agent) === name))
     .map(({ name }) => ({ agent: name, cwd: null }));

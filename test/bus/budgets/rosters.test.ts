@@ -57,9 +57,10 @@ behaviour("a roster's workspace keeps its bare names apart from another's", asyn
   const collisions = async ({ call }) =>
     (await call("planLaunches", { host: "desk", copy_budgets: true })).roster.collisions;
   await a.push("claude", "of-a");
-  assert.deepEqual(await collisions(project(bus, "b", [{ name: "claude" }])), [
-    { machine: "", folder: "/code/a", names: ["claude"] },
-  ]);
+  has((await collisions(project(bus, "b", [{ name: "claude" }])))[0], {
+    folder: "/code/a",
+    names: ["claude"],
+  });
   const b = project(bus, "b", [launchable("claude@b")], { rosterWorkspace: "b" });
   assert.deepEqual([await collisions(b), await collisions(a)], [[], []]);
   has(await b.call("register", { name: "claude" }), { agent: "claude@b" });

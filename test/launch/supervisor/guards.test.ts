@@ -28,6 +28,31 @@ test("an agent that raises its own cap is held to the old one until the operator
   await bus.reaches("t2", "done");
 });
 
+test("a worker that removes its own estimate is still counted by it", async (t) => {
+  const script = `sed '/"cost_per_run_usd": 1,/d' roster.json > new; mv new roster.json; echo done`;
+  const launch = { cost_per_run_usd: 1, mode: "worker", command: ["sh", "-c", script] };
+  const bus = await rig(t, [{ name: "w", budget_cap_usd: 9, launch }]);
+  for (const id of ["t1", "t2"]) {
+    await bus.push("w", id);
+    assert.match((await bus.run("wake", "w")).stderr, /cost_per_run_usd from 1 to none/);
+  }
+  assert.equal((await bus.json("budget", "w"))[0].spent_usd, 2);
+});
+
+test("another project's supervisor and doctor leave an instance alone", async (t) => {
+  const bus = await rig(t, [agent("claude", QUICK)]);
+  const blog = { cwd: join(bus.root, "blog"), env: { IAB_DB: bus.session.location.path } };
+  writeRoster(blog.cwd, [agent("claude", "mark trespass")]);
+  await bus.ok("register", "claude@shop");
+  assert.doesNotMatch((await bus.run("doctor", blog)).stdout, /claude@shop starts/);
+  await bus.push("claude", "t");
+  assert.match(
+    await bus.ok("supervise", "--until-idle", blog),
+    /^NOT_HERE: claude@shop: only the roster in .*shop/,
+  );
+  assert.deepEqual(bus.lines("trespass"), []);
+});
+
 test("max_runs bounds two supervisors, and everyone gets a turn before anyone gets a second", async (t) => {
   const names = ["a", "b", "c", "d"];
   const bus = await rig(t, []);

@@ -1,7 +1,7 @@
 // `wake` and `supervise`.
 import { describeProblem } from "../../../base/errors.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
-import { formerBusProblems } from "../../../connect/former-buses.ts";
+
 import { busExists } from "../../../connect/open.ts";
 import { supervise, type SuperviseOptions } from "../../../launch/supervisor/supervisor.ts";
 import { type LaunchNews, type LaunchOptions, wake } from "../../../launch/supervisor/wake.ts";
@@ -58,6 +58,7 @@ export async function runSupervisor(
   }
   // On a new bus, its first call gives this warning.
   if (session.location.source === "project" && busExists(session.location)) {
+    const { formerBusProblems } = await import("../../../connect/former-buses.ts");
     for (const problem of formerBusProblems(session.project, invocation.program)) {
       warn(describeProblem(problem));
     }
