@@ -17,6 +17,8 @@ import { plans, planSteps, showPlan } from "./plans/report.ts";
 import { reportPlanServer } from "./plans/servers.ts";
 import { beginStep, endStep, planNextStep, reportMerge } from "./plans/steps.ts";
 import { prune } from "./prune.ts";
+import { timeline } from "./reports/activity.ts";
+import { costs } from "./reports/costs.ts";
 import { events, progress, result, show, state } from "./reports/inspect.ts";
 import { overview } from "./reports/overview.ts";
 import { tasks } from "./reports/task-list.ts";
@@ -43,7 +45,7 @@ export const operations = {
   ...{ pushPlan, checkPlan, pausePlan, cancelPlan, answer, approve, showPlan, plans, planSteps },
   ...{ reportPlanServer, planNextStep, beginStep, reportMerge, endStep },
   ...{ machines, invite, revoke, leave, bind },
-  ...{ overview, tasks, prune },
+  ...{ overview, tasks, timeline, costs, prune },
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */

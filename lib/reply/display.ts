@@ -1,6 +1,8 @@
 // How times, money and agents read, the same in the terminal and on the page. It runs in the browser too.
 import { DAY, HOUR, MINUTE, SECOND } from "../base/time.ts";
+import { plural } from "../base/words.ts";
 import type { JournalEvent } from "../bus/journal.ts";
+import type { Cost, TaskCost } from "../bus/reports/costs.ts";
 import type { RunReport } from "../bus/runs/rows.ts";
 import { describeConcern, knowsConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
@@ -42,6 +44,21 @@ export function relativeTimes(now: number): Times {
 export function money(usd: number | null): string {
   if (usd === null) return "unknown";
   return usd > 0 && usd < 0.005 ? "<$0.01" : `$${usd.toFixed(2)}`;
+}
+
+/** A plus says that some runs' costs are not known, and a tilde that a run was split between tasks. */
+export function costText({ cost_usd, unpriced_runs, cost_is_shared }: Cost & Partial<TaskCost>): string {
+  if (cost_usd === null) return money(null);
+  return `${cost_is_shared ? "~" : ""}${money(cost_usd)}${unpriced_runs > 0 ? "+" : ""}`;
+}
+
+/** What a reader has to know to trust the total of a span. */
+export function costCaveats({ unpriced_runs, outside_runs_usd }: ReplyOf<"costs">): string[] {
+  return [
+    unpriced_runs > 0 && `No cost is known for ${plural(unpriced_runs, "run")}.`,
+    outside_runs_usd > 0 &&
+    `${money(outside_runs_usd)} of it was published outside runs, which is counted by whole UTC days.`,
+  ].filter((caveat) => typeof caveat === "string");
 }
 
 export function count(amount: number): string {
@@ -108,7 +125,10 @@ export function firstSteps({ agents, totals }: Overview, program: string): [stri
 // A hub of another version may send only its sentence, or a cause that is not known here. The sentence is then
 // shown as it came, with exact times.
 
-export function reasonOf({ explanation, why }: ReplyOf<"show">, now: number): string {
+export function reasonOf(
+  { explanation, why }: Pick<ReplyOf<"show">, "explanation" | "why">,
+  now: number,
+): string {
   return explanation && knowsWhy(explanation) ? `${describeWhy(explanation, relativeTimes(now))}.` : why;
 }
 

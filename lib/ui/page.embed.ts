@@ -17,7 +17,7 @@ function bundle(name: string) {
   });
 }
 
-const [style, script] = await Promise.all([bundle("page.css"), bundle("main.ts")]);
+const [style, script] = await Promise.all([bundle("style/page.css"), bundle("main.ts")]);
 
 /** Tells the build which packages the page holds, for their licence notices. */
 export const METAFILES = [style.metafile, script.metafile];

@@ -177,7 +177,7 @@ behaviour("prune spares the runs that the breaker counts, and open ones", async 
   }
   assert.equal((await prune(call, 0)).runs, 1);
   assert.deepEqual((await call("runs")).map((run) => run.id), ["open", "recent"]);
-  assert.deepEqual(await attention(), ["breaker: iab runs ann"]);
+  assert.deepEqual(await attention(), ["stuck: iab supervise", "breaker: iab runs ann"]);
 });
 
 behaviour("prune works through many batches, and the journal counts on", async ({ call, advance }) => {
@@ -202,4 +202,55 @@ behaviour("a task that follows a pruned one has none of its history", async ({ c
   assert.equal((await prune(call, 1)).tasks, 1);
   await push("ann", "new");
   assert.deepEqual((await call("show", { task_id: "new" })).history.map(({ event }) => event), ["push"]);
+});
+
+behaviour("tasks counts its matches, and finds those that changed lately", async ({ call, advance }) => {
+  const { push, settle, ids } = await team(call);
+  for (const id of ["old", "revived"]) await push("ann", id);
+  advance(7200);
+  await push("bob", "new");
+  await settle("ann", "revived", "ERROR: no disk");
+  advance(60);
+  const since_seconds = 3600;
+  assert.deepEqual(await ids({ since_seconds }), ["revived", "new"]);
+  assert.deepEqual(await ids({ since_seconds, agent: "ann", search: "do " }), ["revived"]);
+  assert.deepEqual(await ids({ since_seconds, state: "queued" }), ["new"]);
+  assert.deepEqual(await ids({ since_seconds: 30 }), []);
+  for (
+    const [filter, total] of [[{}, 3], [{ search: "do " }, 3], [{ since_seconds }, 2], [{ agent: "ann" }, 2]]
+  ) {
+    const found = await call("tasks", { ...filter, limit: 1, count: true });
+    assert.deepEqual([found.items.length, found.more, found.total], [1, true, total]);
+  }
+  assert.equal((await call("tasks", { state: "failed" })).items[0].error, "ERROR: no disk");
+  await assert.rejects(call("tasks", { since_seconds: 0 }), /must be a time above 0/);
+});
+
+behaviour("costs sums a span across midnight, whatever the caps' period", async ({ as, advance }) => {
+  const roster = [{ name: "ann", launch: { ...launch, maxWakesPerHour: 9 }, capUsd: 20, period: "day" }];
+  const call = as({ roster });
+  const { push, settle } = await team(call);
+  async function run(id, cost_usd, ...tasks) {
+    for (const task_id of tasks) await push("ann", task_id);
+    await begin(call, id, "ann");
+    const inside = await team(as({ roster, run: id }));
+    for (const task_id of tasks) await inside.settle("ann", task_id);
+    await call("endRun", { id, outcome: "ok", detail: "exit 0", cost_usd });
+  }
+  await run("noon", 1, "before");
+  advance(11 * 3600);
+  await run("evening", 7.5, "a", "b");
+  advance(4 * 3600);
+  await run("night", 17.45, "c");
+  await run("unpriced", undefined, "d");
+  await push("bob", "by-hand");
+  await settle("bob", "by-hand", "fine", { cost_usd: 2 });
+  const { cost_usd, runs, unpriced_runs, outside_runs_usd, agents } = await call("costs", {
+    since_seconds: 12 * 3600,
+  });
+  assert.deepEqual([cost_usd, runs, unpriced_runs, outside_runs_usd], [26.95, 3, 1, 2]);
+  assert.deepEqual(agents.map((agent) => agent.cost_usd), [24.95, 2]);
+  const { items } = await call("tasks", { agent: "ann" });
+  assert.deepEqual(items.map((task) => task.cost_usd), [1, 3.75, 3.75, 17.45, null]);
+  assert.deepEqual(items.map((task) => task.cost_is_shared), [false, true, true, false, false]);
 });

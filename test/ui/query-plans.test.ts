@@ -7,7 +7,7 @@ import { test } from "../support/scratch.ts";
 
 // Tables as long as the list of agents, and indexes that hold only work in hand.
 const SMALL =
-  /^SCAN (CONSTANT|agents|a\b|queues|capabilities|supervisors|limits|budgets|u\b)|INDEX (tasks_queued|tasks_claimed|runs_open|plans_unfinished)/;
+  /^SCAN (CONSTANT|agents|a\b|queues|capabilities|supervisors|result_waits|limits|budgets|u\b)|INDEX (tasks_queued|tasks_claimed|runs_open|plans_unfinished)/;
 const TAIL = /(FROM \w+|WHERE 1 = 1)\s+ORDER BY (t\.)?seq DESC LIMIT/;
 
 test("no query of overview or tasks reads through history", async (t) => {

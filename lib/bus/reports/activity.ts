@@ -1,14 +1,18 @@
-// The recent past, for drawing: each list is the tail of a table, of a fixed length.
-import { HOUR, iso } from "../../base/time.ts";
+// The recent past, for drawing: each list is the tail of a table, of a bounded length.
+import * as v from "valibot";
+import { DAY, HOUR, iso, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { type JournalEvent, readEvents } from "../journal.ts";
+import { operation } from "../operation.ts";
 import { allOpenRuns, presentRun, type RunRow } from "../runs/rows.ts";
 import { headOfQueue, isSettled, type QueueRow, type TaskRow, type TaskState } from "../tasks/rows.ts";
+import { spanSeconds } from "./costs.ts";
 import { latestTasks, summarise } from "./task-list.ts";
 
 const TAIL = { tasks: 30, events: 400, runs: 100, messages: 30 };
 const MESSAGE_CHARS = 2000;
 const MOST_NODES = 60;
+const TIMELINE_TAIL = { events: 5000, runs: 1000 };
 
 export interface ClaimSpan {
   task_id: string;
@@ -24,6 +28,35 @@ interface GraphNode {
   status: TaskState;
 }
 
+/** The claims and runs of a span: by default, of the day that ends with the latest claim. */
+export const timeline = operation({
+  input: v.object({ since_seconds: v.optional(spanSeconds) }),
+  access: "paired",
+  mode: "read",
+  async run(tx, _caller, { since_seconds }) {
+    const claimed = await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'");
+    const events = await journalTail(tx, TIMELINE_TAIL.events);
+    const [claims, runs] = [await claimSpans(tx, claimed, events), await recentRuns(tx, TIMELINE_TAIL.runs)];
+    const latest = claims.reduce((most, claim) => Math.max(most, Date.parse(claim.started_at)), 0) || tx.now;
+    const wanted = iso(since_seconds === undefined ? latest - DAY : tx.now - toMs(since_seconds));
+    const readFrom = [
+      events.length === TIMELINE_TAIL.events ? events[0]!.at : wanted,
+      runs.length >= TIMELINE_TAIL.runs ? runs.at(-1)!.started_at : wanted,
+    ];
+    const since = [wanted, ...readFrom].sort().at(-1)!;
+    const isWithin = ({ ended_at }: { ended_at: string | null }) => ended_at === null || ended_at >= since;
+    return {
+      since,
+      /** Whether there is work from before `since`. */
+      earlier: since > wanted || !claims.every(isWithin) || !runs.every(isWithin),
+      claims: claims.filter(isWithin),
+      runs: runs.filter(isWithin).map(({ id, agent, outcome, started_at, ended_at }) => (
+        { id, agent, outcome, started_at, ended_at }
+      )),
+    };
+  },
+});
+
 export async function recentActivity(tx: Tx, queues: QueueRow[], claimed: TaskRow[]) {
   const latest = await latestTasks(tx, {}, TAIL.tasks);
   const current = [...claimed, ...await latestTasks(tx, { state: "blocked" }, MOST_NODES)];
@@ -32,15 +65,19 @@ export async function recentActivity(tx: Tx, queues: QueueRow[], claimed: TaskRo
   return {
     /** Newest first, as the messages are. */
     tasks: await summarise(tx, latest),
-    claims: await claimSpans(tx, claimed),
-    runs: await recentRuns(tx),
+    claims: await claimSpans(tx, claimed, await journalTail(tx, TAIL.events)),
+    runs: await recentRuns(tx, TAIL.runs),
     graph: await dependencyGraph(tx, current.slice(0, 2 * MOST_NODES)),
     messages: await recentMessages(tx),
   };
 }
 
-async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
-  const events = await readEvents(tx, `ORDER BY seq DESC LIMIT ${TAIL.events}`);
+/** Oldest first. */
+async function journalTail(tx: Tx, length: number): Promise<JournalEvent[]> {
+  return (await readEvents(tx, `ORDER BY seq DESC LIMIT ${length}`)).reverse();
+}
+
+async function claimSpans(tx: Tx, claimed: TaskRow[], events: JournalEvent[]): Promise<ClaimSpan[]> {
   const spans: ClaimSpan[] = [];
   const open = new Map<string, ClaimSpan>();
   const begin = (task_id: string, agent: string, started_at: string) => {
@@ -48,7 +85,7 @@ async function claimSpans(tx: Tx, claimed: TaskRow[]): Promise<ClaimSpan[]> {
     spans.push(span);
     open.set(task_id, span);
   };
-  for (const event of events.reverse()) {
+  for (const event of events) {
     if (event.task_id === null || event.agent === null) continue;
     if (event.event === "claim") begin(event.task_id, event.agent, event.at);
     const [span, outcome] = [open.get(event.task_id), endingOf(event)];
@@ -76,8 +113,8 @@ function endingOf({ event, data }: JournalEvent): ClaimSpan["outcome"] | undefin
   return event === "cancel" || event === "requeue" ? "cancelled" : undefined;
 }
 
-async function recentRuns(tx: Tx) {
-  const latest = await tx.all<RunRow>(`SELECT * FROM runs ORDER BY seq DESC LIMIT ${TAIL.runs}`);
+async function recentRuns(tx: Tx, length: number) {
+  const latest = await tx.all<RunRow>(`SELECT * FROM runs ORDER BY seq DESC LIMIT ${length}`);
   const open = await allOpenRuns(tx);
   return [...open, ...latest.filter((run) => run.ended_at !== null)].map(presentRun);
 }

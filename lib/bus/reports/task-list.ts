@@ -1,13 +1,14 @@
 // Listing tasks without reading through history.
 import * as v from "valibot";
-import { iso } from "../../base/time.ts";
+import { iso, toMs } from "../../base/time.ts";
 import type { Param, Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
-import type { Caller } from "../caller.ts";
 import { scan } from "../operation.ts";
 import { planOfQueue } from "../plans/rows.ts";
-import { agentName, label, wholeNumber } from "../schemas.ts";
+import { agentName, flag, label, wholeNumber } from "../schemas.ts";
 import { allQueues, TASK_STATES, type TaskRow, type TaskState } from "../tasks/rows.ts";
+import { type ChangedTask, changedTasks } from "./changed-tasks.ts";
+import { costOfTask, spanSeconds } from "./costs.ts";
 import { searchTasks } from "./task-search.ts";
 
 const MOST_TASKS = 100_000;
@@ -16,8 +17,7 @@ const SUMMARY_CHARS = 160;
 export interface TaskFilter {
   agent?: string;
   state?: TaskState;
-  /** Only together with a state. */
-  outsidePlans?: true;
+  outsidePlans?: boolean;
 }
 
 /** The latest pushed tasks that match, oldest first. */
@@ -26,38 +26,56 @@ export const tasks = scan({
     agent: v.optional(agentName),
     state: v.optional(v.picklist(TASK_STATES, `must be one of ${TASK_STATES.join(", ")}`)),
     search: v.optional(label),
+    /** Only those that changed within this time. */
+    since_seconds: v.optional(spanSeconds),
+    outside_plans: flag,
     limit: v.optional(wholeNumber(1, MOST_TASKS), 30),
+    /** Also say how many match. A search then reads all of history. */
+    count: flag,
   }),
   access: "paired",
   mode: "scan",
-  async run(turns, { agent: address, state, search, limit }) {
-    const filterIn = async (tx: Tx, caller: Caller) => ({
+  async run(turns, { agent: address, state, search, since_seconds, outside_plans, limit, count }) {
+    const { read } = turns;
+    const { agent, since } = await read(async (tx, caller) => ({
       agent: address && await resolveAddress(tx, caller, address),
-      state,
-    });
-    let found: Awaited<ReturnType<typeof summarise>> = [];
-    if (search === undefined) {
-      found = await turns.read(async (tx, caller) =>
-        summarise(tx, await latestTasks(tx, await filterIn(tx, caller), limit + 1))
-      );
+      since: since_seconds === undefined ? undefined : tx.now - toMs(since_seconds),
+    }));
+    const filter = { agent, state, outsidePlans: outside_plans };
+    const matches = (task: ChangedTask) =>
+      isWanted(filter, task.agent) && (state ?? task.state) === task.state && task.updated_at >= (since ?? 0);
+    let items: Awaited<ReturnType<typeof summarise>> = [];
+    let total = 0;
+    if (search !== undefined) {
+      await searchTasks(turns, search, filter, async (tx, task) => {
+        if (matches(task) && ++total <= limit) items.push(...await summarise(tx, [task]));
+        return count || total <= limit;
+      });
+    } else if (since !== undefined) {
+      const changed = await changedTasks(turns, since, matches);
+      total = changed.length;
+      items = await read(async (tx) => summarise(tx, await tasksNumbered(tx, changed.slice(0, limit))));
     } else {
-      const keep = async (tx: Tx, task: TaskRow) => found.push(...await summarise(tx, [task])) <= limit;
-      await searchTasks(turns, search, await turns.read(filterIn), keep);
+      await read(async (tx) => {
+        const queues = (await allQueues(tx)).filter((queue) => isWanted(filter, queue.agent));
+        for (const queue of queues) for (const each of state ? [state] : TASK_STATES) total += queue[each];
+        items = await summarise(tx, await latestTasks(tx, filter, limit));
+      });
     }
-    return { items: found.slice(0, limit).reverse(), more: found.length > limit };
+    return { items: items.reverse(), more: total > limit, ...count && { total } };
   },
 });
 
 /** Newest first. */
 export async function latestTasks(tx: Tx, filter: TaskFilter, limit: number): Promise<TaskRow[]> {
-  const { agent, state } = filter;
-  if (state === undefined) return select(tx, filter, limit);
+  const { state } = filter;
+  if (state === undefined && !filter.outsidePlans) return select(tx, filter, limit);
   // The indexes on a state are ordered within one queue, so each queue that has such a task is asked in turn.
   const found: TaskRow[][] = [];
   for (const queue of await allQueues(tx)) {
-    if (queue[state] === 0 || (agent ?? queue.agent) !== queue.agent) continue;
-    if (filter.outsidePlans && planOfQueue(queue.agent) !== undefined) continue;
-    found.push(await select(tx, { ...filter, agent: queue.agent }, Math.min(limit, queue[state])));
+    const most = state ? Math.min(limit, queue[state]) : limit;
+    if (most === 0 || !isWanted(filter, queue.agent)) continue;
+    found.push(await select(tx, { ...filter, agent: queue.agent }, most));
   }
   return found.flat().sort((a, b) => b.seq - a.seq).slice(0, limit);
 }
@@ -81,9 +99,27 @@ export async function summarise(tx: Tx, rows: TaskRow[]) {
       lease_deadline: iso(task.lease_deadline),
       /** The payload's beginning, on one line. */
       summary: opening.replace(/\s+/g, " ").trim(),
+      /** The beginning of a failed task's result. */
+      error: task.state === "failed" ? await openingOfResult(tx, task) : null,
+      ...await costOfTask(tx, task),
     });
   }
   return items;
+}
+
+function isWanted({ agent, outsidePlans }: TaskFilter, queue: string): boolean {
+  return (agent ?? queue) === queue && !(outsidePlans && planOfQueue(queue) !== undefined);
+}
+
+async function openingOfResult(tx: Tx, task: TaskRow): Promise<string> {
+  const sql = `SELECT SUBSTR(content, 1, ${SUMMARY_CHARS}) AS opening FROM results WHERE seq = ?`;
+  return (await tx.get<{ opening: string }>(sql, task.result_seq))!.opening;
+}
+
+async function tasksNumbered(tx: Tx, numbers: number[]): Promise<TaskRow[]> {
+  const rows = [];
+  for (const seq of numbers) rows.push(...await tx.all<TaskRow>("SELECT * FROM tasks WHERE seq = ?", seq));
+  return rows;
 }
 
 function select(tx: Tx, { agent, state }: TaskFilter, limit: number): Promise<TaskRow[]> {

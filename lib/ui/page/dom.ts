@@ -1,78 +1,61 @@
 /// <reference lib="dom" />
 /// <reference lib="dom.iterable" />
-// Building the page from nodes. No markup is ever parsed, so the bus's text can only be text.
+// The page is built from nodes. No markup is ever parsed, so the bus's text can only be text.
+import { type ComponentChildren, h } from "preact";
 
-export type Child = Node | string | false | null | undefined | Child[];
-type Attributes = Record<string, string | number>;
+export type Child = ComponentChildren;
 
-/** `html("p.note.dim", ...)`: a tag with its classes. */
-export function html(selector: string, attributes: Attributes, ...children: Child[]): Element {
-  return element("http://www.w3.org/1999/xhtml", selector, attributes, children);
-}
-
-export function svg(selector: string, attributes: Attributes, ...children: Child[]): Element {
-  return element("http://www.w3.org/2000/svg", selector, attributes, children);
-}
-
-export function byId<Found extends HTMLElement>(id: string): Found {
-  return document.getElementById(id) as Found;
-}
-
-/** Changes only what differs, so that scrolling, a selection and the keyboard's place survive an update. */
-export function show(id: string, ...children: Child[]): void {
-  const target = byId(id);
-  const focused = target.contains(document.activeElement) && document.activeElement?.getAttribute("href");
-  patchChildren(target, html("div", {}, children));
-  if (!focused || document.activeElement?.getAttribute("href") === focused) return;
-  const links = [...target.querySelectorAll<HTMLElement>("a")];
-  links.find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
-}
-
-export function taskHref(id: string): string {
-  return `#${new URLSearchParams({ task: id })}`;
-}
-
-export function taskLink(id: string): Element {
-  return html("a.id", { href: taskHref(id) }, id);
-}
-
-export function badge(word: string): Element {
-  return html(`span.badge.${word}`, {}, word);
-}
-
-export function note(...children: Child[]): Element {
-  return html("p.dim", {}, children);
-}
-
-export function commandLine(command: string): Element {
-  return html("code.command", {}, command);
-}
-
-function element(namespace: string, selector: string, attributes: Attributes, children: Child[]): Element {
+/** `html("p.note.dim", ...)`: a tag with its classes. Inside an `svg` element it makes SVG. */
+export function html(selector: string, attributes: Record<string, unknown>, ...children: Child[]): Child {
   const [tag, ...classes] = selector.split(".");
-  const node = document.createElementNS(namespace, tag!);
-  node.classList.add(...classes);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  node.append(...flatten(children));
-  return node;
+  return h(tag!, { class: classes.join(" ") || undefined, ...attributes }, ...children);
 }
 
-function flatten(child: Child): (Node | string)[] {
-  return Array.isArray(child) ? child.flatMap(flatten) : child ? [child] : [];
+export function section(id: string, title: string, controls: Child, ...body: Child[]): Child {
+  return html("section", { id }, html("div.heading", {}, html("h2", {}, title), controls), ...body);
 }
 
-function patchChildren(shown: Element, wanted: Element): void {
-  const [before, after] = [[...shown.childNodes], [...wanted.childNodes]];
-  for (const surplus of before.slice(after.length)) surplus.remove();
-  after.forEach((node, index) => {
-    const old = before[index];
-    if (!old) return shown.append(node);
-    if (old.isEqualNode(node)) return;
-    if (!(old instanceof Element && node instanceof Element) || old.tagName !== node.tagName) {
-      return old.replaceWith(node);
-    }
-    for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
-    for (const { name, value } of node.attributes) old.setAttribute(name, value);
-    patchChildren(old, node);
-  });
+export function badge(word: string): Child {
+  return html(`span.badge.${word}`, {}, word.replaceAll("_", " "));
+}
+
+export function note(...children: Child[]): Child {
+  return html("p.dim", {}, ...children);
+}
+
+/** Short facts on one line. Those that are false or empty are left out. */
+export function facts(...items: Child[]): Child {
+  return html("p.facts", {}, items.filter(Boolean).map((item) => html("span", {}, item)));
+}
+
+export function button(text: string, onClick: () => void): Child {
+  return html("button", { type: "button", onClick }, text);
+}
+
+export function select(
+  name: string,
+  value: string,
+  options: string[][],
+  choose: (value: string) => void,
+): Child {
+  const onChange = (event: Event) => choose((event.target as HTMLSelectElement).value);
+  const choices = options.map(([value, text]) => html("option", { value, key: value }, text ?? value));
+  return html("select", { "aria-label": name, value, onChange }, choices);
+}
+
+/** Where there is no room for a name, its middle goes, since names often differ only at their end. */
+export function clippedName(name: string): Child {
+  const chars = [...name];
+  const [head, tail] = [chars.slice(0, -8).join(""), chars.slice(-8).join("")];
+  return html("span.name", {}, head && html("span.clipped", {}, head), html("span", {}, tail));
+}
+
+/** "30 of 112 tasks", with a button while there are more. */
+export function paging(shown: number, total: string, showMore: (() => void) | false): Child {
+  return html(
+    "p.paging",
+    {},
+    html("span.dim", {}, `${shown} of ${total}`),
+    showMore && button("Show more", showMore),
+  );
 }

@@ -1,9 +1,11 @@
 import { BusError } from "../../../base/errors.ts";
 import { aborted } from "../../../base/time.ts";
 import { TASK_STATES } from "../../../bus/tasks/rows.ts";
+import { say, warn } from "../../output.ts";
 import {
   choiceOption,
   command,
+  durationOption,
   jsonArg,
   numberOption,
   option,
@@ -11,7 +13,6 @@ import {
   positional,
   toggle,
 } from "../../parse/command.ts";
-import { say, warn } from "../../output.ts";
 import { isForPeople, present } from "../../views/present.ts";
 
 export const commands = [
@@ -45,28 +46,33 @@ export const commands = [
       agent: option("AGENT", "Only this agent's queue", "a"),
       state: { ...choiceOption(TASK_STATES, `Only ${TASK_STATES.join(", ")}`), valueHint: "STATE" },
       search: option("TEXT", "Only with this text in the id, payload or result"),
+      since: durationOption("Only those that changed within this time, such as 12h"),
       limit: numberOption("N", "The latest N (default 30)", "n"),
       ...jsonArg,
     },
     olderBus: "preview",
-    async run({ json, ...filter }, { call, program }) {
-      const found = await call("tasks", filter);
+    async run({ json, since, ...filter }, { call, program }) {
+      const found = await call("tasks", { ...filter, since_seconds: since });
       return present({ json, program }, found.items, (views, canvas) => views.tasksView(found, canvas));
     },
   }),
   command({
     name: "ui",
     group: "Observe",
-    summary: "Serve a live, read-only page of the bus to this machine's browser",
+    summary: "Serve a live page of the bus to this machine's browser",
     example: "ui --port 7420",
-    args: { port: numberOption("N", "The port on 127.0.0.1 (default: any free one)") },
-    olderBus: "preview",
-    async run({ port = 0 }, invocation) {
+    args: {
+      port: numberOption("N", "The port on 127.0.0.1 (default: any free one)"),
+      actions: toggle("Let the page answer, approve, requeue, cancel, pause, resume and stop"),
+    },
+    olderBus: ({ actions }) => actions ? "upgrade-or-fail" : "preview",
+    async run({ port = 0, actions }, invocation) {
       if (!Number.isInteger(port) || port < 0 || port > 65535) {
         throw new BusError("usage", "--port must be a whole number from 0 to 65535.");
       }
       const stop = invocation.signal("SIGINT", "SIGTERM");
-      const page = await (await import("../../../ui/server.ts")).servePage(await invocation.session(), port);
+      const { servePage } = await import("../../../ui/server.ts");
+      const page = await servePage(await invocation.session(), { port, actions });
       try {
         say(`OK: until Ctrl-C, the page is at ${page.url}`);
         await aborted(stop);

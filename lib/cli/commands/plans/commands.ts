@@ -10,6 +10,8 @@ import {
 } from "../../parse/command.ts";
 
 const running = () => import("./run.ts");
+const runner = async (ui: boolean) =>
+  ui ? (await import("./with-page.ts")).runPlanWithPage : (await running()).runPlan;
 const upkeep = () => import("./upkeep.ts");
 const file = positional("The plan's Markdown file, or the name of a plan to resume");
 const name = positional("The plan's name");
@@ -17,6 +19,7 @@ const id = positional("The task's id, such as orders/api");
 const runArgs = {
   name: option("NAME", "The plan's name; its branch is iab/NAME"),
   detach: toggle("Return once it is pushed, and leave a process to serve it"),
+  ui: toggle("Also serve the page, with its buttons, until Ctrl-C"),
   "red-base": toggle("Start although setup or verify fails on the base: mending that is the first task"),
   json: toggle("Print the report as JSON, and the progress on standard error"),
 };
@@ -35,7 +38,7 @@ export const commands = [
     },
     olderBus: "upgrade-or-fail",
     run: async (args, invocation) =>
-      (await running()).runPlan(
+      (await runner(args.ui))(
         invocation,
         { text: invocation.text(args, 1024 * 1024), agents: args.agent, verify: args.verify },
         { ...args, redBase: args["red-base"] },
@@ -58,7 +61,7 @@ export const commands = [
     args: { file, ...runArgs },
     olderBus: "upgrade-or-fail",
     run: async (args, invocation) =>
-      (await running()).runPlan(invocation, { file: args.file }, { ...args, redBase: args["red-base"] }),
+      (await runner(args.ui))(invocation, { file: args.file }, { ...args, redBase: args["red-base"] }),
   }),
   command({
     name: "plan show",

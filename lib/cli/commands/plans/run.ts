@@ -33,11 +33,12 @@ import { hasLiveServer } from "./receipt.ts";
 const SUPERVISOR_WAIT = 2 * SECOND;
 const SERVER_WAIT = 60 * SECOND;
 
-interface RunOptions {
+export interface RunOptions {
   name?: string;
   detach: boolean;
   redBase: boolean;
   json: boolean;
+  onPushed?(session: Session, name: string): Promise<void>;
 }
 
 export async function checkPlanFile(
@@ -96,6 +97,7 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
     note: sayOnStderr,
   });
   if (!pushed) return;
+  await options.onPushed?.(session, name);
   if (pushed.outcome) {
     await folderOfPlan(session, name).removeTrees();
     tell(

@@ -1,0 +1,54 @@
+// The page's writes. This table is all that a request can do.
+import * as v from "valibot";
+import type { InputOf } from "../bus/operations.ts";
+import { label } from "../bus/schemas.ts";
+import { validate } from "../bus/validate.ts";
+import type { Session } from "../connect/session.ts";
+import { resumePlan, serveIfIdle } from "./plan-serving.ts";
+
+const REQUESTS_REMEMBERED = 1000;
+const CALLS = [
+  ...["answer", "approve", "requeue", "cancel"] as const,
+  ...["pause", "resume", "stop", "resetBudget", "acceptRoster", "pausePlan", "cancelPlan"] as const,
+];
+
+export type Deed =
+  | { [Name in (typeof CALLS)[number]]: { call: Name; input: InputOf<Name> } }[(typeof CALLS)[number]]
+  | { call: "resumePlan"; input: { name: string } };
+
+const request = v.object({
+  /** A request that is sent again has the same id. */
+  id: label,
+  call: v.picklist([...CALLS, "resumePlan"], "is not something that the page does"),
+  input: v.looseObject({}),
+});
+
+export class Actor {
+  readonly #session: Session;
+  readonly #done = new Map<string, Promise<void>>();
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  /** A repeated request has no further effect, unless the first one failed. */
+  async act(given: unknown): Promise<{ ok: true }> {
+    const { id, ...deed } = validate(request, given);
+    if (!this.#done.has(id)) {
+      this.#done.set(id, this.#perform(deed as Deed));
+      if (this.#done.size > REQUESTS_REMEMBERED) this.#done.delete(this.#done.keys().next().value!);
+    }
+    await this.#done.get(id)!.catch((error) => {
+      this.#done.delete(id);
+      throw error;
+    });
+    return { ok: true };
+  }
+
+  async #perform({ call, input }: Deed): Promise<void> {
+    if (call === "resumePlan") return resumePlan(this.#session, validate(label, input.name));
+    const reply = await this.#session.bus.call(call, input);
+    // The deed is done whatever happens here, and a plan that nothing serves is listed under "Needs you".
+    if ("plan" in reply && reply.plan) await serveIfIdle(this.#session, reply.plan.name).catch(() => {});
+  }
+}

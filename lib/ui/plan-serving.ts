@@ -1,0 +1,44 @@
+// Setting a plan going from the page. What is run comes from this machine's own files, never from the bus.
+import { execFile } from "node:child_process";
+import { BusError } from "../base/errors.ts";
+import type { Session } from "../connect/session.ts";
+import { folderOfPlan, isOwnPlan } from "../launch/plans/serve.ts";
+import { installShim } from "../launch/shim.ts";
+import { spawnKeeper } from "../launch/supervisor/start-keeper.ts";
+import { launchSite } from "../launch/supervisor/wake.ts";
+import { busEnvironment } from "../project/bus-location.ts";
+import type { Environment } from "../project/folders.ts";
+
+/** As `plan run --detach` does, so the plan's file is read again. */
+export async function resumePlan(session: Session, name: string): Promise<void> {
+  const plan = await session.bus.call("showPlan", { name });
+  const source = isOwnPlan(session, plan) && folderOfPlan(session, name).source();
+  if (!source) {
+    throw new BusError(
+      "conflict",
+      `${name} was started on ${plan.host}, in another project. Resume it there.`,
+    );
+  }
+  const [program, ...start] = installShim(session.project.dataDir).argv;
+  const words = ["plan", "run", "--detach", `--name=${name}`, "--", "file" in source ? source.file : name];
+  const options = { cwd: session.surroundings.cwd, env: environmentOf(session), windowsHide: true };
+  await new Promise<void>((resolve, reject) =>
+    execFile(program!, [...start, ...words], options, (error, stdout, stderr) => {
+      if (!error) return resolve();
+      reject(new BusError("conflict", (stdout || stderr || error.message).replace(/^ERROR: /, "").trim()));
+    })
+  );
+}
+
+/** A plan's server leaves when all that remains needs a person, so an answer has to bring one back. */
+export async function serveIfIdle(session: Session, name: string): Promise<void> {
+  const plan = await session.bus.call("showPlan", { name });
+  if (plan.state !== "running" || !isOwnPlan(session, plan)) return;
+  // One that is on the list may be about to leave. A second server does no harm, and ends when the plan rests.
+  const site = launchSite(session, { dryRun: false, interrupt: new AbortController().signal }, false);
+  spawnKeeper(site, ["plan-server", name], environmentOf(session)).on("error", () => {}).unref();
+}
+
+function environmentOf({ surroundings, location, roster }: Session): Environment {
+  return { ...surroundings.env, ...busEnvironment(location), IAB_ROSTER: roster!.path };
+}

@@ -1,0 +1,78 @@
+// The end of a run's log, as a transcript.
+import { open } from "node:fs/promises";
+import { stripVTControlCharacters } from "node:util";
+import { beginningOf } from "../../base/words.ts";
+import { positive } from "../../bus/schemas.ts";
+import { validate } from "../../bus/validate.ts";
+import { Transcript, type TranscriptEntry } from "../../clients/output/transcript.ts";
+import type { Session } from "../../connect/session.ts";
+import { isLogOf, logPath } from "../../launch/keeper/run-files.ts";
+import { kindAt } from "../../project/folders.ts";
+import { prose } from "./prose.ts";
+
+const FIRST_BYTES = 64 * 1024;
+const MOST_TOOL_CHARS = 4000;
+
+export async function readLog({ bus, project, location }: Session, id: string, bytes = FIRST_BYTES) {
+  const run = await bus.call("readRun", { id });
+  const path = [logPath(project.dataDir, location, run.agent, id), run.log]
+    .find((path) => isLogOf(path, id) && kindAt(path) === "file");
+  if (!path) return { run, entries: null, earlier: null };
+  const { end, isWhole } = await endOfFile(path, bytes);
+  const transcript = new Transcript();
+  const entries = [...transcript.add(end), ...run.ended_at === null ? [] : transcript.finish()];
+  return {
+    run,
+    /** Null if the log is not on this machine. */
+    entries: joinPlain(entries).map(present),
+    /** The `bytes` that would show more of it, unless this is all. */
+    earlier: isWhole ? null : 8 * bytes,
+  };
+}
+
+/** It begins with a whole line, if it holds one. */
+async function endOfFile(path: string, bytes: number) {
+  const file = await open(path);
+  try {
+    const { size } = await file.stat();
+    const start = Math.max(size - validate(positive, bytes), 0);
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(size - start), 0, size - start, start);
+    const firstLine = start === 0 ? 0 : buffer.subarray(0, -1).indexOf("\n") + 1;
+    return { end: buffer.subarray(firstLine, bytesRead), isWhole: start === 0 };
+  } finally {
+    await file.close();
+  }
+}
+
+function joinPlain(entries: TranscriptEntry[]): TranscriptEntry[] {
+  const joined: TranscriptEntry[] = [];
+  for (const entry of entries) {
+    const last = joined.at(-1);
+    if (entry.kind === "plain" && last?.kind === "plain") last.text += entry.text;
+    else joined.push(entry);
+  }
+  return joined;
+}
+
+function present(entry: TranscriptEntry) {
+  const clip = (text: string) =>
+    text.length > MOST_TOOL_CHARS ? `${beginningOf(text, MOST_TOOL_CHARS)}…` : text;
+  switch (entry.kind) {
+    case "text":
+      return { kind: entry.kind, words: prose(entry.text) };
+    case "end":
+      return {
+        kind: entry.kind,
+        words: entry.message ? prose(entry.message) : null,
+        failure: entry.failure?.words,
+      };
+    case "plain":
+      return { ...entry, text: stripVTControlCharacters(entry.text) };
+    case "tool":
+      return { ...entry, input: clip(entry.input) };
+    case "tool_result":
+      return { ...entry, output: stripVTControlCharacters(clip(entry.output)) };
+    default:
+      return entry;
+  }
+}

@@ -1,0 +1,44 @@
+// Everything that the page can ask for. None of it changes the bus.
+import { TASK_STATES } from "../../bus/tasks/rows.ts";
+import type { Session } from "../../connect/session.ts";
+import { planPatch, reportOf } from "../../launch/plans/reading.ts";
+import { ifUnsupported } from "../older-hub.ts";
+import { fileOfDiff, outlineDiff } from "./diff.ts";
+import { readLog } from "./log.ts";
+import { readExactText, readTask } from "./task.ts";
+
+type Query = Record<string, string | undefined>;
+type Read = (session: Session, query: Query, signal: AbortSignal) => Promise<unknown>;
+
+export type Answers = { [Name in keyof typeof READS]: Awaited<ReturnType<(typeof READS)[Name]>> };
+
+export const READS = {
+  tasks({ bus }, { agent, state, search, since, limit }, signal) {
+    const filter = {
+      ...{ agent, search, since_seconds: numberIn(since), limit: numberIn(limit) },
+      state: TASK_STATES.find((known) => known === state),
+    };
+    return bus.call("tasks", { ...filter, count: true }, signal)
+      .catch(ifUnsupported(() => bus.call("tasks", filter, signal)));
+  },
+  timeline: ({ bus }, { since }) =>
+    bus.call("timeline", { since_seconds: numberIn(since) }).catch(ifUnsupported(() => null)),
+  costs: ({ bus }, { since }) =>
+    bus.call("costs", { since_seconds: Number(since) }).catch(ifUnsupported(() => null)),
+  plan: ({ bus }, { name = "" }) => bus.call("showPlan", { name }),
+  task: (session, { id = "" }) => readTask(session, id),
+  text: (session, { id = "", part = "", index }) => readExactText(session, id, part, Number(index)),
+  log: (session, { run = "", bytes }) => readLog(session, run, numberIn(bytes)),
+  patch: (session, query) => readPatch(session, query),
+  diff: async (session, query) => outlineDiff(await readPatch(session, query), numberIn(query.files)),
+  diffFile: async (session, query) =>
+    fileOfDiff(await readPatch(session, query), Number(query.index), Number(query.lines)),
+} satisfies Record<string, Read>;
+
+async function readPatch(session: Session, { plan = "", task }: Query): Promise<Buffer> {
+  return planPatch(session, await reportOf(session, plan), task);
+}
+
+function numberIn(text: string | undefined): number | undefined {
+  return text === undefined ? undefined : Number(text);
+}

@@ -1,0 +1,58 @@
+// One task, with its texts made ready to show.
+import { BusError } from "../../base/errors.ts";
+import { planOfQueue } from "../../bus/plans/rows.ts";
+import type { Session } from "../../connect/session.ts";
+import { plainText, prose } from "./prose.ts";
+
+const MOST_EVENTS = 2000;
+/** The steps whose text is a command's output, where an agent's is Markdown. */
+const PLAIN_OUTCOMES = ["passed", "failed", "conflict", "red_tip", "broken", "crashed"];
+
+export async function readTask(session: Session, id: string) {
+  const { payload, results, runs = [], ...task } = await session.bus.call("show", { task_id: id });
+  const plan = planOfQueue(task.agent);
+  return {
+    ...{ ...task, runs },
+    payload: prose(payload),
+    results: results.map(({ content, ...result }) => ({ ...result, content: prose(content) })),
+    inPlan: plan === undefined ? null : await readPlanPart(session, plan, id),
+  };
+}
+
+/** All of a payload, a result or a step's text, byte for byte. */
+export async function readExactText(
+  { bus }: Session,
+  id: string,
+  part: string,
+  index: number,
+): Promise<Buffer> {
+  const text = part === "step"
+    ? (await bus.call("planSteps", { task_id: id }))[index]?.text
+    : await bus.call("show", { task_id: id })
+      .then((task) => part === "payload" ? task.payload : task.results[index]?.content);
+  if (text === undefined) throw new BusError("not_found", `${id} has no such text.`);
+  return Buffer.from(text);
+}
+
+async function readPlanPart({ bus }: Session, plan: string, task_id: string) {
+  const [report, steps, events] = await Promise.all([
+    bus.call("showPlan", { name: plan }),
+    bus.call("planSteps", { task_id }),
+    bus.call("events", { task_id, limit: MOST_EVENTS }),
+  ]);
+  const costs = new Map(
+    events.items.flatMap(({ event, data }) =>
+      event === "step" && data?.phase === "end" ? [[data.run, data.cost_usd]] : []
+    ),
+  );
+  return {
+    plan,
+    /** Null if it was taken out of the plan's file. */
+    entry: report.tasks.find((task) => task.task_id === task_id) ?? null,
+    steps: steps.map(({ text, ...step }) => ({
+      ...step,
+      cost_usd: costs.get(step.run!) ?? null,
+      text: !text?.trim() ? null : PLAIN_OUTCOMES.includes(step.outcome!) ? plainText(text) : prose(text),
+    })),
+  };
+}

@@ -1,0 +1,56 @@
+// The stream that keeps the page current.
+import { once } from "node:events";
+import type { ServerResponse } from "node:http";
+import { messageOf } from "../base/errors.ts";
+import type { Session } from "../connect/session.ts";
+import { describeBus } from "../project/bus-location.ts";
+import type { Overview } from "../reply/display.ts";
+import type { ReplyOf } from "../reply/replies.ts";
+import { followOverview } from "./follow.ts";
+import { HEADERS } from "./http.ts";
+import { ifUnsupported } from "./older-hub.ts";
+
+/** Also on a quiet bus, so that the page can tell silence from calm. */
+const REFRESH_SECONDS = 3;
+const PLANS_LISTED = 30;
+
+export interface Snapshot {
+  overview: Overview;
+  /** Oldest first. */
+  plans: ReplyOf<"plans">;
+  bus: string;
+  program: string;
+  mayAct: boolean;
+}
+
+/** What the page is sent, at once and after every change. */
+export type Update = Snapshot | { problem: string };
+
+export async function streamUpdates(
+  session: Session,
+  mayAct: boolean,
+  response: ServerResponse,
+  signal: AbortSignal,
+): Promise<void> {
+  const about = { bus: describeBus(session.location), program: session.surroundings.program, mayAct };
+  const problem = (error: unknown) => ({ problem: messageOf(error) });
+  const snapshot = async (overview: Overview): Promise<Snapshot> => {
+    const plans = await session.bus.call("plans", { limit: PLANS_LISTED }).catch(ifUnsupported(() => []));
+    return { overview, plans, ...about };
+  };
+  const write = async (update: Update) => {
+    // A reader that has stalled is waited for, so that snapshots do not pile up here.
+    if (response.write(`data: ${JSON.stringify(update)}\n\n`)) return;
+    await once(response, "drain", { signal }).catch(() => {});
+  };
+  response.writeHead(200, { ...HEADERS, "Content-Type": "text/event-stream" });
+  try {
+    const following = { activity: true, refreshSeconds: REFRESH_SECONDS, signal };
+    for await (const found of followOverview(session, following)) {
+      await write(found instanceof Error ? problem(found) : await snapshot(found).catch(problem));
+    }
+  } catch (error) {
+    await write(problem(error));
+  }
+  response.end();
+}
