@@ -2,7 +2,8 @@ import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BusError, hasCode } from "../base/errors.ts";
 import type { Caller } from "../bus/caller.ts";
-import { type BusLocation, describeBus, locateBus } from "../project/bus-location.ts";
+import type { InputOf } from "../bus/operations.ts";
+import { type BusLocation, describeBus, locateBus, logsFolder } from "../project/bus-location.ts";
 import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
@@ -47,11 +48,14 @@ export class Session {
     this.project = findProject(surroundings);
     this.location = locateBus(surroundings, this.project);
     this.bus = busFor({
-      call: async (...args) => {
-        const reply = await (await this.#connect()).call(...args);
+      call: async (caller, name, input, signal) => {
+        const send = async () => (await this.#connect()).call(caller, name, input, signal);
+        const reply = name === "publish" && caller.run !== undefined
+          ? await this.#publishInRun(caller.run, input as InputOf<"publish">, send)
+          : await send();
         if (!this.hasAnswered) await this.#noteProject();
         this.hasAnswered = true;
-        if (args[1] !== "overview" || this.location.source !== "project") return reply;
+        if (name !== "overview" || this.location.source !== "project") return reply;
         const { withFormerBuses } = await import("./former-buses.ts");
         return withFormerBuses(reply as never, this.project, surroundings.program) as typeof reply;
       },
@@ -152,6 +156,11 @@ export class Session {
     (await import("./former-buses.ts")).noteNewBus(project, this.surroundings.program).forEach(
       this.#options.warn,
     );
+  }
+
+  async #publishInRun<Reply>(run: string, result: InputOf<"publish">, send: () => Promise<Reply>) {
+    const { publishInRun } = await import("./unsent.ts");
+    return publishInRun(logsFolder(this.project.dataDir, this.location), run, result, send);
   }
 
   #connect(): Promise<Connection> {

@@ -2,6 +2,7 @@ import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { isPostgresUrl, withoutPassword } from "../store/postgres-url.ts";
+import { folderFor } from "./folder-names.ts";
 import { type Environment, firstSet, resolvePath } from "./folders.ts";
 import { hubUrl, readPairing } from "./pairing.ts";
 import { busFileFor, type Project, type Surroundings } from "./project.ts";
@@ -79,4 +80,9 @@ export function busEnvironment(location: BusLocation): Environment {
 
 function namedDatabase({ env, db }: Surroundings) {
   return db === undefined ? firstSet(env, "IAB_DB", "ORCHESTRATOR_DB") : { name: "--db", value: db };
+}
+
+/** Where a bus's runs leave their files. It is apart from the bus's folder, which sandboxed agents may write. */
+export function logsFolder(dataDir: string, location: BusLocation): string {
+  return join(dataDir, "logs", folderFor(describeBus(location)));
 }

@@ -78,7 +78,7 @@ export function prepareJob(
   // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.
   const [program, ...args] = launch.command.map((word) => word === "{iab}" ? shim.path : fill(word, words));
   const isWorker = launch.mode === "worker";
-  const scratch_file = `.iab-${id}.txt`;
+  const scratch_file = `.iab-${id}/text.txt`;
   return {
     ...{ id, agent, host, manual, location, log },
     caller: { ...caller, run: undefined },

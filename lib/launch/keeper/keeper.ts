@@ -1,5 +1,6 @@
 // One keeper process per run. It does not depend on the supervisor that started it, and may outlive it.
 import { messageOf } from "../../base/errors.ts";
+import { beginningOf } from "../../base/words.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
 import { writePrivateFile } from "../../project/folders.ts";
@@ -12,7 +13,7 @@ import { type Ending, execute } from "./execute.ts";
 import { type Job, runMarker } from "./job.ts";
 import { describeSignals, fill } from "./prompt.ts";
 import { type AgentRun, runAgent } from "./run-agent.ts";
-import { noteScratchFile, RunLog, tidyUp } from "./run-files.ts";
+import { deliverResults, makeScratchFolder, noteScratchFile, RunLog, tidyUp } from "./run-files.ts";
 import { RunLock } from "./run-lock.ts";
 
 /** What a keeper tells its starter, a line of JSON each. */
@@ -29,6 +30,7 @@ export async function keep(bus: Bus, job: Job, stop: AbortSignal, tell: (news: K
   if (begun.decision.verdict !== "LAUNCH") return;
   const lock = new RunLock(bus, job, stop);
   const ending = await attend(job, lock, begun).finally(() => lock.release());
+  await persistently(() => deliverResults(bus, job));
   tell({ ended: await persistently(() => endRun(bus, id, ending)) });
 }
 
@@ -44,7 +46,7 @@ async function attend(job: Job, lock: RunLock, begun: ReplyOf<"beginRun">): Prom
       : (await runAgent(lock, runMarker(job.id), run)).ending;
   } catch (error) {
     await endTree({ marker: runMarker(job.id) }, 0);
-    ending = { outcome: "not_started", detail: messageOf(error).slice(0, 1000).replace(/\.$/, "") };
+    ending = { outcome: "not_started", detail: beginningOf(messageOf(error), 1000).replace(/\.$/, "") };
   }
   log?.close(ending.detail);
   tidyUp(job.log, job.id);
@@ -70,6 +72,7 @@ function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Om
   };
   const prompt = fill(job.prompt.template, values);
   noteScratchFile(job.log, job.scratchFile);
+  if (job.prompt.template.includes("{scratch_file}")) makeScratchFolder(job.scratchFile);
   if (job.prompt.file) writePrivateFile(job.prompt.file, prompt);
   return {
     command: commandOf(job, fruitless_runs),

@@ -11,18 +11,19 @@ import {
   writeSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { type BusLocation, describeBus, folderFor } from "../../project/bus-location.ts";
+import type { Usage } from "../../clients/output/entries.ts";
+import type { Bus } from "../../connect/bus.ts";
+import { deliverUnsent } from "../../connect/unsent.ts";
+import { type BusLocation, logsFolder } from "../../project/bus-location.ts";
 import { kindAt, writePrivateFile } from "../../project/folders.ts";
 import { Tail } from "../process/tail.ts";
-import type { Usage } from "../../clients/output/entries.ts";
 
 const HEAD_BYTES = 4 * 1024 * 1024;
 const TAIL_BYTES = 1024 * 1024;
 const LOGS_KEPT_PER_AGENT = 50;
 
-/** Apart from the bus's folder, which sandboxed agents may write. */
 export function logPath(dataDir: string, location: BusLocation, agent: string, run: string): string {
-  return join(dataDir, "logs", folderFor(describeBus(location)), agent, `${run}.log`);
+  return join(logsFolder(dataDir, location), agent, `${run}.log`);
 }
 
 /** A log's path comes from the bus and could name any file, so only one that is named after the run is used. */
@@ -71,7 +72,24 @@ export class RunLog {
 
 /** Records where the agent's scratch file will be, for whoever tidies up if the keeper cannot. */
 export function noteScratchFile(log: string, scratchFile: string): void {
-  writePrivateFile(notePath(log), scratchFile);
+  writePrivateFile(notePath(log), dirname(scratchFile));
+}
+
+/** The scratch file gets a folder that tells git to ignore it, so that `git add -A` does not commit it. */
+export function makeScratchFolder(scratchFile: string): void {
+  try {
+    writePrivateFile(join(dirname(scratchFile), ".gitignore"), "*\n");
+  } catch {
+    // An agent in a read-only folder can still publish through MCP.
+  }
+}
+
+/** Publishes the results that the run could not send. It has to come before the run is closed. */
+export async function deliverResults(
+  bus: Bus,
+  run: { id: string; agent: string; log: string },
+): Promise<void> {
+  if (isLogOf(run.log, run.id)) await deliverUnsent(bus, dirname(dirname(run.log)), run);
 }
 
 /** Removes what an ended run no longer needs. The path may come from the bus, so each name must hold the id. */
@@ -79,10 +97,13 @@ export function tidyUp(log: string, run: string): void {
   if (!isLogOf(log, run)) return;
   try {
     rmSync(promptPath(log), { force: true });
-    const scratchFile = readFileSync(notePath(log), "utf8");
+    const scratch = readFileSync(notePath(log), "utf8");
     rmSync(notePath(log));
     removeOldLogs(log);
-    if (basename(scratchFile).includes(run)) rmSync(scratchFile, { force: true });
+    // The first release had a file in place of the folder.
+    if ([`.iab-${run}`, `.iab-${run}.txt`].includes(basename(scratch))) {
+      rmSync(scratch, { force: true, recursive: true });
+    }
   } catch {
     // A file that stays behind must not keep the run open.
   }

@@ -1,5 +1,6 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
+import { beginningOf } from "../../base/words.ts";
 import type { InputOf } from "../../bus/operations.ts";
 import { LOCK_LEASE, type RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, isOutage, journalEnd } from "../../connect/bus.ts";
@@ -99,7 +100,7 @@ export class RunLock {
       } catch (error) {
         // The run goes on through an outage: its lock is not freed merely by lapsing.
         if (!isOutage(error)) {
-          return this.#stop.abort(`the bus refused its keeper: ${messageOf(error)}`.slice(0, 1000));
+          return this.#stop.abort(beginningOf(`the bus refused its keeper: ${messageOf(error)}`, 1000));
         }
         await sleep(SECOND, released);
       }

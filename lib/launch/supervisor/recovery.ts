@@ -5,7 +5,7 @@ import type { Bus } from "../../connect/bus.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import { endRun } from "../keeper/end-run.ts";
 import { runMarker } from "../keeper/job.ts";
-import { tidyUp, usageInLog } from "../keeper/run-files.ts";
+import { deliverResults, tidyUp, usageInLog } from "../keeper/run-files.ts";
 import { fateOf } from "../process/process-table.ts";
 import { endTree } from "../process/process-tree.ts";
 
@@ -56,6 +56,7 @@ async function recoverRun(
     }, ORPHAN_GRACE);
   }
   tidyUp(run.log, id);
+  await deliverResults(bus, run);
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
   const { cost_usd, tokens } = await usageInLog(run.log, id);
   return endRun(bus, id, {

@@ -1,4 +1,5 @@
 // One claimed task, piped through a command that has no tools.
+import type { Writable } from "node:stream";
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { aborted, SECOND, sleep } from "../../base/time.ts";
@@ -13,6 +14,7 @@ import { allowForShutdown, type Ending, endingOf } from "../keeper/execute.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import { type Command, endTree, exitOf, outputDrained, startTree } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
+import { startWatchdog } from "../process/watchdog.ts";
 import { TERMS_VARIABLE, termsIn } from "./terms.ts";
 
 const SHOWN_BYTES = 2000;
@@ -34,7 +36,6 @@ export type Work = ({ content: string } | { dropped: "void" | "stopped" } | { li
 };
 
 export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Promise<Work> {
-  const input = await persistently(() => inputFor(bus, claim), { signal: options.stop });
   const job = uniqueId();
   const env = {
     ...options.command.env,
@@ -50,6 +51,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
     return { content: `ERROR: the command did not start: ${messageOf(error)}`, usage: {} };
   }
   const { child, tree } = started;
+  const dismissWatchdog = startWatchdog(tree.pid!, STOP_GRACE);
   const terms = termsIn(options.command.env);
   const watch = new ClientWatch(options.command, terms.idleTimeoutMs);
   const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
@@ -63,7 +65,11 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
     watch.add(chunk, "stdout");
     if (stdout.total > MAX_TEXT_BYTES) flooded.abort();
   });
-  child.stdin!.end(input);
+  const starved = new Promise<Ending>((resolve) => {
+    writeInput(child.stdin!, bus, claim, over.signal).catch((error) =>
+      resolve({ outcome: "failed", detail: `an input could not be read: ${messageOf(error)}` })
+    );
+  });
 
   const { taskTimeoutMs = Infinity } = options;
   const held = holdClaim(bus, claim, options, over.signal);
@@ -77,12 +83,14 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
       detail: `timed out after ${taskTimeoutMs / SECOND} s`,
     })),
     watch.overdue,
+    starved,
     aborted(flooded.signal).then(() => ({ outcome: "ok", detail: "flooded" })),
     aborted(options.stop, over.signal).then(() => ({ outcome: "stopped", detail: "stopped" })),
     held.then(() => ({ outcome: "lost", detail: "its claim became void" })),
   ]);
   over.abort();
   await endTree(tree, STOP_GRACE);
+  dismissWatchdog();
   await Promise.all([outputDrained(child), held]);
   watch.close();
 
@@ -102,13 +110,17 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   return { content: resultFrom(fault, stdout, stderr), usage };
 }
 
-async function inputFor(bus: Bus, { payload, inputs }: Claim): Promise<string> {
-  const parts = [payload];
+/** One input at a time, since together they may be more than memory or a string holds. */
+async function writeInput(stdin: Writable, bus: Bus, { payload, inputs }: Claim, over: AbortSignal) {
+  const write = (text: string) => new Promise((resolve) => stdin.write(text, (error) => resolve(!error)));
+  if (!await write(payload)) return;
   for (const { task_id, author, content } of inputs) {
-    const text = content ?? (await bus.call("result", { task_id })).content;
-    parts.push(`--- input: the result of ${task_id}, by ${author} ---\n${text}`);
+    const text = content ??
+      (await persistently(() => bus.call("result", { task_id }), { signal: over })).content;
+    // A command need not read its input.
+    if (!await write(`\n\n--- input: the result of ${task_id}, by ${author} ---\n${text}`)) return;
   }
-  return parts.join("\n\n");
+  stdin.end();
 }
 
 /** Renews the lease until `over`, and resolves earlier only if the claim has become void. */
@@ -131,7 +143,7 @@ async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOp
       await bus.call("waitEvents", { since_seq: task.seq, task_id, limit: 1, timeout_seconds }, over);
     } catch (error) {
       // After an upgrade this worker could not publish. Its next call meets the same error, and ends it.
-      if (hasCode(error, "stale", "newer_format")) return;
+      if (hasCode(error, "stale", "not_found", "newer_format")) return;
       // A renewal that merely failed voids nothing: late work is still accepted.
       await sleep(Math.min(renewalMs, SECOND), over);
     }

@@ -77,7 +77,7 @@ async function backOff(bus: Bus, agent: string, { pauseMs, seq }: Pause, stop: A
       .catch((error) => hasCode(error, "newer_format") ? Promise.reject(error) : sleep(SECOND, stop));
     const items = news?.items ?? [];
     if (items.some((item) => item.event === "resume" && (item.agent ?? agent) === agent)) return;
-    seq = items.at(-1)?.seq ?? seq;
+    seq = items.at(-1)?.seq ?? news?.seq ?? seq;
   }
 }
 

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { DatabaseSync } from "node:sqlite";
 import { readRecording } from "../../clients/recordings.ts";
-import { agent, eventually, rig, test } from "../rig.ts";
+import { agent, eventually, isAlive, rig, test } from "../rig.ts";
 
 const sh = (script) => agent("llama", script).launch.command;
 const HELD = "sleep 600 & track $!; mark working; gate go; cat";
@@ -185,4 +186,34 @@ test("in worker mode a limit's exit code fails no task, and ends the run as limi
     "queued",
     "queued",
   ]);
+});
+
+test("the program of a worker that is killed is ended, with its children", async (t) => {
+  const bus = await workerRig(t, "t1");
+  const worker = bus.worker(sh("trap '' TERM; cat > /dev/null; sleep 600 & track $!; mark working; wait"));
+  await bus.marked("working");
+  process.kill(worker.child.pid, "SIGKILL");
+  await eventually("they are gone", () => !bus.lines("llama.pids").some(isAlive), 30_000);
+});
+
+test("inputs that are together too long for one string reach the program", async (t) => {
+  const ids = Array.from({ length: 66 }, (_, n) => `t${n + 10}`);
+  const bus = await workerRig(t, ...ids);
+  const largest = 8 * 1024 * 1024;
+  for (const task_id of ids) {
+    await bus.call("publish", {
+      agent: "llama",
+      task_id,
+      content: "x".repeat(task_id === "t10" ? largest : 1),
+      force: true,
+    });
+  }
+  // They share one stored result, which spares the disk half a gigabyte.
+  const database = new DatabaseSync(bus.session.location.path);
+  database.exec("UPDATE tasks SET result_seq = 1");
+  database.close();
+  await bus.push("llama", "sum", { after: ids });
+  assert.equal((await bus.worker(["wc", "-c"], "--once").done).stdout, "OK: sum is done.\n");
+  const heading = "\n\n--- input: the result of t10, by llama ---\n";
+  assert.equal(Number(await bus.result("sum")), "do sum".length + ids.length * (heading.length + largest));
 });
