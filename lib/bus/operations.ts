@@ -18,6 +18,7 @@ import { reportPlanServer } from "./plans/servers.ts";
 import { beginStep, endStep, planNextStep, reportMerge } from "./plans/steps.ts";
 import { prune } from "./prune.ts";
 import { timeline } from "./reports/activity.ts";
+import { endAlert, failedAlerts, takeAlert } from "./reports/alerts.ts";
 import { costs } from "./reports/costs.ts";
 import { events, progress, result, show, state } from "./reports/inspect.ts";
 import { overview } from "./reports/overview.ts";
@@ -45,7 +46,7 @@ export const operations = {
   ...{ pushPlan, checkPlan, pausePlan, cancelPlan, answer, approve, showPlan, plans, planSteps },
   ...{ reportPlanServer, planNextStep, beginStep, reportMerge, endStep },
   ...{ machines, invite, revoke, leave, bind },
-  ...{ overview, tasks, timeline, costs, prune },
+  ...{ overview, tasks, timeline, costs, takeAlert, endAlert, failedAlerts, prune },
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */

@@ -133,6 +133,10 @@ export const entrySchema = v.looseObject({
 
 /** The keys beside `agents`. */
 export const topLevelKeys = {
+  alert: v.optional(described(
+    "Run for each new item that needs you, and when a plan ends, with JSON on standard input.",
+    v.object({ command }, 'must be an object such as {"command": ["sh", "notify.sh"]}'),
+  )),
   workspace: v.optional(described(
     "Makes the roster's bare names this workspace's instances, so that projects can share a bus.",
     loosely(

@@ -11,6 +11,7 @@ export interface Roster {
   /** If it is set, the entries' names already carry it. */
   workspace?: string;
   max_runs?: number;
+  alert?: { command: string[] };
   entries: RosterEntry[];
   /** The defaults for plans, as they were written. Only plans read them. */
   plans?: unknown;

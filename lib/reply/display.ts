@@ -53,7 +53,7 @@ export function costText({ cost_usd, unpriced_runs, cost_is_shared }: Cost & Par
 }
 
 /** What a reader has to know to trust the total of a span. */
-export function costCaveats({ unpriced_runs, outside_runs_usd }: ReplyOf<"costs">): string[] {
+export function costCaveats({ unpriced_runs, outside_runs_usd }: Omit<ReplyOf<"costs">, "since">): string[] {
   return [
     unpriced_runs > 0 && `No cost is known for ${plural(unpriced_runs, "run")}.`,
     outside_runs_usd > 0 &&

@@ -9,6 +9,7 @@ import type { Why } from "../bus/reports/why.ts";
 import type { AgentDecision } from "../bus/runs/launches.ts";
 import type { RunReport } from "../bus/runs/rows.ts";
 import { commandFor, commandLine } from "./actions.ts";
+import { wordAlert } from "./alerts.ts";
 import { describeConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
 import { describeCap, EXACT_TIMES } from "./phrases.ts";
@@ -39,6 +40,10 @@ const REPLIES = {
     tasks: tasks.map((task) => withNeeds(task, program)),
   }),
   plans: (plans: OutputOf<"plans">, program: string) => plans.map((plan) => withNeeds(plan, program)),
+  takeAlert: ({ alert, ...rest }: OutputOf<"takeAlert">, program: string) => ({
+    ...rest,
+    alert: alert && { id: alert.id, content: wordAlert(alert.about, program) },
+  }),
   events: wordEvents,
   waitEvents: wordEvents,
   planLaunches: wordDecisions,

@@ -2,13 +2,13 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { messageOf } from "../base/errors.ts";
+import { ifUnsupported } from "./older-hub.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
 import type { Overview } from "../reply/display.ts";
 import type { ReplyOf } from "../reply/replies.ts";
 import { followOverview } from "./follow.ts";
 import { HEADERS } from "./http.ts";
-import { ifUnsupported } from "./older-hub.ts";
 
 /** Also on a quiet bus, so that the page can tell silence from calm. */
 const REFRESH_SECONDS = 3;
@@ -18,6 +18,7 @@ export interface Snapshot {
   overview: Overview;
   /** Oldest first. */
   plans: ReplyOf<"plans">;
+  failedAlerts: ReplyOf<"failedAlerts">;
   bus: string;
   program: string;
   mayAct: boolean;
@@ -35,8 +36,11 @@ export async function streamUpdates(
   const about = { bus: describeBus(session.location), program: session.surroundings.program, mayAct };
   const problem = (error: unknown) => ({ problem: messageOf(error) });
   const snapshot = async (overview: Overview): Promise<Snapshot> => {
-    const plans = await session.bus.call("plans", { limit: PLANS_LISTED }).catch(ifUnsupported(() => []));
-    return { overview, plans, ...about };
+    const [plans, failedAlerts] = await Promise.all([
+      session.bus.call("plans", { limit: PLANS_LISTED }).catch(ifUnsupported(() => [])),
+      session.bus.call("failedAlerts", {}).catch(ifUnsupported(() => null)),
+    ]);
+    return { overview, plans, failedAlerts, ...about };
   };
   const write = async (update: Update) => {
     // A reader that has stalled is waited for, so that snapshots do not pile up here.

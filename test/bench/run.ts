@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "./figures.ts";
 import { hubWaits, postgres } from "./measures/machines.ts";
+import { pageDiff, pagePlan } from "./measures/page.ts";
 import { planLarge, planScale, planSmall } from "./measures/plans.ts";
 import { claim, launch, toolsList } from "./measures/start-up.ts";
 import { cycles, scale, writers } from "./measures/throughput.ts";
@@ -18,6 +19,7 @@ const measures = {
   ...{ claim, "tools-list": toolsList, wake, launch, idle },
   ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres },
   ...{ "plan-small": planSmall, "plan-large": planLarge, "plan-scale": planScale },
+  ...{ "page-diff": pageDiff, "page-plan": pagePlan },
 };
 
 const text = { type: "string" };

@@ -5,6 +5,7 @@ import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
 import { type Bus, isOutage, journalEnd, untilAvailable } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
 import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
+import { withAlerts } from "../alerts/with-alerts.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { recoverRuns } from "./recovery.ts";
 import { reloadRoster, reportRoster } from "./roster-reload.ts";
@@ -31,7 +32,9 @@ export async function supervise(
   tell: (news: LaunchNews) => void,
 ) {
   const supervisor = new Supervisor(launchSite(session, options, false), options, tell);
-  await (options.until === "stopped" ? supervisor.runUntilEnded() : supervisor.runUntilDone());
+  const run = () => options.until === "stopped" ? supervisor.runUntilEnded() : supervisor.runUntilDone();
+  const warn = (message: string) => tell({ kind: "warning", message });
+  await (options.dryRun ? run() : withAlerts(session, { terminate: options.terminate, warn }, run));
 }
 
 /** What one look at the bus found. */

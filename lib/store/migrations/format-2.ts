@@ -1,7 +1,7 @@
 import { type Migration, runStatements } from "./migration.ts";
 
 export const format2: Migration = (tx, dialect) =>
-  runStatements(tx, dialect, [...EVENTS, ...TASKS, ...RUNS, ...TERMS, ...PLANS]);
+  runStatements(tx, dialect, [...EVENTS, ...TASKS, ...RUNS, ...TERMS, ...PLANS, ...ALERTS]);
 
 // Format 1 kept a sentence for each event. Those stay, and the two facts that were read from them become data.
 const EVENTS = [
@@ -125,5 +125,16 @@ const PLANS = [
      birth TEXT NOT NULL,
      expires_at {INT} NOT NULL,
      PRIMARY KEY (plan, pid)
+   )`,
+];
+
+const ALERTS = [
+  `CREATE TABLE alerts (
+     id {NAME} PRIMARY KEY,
+     owner TEXT NOT NULL,
+     kept_until {INT} NOT NULL,
+     due_at {INT},
+     failures {INT} NOT NULL,
+     error TEXT
    )`,
 ];

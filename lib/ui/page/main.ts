@@ -1,6 +1,7 @@
 import { h, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { SECOND } from "../../base/time.ts";
+import { describeFailedAlerts } from "../../reply/alerts.ts";
 import { useAddress } from "./address.ts";
 import { staleness, useConnection } from "./connection.ts";
 import { PageContext } from "./context.ts";
@@ -35,6 +36,7 @@ function App(): Child {
     html(
       stale ? "main.stale" : "main",
       {},
+      snapshot.failedAlerts && html("p.problem", {}, describeFailedAlerts(snapshot.failedAlerts)),
       plan && h(PlanView, { name: plan, key: plan }),
       h(Attention, { planInView: plan }),
       h(Agents, {}),

@@ -38,6 +38,19 @@ export const commands = [
     },
   }),
   command({
+    name: "report",
+    group: "Observe",
+    summary: "Say what finished, failed and waits, and what it cost",
+    example: "report --since 2d --markdown",
+    args: {
+      since: durationOption("How far back to look (default 12h)"),
+      markdown: toggle("Print Markdown, as for a pull request"),
+      ...jsonArg,
+    },
+    olderBus: "preview",
+    run: async (args, invocation) => (await import("./report.ts")).printReport(invocation, args),
+  }),
+  command({
     name: "tasks",
     group: "Observe",
     summary: "List the latest tasks, or search them",

@@ -6,6 +6,7 @@ import { listSome, plural } from "../../../base/words.ts";
 import { branchOf } from "../../../bus/plans/rows.ts";
 import { persistently } from "../../../connect/bus.ts";
 import type { Session } from "../../../connect/session.ts";
+import { withAlerts } from "../../../launch/alerts/with-alerts.ts";
 import type { LaunchSite } from "../../../launch/keeper/job.ts";
 import { reportOf } from "../../../launch/plans/reading.ts";
 import { folderOfPlan, type ServeOptions, servePlan } from "../../../launch/plans/serve.ts";
@@ -130,11 +131,10 @@ export async function serveDetached(invocation: Invocation, name: string): Promi
     terminate: invocation.signal("SIGTERM", "SIGHUP"),
   };
   const site = launchSite(session, { dryRun: false, ...signals }, false);
-  await servePlan(site, name, {
-    until: "rest",
-    ...signals,
-    beforeLook: () => followRoster(session, () => {}),
-  });
+  const serve = () =>
+    servePlan(site, name, { until: "rest", ...signals, beforeLook: () => followRoster(session, () => {}) });
+  // Nobody reads this process's output. The page and `report` show an alert that was not sent.
+  await withAlerts(session, { terminate: signals.terminate, warn() {} }, serve);
 }
 
 function load(session: Session, source: PlanSource, name: string | undefined): Promise<LoadedPlan> {
@@ -157,11 +157,12 @@ async function serveInView(
   const paused = aborted(interrupt).then(() => persistently(() => session.bus.call("pausePlan", { name })));
   paused.catch((error) => progress.warn(messageOf(error)));
   try {
-    await servePlan(site, name, {
-      ...{ until: "rest", interrupt: never, terminate },
-      beforeLook: () => followRoster(session, progress.warn),
-      onOutage: (error) => progress.warn(messageOf(error)),
-    });
+    await withAlerts(session, { terminate, warn: progress.warn }, () =>
+      servePlan(site, name, {
+        ...{ until: "rest", interrupt: never, terminate },
+        beforeLook: () => followRoster(session, progress.warn),
+        onOutage: (error) => progress.warn(messageOf(error)),
+      }));
   } finally {
     await progress.end();
   }

@@ -68,10 +68,14 @@ export const commands = [
     group: "Get started",
     summary: "Check the setup, and say how to fix what is wrong",
     example: "doctor",
-    args: { json: toggle("Print the findings as JSON") },
-    async run({ json }, invocation) {
+    args: { alert: toggle("Also send a test alert"), json: toggle("Print the findings as JSON") },
+    async run({ alert, json }, invocation) {
       const { describeFindings, examine } = await import("../../../setup/doctor/doctor.ts");
       const findings = await examine(invocation.surroundings);
+      if (alert) {
+        const { sendTestAlert } = await import("../../../setup/doctor/alert-check.ts");
+        findings.push(await sendTestAlert(invocation.surroundings));
+      }
       if (findings.some(({ level }) => level === "error")) invocation.exitCode = 1;
       return json ? findings : describeFindings(findings);
     },

@@ -5,7 +5,7 @@ import { plural } from "../../../base/words.ts";
 import * as words from "../../../reply/display.ts";
 import type { DiffFile } from "../../reads/diff.ts";
 import { type Child, html, note, paging } from "../dom.ts";
-import type { PlanEntry } from "../parts/plan.ts";
+import type { PlanEntry } from "../../../reply/plan-story.ts";
 import { pathOf, useRead, whenRead } from "../requests.ts";
 import { copyAndDownload } from "../widgets/copy.ts";
 import { toneOfLine } from "../widgets/text.ts";

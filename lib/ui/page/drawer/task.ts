@@ -5,7 +5,7 @@ import type { Answers } from "../../reads/reads.ts";
 import { replaceAddress, taskLink } from "../address.ts";
 import { type PageState, usePage } from "../context.ts";
 import { badge, type Child, facts, html } from "../dom.ts";
-import { costOfEntry, type PlanEntry, storyOf } from "../parts/plan.ts";
+import { costOfEntry, type PlanEntry, storyOf } from "../../../reply/plan-story.ts";
 import { pathOf, useRead, whenRead } from "../requests.ts";
 import { ago, clock } from "../times.ts";
 import { cancelButton } from "../widgets/action.ts";

@@ -1,10 +1,9 @@
 // A plan: how far it is, what it needs, its graph and its tasks.
 import { h } from "preact";
 import { useState } from "preact/hooks";
-import { BUS_NAME, OPERATOR } from "../../../base/names.ts";
-import { listSome } from "../../../base/words.ts";
+import { BUS_NAME } from "../../../base/names.ts";
 import * as words from "../../../reply/display.ts";
-import { describeHolds } from "../../../reply/plans.ts";
+import { costOfEntry, costOfPlan, type PlanEntry, storyOf } from "../../../reply/plan-story.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { replaceAddress, taskLink } from "../address.ts";
 import { type PageState, usePage } from "../context.ts";
@@ -21,7 +20,6 @@ const MOST_NODES = 40;
 const STATUS_ORDER = ["merged", "merging", "reviewing", "verifying", "working", "needs_you", "cancelled"];
 
 type Report = Answers["plan"];
-export type PlanEntry = Report["tasks"][number];
 
 export function PlanView({ name }: { name: string }): Child {
   const page = usePage();
@@ -41,12 +39,6 @@ export function PlanView({ name }: { name: string }): Child {
       h(PlanTasks, { plan }),
     ]),
   );
-}
-
-export function costOfEntry(
-  { cost_usd, unpriced_steps }: Pick<PlanEntry, "cost_usd" | "unpriced_steps">,
-): string {
-  return words.costText({ cost_usd, unpriced_runs: unpriced_steps });
 }
 
 function planHeading({ name, state, merged, branch }: Report, { plans }: PageState): Child {
@@ -80,8 +72,8 @@ function planHeading({ name, state, merged, branch }: Report, { plans }: PageSta
 }
 
 function progressOf(plan: Report, now: number): Child {
-  const { merged, total, tasks, cost_usd, budget_usd, state } = plan;
-  const unpriced_steps = tasks.reduce((sum, task) => sum + task.unpriced_steps, 0);
+  const { merged, total, tasks, budget_usd, state } = plan;
+
   const took = lengthOf({
     started_at: plan.created_at,
     ended_at: state === "running" ? null : plan.updated_at,
@@ -98,7 +90,7 @@ function progressOf(plan: Report, now: number): Child {
       {},
       figure(`${words.count(merged)} of ${words.count(total)}`, "merged"),
       figure(
-        costOfEntry({ cost_usd, unpriced_steps }),
+        costOfPlan(plan),
         budget_usd === null ? "cost" : `of ${words.money(budget_usd)}`,
       ),
       figure(took, state === "running" ? "so far" : "in all"),
@@ -148,25 +140,6 @@ function PlanTasks({ plan: { tasks } }: { plan: Report }): Child {
     html("ul.rows.plan-tasks", {}, rows),
     shown.size < tasks.length && paging(shown.size, words.count(tasks.length), () => setLimit(4 * limit)),
   ];
-}
-
-export function storyOf(task: PlanEntry, now: number): string {
-  const { step, authors, reviewer, rounds, waits_for, status } = task;
-  if (waits_for.length > 0) return describeHolds(waits_for, words.relativeTimes(now));
-  if (status === "waiting" && rounds === 0) {
-    return task.after.length > 0 ? `after ${listSome(task.after, 3)}` : "";
-  }
-  const parts = step ? [step.agent !== BUS_NAME && step.agent, `round ${rounds}`, step.activity] : [
-    authors.length > 0 && `by ${authors.join(" and ")}`,
-    reviewer === OPERATOR
-      ? "approved by you"
-      : reviewer
-      ? `reviewed by ${reviewer}${task.reviewer_wrote ? ", who also wrote it" : ""}`
-      : status === "merged" && "not reviewed",
-    status === "merged" && (!task.tested ? "not tested" : task.flaky && "tests flaky"),
-    rounds > 1 && `${rounds} rounds`,
-  ];
-  return parts.filter(Boolean).join(" · ");
 }
 
 function agentAt({ step, authors }: PlanEntry): string | undefined {

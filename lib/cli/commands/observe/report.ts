@@ -1,0 +1,51 @@
+// `iab report`.
+import { BusError } from "../../../base/errors.ts";
+import type { TaskState } from "../../../bus/tasks/rows.ts";
+import type { Bus } from "../../../connect/bus.ts";
+import { reportAsMarkdown, type SpanReport, type TaskGroup } from "../../../reply/report.ts";
+import type { Invocation } from "../../invocation.ts";
+import { say } from "../../output.ts";
+import { isForPeople } from "../../views/present.ts";
+import { reportView } from "../../views/report.ts";
+import { draw, screenWidth } from "../../views/screen.ts";
+
+const TASKS_LISTED = 100;
+
+export async function printReport(
+  invocation: Invocation,
+  { since = 12 * 3600, markdown, json }: { since?: number; markdown: boolean; json: boolean },
+) {
+  if (markdown && json) throw new BusError("usage", "give --markdown or --json, not both.");
+  const report = await gather((await invocation.session()).bus, since);
+  if (markdown) say(reportAsMarkdown(report));
+  else if (isForPeople(json)) draw(reportView(report, screenWidth(), invocation.program));
+  else return report;
+}
+
+async function gather(bus: Bus, since_seconds: number): Promise<SpanReport> {
+  const { since, ...cost } = await bus.call("costs", { since_seconds });
+  const { now, attention } = await bus.call("overview", { activity: false });
+  const plans = [];
+  for (const { name, state, updated_at } of await bus.call("plans", {})) {
+    const isOver = state === "done" || state === "cancelled";
+    if (!isOver || updated_at >= since) plans.push(await bus.call("showPlan", { name }));
+  }
+  async function list(states: TaskState[], span?: { since_seconds: number }): Promise<TaskGroup> {
+    const group: TaskGroup = { total: 0, items: [] };
+    for (const state of states) {
+      const filter = { state, ...span, outside_plans: true, count: true, limit: TASKS_LISTED };
+      const { items, total } = await bus.call("tasks", filter);
+      group.items.push(...items);
+      group.total += total!;
+    }
+    return group;
+  }
+  return {
+    ...{ since, now, cost, attention, plans },
+    finished: await list(["done"], { since_seconds }),
+    failed: await list(["failed", "dead"], { since_seconds }),
+    cancelled: await list(["cancelled"], { since_seconds }),
+    waiting: await list(["claimed", "queued", "blocked"]),
+    failed_alerts: await bus.call("failedAlerts", {}),
+  };
+}
