@@ -1,13 +1,19 @@
 // Setting a plan going from the page. What is run comes from this machine's own files, never from the bus.
 import { execFile } from "node:child_process";
 import { BusError } from "../base/errors.ts";
+import { SECOND, sleep } from "../base/time.ts";
 import type { Session } from "../connect/session.ts";
 import { folderOfPlan, isOwnPlan } from "../launch/plans/serve.ts";
+import { fateOf } from "../launch/process/process-table.ts";
 import { installShim } from "../launch/shim.ts";
 import { spawnKeeper } from "../launch/supervisor/start-keeper.ts";
 import { launchSite } from "../launch/supervisor/wake.ts";
 import { busEnvironment } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
+import type { ReplyOf } from "../reply/replies.ts";
+
+/** A server that found its plan at rest just before the answer came is still on the list for a moment. */
+const TIME_TO_LEAVE = SECOND;
 
 /** As `plan run --detach` does, so the plan's file is read again. */
 export async function resumePlan(session: Session, name: string): Promise<void> {
@@ -32,11 +38,20 @@ export async function resumePlan(session: Session, name: string): Promise<void> 
 
 /** A plan's server leaves when all that remains needs a person, so an answer has to bring one back. */
 export async function serveIfIdle(session: Session, name: string): Promise<void> {
-  const plan = await session.bus.call("showPlan", { name });
-  if (plan.state !== "running" || !isOwnPlan(session, plan)) return;
-  // One that is on the list may be about to leave. A second server does no harm, and ends when the plan rests.
+  const isNeeded = (plan: ReplyOf<"showPlan">) => plan.state === "running" && isOwnPlan(session, plan);
+  const before = await session.bus.call("showPlan", { name });
+  if (!isNeeded(before)) return;
+  if (isServed(before)) {
+    await sleep(TIME_TO_LEAVE);
+    const after = await session.bus.call("showPlan", { name });
+    if (!isNeeded(after) || isServed(after)) return;
+  }
   const site = launchSite(session, { dryRun: false, interrupt: new AbortController().signal }, false);
   spawnKeeper(site, ["plan-server", name], environmentOf(session)).on("error", () => {}).unref();
+}
+
+function isServed({ servers }: ReplyOf<"showPlan">): boolean {
+  return servers.some(({ pid, birth }) => fateOf(pid, birth) === "alive");
 }
 
 function environmentOf({ surroundings, location, roster }: Session): Environment {

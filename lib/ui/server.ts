@@ -3,6 +3,7 @@ import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
+import { brotliDecompressSync } from "node:zlib";
 import { BusError, messageOf } from "../base/errors.ts";
 import { journalEnd } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
@@ -98,7 +99,8 @@ async function respond(site: Site, request: IncomingMessage, response: ServerRes
     return sendAnswer(response, await READS[route as keyof typeof READS](session, query, signal));
   }
   const asset = ASSETS.find(({ name }) => name === route);
-  return asset ? send(response, 200, asset.type, asset.text) : refuse(404, "There is no such page.");
+  if (!asset) return refuse(404, "There is no such page.");
+  send(response, 200, asset.type, brotliDecompressSync(Buffer.from(asset.packed, "base64")));
 }
 
 function digest(text: string): Buffer {

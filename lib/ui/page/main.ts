@@ -25,7 +25,7 @@ function App(): Child {
   const [, setTick] = useState(0);
   useEffect(() => void setInterval(() => setTick(Date.now()), SECOND), []);
   useEffect(() => void (document.title = needed ? `(${needed}) iab` : "iab"), [needed]);
-  const top = [pageHeader(snapshot?.overview, stale), staleBanner(stale)];
+  const top = [pageHeader(snapshot, stale), staleBanner(stale)];
   if (!snapshot) return top;
   const now = Date.parse(snapshot.overview.now) + Math.max(Date.now() - receivedAt, 0);
   const plan = address.plan ?? snapshot.plans.at(-1)?.name;

@@ -6,8 +6,8 @@ import { Lexer } from "../../plan/file/markdown.vendor.ts";
 
 /** Megabytes of text would freeze the browser. */
 const MOST_CHARS_SHOWN = 200_000;
-/** Some inputs take the parser a time that grows with the square of their length. */
-const MOST_MARKDOWN_CHARS = 20_000;
+/** The parser's time can grow with the square of either, and it holds up the whole server. */
+const [MOST_MARKDOWN_CHARS, MOST_EMPHASIS_MARKS] = [20_000, 1000];
 const PATCH = /^(diff --git |--- .*\n\+\+\+ )/;
 
 export type Markup = string | { tag: string; children: Markup[]; href?: string; start?: number };
@@ -25,7 +25,7 @@ export function plainText(text: string): Prose {
 export function prose(text: string): Prose {
   const plain = plainText(text);
   if (PATCH.test(text)) return { ...plain, form: "patch" };
-  if (text.length > MOST_MARKDOWN_CHARS) return plain;
+  if (text.length > MOST_MARKDOWN_CHARS || text.split(/[*_]+/).length > MOST_EMPHASIS_MARKS) return plain;
   try {
     return { ...plain, form: convertAll(Lexer.lex(text, { gfm: true, breaks: true })) };
   } catch {

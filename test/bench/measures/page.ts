@@ -12,13 +12,13 @@ const AGENT =
   `cat > /dev/null; if [ $IAB_TASK_ID = p/large ]; then ${LARGE_EDIT}; else seq 20 > small.txt; fi`;
 
 export async function pageDiff({ rig, runtime }) {
-  const browser = await prepare(rig);
+  const page = await prepare(rig);
   const plan = rig.write("p.md", "## Task small: Edit\n## Task large: Generate\n");
   await outputOf(rig.iab(runtime, ["plan", "run", plan]));
   const patch = await outputOf(rig.iab(runtime, ["plan", "diff", "p", "large"]));
   if (patch.length < 5e6) throw new Error(`the large diff has only ${patch.length} bytes`);
   const { match: [url] } = await rig.serve(runtime, ["ui"], /http:\S+/);
-  const open = (task) => () => timeToShow(browser, `${url}#task=p/${task}&tab=changes`, ".lines .added");
+  const open = (task) => () => timeToShow(page, `${url}#task=p/${task}&tab=changes`, ".lines .added");
   return [compared(
     "The page opens a diff of 5 MB",
     "of 20 lines",
@@ -30,7 +30,7 @@ export async function pageDiff({ rig, runtime }) {
 
 /** In chains of five. Launches are paused, so the page has to find out why each chain's first task waits. */
 export async function pagePlan({ rig, runtime }) {
-  const browser = await prepare(rig);
+  const page = await prepare(rig);
   async function serve(tasks) {
     const env = { IAB_DB: join(rig.root, `${tasks}.db`) };
     const text = Array.from(
@@ -38,9 +38,10 @@ export async function pagePlan({ rig, runtime }) {
       (_, n) => `## Task ${n}: Edit\n${n % 5 ? "" : "after: none\n"}`,
     );
     await outputOf(rig.iab(runtime, ["pause"], { env }));
-    await rig.serve(runtime, ["plan", "run", rig.write(`p${tasks}.md`, text.join(""))], /is pushed/, env);
+    const file = rig.write(`p${tasks}.md`, text.join(""));
+    await (await rig.serve(runtime, ["plan", "run", file], /is pushed/, env)).stop();
     const { match: [url] } = await rig.serve(runtime, ["ui"], /http:\S+/, env);
-    return () => timeToShow(browser, url, ".plan-tasks li");
+    return () => timeToShow(page, url, ".plan-tasks li");
   }
   const times = await interleaved(ROUNDS, { small: await serve(5), large: await serve(1000) });
   return [compared("The page opens a plan of 1,000 tasks", "of 5", times)];
@@ -53,22 +54,19 @@ async function prepare(rig) {
   await outputOf(rig.start(["sh", "-ec", start]));
   const browser = await launchBrowser();
   rig.defer(() => browser.close());
-  return browser;
+  return browser.newPage();
 }
 
 /** By the browser's own clock, from the start of the navigation until a frame with that element has been drawn. */
-async function timeToShow(browser, url, selector) {
-  const page = await browser.newPage();
-  await page.addInitScript((selector) => {
-    globalThis.shown = new Promise(function look(resolve) {
+async function timeToShow(page, url, selector) {
+  // A page of the same server first, so that starting the tab's process is no part of the time.
+  await page.goto(new URL("icon.svg", url).href);
+  await page.goto(url, { waitUntil: "commit" });
+  return page.evaluate((selector) =>
+    new Promise(function look(resolve) {
       const isThere = () => document.querySelector(selector);
       requestAnimationFrame(() => isThere() ? setTimeout(() => resolve(performance.now())) : look(resolve));
-    });
-  }, selector);
-  await page.goto(url, { waitUntil: "commit" });
-  const time = await page.evaluate("shown");
-  await page.close();
-  return time;
+    }), selector);
 }
 
 function compared(measure, baseline, { small, large }) {

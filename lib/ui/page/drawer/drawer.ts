@@ -5,8 +5,10 @@ import { replaceAddress } from "../address.ts";
 import { usePage } from "../context.ts";
 import { type Child, html } from "../dom.ts";
 import { staleBanner } from "../parts/header.ts";
+import { useRead, whenRead } from "../requests.ts";
+import { ordinaryTask } from "./ordinary-task.ts";
+import { planTask } from "./plan-task.ts";
 import { RunPanel } from "./run.ts";
-import { TaskPanel } from "./task.ts";
 
 export function Drawer(): Child {
   const { address: { task, run }, stale } = usePage();
@@ -32,4 +34,14 @@ export function Drawer(): Child {
       ),
     ],
   );
+}
+
+function TaskPanel({ id }: { id: string }): Child {
+  const page = usePage();
+  return whenRead(useRead("task", { id }, page.overview.now), (task) => {
+    const { inPlan } = task;
+    return inPlan?.entry
+      ? planTask(task, { ...inPlan, entry: inPlan.entry }, page)
+      : ordinaryTask(task, page);
+  });
 }

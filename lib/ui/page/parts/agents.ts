@@ -37,7 +37,8 @@ function agentCard(view: AgentView, now: number): Child {
         { key: claim.task_id },
         taskLink(claim.task_id),
         " ",
-        html("span.dim", {}, words.leaseOf(claim, now)),
+        // A plan counts rounds, and not attempts.
+        claim.task_id !== run?.task_id && html("span.dim", {}, words.leaseOf(claim, now)),
       )
     ),
     remarks.length > 0 && note(remarks.join(" · ")),

@@ -69,13 +69,13 @@ export function Dependencies(): Child {
     section("graph", "Dependencies", null, h(Graph, { nodes, edges }), html("p.legend", {}, remarks));
 }
 
-/** One that skips a column runs between the rows, so that it does not seem to touch the tasks on its way. */
+/** One that skips a column runs under its row, so that it does not seem to touch the tasks on its way. */
 function arrow(from: Place, to: Place, isReview?: boolean): Child {
   const [x1, y1, x2, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.x, to.y + NODE.height / 2];
   const gap = STEP.x - NODE.width;
   const turn = (x: number, y: number, nextY: number) =>
     `C${x + gap / 2} ${y} ${x + gap / 2 - 5} ${nextY} ${x + gap - 5} ${nextY}`;
-  const between = y1 + (y2 < y1 ? -STEP.y : STEP.y) / 2;
+  const between = y1 + STEP.y / 2;
   const curve = `M${x1} ${y1}` +
     (x2 - x1 > gap ? `${turn(x1, y1, between)}H${x2 - gap}${turn(x2 - gap, between, y2)}` : turn(x1, y1, y2));
   return [

@@ -1,17 +1,18 @@
 import * as words from "../../../reply/display.ts";
 import type { Overview } from "../../../reply/display.ts";
+import type { Snapshot } from "../../updates.ts";
 import { type Child, html } from "../dom.ts";
-export function pageHeader(overview: Overview | undefined, stale: string | undefined): Child {
+export function pageHeader(snapshot: Snapshot | undefined, stale: string | undefined): Child {
   const [tone, state] = stale
     ? ["failed", "Not live"]
-    : overview
+    : snapshot
     ? ["done", "Live"]
     : ["waiting", "Connecting"];
   return html(
     "header",
     {},
     html("h1", {}, html("img", { src: "icon.svg", alt: "" }), "iab"),
-    html("div", { id: "summary" }, overview && summary(overview)),
+    html("div", { id: "summary" }, snapshot && summary(snapshot)),
     html(`p.light.${tone}`, { id: "link", role: "status" }, state),
   );
 }
@@ -28,7 +29,13 @@ export function counts(queue: Overview["totals"]): Child {
   return parts.length > 0 && html("span.counts", {}, parts);
 }
 
-function summary(overview: Overview): Child {
+/** A plan has its own words for its tasks' states, so the totals are left out where they would only be those. */
+function summary({ overview, plans }: Snapshot): Child {
+  const hasOtherTasks = plans.length === 0 ||
+    overview.agents.some(({ queue }) => Object.values(queue).some(Boolean));
   const tone = overview.paused ? "paused" : overview.supervisors.length > 0 ? "done" : "asleep";
-  return [html(`span.light.${tone}`, {}, words.supervision(overview)), counts(overview.totals)];
+  return [
+    html(`span.light.${tone}`, {}, words.supervision(overview)),
+    hasOtherTasks && counts(overview.totals),
+  ];
 }
