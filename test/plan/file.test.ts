@@ -87,6 +87,7 @@ test("a file as people save it gives the clean one's result", (t) => {
       CLEAN.replaceAll("\n", "\r\n"),
       CLEAN.replaceAll("\n", "\r"),
       utf16,
+      CLEAN.replace(/^## .*/gm, "\x1b[1m$&\x1b[0m"),
       `\n\n${CLEAN}`,
       CLEAN.trim(),
     ]

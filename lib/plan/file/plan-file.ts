@@ -1,4 +1,5 @@
 // Reading a plan's file. What depends on the roster and the repository is checked in `../resolve.ts`.
+import { stripVTControlCharacters } from "node:util";
 import { closest, listSome, quoted } from "../../base/words.ts";
 import { MAX_PLAN_TASKS } from "../../bus/plans/inputs.ts";
 import { readTextFile } from "../../project/text.ts";
@@ -32,7 +33,8 @@ export interface WrittenPlan {
 }
 
 export function readPlanFile(path: string, program: string, warn: (message: string) => void): WrittenPlan {
-  const lines = readTextFile(path, MAX_PLAN_BYTES).split(/\r\n?|\n/);
+  // A plan that was copied from a terminal may have colour codes, which would hide a heading.
+  const lines = stripVTControlCharacters(readTextFile(path, MAX_PLAN_BYTES)).split(/\r\n?|\n/);
   const { keys, locate, length } = readFrontMatter(lines, path);
   const settings = readSettings(keys, locate, warn);
   const { sections, shared } = readSections(lines, length, path);
