@@ -7,6 +7,9 @@ export const BUS_NAME = "bus";
 /** Stands for a person, as the reviewer of a task or the author of an answer. */
 export const OPERATOR = "operator";
 
+/** The tool that people switch from. It is also the name of its data folder and of its MCP server. */
+export const OTHER_TOOL = "inter-agent-bus";
+
 export function normalName(name: string): string {
   return name.trim().toLowerCase();
 }
@@ -27,6 +30,11 @@ export function harnessOf(name: string): string {
 
 export function workspaceOf(name: string): string | undefined {
   return name.split("@")[1];
+}
+
+/** `MACHINE@general` is a queue that any agent may take from. */
+export function isSharedQueue(name: string): boolean {
+  return name.endsWith("@general");
 }
 
 /** Host names match in any case, and when only one of them carries a domain. */

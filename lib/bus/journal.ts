@@ -69,6 +69,7 @@ export interface EventData {
   bind: { machine: string };
   pair: { machine: string; role: string };
   revoke: { machine: string };
+  import: Record<"agents" | "tasks" | "messages", number>;
   prune: Record<"tasks" | "messages" | "runs" | "events", number>;
 }
 

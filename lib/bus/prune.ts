@@ -120,7 +120,7 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
   if (sweep.dryRun) return;
   // The newest event stays, and must not pass for the history of a task that gets this number.
   await tx.run("UPDATE events SET task_seq = NULL WHERE task_seq = ?", task.seq);
-  for (const table of ["payloads", "results", "dependencies"]) {
+  for (const table of ["payloads", "results", "dependencies", "declines"]) {
     await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
   }
   await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);

@@ -1,12 +1,13 @@
 import { stripVTControlCharacters } from "node:util";
 import { BusError } from "../base/errors.ts";
+import { OTHER_TOOL } from "../base/names.ts";
 import { VERSION } from "../base/version.embed.ts";
 import { closest, quoted } from "../base/words.ts";
 import { describeBus } from "../project/bus-location.ts";
-import { commonArgs } from "./parse/arguments.ts";
-import { type Command, GROUPS } from "./parse/command.ts";
 import { allCommands } from "./commands/table.ts";
 import type { Invocation } from "./invocation.ts";
+import { commonArgs } from "./parse/arguments.ts";
+import { type Command, GROUPS } from "./parse/command.ts";
 
 /** Help on one command, on those that share a first word, or on all. */
 export async function helpOn(name: string | undefined, program: string): Promise<string> {
@@ -37,7 +38,10 @@ export function exampleOf({ example }: Command, program: string): string {
 /** What bare `iab` says: where it is, and what to do next. */
 export async function welcome(invocation: Invocation): Promise<string> {
   const { location, project } = await invocation.session({ create: false });
+  const { filesToImport } = await import("../setup/import/other-tool/files.ts");
+  const canImport = filesToImport(invocation.surroundings, project).length > 0;
   const steps = [
+    ...canImport ? [["import", `copy this project's tasks and messages from ${OTHER_TOOL}`]] : [],
     ["demo", "watch scripted agents get work done"],
     ...project.rosterPath ? [] : [["init", "write a roster for the clients on this machine"]],
     ['do "TEXT"', "have a job done, tested, reviewed and put on a branch"],

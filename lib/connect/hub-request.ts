@@ -14,6 +14,8 @@ export interface HubRequest {
   certificate: string | null;
   headers?: Record<string, string>;
   body?: string;
+  /** Writes a body that is too large to hold, in place of `body`. */
+  stream?(write: (text: string) => Promise<void>): Promise<void>;
   agent?: Agent;
   signal?: AbortSignal;
   silenceMs?: number;
@@ -39,15 +41,19 @@ export async function askHub(asked: HubRequest): Promise<unknown> {
   return envelope.value;
 }
 
-function exchange({ url, path, certificate, headers, body, agent, signal, ...asked }: HubRequest) {
+function exchange({ url, path, certificate, headers, body, stream, agent, signal, ...asked }: HubRequest) {
   return new Promise<{ status?: number; protocol?: string; text: string }>((resolve, reject) => {
     const outgoing = request(url + path, {
-      method: body === undefined ? "GET" : "POST",
+      method: body === undefined && !stream ? "GET" : "POST",
       agent: agent ?? false,
       servername: TLS_NAME,
       rejectUnauthorized: certificate !== null,
       ca: certificate ?? undefined,
-      headers: { ...headers, [PROTOCOL_HEADER]: PROTOCOL, "content-length": Buffer.byteLength(body ?? "") },
+      headers: {
+        ...headers,
+        [PROTOCOL_HEADER]: PROTOCOL,
+        ...!stream && { "content-length": Buffer.byteLength(body ?? "") },
+      },
     });
     const fail = (error: unknown) => {
       tidyUp();
@@ -81,7 +87,16 @@ function exchange({ url, path, certificate, headers, body, agent, signal, ...ask
         });
       });
     });
-    outgoing.end(body);
+    if (!stream) return void outgoing.end(body);
+    const write = (text: string) =>
+      new Promise<void>((written, failed) => {
+        silence.refresh();
+        outgoing.once("close", failed).write(text, (error) => {
+          outgoing.off("close", failed);
+          error ? failed(error) : written();
+        });
+      });
+    stream(write).then(() => outgoing.end(), fail);
   });
 }
 

@@ -17,6 +17,9 @@ export const CHECKED = "checked_";
 /** On every reply of a hub that knows such calls. */
 export const CHECKS_HEADER = "iab-checks";
 
+/** Takes an admin's import as a stream. It is no operation, since its code loads only when it is used. */
+export const IMPORT_ROUTE = "/import";
+
 /** Every hub's certificate has this name. Trust comes from pinning, so a hub may change its address. */
 export const TLS_NAME = "iab-hub.invalid";
 

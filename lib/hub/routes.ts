@@ -1,4 +1,4 @@
-// The hub's four routes. It authenticates and relays; the rules are the dispatcher's.
+// The hub's routes. It authenticates and relays; the rules are the dispatcher's.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
@@ -12,6 +12,7 @@ import {
   CHECKS_HEADER,
   CREDENTIAL_HEADER,
   type Envelope,
+  IMPORT_ROUTE,
   KEEP_ALIVE,
   PROTOCOL,
   PROTOCOL_HEADER,
@@ -96,11 +97,12 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const called = /^\/call\/(\w{1,64})$/.exec(url)?.[1];
   const isChecked = called?.startsWith(CHECKED);
   const name = (isChecked ? called!.slice(CHECKED.length) : called) as CallName | undefined;
-  if (method !== "POST" || (name === undefined && url !== "/pair")) {
+  if (method !== "POST" || (name === undefined && url !== "/pair" && url !== IMPORT_ROUTE)) {
     throw new BusError("not_found", "this is an iab hub, which has no such route. See GET /health.");
   }
   const protocol = String(headers[PROTOCOL_HEADER] ?? "none").slice(0, 16);
   if (protocol !== PROTOCOL) throw new BusError("usage", protocolMismatch(PROTOCOL, protocol).message);
+  if (url === IMPORT_ROUTE) return importRoute(hub, request, response);
   if (name === undefined) {
     const address = request.socket.remoteAddress ?? "";
     return withoutDetails(hub.gate.pair(address, headers.authorization, String(headers[CREDENTIAL_HEADER])));
@@ -114,10 +116,28 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const { caller, input } = validate(callBody, body);
   const call = () => hub.connection.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
   if (!isWait(name) && !isScan(name)) return call();
-  const showLife = () => (response.headersSent ? response : response.writeHead(200, HEADERS)).write(" ");
-  if (isWait(name)) showLife();
-  const keepAlive = setInterval(showLife, KEEP_ALIVE);
+  if (isWait(name)) showLife(response);
+  const keepAlive = setInterval(() => showLife(response), KEEP_ALIVE);
   return call().finally(() => clearInterval(keepAlive));
+}
+
+async function importRoute(
+  hub: Routing,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<unknown> {
+  const verified = await withoutDetails(hub.gate.authenticate(request.headers.authorization));
+  const { receiveImport } = await import("../setup/import/upload.ts");
+  let keepAlive: ReturnType<typeof setInterval> | undefined;
+  return receiveImport(hub.store, { program: "iab", roster: [], ...verified }, {
+    body: request,
+    longestLine: hub.limits.bodyBytes,
+    onReceived: () => keepAlive = setInterval(() => showLife(response), KEEP_ALIVE),
+  }).finally(() => clearInterval(keepAlive));
+}
+
+function showLife(response: ServerResponse): void {
+  (response.headersSent ? response : response.writeHead(200, HEADERS)).write(" ");
 }
 
 async function health(store: Store) {

@@ -62,6 +62,7 @@ const DETAILS: Phrases<EventData> = {
   bind: ({ machine }) => `to ${machine}`,
   pair: ({ machine, role }) => `${machine} as ${role}`,
   revoke: ({ machine }) => machine,
+  import: ({ agents, tasks, messages }) => `agents ${agents}, tasks ${tasks}, messages ${messages}`,
   prune: ({ tasks, messages, runs, events }) =>
     `tasks ${tasks}, messages ${messages}, runs ${runs}, events ${events}`,
 };

@@ -39,7 +39,7 @@ export async function openPostgres(url: string, options: PostgresOptions = {}): 
   }
 }
 
-async function openPool(url: string, label: string): Promise<Sql> {
+export async function openPool(url: string, label: string): Promise<Sql> {
   const understood = driverUrl(url, label, process.env);
   const { postgres } = await import("./postgres.vendor.ts");
   try {

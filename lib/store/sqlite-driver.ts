@@ -1,7 +1,9 @@
 // The quirks of `node:sqlite` on Node and Deno stay in this file.
-import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { dirname } from "node:path";
+import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
+import { OTHER_TOOL } from "../base/names.ts";
+import { shellWord } from "../base/shell.ts";
 import type { Param } from "./store.ts";
 
 export function openDatabase(path: string, options: { readOnly?: boolean } = {}): DatabaseSync {
@@ -72,6 +74,19 @@ export class Statement {
 // Errors are told apart by SQLite's fixed messages, since Deno leaves the code off some of them.
 export function isBusy(error: unknown): boolean {
   return !(error instanceof BusError) && /database is locked|locking protocol/.test(messageOf(error));
+}
+
+/** A query that finds a row in a database of inter-agent-bus. */
+export const IS_OTHER_TOOL = `SELECT 1 FROM pragma_table_info('tasks') WHERE name = 'task_id'
+  AND EXISTS (SELECT 1 FROM pragma_table_info('agents') WHERE name = 'registered_at')
+  AND EXISTS (SELECT 1 FROM pragma_table_info('results'))`;
+
+export function notImported(path: string): BusError {
+  return new BusError(
+    "storage",
+    `${path} is a database of ${OTHER_TOOL}. It was left untouched. Stop naming it in --db, IAB_DB or ` +
+      `ORCHESTRATOR_DB, and copy it into iab's own bus with: iab import ${shellWord(path)}`,
+  );
 }
 
 export function notABus(path: string): BusError {

@@ -20,8 +20,10 @@ import { MIGRATIONS } from "./schema.ts";
 import {
   closeWithoutCheckpoint,
   explainFailure,
+  IS_OTHER_TOOL,
   isBusy,
   notABus,
+  notImported,
   openDatabase,
   Statement,
 } from "./sqlite-driver.ts";
@@ -92,6 +94,7 @@ function sqliteDialect(path: string): Dialect {
       const owner = (await tx.get<{ application_id: number }>("PRAGMA application_id"))!.application_id;
       const format = (await tx.get<{ user_version: number }>("PRAGMA user_version"))!.user_version;
       if (owner === APPLICATION_ID) return format;
+      if (await tx.get(IS_OTHER_TOOL)) throw notImported(path);
       if (owner !== 0 || format !== 0 || await tx.get("SELECT 1 FROM sqlite_schema")) throw notABus(path);
       return 0;
     },

@@ -5,6 +5,7 @@ import { cpus, loadavg, totalmem } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "./figures.ts";
+import { importing } from "./measures/import.ts";
 import { hubWaits, postgres } from "./measures/machines.ts";
 import { pageDiff, pagePlan } from "./measures/page.ts";
 import { planLarge, planScale, planSmall } from "./measures/plans.ts";
@@ -17,9 +18,9 @@ import { describeRuntime, findRuntimes, Rig } from "./rig.ts";
 const MEASURE_LIMIT_MS = 600_000;
 const measures = {
   ...{ claim, "tools-list": toolsList, wake, launch, idle },
-  ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres },
   ...{ "plan-small": planSmall, "plan-large": planLarge, "plan-scale": planScale },
   ...{ "page-diff": pageDiff, "page-plan": pagePlan },
+  ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres, import: importing },
 };
 
 const text = { type: "string" };

@@ -13,6 +13,7 @@ const TABLES: (() => Promise<{ commands: Command[] }>)[] = [
   () => import("./service/commands.ts"),
   () => import("./machines/commands.ts"),
   () => import("./upkeep/commands.ts"),
+  () => import("./import/commands.ts"),
 ];
 
 /** The command that has one of these names. */

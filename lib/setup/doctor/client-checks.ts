@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { OTHER_TOOL } from "../../base/names.ts";
 import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/client.ts";
 import type { Session } from "../../connect/session.ts";
 import { kindAt } from "../../project/folders.ts";
@@ -6,6 +7,7 @@ import { findIdentity } from "../../project/identity.ts";
 import { valueAt } from "../../project/json.ts";
 import { findProgram } from "../../project/programs.ts";
 import { placeOf } from "../install/install.ts";
+import { otherRegistration, replaceCommand } from "../install/other-tool.ts";
 import { argvOf, readRegistration, type Registration } from "../install/registration.ts";
 import { skillsFolder } from "../install/skill-files.ts";
 import { allClients, programOf } from "../local-clients.ts";
@@ -23,6 +25,15 @@ export async function checkClients(session: Session): Promise<Finding[]> {
       try {
         const registration = await readRegistration(client, scope);
         if (registration.entry) own.push(...checkEntry(session, client, scope, place, registration));
+        const other = await otherRegistration(client, scope);
+        if (other.entry) {
+          const cause = `${client.title} has the server ${OTHER_TOOL} ${
+            registration.entry ? "as well as iab's, " : ""
+          }in ${other.file.path}`;
+          own.push(
+            warning("client", cause, `Run: ${replaceCommand(session.surroundings.program, client, scope)}`),
+          );
+        }
       } catch (error) {
         if (isInstalled) own.push(fromError("client", error, client.title));
       }

@@ -24,6 +24,7 @@ import {
   warning,
 } from "./finding.ts";
 import { checkPairing } from "./hub-checks.ts";
+import { checkImports } from "./import-checks.ts";
 import { checkLaunches } from "./launch-checks.ts";
 import { checkPlans } from "./plan-checks.ts";
 
@@ -54,6 +55,7 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
     return [
       ...runtime,
       ...bus.findings,
+      ...checkImports(session),
       ...hub,
       ...roster,
       ...shared,

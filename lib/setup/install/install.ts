@@ -1,10 +1,13 @@
 import { basename, delimiter } from "node:path";
 import { BusError, hasCode, messageOf } from "../../base/errors.ts";
-import { nameProblem, normalName } from "../../base/names.ts";
+import { nameProblem, normalName, OTHER_TOOL } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { quoted } from "../../base/words.ts";
+import { agentName } from "../../bus/schemas.ts";
+import { validate } from "../../bus/validate.ts";
 import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/client.ts";
-import { installShim, type Shim, shimIn } from "../../launch/shim.ts";
+import { SERVER_NAME } from "../../clients/common.ts";
+import { installShim, ownCommand, type Shim, shimIn } from "../../launch/shim.ts";
 import { type Environment, foldersUpFrom, kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
 import { pathVariable } from "../../project/programs.ts";
@@ -12,6 +15,7 @@ import { findProject, type Surroundings } from "../../project/project.ts";
 import type { Roster } from "../../project/roster.ts";
 import { allClients, chooseClients, noClientFound, writeMissingFiles } from "../local-clients.ts";
 import { addHook, removeHook } from "./hook-settings.ts";
+import { agentIn, otherRegistration, removeOtherRegistration, replaceCommand } from "./other-tool.ts";
 import { readRegistration, register, type Target, unregister } from "./registration.ts";
 import { removeSkills, type SkillChanges, skillsFolder, writeSkills } from "./skill-files.ts";
 
@@ -21,6 +25,8 @@ export interface InstallOptions {
   dryRun: boolean;
   remove: boolean;
   hooks: boolean;
+  /** Takes out the MCP server of inter-agent-bus. */
+  replace?: boolean;
   agent?: string;
   roster?: Roster;
   say(line: string): void;
@@ -48,7 +54,18 @@ export async function install(surroundings: Surroundings, options: InstallOption
     };
     try {
       if (remove) await takeOut(target, clients, options.hooks, tell);
-      else await putIn(target, shim, { ...options, agent }, tell);
+      else {
+        const other = await otherRegistration(client, scope);
+        await putIn(target, shim, {
+          ...options,
+          agent: agent ?? (options.replace ? agentIn(other) : undefined),
+        }, tell);
+        if (options.replace && other.entry) {
+          await removeOtherRegistration(target);
+          tell(`${dryRun ? "would remove" : "removed"} the server ${OTHER_TOOL} from ${other.file.path}`);
+        }
+        await warnOfOtherTool(target, options, surroundings.program);
+      }
       if (!remove && !dryRun) writeMissingFiles(client.launchLine({ dataDir, shim }));
     } catch (error) {
       isSound = false;
@@ -62,6 +79,37 @@ export async function install(surroundings: Surroundings, options: InstallOption
   );
   if (clients.length === 0) throw noClientFound(`${surroundings.program} install`);
   return isSound;
+}
+
+/** For a client that iab does not know, or settings that are kept by hand. With no client named, the usual form. */
+export function serverEntries(
+  surroundings: Surroundings,
+  names: string[],
+  given: string | undefined,
+): object {
+  const clients = names.length > 0 ? chooseClients(names, placeOf(surroundings)) : [];
+  const agent = given === undefined ? undefined : validate(agentName, given);
+  // The shim may not be there yet, and printing must not write it.
+  const [command, ...args] = [...ownCommand(), "mcp", ...agent ? ["--agent", agent] : []];
+  if (clients.length > 1) throw new BusError("usage", "--print takes one client at most.");
+  const [client] = clients;
+  return {
+    [client?.serverKeys[0] ?? "mcpServers"]: {
+      [SERVER_NAME]: client?.entry([command!, ...args]) ?? { command, args },
+    },
+  };
+}
+
+async function warnOfOtherTool({ client }: Target, options: InstallOptions, program: string): Promise<void> {
+  for (const scope of SCOPES.filter((scope) => !options.replace || scope !== options.scope)) {
+    // A file of the other scope may be missing or unreadable, which is no concern of this command.
+    const other = await otherRegistration(client, scope).catch(() => undefined);
+    if (!other?.entry) continue;
+    options.warn(
+      `${client.title} also has the server ${OTHER_TOOL}, in ${other.file.path}, so its agent sees both sets of ` +
+        `tools. To take that one out: ${replaceCommand(program, client, scope)}`,
+    );
+  }
 }
 
 /** The clients can be set up all the same, since the shim keeps its path. */

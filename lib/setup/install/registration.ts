@@ -24,11 +24,15 @@ export interface Target extends Place {
   dryRun: boolean;
 }
 
-export async function readRegistration(client: LocalClient, scope: Scope): Promise<Registration> {
+export async function readRegistration(
+  client: LocalClient,
+  scope: Scope,
+  name = SERVER_NAME,
+): Promise<Registration> {
   const path = client.serverFile[scope];
   if (!path) throw new BusError("invalid", `${client.title} has no settings per project. Use --scope user.`);
   const file = await ConfigFile.open(path);
-  const at = [client.serverKeys.find((key) => file.table([key])) ?? client.serverKeys[0], SERVER_NAME];
+  const at = [client.serverKeys.find((key) => file.table([key])) ?? client.serverKeys[0], name];
   return { file, at, entry: file.table(at) };
 }
 

@@ -23,6 +23,14 @@ const TASKS = [
   "ALTER TABLE tasks ADD COLUMN answer TEXT",
   "ALTER TABLE tasks ADD COLUMN not_before {INT}",
   "CREATE TABLE fallback_scans (agent {NAME} PRIMARY KEY, fallback {NAME} NOT NULL, event_seq {INT} NOT NULL)",
+  `CREATE TABLE declines (
+     task_seq {INT} NOT NULL,
+     agent {NAME} NOT NULL,
+     at {INT} NOT NULL,
+     reason TEXT NOT NULL,
+     PRIMARY KEY (task_seq, agent)
+   )`,
+  "ALTER TABLE listeners ADD COLUMN taker {NAME}",
   // An ordinary task is in neither index, so a claim does not pay for them.
   "CREATE INDEX tasks_delayed ON tasks (not_before, agent) WHERE not_before IS NOT NULL",
   "CREATE INDEX tasks_borrowed ON tasks (holder) WHERE state = 'claimed' AND holder <> agent",

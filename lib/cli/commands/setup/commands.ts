@@ -43,16 +43,28 @@ export const commands = [
     summary: "Give agent clients the MCP server and the skills",
     example: "install claude codex --hooks",
     args: {
-      scope: choiceOption(["user", "project"], "Whose settings to change (default user)"),
+      scope: choiceOption(
+        ["user", "project", "local"],
+        "Whose settings to change (default user); local means project",
+      ),
       hooks: toggle("Also add the hook that wakes an open client; with --remove, remove only that"),
       agent: option("NAME", "The client's agent, where the roster's client_hints do not say"),
       "dry-run": toggle("Say what would change, and change nothing"),
       remove: toggle("Take out what install put in"),
+      replace: toggle("Take out the MCP server of inter-agent-bus, and keep the agent's name from it"),
+      print: toggle("Print the MCP server's entry as JSON, and change nothing"),
+      "agent-name": option("NAME", "The same as --agent"),
     },
     rest: "[CLIENT...]",
     olderBus: "upgrade-or-fail",
-    async run({ scope = "user", "dry-run": dryRun, ...flags }, invocation) {
-      const { install } = await import("../../../setup/install/install.ts");
+    async run({ scope: given = "user", "dry-run": dryRun, print, ...flags }, invocation) {
+      const { install, serverEntries } = await import("../../../setup/install/install.ts");
+      const scope = given === "local" ? "project" : given;
+      flags.agent ??= flags["agent-name"];
+      if (print) return serverEntries(invocation.surroundings, invocation.rest, flags.agent);
+      if (given === "local") {
+        warn("iab has no private scope per project, so the project's own settings are used.");
+      }
       const { findProject } = await import("../../../project/project.ts");
       const { readRoster } = await import("../../../project/roster-file.ts");
       const { rosterPath } = findProject(invocation.surroundings);
