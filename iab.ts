@@ -4,6 +4,10 @@ async function start(): Promise<number> {
   if (process.env.IAB_DEBUG === "1") (await import("./lib/runtime/stack-traces.ts")).mapStackTraces();
   const handedOver = process.env[HANDED_OVER];
   delete process.env[HANDED_OVER];
+  // The name under which inter-agent-bus is registered in MCP clients.
+  if (!handedOver && /(^|[\\/])iab-server(\.\w+)?$/.test(process.argv[1] ?? "")) {
+    process.argv.splice(2, 0, "mcp");
+  }
   const unfit = unfitness();
   if (unfit) return handedOver ? ALSO_UNFIT : (await import("./lib/runtime/hand-over.ts")).handOver(unfit);
   const [, starter, program] = /^(\d+) (.*)$/s.exec(handedOver ?? "") ?? [];

@@ -11,6 +11,7 @@ const launchRules = v.object({
   wakeOn: v.array(v.picklist(WAKE_KINDS)),
   maxWakesPerHour: v.number(),
   graceSeconds: v.number(),
+  afterSeconds: v.optional(v.number()),
   timeoutSeconds: v.number(),
   costPerRunUsd: v.optional(v.number()),
   /** How many runs it may have at once, of which at most one is an ordinary launch. */
@@ -59,6 +60,8 @@ export interface Caller extends v.InferOutput<typeof callerClaims> {
   machine?: string;
   /** What the hub knew the machine by. It is checked again in every transaction. */
   credentialHash?: string;
+  /** The hub has `accepts_from` rules. Without any, a call is spared the look at them. */
+  checksSenders?: boolean;
   /** Tells this caller's roster from those of other projects and machines. The dispatcher sets it. */
   rosterOwner?: string;
   /** Whoever opens the database itself is an admin. */

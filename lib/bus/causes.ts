@@ -70,6 +70,8 @@ export interface LaunchCauses {
   /** Its last run was an ordinary one, and a plan has a step for it. */
   plans_turn: Record<never, never>;
   no_signal: Record<never, never>;
+  /** Its tasks have not waited for `after_seconds` yet. */
+  too_early: { until: string };
   budget: SpentCap;
   /** The open runs are expected to use up what is left of the cap. */
   budget_reserved: { cap_usd: number | null };

@@ -34,6 +34,8 @@ export interface EventData {
   claim: { attempt: number; run?: string };
   extend: { attempt: number; until: string };
   expire: ReturnCause & { attempt: number; uncounted?: true; not_before?: string };
+  decline: { by: string; reason: string };
+  rename: { was: string };
   dead: { attempts: number };
   /** `attempt` is null for a forced result. */
   publish: { status: "done" | "failed"; attempt: number | null };

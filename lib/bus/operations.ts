@@ -4,6 +4,7 @@ import { BusError } from "../base/errors.ts";
 import { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
 import { register, whoami } from "./agents/register.ts";
 import { relocate } from "./agents/relocate.ts";
+import { rename } from "./agents/rename.ts";
 import { budgets, resetBudget } from "./budgets/budgets.ts";
 import { acceptRoster } from "./budgets/roster-terms.ts";
 import { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
@@ -27,17 +28,18 @@ import { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";
 import { pause, resume, stop } from "./runs/pause.ts";
 import { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";
 import { reportLaunchFault, reportSupervisor } from "./runs/supervisors.ts";
-import { claim } from "./tasks/claim.ts";
+import { claim, pushAndClaim } from "./tasks/claim.ts";
+import { decline } from "./tasks/decline.ts";
 import { extend, release } from "./tasks/leases.ts";
 import { publish } from "./tasks/publish.ts";
 import { push } from "./tasks/push.ts";
 import { cancel, requeue } from "./tasks/reroute.ts";
 import { signals } from "./waits/signals.ts";
-import { type Wait, waitEvents, waitResult, waitSignal } from "./waits/waits.ts";
+import { type Wait, waitEvents, waitResult, waitSignal, waitSignals } from "./waits/waits.ts";
 
 export const operations = {
-  ...{ whoami, register, heartbeat, touch, listen, stopListening, presence },
-  ...{ push, claim, extend, release, publish, cancel, requeue },
+  ...{ whoami, register, rename, heartbeat, touch, listen, stopListening, presence },
+  ...{ push, claim, pushAndClaim, decline, extend, release, publish, cancel, requeue },
   ...{ result, progress, show, state, events, signals },
   ...{ notify, poll, broadcast, replies, announce, channel, markUnread },
   ...{ budgets, resetBudget, acceptRoster, relocate, pause, resume, stop },
@@ -50,7 +52,7 @@ export const operations = {
 };
 
 /** Calls that block until something happens. They hold no transaction meanwhile. */
-export const waits = { waitSignal, waitResult, waitEvents };
+export const waits = { waitSignal, waitSignals, waitResult, waitEvents };
 
 type Table = typeof operations & typeof waits;
 type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]["run"]>> };

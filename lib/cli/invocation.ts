@@ -26,6 +26,8 @@ export class Invocation {
   readonly rest: string[];
   /** Runs another command line in this process, and returns its exit code. */
   readonly runCommandLine: CommandLineRunner;
+  /** How many words of `rest` came after `--`. */
+  wordsAfterDashes = 0;
   exitCode = 0;
   /** Set when standard output carries a stored text alone. */
   errorsToStderr = false;

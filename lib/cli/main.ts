@@ -6,7 +6,7 @@ import { findCommand } from "./commands/table.ts";
 import { Invocation } from "./invocation.ts";
 import { READER_GONE, say, sayJson, sayOnStderr } from "./output.ts";
 import { commonArgs, readValues, splitWords } from "./parse/arguments.ts";
-import type { Command, Reply } from "./parse/command.ts";
+import { type Command, jsonArg, type Reply } from "./parse/command.ts";
 
 const USAGE_ERROR = 2;
 
@@ -28,11 +28,13 @@ export async function main(argv: string[], program = calledAs()): Promise<number
     if (name !== undefined && !command && !words.some((word) => word === "--help" || word === "-h")) {
       throw await (await help()).unknownCommand(name);
     }
-    const split = splitWords(words, { ...command?.args, ...commonArgs });
+    // Every command accepts --json. Those that have no other form than their line or their JSON ignore it.
+    const split = splitWords(words, { ...jsonArg, ...command?.args, ...commonArgs });
     if (split.flags.has("help")) return print(await (await help()).helpOn(name, program));
     const { values, rest } = command ? readValues(command, split) : { values: {}, rest: [] };
     const [roster, db] = [pathFlag(split.flags, "roster"), pathFlag(split.flags, "db")];
     invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest, main);
+    invocation.wordsAfterDashes = split.positionals.length - split.beforeDashes;
     print(
       command
         ? await runCommand(command, values, invocation, argv)

@@ -1,9 +1,11 @@
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BusError, hasCode } from "../base/errors.ts";
+import { harnessOf } from "../base/names.ts";
 import type { Caller } from "../bus/caller.ts";
 import type { InputOf } from "../bus/operations.ts";
 import { type BusLocation, describeBus, locateBus, logsFolder } from "../project/bus-location.ts";
+import { folderFor } from "../project/folder-names.ts";
 import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
@@ -83,6 +85,10 @@ export class Session {
     };
   }
 
+  get model(): string | undefined {
+    return firstSet(this.surroundings.env, "IAB_MODEL")?.value;
+  }
+
   get #workspace(): string | undefined {
     const { workspace, workspaceIsExplicit } = this.project;
     return workspaceIsExplicit ? workspace : this.roster?.workspace ?? workspace;
@@ -130,6 +136,15 @@ export class Session {
       bus: describeBus(this.location),
       bus_source: this.location.source,
       workspace: this.#workspace ?? null,
+      workspace_source: this.project.workspaceSource ??
+        (this.roster?.workspace ? "roster" : this.#workspace ? "project" : null),
+      harness: agent && harnessOf(agent),
+      model: this.model ?? null,
+      cwd: this.surroundings.cwd,
+      project_key: this.project.busKey === undefined ? null : folderFor(this.project.busKey),
+      // The names that inter-agent-bus has for `bus` and `bus_source`.
+      db: describeBus(this.location),
+      db_source: this.location.source,
     };
   }
 

@@ -9,7 +9,13 @@ import { definitionOf, isWait, operations } from "../bus/operations.ts";
 import { RELEASED_CLAIMS, RELEASED_INPUTS } from "./released-calls.ts";
 
 /** Later claims that an older hub may drop without harm. */
-const DROPPABLE_CLAIMS = ["roster.launch.maxParallel", "rosterEditedAt", "rosterWorkspace", "maxRuns"];
+const DROPPABLE_CLAIMS = [
+  "roster.launch.maxParallel",
+  "roster.launch.afterSeconds",
+  "rosterEditedAt",
+  "rosterWorkspace",
+  "maxRuns",
+];
 const CLAIM = "caller.";
 
 /** The later inputs and claims that a call sets, as dotted paths. Undefined if every hub can take the call. */

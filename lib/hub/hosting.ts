@@ -7,7 +7,7 @@ import { validate } from "../bus/validate.ts";
 import { openStore } from "../connect/open.ts";
 import { fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";
 import { databaseAt, describeBus, locateDatabase } from "../project/bus-location.ts";
-import { dataFolder, kindAt } from "../project/folders.ts";
+import { dataFolder, firstSet, kindAt } from "../project/folders.ts";
 import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
@@ -32,7 +32,10 @@ export async function initHub(
   if (paired && paired.certificate !== earlier?.certificate) {
     throw new BusError("conflict", `this machine has joined the hub ${paired.url}. First: ${program} leave`);
   }
-  const machine = validate(machineName, given.machine ?? paired?.machine ?? hostname());
+  const machine = validate(
+    machineName,
+    given.machine ?? paired?.machine ?? firstSet(env, "IAB_MACHINE")?.value ?? hostname(),
+  );
   const found = locateDatabase(surroundings, project);
   const isNamed = found.source !== "project" && found.source !== "default";
   const location = earlier && !isNamed ? databaseAt(earlier.database, "hub init", surroundings) : found;

@@ -3,6 +3,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import * as v from "valibot";
 import { BusError, messageOf } from "../base/errors.ts";
+import { normalName } from "../base/names.ts";
+import { quoted } from "../base/words.ts";
+import type { AcceptsFrom } from "../bus/machines/senders.ts";
 import { kindAt, writePrivateFile } from "../project/folders.ts";
 import { readSavedFile } from "../project/saved-file.ts";
 import type { TlsIdentity } from "./certificate.ts";
@@ -11,6 +14,7 @@ export interface HubSettings extends TlsIdentity {
   url: string;
   /** A path, or a URL that may hold a password. */
   database: string;
+  accepts_from?: AcceptsFrom;
 }
 
 export function readHubSettings(dataDir: string): HubSettings | undefined {
@@ -18,12 +22,13 @@ export function readHubSettings(dataDir: string): HubSettings | undefined {
   if (!kindAt(path("hub.json"))) return undefined;
   const saved = readSavedFile(
     path("hub.json"),
-    v.object({ url: v.string(), database: v.string() }),
+    v.object({ url: v.string(), database: v.string(), accepts_from: v.optional(v.unknown()) }),
     "hub init",
   );
+  const accepts_from = checkedPolicy(saved.accepts_from, path("hub.json"));
   try {
     const read = (name: string) => readFileSync(path(name), "utf8");
-    return { ...saved, certificate: read("certificate.pem"), key: read("key.pem") };
+    return { ...saved, accepts_from, certificate: read("certificate.pem"), key: read("key.pem") };
   } catch (error) {
     throw new BusError(
       "storage",
@@ -33,11 +38,28 @@ export function readHubSettings(dataDir: string): HubSettings | undefined {
   }
 }
 
-export function saveHubSettings(dataDir: string, { certificate, key, url, database }: HubSettings): void {
+export function saveHubSettings(
+  dataDir: string,
+  { certificate, key, url, database, accepts_from }: HubSettings,
+): void {
   const files = {
     "key.pem": key,
     "certificate.pem": certificate,
-    "hub.json": JSON.stringify({ url, database }),
+    "hub.json": JSON.stringify({ url, database, accepts_from }),
   };
   for (const [name, content] of Object.entries(files)) writePrivateFile(join(dataDir, "hub", name), content);
+}
+
+/** People write this key by hand. A slip in it stops the hub, since serving without it would let everyone in. */
+function checkedPolicy(given: unknown, file: string): AcceptsFrom | undefined {
+  const pattern = (form: RegExp) => v.pipe(v.string(), v.transform(normalName), v.regex(form));
+  const agents = pattern(/^[\w.*?-]+(@[\w.*?-]+)?$/);
+  const policy = v.optional(v.record(agents, v.array(v.union([agents, pattern(/^machine:[\w.-]+$/)]))));
+  const parsed = v.safeParse(policy, given);
+  if (parsed.success && !Array.isArray(given)) return parsed.output;
+  throw new BusError(
+    "invalid",
+    `accepts_from in ${file} cannot be read at ${quoted(parsed.issues?.[0].input ?? given)}. ` +
+      'Write it like this: {"kimi@*": ["claude@*", "machine:desk"]}',
+  );
 }

@@ -23,6 +23,7 @@ export async function makeInvitation(
   { bus, location, project, surroundings }: Session,
   name: string,
   admin: boolean,
+  ttl_seconds?: number,
 ) {
   const hub = location.kind === "hub"
     ? { ...readPairing(project.dataDir)!, url: location.url }
@@ -34,7 +35,7 @@ export async function makeInvitation(
     );
   }
   const secret = newSecret();
-  const invited = await bus.call("invite", { name, admin, secret_hash: hashOf(secret) });
+  const invited = await bus.call("invite", { name, admin, ttl_seconds, secret_hash: hashOf(secret) });
   const parts = [hub.url, fingerprintOf(hub.certificate), invited.machine, secret];
   return { ...invited, code: CODE_PREFIX + Buffer.from(JSON.stringify(parts)).toString("base64url") };
 }

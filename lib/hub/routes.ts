@@ -46,6 +46,7 @@ export interface Routing {
   gate: Gate;
   certificate: string;
   limits: BodyLimits;
+  checksSenders: boolean;
   /** Hears of what is no caller's fault. */
   onFault(error: unknown): void;
 }
@@ -114,7 +115,13 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const body = await readJson(request, hub.limits);
   if (isChecked) requireKnown(name, validate(checkedBody, body).needs);
   const { caller, input } = validate(callBody, body);
-  const call = () => hub.connection.call({ ...caller, ...verified }, name, input as never, callerGone.signal);
+  const call = () =>
+    hub.connection.call(
+      { ...caller, ...verified, checksSenders: hub.checksSenders },
+      name,
+      input as never,
+      callerGone.signal,
+    );
   if (!isWait(name) && !isScan(name)) return call();
   if (isWait(name)) showLife(response);
   const keepAlive = setInterval(() => showLife(response), KEEP_ALIVE);

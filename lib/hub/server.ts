@@ -2,6 +2,7 @@ import { createServer } from "node:https";
 import { type AddressInfo, Server, type Socket } from "node:net";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
+import { type AcceptsFrom, readPolicy, storePolicy } from "../bus/machines/senders.ts";
 import { MAX_TEXT_BYTES } from "../bus/schemas.ts";
 import { connectToStore } from "../connect/local.ts";
 import type { Store } from "../store/store.ts";
@@ -26,6 +27,7 @@ export interface HubOptions extends TlsIdentity {
   host?: string;
   port: number;
   limits?: Partial<typeof LIMITS>;
+  accepts_from?: AcceptsFrom;
   onFault(error: unknown): void;
 }
 
@@ -36,7 +38,7 @@ export interface Hub {
 }
 
 export async function startHub(
-  { store, certificate, key, host, port, onFault, ...options }: HubOptions,
+  { store, certificate, key, host, port, onFault, accepts_from = {}, ...options }: HubOptions,
 ): Promise<Hub> {
   const limits = { ...LIMITS, ...options.limits };
   const connection = connectToStore(store);
@@ -46,6 +48,7 @@ export async function startHub(
     gate: new Gate(store, limits.pairingsPerMinute),
     certificate,
     limits,
+    checksSenders: Object.keys(accepts_from).length > 0,
     onFault,
   };
   const answers = new Set<Promise<void>>();
@@ -64,7 +67,7 @@ export async function startHub(
   });
   server.maxConnections = limits.connections;
   server.on("connection", (socket: Socket) => sockets.add(socket.on("close", () => sockets.delete(socket))));
-  await listen(server, { host, port }).catch(async (error) => {
+  await putPolicy(store, accepts_from).then(() => listen(server, { host, port })).catch(async (error) => {
     await connection.close();
     throw error;
   });
@@ -79,6 +82,11 @@ export async function startHub(
       await connection.close();
     },
   };
+}
+
+async function putPolicy(store: Store, policy: AcceptsFrom): Promise<void> {
+  if (JSON.stringify(await store.read(readPolicy)) === JSON.stringify(policy)) return;
+  await store.write((tx) => storePolicy(tx, policy));
 }
 
 type Address = Pick<HubOptions, "host" | "port">;

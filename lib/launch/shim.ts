@@ -61,6 +61,9 @@ export function installShim(dataDir: string): Shim {
   if (needsRuntimeCopy(shim.dir)) copyRuntime(shim.dir);
   replaceCopy(dataDir);
   writeScripts(shim);
+  // The command that the MCP registrations of inter-agent-bus start.
+  if (ON_WINDOWS) writePrivateFile(join(shim.dir, "iab-server.cmd"), '@"%~dp0iab.cmd" mcp %*\r\n', 0o700);
+  else writePrivateFile(join(shim.dir, "iab-server"), `#!/bin/sh\nexec ${shim.typed} mcp "$@"\n`, 0o700);
   return shim;
 }
 

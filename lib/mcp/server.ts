@@ -95,6 +95,7 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
       cancellations.cancel(message.params?.requestId);
     }
   };
+  runner.start();
   await server.connect(transport);
   await Promise.race([inputClosed, aborted(options.stop)]);
   // Calls that arrived before the end are still answered; only waits are cut short.

@@ -2,7 +2,7 @@ import { hasCode } from "../base/errors.ts";
 import type { Bus } from "../connect/bus.ts";
 import * as lines from "../reply/lines.ts";
 import { claimPage, pageOf, taskPage } from "./pages.ts";
-import { maybeList, maybeNumber, maybeText, text, tool } from "./tool.ts";
+import { maybeFlag, maybeList, maybeNumber, maybeText, text, tool } from "./tool.ts";
 
 const attempt = maybeNumber("The attempts value of your claim");
 const offset = maybeNumber("The last reply's next_offset");
@@ -31,7 +31,12 @@ export const taskTools = {
   claim_task: tool({
     description:
       "Take the next task of your own queue under a lease, or get NO_TASK. Only a claimed task is work.",
-    parameters: { agent_name: text(), lease_seconds: maybeNumber("Default 900"), task_id: maybeText() },
+    parameters: {
+      agent_name: text(),
+      lease_seconds: maybeNumber("Default 900"),
+      task_id: maybeText(),
+      by: maybeText("You, on a shared queue"),
+    },
     async run({ session, limits, claims, ifUnseen }, { agent_name, ...wanted }) {
       const claim = await session.bus.call("claim", { agent: agent_name, ...wanted });
       if (!claim) return lines.NO_TASK;
@@ -50,12 +55,24 @@ export const taskTools = {
       result_content: text(),
       attempt,
       cost_usd: maybeNumber(),
+      force: maybeFlag(),
     },
-    async run({ session, claims }, { agent_name, task_id, result_content, attempt, cost_usd }) {
-      const result = { agent: agent_name, task_id, content: result_content, cost_usd };
+    unlisted: ["force"],
+    async run({ session, claims }, { agent_name, task_id, result_content, attempt, cost_usd, force }) {
+      const result = { agent: agent_name, task_id, content: result_content, cost_usd, force };
       return lines.published(
         await session.bus.call("publish", { ...result, attempt: attempt ?? claims.get(task_id) }),
       );
+    },
+  }),
+  decline_task: tool({
+    description: "Turn a task down. A shared queue offers it to others; else it fails.",
+    parameters: { agent_name: text(), task_id: text(), reason: text(), by: maybeText(), attempt },
+    unlisted: ["attempt"],
+    aliases: { agent_name: ["agent", "queue"] },
+    async run({ session, claims }, { agent_name, attempt, ...input }) {
+      const claim = { agent: agent_name, attempt: attempt ?? claims.get(input.task_id) };
+      return lines.declined(await session.bus.call("decline", { ...input, ...claim }));
     },
   }),
   extend_lease: tool({

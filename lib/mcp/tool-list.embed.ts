@@ -2,9 +2,10 @@ import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
 import { tools } from "./tools.ts";
 
-export const TOOL_LIST = Object.entries(tools).map(
-  ([name, { description, parameters, readOnly, idempotent }]) => {
-    const { properties = {}, required = [] } = toJsonSchema(v.object(parameters));
+export const TOOL_LIST = Object.entries(tools).filter(([, { unlisted }]) => unlisted !== true).map(
+  ([name, { description, parameters, readOnly, idempotent, unlisted = [] }]) => {
+    const listed = Object.entries(parameters).filter(([name]) => !(unlisted as string[]).includes(name));
+    const { properties = {}, required = [] } = toJsonSchema(v.object(Object.fromEntries(listed)));
     return {
       name,
       description,

@@ -1,8 +1,11 @@
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
 import { mcpLimitsOf } from "../clients/list.ts";
+import { busExists } from "../connect/open.ts";
 import { Session, type SessionOptions } from "../connect/session.ts";
-import type { Surroundings } from "../project/project.ts";
+import { locateBus } from "../project/bus-location.ts";
+import { firstSet } from "../project/folders.ts";
+import { findProject, type Surroundings } from "../project/project.ts";
 import { readArguments, type ToolContext } from "./tool.ts";
 import { tools } from "./tools.ts";
 
@@ -25,6 +28,7 @@ export class ToolRunner {
   #hasRoster = false;
   readonly #preparations = new SerialQueue();
   #seenAt = -Infinity;
+  #isEnrolled = false;
 
   constructor(surroundings: Surroundings, options: ServerOptions) {
     this.#surroundings = surroundings;
@@ -50,7 +54,22 @@ export class ToolRunner {
     return reply;
   }
 
+  /** Registers a name that the server was given, so that work can be pushed to it before its first call. */
+  async start(): Promise<void> {
+    const { env } = this.#surroundings;
+    if (firstSet(env, "IAB_RUN")) return;
+    // A fault is left for the first call, whose reply the model can read.
+    await this.#preparations.run(async () => {
+      // `install` writes the flag for some clients, and opening one of those in any folder must not make a bus there.
+      const isWanted = firstSet(env, "IAB_AGENT_NAME", "ORCHESTRATOR_AGENT_NAME") ||
+        (this.#options.agent !== undefined &&
+          busExists(locateBus(this.#surroundings, findProject(this.#surroundings))));
+      if (isWanted) await this.#prepare(undefined);
+    }).catch(() => {});
+  }
+
   async close(): Promise<void> {
+    await this.#preparations.idle();
     await this.#session?.close();
   }
 
@@ -68,8 +87,17 @@ export class ToolRunner {
     if (agent !== undefined && performance.now() - this.#seenAt >= PRESENCE_EVERY) {
       this.#seenAt = performance.now();
       // If the bus is in trouble, the call itself says so.
-      await session.bus.call("touch", { agent }).catch(() => {});
+      await this.#showPresence(session, agent).catch(() => {});
     }
     return session;
+  }
+
+  async #showPresence(session: Session, agent: string): Promise<void> {
+    const { known } = await session.bus.call("touch", { agent });
+    if (this.#isEnrolled || (known && session.model === undefined)) return;
+    const { enrol } = await import("../connect/enrol.ts");
+    await enrol(session, (await session.bus.call("whoami", {})).agent!, session.model);
+    this.#isEnrolled = true;
+    await session.bus.call("touch", { agent });
   }
 }

@@ -24,6 +24,10 @@ export interface Tool<Entries extends v.ObjectEntries = v.ObjectEntries> {
   readOnly?: true;
   /** A second call with the same arguments has no further effect. */
   idempotent?: true;
+  /** What can be used but is left out of the list, which every session pays for: the tool, or these parameters. */
+  unlisted?: true | string[];
+  /** Other names for parameters. */
+  aliases?: Record<string, string[]>;
   /** The tool's own names for the operation's inputs. The operation checks the values. */
   parameters: Entries;
   run(context: ToolContext, input: v.InferOutput<v.ObjectSchema<Entries, undefined>>): Promise<ToolReply>;
@@ -48,7 +52,11 @@ export const maybeList = (note?: string) =>
 const ZERO_COUNTS = ["priority", "cost_usd", "since_seq", "timeout_seconds"];
 
 /** Takes the arguments as models send them: extra ones, blanks for optional ones, and numbers in quotes. */
-export function readArguments({ parameters }: Tool, given: Record<string, unknown> = {}) {
+export function readArguments({ parameters, aliases = {} }: Tool, sent: Record<string, unknown> = {}) {
+  const given = { ...sent };
+  for (const [name, others] of Object.entries(aliases)) {
+    for (const other of others) given[name] ??= sent[other];
+  }
   const input: Record<string, unknown> = {};
   for (const [name, schema] of Object.entries(parameters)) {
     const optional = "wrapped" in schema;

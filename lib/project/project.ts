@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { closest, quoted } from "../base/words.ts";
@@ -44,6 +45,8 @@ export interface Project {
   otherBusKeys: string[];
   workspace?: string;
   workspaceIsExplicit: boolean;
+  /** The variable that set the workspace, if one did. */
+  workspaceSource?: string;
 }
 
 export function findProject({ env, cwd, roster }: Surroundings): Project {
@@ -55,7 +58,7 @@ export function findProject({ env, cwd, roster }: Surroundings): Project {
   const key = repository?.key ?? rosterDir;
   const keys = new Set([...repository?.formerKeys ?? [], ...key ? [key] : []]);
   const [busKey = key, ...otherBusKeys] = [...keys].filter((key) => kindAt(busFileFor(key, dataDir)));
-  const explicit = firstSet(env, "IAB_WORKSPACE")?.value;
+  const explicit = firstSet(env, "IAB_WORKSPACE") ?? listedWorkspace(env, cwd);
   return {
     dataDir,
     rosterPath,
@@ -65,6 +68,7 @@ export function findProject({ env, cwd, roster }: Surroundings): Project {
     otherBusKeys,
     workspace: explicit === undefined ? busKey && workspaceNamedAfter(busKey) : checkedWorkspace(explicit),
     workspaceIsExplicit: explicit !== undefined,
+    workspaceSource: explicit?.name,
   };
 }
 
@@ -106,11 +110,37 @@ function isUnrelated(path: string): boolean {
   }
 }
 
-function checkedWorkspace(given: string): string {
+/** `IAB_WORKSPACES` names a JSON file from folder to workspace. A repository further down keeps its own name. */
+function listedWorkspace(env: Environment, cwd: string): { name: string; value: string } | undefined {
+  const named = firstSet(env, "IAB_WORKSPACES");
+  const file = named && resolvePath(named.value, cwd, env);
+  if (!file || !kindAt(file)) return undefined;
+  let listed;
+  try {
+    listed = v.parse(v.record(v.string(), v.string()), JSON.parse(readFileSync(file, "utf8").trim()));
+  } catch {
+    throw new BusError(
+      "invalid",
+      `IAB_WORKSPACES names ${file}, which is not JSON such as {"~/code/shop": "shop"}. Correct it.`,
+    );
+  }
+  const byFolder = new Map(
+    Object.entries(listed).map(([path, value]) => [realPath(resolvePath(path, dirname(file), env)), value]),
+  );
+  const folder = [...foldersUpFrom(realPath(cwd))].find((path) =>
+    byFolder.has(path) || kindAt(join(path, ".git"))
+  );
+  const value = folder && byFolder.get(folder);
+  return value === undefined ? undefined : { name: named.name, value };
+}
+
+function checkedWorkspace({ name, value: given }: { name: string; value: string }): string {
   const workspace = normalName(given);
   if (!nameProblem(`agent@${workspace}`)) return workspace;
   throw new BusError(
     "invalid",
-    `IAB_WORKSPACE is ${quoted(given)}. Use 1 to 40 of a-z 0-9 . _ - and start with a letter or digit.`,
+    `${name} ${name === "IAB_WORKSPACE" ? "is" : "gives"} ${
+      quoted(given)
+    }. Use 1 to 40 of a-z 0-9 . _ - and start with a letter or digit.`,
   );
 }

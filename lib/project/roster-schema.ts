@@ -98,6 +98,9 @@ export const launchSchema = v.object({
     described("How long an alive agent gets to take work itself.", duration(waitSeconds)),
     60,
   ),
+  after_seconds: v.optional(
+    described("How long its oldest task waits before it is launched for tasks.", duration(waitSeconds)),
+  ),
   mode: v.optional(
     described("worker pipes each task through the command.", oneOf(["agent", "worker"])),
     "agent",

@@ -75,6 +75,7 @@ export function rosterFacts(roster: Roster | undefined): RosterFacts[] {
       wakeOn: launch.wake_on,
       maxWakesPerHour: launch.max_wakes_per_hour,
       graceSeconds: launch.grace_seconds,
+      afterSeconds: launch.after_seconds,
       timeoutSeconds: timeoutSeconds(launch),
       costPerRunUsd: launch.cost_per_run_usd,
       maxParallel: launch.max_parallel,

@@ -20,6 +20,7 @@ const PROBLEMS: Phrases<ConcernCauses> = {
     return `${listSome(waiting, 3)} ${wait(waiting.length)} for ${task_id}, which ${fate}`;
   },
   self_review: ({ task_id, agent }) => `${task_id} reviews ${agent}'s own work, so ${agent} may not take it`,
+  declined: ({ task_id, by }) => `${task_id} was declined by every agent that could take it: ${listSome(by)}`,
   more: ({ state }) => `More tasks are ${state}`,
   breaker: ({ agent, reason }, times) => `${agent} is not launched: ${describeLaunch(reason, times)}`,
   unserved: ({ tasks, why }, times) => describeWhy(why, times, `${plural(tasks, "task")} ${wait(tasks)}`),

@@ -22,6 +22,8 @@ const DETAILS: Phrases<EventData> = {
       data.uncounted && "it does not count",
       data.not_before && `the next waits ${times.until(data.not_before)}`,
     ].filter(Boolean).join("; "),
+  decline: ({ by, reason }) => `by ${by}: ${reason}`,
+  rename: ({ was }) => `was ${was}`,
   dead: ({ attempts }) => `after ${plural(attempts, "attempt")}`,
   publish: ({ status, attempt }) => `${status}, ${attempt === null ? "forced" : `attempt ${attempt}`}`,
   cancel: ({ was, replaced_by }) => replaced_by ? `replaced by ${replaced_by}` : `was ${was}`,

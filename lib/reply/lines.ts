@@ -53,3 +53,15 @@ function withWarning(
     commandFor(obstacle.action)
   }`;
 }
+
+export function declined({ task_id, agent, by, state }: ReplyOf<"decline">): string {
+  return state === "failed"
+    ? `OK: ${by} declined ${task_id}, which is failed.`
+    : `OK: ${by} declined ${task_id}, which goes back to the queue ${agent} for the other agents.`;
+}
+
+export function renamed({ agent, was, in_roster }: ReplyOf<"rename">): string {
+  const note =
+    ` The roster still lists ${was}. Change its name there too, or its cap and launch block do not follow.`;
+  return `OK: ${was} is now ${agent}.${in_roster ? note : ""}`;
+}

@@ -23,6 +23,7 @@ const LAUNCH: Phrases<LaunchCauses> = {
   lease_held: () => "it holds a lease on another task",
   plans_turn: () => "a step of a plan goes first",
   no_signal: () => "nothing waits for it",
+  too_early: ({ until }, times) => `after_seconds leaves its tasks to open sessions ${times.until(until)}`,
   budget: describeCap,
   budget_reserved: ({ cap_usd }) => `open runs are expected to use up its budget of $${cap_usd}`,
   vendor_limit: describeLimit,

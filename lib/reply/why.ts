@@ -1,6 +1,6 @@
 // Why a task is where it is, in one sentence without its full stop.
 import { BUS_NAME } from "../base/names.ts";
-import { plural } from "../base/words.ts";
+import { listSome, plural } from "../base/words.ts";
 import type { Fallback } from "../bus/budgets/fallback.ts";
 import type { OtherCauses, QueuedCauses, Why } from "../bus/reports/why.ts";
 import { describePlace, describeStuckRun } from "./guards.ts";
@@ -30,6 +30,12 @@ const QUEUED: Phrases<QueuedCauses> = {
   launch_fault: ({ problem, supervised, host }, times) =>
     describeLaunch({ cause: "launch_fault", facts: { problem } }, times) +
     (supervised ? "" : `; also, ${noSupervisor(host)}`),
+  declined: ({ by, others }) =>
+    others.length === 0
+      ? `every agent that could take it has declined it (${listSome(by)})`
+      : `${listSome(by)} declined it, and no other agent is listening`,
+  launches_later: ({ until }, times) =>
+    `is launched ${times.at(until)} unless an open session takes the task first`,
   broken_entry: () => `${NOBODY} its roster entry is broken`,
   no_launch_block: ({ has_roster }) =>
     `${NOBODY} it has no launch block ${has_roster ? "in the roster" : "(there is no roster here)"}`,
@@ -98,6 +104,7 @@ function describeFallback(fallback: Fallback): string {
   const { state, name } = fallback;
   // A fallback that is ready has taken every task that it may.
   if (state === "ready") return `handing it to ${name} would be a self-review`;
+  if (state === "refuses") return `its fallback ${name} does not accept work from that sender`;
   if (state === "limited") return `its fallback ${name} is held too`;
   if (state === "unknown") return `its fallback ${name} names no single agent`;
   return `its fallback ${name} is spent too${state === "cycle" ? ", and the fallbacks form a cycle" : ""}`;

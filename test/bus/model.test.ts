@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { backends, openTestBus } from "../support/backends.ts";
 import { test } from "../support/scratch.ts";
-import { Model, Refusal } from "./model.ts";
+import { Model, POOL, Refusal } from "./model.ts";
 import { cast, column, DAY, has } from "./shorthand.ts";
 
 const SEED = Number(process.env.IAB_MODEL_SEED ?? 20300115);
@@ -14,6 +14,7 @@ const REFUSALS = ["conflict", "stale", "not_found"];
 const sometimes = (arbitrary, oneIn) =>
   fc.oneof({ arbitrary: fc.constant(undefined), weight: oneIn - 1 }, { arbitrary, weight: 1 });
 const agent = fc.constantFrom(...AGENTS);
+const queue = fc.constantFrom(...AGENTS, POOL, POOL);
 /** Chooses among the tasks that exist when the step is played. */
 const pick = fc.nat(60);
 const MISSING = 31;
@@ -37,7 +38,7 @@ const step = (weight, name, fields) => ({
 const someSteps = fc.array(
   fc.oneof(
     step(7, "push", {
-      agent,
+      agent: queue,
       reuse: sometimes(pick, 10),
       payload: fc.constantFrom("p", "q"),
       priority: fc.constantFrom(1, 2),
@@ -47,19 +48,20 @@ const someSteps = fc.array(
       review_of: sometimes(fc.array(pick, { minLength: 1, maxLength: 2 }), 3),
       replaces: sometimes(pick, 5),
     }),
-    step(8, "claim", { agent, apt: mostly, task: sometimes(pick, 2), lease_seconds }),
+    step(8, "claim", { agent: queue, by: agent, apt: mostly, task: sometimes(pick, 2), lease_seconds }),
     step(7, "publish", {
       task: pick,
       apt: mostly,
-      agent: sometimes(agent, 4),
+      agent: sometimes(queue, 4),
       slip,
       content: fc.constantFrom("fine", "good", "great", "ERROR: no"),
       cost_usd: fc.constantFrom(undefined, 0.5, 1, 2),
       force: sometimes(fc.constant(true), 4),
     }),
     step(2, "extend", { task: pick, apt: mostly, slip, lease_seconds }),
+    step(2, "decline", { task: pick, apt: mostly, by: sometimes(agent, 4), slip }),
     step(1, "cancel", { task: pick }),
-    step(3, "requeue", { task: pick, to: sometimes(agent, 2) }),
+    step(3, "requeue", { task: pick, to: sometimes(queue, 2) }),
     step(1, "resetBudget", { agent }),
     step(3, "advance", { seconds: fc.constantFrom(9, 10, 50, 900, DAY / 2) }),
   ),
@@ -71,7 +73,8 @@ const steps = fc.tuple(someSteps, someSteps, someSteps, someSteps).map((parts) =
 /** Turns picks into ids. An `apt` step goes where there is work or a claim, or few would be accepted. */
 function inputOf(model, name, { task, apt, slip, reuse, ...input }) {
   const claimed = model.tasks.filter((task) => task.claimant && !task.result);
-  const pool = apt && claimed.length > 0 ? claimed : model.tasks;
+  const shared = name === "decline" ? claimed.filter((task) => task.agent === POOL) : [];
+  const pool = (apt && [shared, claimed].find((tasks) => tasks.length > 0)) || model.tasks;
   const idOf = (index) => index === MISSING ? "missing" : pool[index % pool.length]?.id;
   if (name === "push") {
     const [after, review_of] = [input.after, input.review_of].map((picks = []) =>
@@ -83,12 +86,19 @@ function inputOf(model, name, { task, apt, slip, reuse, ...input }) {
     return { ...input, task_id, after, review_of, replaces };
   }
   if (name === "claim" && apt) {
-    const agent = [input.agent, ...AGENTS].find((name) => model.claimable(name).length > 0) ?? input.agent;
-    return { ...input, agent };
+    const takerOf = (name) => name === POOL ? input.by : name;
+    const agent = [input.agent, POOL, ...AGENTS].find((name) =>
+      model.claimable(name, takerOf(name)).length > 0
+    ) ?? input.agent;
+    return { ...input, agent, by: takerOf(agent) };
   }
-  if (name !== "publish" && name !== "extend") return { ...input, task_id: idOf(task) };
-  const { attempts = 0, claimant } = model.find(idOf(task)) ?? {};
+  if (name === "claim" && input.agent !== POOL && input.by !== "c") delete input.by;
+  if (!["publish", "extend", "decline"].includes(name)) return { ...input, task_id: idOf(task) };
+  const { attempts = 0, claimant, agent = "a" } = model.find(idOf(task)) ?? {};
   const attempt = slip === "omitted" ? undefined : Math.max(attempts - (slip ? 1 : 0), 1);
+  if (name === "decline") {
+    return { agent, task_id: idOf(task), by: input.by ?? claimant ?? "a", attempt, reason: "no" };
+  }
   return { ...input, task_id: idOf(task), agent: input.agent ?? claimant ?? "a", attempt };
 }
 
@@ -119,7 +129,7 @@ async function compareTask({ show }, model, task) {
 
 async function compareQueues({ call }, model) {
   const { queues, presence } = await call("state");
-  for (const { name, capUsd } of model.roster) {
+  for (const { name, capUsd } of [...model.roster, { name: POOL }]) {
     const counts = { blocked: 0, queued: 0, claimed: 0, done: 0, failed: 0, dead: 0, cancelled: 0 };
     for (const task of model.tasks) if (task.agent === name) counts[model.status(task)]++;
     has(queues[name], counts);
@@ -129,7 +139,7 @@ async function compareQueues({ call }, model) {
 }
 
 async function playBoth(bus, roster, script, seen) {
-  const agents = await cast(bus, ...roster, "boss");
+  const agents = await cast(bus, ...roster, "boss", POOL);
   const model = new Model(roster, bus.now());
   const looks = () => model.tasks.map((task) => JSON.stringify([task, model.status(task)]));
   for (const [name, fields] of script) {
@@ -148,6 +158,7 @@ async function playBoth(bus, roster, script, seen) {
     if (expected.answer) has(actual.answer, expected.answer);
     if (expected.answer === null) assert.equal(actual.answer, null);
     seen.add(`${name} ${actual.refused ? "refused" : "accepted"}`);
+    if (input.agent === POOL && actual.answer) seen.add(`shared ${name}`);
     seen.add(/no self-review|is a cycle|is spent|stale/.exec(actual.error?.message)?.[0]);
     await compareQueues(agents, model);
     const { attention } = await agents.call("overview", { activity: false });
@@ -159,6 +170,8 @@ async function playBoth(bus, roster, script, seen) {
   for (const task of model.tasks) await compareTask(agents, model, task);
   for (const agent of AGENTS) {
     has(await agents.call("signals", { agent }), { tasks: column(model.claimable(agent), "id") });
+    const { by } = await agents.call("waitSignals", { agents: [agent, POOL], timeout_seconds: 0 });
+    has(by[POOL], { tasks: column(model.claimable(POOL, agent), "id") });
   }
   const notices = (await agents.mail("boss")).map(({ message }) =>
     /^task (\S+) is (\w+)/.exec(message).slice(1)
@@ -190,11 +203,11 @@ for (const backend of backends) {
       { seed: SEED, numRuns: Number(process.env.IAB_MODEL_RUNS ?? (backend.name === "sqlite" ? 60 : 10)) },
     );
     const wanted = [
-      ...["push", "claim", "publish", "extend", "cancel", "requeue"].flatMap((name) => [
+      ...["push", "claim", "publish", "extend", "cancel", "requeue", "decline"].flatMap((name) => [
         `${name} accepted`,
         `${name} refused`,
       ]),
-      ...["unblock", "replace", "expire", "dead", "handover", "forced"],
+      ...["unblock", "replace", "expire", "dead", "handover", "forced", "shared claim", "shared decline"],
       ...["no self-review", "is a cycle", "is spent", "stale"],
     ];
     assert.deepEqual(wanted.filter((what) => !seen.has(what)), [], "the random plays never reached these");

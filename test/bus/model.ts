@@ -2,6 +2,8 @@
 // whether a task is blocked, or an agent spent, is worked out afresh each time.
 const DAY = 86_400_000;
 
+export const POOL = "desk@general";
+
 export class Refusal extends Error {}
 
 function must(condition) {
@@ -55,9 +57,15 @@ export class Model {
   }
 
   /** In claim order. */
-  claimable(agent) {
+  claimable(agent, by = agent) {
+    const isOffered = (task) =>
+      !task.decliners.includes(by) && !this.#wroteReviewed(task, by) &&
+      !this.tasks.some((other) =>
+        by !== POOL && other.agent === by && other.phase === "waiting" && other.reviews.includes(task.id)
+      );
     return this.tasks.filter((task) => task.agent === agent && this.status(task) === "queued")
-      .filter(() => !this.atCap(agent)).sort((a, b) => b.priority - a.priority);
+      .filter((task) => !this.atCap(by) && (agent !== POOL || isOffered(task)))
+      .sort((a, b) => b.priority - a.priority);
   }
 
   /**
@@ -72,7 +80,9 @@ export class Model {
     const isAccounted = (task) => {
       if (task.phase === "claimed" || task.phase === "done") return true;
       if (this.status(task) === "queued") {
-        return this.tasks.some((other) => other.phase === "claimed" && other.agent === task.agent) ||
+        return this.tasks.some((other) =>
+          other.phase === "claimed" && [other.agent, other.claimant].includes(task.agent)
+        ) || isNamed(task) ||
           has(({ kind, agent }) => agent === task.agent && (kind === "unserved" || kind === "budget"));
       }
       const open = task.needs.map((id) => this.find(id)).filter(({ phase }) => phase !== "done");
@@ -99,6 +109,7 @@ export class Model {
     const task = {
       ...{ id, agent, target: agent, payload, priority, max_attempts, sender, needs, reviews: review_of },
       ...{ given, phase: "waiting", attempts: 0, attemptsLeft: max_attempts, claimant: null, result: null },
+      decliners: [],
     };
     if (old) this.#replace(old, task);
     this.tasks.push(task);
@@ -106,12 +117,12 @@ export class Model {
     must(this.#mayStand(task, agent));
   }
 
-  claim({ agent, task_id, lease_seconds }) {
-    must(!this.atCap(agent));
-    const task = this.claimable(agent).find(({ id }) => id === (task_id ?? id));
+  claim({ agent, by = agent, task_id, lease_seconds }) {
+    must((by === agent || agent === POOL) && !this.atCap(by));
+    const task = this.claimable(agent, by).find(({ id }) => id === (task_id ?? id));
     must(task || task_id === undefined);
     if (!task) return null;
-    Object.assign(task, { phase: "claimed", claimant: agent, deadline: this.now + lease_seconds * 1000 });
+    Object.assign(task, { phase: "claimed", claimant: by, deadline: this.now + lease_seconds * 1000 });
     task.attempts++;
     task.attemptsLeft--;
     const inputs = task.needs.map((id) => {
@@ -127,13 +138,14 @@ export class Model {
     const deadline = this.now + lease_seconds * 1000;
     if (task.phase === "claimed") task.deadline = Math.max(task.deadline, deadline);
     else {
-      must(task.claimant === task.agent && this.#isReady(task));
+      must([task.claimant, POOL].includes(task.agent) && this.#isReady(task));
       Object.assign(task, { phase: "claimed", deadline });
     }
   }
 
   publish({ agent, task_id, content, attempt, cost_usd, force }) {
     const task = this.#require(task_id);
+    if (agent === POOL && task.agent === POOL && !force) agent = task.claimant ?? POOL;
     const { result } = task;
     const sameNumber = attempt === undefined || attempt === task.attempts;
     if (result?.author === agent && result.content === content && sameNumber) return;
@@ -144,6 +156,29 @@ export class Model {
     this.costs.push({ agent, at: this.now, usd: cost_usd ?? 0 });
   }
 
+  decline({ agent, task_id, by, attempt, reason }) {
+    const task = this.#require(task_id);
+    must(task.agent === agent);
+    const isHeld = this.status(task) !== "queued" || attempt !== undefined;
+    // A claim under the queue's own name does not say who made it.
+    const isNamed = task.claimant !== agent;
+    if (isHeld) {
+      must(
+        isNamed
+          ? task.claimant === by && this.#claimStands(task, attempt)
+          : this.#claimStands(task, attempt ?? 1),
+      );
+    }
+    if (agent !== POOL) {
+      task.result = { author: agent, content: `DECLINED by ${by}: ${reason}` };
+      return this.#end(task, "failed");
+    }
+    task.decliners.push(by);
+    if (isHeld) {
+      Object.assign(task, { phase: "waiting", claimant: null, attemptsLeft: task.attemptsLeft + 1 });
+    }
+  }
+
   cancel({ task_id }) {
     const task = this.#require(task_id);
     must(task.phase !== "done");
@@ -152,7 +187,9 @@ export class Model {
 
   requeue({ task_id, to }) {
     const task = this.#require(task_id);
-    must(task.phase !== "done" && (task.phase !== "waiting" || to));
+    const wasDeclined = task.agent === POOL && task.decliners.length > 0;
+    must(task.phase !== "done" && (task.phase !== "waiting" || to || wasDeclined));
+    if (wasDeclined) task.decliners = [];
     const agent = to ?? task.agent;
     must(this.#mayStand(task, agent));
     Object.assign(task, { agent, phase: "waiting", claimant: null, result: null });
@@ -173,7 +210,7 @@ export class Model {
   }
 
   #entry(agent) {
-    return this.roster.find((entry) => entry.name === agent);
+    return this.roster.find((entry) => entry.name === agent) ?? {};
   }
 
   #require(id) {
@@ -202,7 +239,7 @@ export class Model {
     const meets = (other) =>
       task.reviews.includes(other.id) || (other.reviews.includes(task.id) && !isSettled(other));
     return !this.#wroteReviewed(task, agent) &&
-      !this.tasks.some((other) => other.agent === agent && meets(other));
+      (agent === POOL || !this.tasks.some((other) => other.agent === agent && meets(other)));
   }
 
   #replace(old, task) {

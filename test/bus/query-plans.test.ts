@@ -117,6 +117,7 @@ test("no hot operation scans a table that grows with history", async (t) => {
     launchable("a", { wakeOn: ["task", "notification"] }, { capUsd: 100 }),
     launchable("b"),
     { name: "c", capUsd: 1, fallback: "b" },
+    "desk@general",
   );
   await push("b", "never");
   await push("a", "parked", { after: ["never"] });
@@ -143,6 +144,13 @@ test("no hot operation scans a table that grows with history", async (t) => {
     log: () => call("events", { agent: "a" }),
     "the end of a lease": () => (bus.advance(900), call("state")),
     "a run": () => begin("a", "r").then(() => inRun("r").finish("a", "better")).then(() => end("r")),
+    "a shared queue": async () => {
+      await push("desk@general", "anyone");
+      await call("waitSignals", { agents: ["a", "desk@general"], since: "1:0" });
+      await claim("desk@general", { by: "a" });
+      await call("decline", { agent: "desk@general", task_id: "anyone", reason: "no" });
+      await show("anyone");
+    },
     "a hand-over": () => push("c", "dear").then(() => finish("c", "dear", { cost_usd: 1 })),
   };
   const scans = [];

@@ -37,7 +37,12 @@ async function folderOf(call, agent) {
 test("every operation has an access rule that names one of its inputs", () => {
   for (const [name, definition] of Object.entries({ ...operations, ...waits })) {
     const { access, input } = definition;
-    const rules = typeof access === "function" ? [access({}), access({ force: true, agent: "a" })] : [access];
+    const rules = typeof access === "function"
+      ? [{ agent: "a" }, { force: true, agent: "a" }, { agent: "m@general" }, { agent: "m@general", by: "a" }]
+        .map((given) =>
+          access(Object.fromEntries(Object.entries(given).filter(([key]) => key in input.entries)))
+        )
+      : [access];
     for (const rule of rules.filter((rule) => rule !== "paired" && rule !== "admin")) {
       const parts = Object.entries(rule ?? {});
       const isUsable = ([kind, field]) => RULES.includes(kind) && field in input.entries;

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { has } from "../bus/shorthand.ts";
 import { connectClient } from "../support/mcp.ts";
 import { ROOT, scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
@@ -28,7 +29,7 @@ test("the SDK's client drives the whole worker cycle", async (t) => {
   await eventually("the wait is armed", async () => (await presenceOf(mcp, "claude")).listening);
   await project.ok("notify", "kimi", "claude", "hello");
   await project.ok("push", "claude", "t1", "do it", "--from", "kimi");
-  assert.deepEqual(await waiting, {
+  has(await waiting, {
     signalled: true,
     agent: "claude",
     tasks: ["t1"],

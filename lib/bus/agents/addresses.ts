@@ -1,5 +1,5 @@
 import { BusError } from "../../base/errors.ts";
-import { harnessOf, sameHost, workspaceOf } from "../../base/names.ts";
+import { harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
@@ -67,6 +67,12 @@ export async function resolveAgent(tx: Tx, caller: Caller, given: string): Promi
   const added = await addAgent(tx, name, ownFolder(caller, name), ownerFor(caller, name));
   await applyRosterTerms(tx, caller);
   return added;
+}
+
+/** As `resolveAgent`. A shared queue is registered when it is first watched. */
+export async function resolveWatched(tx: Tx, caller: Caller, address: string): Promise<AgentRow> {
+  const isNew = isSharedQueue(address) && await resolveName(tx, caller, address) === undefined;
+  return isNew ? await addAgent(tx, address, null) : await resolveAgent(tx, caller, address);
 }
 
 /** As `resolveAgent`, for those who need only the name. */

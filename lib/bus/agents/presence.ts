@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { harnessOf } from "../../base/names.ts";
+import { harnessOf, isSharedQueue, workspaceOf } from "../../base/names.ts";
 import { isDeeperThan, MAX_DEPTH } from "../../base/nesting.ts";
 import { iso, SECOND, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -8,7 +8,14 @@ import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
 import { callersRun, CLOCK_SLACK, openRunOf } from "../runs/rows.ts";
 import { agentName, label, leaseSeconds, MAX_MESSAGE_BYTES, tooLarge } from "../schemas.ts";
-import { type AgentRow, allAgents, identityOf, resolveAgent, resolveName } from "./addresses.ts";
+import {
+  type AgentRow,
+  allAgents,
+  identityOf,
+  resolveAgent,
+  resolveName,
+  resolveWatched,
+} from "./addresses.ts";
 
 const PRESENCE_SECONDS = 120;
 /** How long a wait or a supervisor counts as up after its last renewal. */
@@ -71,13 +78,20 @@ export const touch = operation({
   },
 });
 
+/** Every machine may wait on a shared queue, so waiting does not bind it. */
+export function listenerAccess({ agent }: { agent: string }): "paired" | { actsAs: "agent" } {
+  return isSharedQueue(agent) ? "paired" : { actsAs: "agent" };
+}
+
 /** Arms a wait, or renews it. */
 export const listen = operation({
-  input: v.object({ agent: agentName, id: label }),
-  access: { actsAs: "agent" },
+  /** `by` would take what comes to a shared queue. */
+  input: v.object({ agent: agentName, id: label, by: v.optional(agentName) }),
+  access: listenerAccess,
   mode: "renew",
   async run(tx, caller, input) {
-    const agent = await resolveAgent(tx, caller, input.agent);
+    const agent = await resolveWatched(tx, caller, input.agent);
+    const taker = isSharedQueue(agent.name) ? input.by ?? await identityOf(tx, caller) : undefined;
     await tx.run(
       "DELETE FROM listeners WHERE agent = ? AND (expires_at <= ? OR id = ?)",
       agent.name,
@@ -85,9 +99,10 @@ export const listen = operation({
       input.id,
     );
     await tx.run(
-      "INSERT INTO listeners (id, agent, expires_at) VALUES (?, ?, ?)",
+      "INSERT INTO listeners (id, agent, taker, expires_at) VALUES (?, ?, ?, ?)",
       input.id,
       agent.name,
+      taker ?? null,
       tx.now + LISTENER_LEASE,
     );
     await refreshPresence(tx, caller, agent);
@@ -97,7 +112,7 @@ export const listen = operation({
 
 export const stopListening = operation({
   input: v.object({ agent: agentName, id: label }),
-  access: { actsAs: "agent" },
+  access: listenerAccess,
   mode: "renew",
   run: async (tx, _caller, { agent, id }) => ({
     stopped: await tx.run("DELETE FROM listeners WHERE id = ? AND agent = ?", id, agent) > 0,
@@ -123,7 +138,10 @@ export async function listPresence(tx: Tx, caller: Caller) {
     rows.push({
       agent: name,
       ...(agent ? await presenceOf(tx, agent) : { status: "unknown" as AgentStatus, listening: false }),
+      harness: harnessOf(name),
+      workspace: workspaceOf(name) ?? null,
       last_seen: iso(agent?.last_seen ?? null),
+      ttl_seconds: agent?.last_seen ? Math.max(agent.alive_until - agent.last_seen, 0) / SECOND : null,
       model: agent?.model ?? null,
       capabilities: readCard(cards.find((row) => row.agent === name)?.card),
       description: agent?.description ?? null,

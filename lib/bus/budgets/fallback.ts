@@ -3,17 +3,18 @@ import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, resolveAmong } from "../agents/addresses.ts";
 import type { VendorLimit } from "../causes.ts";
 import { type EventData, journal } from "../journal.ts";
+import { accepts, readPolicy } from "../machines/senders.ts";
 import { activeLimits, agentsUnder, limitOn } from "../runs/limits.ts";
 import { waitingState } from "../tasks/dependencies.ts";
 import { handoverCandidates } from "../tasks/handover-candidates.ts";
 import { reviewConflict } from "../tasks/reviews.ts";
-import { changeTask, queueOf } from "../tasks/rows.ts";
+import { changeTask, queueOf, type TaskRow } from "../tasks/rows.ts";
 import { membersOf, spentAccount, spentAccounts, termsOf } from "./accounts.ts";
 
 /** Whether the fallback of an agent that is spent or limited can take its waiting tasks. */
 export type Fallback =
   | { state: "none" }
-  | { state: "ready" | "unknown" | "spent" | "limited" | "cycle"; name: string };
+  | { state: "ready" | "unknown" | "spent" | "limited" | "cycle" | "refuses"; name: string };
 
 /**
  * Moves the waiting tasks of every agent that is at its cap, or held by its vendor, to its fallback. Runs at the
@@ -46,9 +47,16 @@ export async function findFallback(tx: Tx, agent: string): Promise<Fallback> {
   return { state: await limitOn(tx, name) ? "limited" : "ready", name };
 }
 
+/** As `findFallback`, for one task. */
+export async function fallbackFor(tx: Tx, task: TaskRow): Promise<Fallback> {
+  const fallback = await findFallback(tx, task.agent);
+  const refuses = fallback.state === "ready" && !accepts(await readPolicy(tx), fallback.name, task);
+  return refuses ? { ...fallback, state: "refuses" } : fallback;
+}
+
 async function moveWaitingTasks(tx: Tx, move: EventData["handover"], to: string): Promise<void> {
   for (const task of await handoverCandidates(tx, move.from, to)) {
-    if (await reviewConflict(tx, task, to)) continue;
+    if (await reviewConflict(tx, task, to) || !accepts(await readPolicy(tx), to, task)) continue;
     if (!await isRegistered(tx, to)) await addAgent(tx, to, null);
     const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
     await journal(tx, "handover", moved, move);

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { normalName, sameHost } from "../../base/names.ts";
-import { iso, MINUTE } from "../../base/time.ts";
+import { iso, MINUTE, toMs } from "../../base/time.ts";
 import { listSome, quoted } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { allAgents, resolveAgent } from "../agents/addresses.ts";
@@ -10,7 +10,7 @@ import type { Caller, Role } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { openRunOf } from "../runs/rows.ts";
-import { agentName, flag } from "../schemas.ts";
+import { agentName, flag, leaseSeconds } from "../schemas.ts";
 
 const INVITATION_LIFE = 15 * MINUTE;
 
@@ -57,11 +57,13 @@ export const invite = operation({
   input: v.object({
     name: machineName,
     admin: flag,
+    ttl_seconds: v.optional(leaseSeconds),
     secret_hash: v.pipe(v.string(), v.regex(/^[\da-f]{64}$/)),
   }),
   access: "admin",
   mode: "write",
-  async run(tx, caller, { name, admin, secret_hash }) {
+  async run(tx, caller, { name, admin, secret_hash, ttl_seconds }) {
+    const expiresAt = tx.now + (ttl_seconds === undefined ? INVITATION_LIFE : toMs(ttl_seconds));
     await requireFreeName(tx, caller.program, name);
     const role: Role = admin ? "admin" : "member";
     await tx.run("DELETE FROM invitations WHERE name = ? OR expires_at <= ?", name, tx.now);
@@ -71,9 +73,9 @@ export const invite = operation({
       role,
       secret_hash,
       caller.machine ?? null,
-      tx.now + INVITATION_LIFE,
+      expiresAt,
     );
-    return { machine: name, role, expires_at: iso(tx.now + INVITATION_LIFE) };
+    return { machine: name, role, expires_at: iso(expiresAt) };
   },
 });
 

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
-import { resolveAgent, resolveAuthor } from "../agents/addresses.ts";
+import { identityOf, resolveAgent, resolveAuthor } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
+import { acceptedBy } from "../machines/senders.ts";
 import { operation, requireWrite } from "../operation.ts";
 import { pageInputs, readPage } from "../pages.ts";
 import { agentName, label, message, sequence } from "../schemas.ts";
@@ -59,7 +60,8 @@ export const channel = operation({
       await noteCursors(tx, caller, reader.name, { channel: reader.channel_seq });
       await tx.run("UPDATE agents SET channel_seq = ? WHERE name = ?", last.seq, reader.name);
     }
-    return page;
+    const readBy = caller.checksSenders ? reader?.name ?? await identityOf(tx, caller) : undefined;
+    return readBy === undefined ? page : { ...page, items: await acceptedBy(tx, readBy, page.items) };
   },
 });
 

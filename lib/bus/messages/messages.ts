@@ -5,6 +5,7 @@ import type { Tx } from "../../store/store.ts";
 import { resolveAddress, resolveAgent, resolveAuthor } from "../agents/addresses.ts";
 import { presenceOf } from "../agents/presence.ts";
 import { journal } from "../journal.ts";
+import { acceptsCaller, requireAccepted } from "../machines/senders.ts";
 import { operation, requireWrite } from "../operation.ts";
 import { pageInputs, readPage } from "../pages.ts";
 import { agentName, filledText, flag, MAX_MESSAGE_BYTES, message, positive, sequence } from "../schemas.ts";
@@ -37,6 +38,7 @@ export const notify = operation({
     const author = await resolveAuthor(tx, caller, input.author);
     const asker = reply_to === undefined ? undefined : await broadcastAuthor(tx, reply_to);
     const recipient = input.agent === asker ? asker : await resolveAddress(tx, caller, input.agent);
+    await requireAccepted(tx, caller, recipient, author);
     return { seq: await sendNotification(tx, { recipient, author, message, reply_to, wake }) };
   },
 });
@@ -89,8 +91,12 @@ export const broadcast = operation({
       tx.now,
       scope,
     ))!;
-    const [recipients, asleep]: [string[], string[]] = [[], []];
+    const [recipients, asleep, refused]: [string[], string[], string[]] = [[], [], []];
     for (const agent of audience) {
+      if (!await acceptsCaller(tx, caller, agent.name, author)) {
+        refused.push(agent.name);
+        continue;
+      }
       const isAlive = (await presenceOf(tx, agent)).status === "alive";
       if (!isAlive) asleep.push(agent.name);
       if (!isAlive && input.alive_only) continue;
@@ -103,7 +109,15 @@ export const broadcast = operation({
       { agent: author },
       { broadcast_id: id, recipients: recipients.length },
     );
-    return { broadcast_id: id, recipients, delivered: recipients.length, asleep };
+    const to_wake = wake && !input.alive_only ? asleep : [];
+    return {
+      broadcast_id: id,
+      recipients,
+      delivered: recipients.length,
+      asleep,
+      to_wake,
+      ...refused.length > 0 && { refused },
+    };
   },
 });
 

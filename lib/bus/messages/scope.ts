@@ -1,5 +1,6 @@
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, normalName, workspaceOf } from "../../base/names.ts";
+import { globMatches, patternCovers } from "../../base/patterns.ts";
 import { quoted } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, allAgents, isRegistered, resolveAgent, resolveName } from "../agents/addresses.ts";
@@ -35,7 +36,7 @@ async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentR
   if (!/^(\*|[^*?@]+@\*|\*@[^*?@]+|\*@\*)$/.test(pattern)) {
     throw new BusError("invalid", `${quoted(pattern)} is not a scope. ${SCOPES}`);
   }
-  const covers = (name: string) => globMatches(pattern, `${name}${workspaceOf(name) ? "" : "@"}`);
+  const covers = (name: string) => patternCovers(pattern, name);
   // An agent that has not been addressed yet is known only to the roster. A harness with instances there is
   // left out: a queue under its bare name would take the work that is meant for them.
   const names = caller.roster.map((entry) => entry.name);
@@ -46,16 +47,4 @@ async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentR
     }
   }
   return (await allAgents(tx)).filter((agent) => covers(agent.name));
-}
-
-/** No regular expression: one made from a user's stars can backtrack for hours under the write lock. */
-function globMatches(glob: string, text: string): boolean {
-  let [g, t, star, resume] = [0, 0, -1, 0];
-  while (t < text.length) {
-    if (glob[g] === "*") [star, resume] = [g++, t];
-    else if (glob[g] === "?" || glob[g] === text[t]) [g, t] = [g + 1, t + 1];
-    else if (star >= 0) [g, t] = [star + 1, ++resume];
-    else return false;
-  }
-  return /^\**$/.test(glob.slice(g));
 }

@@ -5,6 +5,7 @@ import { OPERATOR } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
+import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { callersRun, findRun, requestStop } from "../runs/rows.ts";
 import { label, message, taskId } from "../schemas.ts";
@@ -35,7 +36,10 @@ export const answer = operation({
   async run(tx, caller, { task_id, text }) {
     await refuseInsideRun(tx, caller, "answer for a person");
     const task = await requireTask(tx, caller, task_id);
-    if (planOfQueue(task.agent) !== undefined) return await resumePlanTask(tx, caller, task, text);
+    const plan = planOfQueue(task.agent);
+    const readers = plan === undefined ? [task.agent] : (await requirePlan(tx, caller, plan)).terms.agents;
+    for (const agent of readers) await requireAccepted(tx, caller, agent);
+    if (plan !== undefined) return await resumePlanTask(tx, caller, task, text);
     if (task.state !== "failed" && task.state !== "dead") throw notWaiting(caller, task);
     const answer = validate(message, task.answer === null ? text : `${task.answer}\n\n${text}`);
     await refuseSelfReview(tx, task, task.agent);

@@ -8,6 +8,7 @@ import { addAgent, isRegistered, ownFolder, resolveName } from "../agents/addres
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
+import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { filledText, flag, label, taskId } from "../schemas.ts";
 import { addDependencies } from "../tasks/dependencies.ts";
@@ -40,6 +41,7 @@ export const pushPlan = operation({
     if (earlier) requireSamePlace(caller, earlier, input.repository);
     const names = new Map<string, string>();
     for (const name of input.terms.agents) names.set(name, await registeredName(tx, caller, name));
+    for (const name of names.values()) await requireAccepted(tx, caller, name);
     await applyRosterTerms(tx, caller);
     const resolve = (agents: string[]) => agents.flatMap((agent) => names.get(agent) ?? []);
     const tasks = given.map((task) => ({

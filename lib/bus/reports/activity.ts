@@ -109,7 +109,7 @@ function endingOf({ event, data }: JournalEvent): ClaimSpan["outcome"] | undefin
   if (event === "step" && data?.phase === "end") {
     return ["finished", "passed", "approved", "merged"].includes(data.outcome) ? "done" : "failed";
   }
-  if (event === "expire") return "expired";
+  if (event === "expire" || event === "decline") return "expired";
   return event === "cancel" || event === "requeue" ? "cancelled" : undefined;
 }
 

@@ -1,4 +1,5 @@
 // What will stay as it is until a person steps in, each with the action that moves it.
+import { isSharedQueue } from "../../base/names.ts";
 import { DAY, iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
@@ -12,6 +13,7 @@ import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../runs/launch-facts.ts";
 import { agentsUnder, allLimits, FURTHEST_RESET, limitOn, presentLimit } from "../runs/limits.ts";
 import { allOpenRuns, dataOf } from "../runs/rows.ts";
+import { declinedTasks, strandedBy } from "../tasks/declines.ts";
 import { headOfQueue, leaseCount, queueOf, type TaskRow, type TaskState } from "../tasks/rows.ts";
 import { type StuckRun, stuckRuns } from "./stuck-runs.ts";
 import { latestTasks } from "./task-list.ts";
@@ -26,6 +28,7 @@ export interface ConcernCauses {
   failed: { task_id: string; opening: string };
   holds_others: { task_id: string; state: TaskState; waiting: string[] };
   self_review: { task_id: string; agent: string };
+  declined: { task_id: string; by: string[] };
   /** There are more tasks in this state than are listed. */
   more: { state: string };
   breaker: { agent: string; reason: LaunchReason };
@@ -45,6 +48,7 @@ export type Concern = Caused<ConcernCauses> & {
     | "dead"
     | "failed"
     | "blocked"
+    | "declined"
     | "unserved"
     | "breaker"
     | "budget"
@@ -71,6 +75,7 @@ export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[])
     ...await deadTasks(tx),
     ...await failedTasks(tx),
     ...await stuckTasks(tx),
+    ...await declinedByAll(tx, caller, agents),
   ];
   for (const agent of agents) found.push(...await unservedQueue(tx, caller, agent));
   return [...found, ...await spentBudgets(tx), ...await signedOut(tx), ...await silentRuns(tx)];
@@ -80,10 +85,10 @@ function about(task: TaskRow) {
   return { task_id: task.id, agent: task.agent, since: iso(task.updated_at) };
 }
 
-function firstFew(concerns: Concern[]): Concern[] {
+function firstFew(concerns: Concern[], state?: TaskState): Concern[] {
   const kind = concerns[MOST_OF_A_KIND]?.kind;
   if (kind === undefined) return concerns;
-  const facts = { state: kind };
+  const facts = { state: state ?? kind };
   const rest: Concern = {
     kind,
     ...ABOUT_NOTHING,
@@ -200,6 +205,23 @@ async function stuckTasks(tx: Tx): Promise<Concern[]> {
   return firstFew(concerns);
 }
 
+async function declinedByAll(tx: Tx, caller: Caller, agents: AgentRow[]): Promise<Concern[]> {
+  const concerns: Concern[] = [];
+  for (const { name } of agents.filter(({ name }) => isSharedQueue(name))) {
+    for (const task of await declinedTasks(tx, name, MOST_READ)) {
+      const declined = await strandedBy(tx, caller, task, !!launchRulesOf(caller, name).rules);
+      if (declined?.others.length !== 0) continue;
+      const [facts, action] = [
+        { task_id: task.id, by: declined.by },
+        { kind: "reassign", task_id: task.id } as const,
+      ];
+      concerns.push({ kind: "declined", ...about(task), cause: "declined", facts, action });
+      if (concerns.length > MOST_OF_A_KIND) return firstFew(concerns, "queued");
+    }
+  }
+  return concerns;
+}
+
 async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Concern[]> {
   const agent = row.name;
   const queue = await queueOf(tx, agent);
@@ -210,7 +232,7 @@ async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Con
     const facts = { agent, reason: { cause: decision.cause, facts: decision.facts } };
     return [{ kind: "breaker", ...ABOUT_NOTHING, agent, cause: "breaker", facts, action: decision.action! }];
   }
-  const [head] = await headOfQueue(tx, agent, 1, true);
+  const head = await firstWanted(tx, caller, agent);
   // A grace and a vendor's limit end by themselves. A spent budget, a bad key and a stuck run have concerns of
   // their own.
   if (!head || decision?.cause === "grace" || await spentAccount(tx, agent)) return [];
@@ -220,6 +242,17 @@ async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Con
   if (!why.stalled || why.cause === "behind_stuck_run") return [];
   const [since, facts] = [iso(queue.waiting_since), { tasks: queue.queued, why }];
   return [{ kind: "unserved", ...about(head), since, cause: "unserved", facts, action: why.action }];
+}
+
+/** The head of the queue, after the tasks that everyone has declined, which have concerns of their own. */
+async function firstWanted(tx: Tx, caller: Caller, queue: string): Promise<TaskRow | undefined> {
+  if (!isSharedQueue(queue)) return (await headOfQueue(tx, queue, 1, true))[0];
+  for (const task of await headOfQueue(tx, queue, MOST_READ, true)) {
+    if ((await strandedBy(tx, caller, task, !!launchRulesOf(caller, queue).rules))?.others.length !== 0) {
+      return task;
+    }
+  }
+  return undefined;
 }
 
 async function spentBudgets(tx: Tx): Promise<Concern[]> {

@@ -108,11 +108,13 @@ export const state = operation({
       `SELECT t.id FROM results r CROSS JOIN tasks t WHERE t.seq = r.task_seq AND t.result_seq = r.seq
        ORDER BY r.seq DESC LIMIT ${LATEST_SETTLED}`,
     );
+    const presence = await listPresence(tx, caller);
     return {
       agents: queues.map((queue) => queue.agent),
       queues: Object.fromEntries(queues.map(({ agent, waiting_since: _, ...counts }) => [agent, counts])),
       completed_tasks: settled.map((task) => task.id).reverse(),
-      presence: await listPresence(tx, caller),
+      presence,
+      models: Object.fromEntries(presence.flatMap(({ agent, model }) => model ? [[agent, model]] : [])),
     };
   },
 });

@@ -1,10 +1,11 @@
 // "Why is this stuck?": the one true cause of a task's state, and the action that would move it.
+import { isSharedQueue } from "../../base/names.ts";
 import { DAY, iso, MINUTE } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { isListening } from "../agents/presence.ts";
 import { spentAccount, spentCap } from "../budgets/accounts.ts";
-import { type Fallback, findFallback } from "../budgets/fallback.ts";
+import { type Fallback, fallbackFor } from "../budgets/fallback.ts";
 import { reviewRoster } from "../budgets/rosters.ts";
 import type { Caller } from "../caller.ts";
 import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
@@ -15,6 +16,7 @@ import { launchFactsOf, launchRulesOf, roomOn } from "../runs/launch-facts.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
 import { hostsServing, liveSupervisors } from "../runs/supervisors.ts";
+import { type Declined, strandedBy } from "../tasks/declines.ts";
 import { dependenciesOf, hasStuckDependency, stuckUpstream } from "../tasks/dependencies.ts";
 import { reviewedWorkOf } from "../tasks/reviews.ts";
 import type { TaskRow, TaskState } from "../tasks/rows.ts";
@@ -32,6 +34,8 @@ export interface QueuedCauses {
   budget_spent: { agent: string; cap: SpentCap; fallback: Fallback };
   listening: { agent: string; grace?: LaunchReason };
   not_taken: { agent: string };
+  declined: { agent: string } & Declined;
+  launches_later: { agent: string; until: string };
   busy: { agent: string; reason: LaunchReason };
   behind_stuck_run: { agent: string; stuck: StuckRun };
   other_roster: { agent: string; machine: string; folder: string; supervised: boolean };
@@ -174,10 +178,15 @@ async function explainBlocked(tx: Tx, task: TaskRow): Promise<Why> {
 
 async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const { id, agent, not_before, updated_at } = task;
+  const declined = isSharedQueue(agent) &&
+    await strandedBy(tx, caller, task, !!launchRulesOf(caller, agent).rules);
+  if (declined) {
+    return stalled({ cause: "declined", facts: { agent, ...declined } }, { kind: "reassign", task_id: id });
+  }
   const awaitResult: Action = { kind: "await_result", task_id: id };
   const spent = await spentAccount(tx, agent);
   if (spent) {
-    const facts = { agent, cap: spentCap(spent), fallback: await findFallback(tx, agent) };
+    const facts = { agent, cap: spentCap(spent), fallback: await fallbackFor(tx, task) };
     return stalled({ cause: "budget_spent", facts }, { kind: "reset_budget", agent });
   }
   const listening = await isListening(tx, agent);
@@ -191,7 +200,7 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
   }
   const limit = listening ? undefined : await limitOn(tx, agent);
   if (limit) {
-    const facts = { agent, limit: presentLimit(limit), fallback: await findFallback(tx, agent) };
+    const facts = { agent, limit: presentLimit(limit), fallback: await fallbackFor(tx, task) };
     return stalled({ cause: "vendor_limit", facts }, { kind: "resume", agent });
   }
   const { rules, problem } = launchRulesOf(caller, agent);
@@ -230,7 +239,10 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
     const facts = { agent, problem: row.launch_fault, supervised, host };
     return stalled({ cause: "launch_fault", facts }, { kind: "wake", agent });
   }
-  if (verdict !== "LAUNCH") {
+  if (reason.cause === "too_early" && supervised) {
+    return moving({ cause: "launches_later", facts: { agent, ...reason.facts } }, awaitResult);
+  }
+  if (verdict !== "LAUNCH" && reason.cause !== "too_early") {
     return stalled({ cause: "launch_held", facts: { agent, reason, supervised, host } }, action);
   }
   if (!supervised) return stalled({ cause: "no_supervisor", facts: { agent, host } }, { kind: "supervise" });

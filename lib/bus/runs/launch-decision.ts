@@ -22,6 +22,8 @@ export interface LaunchFacts {
   openRun?: string;
   holdsLease: boolean;
   queuedTasks: number;
+  /** When the oldest of them will have waited for `after_seconds`. */
+  tasksRipeAt?: number;
   /** What kind of unread message asks for a launch and has not had one. */
   wakingMessage?: "notification" | "broadcast";
   /** When the oldest signal began to wait. */
@@ -64,6 +66,10 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
   }
   if (known.queuedTasks === 0 && !known.wakingMessage) {
     return { verdict: "NO_SIGNAL", cause: "no_signal", facts: {} };
+  }
+  if (!known.wakingMessage && (known.tasksRipeAt ?? 0) > now) {
+    const until = known.tasksRipeAt!;
+    return { verdict: "NO_SIGNAL", cause: "too_early", facts: { until: iso(until) }, until };
   }
   if (known.editWaits) {
     return { verdict: "HELD", cause: "edit_waits", facts: {}, action: { kind: "accept_roster" } };

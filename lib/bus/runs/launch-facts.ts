@@ -1,5 +1,5 @@
-import { BUS_NAME, harnessOf, sameHost, workspaceOf } from "../../base/names.ts";
-import { HOUR, NEVER } from "../../base/time.ts";
+import { BUS_NAME, harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
+import { HOUR, NEVER, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
 import { isListening } from "../agents/presence.ts";
@@ -8,6 +8,7 @@ import { entryOf, type LaunchLimits } from "../budgets/guards.ts";
 import { reviewRoster, type StoredRoster } from "../budgets/rosters.ts";
 import { reservedCap } from "../budgets/spending.ts";
 import { type Caller, type LaunchRules, placeOf, rosterEntry } from "../caller.ts";
+import { countOffered, offerTo, oldestOffered } from "../tasks/offers.ts";
 import { leaseCount, queueOf, readyCount } from "../tasks/rows.ts";
 import { backoffEnd } from "./backoff.ts";
 import type { LaunchFacts } from "./launch-decision.ts";
@@ -39,8 +40,12 @@ export async function launchFactsOf(
 ): Promise<LaunchFacts> {
   const queue = await queueOf(tx, agent.name);
   const open = await openRunsOf(tx, agent.name);
+  const offer = (inRun: boolean) => offerTo(tx, agent.name, { name: agent.name, isNamed: false }, inRun);
   // A person's wake does not wait for a delay, as it does not for a back-off.
-  const queuedTasks = await readyCount(tx, queue) || (asker.manual ? queue.queued : 0);
+  const queuedTasks = queue.queued > 0 && isSharedQueue(agent.name)
+    ? await countOffered(tx, await offer(!asker.manual))
+    : await readyCount(tx, queue) || (asker.manual ? queue.queued : 0);
+  const oldest = queuedTasks > 0 && rules.afterSeconds ? await oldestOffered(tx, await offer(false)) : null;
   const message = await oldestWakingMessage(tx, agent, rules);
   const facts: LaunchFacts = {
     ...unhindered(tx, agent, rules, asker),
@@ -48,6 +53,7 @@ export async function launchFactsOf(
     // Each of its open runs holds the lease on the task that it was begun for.
     holdsLease: await leaseCount(tx, queue) > open.length,
     queuedTasks,
+    tasksRipeAt: oldest === null ? undefined : oldest + toMs(rules.afterSeconds!),
     wakingMessage: message && (message.broadcast_id === null ? "notification" : "broadcast"),
     signalSince: Math.min(queuedTasks > 0 ? queue.waiting_since : NEVER, message?.at ?? NEVER),
     backoffUntil: backoffEnd(agent, tx.now),

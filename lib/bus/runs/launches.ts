@@ -91,7 +91,11 @@ export const beginRun = operation({
     const agent = await resolveAgent(tx, caller, input.agent);
     const rules = requireRules(caller, agent);
     const answer = async (decision: AgentDecision) => (
-      { signals: await signalsOf(tx, agent, "any", true), fruitless_runs: agent.fruitless_runs, decision }
+      {
+        signals: await signalsOf(tx, agent, { on: "any", inRun: true }),
+        fruitless_runs: agent.fruitless_runs,
+        decision,
+      }
     );
     const begun = await findRun(tx, input.id);
     if (begun) return answer(repeatedDecision(agent, begun));

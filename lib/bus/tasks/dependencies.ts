@@ -102,7 +102,7 @@ export function stuckUpstream(tx: Tx, task: TaskRow): Promise<TaskRow | undefine
   );
 }
 
-function dependantsOf(tx: Tx, task: TaskRow): Promise<TaskRow[]> {
+export function dependantsOf(tx: Tx, task: TaskRow): Promise<TaskRow[]> {
   return tx.all<TaskRow>(
     "SELECT t.* FROM dependencies d JOIN tasks t ON t.seq = d.task_seq WHERE d.needs_seq = ? ORDER BY t.seq",
     task.seq,

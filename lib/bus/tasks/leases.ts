@@ -1,6 +1,7 @@
 // A lease after the claim: extending it, checking it, and its end.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
+import { isSharedQueue } from "../../base/names.ts";
 import { iso, toMs } from "../../base/time.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
@@ -91,7 +92,17 @@ export function requireClaim(task: TaskRow, { agent, attempt }: { agent?: string
     throw new BusError("conflict", `${task.id} is ${task.state} and was never claimed. Claim it first.`);
   }
   if (task.result_seq !== null) refuse(`it is already ${task.state}`);
-  if (task.holder === null) refuse(`it was ${task.state === "cancelled" ? "cancelled" : "requeued"}`);
+  if (task.holder === null) {
+    refuse(
+      `it was ${
+        task.state === "cancelled"
+          ? "cancelled"
+          : isSharedQueue(task.agent)
+          ? "declined or requeued"
+          : "requeued"
+      }`,
+    );
+  }
   if ((attempt ?? task.attempts) !== task.attempts || (agent ?? task.holder) !== task.holder) {
     refuse(`the latest claim is attempt ${task.attempts}, by ${task.holder}`);
   }

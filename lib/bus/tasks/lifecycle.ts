@@ -80,14 +80,21 @@ export function leaseColumns(tx: Tx, { holder, run, seconds }: Lease) {
 export async function returnTask(
   tx: Tx,
   held: TaskRow,
-  cause: ReturnCause,
+  cause: ReturnCause | { cause: "declined"; by: string; reason: string },
   { countAttempt = true, notBefore }: { countAttempt?: boolean; notBefore?: number } = {},
 ): Promise<TaskRow> {
   const last_attempt = held.last_attempt + (countAttempt ? 0 : 1);
   const dies = held.attempts >= last_attempt;
   const not_before = !dies && notBefore !== undefined && notBefore > tx.now ? notBefore : null;
   const state = dies ? "dead" : "queued";
-  const task = await changeTask(tx, held, { state, lease_deadline: null, last_attempt, not_before });
+  const changes = { state, lease_deadline: null, last_attempt, not_before } as const;
+  if (cause.cause === "declined") {
+    // Unlike a lease that ran out, this claim is void: no late result of it is accepted.
+    const declined = await changeTask(tx, held, { ...changes, holder: null });
+    await journal(tx, "decline", declined, { by: cause.by, reason: cause.reason });
+    return declined;
+  }
+  const task = await changeTask(tx, held, changes);
   await journal(tx, "expire", task, {
     ...cause,
     attempt: task.attempts,

@@ -1,6 +1,7 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { failureIn } from "../../base/markers.ts";
+import { isSharedQueue } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
@@ -34,11 +35,14 @@ export const publish = operation({
     force: flag,
     failed: flag,
   }),
-  access: (input) => input.force ? "admin" : { actsAs: "agent" },
+  access: (input) =>
+    input.force ? "admin" : isSharedQueue(input.agent) ? { holdsTask: "task_id" } : { actsAs: "agent" },
   mode: "write",
   async run(tx, caller, { content, attempt, force, failed, ...input }) {
-    const agent = await resolveAddress(tx, caller, input.agent);
+    const named = await resolveAddress(tx, caller, input.agent);
     const held = await requireTask(tx, caller, input.task_id);
+    // A shared queue's name stands for whoever took the task from it.
+    const agent = (!force && named === held.agent && isSharedQueue(named) && held.holder) || named;
     refusePlanTask(caller, held, "published");
     const status: "done" | "failed" = failed || failureIn(content) !== undefined ? "failed" : "done";
     const earlier = await resultOf(tx, held);
@@ -61,7 +65,7 @@ export const publish = operation({
   },
 });
 
-function requireNumberedClaim(task: TaskRow, agent: string, attempt: number | undefined): void {
+export function requireNumberedClaim(task: TaskRow, agent: string, attempt: number | undefined): void {
   requireClaim(task, { agent, attempt });
   if (attempt !== undefined || task.attempts === 1) return;
   throw new BusError(

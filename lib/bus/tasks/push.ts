@@ -5,6 +5,7 @@ import { identityOf, resolveAddress, resolveAuthor } from "../agents/addresses.t
 import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
+import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { refusePlanTask } from "../plans/rows.ts";
 import { obstacleTo } from "../reports/why.ts";
@@ -17,7 +18,7 @@ import {
   taskIds,
   wholeNumber,
 } from "../schemas.ts";
-import { moveDependants } from "./dependencies.ts";
+import { dependantsOf, moveDependants } from "./dependencies.ts";
 import { createTask } from "./lifecycle.ts";
 import { requireSamePush } from "./repeated-push.ts";
 import { cancelTask } from "./reroute.ts";
@@ -51,6 +52,7 @@ export const push = operation({
     }
     const from = input.sender ?? await identityOf(tx, caller);
     const sender = from === undefined ? null : await resolveAuthor(tx, caller, from);
+    await requireAccepted(tx, caller, agent, sender);
     const needs = await requireTasks(tx, caller, [...input.after, ...input.review_of]);
     const replaced = input.replaces === undefined ? undefined : await requireTask(tx, caller, input.replaces);
     const task = await createTask(tx, {
@@ -86,6 +88,10 @@ async function requireTasks(tx: Tx, caller: Caller, ids: string[]): Promise<Task
 
 async function replaceTask(tx: Tx, caller: Caller, old: TaskRow, replacement: TaskRow): Promise<void> {
   refusePlanTask(caller, old, "replaced");
+  // Its agent loses the task, and those of its dependants get the replacement's result as an input.
+  for (const { agent } of caller.checksSenders ? [old, ...await dependantsOf(tx, old)] : []) {
+    await requireAccepted(tx, caller, agent, replacement.sender);
+  }
   await moveDependants(tx, old, replacement);
   if (!isSettled(old)) return cancelTask(tx, caller, old, replacement.id);
   // Not through `changeTask`: a settled task keeps the time at which it settled.

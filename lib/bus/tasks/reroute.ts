@@ -1,16 +1,19 @@
 // Taking a task away from its agent: cancel and requeue. Both void the claim on it.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
+import { isSharedQueue } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
+import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { cancelPlanTask, resumePlanTask } from "../plans/control.ts";
 import { planOfQueue, refusePlanTask } from "../plans/rows.ts";
 import { obstacleTo } from "../reports/why.ts";
 import { agentName, taskId } from "../schemas.ts";
+import { forgetDeclines } from "./declines.ts";
 import { restartTask, settleTask } from "./lifecycle.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
@@ -54,13 +57,15 @@ export const requeue = operation({
       const resumed = await resumePlanTask(tx, caller, before);
       return { ...resumed, agent: before.agent, obstacle: null };
     }
-    if (!input.to && (state === "queued" || state === "blocked")) {
+    const wasDeclined = isSharedQueue(before.agent) && await forgetDeclines(tx, before);
+    if (!input.to && !wasDeclined && (state === "queued" || state === "blocked")) {
       throw new BusError(
         "conflict",
         `${id} is already ${state}. To move it: ${caller.program} requeue ${id} --to AGENT`,
       );
     }
     const agent = input.to ? await resolveAddress(tx, caller, input.to) : before.agent;
+    await requireAccepted(tx, caller, agent);
     await refuseSelfReview(tx, before, agent);
     const runIsStopping = await dismissHolder(tx, caller, before, "requeued");
     const requeued = await restartTask(tx, before, agent, runIsStopping ? tx.now + STOP_WAIT : undefined);

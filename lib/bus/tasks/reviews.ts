@@ -1,5 +1,6 @@
 // No agent reviews its own work.
 import { BusError } from "../../base/errors.ts";
+import { isSharedQueue } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import type { TaskRow } from "./rows.ts";
 
@@ -18,6 +19,8 @@ export async function reviewedWorkOf(tx: Tx, review: TaskRow, agent: string): Pr
 export async function reviewConflict(tx: Tx, task: TaskRow, agent: string): Promise<string | undefined> {
   const authored = await reviewedWorkOf(tx, task, agent);
   if (authored) return `${task.id} reviews ${authored}, which ${agent} wrote`;
+  // Who takes the two from a shared queue is settled when they are claimed.
+  if (isSharedQueue(agent)) return undefined;
   // CROSS JOIN makes SQLite start from this task's few edges rather than from the agent's many tasks.
   const work = await tx.get<{ id: string }>(
     `SELECT t.id FROM dependencies d CROSS JOIN tasks t

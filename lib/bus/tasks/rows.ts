@@ -1,4 +1,5 @@
 import { BusError } from "../../base/errors.ts";
+import { isSharedQueue } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 
@@ -106,6 +107,10 @@ export async function readyCount(tx: Tx, { agent, queued }: QueueRow): Promise<n
 
 /** How many tasks the queue's agent holds, from this queue and from others. */
 export async function leaseCount(tx: Tx, { agent, claimed }: QueueRow): Promise<number> {
+  if (isSharedQueue(agent) && claimed > 0) {
+    const own = "SELECT COUNT(*) AS count FROM tasks WHERE state = 'claimed' AND holder = ?";
+    return (await tx.get<{ count: number }>(own, agent))!.count;
+  }
   const borrowed =
     "SELECT COUNT(*) AS count FROM tasks WHERE state = 'claimed' AND holder <> agent AND holder = ?";
   return claimed + (await tx.get<{ count: number }>(borrowed, agent))!.count;

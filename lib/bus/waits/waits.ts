@@ -1,14 +1,14 @@
 import * as v from "valibot";
 import { hasCode } from "../../base/errors.ts";
-import { uniqueId } from "../../base/names.ts";
+import { isSharedQueue, uniqueId } from "../../base/names.ts";
 import { Alarm, SECOND, toMs } from "../../base/time.ts";
-import { listen, LISTENER_LEASE, stopListening } from "../agents/presence.ts";
+import { listen, LISTENER_LEASE, listenerAccess, stopListening } from "../agents/presence.ts";
 import type { JournalEvent } from "../journal.ts";
 import type { Guarded, Operation } from "../operation.ts";
 import { events, progress, result } from "../reports/inspect.ts";
 import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
 import { noteResultWait } from "./deadlocks.ts";
-import { signalInputs, signals } from "./signals.ts";
+import { manySignalInputs, manySignals, signalInputs } from "./signals.ts";
 import type { Watcher } from "./watcher.ts";
 
 const RETRY_AFTER_OUTAGE = SECOND / 2;
@@ -35,34 +35,49 @@ function wait<Schema extends v.GenericSchema, Result>(definition: Wait<Schema, R
   return definition;
 }
 
+const waitTimes = {
+  timeout_seconds: v.optional(waitSeconds, 300),
+  interval_seconds: v.optional(leaseSeconds),
+};
+
 export const waitSignal = wait({
-  input: v.object({
-    ...signalInputs,
-    timeout_seconds: v.optional(waitSeconds, 300),
-    interval_seconds: v.optional(leaseSeconds),
-  }),
+  input: v.object({ ...signalInputs, ...waitTimes }),
   // With no time to wait it is `signals`, which any machine may read.
-  access: (input) => input.timeout_seconds === 0 ? "paired" : { actsAs: "agent" },
-  async run(context, { on, timeout_seconds, interval_seconds, ...input }) {
-    if (timeout_seconds === 0) return context.call(signals, { agent: input.agent, on });
-    const id = uniqueId();
-    const { agent } = await context.call(listen, { agent: input.agent, id });
+  access: (input) => input.timeout_seconds === 0 ? "paired" : listenerAccess(input),
+  run: async (context, { agent, ...input }) =>
+    Object.values((await waitSignals.run(context, { agents: [agent], ...input })).by)[0]!,
+});
+
+/** Each agent's own access rule applies when the wait begins to listen for it. */
+export const waitSignals = wait({
+  input: v.object({ ...manySignalInputs, ...waitTimes }),
+  access: "paired",
+  async run(context, { timeout_seconds, interval_seconds, ...asked }) {
+    if (timeout_seconds === 0) return context.call(manySignals, asked);
+    const listeners: { agent: string; id: string; by?: string }[] = [];
     // A failed renewal only shows the agent as not listening; the wait itself goes on.
     const renewal = setInterval(
-      () => context.call(listen, { agent, id }).catch(() => {}),
+      () => listeners.forEach((listener) => context.call(listen, listener).catch(() => {})),
       LISTENER_LEASE * 2 / 3,
     );
     try {
+      // Personal queues come first, since the first of them takes from the shared ones.
+      for (
+        const address of asked.agents.toSorted((a, b) => Number(isSharedQueue(a)) - Number(isSharedQueue(b)))
+      ) {
+        const listener = { id: uniqueId(), by: listeners.find(({ agent }) => !isSharedQueue(agent))?.agent };
+        listeners.push({ ...listener, ...await context.call(listen, { ...listener, agent: address }) });
+      }
       return await waitUntil(context, {
-        concerns: (event) => concernsAgent(event, agent),
-        read: () => context.call(signals, { agent, on }),
+        concerns: (event) => listeners.some(({ agent }) => concernsAgent(event, agent)),
+        read: () => context.call(manySignals, { ...asked, agents: listeners.map(({ agent }) => agent) }),
         isOver: (found) => found.signalled,
         timeoutSeconds: timeout_seconds,
         pollMs: interval_seconds && toMs(interval_seconds),
       });
     } finally {
       clearInterval(renewal);
-      context.afterReply(() => context.call(stopListening, { agent, id }));
+      for (const listener of listeners) context.afterReply(() => context.call(stopListening, listener));
     }
   },
 });
@@ -130,8 +145,8 @@ async function noteWait(context: WaitContext, task_id: string): Promise<(() => v
 }
 
 function concernsAgent({ event, agent }: JournalEvent, name: string): boolean {
-  // These two name the author and the account, not everyone whom they reach.
-  return agent === name || event === "broadcast" || event === "budget";
+  // These name the author, the account or the new name, not everyone whom they reach.
+  return agent === name || ["broadcast", "budget", "import", "rename"].includes(event);
 }
 
 interface Condition<Found> {

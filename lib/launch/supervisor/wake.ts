@@ -3,6 +3,7 @@ import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import { isOutage } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
+import { firstSet } from "../../project/folders.ts";
 import type { WordedDecision } from "../../reply/replies.ts";
 import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
 import { requireProgram } from "../process/process-tree.ts";
@@ -32,9 +33,9 @@ export function launchSite(session: Session, { host, dryRun }: LaunchOptions, ma
   return { session, shim, host: host ?? hostOf(session), manual };
 }
 
-/** This machine's paired name, else its host name. */
+/** This machine's paired name, else the one that it is given, else its host name. */
 export function hostOf(session: Session): string {
-  return session.location.machine ?? hostname();
+  return session.location.machine ?? firstSet(session.surroundings.env, "IAB_MACHINE")?.value ?? hostname();
 }
 
 /** Decides once for one agent, and waits for its run. */

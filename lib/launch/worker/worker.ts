@@ -13,15 +13,23 @@ import { type Claim, type TaskOptions, type Work, workOn } from "./worker-task.t
 /** The wait after a limit when the hub is too old to give one. There each try uses an attempt. */
 const UNTOLD_HOLD = HOUR;
 
-export interface WorkerOptions extends TaskOptions {
+export interface ServeOptions extends TaskOptions {
+  /** Turns what the command printed into the result. */
+  check?(output: string): string;
+  onPublished(receipt: ReplyOf<"publish">): void;
+  warn(message: string): void;
+}
+
+export interface WorkerOptions extends ServeOptions {
   /** `once` takes one task, and `empty` ends with the queue; `stopped` waits for more. */
   until: "once" | "empty" | "stopped";
   /** After this many failures in a row it backs off, or gives up if it would not wait. */
   maxFailures: number;
   /** How suggested commands begin. */
   program: string;
-  onPublished(receipt: ReplyOf<"publish">): void;
-  warn(message: string): void;
+  pollSeconds?: number;
+  /** Makes the agent known to the bus, and may return a warning. */
+  enrol?(): Promise<string | undefined>;
 }
 
 interface Pause {
@@ -36,7 +44,11 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
   const { stop, until, warn } = options;
   // Checked first, so that a typo in the command fails no task.
   requireProgram(options.command);
-  const look = () => bus.call("signals", { agent: options.agent }, stop);
+  const look = async () => {
+    const doubt = await options.enrol?.();
+    if (doubt) warn(doubt);
+    return bus.call("signals", { agent: options.agent }, stop);
+  };
   const { agent } =
     await (until === "once" ? look() : untilAvailable(look, stop, patience(options).onOutage));
   let failures = 0;
@@ -88,7 +100,12 @@ async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promi
   // Claiming only on a signal keeps a worker quiet at its cap, where a claim is an error.
   const signalledClaim = async () => {
     const timeout_seconds = until === "empty" ? 0 : 3600;
-    const { signalled } = await bus.call("waitSignal", { agent, on: "task", timeout_seconds }, stop);
+    const { signalled } = await bus.call("waitSignal", {
+      agent,
+      on: "task",
+      timeout_seconds,
+      interval_seconds: options.pollSeconds,
+    }, stop);
     return signalled && !stop.aborted ? claim() : null;
   };
   while (!stop.aborted) {
@@ -102,11 +119,11 @@ async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promi
  * Returns a pause if the command's vendor refused it. A void claim has nowhere to report what its call used, so
  * that waits in `unreported` for the next task.
  */
-async function serve(
+export async function serve(
   bus: Bus,
   claim: Claim,
   unreported: Usage,
-  options: WorkerOptions,
+  options: ServeOptions,
 ): Promise<"done" | "failed" | "dropped" | Pause> {
   const work = await workOn(bus, claim, options);
   for (const key of ["cost_usd", "tokens"] as const) {
@@ -127,10 +144,11 @@ async function serve(
   }
 }
 
-async function report(bus: Bus, { task_id, attempts: attempt }: Claim, work: Work, options: WorkerOptions) {
+async function report(bus: Bus, { task_id, attempts: attempt }: Claim, work: Work, options: ServeOptions) {
   const { cost_usd, tokens } = work.usage;
   if ("content" in work) {
-    const result = { task_id, attempt, agent: options.agent, content: work.content, cost_usd };
+    const content = options.check?.(work.content) ?? work.content;
+    const result = { task_id, attempt, agent: options.agent, content, cost_usd };
     const publish = () =>
       withLaterInputs({ tokens }, (later) => bus.call("publish", { ...result, ...later }));
     const receipt = await persistently(publish, patience(options));
@@ -165,6 +183,6 @@ async function withLaterInputs<Later, Reply>(
   }
 }
 
-function patience({ stop, warn }: WorkerOptions) {
+function patience({ stop, warn }: ServeOptions) {
   return { signal: stop, onOutage: (error: unknown) => warn(`${messageOf(error)} The worker keeps trying.`) };
 }

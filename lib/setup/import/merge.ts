@@ -6,6 +6,7 @@ import { listSome, quoted } from "../../base/words.ts";
 import { applyFallbacks } from "../../bus/budgets/fallback.ts";
 import { checkAllCaps } from "../../bus/budgets/spending.ts";
 import { journal } from "../../bus/journal.ts";
+import { ACCEPTS_FROM } from "../../bus/machines/senders.ts";
 import { allQueues, TASK_STATES } from "../../bus/tasks/rows.ts";
 import { isPostgresUrl } from "../../store/postgres-url.ts";
 import type { Store, Tx } from "../../store/store.ts";
@@ -100,6 +101,8 @@ async function mergeOne(merge: Merge, isPostgres: boolean, { bind }: MergeOption
 
 /** Machines come along when a hub's bus moves. A hub that is in use must not gain credentials by an import. */
 async function settlePairings({ staging, staged, target }: Merge, bind: string | undefined): Promise<void> {
+  // A hub writes this row from its own settings.
+  await staged.run("DELETE FROM settings WHERE name = ?", ACCEPTS_FROM);
   const paired = await target.all<{ name: string }>("SELECT name FROM machines");
   for (const table of paired.length > 0 ? ["machines", "invitations"] : []) {
     for (const { name } of await staged.all<{ name: string }>(`DELETE FROM ${table} RETURNING name`)) {

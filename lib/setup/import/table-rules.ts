@@ -20,6 +20,7 @@ export const TABLE_RULES: Record<string, TableRule> = {
   machines: { kind: "keyed" },
   invitations: { kind: "keyed" },
   requests: { kind: "keyed" },
+  alerts: { kind: "keyed" },
   rosters: { kind: "keyed", compared: ["terms"] },
   roster_terms: { kind: "keyed", compared: ["cap_micro", "period", "fallback"] },
   spending: { kind: "keyed", compared: ["cost_micro", "tokens"] },

@@ -61,7 +61,8 @@ test("a slip on the command line fails no task", async (t) => {
   assert.match(missing.stdout, /^ERROR: .*not found on PATH/);
   assert.equal((await bus.worker([]).done).code, 2);
   assert.equal((await bus.worker(["cat"], "--lease", 0).done).code, 2);
-  assert.match((await bus.run("worker", "--agent", "lama", "--", "cat")).stdout, /^ERROR: no agent lama/);
+  const typo = await bus.run("worker", "--agent", "lama", "--once", "--", "cat");
+  assert.match(typo.stderr, /lama was not known, and is now registered\. Did you mean llama\?/);
   assert.deepEqual(await bus.events("claim"), []);
 });
 

@@ -60,9 +60,7 @@ async function fill(bus) {
   await push("c", "held");
   await claim("c", { lease_seconds: 86400 });
   await push("box@general", "anyone");
-  await bus.store.write((tx) =>
-    tx.run("INSERT INTO declines SELECT seq, 'a', 1, 'no' FROM tasks WHERE id = 'anyone'")
-  );
+  await call("decline", { agent: "box@general", task_id: "anyone", reason: "no", by: "a" });
   await call("heartbeat", { agent: "a", ttl_seconds: 86400, capabilities: { gpu: true } });
   const { broadcast_id } = await call("broadcast", { author: "a", message: "who?" });
   await call("notify", { author: "b", agent: "a", message: "me", reply_to: broadcast_id });
@@ -102,6 +100,7 @@ async function fill(bus) {
     run: { id: "r2", outcome: "ok", detail: "exit 0" },
     result: { outcome: "question", text: "how?", saved: true },
   });
+  await call("takeAlert");
   await call("pause");
   return agents;
 }

@@ -65,7 +65,9 @@ async function checkEveryCase({ call, claim, show, status, mail, presence, publi
   assert.deepEqual(column((await show("again")).results, "content"), ["DECLINED by ann@shop: later"]);
   has((await show("odd-id-1-2")).history[0], { event: "push", detail: "priority -1" });
   has(await show("held"), { holder: "bob@shop", status: "claimed" });
-  await publish("bob@shop", "held");
+  await publish("box@general", "held");
+  assert.equal(await claim("box@general", { by: "bob@shop" }), null);
+  has(await claim("box@general", { by: "ann@shop" }), { task_id: "shared", attempts: 2 });
   has(await call("signals", { agent: "bob@shop" }), { notifications: 2, broadcasts: [2] });
   assert.deepEqual(column(await mail("bob@shop"), "message"), ["who?", ""]);
   assert.deepEqual(column((await call("replies", { broadcast_id: 2 })).items, "message"), ["me"]);

@@ -1,4 +1,5 @@
-import { resolvePath } from "../../../project/folders.ts";
+import { harnessOf } from "../../../base/names.ts";
+import { firstSet, resolvePath } from "../../../project/folders.ts";
 import { parseCapabilities } from "../../../reply/capabilities.ts";
 import * as lines from "../../../reply/lines.ts";
 import { warn } from "../../output.ts";
@@ -28,11 +29,23 @@ export const commands = [
       model,
     },
     async run(args, invocation) {
-      const { bus, surroundings: { cwd, env } } = await invocation.session({ roster: "sound" });
+      const { bus, model, identity, surroundings: { cwd, env } } = await invocation.session({
+        roster: "sound",
+      });
+      // The variable describes the caller, who may be registering someone else.
+      if (harnessOf(identity.name ?? args.name) === harnessOf(args.name)) args.model ??= model;
       return lines.registered(
         await bus.call("register", { ...args, cwd: args.cwd && resolvePath(args.cwd, cwd, env) }),
       );
     },
+  }),
+  command({
+    name: "rename",
+    group: "Agents",
+    summary: "Give an agent another name, with its tasks, messages and history",
+    example: "rename claude claude@shop",
+    args: { old: positional("The agent"), new: positional("A name that no agent has") },
+    run: async (args, { call }) => lines.renamed(await call("rename", { agent: args.old, to: args.new })),
   }),
   command({
     name: "heartbeat",
@@ -45,10 +58,10 @@ export const commands = [
       capabilities: option("JSON", "What it can do"),
       model,
     },
-    run: ({ agent, ttl, capabilities, model }, { call }) =>
+    run: ({ agent, ttl, capabilities, model }, { call, surroundings }) =>
       call("heartbeat", {
         agent,
-        model,
+        model: model ?? firstSet(surroundings.env, "IAB_MODEL")?.value,
         ttl_seconds: ttl,
         capabilities: capabilities === undefined ? undefined : parseCapabilities(capabilities),
       }),

@@ -73,12 +73,15 @@ export const commands = [
       lease: durationOption("Renewed while the command runs (default 120 s)"),
       "task-timeout": durationOption("End the command after this long"),
       "max-failures": numberOption("N", "Back off after this many failures in a row (default 3)"),
+      poll: durationOption("The safety-net poll while it waits (default 1 s)"),
+      model: option("MODEL", "The model behind the command, for model: scopes"),
     },
     async run(
       { lease = 120, "task-timeout": timeout, "max-failures": maxFailures = 3, ...args },
       invocation,
     ) {
-      const { bus, identity, surroundings: { cwd, env } } = await invocation.session();
+      const session = await invocation.session();
+      const { bus, identity, surroundings: { cwd, env } } = session;
       const agent = args.agent ?? identity.name;
       if (agent === undefined) throw new BusError("usage", "--agent is missing.");
       if (invocation.rest.length === 0) throw new BusError("usage", "COMMAND is missing; put it after --.");
@@ -96,6 +99,9 @@ export const commands = [
           taskTimeoutMs: timeout && toMs(timeout),
           until,
           maxFailures,
+          pollSeconds: args.poll || undefined,
+          enrol: async () =>
+            (await import("../../../connect/enrol.ts")).enrol(session, agent, args.model ?? session.model),
           program: invocation.program,
           stop,
           onPublished: (receipt) => say(lines.published(receipt)),
@@ -107,6 +113,23 @@ export const commands = [
       if (end === "failed") invocation.exitCode = 1;
       return end === "no_task" ? lines.NO_TASK : undefined;
     },
+  }),
+  command({
+    name: "review",
+    group: "Launch",
+    summary: "Have a command review a diff, check its verdict, and publish that",
+    example: "review --agent llama --staged -- ollama run llama3",
+    rest: "-- COMMAND...",
+    args: {
+      agent: option("AGENT", "The reviewer (default: your identity)", "a"),
+      staged: toggle("Review what git has staged"),
+      diff: option("FILE", "Review this diff; - reads standard input"),
+      "task-id": option("ID", "A new id for the review's task (default: a random one)"),
+      lease: durationOption("Renewed while the command runs (default 900 s)"),
+      "task-timeout": durationOption("End the command after this long"),
+    },
+    olderBus: "upgrade-or-fail",
+    run: async (args, invocation) => (await import("./review.ts")).runReview(invocation, args),
   }),
   command({
     name: "pause",

@@ -2,7 +2,16 @@ import { BusError } from "../../../base/errors.ts";
 import { aborted } from "../../../base/time.ts";
 import { listSome } from "../../../base/words.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
-import { command, jsonArg, option, optionalPositional, positional, toggle } from "../../parse/command.ts";
+import {
+  choiceOption,
+  command,
+  durationOption,
+  jsonArg,
+  option,
+  optionalPositional,
+  positional,
+  toggle,
+} from "../../parse/command.ts";
 import { present } from "../../views/present.ts";
 
 const LONGEST_CODE = 4096;
@@ -58,14 +67,21 @@ export const commands = [
     group: "Machines",
     summary: "Print a one-use code with which another machine joins",
     example: "invite laptop | ssh laptop iab join -",
-    args: { name: positional("The new machine's name on the bus"), admin: toggle("Make it an admin") },
-    async run({ name, admin }, invocation) {
+    args: {
+      name: positional("The new machine's name on the bus"),
+      admin: toggle("Make it an admin"),
+      role: choiceOption(["admin", "member"], "admin is the same as --admin"),
+      ttl: durationOption("How long the code is good for (default 900 s)"),
+    },
+    async run({ name, admin, role: given, ttl }, invocation) {
+      if (admin && given === "member") throw new BusError("usage", "--admin contradicts --role member.");
       const { makeInvitation } = await import("../../../hub/joining.ts");
       invocation.errorsToStderr = true;
       const { code, machine, role, expires_at } = await makeInvitation(
         await invocation.session(),
         name,
-        admin,
+        admin || given === "admin",
+        ttl,
       );
       sayOnStderr(`Give this code to "iab join -" on ${machine} before ${expires_at}. It pairs one ${role}.`);
       return code;

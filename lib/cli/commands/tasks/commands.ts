@@ -34,6 +34,7 @@ export const commands = [
       after: listOption("IDS", "Wait for these tasks, and get their results as inputs"),
       "review-of": listOption("IDS", "Like --after, and their authors cannot take it"),
       replaces: option("ID", "Cancel that task and take over its dependants"),
+      "no-notify": toggle("Does nothing, since a push leaves no notification"),
       wait: toggle("Wait, and print the result alone"),
       timeout,
     },
@@ -67,9 +68,15 @@ export const commands = [
       agent: positional("Whose queue"),
       lease: durationOption("How long it is yours (default 900 s)"),
       "task-id": option("ID", "Take this task rather than the next"),
+      by: option("AGENT", "Who takes it, from a shared queue"),
     },
     run: async (args, { call }) =>
-      await call("claim", { agent: args.agent, lease_seconds: args.lease, task_id: args["task-id"] }) ??
+      await call("claim", {
+        agent: args.agent,
+        lease_seconds: args.lease,
+        task_id: args["task-id"],
+        by: args.by,
+      }) ??
         lines.NO_TASK,
   }),
   command({
@@ -100,6 +107,21 @@ export const commands = [
         }),
       );
     },
+  }),
+  command({
+    name: "decline",
+    group: "Tasks",
+    summary: "Turn a task down: a shared queue offers it to the others, and otherwise it fails",
+    example: 'decline desk@general fix-1 --reason "No Rust here" --by kimi',
+    args: {
+      agent: positional("Whose queue"),
+      id,
+      reason: { ...option("TEXT", "Why"), required: true },
+      attempt,
+      by: option("AGENT", "Who declines it (default: its holder)"),
+    },
+    run: async ({ id, reason, ...args }, { call }) =>
+      lines.declined(await call("decline", { ...args, task_id: id, reason: reason! })),
   }),
   command({
     name: "extend",

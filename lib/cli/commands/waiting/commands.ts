@@ -1,6 +1,7 @@
 import { BusError } from "../../../base/errors.ts";
 import { plural } from "../../../base/words.ts";
 import { SIGNAL_KINDS } from "../../../bus/waits/signals.ts";
+import { watch } from "../../../connect/watch.ts";
 import { isTerminal, sayOnStderr, STDIN, warn } from "../../output.ts";
 import { choiceOption, command, durationOption, option, positional, toggle } from "../../parse/command.ts";
 
@@ -22,13 +23,18 @@ export const commands = [
       on,
       timeout: durationOption("Answer signalled: false after this long (default 300 s)"),
       interval: durationOption("The safety-net poll (default 1 s)"),
+      new: toggle("Ignore what waits already"),
+      since: option("MARK", "Count only what has come after the since of an earlier reply"),
       exec: toggle("Keep watching, and run COMMAND once per burst of new signals; no timeout by default"),
     },
-    rest: "[-- COMMAND...]",
-    async run({ agent, on, timeout, interval, exec }, invocation) {
+    rest: "[AGENT...] [-- COMMAND...]",
+    async run({ agent, on, timeout, interval, exec, ...marks }, invocation) {
       const { rest: argv, surroundings: { cwd, env } } = invocation;
-      if (exec !== argv.length > 0) {
+      if (exec ? argv.length === 0 : invocation.wordsAfterDashes > 0) {
         throw new BusError("usage", "--exec and a command go together: watch AGENT --exec -- COMMAND...");
+      }
+      if (exec && (marks.new || marks.since !== undefined)) {
+        throw new BusError("usage", "--exec keeps its own marks, so leave out --new and --since.");
       }
       const interruption = invocation.interruption();
       if (exec) {
@@ -39,8 +45,14 @@ export const commands = [
           ? undefined
           : `OK: the time is up. The command ran ${plural(runs, "time")}.`;
       }
-      const wait = { agent, on, timeout_seconds: timeout, interval_seconds: interval };
-      const signals = await invocation.call("waitSignal", wait, interruption);
+      const wait = {
+        agents: [agent, ...argv],
+        on,
+        ...marks,
+        timeout_seconds: timeout,
+        interval_seconds: interval,
+      };
+      const signals = await watch(invocation, wait, interruption);
       return interruption.aborted ? undefined : signals;
     },
   }),

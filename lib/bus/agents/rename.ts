@@ -1,0 +1,78 @@
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { harnessOf, isSharedQueue } from "../../base/names.ts";
+import { checkAllCaps } from "../budgets/spending.ts";
+import { rosterEntry, scopedName } from "../caller.ts";
+import { journal } from "../journal.ts";
+import { rewindCursors } from "../messages/unread.ts";
+import { operation } from "../operation.ts";
+import { unfinishedPlans } from "../plans/rows.ts";
+import { openRunOf, requireOperator } from "../runs/rows.ts";
+import { agentName } from "../schemas.ts";
+import { isRegistered, ownerFor, resolveAddress } from "./addresses.ts";
+
+/** Every column that holds an agent's name, apart from its own row. A roster's entries are the roster's to change. */
+export const NAME_COLUMNS: Record<string, string[]> = {
+  agents: ["maker"],
+  capabilities: ["agent"],
+  listeners: ["agent", "taker"],
+  queues: ["agent"],
+  tasks: ["agent", "pushed_to", "sender", "holder"],
+  results: ["author"],
+  declines: ["agent"],
+  broadcasts: ["author"],
+  messages: ["recipient", "author"],
+  announcements: ["author"],
+  events: ["agent"],
+  runs: ["agent"],
+  steps: ["agent"],
+  spending: ["agent"],
+  fallback_scans: ["agent", "fallback"],
+};
+
+/** Only for an operator, since caps, bindings and `accepts_from` all go by an agent's name. */
+export const rename = operation({
+  input: v.object({ agent: agentName, to: agentName }),
+  access: "admin",
+  mode: "write",
+  async run(tx, caller, input) {
+    await requireOperator(tx, caller, "an agent cannot be renamed");
+    const [was, agent] = [await resolveAddress(tx, caller, input.agent), scopedName(caller, input.to)];
+    const refuse = (cause: string) => {
+      throw new BusError("conflict", `${was} cannot become ${agent}: ${cause}`);
+    };
+    if (await isRegistered(tx, agent)) refuse("that agent exists. Choose another name.");
+    if (isSharedQueue(was) !== isSharedQueue(agent)) {
+      refuse("only one of them is a shared queue. Choose another name.");
+    }
+    const run = await openRunOf(tx, was);
+    if (run) refuse(`it is in run ${run.id}. Wait for its end, or: ${caller.program} stop ${was}`);
+    const plan = (await unfinishedPlans(tx)).find(({ terms }) => terms.agents.includes(was));
+    if (plan) refuse(`it works on the plan ${plan.name}. Finish or cancel that first.`);
+
+    // An identity can decline, and be sent mail, before it is registered.
+    await tx.run(
+      "DELETE FROM declines WHERE agent = ? AND task_seq IN (SELECT task_seq FROM declines WHERE agent = ?)",
+      agent,
+      was,
+    );
+    const mail = await tx.get<{ first: number | null }>(
+      "SELECT MIN(seq) AS first FROM messages WHERE recipient = ?",
+      agent,
+    );
+    for (const [table, columns] of Object.entries(NAME_COLUMNS)) {
+      for (const column of columns) {
+        await tx.run(`UPDATE ${table} SET ${column} = ? WHERE ${column} = ?`, agent, was);
+      }
+    }
+    await tx.run(
+      `UPDATE agents SET name = ?, harness = ?, owner = ?,
+         unread = (SELECT COUNT(*) FROM messages WHERE recipient = ? AND seq > agents.read_seq) WHERE name = ?`,
+      ...[agent, harnessOf(agent), ownerFor(caller, agent), agent, was],
+    );
+    if (mail!.first !== null) await rewindCursors(tx, agent, { messages: mail!.first - 1 });
+    await journal(tx, "rename", { agent }, { was });
+    await checkAllCaps(tx);
+    return { agent, was, in_roster: !!rosterEntry(caller, was) };
+  },
+});

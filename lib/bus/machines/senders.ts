@@ -1,0 +1,90 @@
+// `accepts_from`: whose work and words an agent takes. It is one of a hub's settings, and the hub copies it to the bus,
+// since a fallback can move a task in anyone's transaction.
+import { BusError } from "../../base/errors.ts";
+import { BUS_NAME, sameHost } from "../../base/names.ts";
+import { patternCovers } from "../../base/patterns.ts";
+import type { Tx } from "../../store/store.ts";
+import { findAgent, identityOf } from "../agents/addresses.ts";
+import type { Caller } from "../caller.ts";
+import type { TaskRow } from "../tasks/rows.ts";
+
+/** From a pattern of agents to the patterns of their senders. `machine:NAME` is everyone on that machine. */
+export type AcceptsFrom = Record<string, string[]>;
+
+export type Sender = Pick<TaskRow, "sender" | "sender_machine">;
+
+export const ACCEPTS_FROM = "accepts_from";
+const MACHINE = "machine:";
+
+const policies = new WeakMap<Tx, AcceptsFrom>();
+
+export async function readPolicy(tx: Tx): Promise<AcceptsFrom> {
+  if (!policies.has(tx)) {
+    const row = await tx.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", ACCEPTS_FROM);
+    policies.set(tx, JSON.parse(row?.value ?? "{}"));
+  }
+  return policies.get(tx)!;
+}
+
+export async function storePolicy(tx: Tx, policy: AcceptsFrom): Promise<void> {
+  await tx.run("DELETE FROM settings WHERE name = ?", ACCEPTS_FROM);
+  await tx.run("INSERT INTO settings (name, value) VALUES (?, ?)", ACCEPTS_FROM, JSON.stringify(policy));
+  // A task that a fallback had to refuse may now be accepted.
+  await tx.run("DELETE FROM fallback_scans");
+}
+
+/** An agent that no pattern names takes from everyone. Whoever opens the database itself is not checked. */
+export function accepts(policy: AcceptsFrom, agent: string, { sender, sender_machine }: Sender): boolean {
+  if (sender_machine === null || sender === agent) return true;
+  const lists = Object.entries(policy).filter(([pattern]) => patternCovers(pattern, agent));
+  return lists.length === 0 ||
+    lists.flatMap(([, senders]) => senders).some((pattern) =>
+      pattern.startsWith(MACHINE)
+        ? sameHost(pattern.slice(MACHINE.length), sender_machine)
+        : pattern === "*" || (sender !== null && patternCovers(pattern, sender))
+    );
+}
+
+/** `author` is a name that the access rules have checked. The caller's own claim counts unless it is another machine's. */
+export async function acceptsCaller(
+  tx: Tx,
+  caller: Caller,
+  agent: string,
+  author?: string | null,
+): Promise<boolean> {
+  if (!caller.checksSenders) return true;
+  const claimed = author === undefined ? await identityOf(tx, caller) : undefined;
+  const machine = claimed && (await findAgent(tx, claimed))?.machine;
+  const sender = author ?? (machine && !sameHost(machine, caller.machine!) ? null : claimed) ?? null;
+  return accepts(await readPolicy(tx), agent, { sender, sender_machine: caller.machine! });
+}
+
+export async function requireAccepted(
+  tx: Tx,
+  caller: Caller,
+  agent: string,
+  author?: string | null,
+): Promise<void> {
+  if (await acceptsCaller(tx, caller, agent, author)) return;
+  throw new BusError(
+    "forbidden",
+    `${agent} does not accept work or messages from ${
+      author ?? caller.agent ?? "a caller without a name"
+    } on ` +
+      `${caller.machine}. Choose another agent, or have accepts_from changed in the hub's hub.json.`,
+  );
+}
+
+/** Leaves out what the reader does not accept. An author's machine is the one that it is bound to. */
+export async function acceptedBy<Item extends { author: string }>(
+  tx: Tx,
+  reader: string,
+  items: Item[],
+): Promise<Item[]> {
+  const kept = [];
+  for (const item of items) {
+    const sender = { sender: item.author, sender_machine: (await findAgent(tx, item.author))?.machine ?? "" };
+    if (item.author === BUS_NAME || accepts(await readPolicy(tx), reader, sender)) kept.push(item);
+  }
+  return kept;
+}
