@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { type Environment, firstSet } from "../project/folders.ts";
 import type {
   Client,
   ClientSetup,
@@ -16,6 +17,7 @@ import {
   hasFlag,
   SERVER_NAME,
   settingsFolder,
+  textIn,
   withOptions,
 } from "./common.ts";
 
@@ -32,6 +34,9 @@ export const claude: Client = {
     reportsCost: /claude\b.*--output-format[ =](stream-)?json/i,
     costIsLate: true,
   },
+  sessionVariables:
+    /^CLAUDE(CODE|_PID|_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|CHILD_SESSION|SESSION_(ID|ATTENDED)))$/,
+  billedKey,
   allowStep,
   setup,
   checkLine,
@@ -74,7 +79,7 @@ function launchLine(): LaunchLine {
       command: [
         ...["claude", "-p", "--permission-mode", "acceptEdits", ...STREAMING],
         ...["--allowedTools", `mcp__${SERVER_NAME}`],
-        ...allowedCommands("{iab}").map((command) => `Bash(${command} *)`),
+        ...shellRules(allowedCommands("{iab}")),
       ],
     },
     limits: EDITS_ONLY,
@@ -83,7 +88,25 @@ function launchLine(): LaunchLine {
   };
 }
 
-function checkLine({ args, has, shim }: LineToCheck) {
+/** On Windows it has a second shell tool, and only that one if Git Bash is missing. */
+export function shellRules(commands: string[], onWindows = process.platform === "win32"): string[] {
+  // It would end a rule at a bracket, and take the rest for further rules.
+  const usable = commands.filter((command) => !/[()]/.test(command));
+  return ["Bash", ...onWindows ? ["PowerShell"] : []].flatMap((tool) =>
+    usable.map((command) => `${tool}(${command} *)`)
+  );
+}
+
+/** With -p it does not ask before it prefers the key. */
+function billedKey(env: Environment): string | undefined {
+  const key = firstSet(env, "ANTHROPIC_API_KEY")?.name;
+  const isSignedIn = () =>
+    firstSet(env, "CLAUDE_CODE_OAUTH_TOKEN") ||
+    /"oauthAccount":\s*\{/.test(textIn(settingsFolder(env, "CLAUDE_CONFIG_DIR"), ".claude.json"));
+  return key && isSignedIn() ? key : undefined;
+}
+
+function checkLine({ args, has, shim, onWindows }: LineToCheck) {
   const line = args.join(" ");
   const allowsAll = /dangerously-skip-permissions|bypassPermissions/.test(line);
   const allowsIab = line.includes(shim.typed) || /mcp__iab|\bBash(\(\*\)|,| |$)/.test(line);
@@ -95,13 +118,14 @@ function checkLine({ args, has, shim }: LineToCheck) {
         "no --allowedTools rule names {iab} or mcp__iab, so unless its settings allow them, the claim and " +
         "every MCP tool are denied, and it still exits 0",
     },
+    onWindows && line.includes("Bash(") && !line.includes("PowerShell(") && {
+      cause: "it has no PowerShell(…) rules, so its commands are denied unless it runs them in Git Bash",
+    },
   ];
 }
 
 function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
-  // It would end a rule at a bracket, and take the rest for further rules.
-  const rules = commands.filter((command) => !/[()]/.test(command)).map((command) => `Bash(${command} *)`);
   const hasMode = hasFlag(argv, "--permission-mode", "--dangerously-skip-permissions");
   const mode = hasMode ? [] : ["--permission-mode", "acceptEdits"];
-  return { argv: withOptions(argv, [...mode, "--allowedTools", "Edit(./**)", ...rules]), env };
+  return { argv: withOptions(argv, [...mode, "--allowedTools", "Edit(./**)", ...shellRules(commands)]), env };
 }

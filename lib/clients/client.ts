@@ -38,6 +38,12 @@ export interface Client extends KnownProgram {
   output?: OutputLines;
   /** Widens a line that starts this client, for one step of a plan. */
   allowStep?(line: CommandLine, allowed: StepPermissions): CommandLine;
+  /** The variables by which it tells its children that they are inside one of its sessions. */
+  sessionVariables?: RegExp;
+  /** The variable with an API key that it would use although it is signed in to a subscription. */
+  billedKey?(env: Environment): string | undefined;
+  /** Changes the rules that a line keeps outside its own words, where no placeholder is filled in. */
+  respellRules?(line: CommandLine & { cwd: string }, spelling: Respelling): CommandLine;
   /** The part that depends on the machine and the project. */
   setup(place: Place): ClientSetup;
 }
@@ -67,8 +73,12 @@ export interface ClientSetup {
   serverKeys: [string, ...string[]];
   /** iab's entry in that list, for a server that `argv` starts. */
   entry(argv: string[]): ServerEntry;
-  /** The entry's lists that users add to, which `install` extends and does not replace. */
-  extendedLists?: string[];
+  /** The entry's lists and tables that users add to, which `install` extends and does not replace. */
+  extendedKeys?: string[];
+  /** Whether a server with this entry inherits a variable. Without this it inherits all. */
+  passes?(name: string, entry: ServerEntry): boolean;
+  /** The folder in which a server with this entry looks for its project, if not the one that the client has open. */
+  serverFolder?(scope: Scope, entry: ServerEntry): string | undefined;
   /** The entry cannot raise the client's limit on the length of a call. */
   hasNoLimitSetting?: true;
   /** The arguments of its own command that adds the server. The file is then edited for what that cannot set. */
@@ -122,8 +132,9 @@ export interface LineToCheck {
   flagValue(flag: string): string | undefined;
   cwd: string;
   env: Environment;
-  shim: LineSite["shim"];
+  shim: LineSite["shim"] & Pick<Respelling, "former">;
   busIsFile: boolean;
+  onWindows: boolean;
   /** The command by which the user runs iab, for the text of a fix. */
   iab: string;
 }
@@ -152,4 +163,11 @@ export interface StepPermissions {
   commands: string[];
   /** Writes a file that the line can name, and returns its path. */
   writeFile(name: string, content: string): string;
+}
+
+/** The shim as the first release had agents type it, and as they type it now. */
+export interface Respelling {
+  former: string;
+  typed: string;
+  writeFile: StepPermissions["writeFile"];
 }

@@ -1,12 +1,15 @@
 import { join } from "node:path";
+import { type Environment, firstSet } from "../project/folders.ts";
 import type { Client, ClientSetup, CommandLine, LaunchLine, LineToCheck, Place } from "./client.ts";
 import {
   CALL_LIMIT_SECONDS,
   commandAndArgs,
   hasFlag,
+  isBasicVariable,
   NEEDS_TRUST,
   SERVER_NAME,
   settingsFolder,
+  textIn,
 } from "./common.ts";
 
 /** Codex gives a server only the variables that are listed, and without these it would open another bus. */
@@ -15,7 +18,8 @@ const PASSED_VARIABLES = [
   ...["DEBUG", "HOME", "HUB", "RETRY", "RUN", "RUNTIME", "SYNC", "TRUST_FS", "WORKSPACE"].map((name) =>
     `IAB_${name}`
   ),
-  ...["XDG_DATA_HOME", "LOCALAPPDATA", "PGPASSWORD", "NODE_EXTRA_CA_CERTS"],
+  ...["XDG_DATA_HOME", "LOCALAPPDATA", "NODE_EXTRA_CA_CERTS", "PGHOST", "PGPORT", "PGDATABASE", "PGUSER"],
+  ...["PGPASSWORD", "PGPASSFILE", "PGSSLMODE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY", "PGCONNECT_TIMEOUT"],
 ];
 
 export const codex: Client = {
@@ -23,14 +27,23 @@ export const codex: Client = {
   program: "codex",
   mcp: { namePrefix: "codex", limits: { waitSeconds: 280, chars: 10_000 } },
   output: { flags: ["--json"], streams: / --(experimental-)?json\b/ },
+  sessionVariables: /^CODEX_(THREAD_ID|SESSION_ID|CI|SANDBOX|SANDBOX_NETWORK_DISABLED)$/,
+  billedKey: (env) =>
+    /"tokens":\s*\{/.test(textIn(homeOf(env), "auth.json"))
+      ? firstSet(env, "CODEX_API_KEY")?.name
+      : undefined,
   allowStep,
   setup,
   checkLine,
 };
 
+function homeOf(env: Environment): string {
+  return settingsFolder(env, "CODEX_HOME", ".codex");
+}
+
 function setup({ env, dir }: Place): ClientSetup {
   const inBoth = (name: string) => ({
-    user: join(settingsFolder(env, "CODEX_HOME", ".codex"), name),
+    user: join(homeOf(env), name),
     project: join(dir, ".codex", name),
   });
   return {
@@ -42,9 +55,12 @@ function setup({ env, dir }: Place): ClientSetup {
     entry: (argv) => ({
       ...commandAndArgs(argv),
       tool_timeout_sec: CALL_LIMIT_SECONDS,
+      // Unattended, it would refuse the tools that are marked destructive.
+      default_tools_approval_mode: "approve",
       env_vars: PASSED_VARIABLES,
     }),
-    extendedLists: ["env_vars"],
+    extendedKeys: ["env_vars"],
+    passes: (name, { env_vars }) => isBasicVariable(name) || [env_vars].flat().includes(name),
     add: (scope, argv) => scope === "user" ? ["mcp", "add", SERVER_NAME, "--", ...argv] : undefined,
     hook: {
       file: inBoth("hooks.json"),
@@ -72,7 +88,7 @@ function launchLine(): LaunchLine {
   };
 }
 
-function checkLine({ args, has, busIsFile }: LineToCheck) {
+function checkLine({ args, has, busIsFile, onWindows, env }: LineToCheck) {
   const isUnconfined = /danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo/.test(
     args.join(" "),
   );
@@ -83,7 +99,17 @@ function checkLine({ args, has, busIsFile }: LineToCheck) {
       cause:
         "without --add-dir {bus_dir} the bus is read-only in its sandbox, so only the MCP tools can claim",
     },
+    onWindows && !isUnconfined && !hasWindowsSandbox([textIn(homeOf(env), "config.toml"), ...args]) && {
+      cause: "its Windows sandbox is not set up, so it can write nothing, and still exits 0",
+      fix: `Open codex once and set up its sandbox, or put sandbox = "unelevated" under [windows] in ${
+        join(homeOf(env), "config.toml")
+      }.`,
+    },
   ];
+}
+
+function hasWindowsSandbox(settings: string[]): boolean {
+  return settings.some((text) => /^[^#\n]*\bsandbox\s*=\s*["']?(un)?elevated/m.test(text));
 }
 
 /** Inside its sandbox it may run any command, so it only has to be able to write. */

@@ -1,7 +1,8 @@
 // What the files of several clients are built from.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Environment, firstSet, homeFolder, resolvePath } from "../project/folders.ts";
-import type { ServerEntry } from "./client.ts";
+import type { Respelling, ServerEntry } from "./client.ts";
 
 export const SERVER_NAME = "iab";
 /** How long an entry asks its client to let one MCP call last. */
@@ -25,6 +26,26 @@ export function allowedCommands(iab: string): string[] {
 export function settingsFolder(env: Environment, variable: string, ...usual: string[]): string {
   const moved = firstSet(env, variable)?.value;
   return moved ? resolvePath(moved, ".", env) : join(homeFolder(env), ...usual);
+}
+
+/** What a client that hands its servers only a list of variables has on that list. */
+export function isBasicVariable(name: string): boolean {
+  return /^(HOME|PATH|USER|LOGNAME|SHELL|TERM|USERPROFILE|APPDATA|LOCALAPPDATA)$/i.test(name);
+}
+
+/** A client's file, or nothing if it cannot be read. */
+export function textIn(...path: string[]): string {
+  try {
+    return readFileSync(join(...path), "utf8");
+  } catch {
+    return "";
+  }
+}
+
+/** JSON or TOML, with each rule for the shim's former spelling changed to the present one. */
+export function respell(rules: string, { former, typed }: Pick<Respelling, "former" | "typed">): string {
+  const ruleStart = (shim: string) => JSON.stringify(`${shim} `).slice(0, -1);
+  return rules.replaceAll(ruleStart(former), () => ruleStart(typed));
 }
 
 export function commandAndArgs([command, ...args]: string[]): ServerEntry {

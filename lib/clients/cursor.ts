@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { homeFolder } from "../project/folders.ts";
+import { valueAt } from "../project/json.ts";
 import type { Client } from "./client.ts";
 import { commandAndArgs } from "./common.ts";
 
@@ -18,7 +19,13 @@ export const cursor: Client = {
       project: join(dir, ".cursor", "mcp.json"),
     },
     serverKeys: ["mcpServers"],
-    entry: commandAndArgs,
+    // It starts the user's servers in the home folder. The shim goes to IAB_FOLDER, but on Windows no shim is started.
+    entry: (argv) => ({ ...commandAndArgs(argv), env: { IAB_FOLDER: "${workspaceFolder}" } }),
+    extendedKeys: ["env"],
+    serverFolder: (scope, entry) =>
+      scope === "user" && (process.platform === "win32" || !valueAt(entry, ["env", "IAB_FOLDER"]))
+        ? homeFolder(env)
+        : undefined,
     hasNoLimitSetting: true,
   }),
 };

@@ -8,6 +8,7 @@ import type {
   LineSite,
   LineToCheck,
   Place,
+  Respelling,
   StepPermissions,
 } from "./client.ts";
 import {
@@ -16,9 +17,12 @@ import {
   commandAndArgs,
   EDITS_ONLY,
   hasFlag,
+  isBasicVariable,
   NEEDS_TRUST,
+  respell,
   SERVER_NAME,
   settingsFolder,
+  textIn,
   withOptions,
 } from "./common.ts";
 
@@ -29,6 +33,8 @@ export const gemini: Client = {
   program: "gemini",
   mcp: { namePrefix: "gemini", limits: { waitSeconds: 570, chars: 38_000 } },
   output: { flags: STREAMING, streams: / (-o|--output-format)[ =]stream-json/ },
+  sessionVariables: /^GEMINI_CLI(_NO_RELAUNCH|_IDE_\w+)?$/,
+  respellRules,
   allowStep,
   setup,
   checkLine,
@@ -46,6 +52,9 @@ function setup({ env, dir }: Place): ClientSetup {
     serverFile: file,
     serverKeys: ["mcpServers"],
     entry: (argv) => ({ ...commandAndArgs(argv), timeout: CALL_LIMIT_MS }),
+    // It keeps back what looks like a secret, and in GitHub Actions all but a few variables.
+    passes: (name) =>
+      env.GITHUB_SHA ? isBasicVariable(name) : !/TOKEN|SECRET|PASSW|KEY|AUTH|CRED|PRIVATE|CERT/i.test(name),
     // No `add`: `gemini mcp add` replaces each "$VARIABLE" in other servers' entries with its secret value.
     hook: { file, event: "AfterAgent", settings: { timeout: 30_000 } },
     afterProjectScope: NEEDS_TRUST,
@@ -102,6 +111,17 @@ function checkLine({ has, flagValue, cwd, iab }: LineToCheck) {
       fix: `Run: ${iab} install gemini, and take the path from: ${iab} init --print gemini`,
     },
   ];
+}
+
+/** A policy is the user's file, so the line gets a corrected copy. */
+function respellRules({ argv, cwd, env }: CommandLine & { cwd: string }, spelling: Respelling): CommandLine {
+  const respelt = argv.map((word, index) => {
+    if (argv[index - 1] !== "--policy") return word;
+    const rules = textIn(resolve(cwd, word));
+    const corrected = respell(rules, spelling);
+    return corrected === rules ? word : spelling.writeFile(`policy-${index}.toml`, corrected);
+  });
+  return { argv: respelt, env };
 }
 
 function allowStep({ argv, env }: CommandLine, { commands, writeFile }: StepPermissions): CommandLine {

@@ -1,9 +1,9 @@
 // Two programs are called `kimi`: kimi-cli, and its successor kimi-code.
 import { join } from "node:path";
-import { homeFolder, kindAt, realPath } from "../project/folders.ts";
+import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import type { Client, ClientSetup, Place } from "./client.ts";
-import { CALL_LIMIT_MS, commandAndArgs, settingsFolder, UNCONFINED } from "./common.ts";
+import { CALL_LIMIT_MS, commandAndArgs, isBasicVariable, settingsFolder, UNCONFINED } from "./common.ts";
 
 export const kimi: Client = {
   id: "kimi",
@@ -18,7 +18,7 @@ export const kimi: Client = {
 
 /** The program's real path says which of the two it is; failing that, the settings folder that exists. */
 function setup({ env, dir }: Place): ClientSetup {
-  const cliFolder = join(homeFolder(env), ".kimi");
+  const cliFolder = settingsFolder(env, "KIMI_SHARE_DIR", ".kimi");
   const codeFolder = settingsFolder(env, "KIMI_CODE_HOME", ".kimi-code");
   const path = realPath(findProgram("kimi", env, dir) ?? "kimi");
   const isCli = /kimi[-_]cli/.test(path) ||
@@ -33,6 +33,7 @@ function kimiCli(folder: string): ClientSetup {
     serverFile: { user: join(folder, "mcp.json") },
     serverKeys: ["mcpServers"],
     entry: commandAndArgs,
+    passes: isBasicVariable,
     hasNoLimitSetting: true,
   };
 }

@@ -11,7 +11,14 @@ import type {
   Place,
   StepPermissions,
 } from "./client.ts";
-import { allowedCommands, CALL_LIMIT_MS, EDITS_ONLY, SERVER_NAME, settingsFolder } from "./common.ts";
+import {
+  allowedCommands,
+  CALL_LIMIT_MS,
+  EDITS_ONLY,
+  respell,
+  SERVER_NAME,
+  settingsFolder,
+} from "./common.ts";
 
 const STREAMING = ["--format", "json", "--print-logs", "--log-level", "ERROR"];
 
@@ -21,6 +28,13 @@ export const opencode: Client = {
   // It limits a result in bytes, and a character takes up to three.
   mcp: { namePrefix: "opencode", limits: { waitSeconds: 50, chars: 16_000 } },
   output: { flags: STREAMING, streams: /--format[ =]json/, reportsCost: /opencode\b.*--format[ =]json/i },
+  sessionVariables: /^OPENCODE(_PID|_RUN_ID|_PROCESS_ROLE)?$/,
+  respellRules: ({ argv, env }, spelling) => ({
+    argv,
+    env: env.OPENCODE_PERMISSION
+      ? { ...env, OPENCODE_PERMISSION: respell(env.OPENCODE_PERMISSION, spelling) }
+      : env,
+  }),
   allowStep,
   setup,
   checkLine,
@@ -61,7 +75,7 @@ function launchLine({ shim }: LineSite): LaunchLine {
 }
 
 function checkLine({ has, flagValue, env, shim }: LineToCheck) {
-  const permission = env.OPENCODE_PERMISSION ?? "";
+  const permission = respell(env.OPENCODE_PERMISSION ?? "", shim);
   const shimInJson = JSON.stringify(shim.typed).slice(1, -1);
   return [
     !has("run") && { cause: "without run it wants a terminal" },

@@ -1,7 +1,7 @@
 // A copy of iab that stays where it is. The running one may be in npx's cache, which is emptied at will.
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { hasCode } from "../base/errors.ts";
 import { shellWord, windowsWord } from "../base/shell.ts";
 import { MINUTE } from "../base/time.ts";
@@ -27,6 +27,8 @@ export interface Shim {
   path: string;
   /** The same as an agent types it in its shell. */
   typed: string;
+  /** As the first release had it typed: on Windows, without the ending. */
+  former: string;
   /** A capable runtime and the stable script, for starting iab with no shell in between. It can change. */
   readonly argv: string[];
 }
@@ -35,10 +37,10 @@ export interface Shim {
 export function shimIn(dataDir: string): Shim {
   const dir = join(dataDir, "bin");
   const path = join(dir, ON_WINDOWS ? "iab.cmd" : "iab");
+  const typed = ON_WINDOWS ? typedOnWindows(dir) : shellWord(path);
   return {
-    dir,
-    path,
-    typed: ON_WINDOWS ? typedOnWindows(dir) : shellWord(path),
+    ...{ dir, path, typed },
+    former: typed.replace(/\.cmd$/, ""),
     get argv() {
       followRuntime(dir);
       const [program, ...args] = commandFor(stableScript(dataDir));
@@ -107,11 +109,38 @@ function writeScripts({ dir, path, argv }: Shim): void {
   writePrivateFile(finder, finderScript(program, script, process.env), 0o700);
   const lines = [
     "#!/bin/sh",
+    '[ ! -d "$IAB_FOLDER" ] || { cd "$IAB_FOLDER" && unset IAB_FOLDER; }',
+    ...restoreVariables(join(dirname(dir), "run-variables")),
+    // A client may have kept back the variable that moved the data folder.
+    `[ "$1$IAB_HOME$XDG_DATA_HOME" != mcp ] || export IAB_HOME=${shellWord(dirname(dir))}`,
     `[ -x ${shellWord(program)} ] && exec ${argv.map(shellWord).join(" ")} "$@"`,
     runFunction(script),
     `found=$(${shellWord(finder)}) && run "$found" "$@"`,
   ];
   writePrivateFile(path, `${lines.join("\n")}\n`, 0o700);
+}
+
+/**
+ * Shell lines that read the variables which the nearest keeper among the shim's ancestors has left: see
+ * keeper/run-variables.ts. A server may have lost only its secrets, so it always looks.
+ */
+function restoreVariables(folder: string): string[] {
+  const readProcess = process.platform === "linux"
+    ? 'read -r _iab_row < "/proc/$_iab_pid/stat" && set -- ${_iab_row##*) } && set -- "$2" "${20}"'
+    : 'set -- $(LC_ALL=C TZ=UTC /bin/ps -o ppid= -o lstart= -p "$_iab_pid") && [ $# -gt 1 ]';
+  return [
+    "restore() {",
+    `  _iab_runs=${shellWord(folder)} _iab_pid=$PPID`,
+    '  set -- "$_iab_runs"/*',
+    '  [ -e "$1" ] || return',
+    `  while [ "$_iab_pid" -gt 0 ] && ${readProcess}; do`,
+    "    _iab_parent=$1; shift",
+    '    if [ -r "$_iab_runs/$_iab_pid $*" ]; then . "$_iab_runs/$_iab_pid $*"; return; fi',
+    "    _iab_pid=$_iab_parent",
+    "  done",
+    "}",
+    '[ -n "${IAB_RUN+set}" ] && [ "$1" != mcp ] || restore 2>/dev/null',
+  ];
 }
 
 /** A supervisor outlives an upgrade of its runtime, and must go on starting keepers. */

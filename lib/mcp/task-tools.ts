@@ -115,12 +115,14 @@ export const taskTools = {
       taskPage(await session.bus.call("show", { task_id }), wholeOffset(offset), limits.chars),
   }),
   cancel_task: tool({
-    description: "Cancel an unsettled task. requeue_task undoes it.",
+    destructive: true,
+    description: "Cancel an unsettled task, or dismiss a failed one. requeue_task undoes it.",
     idempotent: true,
     parameters: { task_id: text() },
     run: async ({ session }, input) => lines.cancelled(await session.bus.call("cancel", input)),
   }),
   requeue_task: tool({
+    destructive: true,
     description: "Queue a claimed, failed, dead or cancelled task again, or move a task to another agent.",
     parameters: { task_id: text(), to: maybeText() },
     run: async ({ session }, input) =>

@@ -22,6 +22,8 @@ export interface Tool<Entries extends v.ObjectEntries = v.ObjectEntries> {
   description: string;
   /** It changes nothing, apart from the caller being seen, as by any call. */
   readOnly?: true;
+  /** It can void a claim, and with it the work in progress. */
+  destructive?: true;
   /** A second call with the same arguments has no further effect. */
   idempotent?: true;
   /** What can be used but is left out of the list, which every session pays for: the tool, or these parameters. */

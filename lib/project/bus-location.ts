@@ -78,6 +78,11 @@ export function busEnvironment(location: BusLocation): Environment {
   return { IAB_HUB: "none", IAB_DB: location.kind === "sqlite" ? location.path : location.url };
 }
 
+/** Whether a variable can have a say in which bus a process reaches, how, or as whom. */
+export function isBusVariable(name: string): boolean {
+  return /^((IAB_|ORCHESTRATOR_|PG)\w+|NODE_EXTRA_CA_CERTS)$/.test(name);
+}
+
 function namedDatabase({ env, db }: Surroundings) {
   return db === undefined ? firstSet(env, "IAB_DB", "ORCHESTRATOR_DB") : { name: "--db", value: db };
 }

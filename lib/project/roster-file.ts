@@ -136,10 +136,6 @@ function withoutNulls(value: unknown, known: object = entrySchema.entries): unkn
   const kept = Object.entries(value).filter(([key, item]) => !isUnused(key, item));
   return Object.fromEntries(kept.map(([key, item]) => [
     key,
-    key === "launch"
-      ? withoutNulls(item, launchSchema.entries)
-      : key === "env"
-      ? withoutNulls(item, {})
-      : item,
+    key === "launch" ? withoutNulls(item, launchSchema.entries) : item,
   ]));
 }

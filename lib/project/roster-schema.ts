@@ -109,10 +109,10 @@ export const launchSchema = v.object({
     described("Counted when the client reports no cost.", loosely(toNumber, dollars)),
   ),
   env: v.optional(described(
-    "Extra variables.",
+    "Extra variables. null removes one that the run would inherit.",
     v.record(
       v.pipe(v.string(), v.regex(/^[^=\s]+$/, "is not a variable's name")),
-      loosely(toText, pathLike),
+      v.nullable(loosely(toText, pathLike)),
       'must be an object such as {"NAME": "value"}',
     ),
   )),

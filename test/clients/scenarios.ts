@@ -66,6 +66,8 @@ for (const id of Object.keys(CLIENTS)) {
       yield client.write(join(tree, "greeting.txt"), "hello");
       const result = { agent_name, task_id, attempt: attempts, result_content: "Wrote it." };
       assert.match(yield client.mcp("publish_result", result), /OK:/);
+      yield client.mcp("push_task", { target_agent: id + "@night", task_id: "spare", payload: "text" });
+      assert.match(yield client.mcp("cancel_task", { task_id: "spare" }), /OK:/);
       return { text: `TASK ${task_id} DONE` };
     });
     await superviseOneTask(world, `${id}@night`);

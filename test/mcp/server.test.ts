@@ -213,7 +213,9 @@ test("the tool list is small, and every tool carries the hints that Codex needs"
   assert.ok(JSON.stringify(list).length <= 9 * 1024);
   assert.ok(client.getInstructions().length < 2000);
   for (const { name, annotations: hints } of list.tools) {
-    assert.ok(hints.readOnlyHint || (hints.destructiveHint === false && hints.openWorldHint === false), name);
+    const voidsClaims = ["cancel_task", "requeue_task"].includes(name);
+    assert.ok(hints.readOnlyHint || hints.destructiveHint === voidsClaims, name);
+    assert.equal(hints.openWorldHint, false, name);
   }
 });
 

@@ -11,6 +11,7 @@ import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
 import type { WordedDecision } from "../../reply/replies.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Shim } from "../shim.ts";
+import { inherit } from "./inherited.ts";
 import { fill, promptTemplate } from "./prompt.ts";
 import { logPath, promptPath } from "./run-files.ts";
 
@@ -23,6 +24,8 @@ export interface Job {
   location: BusLocation;
   caller: Caller;
   command: Command;
+  /** Set if the first release spelt the shim otherwise. */
+  spelling?: { former: string; typed: string };
   /** Set in worker mode: the `iab worker` command that `command` goes behind. */
   worker?: string[];
   /** The prompt's template, and the values for it that are known before the run begins. */
@@ -85,8 +88,9 @@ export function prepareJob(
     command: {
       argv: [/^~[\\/]/.test(program!) ? resolvePath(program!, cwd, env) : program!, ...args],
       cwd,
-      env: runEnvironment(site, { ...env, ...launch.env, PWD: cwd }, agent, id),
+      env: runEnvironment(site, { ...inherit(env, launch.env), PWD: cwd }, agent, id),
     },
+    spelling: shim.former === shim.typed ? undefined : { former: shim.former, typed: shim.typed },
     worker: isWorker ? [...shim.argv, "worker", "--agent", agent, "--until-empty"] : undefined,
     prompt: {
       template: isWorker || step ? "" : promptTemplate(launch.prompt, roster!.path, env),

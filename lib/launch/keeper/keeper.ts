@@ -1,4 +1,6 @@
 // One keeper process per run. It does not depend on the supervisor that started it, and may outlive it.
+import { dirname, join } from "node:path";
+import { clientOf } from "../../clients/list.ts";
 import { messageOf } from "../../base/errors.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
@@ -84,7 +86,7 @@ function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Om
 }
 
 function commandOf({ command, worker, ...job }: Job, fruitlessRuns: number): Command {
-  if (!worker) return command;
+  if (!worker) return withPresentSpelling(command, job);
   requireProgram(command);
   const { costPerRunUsd: costPerCallUsd, idleTimeoutMs, limitExitCodes } = job;
   const terms: WorkerTerms = { costPerCallUsd, idleTimeoutMs, limitExitCodes };
@@ -94,4 +96,15 @@ function commandOf({ command, worker, ...job }: Job, fruitlessRuns: number): Com
     env: { ...command.env, [TERMS_VARIABLE]: JSON.stringify(terms) },
     argv: [...worker, "--max-failures", fruitlessRuns > 0 ? "1" : "3", "--", ...command.argv],
   };
+}
+
+/** Keeps the permission rules working that the first release wrote on Windows. */
+function withPresentSpelling(command: Command, { spelling, log }: Pick<Job, "spelling" | "log">): Command {
+  if (!spelling) return command;
+  const writeFile = (name: string, content: string) => {
+    const path = join(dirname(log), name);
+    writePrivateFile(path, content);
+    return path;
+  };
+  return { ...command, ...clientOf(command.argv)?.respellRules?.(command, { ...spelling, writeFile }) };
 }

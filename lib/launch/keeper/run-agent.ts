@@ -5,6 +5,7 @@ import type { Command } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
 import { type Ending, execute, type Execution } from "./execute.ts";
 import type { RunLog } from "./run-files.ts";
+import { leaveVariables } from "./run-variables.ts";
 import type { RunLock } from "./run-lock.ts";
 
 export interface AgentRun {
@@ -26,6 +27,7 @@ export async function runAgent(
   marker: string,
   { log, idleTimeoutMs, ...run }: AgentRun,
 ): Promise<{ ending: Ending; finalMessage: string }> {
+  const removeVariables = leaveVariables(run.command.env);
   const watch = new ClientWatch(run.command, idleTimeoutMs);
   const { state } = watch;
   const [head, tail] = [new Tail(MAX_MESSAGE_BYTES), new Tail(MAX_MESSAGE_BYTES)];
@@ -43,6 +45,7 @@ export async function runAgent(
   };
   lock.progress = () => watch.progress();
   const exit = await execute(lock, marker, { ...run, onOutput, overdue: watch.overdue }).finally(() => {
+    removeVariables();
     watch.close();
     // A later command under this lock is neither silent nor unpriced on this one's account.
     const cost_lags = (state.costIsLate && (state.isOpen || state.usage.cost_usd === undefined)) || undefined;

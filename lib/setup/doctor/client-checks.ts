@@ -12,7 +12,9 @@ import { argvOf, readRegistration, type Registration } from "../install/registra
 import { skillsFolder } from "../install/skill-files.ts";
 import { allClients, programOf } from "../local-clients.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
-import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
+import { failure, type Finding, fromError, fromProblem, ok, warning } from "./finding.ts";
+import { serverBusProblem } from "./server-bus.ts";
+import { listSome } from "../../base/words.ts";
 
 /** Reads the clients' settings, and starts none of them. */
 export async function checkClients(session: Session): Promise<Finding[]> {
@@ -48,14 +50,16 @@ export async function checkClients(session: Session): Promise<Finding[]> {
 }
 
 function checkEntry(
-  { roster, surroundings: { program } }: Session,
+  { roster, surroundings }: Session,
   client: LocalClient,
   scope: Scope,
   place: Place,
   { file, entry = {} }: Registration,
 ): Finding[] {
   const subject = `${client.title}'s entry in ${file.path}`;
-  const install = `${program} install ${client.id}${scope === "project" ? " --scope project" : ""}`;
+  const install = `${surroundings.program} install ${client.id}${
+    scope === "project" ? " --scope project" : ""
+  }`;
   const reinstall = `Run: ${install}`;
   const argv = argvOf(entry);
   const wanted = client.entry(argv);
@@ -63,9 +67,14 @@ function checkEntry(
     key,
   ) => [[key, "IAB_AGENT_NAME"], [key, "ORCHESTRATOR_AGENT_NAME"]])
     .find((at) => /^[^${]/.test(String(valueAt(entry, at) ?? "")));
-  const lacks = Object.keys(wanted).filter((key) =>
-    !["type", "command", "args"].includes(key) && !(key in entry)
-  );
+  const lacks = Object.entries(wanted).flatMap(([key, value]) => {
+    if (["type", "command", "args"].includes(key)) return [];
+    if (!(key in entry)) return [key];
+    const isExtended = Array.isArray(value) && client.extendedKeys?.includes(key);
+    const missing = isExtended ? value.filter((item) => ![entry[key]].flat().includes(item)) : [];
+    return missing.length > 0 ? [`${listSome(missing)} in ${key}`] : [];
+  });
+  const otherBus = serverBusProblem(surroundings, client, scope, entry);
   const hasName = argv.some((word) => word.startsWith("--agent")) || setsName;
   const folders = SCOPES.map((scope) => skillsFolder(client, scope, place));
   const missingSkills = Object.keys(SKILLS)
@@ -76,6 +85,8 @@ function checkEntry(
     (entry.enabled === false || entry.disabled === true) &&
     warning("client", `${subject} is switched off`, "Switch it on there."),
     lacks.length > 0 && warning("client", `${subject} lacks ${lacks.join(" and ")}`, reinstall),
+    otherBus &&
+    fromProblem("warning", "client", { ...otherBus, cause: `the server of ${subject} ${otherBus.cause}` }),
     setsName && warning(
       "client",
       `${subject} sets ${setsName[1]}, which can replace the name that a launch sets`,

@@ -19,6 +19,17 @@ export function doubtsAbout(launch: Launch, job: Job, shim: Shim): Problem[] {
   return problems.length > 0 ? problems : silentLine(job.command.argv, client?.output);
 }
 
+/** A key that the launch block sets itself is meant. */
+export function inheritedKey(launch: Launch, { command }: Job): Problem[] {
+  const key = clientOf(command.argv)?.billedKey?.(command.env);
+  if (!key || launch.env?.[key]) return [];
+  return [{
+    cause:
+      `it inherits ${key}, so its runs are billed to that key and not to the subscription that it is signed in to`,
+    fix: `To use the subscription, put this in its launch block: "env": {"${key}": null}`,
+  }];
+}
+
 function silentLine(argv: string[], output: OutputLines | undefined): Problem[] {
   if (!output || output.streams.test(argv.join(" "))) return [];
   return [{
@@ -38,6 +49,7 @@ function lineToCheck({ command, location, caller }: Job, shim: Shim): LineToChec
       args.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1) ??
         (args.includes(flag) ? args[args.indexOf(flag) + 1] : undefined),
     busIsFile: location.kind === "sqlite",
+    onWindows: process.platform === "win32",
     iab: caller.program,
   };
 }

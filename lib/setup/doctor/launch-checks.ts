@@ -6,7 +6,7 @@ import { shimIn } from "../../launch/shim.ts";
 import { hostOf } from "../../launch/supervisor/wake.ts";
 import { realPath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
-import { doubtsAbout } from "./doubtful-lines.ts";
+import { doubtsAbout, inheritedKey } from "./doubtful-lines.ts";
 import { type Finding, fromError, fromProblem, ok, warning } from "./finding.ts";
 
 interface Launchable {
@@ -32,7 +32,7 @@ export async function checkLaunches(session: Session, busAnswers: boolean): Prom
     launchesHere = true;
     try {
       const job = prepareJob(site, launchable);
-      const doubts = doubtsAbout(launch, job, site.shim);
+      const doubts = [...doubtsAbout(launch, job, site.shim), ...inheritedKey(launch, job)];
       findings.push(
         ...doubts.map(({ cause, fix }) =>
           fromProblem("warning", "launch", { cause: `${agent}: ${cause}`, fix })

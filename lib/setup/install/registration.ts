@@ -7,6 +7,7 @@ import type { LocalClient, Place, Scope, ServerEntry } from "../../clients/clien
 import { CALL_LIMIT_SECONDS, SERVER_NAME } from "../../clients/common.ts";
 import type { Shim } from "../../launch/shim.ts";
 import { isLink, kindAt, linkTarget } from "../../project/folders.ts";
+import { isObject } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";
 import { programOf } from "../local-clients.ts";
 
@@ -48,11 +49,11 @@ export async function register(target: Target, shim: Shim, agent?: string): Prom
   const argv = serverCommand(client, shim, found.entry ? argvOf(found.entry) : [], agent);
   const wanted = client.entry(argv);
   // Tried in memory first, so that a file which cannot be edited is refused before the client touches it.
-  await merge(found, wanted, client.extendedLists);
+  await merge(found, wanted, client.extendedKeys);
   if (!found.file.isChanged || target.dryRun) return found.file.isChanged;
   if (!found.entry && await runClient(target, found.file, client.add?.(scope, argv, wanted))) {
     found = await readRegistration(client, scope);
-    await merge(found, wanted, client.extendedLists);
+    await merge(found, wanted, client.extendedKeys);
   }
   found.file.save();
   return true;
@@ -83,13 +84,17 @@ function serverCommand(client: LocalClient, shim: Shim, old: string[], agent?: s
 async function merge(
   { file, at, entry }: Registration,
   wanted: ServerEntry,
-  extendedLists: string[] = [],
+  extendedKeys: string[] = [],
 ): Promise<void> {
   if (!entry) return file.set(at, wanted);
   for (const [key, value] of Object.entries(wanted)) {
     const old = entry[key];
-    const isUnion = extendedLists.includes(key) && Array.isArray(old) && Array.isArray(value);
-    await file.set([...at, key], isUnion ? [...new Set([...old, ...value])] : value);
+    const isExtended = extendedKeys.includes(key);
+    if (isExtended && Array.isArray(old) && Array.isArray(value)) {
+      await file.set([...at, key], [...new Set([...old, ...value])]);
+    } else if (isExtended && isObject(old) && isObject(value)) {
+      for (const [name, item] of Object.entries(value)) await file.set([...at, key, name], item);
+    } else await file.set([...at, key], value);
   }
 }
 

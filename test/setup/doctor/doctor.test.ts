@@ -95,7 +95,7 @@ test("doctor finds a damaged or open bus, a dead launcher and stale registration
     ...[/^error bus .* is damaged/, /^warning bus others may open/, /^error runtime the launcher/],
     ...[
       /starts \/gone\/iab/,
-      /lacks tool_timeout_sec and env_vars/,
+      /lacks tool_timeout_sec and .*env_vars/,
       /sets IAB_AGENT_NAME/,
       /lacks the skills/,
     ],

@@ -35,7 +35,10 @@ test("install registers a launcher that works with every client, is repeatable, 
   ];
   for (const entry of entries) {
     assert.deepEqual([entry.command, entry.args].flat().slice(0, 2), [launcher, "mcp"]);
-    assert.equal(entry.env ?? entry.environment, undefined);
+    assert.deepEqual(
+      Object.keys(entry.env ?? entry.environment ?? {}).filter((name) => name !== "IAB_FOLDER"),
+      [],
+    );
   }
   for (const name of ["IAB_AGENT_NAME", "IAB_RUN", "IAB_DB", "IAB_HUB", "IAB_HOME", "XDG_DATA_HOME"]) {
     assert.ok(entries[1].env_vars.includes(name), name);
