@@ -1,7 +1,7 @@
 // Puts a written plan together with the roster: who may take each task, and what the bus is to be told.
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
-import { harnessOf, nameProblem, normalName, sameHost } from "../base/names.ts";
+import { harnessOf, isSharedQueue, nameProblem, normalName, sameHost } from "../base/names.ts";
 import { closest, listSome, quoted } from "../base/words.ts";
 import { leavesReviewer } from "../bus/plans/candidates.ts";
 import type { PlanTaskInput, PlanTerms } from "../bus/plans/inputs.ts";
@@ -90,7 +90,9 @@ export function resolvePlan(
 
 export function launchableAgents({ roster, host }: Pick<ResolveSite, "roster" | "host">): string[] {
   return roster.entries.map(({ name }) => entryFor(roster, name)!)
-    .filter(({ launch }) => launch && launch.mode !== "worker" && sameHost(launch.host ?? host, host))
+    .filter(({ name, launch }) =>
+      !isSharedQueue(name) && launch && launch.mode !== "worker" && sameHost(launch.host ?? host, host)
+    )
     .map(({ name }) => name);
 }
 

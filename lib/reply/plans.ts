@@ -1,6 +1,6 @@
 // Plans in words.
 import { BUS_NAME } from "../base/names.ts";
-import { plural, quoted } from "../base/words.ts";
+import { beginningOf, plural, quoted } from "../base/words.ts";
 import type { Caused } from "../bus/causes.ts";
 import type { EventData } from "../bus/journal.ts";
 import type { StepOutcome } from "../bus/plans/inputs.ts";
@@ -73,7 +73,7 @@ export function summariseNeed(need: Caused<NeedCauses>, times: Times): string {
   const line = first.endsWith(":") && rest.length > 0
     ? `${first} ${rest.at(isOutput ? -1 : 0)!.trim()}`
     : first;
-  return (line.length > 400 ? `${line.slice(0, 400).toWellFormed()}…` : line).replace(/[.:]$/, "");
+  return (line.length > 400 ? `${beginningOf(line, 400)}…` : line).replace(/[.:]$/, "");
 }
 
 export function describeHolds(holds: AgentHold[], times: Times): string {

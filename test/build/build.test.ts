@@ -74,7 +74,12 @@ test("every bundled package is named with each line of its licence", () => {
     const section = sections.find((text) => ` ${text}`.includes(` ${name} ${version} `));
     assert.ok(section, name);
     const licence = read(readdirSync(join(ROOT, folder)).find((file) => /licen[cs]e/i.test(file)));
-    for (const line of licence.split("\n")) assert.ok(section.includes(words(line)), `${name}: ${line}`);
+    // The file is all ASCII, so it spells other characters as escapes.
+    const escaped = licence.replace(
+      /[\x80-\uffff]/g,
+      (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
+    for (const line of escaped.split("\n")) assert.ok(section.includes(words(line)), `${name}: ${line}`);
   }
   assert.match(noticesIn(BUILT), /scule/, "which citty has bundled");
 });

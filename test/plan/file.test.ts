@@ -210,3 +210,8 @@ test("markers count only on the first or last line, and only a plain approval ap
   });
   assert.equal(readRequest("Done.\nERROR: was the log's word\nAll well."), undefined);
 });
+
+test("text that is costly to parse as inline Markdown is only passed on", (t) => {
+  const text = "_a*".repeat(300_000);
+  assert.ok(read(t, `## Task a: A\n${text}\n`).tasks[0].text.endsWith(text));
+});

@@ -6,6 +6,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  renameSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -183,4 +184,15 @@ test("a launch line may name a script that is not committed, and take its prompt
   rig.plan({ review: "off" }, "x");
   await rig.finish();
   assert.equal(rig.git("show", "iab/p:seen.txt"), "1");
+});
+
+test("an unfinished plan goes on after its project is renamed and adopted", async (t) => {
+  const rig = planRig(t, { work: `${WRITE}; [ $task$round != y1 ] || echo "QUESTION: sure?"` });
+  rig.plan({}, "x", "y");
+  await rig.runPlan();
+  const cwd = join(rig.root, "store");
+  renameSync(rig.dir, cwd);
+  await rig.ok("adopt", rig.dir, { cwd });
+  await rig.ok("answer", "p/y", "yes", { cwd });
+  assert.match(await rig.ok("plan", "run", "p.md", { cwd }), /2 of 2 tasks merged/);
 });

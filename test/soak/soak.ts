@@ -162,7 +162,7 @@ async function settledAttention({ rig, runtimes }, signal) {
 async function look(soak) {
   try {
     const rows = await soak.site.query(
-      `SELECT name, backoff_until,
+      `SELECT name, backoff_until, (SELECT MAX(not_before) FROM tasks WHERE not_before > 0) AS delayed_until,
          (SELECT COUNT(*) FROM tasks WHERE agent = name AND state = 'queued') +
          (SELECT COUNT(*) FROM tasks WHERE state = 'claimed' AND agent || '' = name) AS tasks,
          (SELECT COUNT(*) FROM runs WHERE agent = name AND ended_at IS NULL) AS runs
@@ -171,7 +171,9 @@ async function look(soak) {
     soak.backlog = Object.fromEntries(
       rows.map(({ name, tasks }) => [name, Number(tasks)]),
     );
-    soak.backingOff = rows.some(({ backoff_until }) => Number(backoff_until) > Date.now());
+    soak.backingOff = rows.some((row) =>
+      Math.max(Number(row.backoff_until), Number(row.delayed_until)) > Date.now()
+    );
     return rows.reduce(
       (sum, { tasks, runs }) => sum + Number(tasks) + Number(runs),
       0,

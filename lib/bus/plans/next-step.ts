@@ -1,4 +1,5 @@
 // A task's way through work, verify, review and merge, as a pure function of what each step found.
+import { beginningOf } from "../../base/words.ts";
 import type { Caused } from "../causes.ts";
 import type { PlanTerms, StepOutcome, StepResult } from "./inputs.ts";
 
@@ -146,5 +147,5 @@ function moveTo(task: Standing, next: Standing["next"]): Standing {
 }
 
 function opening(text: string): string {
-  return text.slice(0, MOST_CHARS_IN_NEED).toWellFormed();
+  return beginningOf(text, MOST_CHARS_IN_NEED);
 }

@@ -27,6 +27,8 @@ export const pushPlan = operation({
     name: taskId,
     host: label,
     repository: filledText(4096),
+    /** Where the repository was, if it has been moved since the plan was last pushed. */
+    moved_from: v.optional(filledText(4096)),
     base: commitId,
     /** The tip fails, and the first task is to mend it. */
     red: flag,
@@ -38,7 +40,7 @@ export const pushPlan = operation({
   async run(tx, caller, { tasks: given, ...input }) {
     await refuseInsideRun(tx, caller, "start a plan");
     const earlier = await findPlan(tx, input.name);
-    if (earlier) requireSamePlace(caller, earlier, input.repository);
+    if (earlier) requireSamePlace(caller, earlier, input.moved_from ?? input.repository);
     const names = new Map<string, string>();
     for (const name of input.terms.agents) names.set(name, await registeredName(tx, caller, name));
     for (const name of names.values()) await requireAccepted(tx, caller, name);
@@ -57,7 +59,7 @@ export const pushPlan = operation({
     if (!earlier) await createPlan(tx, input.name, input.repository, input.base);
     const plan = await changePlan(tx, (await findPlan(tx, input.name))!, {
       ...{ terms, red: Number(input.red), paused: 0, hold: null },
-      ...{ host: caller.machine ?? input.host, owner: caller.rosterOwner! },
+      ...{ host: caller.machine ?? input.host, owner: caller.rosterOwner!, repository: input.repository },
     });
     const changes = await mergeTasks(tx, caller, plan, tasks);
     const isEdited = Object.values(changes).some((ids) => ids.length > 0);

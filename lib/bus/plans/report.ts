@@ -70,6 +70,7 @@ export const showPlan = operation({
     return {
       ...await summaryOf(tx, plan, scheduler),
       cost_usd: costs.length > 0 ? toUsd(costs.reduce((sum, cost) => sum + cost)) : null,
+      repository: plan.repository,
       ...{ review, budget_usd, source, revision, red: plan.red === 1, servers: await serversOf(tx, name) },
       tasks,
       now: iso(tx.now),

@@ -2,6 +2,7 @@
 import { BUS_NAME } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../budgets/accounts.ts";
+import { cappedSum } from "../budgets/spending.ts";
 import { journal } from "../journal.ts";
 import type { RunRow } from "../runs/rows.ts";
 import { settleTask } from "../tasks/lifecycle.ts";
@@ -16,6 +17,7 @@ import {
   isAgentStep,
   type Plan,
   planQueue,
+  type PlanTask,
   planTaskOf,
   readPlanTasks,
   type StepRow,
@@ -50,7 +52,8 @@ export async function setStanding(tx: Tx, task: TaskRow, standing: Standing): Pr
 /** Part of closing the step's run, however that ended. */
 export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult): Promise<void> {
   const plan = (await findPlan(tx, step.plan))!;
-  const { task, standing: before } = await planTaskOf(tx, step.task_seq);
+  const entry = await planTaskOf(tx, step.task_seq);
+  const { task, standing: before } = entry;
   const kind = step.kind as StepKind;
   const { files, ...kept } = result;
   const isUnsaved = kind === "work" && !result.saved;
@@ -79,11 +82,11 @@ export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: Step
   if (plan.cancelled && !isSettled(changed) && !standing.landing) {
     await settleTask(tx, changed, { status: "cancelled" });
   }
-  const cost = isAgentStep(kind) ? await chargeStep(tx, task, run) : null;
+  const cost = isAgentStep(kind) ? await chargeStep(tx, entry, run) : null;
   await finishIfSettled(
     tx,
     await changePlan(tx, plan, {
-      ...cost !== null && { cost_micro: (plan.cost_micro ?? 0) + cost },
+      ...cost !== null && { cost_micro: cappedSum(plan.cost_micro, cost) },
       ...merged && { tip: merged, red: 0 },
       hold: holdAfter(result) ?? plan.hold,
     }),
@@ -109,14 +112,14 @@ async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> 
 }
 
 /** Returns what the step is known to have cost. */
-async function chargeStep(tx: Tx, task: TaskRow, run: RunRow): Promise<number | null> {
+async function chargeStep(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): Promise<number | null> {
   // An agent that never got to work says nothing about what the task costs.
   if (run.cost_micro === 0 && run.outcome !== "ok") return null;
   await (run.cost_micro === null
     ? tx.run("UPDATE plan_tasks SET unpriced = unpriced + 1 WHERE task_seq = ?", task.seq)
     : tx.run(
-      "UPDATE plan_tasks SET cost_micro = COALESCE(cost_micro, 0) + ? WHERE task_seq = ?",
-      ...[run.cost_micro, task.seq],
+      "UPDATE plan_tasks SET cost_micro = ? WHERE task_seq = ?",
+      ...[cappedSum(cost_micro, run.cost_micro), task.seq],
     ));
   return run.cost_micro;
 }

@@ -6,7 +6,7 @@ import type { Tx } from "../../store/store.ts";
 import { journal, lastEventSeq } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { closeRun, runEnding } from "../runs/close.ts";
-import { launchRulesOf } from "../runs/launch-facts.ts";
+import { limitsOf } from "../runs/launch-facts.ts";
 import { beginRun } from "../runs/launches.ts";
 import { openRun } from "../runs/open.ts";
 import { findRun } from "../runs/rows.ts";
@@ -92,7 +92,7 @@ export const beginStep = operation({
     await openRun(tx, {
       ...{ ...input, agent, task, takesLease: kind !== "save", signal: { tasks: 1, step: kind } },
       timeoutMs: toMs(input.timeout_seconds),
-      estimateUsd: launchRulesOf(caller, agent).rules?.costPerRunUsd,
+      estimateUsd: isAgentStep(kind) ? (await limitsOf(tx, caller, agent))?.costPerRunUsd : undefined,
     });
     const taken = new Set((await stepsHoldingTrees(tx)).map((step) => step.slot));
     let slot = 1;

@@ -100,7 +100,10 @@ export const failedAlerts = operation({
 });
 
 async function listSubjects(tx: Tx, caller: Caller): Promise<Subject[]> {
-  const subjects = (await needsAttention(tx, caller, await allAgents(tx))).map(subjectOf);
+  // Whoever paused a plan knows that they did.
+  const concerns = (await needsAttention(tx, caller, await allAgents(tx)))
+    .filter((concern) => concern.cause !== "plan" || concern.facts.need.cause !== "paused");
+  const subjects = concerns.map(subjectOf);
   for (const plan of await readPlans(tx, "WHERE outcome IS NOT NULL AND updated_at > ?", tx.now - DAY)) {
     const { name, outcome, tip, created_at, cost_micro } = plan;
     const { done: merged } = await queueOf(tx, planQueue(name));

@@ -55,7 +55,7 @@ export const costs = operation({
   },
 });
 
-/** Over its whole life, from the runs that held it. */
+/** Over its whole life, from the runs that held it and what was published outside them. */
 export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
   if (planOfQueue(task.agent) !== undefined) {
     const { cost_micro, unpriced } = await planTaskOf(tx, task.seq);
@@ -74,7 +74,7 @@ export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
     cost_is_shared ||= cost !== null && tasks > 1;
   }
   const unpriced_runs = shares.filter((share) => share === null).length;
-  return { cost_usd: toUsd(sumOfKnown(shares)), unpriced_runs, cost_is_shared };
+  return { cost_usd: toUsd(sumOfKnown([...shares, task.published_micro])), unpriced_runs, cost_is_shared };
 }
 
 type RunCost = Pick<RunRow, "ended_at" | "cost_micro" | "metered_micro">;

@@ -1,6 +1,7 @@
 import type { Tx } from "../../store/store.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import { cappedSum, checkCapOf, recordSpending } from "../budgets/spending.ts";
+import type { TaskRow } from "../tasks/rows.ts";
 import { findRun } from "./rows.ts";
 
 /**
@@ -9,6 +10,7 @@ import { findRun } from "./rows.ts";
  */
 export async function creditWork(
   tx: Tx,
+  task: TaskRow,
   agent: string,
   runId: string | null,
   work: { settled: boolean; cost_usd?: number; tokens?: number },
@@ -26,5 +28,11 @@ export async function creditWork(
     if (cost !== null) await checkCapOf(tx, run.agent);
   } else if (cost !== null || tokens !== undefined) {
     await recordSpending(tx, agent, { cost_micro: cost, tokens: tokens ?? 0, unpriced_runs: 0 });
+    if (cost === null) return;
+    await tx.run(
+      "UPDATE tasks SET published_micro = ? WHERE seq = ?",
+      cappedSum(task.published_micro, cost),
+      task.seq,
+    );
   }
 }

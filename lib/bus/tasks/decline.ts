@@ -49,7 +49,7 @@ export const decline = operation({
       await actAs(tx, { ...caller, machine: caller.machine }, queue);
     }
     const run = isHeld ? task.run_id : null;
-    await creditWork(tx, holder ?? queue, caller.run ?? run, { settled: true });
+    await creditWork(tx, task, holder ?? queue, caller.run ?? run, { settled: true });
 
     if (!isSharedQueue(queue)) {
       await journal(tx, "decline", task, { by, reason: beginningOf(reason, REASON_IN_JOURNAL) });

@@ -71,7 +71,7 @@ export const release = operation({
     requireClaim(task, { attempt: input.attempt });
     if (task.state !== "claimed") return { task_id: task.id, retry_ms: null };
     await returnTask(tx, task, { cause: "released" }, { countAttempt: count_attempt && !limit });
-    await creditWork(tx, task.holder!, task.run_id, { ...input, settled: false });
+    await creditWork(tx, task, task.holder!, task.run_id, { ...input, settled: false });
     if (!limit) return { task_id: task.id, retry_ms: null };
     const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
     if (run) await addRunData(tx, run, { limit: { kind: limit.kind, words: limit.words } });

@@ -183,5 +183,5 @@ const NEW_COLUMNS = [
 const INSERT_TASK = `INSERT INTO tasks (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;
 const UNSET_COLUMNS = {
   ...{ holder: null, lease_deadline: null, run_id: null },
-  ...{ result_seq: null, not_before: null, replaced_by: null, answer: null },
+  ...{ result_seq: null, not_before: null, replaced_by: null, answer: null, published_micro: null },
 };

@@ -60,7 +60,10 @@ export const publish = operation({
 
     if (force) await dismissHolder(tx, caller, held, "settled", agent);
     const task = await settleTask(tx, held, { status, author: agent, content, forced: force });
-    await creditWork(tx, agent, caller.run ?? (force ? null : task.run_id), { ...input, settled: true });
+    await creditWork(tx, task, agent, caller.run ?? (force ? null : task.run_id), {
+      ...input,
+      settled: true,
+    });
     return { task_id: task.id, status, repeated: false };
   },
 });

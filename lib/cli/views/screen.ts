@@ -45,7 +45,14 @@ const STYLE_OF_WORD: Record<string, Style> = {
     stalled: "red",
   },
   ...{ merged: "green", working: "cyan", verifying: "cyan", reviewing: "cyan", merging: "cyan" },
-  ...{ needs_you: "red", paused: "yellow", waiting: "dim" },
+  ...{
+    needs_you: "red",
+    stuck: "red",
+    roster: "yellow",
+    renamed: "yellow",
+    paused: "yellow",
+    waiting: "dim",
+  },
   ...{ cancelled: "dim", asleep: "dim", unknown: "dim", stopped: "dim" },
 };
 

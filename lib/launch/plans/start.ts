@@ -36,7 +36,11 @@ export async function previewPlan(session: Session, host: string, plan: LoadedPl
   const earlier = await session.bus.call("showPlan", { name })
     .catch((error) => hasCode(error, "not_found") ? undefined : Promise.reject(error));
   const source = plan.resumeWords;
+  const ownTip = branches.get(branchOf(name))?.tip;
+  const isMoved = earlier && ownTip && !kindAt(earlier.repository) &&
+    await repository.contains(ownTip, earlier.tip);
   const input = {
+    moved_from: isMoved ? earlier.repository : undefined,
     ...{
       name,
       host,

@@ -7,7 +7,7 @@ export function uncountedCaps(roster: Roster): Problem[] {
   return roster.entries.map(({ name }) => entryFor(roster, name)!)
     .filter(({ launch, budget_cap_usd }) =>
       launch && budget_cap_usd !== undefined && launch.cost_per_run_usd === undefined &&
-      (launch.mode === "worker" || !reportsCost(launch.command))
+      !reportsCost(launch.command)
     )
     .map(({ name }) => ({
       cause:

@@ -21,6 +21,7 @@ const EVENTS = [
 
 const TASKS = [
   "ALTER TABLE tasks ADD COLUMN answer TEXT",
+  "ALTER TABLE tasks ADD COLUMN published_micro {INT}",
   "ALTER TABLE tasks ADD COLUMN not_before {INT}",
   "CREATE TABLE fallback_scans (agent {NAME} PRIMARY KEY, fallback {NAME} NOT NULL, event_seq {INT} NOT NULL)",
   `CREATE TABLE declines (

@@ -129,3 +129,13 @@ behaviour("a cap follows the roster on registration and budget, but never from i
   assert.equal(await capOnBus(), null);
   has(await agents.claim("a"), { task_id: "t" });
 });
+
+behaviour("a cost that is published outside a run counts for its task, over every attempt", async (bus) => {
+  const { call, push, finish, show } = await cast(bus, "a");
+  await push("a", "t");
+  await finish("a", "t", { content: "ERROR: no luck", cost_usd: 0.5 });
+  await call("requeue", { task_id: "t" });
+  await finish("a", "t", { cost_usd: 0.25 });
+  assert.equal((await call("tasks", { since_seconds: 3600 })).items[0].cost_usd, 0.75);
+  assert.equal((await show("t")).status, "done");
+});

@@ -73,7 +73,7 @@ async function printChanges(
   for (let isLast = false; !isLast;) {
     isLast = signal.aborted;
     const query = { since_seq, limit: EVENTS_AT_ONCE, timeout_seconds: isLast ? 0 : 2 };
-    const { items } = await persistently(() => bus.call("waitEvents", query, signal), { signal });
+    const { items, seq } = await persistently(() => bus.call("waitEvents", query, signal), { signal });
     for (const event of items.filter((event) => concernsPlan(event, name))) {
       print(
         `${new Date(event.at).toTimeString().slice(0, 8)} ${event.task_id ?? event.agent}: ${
@@ -81,7 +81,7 @@ async function printChanges(
         }`,
       );
     }
-    since_seq = items.at(-1)?.seq ?? since_seq;
+    since_seq = items.at(-1)?.seq ?? seq;
     isLast &&= items.length < EVENTS_AT_ONCE;
     if (items.length > 0 || signal.aborted) continue;
     // A hold that began before this command has no event to show.
