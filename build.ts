@@ -1,5 +1,5 @@
 // Writes dist/iab.mjs. The parts of the job are in lib/build/.
-import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile } from "esbuild";
@@ -13,9 +13,20 @@ import { packSourceMap } from "./lib/build/source-map.ts";
 const root = fileURLToPath(new URL(".", import.meta.url));
 const embeddedBundles: Metafile[] = [];
 
+// Every command imports all of these, and runs a few. As entry points, each file gets a chunk to itself.
+const ownChunks = ["lib/bus", "lib/reply", "lib/store/migrations"].flatMap((folder) =>
+  readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).filter((path) =>
+    path.endsWith(".ts")
+  ).sort()
+    .map((path) => join(folder, path))
+);
+
 const { outputFiles, metafile } = await build({
   absWorkingDir: root,
-  entryPoints: ["iab.ts"],
+  entryPoints: [
+    { in: "iab.ts", out: "iab" },
+    ...ownChunks.map((path, at) => ({ in: path, out: `part-${at}` })),
+  ],
   bundle: true,
   splitting: true,
   format: "esm",
@@ -33,7 +44,7 @@ const { outputFiles, metafile } = await build({
   plugins: [embedValues(embeddedBundles), withoutAjv, withoutUnusedSchemas, prefixBuiltIns],
 });
 
-const chunks = chunksOf(outputFiles, metafile);
+const chunks = await chunksOf(outputFiles, metafile);
 const notices = licenceNotices(root, [metafile, ...embeddedBundles]);
 
 const target = join(root, "dist", "iab.mjs");

@@ -75,7 +75,7 @@ test("every bundled package is named with each line of its licence", () => {
     assert.ok(section, name);
     const licence = read(readdirSync(join(ROOT, folder)).find((file) => /licen[cs]e/i.test(file)));
     // The file is all ASCII, so it spells other characters as escapes.
-    const escaped = licence.replace(
+    const escaped = licence.replaceAll("©", "(c)").replace(
       /[\x80-\uffff]/g,
       (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
     );

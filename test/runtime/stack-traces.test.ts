@@ -25,7 +25,7 @@ function withLoneCopy(t) {
 
 test("IAB_DEBUG=1 names the function, file and line of an error from the middle of a chunk", async (t) => {
   const { project, built } = withLoneCopy(t);
-  const [origin] = await framesOf(t, project, [...built, "cancel", "not an id"]);
+  const [origin] = await framesOf(t, project, [...built, "do", " "]);
   const [, name, file, line] = /^(\S+) (.*):(\d+)$/.exec(origin);
   const source = readFileSync(join(ROOT, file), "utf8").split("\n").slice(0, line);
   assert.match(source.at(-1), /throw new BusError\(/);
