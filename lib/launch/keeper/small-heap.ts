@@ -1,7 +1,8 @@
 // A keeper stays small under a flood of output. Left alone, the collector lets spent buffers, which are outside
 // the heap, pile up to several times the size of the process.
 
-const V8_FLAGS = ["--expose-gc", "--max-semi-space-size=1"];
+// The optimising compilers would take another 10 MB, and a keeper mostly waits.
+const V8_FLAGS = ["--expose-gc", "--max-semi-space-size=1", "--no-turbofan", "--no-maglev"];
 const SWEEP_EVERY_BYTES = 512 * 1024;
 const HEAP_SLACK_BYTES = 2 * 1024 * 1024;
 
