@@ -5,6 +5,7 @@ import type {
   ClientSetup,
   CommandLine,
   LaunchLine,
+  LineSite,
   LineToCheck,
   Place,
   StepPermissions,
@@ -13,8 +14,8 @@ import {
   allowedCommands,
   CALL_LIMIT_MS,
   commandAndArgs,
-  EDITS_ONLY,
   hasFlag,
+  limitsByRule,
   SERVER_NAME,
   settingsFolder,
   textIn,
@@ -73,16 +74,16 @@ function setup({ env, dir }: Place): ClientSetup {
   };
 }
 
-function launchLine(): LaunchLine {
+function launchLine({ allowed }: LineSite): LaunchLine {
   return {
     launch: {
       command: [
         ...["claude", "-p", "--permission-mode", "acceptEdits", ...STREAMING],
         ...["--allowedTools", `mcp__${SERVER_NAME}`],
-        ...shellRules(allowedCommands("{iab}")),
+        ...shellRules(allowedCommands("{iab}", allowed)),
       ],
     },
-    limits: EDITS_ONLY,
+    limits: limitsByRule(allowed),
     advice: 'To allow more, end its command with "Bash(npm test *)", "Bash(git add *)", ' +
       '"Bash(git commit *)" or "WebFetch".',
   };

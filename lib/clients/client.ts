@@ -27,6 +27,8 @@ export interface ModelRunner extends KnownProgram {
 export interface Client extends KnownProgram {
   /** Its name in commands, where `-code` or `-cli` may follow, and its agent's name in a new roster. */
   id: string;
+  /** Other names on PATH by which it is found. */
+  otherPrograms?: string[];
   /** Without this it gets the cautious limits of an unknown client. */
   mcp?: {
     /** How the name that it gives an MCP server starts, in lower case. */
@@ -110,6 +112,8 @@ export interface LineSite {
   dataDir: string;
   /** The shim's path, and the same as an agent types it in its shell. */
   shim: { path: string; typed: string };
+  /** What `init --allow` adds: simple commands, among them git's if `commits` is set. */
+  allowed?: { commands: string[]; commits: boolean };
 }
 
 export interface LaunchLine {

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { type Environment, firstSet } from "../project/folders.ts";
-import type { Client, ClientSetup, CommandLine, LaunchLine, LineToCheck, Place } from "./client.ts";
+import type { Client, ClientSetup, CommandLine, LaunchLine, LineSite, LineToCheck, Place } from "./client.ts";
 import {
   CALL_LIMIT_SECONDS,
   commandAndArgs,
@@ -72,19 +72,23 @@ function setup({ env, dir }: Place): ClientSetup {
   };
 }
 
-function launchLine(): LaunchLine {
+function launchLine({ allowed }: LineSite): LaunchLine {
   return {
     launch: {
       command: [
         ...["codex", "exec", "--skip-git-repo-check", "--sandbox", "workspace-write"],
         // Otherwise it silently starts without the tools of a server that takes over a second to start.
         ...["-c", "mcp_optional_startup_grace_ms=0"],
+        // It keeps a linked work tree's own git folder read-only, even inside one that it may write.
+        ...allowed?.commits ? ["--add-dir", "{git_common_dir}", "--add-dir", "{git_dir}"] : [],
         ...["--add-dir", "{bus_dir}", "--json", "-"],
       ],
     },
-    limits: "may edit files and run the tests inside its sandbox, but may not commit or reach the network",
+    limits: allowed?.commits
+      ? "may edit files, run the tests and commit inside its sandbox, but may not reach the network"
+      : "may edit files and run the tests inside its sandbox, but may not commit or reach the network",
     advice: 'To allow more, put "-c", "sandbox_workspace_write.network_access=true" or "--add-dir", ' +
-      '"/path/to/repository/.git" before the last item of its command.',
+      '"{git_common_dir}", "--add-dir", "{git_dir}" before the last item of its command.',
   };
 }
 

@@ -2,15 +2,15 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Environment, firstSet, homeFolder, resolvePath } from "../project/folders.ts";
-import type { Respelling, ServerEntry } from "./client.ts";
+import type { LineSite, Respelling, ServerEntry } from "./client.ts";
 
 export const SERVER_NAME = "iab";
 /** How long an entry asks its client to let one MCP call last. */
 export const CALL_LIMIT_SECONDS = 1800;
 export const CALL_LIMIT_MS = CALL_LIMIT_SECONDS * 1000;
 
-export const EDITS_ONLY =
-  "may edit files in its folder, but may not run the tests, commit or reach the network";
+export const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
+export const READ_PROMPT_FILE = "Read the file {prompt_file} and do what it says.";
 export const UNCONFINED = {
   limits: "runs every tool unasked: it may run the tests, commit and reach the network",
   advice: "Give it a work tree of its own with launch.cwd, or start it inside a container.",
@@ -18,8 +18,18 @@ export const UNCONFINED = {
 export const NEEDS_TRUST = "it reads a project's settings only once you trust the folder";
 
 /** What a launched agent may run. Not all of iab, since `worker` and `watch --exec` start any program. */
-export function allowedCommands(iab: string): string[] {
-  return ["poll", "notify", "claim", "extend", "result", "publish"].map((command) => `${iab} ${command}`);
+export function allowedCommands(iab: string, allowed?: LineSite["allowed"]): string[] {
+  const own = ["poll", "notify", "claim", "extend", "result", "publish"].map((command) =>
+    `${iab} ${command}`
+  );
+  return [...own, ...allowed?.commands ?? []];
+}
+
+/** The limits of a client that runs only the commands which its rules name. */
+export function limitsByRule(allowed: LineSite["allowed"]): string {
+  return allowed?.commands.length
+    ? `may edit files in its folder and run ${allowed.commands.join(", ")}, but has no tool for the network`
+    : "may edit files in its folder, but may not run the tests, commit or reach the network";
 }
 
 /** The folder that `variable` names, or else the usual one in the home folder. */

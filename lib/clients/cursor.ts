@@ -2,18 +2,31 @@ import { join } from "node:path";
 import { homeFolder } from "../project/folders.ts";
 import { valueAt } from "../project/json.ts";
 import type { Client } from "./client.ts";
-import { commandAndArgs } from "./common.ts";
+import { findProgram } from "../project/programs.ts";
+import { commandAndArgs, READ_PROMPT_FILE, UNCONFINED } from "./common.ts";
 
 export const cursor: Client = {
   id: "cursor",
-  program: "cursor",
+  // Its CLI is also installed as `agent`, which other programs are called too.
+  program: "cursor-agent",
+  // The editor.
+  otherPrograms: ["cursor"],
+  sessionVariables: /^CURSOR_AGENT$/,
   setup: ({ env, dir }) => ({
     title: "Cursor",
     hint: "cursor",
-    launchLine: () => ({
-      limits: "is never launched: it works while you have it open",
-      advice: "Tell it to use the worker-loop skill.",
-    }),
+    launchLine: () =>
+      findProgram("cursor-agent", env, dir)
+        ? {
+          launch: {
+            command: ["cursor-agent", "-p", "--force", "--trust", "--approve-mcps", READ_PROMPT_FILE],
+          },
+          ...UNCONFINED,
+        }
+        : {
+          limits: "is never launched, since cursor-agent is not on PATH: it works while you have it open",
+          advice: "Tell it to use the worker-loop skill.",
+        },
     serverFile: {
       user: join(homeFolder(env), ".cursor", "mcp.json"),
       project: join(dir, ".cursor", "mcp.json"),

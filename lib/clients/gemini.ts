@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { folderFor } from "../project/folder-names.ts";
 import { kindAt } from "../project/folders.ts";
 import type {
   Client,
@@ -15,9 +16,9 @@ import {
   allowedCommands,
   CALL_LIMIT_MS,
   commandAndArgs,
-  EDITS_ONLY,
   hasFlag,
   isBasicVariable,
+  limitsByRule,
   NEEDS_TRUST,
   respell,
   SERVER_NAME,
@@ -61,15 +62,22 @@ function setup({ env, dir }: Place): ClientSetup {
   };
 }
 
-function launchLine({ dataDir, shim }: LineSite): LaunchLine {
+function launchLine({ dataDir, shim, allowed }: LineSite): LaunchLine {
   // Outside the project, where the agent that it confines cannot edit it.
   const path = join(dataDir, "gemini-policy.toml");
+  const files = [{ path, content: policyText(shim.typed) }];
+  // That policy serves every project, so what one of them allows gets another.
+  if (allowed) {
+    const name = `${folderFor(allowed.commands.join(" "))}.toml`;
+    files.push({ path: join(dataDir, "gemini-policies", name), content: allowingPolicy(allowed.commands) });
+  }
+  const policies = files.flatMap(({ path }) => ["--policy", path]);
   return {
     launch: {
-      command: ["gemini", "--skip-trust", "--approval-mode", "auto_edit", "--policy", path, ...STREAMING],
+      command: ["gemini", "--skip-trust", "--approval-mode", "auto_edit", ...policies, ...STREAMING],
     },
-    files: [{ path, content: policyText(shim.typed) }],
-    limits: EDITS_ONLY,
+    files,
+    limits: limitsByRule(allowed),
     advice: `To allow more, add "npm test", "git add" or "git commit" to commandPrefix in ${path}.`,
   };
 }
@@ -124,17 +132,18 @@ function respellRules({ argv, cwd, env }: CommandLine & { cwd: string }, spellin
   return { argv: respelt, env };
 }
 
-function allowStep({ argv, env }: CommandLine, { commands, writeFile }: StepPermissions): CommandLine {
-  const policy = writeFile(
-    "gemini-policy.toml",
-    `[[rule]]
+function allowingPolicy(commands: string[]): string {
+  return `[[rule]]
 toolName = "run_shell_command"
 commandPrefix = ${JSON.stringify(commands)}
 allowRedirection = true
 decision = "allow"
 priority = 100
-`,
-  );
+`;
+}
+
+function allowStep({ argv, env }: CommandLine, { commands, writeFile }: StepPermissions): CommandLine {
+  const policy = writeFile("gemini-policy.toml", allowingPolicy(commands));
   const options = [
     // In a folder that it does not trust, it refuses to run headless.
     ...hasFlag(argv, "--skip-trust") ? [] : ["--skip-trust"],

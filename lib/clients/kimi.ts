@@ -3,7 +3,14 @@ import { join } from "node:path";
 import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import type { Client, ClientSetup, Place } from "./client.ts";
-import { CALL_LIMIT_MS, commandAndArgs, isBasicVariable, settingsFolder, UNCONFINED } from "./common.ts";
+import {
+  CALL_LIMIT_MS,
+  commandAndArgs,
+  isBasicVariable,
+  READ_PROMPT_FILE,
+  settingsFolder,
+  UNCONFINED,
+} from "./common.ts";
 
 export const kimi: Client = {
   id: "kimi",
@@ -43,7 +50,7 @@ function kimiCode(folder: string, projectDir: string): ClientSetup {
     title: "kimi-code",
     hint: "kimi",
     launchLine: () => ({
-      launch: { command: ["kimi", "-p", "Read the file {prompt_file} and do what it says."] },
+      launch: { command: ["kimi", "-p", READ_PROMPT_FILE] },
       ...UNCONFINED,
     }),
     serverFile: { user: join(folder, "mcp.json"), project: join(projectDir, ".kimi-code", "mcp.json") },

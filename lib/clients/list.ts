@@ -1,23 +1,36 @@
 import { basename, join } from "node:path";
 import { shellWord } from "../base/shell.ts";
 import { writePrivateFile } from "../project/folders.ts";
+import { antigravity } from "./antigravity.ts";
 import { claude } from "./claude.ts";
 import type { Client, CommandLine, McpLimits, ModelRunner } from "./client.ts";
 import { codewhale } from "./codewhale.ts";
 import { codex } from "./codex.ts";
-import { simpleCommands } from "./common.ts";
+import { READ_ONLY_GIT, simpleCommands } from "./common.ts";
+import { copilot } from "./copilot.ts";
 import { cursor } from "./cursor.ts";
 import { gemini } from "./gemini.ts";
 import { kimi } from "./kimi.ts";
 import { ollama } from "./ollama.ts";
 import { opencode } from "./opencode.ts";
+import { qwen } from "./qwen.ts";
 
 /** In the order in which `init`, `install` and `doctor` go through them. */
-export const CLIENTS: Client[] = [claude, codex, gemini, opencode, cursor, kimi, codewhale];
+export const CLIENTS: Client[] = [
+  claude,
+  codex,
+  gemini,
+  opencode,
+  copilot,
+  qwen,
+  cursor,
+  antigravity,
+  kimi,
+  codewhale,
+];
 
 export const MODEL_RUNNERS: ModelRunner[] = [ollama];
 
-const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
 const UNKNOWN_CLIENT_LIMITS: McpLimits = { waitSeconds: 50, chars: 10_000 };
 
 /** `clientName` is the name that the client gave the MCP server. */

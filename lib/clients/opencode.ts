@@ -14,7 +14,7 @@ import type {
 import {
   allowedCommands,
   CALL_LIMIT_MS,
-  EDITS_ONLY,
+  limitsByRule,
   respell,
   SERVER_NAME,
   settingsFolder,
@@ -57,10 +57,10 @@ function setup({ env, dir }: Place): ClientSetup {
   };
 }
 
-function launchLine({ shim }: LineSite): LaunchLine {
-  const allowed = allowedCommands(shim.typed).map((command) => [`${command} *`, "allow"]);
+function launchLine({ shim, allowed }: LineSite): LaunchLine {
+  const rules = allowedCommands(shim.typed, allowed).map((command) => [`${command} *`, "allow"]);
   const permission = {
-    bash: { "*": "deny", ...Object.fromEntries(allowed) },
+    bash: { "*": "deny", ...Object.fromEntries(rules) },
     ...{ webfetch: "deny", websearch: "deny", external_directory: "deny" },
   };
   return {
@@ -68,7 +68,7 @@ function launchLine({ shim }: LineSite): LaunchLine {
       command: ["opencode", "run", ...STREAMING],
       env: { OPENCODE_PERMISSION: JSON.stringify(permission) },
     },
-    limits: EDITS_ONLY,
+    limits: limitsByRule(allowed),
     advice: 'To allow more, add "npm test*":"allow" or "git *":"allow" at the end of "bash" in its ' +
       'OPENCODE_PERMISSION, or set "webfetch" there to "allow".',
   };

@@ -60,7 +60,7 @@ const command = loosely(
 
 export const launchSchema = v.object({
   command: described(
-    "The argument list. It may hold {prompt_file}, {iab}, {bus_dir}, {agent} and {cwd}.",
+    "The argument list. It may hold {prompt_file}, {iab}, {bus_dir}, {git_dir}, {git_common_dir}, {agent} and {cwd}.",
     command,
   ),
   cwd: v.optional(described("The folder to run in, relative to the roster.", folder)),

@@ -1,6 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
+import { quoted } from "../base/words.ts";
+import type { LineSite } from "../clients/client.ts";
+import { READ_ONLY_GIT, simpleCommands } from "../clients/common.ts";
 import { MODEL_RUNNERS } from "../clients/list.ts";
 import { shimIn } from "../launch/shim.ts";
 import { kindAt, realPath } from "../project/folders.ts";
@@ -13,16 +16,22 @@ import { detectCommands, type ProjectCommands } from "./project-commands.ts";
 const WAKES_PER_HOUR = 20;
 
 /** Writes a roster for the named clients, or those on PATH, and returns what to tell the user. */
-export function init(surroundings: Surroundings, names: string[], onlyPrint: boolean): string {
+export function init(
+  surroundings: Surroundings,
+  names: string[],
+  { onlyPrint, allow }: { onlyPrint: boolean; allow?: string },
+): string {
   const { env, cwd, program } = surroundings;
   const { dataDir } = findProject(surroundings);
   const path = rosterTarget(surroundings);
   if (!onlyPrint && kindAt(path)) throw alreadyThere(path, program);
   const clients = chooseClients(names, { env, dir: cwd });
   if (clients.length === 0) throw noClientFound(`${program} init`);
+  const plans = detectCommands(dirname(path));
+  const allowed = allow === undefined ? undefined : allowance(allow, plans);
   const lines = clients.map((client) => ({
     client,
-    ...client.launchLine({ dataDir, shim: shimIn(dataDir) }),
+    ...client.launchLine({ dataDir, shim: shimIn(dataDir), allowed }),
   }));
   const agents = lines.map(({ client, launch, limits }) => ({
     name: client.id,
@@ -31,10 +40,10 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
     client_hints: client.hint ? [client.hint] : [],
     launch: launch && { ...launch, max_wakes_per_hour: WAKES_PER_HOUR },
   }));
-  const plans = detectCommands(dirname(path));
   const text = JSON.stringify({ agents, ...Object.keys(plans).length > 0 && { plans } }, null, 2);
+  // `install` writes a line's files too, but knows nothing of --allow.
+  if (!onlyPrint || allowed) lines.forEach(writeMissingFiles);
   if (onlyPrint) return text;
-  lines.forEach(writeMissingFiles);
   create(path, `${text}\n`, program);
   return [
     `OK: wrote ${path} with ${clients.map((client) => client.id).join(", ")}.`,
@@ -52,6 +61,23 @@ export function init(surroundings: Surroundings, names: string[], onlyPrint: boo
     `  ${program} do "Add a line to the README that says how to run the tests"`,
     `  ${program} install`,
   ].join("\n");
+}
+
+function allowance(allow: string, { verify }: ProjectCommands): LineSite["allowed"] {
+  const wanted = allow.trim().toLowerCase().split(/[\s,]+/);
+  const unknown = wanted.find((word) => word !== "tests" && word !== "commit");
+  if (unknown !== undefined) {
+    throw new BusError("usage", `--allow has ${quoted(unknown)}. It takes tests, commit or tests,commit.`);
+  }
+  const [tests, commits] = [wanted.includes("tests"), wanted.includes("commit")];
+  if (tests && !verify) {
+    throw new BusError(
+      "not_found",
+      "--allow tests needs a test command, and none was found in this project. Leave it out, and init says how to allow one by hand.",
+    );
+  }
+  const git = commits ? ["git add", "git commit", ...READ_ONLY_GIT] : [];
+  return { commands: [...new Set([...tests ? simpleCommands(verify!) : [], ...git])], commits };
 }
 
 function describePlans({ setup, verify }: ProjectCommands, launchable: string[]): string[] {

@@ -36,7 +36,9 @@ export function noClientFound(suggested: string): BusError {
 }
 
 export function programOf(client: Client, { env, dir }: Place): string | undefined {
-  return findProgram(client.program, env, dir);
+  return [client.program, ...client.otherPrograms ?? []].map((name) => findProgram(name, env, dir)).find(
+    Boolean,
+  );
 }
 
 export function writeMissingFiles({ files = [] }: LaunchLine): void {

@@ -25,6 +25,7 @@ const OTHER_EXAMPLES = [
   '{"command": ["claude", "-p"]}',
   "which wakes an idle Claude Code",
   "(Codex: --add-dir)",
+  '{"kimi@*": ["claude@*", "machine:desk"]}',
 ];
 
 function namesAClient(line) {

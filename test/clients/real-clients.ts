@@ -120,6 +120,34 @@ exclude_tmpdir_env_var = true
   },
 };
 
+/** These two are only launched, and not tried with vendors' errors, hooks or whole plans. */
+export const LATER_CLIENTS = {
+  copilot: {
+    configure: (_home, url) => ({
+      COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+      COPILOT_MODEL: "scripted",
+      COPILOT_OFFLINE: "true",
+    }),
+    shell: (command) => ({ tool: "bash", input: { command, description: "Run a command" } }),
+    write: (path, file_text) => ({ tool: "create", input: { path, file_text } }),
+    mcp: (name, input) => ({ tool: `iab-${name}`, input }),
+  },
+  qwen: {
+    configure(home, url) {
+      write(join(home, ".qwen/settings.json"), {
+        security: { auth: { selectedType: "openai" } },
+        privacy: { usageStatisticsEnabled: false },
+        memory: { enableManagedAutoMemory: false },
+      });
+      return { OPENAI_BASE_URL: `${url}/v1`, OPENAI_API_KEY: DUMMY_KEY, OPENAI_MODEL: "scripted" };
+    },
+    shell: (command) => ({ tool: "run_shell_command", input: { command, is_background: false } }),
+    read: (file_path) => ({ tool: "read_file", input: { file_path } }),
+    write: (file_path, content) => ({ tool: "write_file", input: { file_path, content } }),
+    mcp: (name, input) => ({ tool: `mcp__iab__${name}`, input }),
+  },
+};
+
 /** The launch block as the first release wrote it. */
 export function asReleased(launch) {
   const command = launch.command.map((word) => word === "stream-json" ? "json" : word)

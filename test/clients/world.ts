@@ -1,18 +1,18 @@
 // What the tests with real clients share. They are started by run.ts, which isolates them.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { scratchProject } from "../support/product.ts";
-import { CLIENTS, USERS_SECRET } from "./real-clients.ts";
+import { CLIENTS, LATER_CLIENTS, USERS_SECRET } from "./real-clients.ts";
 import { startModel } from "./scripted-model.ts";
 
 assert.deepEqual(Object.keys(networkInterfaces()), ["lo"], "start these tests with: npm run test:clients");
 
 /** A repository, a linked work tree for the agent, and the two commands that a new user types. */
-export async function setUp(t, id, { hooks = false, data = "data" } = {}) {
-  const client = CLIENTS[id];
+export async function setUp(t, id, { hooks = false, data = "data", allow = "" } = {}) {
+  const client = CLIENTS[id] ?? LATER_CLIENTS[id];
   const model = await startModel(t);
   const project = scratchProject(t, { env: { [USERS_SECRET.name]: USERS_SECRET.value, SHELL: "/bin/bash" } });
   Object.assign(project.env, client.configure(project.home, model.url));
@@ -22,7 +22,13 @@ export async function setUp(t, id, { hooks = false, data = "data" } = {}) {
   git("init");
   git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "-m", "Start");
   git("worktree", "add", tree);
-  await project.ok("init", id);
+  if (allow) {
+    const manifest = JSON.stringify({ scripts: { test: "echo passed > outcome.txt" } });
+    for (const folder of [project.dir, tree]) writeFileSync(join(folder, "package.json"), manifest);
+    git("config", "user.name", "test");
+    git("config", "user.email", "test@example.com");
+  }
+  await project.ok("init", id, ...allow ? ["--allow", allow] : []);
   await project.ok("install", id, ...hooks ? ["--hooks"] : []);
   const { launch } = JSON.parse(readFileSync(join(project.dir, "roster.json"), "utf8")).agents[0];
   const changes = () => git("-C", tree, "status", "--porcelain").toString();
@@ -41,7 +47,8 @@ export async function superviseOneTask({ project, model, tree }, agent) {
 }
 
 export function jsonIn(result, key) {
-  const found = new RegExp(`\\{"${key}".*\\}`).exec(result);
+  // A client that runs commands in a terminal gets it indented.
+  const found = new RegExp(`\\{"${key}".*\\}|\\{\\n +"${key}"[^]*?\\n\\}`).exec(result);
   assert.ok(found, `no ${key} in the tool's result: ${result}`);
   return JSON.parse(found[0]);
 }

@@ -87,3 +87,26 @@ test("init finds the project's setup and verify, and doctor checks their program
     "error: verify starts no-such-runner, which was not found on PATH",
   ]);
 });
+
+test("init --allow refuses an unknown word, and tests where it finds none, and writes nothing", async (t) => {
+  const project = projectWith(t, { claude: "" });
+  assert.match((await project.run("init", "--allow", "tests,push")).stderr, /"push". It takes tests, commit/);
+  assert.match(
+    (await project.run("init", "--allow", "tests")).stdout,
+    /^ERROR: --allow tests needs a test command/,
+  );
+  assert.deepEqual(filesUnder(project.dir), []);
+  const { command } = JSON.parse(await project.ok("init", "--print", "--allow", "commit")).agents[0].launch;
+  assert.ok(command.includes("Bash(git commit *)"), `${command}`);
+});
+
+test("Cursor is launched only if its CLI is there, and Antigravity is found as agy", async (t) => {
+  const programs = async (onPath) =>
+    JSON.parse(await projectWith(t, onPath).ok("init", "--print")).agents
+      .map(({ name, launch }) => [name, launch?.command[0]]);
+  assert.deepEqual(await programs({ cursor: "", agent: "" }), [["cursor", undefined]]);
+  assert.deepEqual(await programs({ "cursor-agent": "", agy: "" }), [["cursor", "cursor-agent"], [
+    "antigravity",
+    "agy",
+  ]]);
+});

@@ -138,6 +138,7 @@ test("the first release's rules, which name the launcher without its ending, mat
   const former = `${typedOnWindows(join(project.env.IAB_HOME, "bin")).replace(/\.cmd$/, "")} claim`;
   const rules = JSON.stringify([former]);
   writeFileSync(join(project.dir, "policy.toml"), rules);
+  project.writeRoster([{ name: "win" }]);
   await project.ok("push", "win", "t1", "text");
   for (const [name, ...args] of [["gemini", "--policy", "policy.toml"], ["opencode"]]) {
     const program = join(project.tools, `${name}.cmd`);

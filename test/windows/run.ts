@@ -1,5 +1,6 @@
 // Runs checks.ts on Windows, or elsewhere on a Windows build of Node under wine, in a scratch prefix.
 // IAB_TEST_WINDOWS_NODE names that node.exe; without it, micromamba fetches conda-forge's.
+// Under wine, an argument narrows the tests by name.
 import { spawnSync } from "node:child_process";
 import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
@@ -53,7 +54,8 @@ function underWine() {
   const wine = (...args) => spawnSync("wine", args, { env, stdio: ["ignore", output, output] }).status;
   try {
     wine("winecfg", "-v", "win10");
-    return wine(node, "--test-reporter=spec", inWine(CHECKS));
+    const filter = process.argv[2] ? [`--test-name-pattern=${process.argv[2]}`] : [];
+    return wine(node, "--test-reporter=spec", ...filter, inWine(CHECKS));
   } finally {
     // Ends the processes of this prefix only.
     spawnSync("wineserver", ["-k"], { env, stdio: "ignore" });

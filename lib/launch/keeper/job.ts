@@ -11,6 +11,7 @@ import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
 import type { WordedDecision } from "../../reply/replies.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Shim } from "../shim.ts";
+import { gitFolders } from "./git-folders.ts";
 import { inherit } from "./inherited.ts";
 import { fill, promptTemplate } from "./prompt.ts";
 import { logPath, promptPath } from "./run-files.ts";
@@ -77,7 +78,9 @@ export function prepareJob(
   const uses = (placeholder: string) => launch.command.some((word) => word.includes(placeholder));
   const shared = { agent, cwd, iab: shim.typed };
   const bus_dir = uses("{bus_dir}") ? busFolder(location, project.dataDir) : "";
-  const words = { ...shared, prompt_file: promptPath(log), bus_dir };
+  // In a step iab commits. The agent's own folder then stands in, which allows nothing more.
+  const git = (!step && uses("{git_") && gitFolders(cwd)) || { git_dir: cwd, git_common_dir: cwd };
+  const words = { ...shared, ...git, prompt_file: promptPath(log), bus_dir };
   // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.
   const [program, ...args] = launch.command.map((word) => word === "{iab}" ? shim.path : fill(word, words));
   const isWorker = launch.mode === "worker";

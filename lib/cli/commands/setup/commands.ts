@@ -28,13 +28,14 @@ export const commands = [
     summary: "Write a roster for the agent clients on PATH",
     example: "init",
     args: {
-      print: toggle("Print the roster and write nothing"),
+      allow: option("LIST", "Also let launched agents do these: tests, commit or tests,commit"),
+      print: toggle("Print the roster instead of writing it"),
       schema: toggle("Print the roster's JSON Schema and write nothing"),
     },
     rest: "[CLIENT...]",
-    async run({ print, schema }, { surroundings, rest }) {
+    async run({ allow, print, schema }, { surroundings, rest }) {
       if (schema) return (await import("../../../setup/roster-schema.embed.ts")).ROSTER_JSON_SCHEMA;
-      return (await import("../../../setup/init.ts")).init(surroundings, rest, print);
+      return (await import("../../../setup/init.ts")).init(surroundings, rest, { onlyPrint: print, allow });
     },
   }),
   command({
