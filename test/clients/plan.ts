@@ -27,7 +27,7 @@ test("after only iab init, each client writes one task, runs the tests, and revi
   git("init", "-b", "main");
   git("add", ".");
   git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Start");
-  await project.ok("init");
+  await project.ok("init", ...ids);
   const roster = readFileSync(join(project.dir, "roster.json"), "utf8");
 
   const reviewerOf = (at) => ids[(at + 1) % ids.length];

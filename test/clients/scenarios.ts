@@ -55,6 +55,8 @@ for (const id of Object.keys(CLIENTS)) {
       writeFileSync(slow, `#!/bin/sh\nsleep 5\nexec ${launcher} "$@"\n`, { mode: 0o700 });
       writeFileSync(settings, readFileSync(settings, "utf8").replace(launcher, slow));
     }
+    // In GitHub Actions it hands its servers almost no variables, so the shim has to restore the run's.
+    if (id === "gemini") project.env.GITHUB_SHA = "0";
     let me;
     model.play(function* ({ tools, said }) {
       // Claude Code only names its MCP tools, and loads them when they are wanted.

@@ -28,7 +28,7 @@ export function serverBusProblem(
     };
     return locateBus(surroundings, findProject(surroundings));
   };
-  const lost = Object.keys(env).filter((name) =>
+  const lost = Object.keys(env).sort().filter((name) =>
     env[name] && !(name in own) && client.passes?.(name, entry) === false
   );
   // The shim knows its own data folder.
