@@ -1,6 +1,7 @@
 // The user's own checkout, which iab only reads.
 import { type Environment, realPath } from "../project/folders.ts";
-import { runGit, splitAtNul, withoutGitLocation } from "./git.ts";
+import { withoutGitLocation } from "../project/git-variables.ts";
+import { runGit, splitAtNul } from "./git.ts";
 
 export interface CheckoutPlace {
   /** The folder with the objects and refs, which linked work trees share. */

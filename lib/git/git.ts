@@ -7,10 +7,6 @@ import { findProgram } from "../project/programs.ts";
 /** `merge-tree --write-tree` came with this version. */
 const OLDEST = [2, 38] as const;
 
-/** Each of these would point git at another repository than the one that it is in. */
-const LOCATING_VARIABLE =
-  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES)|\w+_PATHSPECS)$/i;
-
 const SETTINGS = [
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
@@ -33,10 +29,6 @@ export interface GitCall {
   input?: string | Buffer;
   /** The exit codes, besides 0, that are an answer and not a failure. */
   answers?: number[];
-}
-
-export function withoutGitLocation(env: Environment): Environment {
-  return Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATING_VARIABLE.test(name)));
 }
 
 /** The path of a git that is new enough. */

@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import type { Environment } from "../project/folders.ts";
-import { type GitCall, runGit, splitAtNul, withoutGitLocation } from "./git.ts";
+import { withoutGitLocation } from "../project/git-variables.ts";
+import { type GitCall, runGit, splitAtNul } from "./git.ts";
 
 /** A ref's lock that is older than this was left by a git that was killed. */
 const STALE_LOCK = 2 * SECOND;

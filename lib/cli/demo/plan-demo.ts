@@ -2,8 +2,9 @@
 import type { JournalEvent } from "../../bus/journal.ts";
 import type { Bus } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
-import { runGit, withoutGitLocation } from "../../git/git.ts";
+import { runGit } from "../../git/git.ts";
 import { reportOf } from "../../launch/plans/reading.ts";
+import { withoutGitLocation } from "../../project/git-variables.ts";
 import { EXACT_TIMES } from "../../reply/phrases.ts";
 import { describeStep } from "../../reply/plans.ts";
 import { say } from "../output.ts";

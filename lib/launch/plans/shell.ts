@@ -1,9 +1,9 @@
 // Running a plan's `setup` and `verify`.
 import { stripVTControlCharacters } from "node:util";
-import { withoutGitLocation } from "../../git/git.ts";
 import type { Shell } from "../../plan/steps/step-tree.ts";
 import { StepEnded } from "../../plan/steps/step.ts";
 import type { Environment } from "../../project/folders.ts";
+import { withoutGitLocation } from "../../project/git-variables.ts";
 import { systemProgram } from "../../project/programs.ts";
 import { execute } from "../keeper/execute.ts";
 import { runMarker } from "../keeper/job.ts";

@@ -8,7 +8,6 @@ import type { StepResult } from "../../bus/plans/inputs.ts";
 import type { Briefing } from "../../bus/plans/steps.ts";
 import { withStepPermissions } from "../../clients/list.ts";
 import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
-import { withoutGitLocation } from "../../git/git.ts";
 import { Repository } from "../../git/repository.ts";
 import { PlanFolder } from "../../plan/folder.ts";
 import { type PlanSite, StepTree } from "../../plan/steps/step-tree.ts";
@@ -129,7 +128,7 @@ async function launchAgent(
       {
         argv: argv.map((word) => findOutsideTree(word, cwd, home)),
         cwd,
-        env: { ...withoutGitLocation(env), ...variables },
+        env: { ...env, ...variables },
       },
       { commands: verifyCommands(step), tree: cwd, folder: `${step.tree.files.dir}.permissions` },
     );
