@@ -146,13 +146,12 @@ test("a released hub refuses, before any effect, an operation, input or claim th
     table[key] = value;
     t.defer(() => delete table[key]);
   };
-  add(operations, "later", { ...operations.state });
   add(operations.push.input.entries, "colour", v.optional(v.string(), "none"));
   add(callerClaims.entries, "mood", v.optional(v.string()));
   const task = { agent: "claude", task_id: "t", payload: "x".repeat(4_000_000) };
   await call("register", { name: "claude" });
 
-  await refused(call("later"), /too old for later\. .*Upgrade iab on the hub/, "unsupported");
+  await refused(call("plans"), /too old for plans\. .*Upgrade iab on the hub/, "unsupported");
   await refused(call("push", { ...task, colour: "red" }), /too old for push with colour\./, "unsupported");
   await refused(call("push", task, { mood: "good" }), /push with caller\.mood\./, "unsupported");
   assert.deepEqual((await call("tasks")).items, []);
