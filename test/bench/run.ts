@@ -15,7 +15,7 @@ import { views } from "./measures/views.ts";
 import { idle, wake, wal } from "./measures/waiting.ts";
 import { describeRuntime, findRuntimes, Rig } from "./rig.ts";
 
-const MEASURE_LIMIT_MS = 600_000;
+const MEASURE_LIMIT_MS = 1_800_000;
 const measures = {
   ...{ claim, "tools-list": toolsList, wake, launch, idle },
   ...{ "plan-small": planSmall, "plan-large": planLarge, "plan-scale": planScale },
