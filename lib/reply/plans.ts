@@ -69,11 +69,15 @@ export function describeNeed(need: Caused<NeedCauses>, times: Times): string {
 /** On one line, with no more than the beginning of an agent's text, or the end of a command's. */
 export function summariseNeed(need: Caused<NeedCauses>, times: Times): string {
   const [first = "", ...rest] = describeNeed(need, times).split("\n").filter((line) => line.trim());
-  const isOutput = need.cause === "red_tip" || (need.cause === "rounds" && need.facts.last === "failed");
   const line = first.endsWith(":") && rest.length > 0
-    ? `${first} ${rest.at(isOutput ? -1 : 0)!.trim()}`
+    ? `${first} ${rest.at(quotesOutput(need) ? -1 : 0)!.trim()}`
     : first;
   return (line.length > 400 ? `${beginningOf(line, 400)}…` : line).replace(/[.:]$/, "");
+}
+
+/** Whether its text is a command's output, of which the end says most. */
+export function quotesOutput(need: Caused<NeedCauses>): boolean {
+  return need.cause === "red_tip" || (need.cause === "rounds" && need.facts.last === "failed");
 }
 
 export function describeHolds(holds: AgentHold[], times: Times): string {

@@ -3,7 +3,7 @@ import { BUS_NAME, OPERATOR } from "../../base/names.ts";
 import { listSome, plural } from "../../base/words.ts";
 import type { PlanTaskInput } from "../../bus/plans/inputs.ts";
 import { money, relative, relativeTimes, span } from "../../reply/display.ts";
-import { describeHolds, describeNeed, summariseNeed } from "../../reply/plans.ts";
+import { describeHolds, describeNeed, quotesOutput, summariseNeed } from "../../reply/plans.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import type { Canvas } from "./lists.ts";
 import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
@@ -94,11 +94,10 @@ export function planView(report: Report & { merge: string }, { now, width, progr
     const all = describeNeed(need!, relativeTimes(now)).split("\n").flatMap((line) =>
       wrap(["    "], line, width)
     );
-    const isOutput = need!.cause === "red_tip" || (need!.cause === "rounds" && need!.facts.last === "failed");
     const cut: Line[] = [[["    …", "dim"]]];
     const lines = all.length <= MOST_LINES_OF_NEED
       ? all
-      : isOutput
+      : quotesOutput(need!)
       ? [all[0]!, ...cut, ...all.slice(-MOST_LINES_OF_NEED)]
       : [...all.slice(0, MOST_LINES_OF_NEED), ...cut];
     return [...wrap(["  "], [subject, "red"], width), ...lines, command(needs!.next)];

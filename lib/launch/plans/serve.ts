@@ -79,7 +79,8 @@ class PlanServer {
 
   async serve(): Promise<void> {
     try {
-      while (!this.#ending.aborted && await this.#outlastOutage(() => this.#look(), this.#ending));
+      const patience = { signal: this.#ending, onOutage: this.#options.onOutage };
+      while (!this.#ending.aborted && await persistently(() => this.#look(), patience));
     } catch (error) {
       if (!this.#ending.aborted) throw error;
     } finally {
@@ -169,9 +170,5 @@ class PlanServer {
       if (!open_runs.some((id) => own.includes(id))) return;
       await this.#wait(seq, KEEPER_CHECK, terminate);
     }
-  }
-
-  #outlastOutage<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T> {
-    return persistently(attempt, { signal, onOutage: this.#options.onOutage });
   }
 }

@@ -7,7 +7,7 @@ import { keep, type KeeperNews } from "../../../launch/keeper/keeper.ts";
 import { OWN_BUILD, STARTER_FORMAT } from "../../../launch/upgrade/builds.ts";
 import { readText } from "../../../project/text.ts";
 import type { Invocation } from "../../invocation.ts";
-import { STDIN, STDOUT, writeExactly } from "../../output.ts";
+import { STDIN, tellStarter } from "../../output.ts";
 
 export async function runKeeper(invocation: Invocation): Promise<void> {
   const starterFormat = Number(process.env[STARTER_FORMAT] ?? 1);
@@ -26,10 +26,4 @@ export async function runKeeper(invocation: Invocation): Promise<void> {
   }
 }
 
-function tell(news: KeeperNews): void {
-  try {
-    writeExactly(STDOUT, `${JSON.stringify(news)}\n`);
-  } catch {
-    // The supervisor is gone, which changes nothing for the run.
-  }
-}
+const tell: (news: KeeperNews) => void = tellStarter;

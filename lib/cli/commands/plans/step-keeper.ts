@@ -5,7 +5,7 @@ import { connect } from "../../../connect/open.ts";
 import type { StepJob } from "../../../launch/plans/step-job.ts";
 import { StepKeeper, type StepNews } from "../../../launch/plans/step-keeper.ts";
 import type { Invocation } from "../../invocation.ts";
-import { STDOUT, writeExactly } from "../../output.ts";
+import { tellStarter } from "../../output.ts";
 
 /** Takes a step for each line of its input, and ends when that does. */
 export async function runStepKeeper(invocation: Invocation): Promise<void> {
@@ -28,10 +28,4 @@ export async function runStepKeeper(invocation: Invocation): Promise<void> {
   }
 }
 
-function tell(news: StepNews): void {
-  try {
-    writeExactly(STDOUT, `${JSON.stringify(news)}\n`);
-  } catch {
-    // The plan's server is gone, which changes nothing for the step.
-  }
-}
+const tell: (news: StepNews) => void = tellStarter;
