@@ -10,7 +10,8 @@ import { residentMb } from "../proc.ts";
 import { callerOf, finish, openBus, settings } from "./queues.ts";
 
 const { one, many, waits } = settings();
-const wait = (call, agent, signal) => call("waitSignal", { agent, timeout_seconds: 600 }, signal);
+const wait = (call, agent, signal) =>
+  call("waitSignal", { agent, timeout_seconds: 600 }, signal);
 let pushes = 0;
 
 async function wakeTime(call) {
@@ -29,7 +30,9 @@ async function wakeTime(call) {
 
 async function prepare({ home, database }, count) {
   const direct = await openBus(database);
-  for (let n = 0; n < count; n++) await direct("register", { name: `agent-${n}` });
+  for (let n = 0; n < count; n++) {
+    await direct("register", { name: `agent-${n}` });
+  }
   const call = callerOf(connectToHub(readPairing(home)));
   for (let n = 1; n < count; n++) {
     wait(call, `agent-${n}`);
@@ -37,7 +40,8 @@ async function prepare({ home, database }, count) {
     if (n % 100 !== 0 && n !== count - 1) continue;
     await eventually(`${n} waits`, async () => {
       await sleep(100);
-      return (await direct("presence", {})).filter(({ listening }) => listening).length >= n;
+      return (await direct("presence", {})).filter(({ listening }) => listening)
+        .length >= n;
     });
   }
   return call;
@@ -51,7 +55,10 @@ async function readsPerWake({ database }, count) {
   store.read = (work) => (reads++, read(work));
   const call = callerOf(connectToStore(store), { machine: "desk" });
   for (let n = 1; n < count; n++) wait(call, `agent-${n}`);
-  await eventually("quiet", async () => reads === await sleep(200).then(() => reads));
+  await eventually(
+    "quiet",
+    async () => reads === await sleep(200).then(() => reads),
+  );
   const sample = async () => {
     reads = 0;
     await wakeTime(call);
@@ -64,10 +71,16 @@ const calls = [await prepare(one, 1), await prepare(many, waits)];
 let memory = residentMb(many.pid);
 const times = await interleaved(60, {
   one: () => wakeTime(calls[0]),
-  many: () => wakeTime(calls[1]).finally(() => memory = Math.max(memory, residentMb(many.pid))),
+  many: () =>
+    wakeTime(calls[1]).finally(() =>
+      memory = Math.max(memory, residentMb(many.pid))
+    ),
 }, 20);
 finish({
   times,
   memory: { one: residentMb(one.pid), many: memory },
-  reads: { one: await readsPerWake(one, 1), many: await readsPerWake(many, waits) },
+  reads: {
+    one: await readsPerWake(one, 1),
+    many: await readsPerWake(many, waits),
+  },
 });

@@ -2,11 +2,25 @@ import { PgBoss } from "pg-boss";
 import { connectToStore } from "../../../lib/connect/local.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { interleaved } from "../figures.ts";
-import { callerOf, cyclesPerSecond, finish, iabSteps, PAYLOAD, settings } from "./queues.ts";
+import {
+  callerOf,
+  cyclesPerSecond,
+  finish,
+  iabSteps,
+  PAYLOAD,
+  settings,
+} from "./queues.ts";
 
 const { url } = settings();
-const ours = await iabSteps(callerOf(connectToStore(await openPostgres(url))), "worker");
-const boss = new PgBoss({ connectionString: url, supervise: false, schedule: false });
+const ours = await iabSteps(
+  callerOf(connectToStore(await openPostgres(url))),
+  "worker",
+);
+const boss = new PgBoss({
+  connectionString: url,
+  supervise: false,
+  schedule: false,
+});
 await boss.start();
 await boss.createQueue("worker");
 let job;
@@ -18,7 +32,10 @@ const theirs = [
 finish(
   await interleaved(
     5,
-    { iab: () => cyclesPerSecond(ours, 300), boss: () => cyclesPerSecond(theirs, 300) },
+    {
+      iab: () => cyclesPerSecond(ours, 300),
+      boss: () => cyclesPerSecond(theirs, 300),
+    },
     2,
   ),
 );

@@ -3,12 +3,18 @@ import { connectToStore } from "../../../lib/connect/local.ts";
 import { openDatabase } from "../../../lib/store/sqlite-driver.ts";
 import { openSqlite } from "../../../lib/store/sqlite.ts";
 
-export const PAYLOAD = "Review the change and list what is wrong with it. ".repeat(4);
+export const PAYLOAD = "Review the change and list what is wrong with it. "
+  .repeat(4);
 export const settings = () => JSON.parse(process.argv[2]);
 
 export function callerOf(connection, claims) {
   return (name, input, signal) =>
-    connection.call({ program: "iab", role: "admin", roster: [], ...claims }, name, input, signal);
+    connection.call(
+      { program: "iab", role: "admin", roster: [], ...claims },
+      name,
+      input,
+      signal,
+    );
 }
 
 export async function openBus(path, sync = "normal") {
@@ -19,9 +25,16 @@ export async function iabSteps(call, agent) {
   await call("register", { name: agent });
   let [count, claim] = [0];
   return [
-    () => call("push", { agent, task_id: `${agent}-${count++}`, payload: PAYLOAD }),
+    () =>
+      call("push", { agent, task_id: `${agent}-${count++}`, payload: PAYLOAD }),
     async () => claim = await call("claim", { agent }),
-    () => call("publish", { agent, task_id: claim.task_id, attempt: claim.attempts, content: PAYLOAD }),
+    () =>
+      call("publish", {
+        agent,
+        task_id: claim.task_id,
+        attempt: claim.attempts,
+        content: PAYLOAD,
+      }),
   ];
 }
 
@@ -39,11 +52,14 @@ async function plainjobSteps(path, sync, type) {
   const queue = defineQueue({
     connection: {
       // Its own 5 s would turn its worst call into a failure, where the measure wants the figure.
-      pragma: (text) => database.exec(`PRAGMA ${text.replace("5000", "60000")}`),
+      pragma: (text) =>
+        database.exec(`PRAGMA ${text.replace("5000", "60000")}`),
       exec: (sql) => database.exec(sql),
       prepare: (sql) => database.prepare(sql),
       transaction: (work) =>
-        Object.assign(within("BEGIN", work), { immediate: within("BEGIN IMMEDIATE", work) }),
+        Object.assign(within("BEGIN", work), {
+          immediate: within("BEGIN IMMEDIATE", work),
+        }),
     },
   });
   database.exec(`PRAGMA synchronous = ${sync}`);
@@ -63,7 +79,11 @@ export const stepsOf = {
 export async function cyclesPerSecond(steps, forMs) {
   const start = performance.now();
   let cycles = 0;
-  for (; performance.now() - start < forMs; cycles++) for (const step of steps) await step();
+  for (; performance.now() - start < forMs; cycles++) {
+    for (const step of steps) {
+      await step();
+    }
+  }
   return cycles / (performance.now() - start) * 1000;
 }
 
