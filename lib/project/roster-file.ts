@@ -13,8 +13,10 @@ import { readTextFile } from "./text.ts";
 const MAX_ROSTER_BYTES = 1024 * 1024;
 // Other keys are the user's own, but a slip in one of these would silently drop a launch or a cap.
 const COSTLY_KEYS = ["launch", "budget_cap_usd", "budget_period", "fallback", "client_hints"];
+const COSTLY_PLAN_KEYS = ["setup", "verify", "protect", "budget_usd"];
 
 type Fault = Problem & { path: JsonPath };
+type TopLevelKey = keyof typeof topLevelKeys;
 
 /** Throws if the file as a whole is unusable. A bad entry is only listed, so that the others still work. */
 export async function readRoster(path: string): Promise<Roster> {
@@ -70,24 +72,42 @@ export async function readRoster(path: string): Promise<Roster> {
   return roster.workspace === undefined ? roster : inWorkspace(roster, roster.workspace);
 }
 
-/** A bad value is listed and left out, as a bad entry is. */
+/** A bad value or a misspelt key is listed and left out, as a bad entry is. */
 async function readTopLevelKeys(
   roster: Roster,
   document: Record<string, unknown>,
   text: string,
 ): Promise<void> {
-  for (const [key, schema] of Object.entries(topLevelKeys)) {
-    if ((document[key] ?? "") === "") continue;
-    const { success, output, issues } = v.safeParse(schema, document[key]);
-    if (success) Object.assign(roster, { [key]: output });
-    else {
-      const place = (await import("./lenient-json.ts")).placesInJson(text)([key]);
-      roster.problems.push({
-        key,
-        message: describeProblem({ cause: `${roster.path}:${place}: ${key} ${issues[0].message}` }),
-      });
+  const report = async (key: string, { path, cause, fix }: Fault) => {
+    const place = (await import("./lenient-json.ts")).placesInJson(text)(path);
+    const parts = { cause: `${roster.path}:${place}: ${path.join(".")} ${cause}`, fix };
+    roster.problems.push({ key, message: describeProblem(parts), parts: fix ? parts : undefined });
+  };
+  for (const [key, value] of Object.entries(document)) {
+    if ((value ?? "") === "") continue;
+    if (Object.hasOwn(topLevelKeys, key)) {
+      const { success, output, issues } = v.safeParse(topLevelKeys[key as TopLevelKey], value);
+      if (success) Object.assign(roster, { [key]: output });
+      else await report(key, { path: [key], cause: issues[0].message });
+      continue;
     }
+    const meant = misspeltTopLevelKey(key, value);
+    if (meant && !Object.hasOwn(document, meant)) await report(meant, notAKey(key, meant));
   }
+}
+
+/** The first release allowed any key beside `agents`, so a near miss counts only if its value fits as well. */
+function misspeltTopLevelKey(key: string, value: unknown): string | undefined {
+  const [meant] = isCommentKey(key) ? [] : closest(key, [...Object.keys(topLevelKeys), "plans"]);
+  if (meant === undefined) return undefined;
+  const fits = meant === "plans"
+    ? isObject(value) && COSTLY_PLAN_KEYS.some((known) => known in value)
+    : v.is(topLevelKeys[meant as TopLevelKey], value);
+  return fits ? meant : undefined;
+}
+
+function notAKey(key: string, meant: string): Fault {
+  return { path: [key], cause: "is not a key that iab reads", fix: `write "${meant}".` };
 }
 
 function checkEntry(given: unknown): { entry: RosterEntry } | Fault {
@@ -106,7 +126,7 @@ function misspeltKey(entry: Record<string, unknown>): Fault | undefined {
   const launchKeys = Object.keys(launchSchema.entries);
   for (const key of Object.keys(entry).filter((key) => !(key in entrySchema.entries) && !isCommentKey(key))) {
     const [meant] = closest(key, COSTLY_KEYS);
-    if (meant) return { path: [key], cause: "is not a key that iab reads", fix: `write "${meant}".` };
+    if (meant) return notAKey(key, meant);
     if (key === "command" || (launchKeys.includes(key) && key.includes("_"))) {
       return { path: [key], cause: "has no effect here", fix: 'move it inside "launch": {...}.' };
     }

@@ -147,3 +147,25 @@ test("a roster that is nested too deeply is refused", async (t) => {
   const path = rosterFile(t, `[{"name": "a", "mine": ${"[".repeat(50_000)}${"]".repeat(50_000)}}]`);
   await assert.rejects(readRoster(path), { code: "roster", message: /nested over 32 levels/ });
 });
+
+test("a misspelt top-level key is reported, and a key of the user's own is not", async (t) => {
+  const read = (keys) => readRoster(rosterFile(t, JSON.stringify({ ...keys, agents: [{ name: "kimi" }] })));
+  for (
+    const [key, value, meant] of [
+      ["alerts", { command: ["notify"] }, "alert"],
+      ["maxRuns", 2, "max_runs"],
+      ["max-runs", "2", "max_runs"],
+      ["Workspace", "shop", "workspace"],
+      ["plan", { verify: "npm test" }, "plans"],
+    ]
+  ) {
+    const { problems, entries } = await read({ [key]: value });
+    assert.equal(problems.length, 1, key);
+    assert.match(problems[0].message, RegExp(`roster.json:1:\\d+: ${key} is not a key .* write "${meant}"`));
+    assert.deepEqual(entries.map(({ name }) => name), ["kimi"]);
+  }
+  const own = [{ plan: { kimi: "pro" } }, { workspaces: ["a", "b"] }, { _alert: { command: ["x"] } }];
+  for (const keys of [...own, { plans: { verify: "true" } }, { max_runs: 2, maxRuns: 3 }]) {
+    assert.deepEqual((await read(keys)).problems, []);
+  }
+});
