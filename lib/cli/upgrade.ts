@@ -29,7 +29,7 @@ export async function serveByOlderCopy(
   const { env } = invocation.surroundings;
   const script = refusal instanceof UpgradeWaits && copyForFormat(dataFolder(env), refusal.format);
   if (!script) throw refusal;
-  // An agent can do nothing about it, and might well stop its own run if it were told how.
+  // The warning says how to stop the run that is in the way, and an agent might follow it and stop its own.
   if (!firstSet(env, "IAB_RUN")) warn(`the older iab answers, since ${refusal.message}`);
   await runCopy(invocation, script, argv);
 }
@@ -73,7 +73,8 @@ export async function whenUpgraded<T>(attempt: () => Promise<T>, stop: AbortSign
       return await attempt();
     } catch (error) {
       if (!hasCode(error, "upgrade_waits")) throw error;
-      if (error.message !== said) warn(`this starts by itself later, since ${said = error.message}`);
+      if (error.message !== said) warn(`this starts by itself later, since ${error.message}`);
+      said = error.message;
     }
   }
   return undefined;
@@ -96,7 +97,7 @@ async function runCopy(invocation: Invocation, script: string, argv: string[]): 
     stdio: [inputRead === undefined ? "inherit" : "pipe", "inherit", "inherit"],
     windowsHide: true,
   });
-  // Reading drops one byte-order mark, so with this one a text that itself begins with a mark stays whole.
+  // The older iab drops one leading byte-order mark. Adding one protects a text that itself begins with one.
   child.stdin?.on("error", () => {}).end(`\ufeff${inputRead}`);
   invocation.exitCode = await relay(child);
 }

@@ -1,4 +1,4 @@
-// Who gets in. Everything here is decided from a request's headers, before any body is read.
+// Authentication and pairing. Everything here is decided from a request's headers, before any body is read.
 import { timingSafeEqual } from "node:crypto";
 import { BusError } from "../base/errors.ts";
 import { MINUTE } from "../base/time.ts";
@@ -51,7 +51,7 @@ export class Gate {
       }
       throw badInvitation();
     };
-    // A stranger must not get to take the write lock.
+    // Checked in a read first, so that a request with a bad code never takes the write lock.
     await this.#store.read(standing);
     const role = await this.#store.write(async (tx) => {
       const { role, isNew } = await standing(tx);

@@ -5,7 +5,7 @@ import { quoted } from "../base/words.ts";
 import { addMachine, findMachine, machineName, removeMachine } from "../bus/machines/machines.ts";
 import { validate } from "../bus/validate.ts";
 import { openStore } from "../connect/open.ts";
-import { fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";
+import { hashOf, newSecret } from "../connect/wire.ts";
 import { databaseAt, describeBus, locateDatabase } from "../project/bus-location.ts";
 import { dataFolder, firstSet, kindAt } from "../project/folders.ts";
 import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
@@ -15,7 +15,7 @@ import type { UpgradeGuard } from "../store/store.ts";
 import { makeCertificate } from "./certificate.ts";
 import { faultLog } from "./fault-log.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
-import { readHubSettings, saveHubSettings } from "./hub-files.ts";
+import { readHubSettings, requireHubSettings, saveHubSettings } from "./hub-files.ts";
 import { requireFreeAddress, startHub } from "./server.ts";
 
 /** Repeating it keeps the certificate, and the database unless another is named, so other machines stay paired. */
@@ -66,13 +66,7 @@ export async function initHub(
   saveHubSettings(dataDir, { ...identity, url, database });
   savePairing(dataDir, { url, certificate: identity.certificate, machine, credential });
   const warnings = await hiddenBusWarnings(dataDir, env, database);
-  return {
-    url,
-    machine,
-    database: describeBus(location),
-    fingerprint: fingerprintOf(identity.certificate),
-    warnings,
-  };
+  return { url, machine, database: describeBus(location), warnings };
 }
 
 export async function serveHub(
@@ -82,13 +76,7 @@ export async function serveHub(
   log: (line: string) => void,
 ) {
   const { env, db, program } = surroundings;
-  const settings = readHubSettings(dataFolder(env));
-  if (!settings) {
-    throw new BusError(
-      "conflict",
-      `no hub is set up in ${dataFolder(env)}. First: ${program} hub init --name HOST`,
-    );
-  }
+  const settings = requireHubSettings(dataFolder(env), program);
   const address = listenAddress(listen, settings.url);
   const location = databaseAt(db ?? settings.database, "--db", surroundings);
   // An empty bus in its place would look as if every machine had been revoked.
@@ -102,7 +90,7 @@ export async function serveHub(
   const store = await openStore(location, env, {
     ...guard,
     async allow(tx, upgrade) {
-      // An older hub that still listens here would lose its bus to one that cannot start.
+      // If an older hub still listens here, this one cannot start, so it must not upgrade that hub's bus.
       await requireFreeAddress(address);
       await guard.allow(tx, upgrade);
     },

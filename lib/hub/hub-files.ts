@@ -10,7 +10,7 @@ import { kindAt, writePrivateFile } from "../project/folders.ts";
 import { readSavedFile } from "../project/saved-file.ts";
 import type { TlsIdentity } from "./certificate.ts";
 
-export interface HubSettings extends TlsIdentity {
+interface HubSettings extends TlsIdentity {
   url: string;
   /** A path, or a URL that may hold a password. */
   database: string;
@@ -36,6 +36,12 @@ export function readHubSettings(dataDir: string): HubSettings | undefined {
         `remove ${path("")}, repeat iab hub init and invite every machine again.`,
     );
   }
+}
+
+export function requireHubSettings(dataDir: string, program: string): HubSettings {
+  const settings = readHubSettings(dataDir);
+  if (settings) return settings;
+  throw new BusError("conflict", `no hub is set up in ${dataDir}. First: ${program} hub init --name HOST`);
 }
 
 export function saveHubSettings(

@@ -40,14 +40,14 @@ const STATUS: Record<ErrorCode, number> = {
 const callBody = v.object({ caller: callerClaims, input: v.unknown() });
 const checkedBody = v.object({ needs: v.array(v.string()) });
 
-export interface Routing {
+interface Routing {
   store: Store;
   connection: Connection;
   gate: Gate;
   certificate: string;
   limits: BodyLimits;
   checksSenders: boolean;
-  /** Hears of what is no caller's fault. */
+  /** Called with errors that the request did not cause, such as a storage failure. */
   onFault(error: unknown): void;
 }
 
@@ -123,8 +123,8 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
       callerGone.signal,
     );
   if (!isWait(name) && !isScan(name)) return call();
-  if (isWait(name)) showLife(response);
-  const keepAlive = setInterval(() => showLife(response), KEEP_ALIVE);
+  if (isWait(name)) sendKeepAlive(response);
+  const keepAlive = setInterval(() => sendKeepAlive(response), KEEP_ALIVE);
   return call().finally(() => clearInterval(keepAlive));
 }
 
@@ -139,11 +139,11 @@ async function importRoute(
   return receiveImport(hub.store, { program: "iab", roster: [], ...verified }, {
     body: request,
     longestLine: hub.limits.bodyBytes,
-    onReceived: () => keepAlive = setInterval(() => showLife(response), KEEP_ALIVE),
+    onReceived: () => keepAlive = setInterval(() => sendKeepAlive(response), KEEP_ALIVE),
   }).finally(() => clearInterval(keepAlive));
 }
 
-function showLife(response: ServerResponse): void {
+function sendKeepAlive(response: ServerResponse): void {
   (response.headersSent ? response : response.writeHead(200, HEADERS)).write(" ");
 }
 
@@ -152,7 +152,7 @@ async function health(store: Store) {
   return { status: "ok", protocol: Number(PROTOCOL) };
 }
 
-/** Where the database is, and what ails it, is not for someone who has yet to prove who they are. */
+/** Hides the database's address and errors from a caller that has not authenticated yet. */
 function withoutDetails<T>(step: Promise<T>): Promise<T> {
   return step.catch((error) => {
     if (!hasCode(error, "unavailable", "storage")) throw error;

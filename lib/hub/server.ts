@@ -20,7 +20,7 @@ const LIMITS = {
   pairingsPerMinute: 10,
 };
 
-export interface HubOptions extends TlsIdentity {
+interface HubOptions extends TlsIdentity {
   /** Closed with the hub. */
   store: Store;
   /** Every interface if left out. */
@@ -31,7 +31,7 @@ export interface HubOptions extends TlsIdentity {
   onFault(error: unknown): void;
 }
 
-export interface Hub {
+interface Hub {
   address: AddressInfo;
   /** Cuts open waits off instead of answering them, so that their callers go on waiting at the next hub. */
   close(): Promise<void>;

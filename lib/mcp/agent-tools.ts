@@ -3,7 +3,7 @@ import { fitItems } from "../bus/pages.ts";
 import { resolvePath } from "../project/folders.ts";
 import { parseCapabilities } from "../reply/capabilities.ts";
 import * as lines from "../reply/lines.ts";
-import { listTexts, statePage, withoutData } from "./pages.ts";
+import { listTexts, roomForList, statePage, withoutData } from "./pages.ts";
 import { maybeNumber, maybeText, text, tool } from "./tool.ts";
 
 export const agentTools = {
@@ -48,7 +48,7 @@ export const agentTools = {
     parameters: {},
     run: async ({ session, limits }) => ({
       texts: listTexts(
-        fitItems(await session.presence(), limits.chars - 200),
+        fitItems(await session.presence(), roomForList(limits)),
         "For all of it, run: iab presence",
       ),
     }),
@@ -65,7 +65,7 @@ export const agentTools = {
     parameters: { task_id: maybeText(), agent: maybeText(), limit: maybeNumber() },
     async run({ session, limits }, input) {
       const { items } = await session.bus.call("events", input);
-      const { items: newest, more } = fitItems(items.map(withoutData).reverse(), limits.chars - 200);
+      const { items: newest, more } = fitItems(items.map(withoutData).reverse(), roomForList(limits));
       return {
         texts: listTexts(
           { items: newest.reverse(), more },

@@ -2,6 +2,7 @@
 import { beginningOf } from "../base/words.ts";
 import type { JournalEvent } from "../bus/journal.ts";
 import type { Page } from "../bus/pages.ts";
+import type { McpLimits } from "../clients/client.ts";
 import type { ReplyOf } from "../reply/replies.ts";
 
 const size = (value: unknown) => JSON.stringify(value).length;
@@ -109,7 +110,12 @@ export function statePage(state: ReplyOf<"state">, chars: number): object {
   };
 }
 
-/** The list as JSON, and in a second text the word that there is more. */
+/** How many characters a list may have, so that the note of `listTexts` still fits after it. */
+export function roomForList({ chars }: McpLimits): number {
+  return chars - 200;
+}
+
+/** The list as JSON, followed by a second text if it is not complete. */
 export function listTexts({ items, more }: Page<unknown>, how: string): string[] {
   return [JSON.stringify(items), ...more ? [`MORE: this list is not complete. ${how}`] : []];
 }

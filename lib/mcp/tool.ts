@@ -26,7 +26,7 @@ export interface Tool<Entries extends v.ObjectEntries = v.ObjectEntries> {
   destructive?: true;
   /** A second call with the same arguments has no further effect. */
   idempotent?: true;
-  /** What can be used but is left out of the list, which every session pays for: the tool, or these parameters. */
+  /** Leaves the tool, or these parameters, out of the tool list, which costs every session tokens. They still work. */
   unlisted?: true | string[];
   /** Other names for parameters. */
   aliases?: Record<string, string[]>;

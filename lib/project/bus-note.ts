@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { writePrivateFile } from "./folders.ts";
 import { BUS_NOTE, busFileFor, type Project } from "./project.ts";
 
-export interface BusNote {
+interface BusNote {
   /** The path that named the bus. */
   key: string;
   /** The project's folder, which differs from the key in some git layouts. */
@@ -12,7 +12,7 @@ export interface BusNote {
   identity: string | undefined;
 }
 
-export type NotedBus = BusNote & { bus: string };
+type NotedBus = BusNote & { bus: string };
 
 export function writeBusNote({ busKey: key, dir, dataDir }: Project): void {
   const bus = busFileFor(key, dataDir);

@@ -95,7 +95,7 @@ function* rosterFolders(cwd: string, dataDir: string): Generator<string> {
   yield* findRepository(realPath(cwd), dataDir)?.rosterFolders ?? [];
 }
 
-/** Sound JSON that is no attempt at a roster. Whatever might be one is left for the roster's reader to explain. */
+/** True for valid JSON that is plainly not a roster. A doubtful file counts as one, so that its faults are reported. */
 function isUnrelated(path: string): boolean {
   try {
     const text = readFileSync(path, "utf8").trim();

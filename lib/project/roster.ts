@@ -6,7 +6,7 @@ import type { Launch, RosterEntry } from "./roster-schema.ts";
 
 export interface Roster {
   path: string;
-  /** When the file last changed. A program can set a file's time of modification back, but not this. */
+  /** The file's ctime. Unlike its mtime, a program cannot set it back. */
   editedAt?: number;
   /** If it is set, the entries' names already carry it. */
   workspace?: string;
@@ -19,7 +19,7 @@ export interface Roster {
   problems: RosterProblem[];
 }
 
-export interface RosterProblem {
+interface RosterProblem {
   name?: string;
   /** Set if it is about a key beside `agents`. */
   key?: string;
@@ -39,7 +39,7 @@ export function entryFor(roster: Roster | undefined, address: string): RosterEnt
   return (own ?? inherited) && { ...inherited, ...own, name };
 }
 
-/** Makes each bare name an instance of the workspace. No harness is left to inherit from, so that is done here. */
+/** Makes each bare name an instance of the workspace. No bare entry remains, so instances inherit their keys here. */
 export function inWorkspace(roster: Roster, workspace: string): Roster {
   const scoped = (name: string) => workspaceOf(name) ? name : `${name}@${workspace}`;
   const given = new Map(roster.entries.map((entry) => [entry.name, entry]));

@@ -23,7 +23,9 @@ export function wordAlert(about: { concern: Concern } | { plan: EndedPlan }, pro
   const { name, outcome, merged, cost_usd } = about.plan;
   const cost = cost_usd === null ? "" : `, for $${cost_usd.toFixed(2)}`;
   return {
-    ...{ kind: `plan_${outcome}`, task_id: null, agent: null },
+    kind: `plan_${outcome}`,
+    task_id: null,
+    agent: null,
     problem: `The plan ${name} is ${outcome}: ${plural(merged, "task")} merged${cost}`,
     next: commandLine({ kind: "show_plan", name }, program),
   };

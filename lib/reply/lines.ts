@@ -1,6 +1,6 @@
 // The one-line replies that the command line and the MCP server share.
 import { BusError, messageOf } from "../base/errors.ts";
-import { commandFor } from "./actions.ts";
+import { commandLine } from "./actions.ts";
 import { EXACT_TIMES } from "./phrases.ts";
 import type { ReplyOf } from "./replies.ts";
 import { describeObstacle, knowsWhy } from "./why.ts";
@@ -49,9 +49,7 @@ function withWarning(
 ): string {
   // A hub of another version may send only its sentence, or a cause that is not known here.
   if (!obstacle || !knowsWhy(obstacle)) return warning ? `${line} ${warning}` : line;
-  return `${line} ${describeObstacle(obstacle, EXACT_TIMES)}. Next: ${program} ${
-    commandFor(obstacle.action)
-  }`;
+  return `${line} ${describeObstacle(obstacle, EXACT_TIMES)}. Next: ${commandLine(obstacle.action, program)}`;
 }
 
 export function declined({ task_id, agent, by, state }: ReplyOf<"decline">): string {

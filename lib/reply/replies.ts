@@ -28,7 +28,9 @@ const REPLIES = {
   push: withWarning<OutputOf<"push">>,
   requeue: withWarning<OutputOf<"requeue">>,
   show: ({ task_id, agent, status, ...task }: OutputOf<"show">, program: string) => ({
-    ...{ task_id, agent, status },
+    task_id,
+    agent,
+    status,
     why: whyAndNext(task.explanation, program),
     next: commandLine(task.explanation.action, program),
     ...task,

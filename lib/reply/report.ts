@@ -93,7 +93,10 @@ function planSection(plan: ReplyOf<"showPlan">, now: number): ReportSection {
     title: `Plan ${name}: ${state.replace("_", " ")}`,
     remark: `${merged} of ${plural(total, "task")} merged into ${branch}; cost in all ${costOfPlan(plan)}.`,
     rows: tasks.map((task) => ({
-      ...{ status: task.status, id: task.id, text: task.title, by: storyOf(task, now) },
+      status: task.status,
+      id: task.id,
+      text: task.title,
+      by: storyOf(task, now),
       cost: task.cost_usd === null ? "" : costOfEntry(task),
     })),
   };
@@ -104,7 +107,9 @@ function groupSection(title: string, { total, items }: TaskGroup): ReportSection
     title: `${title} (${count(total)})`,
     remark: items.length < total ? `These are the latest ${items.length}.` : undefined,
     rows: items.map((task) => ({
-      ...{ status: task.status, id: task.task_id, by: task.agent },
+      status: task.status,
+      id: task.task_id,
+      by: task.agent,
       text: task.error === null ? task.summary : failureIn(task.error) || firstLine(task.error),
       cost: task.cost_usd === null ? "" : costText(task),
     })),

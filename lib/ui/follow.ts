@@ -8,7 +8,7 @@ import type { Overview } from "../reply/display.ts";
 // However busy the bus is, a viewer costs it only a few reads a second.
 const LEAST_GAP = 200;
 
-export interface Following {
+interface Following {
   activity: boolean;
   /** Presence and supervisors lapse without a journal row, so a quiet bus is read again this often. */
   refreshSeconds: number;

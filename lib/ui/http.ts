@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
 import { MAX_MESSAGE_BYTES, tooLarge } from "../bus/schemas.ts";
 
-// An answer at its limit, with every character escaped.
+// Room for the longest text of `answer`, with every character escaped in JSON.
 const MAX_BODY_BYTES = 8 * MAX_MESSAGE_BYTES;
 
 export const HEADERS = {

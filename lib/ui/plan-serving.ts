@@ -12,7 +12,7 @@ import { busEnvironment } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
 import type { ReplyOf } from "../reply/replies.ts";
 
-/** A server that found its plan at rest just before the answer came is still on the list for a moment. */
+/** A plan's server that decided to exit just before the answer came may still be alive for this long. */
 const TIME_TO_LEAVE = SECOND;
 
 /** As `plan run --detach` does, so the plan's file is read again. */

@@ -7,7 +7,7 @@ import { brotliDecompressSync } from "node:zlib";
 import { BusError, messageOf } from "../base/errors.ts";
 import { journalEnd } from "../connect/bus.ts";
 import type { Session } from "../connect/session.ts";
-import { Actor } from "./actor.ts";
+import { Mutator } from "./mutations.ts";
 import { HEADERS, readJson, send, sendAnswer, sendError } from "./http.ts";
 import { ASSETS } from "./page.embed.ts";
 import { READS } from "./reads/reads.ts";
@@ -16,7 +16,7 @@ import { streamUpdates } from "./updates.ts";
 // Any port, so that an SSH tunnel works. A name that merely resolves to loopback is another site's.
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
-export interface PageOptions {
+interface PageOptions {
   port?: number;
   /** Without it, no request can change the bus. */
   actions?: boolean;
@@ -33,7 +33,7 @@ export interface PageServer {
 interface Site {
   session: Session;
   key: string;
-  actor: Actor | undefined;
+  mutator: Mutator | undefined;
   closing: AbortSignal;
 }
 
@@ -45,7 +45,7 @@ export async function servePage(
   await journalEnd(session.bus);
   const key = randomBytes(24).toString("base64url");
   const closing = new AbortController();
-  const site = { session, key, actor: actions ? new Actor(session) : undefined, closing: closing.signal };
+  const site = { session, key, mutator: actions ? new Mutator(session) : undefined, closing: closing.signal };
   const answering = new Set<Promise<unknown>>();
   const visit = Promise.withResolvers<void>();
   const server = createServer((request, response) => {
@@ -74,7 +74,7 @@ export async function servePage(
 }
 
 async function respond(site: Site, request: IncomingMessage, response: ServerResponse): Promise<void> {
-  const { session, key, actor } = site;
+  const { session, key, mutator } = site;
   const { host = "", origin } = request.headers;
   const refuse = (status: number, text: string) => send(response, status, "text/plain", text);
   const [, givenKey = "", route, search] = /^\/([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/.exec(request.url ?? "") ??
@@ -84,16 +84,16 @@ async function respond(site: Site, request: IncomingMessage, response: ServerRes
     return refuse(403, "Open the whole address that iab ui printed. Its key changes at every start.");
   }
   if (request.method !== "GET") {
-    if (!actor) return refuse(405, "This page is read-only. For buttons, run: iab ui --actions");
+    if (!mutator) return refuse(405, "This page is read-only. For buttons, run: iab ui --actions");
     if (request.method !== "POST" || route !== "act") return refuse(405, "Only act takes a POST.");
     if (origin !== `http://${host}`) return refuse(403, "Only the page itself may act.");
-    return sendAnswer(response, await actor.act(await readJson(request)));
+    return sendAnswer(response, await mutator.act(await readJson(request)));
   }
   if (route === undefined) return void response.writeHead(302, { ...HEADERS, Location: `/${key}/` }).end();
   const left = new AbortController();
   response.on("close", () => left.abort());
   const signal = AbortSignal.any([left.signal, site.closing]);
-  if (route === "updates") return streamUpdates(session, !!actor, response, signal);
+  if (route === "updates") return streamUpdates(session, !!mutator, response, signal);
   if (Object.hasOwn(READS, route)) {
     const query = Object.fromEntries([...new URLSearchParams(search)].filter(([, value]) => value !== ""));
     return sendAnswer(response, await READS[route as keyof typeof READS](session, query, signal));

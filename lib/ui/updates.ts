@@ -10,7 +10,7 @@ import type { ReplyOf } from "../reply/replies.ts";
 import { followOverview } from "./follow.ts";
 import { HEADERS } from "./http.ts";
 
-/** Also on a quiet bus, so that the page can tell silence from calm. */
+/** An update is sent this often even if nothing changed, so that the page can notice a dead connection. */
 const REFRESH_SECONDS = 3;
 const PLANS_LISTED = 30;
 

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { folderFor } from "../../lib/project/bus-location.ts";
+import { folderFor } from "../../lib/project/folder-names.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 

@@ -1,4 +1,4 @@
-export interface ScriptedTask {
+interface ScriptedTask {
   agent: string;
   id: string;
   flags: string[];

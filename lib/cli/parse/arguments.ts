@@ -9,7 +9,7 @@ export const commonArgs = {
   help: toggle("Show this help", "h"),
 };
 
-export interface Words {
+interface Words {
   flags: Map<string, string>;
   positionals: string[];
   /** How many of the positionals came before `--`. */

@@ -19,7 +19,7 @@ export const GROUPS = [
 /** citty's description of an argument, for help, with the function that reads its value. */
 export type Arg<Value = unknown> = ArgDef & { read(text: string | undefined, name: string): Value };
 
-export type Values<Args extends Record<string, Arg>> = {
+type Values<Args extends Record<string, Arg>> = {
   [Name in keyof Args]: ReturnType<Args[Name]["read"]>;
 };
 
@@ -29,7 +29,7 @@ export type Reply = string | object | void;
 export interface Command<Args extends Record<string, Arg> = Record<string, Arg>> {
   /** Two words for a subcommand, such as `hub serve`. */
   name: string;
-  /** A command without one is iab's own business, and is left out of the help. */
+  /** A command without a group is internal, and is left out of the help. */
   group?: (typeof GROUPS)[number];
   summary: string;
   /** Without the program's name; `{iab}` stands for it where it does not come first. */

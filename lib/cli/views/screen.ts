@@ -9,7 +9,7 @@ const NARROWEST_COLUMN = 8;
 const WIDEST_SCREEN = 140;
 const GRAPHEMES = new Intl.Segmenter();
 
-export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "blue" | "cyan";
+type Style = "bold" | "dim" | "red" | "green" | "yellow" | "blue" | "cyan";
 export type Span = string | [text: string, style: Style | undefined];
 export type Line = Span[];
 
@@ -22,43 +22,40 @@ export interface Column {
   fills?: boolean;
 }
 
-const STYLE_OF_WORD: Record<string, Style> = {
-  ...{ done: "green", ok: "green", alive: "green", listening: "green", publish: "green" },
-  ...{ claimed: "cyan", running: "cyan", claim: "cyan", queued: "blue", push: "blue" },
-  ...{
-    blocked: "yellow",
-    idle: "yellow",
-    expire: "yellow",
-    unserved: "yellow",
-    breaker: "yellow",
-    budget: "yellow",
-    limited: "yellow",
-    silent: "yellow",
-  },
-  ...{
-    failed: "red",
-    dead: "red",
-    timeout: "red",
-    lost: "red",
-    not_started: "red",
-    signed_out: "red",
-    stalled: "red",
-  },
-  ...{ merged: "green", working: "cyan", verifying: "cyan", reviewing: "cyan", merging: "cyan" },
-  ...{
-    needs_you: "red",
-    stuck: "red",
-    roster: "yellow",
-    renamed: "yellow",
-    paused: "yellow",
-    waiting: "dim",
-  },
-  ...{ cancelled: "dim", asleep: "dim", unknown: "dim", stopped: "dim" },
-};
+const WORDS_BY_STYLE: [Style, string[]][] = [
+  ["green", ["done", "ok", "alive", "listening", "publish", "merged"]],
+  ["cyan", ["claimed", "running", "claim", "working", "verifying", "reviewing", "merging"]],
+  ["blue", ["queued", "push"]],
+  ["yellow", [
+    "blocked",
+    "idle",
+    "expire",
+    "unserved",
+    "breaker",
+    "budget",
+    "limited",
+    "silent",
+    "roster",
+    "renamed",
+    "paused",
+  ]],
+  ["red", [
+    "failed",
+    "dead",
+    "timeout",
+    "lost",
+    "not_started",
+    "signed_out",
+    "stalled",
+    "needs_you",
+    "stuck",
+  ]],
+  ["dim", ["waiting", "cancelled", "asleep", "unknown", "stopped"]],
+];
 
 /** A state, outcome or event in its colour. */
 export function tinted(word: string, text = word): Span {
-  return [text, STYLE_OF_WORD[word]];
+  return [text, WORDS_BY_STYLE.find(([, words]) => words.includes(word))?.[0]];
 }
 
 export function screenWidth(): number {

@@ -22,7 +22,7 @@ export async function sendAlerts(session: Session, options: AlertOptions, done: 
   const { terminate, warn } = options;
   let lastFault: string | undefined;
   const fault = (error: unknown) => {
-    // Whoever does the work reports an outage.
+    // An outage is reported by the supervisor or the plan's server in this process.
     if (!isOutage(error) && lastFault !== messageOf(error)) warn(`alerts are not sent: ${messageOf(error)}`);
     lastFault = messageOf(error);
   };

@@ -5,7 +5,7 @@ import type { AlertOptions } from "./send-alerts.ts";
 
 const ROSTER_CHECK = 3 * SECOND;
 
-/** What the end of `work` brings about is sent before this returns. */
+/** Sends alerts while `work` runs. Those that its end causes are sent before this returns. */
 export async function withAlerts(session: Session, options: AlertOptions, work: () => Promise<void>) {
   const done = new AbortController();
   const sending = (async () => {

@@ -1,4 +1,5 @@
 // Which lines of which files a unified diff shows.
+import { unquoteGitPath } from "../../project/git-paths.ts";
 
 export interface Hunk {
   file: string;
@@ -36,14 +37,7 @@ export function isInHunk(hunks: Hunk[], file: string, line: number): boolean {
   );
 }
 
-/** Git puts an unusual name in quotes, with its bytes in octal. Other tools add a tab and a date. */
+/** The path on a `---` or `+++` line. Tools other than git add a tab and a date. */
 function pathOn(line: string): string {
-  const path = line.slice(4).split("\t")[0]!;
-  if (!/^".*"$/.test(path)) return path.replace(/^\.\//, "");
-  const bytes = Buffer.from(path.slice(1, -1)).toString("latin1").replace(
-    /\\([0-7]{3}|.)/g,
-    (_, code: string) =>
-      code.length === 3 ? String.fromCharCode(parseInt(code, 8)) : { t: "\t", n: "\n" }[code] ?? code,
-  );
-  return Buffer.from(bytes, "latin1").toString();
+  return unquoteGitPath(line.slice(4).split("\t")[0]!).replace(/^\.\//, "");
 }

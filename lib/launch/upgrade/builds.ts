@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { kindAt } from "../../project/folders.ts";
 import { STAMP } from "./stamp.embed.ts";
 
-export interface Build {
+interface Build {
   /** The newest format that it knows. */
   format: number;
   version: string;

@@ -2,7 +2,7 @@
 import { BusError } from "../../base/errors.ts";
 import { sameHost } from "../../base/names.ts";
 import { listSome } from "../../base/words.ts";
-import { folderFor } from "../../project/bus-location.ts";
+import { folderFor } from "../../project/folder-names.ts";
 import type { Tx, Upgrade } from "../../store/store.ts";
 import { fateOf } from "../process/process-table.ts";
 import { buildAt, OWN_BUILD, shimCopyIn } from "./builds.ts";
@@ -65,7 +65,7 @@ export async function requireNoObstacle(
     );
   }
   // An older copy works through a newer hub, so a hub does not need it replaced.
-  if (upgrader !== "hub") requireShimCopyIsFree(dataDir, (runs) => waits(runs));
+  if (upgrader !== "hub") requireShimCopyIsFree(dataDir, waits);
   const supervisors = upgrader === "command" ? await supervisorHosts(tx) : [];
   if (supervisors.length > 0) {
     throw waits(
@@ -93,7 +93,10 @@ export async function supervisorHosts(tx: Tx): Promise<string[]> {
   return (await tx.all<{ host: string }>(sql, tx.now)).map(({ host }) => host);
 }
 
-/** A hub binds the agent of each run that begins through it, and a log's folder is named after the bus's address. */
+/**
+ * Whether a run reaches the bus through a hub. Its agent is then bound to a machine, and its log's folder is
+ * named after the hub's address instead of the database's.
+ */
 function isThroughHub({ machine, log }: OpenRun, bus: string): boolean {
   return machine !== null && !log.includes(folderFor(bus));
 }

@@ -65,7 +65,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
     watch.add(chunk, "stdout");
     if (stdout.total > MAX_TEXT_BYTES) flooded.abort();
   });
-  const starved = new Promise<Ending>((resolve) => {
+  const inputFailed = new Promise<Ending>((resolve) => {
     writeInput(child.stdin!, bus, claim, over.signal).catch((error) =>
       resolve({ outcome: "failed", detail: `an input could not be read: ${messageOf(error)}` })
     );
@@ -83,7 +83,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
       detail: `timed out after ${taskTimeoutMs / SECOND} s`,
     })),
     watch.overdue,
-    starved,
+    inputFailed,
     aborted(flooded.signal).then(() => ({ outcome: "ok", detail: "flooded" })),
     aborted(options.stop, over.signal).then(() => ({ outcome: "stopped", detail: "stopped" })),
     held.then(() => ({ outcome: "lost", detail: "its claim became void" })),
@@ -94,7 +94,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   await Promise.all([outputDrained(child), held]);
   watch.close();
 
-  // In an answer that is text, whatever looks like a client's event is a part of that text.
+  // If the command printed a plain answer, a line in it that looks like a client's error is only a quotation.
   const isAnswer = exit.outcome === "ok" && watch.state.printedText && !watch.state.streamed;
   const { outcome, detail, words, resets_at, sign_in } = isAnswer ? exit : watch.explain(exit);
   const { cost_usd, tokens } = watch.state.usage;

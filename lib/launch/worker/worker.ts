@@ -10,17 +10,17 @@ import { describeLimit } from "../../reply/runs.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { type Claim, type TaskOptions, type Work, workOn } from "./worker-task.ts";
 
-/** The wait after a limit when the hub is too old to give one. There each try uses an attempt. */
-const UNTOLD_HOLD = HOUR;
+/** A hub of the first release does not say how long a limit holds, and counts each try as an attempt. */
+const DEFAULT_HOLD = HOUR;
 
-export interface ServeOptions extends TaskOptions {
+interface ServeOptions extends TaskOptions {
   /** Turns what the command printed into the result. */
   check?(output: string): string;
   onPublished(receipt: ReplyOf<"publish">): void;
   warn(message: string): void;
 }
 
-export interface WorkerOptions extends ServeOptions {
+interface WorkerOptions extends ServeOptions {
   /** `once` takes one task, and `empty` ends with the queue; `stopped` waits for more. */
   until: "once" | "empty" | "stopped";
   /** After this many failures in a row it backs off, or gives up if it would not wait. */
@@ -37,7 +37,7 @@ interface Pause {
   seq: number;
 }
 
-export type WorkerEnd = "ok" | "no_task" | "failed";
+type WorkerEnd = "ok" | "no_task" | "failed";
 
 /** Serves one agent's queue through a command. */
 export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd> {
@@ -45,12 +45,12 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
   // Checked first, so that a typo in the command fails no task.
   requireProgram(options.command);
   const look = async () => {
-    const doubt = await options.enrol?.();
-    if (doubt) warn(doubt);
+    const warning = await options.enrol?.();
+    if (warning) warn(warning);
     return bus.call("signals", { agent: options.agent }, stop);
   };
   const { agent } =
-    await (until === "once" ? look() : untilAvailable(look, stop, patience(options).onOutage));
+    await (until === "once" ? look() : untilAvailable(look, stop, retryOptions(options).onOutage));
   let failures = 0;
   const unreported: Usage = {};
   while (!stop.aborted) {
@@ -70,7 +70,7 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
       return "failed";
     }
     const pauseMs = backoffMs(failures - options.maxFailures + 1);
-    const seq = await persistently(() => journalEnd(bus), patience(options));
+    const seq = await persistently(() => journalEnd(bus), retryOptions(options));
     warn(
       `${plural(failures, "task")} failed in a row, so the next waits ${pauseMs / SECOND} s. ` +
         `To go on now: ${options.program} resume ${agent}`,
@@ -109,7 +109,7 @@ async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promi
     return signalled && !stop.aborted ? claim() : null;
   };
   while (!stop.aborted) {
-    const claimed = await persistently(signalledClaim, patience(options));
+    const claimed = await persistently(signalledClaim, retryOptions(options));
     if (claimed || until === "empty") return claimed;
   }
   return null;
@@ -151,7 +151,7 @@ async function report(bus: Bus, { task_id, attempts: attempt }: Claim, work: Wor
     const result = { task_id, attempt, agent: options.agent, content, cost_usd };
     const publish = () =>
       withLaterInputs({ tokens }, (later) => bus.call("publish", { ...result, ...later }));
-    const receipt = await persistently(publish, patience(options));
+    const receipt = await persistently(publish, retryOptions(options));
     options.onPublished(receipt);
     return receipt.status;
   }
@@ -161,10 +161,10 @@ async function report(bus: Bus, { task_id, attempts: attempt }: Claim, work: Wor
       { count_attempt: false, cost_usd, tokens, limit },
       (later) => bus.call("release", { task_id, attempt, ...later }),
     );
-  const { retry_ms } = await persistently(release, patience(options));
+  const { retry_ms } = await persistently(release, retryOptions(options));
   if (!limit) return "dropped";
-  const pauseMs = retry_ms ?? UNTOLD_HOLD;
-  const seq = await persistently(() => journalEnd(bus), patience(options));
+  const pauseMs = retry_ms ?? DEFAULT_HOLD;
+  const seq = await persistently(() => journalEnd(bus), retryOptions(options));
   const hold = { kind: limit.kind, words: limit.words ?? null, until: iso(Date.now() + pauseMs) };
   options.warn(`${options.agent} gave ${task_id} back: ${describeLimit(hold, EXACT_TIMES)}.`);
   return { pauseMs, seq };
@@ -183,6 +183,6 @@ async function withLaterInputs<Later, Reply>(
   }
 }
 
-function patience({ stop, warn }: ServeOptions) {
+function retryOptions({ stop, warn }: ServeOptions) {
   return { signal: stop, onOutage: (error: unknown) => warn(`${messageOf(error)} The worker keeps trying.`) };
 }

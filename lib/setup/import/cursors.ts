@@ -1,5 +1,5 @@
 // What was unread stays unread. An agent has one cursor in each table, and imported rows come after the target's.
-// So a cursor moves on only while nothing that the target had is unread behind it.
+// A cursor is therefore moved into the imported rows only if the agent has read all of the target's own.
 import { allAgents, findAgent } from "../../bus/agents/addresses.ts";
 import type { Merge } from "./matching.ts";
 import { isNew, type Offsets } from "./numbering.ts";
@@ -14,7 +14,8 @@ export async function moveCursors({ staging, staged, target }: Merge, offsets: O
       const [own, names] = table === "messages" ? ["recipient = ? AND", [old.name]] : ["", []];
       const { last } = (await staged.get<{ last: number | null }>(
         `SELECT MAX(seq) AS last FROM ${table} x WHERE ${own} seq <= ? AND ${isNew(table, "x.seq")}`,
-        ...[...names, old[cursor]],
+        ...names,
+        old[cursor],
       ))!;
       if (last === null) continue;
       const from = Math.max(agent[cursor], cursor === "launched_seq" ? agent.read_seq : 0);

@@ -72,7 +72,10 @@ async function noteMatch({ staging, staged }: Merge, task: KnownTask, known: Kno
     `UPDATE tasks SET blockers = blockers + ?, state = CASE WHEN state NOT IN ('blocked', 'queued') THEN state
        WHEN blockers + ? > 0 THEN 'blocked' ELSE 'queued' END
      WHERE ? <> 0 AND seq IN (SELECT task_seq FROM dependencies WHERE needs_seq = ?)`,
-    ...[change, change, change, task.seq],
+    change,
+    change,
+    change,
+    task.seq,
   );
 }
 
@@ -106,7 +109,9 @@ export async function matchRows(
     const rows = await target.all<Row>(
       `SELECT ${number}, ${identity} FROM ${table} WHERE ${number} > ? AND ${time} BETWEEN ? AND ?
        ORDER BY ${number} LIMIT ${PAGE}`,
-      ...[after, span.first!, span.last!],
+      after,
+      span.first!,
+      span.last!,
     );
     if (rows.length === 0) break;
     await insertRows(staged, "known", rows);

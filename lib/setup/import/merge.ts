@@ -28,7 +28,7 @@ export interface ImportReport {
   changes: Change[];
 }
 
-/** Carries the reports out of a transaction that has to roll back. */
+/** Thrown to roll a dry run back, and caught outside the transaction. */
 const ROLL_BACK = new Error("a dry run is rolled back");
 
 /** `check` runs first, inside the transaction. */
@@ -78,7 +78,7 @@ async function mergeOne(merge: Merge, isPostgres: boolean, { bind }: MergeOption
 
   await staged.run("CREATE TABLE matches (name TEXT, old INTEGER, new INTEGER, PRIMARY KEY (name, old))");
   await requireFreePlanNames(merge);
-  await settlePairings(merge, bind);
+  await mergePairings(merge, bind);
   await matchTasks(merge);
   for (const { table, number, identity } of numberedTables()) {
     if (identity) await matchRows(merge, table, number, identity);
@@ -100,7 +100,7 @@ async function mergeOne(merge: Merge, isPostgres: boolean, { bind }: MergeOption
 }
 
 /** Machines come along when a hub's bus moves. A hub that is in use must not gain credentials by an import. */
-async function settlePairings({ staging, staged, target }: Merge, bind: string | undefined): Promise<void> {
+async function mergePairings({ staging, staged, target }: Merge, bind: string | undefined): Promise<void> {
   // A hub writes this row from its own settings.
   await staged.run("DELETE FROM settings WHERE name = ?", ACCEPTS_FROM);
   const paired = await target.all<{ name: string }>("SELECT name FROM machines");
@@ -147,7 +147,7 @@ async function copyTable(merge: Merge, table: string, rule: TableRule, offsets: 
     }
     await insertRows(merge.target, table, rows);
     count += rows.length;
-    // A hub has to go on showing its caller that it is alive.
+    // Yields to the event loop, so that a hub can send its keep-alive bytes.
     await new Promise((resolve) => setImmediate(resolve));
   }
   return count;

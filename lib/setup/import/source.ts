@@ -9,7 +9,7 @@ import { withoutPassword } from "../../store/postgres-url.ts";
 import { openDatabase } from "../../store/sqlite-driver.ts";
 
 /** `other` is the database of inter-agent-bus. */
-export type SourceKind = { kind: "iab"; format: number } | { kind: "other" };
+type SourceKind = { kind: "iab"; format: number } | { kind: "other" };
 
 export type Source = SourceKind & {
   label: string;

@@ -65,7 +65,9 @@ export const EVENT_REFERENCES = {
 };
 
 /** The columns that hold a task's id, by table. */
-export const TASK_ID_COLUMNS = [["events", "task_id"], ["runs", "task_id"], ["tasks", "replaced_by"], [
-  "agents",
-  "suspect_task",
-]];
+export const TASK_ID_COLUMNS = [
+  ["events", "task_id"],
+  ["runs", "task_id"],
+  ["tasks", "replaced_by"],
+  ["agents", "suspect_task"],
+];

@@ -76,7 +76,7 @@ export async function uploadToHub(
   }));
 }
 
-export interface Upload {
+interface Upload {
   body: AsyncIterable<Buffer>;
   longestLine: number;
   /** Called when the whole body has been read. */

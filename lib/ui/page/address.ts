@@ -10,7 +10,7 @@ export function useAddress(): Address {
   return parse(hash);
 }
 
-/** The plan that is in view stays so. */
+/** The link keeps the selected plan, unless the address names another. */
 export function hrefOf(address: Address): string {
   const { plan } = parse(location.hash);
   return `#${new URLSearchParams({ ...plan && { plan }, ...address })}`;

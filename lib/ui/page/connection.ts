@@ -10,7 +10,7 @@ const RECONNECT_AFTER = 10 * SECOND;
 const DISCONNECTED = "Disconnected. Is iab ui still running?";
 const RESTARTED = "iab ui was started again, with a new key. Open the new address that it printed.";
 
-export interface Connection {
+interface Connection {
   snapshot?: Snapshot;
   /** By this machine's clock, which also runs while it sleeps. */
   receivedAt: number;
@@ -44,7 +44,7 @@ function follow(change: (update: (before: Connection) => Connection) => void): v
   function connect(): void {
     clearTimeout(timer);
     stream?.close();
-    // A hidden tab lets go: it would cost the bus reads, and the browser one of its six connections.
+    // A hidden tab stays disconnected, to spare the bus its reads and the browser one of its six connections.
     if (document.hidden && stream) return;
     let isNew = stream !== undefined;
     stream = new EventSource("updates");

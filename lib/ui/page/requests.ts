@@ -13,15 +13,15 @@ const REST_FACTOR = 4;
 
 type Query = Record<string, string | number | undefined>;
 
-export interface Reading<Answer> {
+interface Reading<Answer> {
   /** Stays while the next one is fetched, also for another query. */
   answer?: Answer;
   problem?: string;
   isLoading: boolean;
 }
 
-/** The server's refusal, as against its silence. */
-export class Refused extends Error {
+/** The server answered with an error status. A request that got no answer throws a plain `Error`. */
+class Refused extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {

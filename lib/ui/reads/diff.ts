@@ -1,12 +1,12 @@
 // A patch by file. The page gets its beginning at once, and the rest as it asks.
 import { BusError } from "../../base/errors.ts";
 import { beginningOf } from "../../base/words.ts";
+import { unquoteGitPath } from "../../project/git-paths.ts";
 
 const FIRST_FILES = 25;
 const FIRST_LINES_OF_FILE = 200;
 const FIRST_LINES_IN_ALL = 400;
 const MOST_CHARS_IN_LINE = 2000;
-const ESCAPES: Record<string, string> = { a: "\x07", b: "\b", t: "\t", n: "\n", v: "\v", f: "\f", r: "\r" };
 
 export type DiffFile = ReturnType<typeof readFile>;
 
@@ -41,13 +41,15 @@ function readFile(part: string, mostLines: number) {
   const remarks = [
     header("new file") && "new",
     header("deleted file") && "deleted",
-    renamedFrom && `renamed from ${unquote(renamedFrom)}`,
+    renamedFrom && `renamed from ${unquoteGitPath(renamedFrom)}`,
     header("new mode") && `mode ${header("old mode")} → ${header("new mode")}`,
     header("GIT binary") && "binary",
   ];
   return {
     // Unless the file was renamed, the first line is `a/PATH b/PATH`, and PATH may hold spaces.
-    path: renamedTo ? unquote(renamedTo) : unquote(names.slice(0, (names.length - 1) / 2)).slice(2),
+    path: renamedTo
+      ? unquoteGitPath(renamedTo)
+      : unquoteGitPath(names.slice(0, (names.length - 1) / 2)).slice(2),
     remark: remarks.filter(Boolean).join(", "),
     added: occurrences(body, "\n+"),
     removed: occurrences(body, "\n-"),
@@ -61,14 +63,4 @@ function occurrences(text: string, wanted: string): number {
   let found = 0;
   for (let at = text.indexOf(wanted); at >= 0; at = text.indexOf(wanted, at + 1)) found++;
   return found;
-}
-
-/** Git puts an unusual path in quotes, with C's escapes, and its bytes beyond ASCII in octal. */
-function unquote(path: string): string {
-  if (!path.startsWith('"')) return path;
-  const bytes = Buffer.from(path.slice(1, -1)).toString("latin1").replace(
-    /\\([0-7]{3}|.)/g,
-    (_, code: string) => code.length === 3 ? String.fromCharCode(parseInt(code, 8)) : ESCAPES[code] ?? code,
-  );
-  return Buffer.from(bytes, "latin1").toString();
 }

@@ -30,7 +30,7 @@ export async function readLog({ bus, project, location }: Session, id: string, b
   };
 }
 
-/** It begins with a whole line, if it holds one. */
+/** The last `bytes` of a file, without the partial line at their start. */
 async function endOfFile(path: string, bytes: number) {
   const file = await open(path);
   try {

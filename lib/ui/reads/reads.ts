@@ -15,7 +15,10 @@ export type Answers = { [Name in keyof typeof READS]: Awaited<ReturnType<(typeof
 export const READS = {
   tasks({ bus }, { agent, state, search, since, limit }, signal) {
     const filter = {
-      ...{ agent, search, since_seconds: numberIn(since), limit: numberIn(limit) },
+      agent,
+      search,
+      since_seconds: numberIn(since),
+      limit: numberIn(limit),
       state: TASK_STATES.find((known) => known === state),
     };
     return bus.call("tasks", { ...filter, count: true }, signal)

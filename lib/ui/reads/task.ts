@@ -5,14 +5,15 @@ import type { Session } from "../../connect/session.ts";
 import { plainText, prose } from "./prose.ts";
 
 const MOST_EVENTS = 2000;
-/** The steps whose text is a command's output, where an agent's is Markdown. */
+/** With these outcomes a step's text is a command's output, so it is not read as Markdown. */
 const PLAIN_OUTCOMES = ["passed", "failed", "conflict", "red_tip", "broken", "crashed"];
 
 export async function readTask(session: Session, id: string) {
   const { payload, results, runs = [], ...task } = await session.bus.call("show", { task_id: id });
   const plan = planOfQueue(task.agent);
   return {
-    ...{ ...task, runs },
+    ...task,
+    runs,
     payload: prose(payload),
     results: results.map(({ content, ...result }) => ({ ...result, content: prose(content) })),
     inPlan: plan === undefined ? null : await readPlanPart(session, plan, id),

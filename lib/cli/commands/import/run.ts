@@ -17,16 +17,18 @@ interface ImportArgs {
   json: boolean;
 }
 
-/** The other tables hold parts of these, or the bus's own bookkeeping. */
+/** The tables that the report counts. The others hold details of these rows, or bookkeeping. */
 const NOUNS = {
-  ...{ agents: "agent", tasks: "task", results: "result", messages: "message", broadcasts: "broadcast" },
-  ...{
-    announcements: "announcement",
-    runs: "run",
-    plans: "plan",
-    machines: "machine",
-    events: "journal row",
-  },
+  agents: "agent",
+  tasks: "task",
+  results: "result",
+  messages: "message",
+  broadcasts: "broadcast",
+  announcements: "announcement",
+  runs: "run",
+  plans: "plan",
+  machines: "machine",
+  events: "journal row",
 };
 
 export async function runImport(

@@ -107,7 +107,7 @@ export const commands = [
           onPublished: (receipt) => say(lines.published(receipt)),
           warn,
         });
-      // An older iab in its place would be cut off by the upgrade, so a worker that stays up waits for that.
+      // A long-lived worker waits for a pending upgrade. If the older iab ran it, the upgrade would end it.
       const staysUp = until === "stopped" && !env.IAB_RUN;
       const end = await (staysUp ? (await import("../../upgrade.ts")).whenUpgraded(start, stop) : start());
       if (end === "failed") invocation.exitCode = 1;

@@ -19,11 +19,11 @@ export async function runKeeper(invocation: Invocation): Promise<void> {
   try {
     const job: Job = JSON.parse(readText(STDIN, "the job", MAX_TEXT_BYTES));
     const connection = await untilAvailable(() => connect(job.location, process.env), stop);
-    await keep(busFor(connection, () => job.caller), job, stop, tell).finally(() => connection.close());
+    await keep(busFor(connection, () => job.caller), job, stop, tellStarter).finally(() =>
+      connection.close()
+    );
   } catch (error) {
-    tell({ error: messageOf(error) });
+    tellStarter({ error: messageOf(error) } satisfies KeeperNews);
     invocation.exitCode = 1;
   }
 }
-
-const tell: (news: KeeperNews) => void = tellStarter;

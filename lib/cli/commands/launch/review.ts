@@ -49,8 +49,8 @@ export async function runReview(invocation: Invocation, args: ReviewArgs): Promi
     throw new BusError("invalid", "the diff is empty, so there is nothing to review. Stage a change.");
   }
 
-  const doubt = await enrol(session, agent, session.model);
-  if (doubt) warn(doubt);
+  const warning = await enrol(session, agent, session.model);
+  if (warning) warn(warning);
   const { agent: name } = await bus.call("signals", { agent });
   const [window, tokens] = [
     Number(entryFor(roster, name)?.context_window),
@@ -72,7 +72,11 @@ export async function runReview(invocation: Invocation, args: ReviewArgs): Promi
     lease_seconds: lease,
   });
   const status = await serve(bus, claim, {}, {
-    ...{ agent: name, command, leaseSeconds: lease, taskTimeoutMs: timeout && toMs(timeout), warn },
+    agent: name,
+    command,
+    leaseSeconds: lease,
+    taskTimeoutMs: timeout && toMs(timeout),
+    warn,
     stop: invocation.signal("SIGINT", "SIGTERM", "SIGHUP"),
     check: (output) => checkedVerdict(output, nonce, hunksOf(diff)),
     onPublished: () => {},

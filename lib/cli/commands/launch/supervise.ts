@@ -50,13 +50,13 @@ export async function runSupervisor(
   if (staysUp) {
     sayOnStderr(stamped(`supervising ${session.roster!.path} on the bus ${describeBus(session.location)}`));
   }
-  // A dry run creates no bus, and an empty stand-in would never hear of the real one.
+  // A dry run creates no bus, so it waits here until another process has created it.
   const ending = AbortSignal.any(Object.values(signals));
   while (options.dryRun && staysUp && !busExists(session.location)) {
     await sleep(SECOND, ending);
     if (ending.aborted) return;
   }
-  // On a new bus, its first call gives this warning.
+  // If the bus does not exist yet, the session gives this warning when its first call creates it.
   if (session.location.source === "project" && busExists(session.location)) {
     const { formerBusProblems } = await import("../../../connect/former-buses.ts");
     for (const problem of formerBusProblems(session.project, invocation.program)) {

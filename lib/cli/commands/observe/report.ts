@@ -41,7 +41,11 @@ async function gather(bus: Bus, since_seconds: number): Promise<SpanReport> {
     return group;
   }
   return {
-    ...{ since, now, cost, attention, plans },
+    since,
+    now,
+    cost,
+    attention,
+    plans,
     finished: await list(["done"], { since_seconds }),
     failed: await list(["failed", "dead"], { since_seconds }),
     cancelled: await list(["cancelled"], { since_seconds }),

@@ -1,8 +1,8 @@
-// `service` in words.
+// The `service` commands: they check their flags, call `setup/service/`, and word the reply.
 import { BusError } from "../../../base/errors.ts";
 import { shellWord } from "../../../base/shell.ts";
 import { listenAddress } from "../../../hub/hosting.ts";
-import { readHubSettings } from "../../../hub/hub-files.ts";
+import { requireHubSettings } from "../../../hub/hub-files.ts";
 import { databaseAt } from "../../../project/bus-location.ts";
 import { kindAt } from "../../../project/folders.ts";
 import { inspect, install, uninstall } from "../../../setup/service/actions.ts";
@@ -96,10 +96,7 @@ function hubCommand(
   { subject }: Target,
   listen?: string,
 ): ServiceCommand {
-  const hub = readHubSettings(subject);
-  if (!hub) {
-    throw new BusError("conflict", `no hub is set up in ${subject}. First: ${program} hub init --name HOST`);
-  }
+  const hub = requireHubSettings(subject, program);
   if (surroundings.db !== undefined) {
     throw new BusError(
       "usage",

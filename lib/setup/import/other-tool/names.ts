@@ -7,13 +7,16 @@ import type { Tx } from "../../../store/store.ts";
 import { firstFree } from "../free-name.ts";
 import { pagesOf, type Staging } from "../staging.ts";
 
-/** An author may be the bus itself, whereas a queue or a mailbox may not. */
+/** The name `bus` is allowed in `AUTHOR_COLUMNS`, but not in these, which name a queue or a mailbox. */
 const OWNER_COLUMNS = [
-  ...[["agents", "name"], ["tasks", "agent"], ["results", "author"], ["declines", "agent"], [
-    "presence",
-    "agent",
-  ]],
-  ...[["notifications", "target"], ["notification_cursor", "target"], ["channel_cursor", "agent"]],
+  ["agents", "name"],
+  ["tasks", "agent"],
+  ["results", "author"],
+  ["declines", "agent"],
+  ["presence", "agent"],
+  ["notifications", "target"],
+  ["notification_cursor", "target"],
+  ["channel_cursor", "agent"],
 ];
 const AUTHOR_COLUMNS = [["notifications", "author"], ["channel", "author"], ["events", "agent"]];
 

@@ -60,7 +60,7 @@ export async function convertTasks(staging: Staging, staged: Tx): Promise<void> 
        CASE state WHEN 'done' THEN 'done' ELSE 'failed' END, t.attempts = 0, r.updated_at, OCTET_LENGTH(content), content
      FROM old_results r JOIN tasks t ON t.id = r.task_id ORDER BY r.updated_at, r.rowid`,
     "UPDATE tasks SET result_seq = (SELECT seq FROM results WHERE task_seq = tasks.seq) WHERE result_seq IS NOT NULL",
-    // Its renames left this table alone.
+    // When inter-agent-bus renamed an agent, it did not update this table.
     `UPDATE old_declines SET agent = COALESCE((SELECT e.agent FROM old_events e WHERE event = 'rename'
        AND detail = 'was ' || old_declines.agent AND e.at >= old_declines.at ORDER BY id), agent)`,
     `INSERT OR IGNORE INTO declines (task_seq, agent, at, reason)
@@ -69,7 +69,7 @@ export async function convertTasks(staging: Staging, staged: Tx): Promise<void> 
   for (const statement of statements) await staged.run(statement);
 }
 
-/** Here every result has a task, every settled task a result, and every task a payload. */
+/** In iab every result has a task, every settled task a result, and every task a payload. */
 async function fillGaps(staging: Staging, staged: Tx): Promise<void> {
   const mend = async (how: string, statement: string) => {
     for (const { task_id } of await staged.all<{ task_id: string }>(`${statement} RETURNING task_id`)) {
@@ -110,20 +110,16 @@ function convertTask(old: OldTask, staging: Staging): Row {
   const attempts = Math.max(old.attempts ?? 0, Number(state === "claimed"));
   const [max_attempts, created_at] = [Math.max(old.max_attempts ?? 3, 1), Math.floor(old.created_at / 1000)];
   return {
-    ...{
-      seq: old.seq,
-      id: old.task_id,
-      agent: old.agent,
-      pushed_to: old.agent,
-      state,
-      priority,
-      blockers: 0,
-    },
-    ...{
-      attempts,
-      max_attempts,
-      last_attempt: Math.max(max_attempts, attempts + Number(state === "queued")),
-    },
+    seq: old.seq,
+    id: old.task_id,
+    agent: old.agent,
+    pushed_to: old.agent,
+    state,
+    priority,
+    blockers: 0,
+    attempts,
+    max_attempts,
+    last_attempt: Math.max(max_attempts, attempts + Number(state === "queued")),
     holder: state === "claimed" || (hasResult && attempts > 0) ? holder : null,
     // A lease that has run out is ended by the first transaction on the bus.
     lease_deadline: state === "claimed" ? old.lease_deadline ?? created_at : null,

@@ -20,7 +20,8 @@ export function Drawer(): Child {
   return html(
     "dialog",
     {
-      ...{ ref: dialog, "aria-labelledby": "drawer-title" },
+      ref: dialog,
+      "aria-labelledby": "drawer-title",
       onClick: (event: Event) => event.target === dialog.current && close(),
       onClose: () => dialog.current!.open || replaceAddress({}),
     },

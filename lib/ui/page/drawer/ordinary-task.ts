@@ -6,7 +6,7 @@ import { pathOf } from "../requests.ts";
 import { ago, clock } from "../times.ts";
 import { cancelButton } from "../widgets/action.ts";
 import { commandBox } from "../widgets/copy.ts";
-import { AnswerForm, MoveControl } from "../widgets/deeds.ts";
+import { AnswerForm, MoveControl } from "../widgets/mutations.ts";
 import { titledText } from "../widgets/text.ts";
 import { FoldedTranscript, runFacts } from "./run.ts";
 import { dependencyLinks, historyList, payloadView, requeueButton, type ShownTask } from "./task-parts.ts";

@@ -7,7 +7,7 @@ import type { PageState } from "../context.ts";
 import { badge, type Child, facts, html } from "../dom.ts";
 import { cancelButton } from "../widgets/action.ts";
 import { commandBox } from "../widgets/copy.ts";
-import { AnswerForm, DeedButton } from "../widgets/deeds.ts";
+import { AnswerForm, MutationButton } from "../widgets/mutations.ts";
 import { Changes } from "./changes.ts";
 import { Rounds } from "./rounds.ts";
 import { dependencyLinks, historyList, payloadView, requeueButton, type ShownTask } from "./task-parts.ts";
@@ -29,7 +29,8 @@ export function planTask(task: ShownTask, inPlan: PlanPart, { now, address }: Pa
   const tab = Object.hasOwn(tabs, address.tab!) ? address.tab as keyof typeof tabs : "rounds";
   const tabButtons = Object.entries(tabs).map(([name, [title]]) =>
     html("button", {
-      ...{ type: "button", "aria-pressed": name === tab },
+      type: "button",
+      "aria-pressed": name === tab,
       onClick: () => replaceAddress({ task: task_id, tab: name }),
     }, title)
   );
@@ -52,7 +53,8 @@ export function planTask(task: ShownTask, inPlan: PlanPart, { now, address }: Pa
       status !== "done" && html(
         "div.controls",
         {},
-        mayApprove && h(DeedButton, { name: "Approve", deed: { call: "approve", input: { task_id } } }),
+        mayApprove &&
+          h(MutationButton, { name: "Approve", mutation: { call: "approve", input: { task_id } } }),
         (status === "cancelled" || (status === "dead" && entry.need?.cause !== "review")) &&
           requeueButton(task_id),
         status !== "cancelled" && cancelButton(task_id),

@@ -14,8 +14,13 @@ import { FoldedTranscript } from "./run.ts";
 type ShownStep = NonNullable<Answers["task"]["inPlan"]>["steps"][number];
 
 const TITLES = {
-  ...{ work: "Work", verify: "Tests", review: "Review", merge: "Merge", save: "Saving" },
-  ...{ answer: "Your answer", approve: "Your approval" },
+  work: "Work",
+  verify: "Tests",
+  review: "Review",
+  merge: "Merge",
+  save: "Saving",
+  answer: "Your answer",
+  approve: "Your approval",
 };
 
 export function Rounds({ task_id, steps }: { task_id: string; steps: ShownStep[] }): Child {

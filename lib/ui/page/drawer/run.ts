@@ -26,7 +26,7 @@ export function RunPanel({ id }: { id: string }): Child {
   ]);
 }
 
-export function RunTranscript({ id }: { id: string }): Child {
+function RunTranscript({ id }: { id: string }): Child {
   const [log, showFrom] = useLog(id);
   return whenRead(log, (found) => h(TranscriptBox, { log: found, showFrom }));
 }

@@ -6,13 +6,13 @@ import { taskLink } from "../address.ts";
 import { badge, type Child, html } from "../dom.ts";
 import { pathOf } from "../requests.ts";
 import { clock } from "../times.ts";
-import { DeedButton } from "../widgets/deeds.ts";
+import { MutationButton } from "../widgets/mutations.ts";
 import { titledText } from "../widgets/text.ts";
 
 export type ShownTask = Answers["task"];
 
 export function requeueButton(task_id: string): Child {
-  return h(DeedButton, { name: "Requeue", deed: { call: "requeue", input: { task_id } } });
+  return h(MutationButton, { name: "Requeue", mutation: { call: "requeue", input: { task_id } } });
 }
 
 export function dependencyLinks({ after, review_of }: ShownTask): Child {

@@ -4,13 +4,17 @@ import type { AgentView } from "../../../reply/display.ts";
 import { hrefOf, taskLink } from "../address.ts";
 import { usePage } from "../context.ts";
 import { type Child, html, note, section } from "../dom.ts";
-import { DeedButton } from "../widgets/deeds.ts";
+import { MutationButton } from "../widgets/mutations.ts";
 import { counts } from "./header.ts";
 export function Agents(): Child {
   const { overview: { agents, paused }, now } = usePage();
   if (agents.length === 0) return section("agents", "Agents", null, note("No agent is known yet."));
   const name = paused ? "Resume all" : "Pause all";
-  const control = h(DeedButton, { name, key: name, deed: { call: paused ? "resume" : "pause", input: {} } });
+  const control = h(MutationButton, {
+    name,
+    key: name,
+    mutation: { call: paused ? "resume" : "pause", input: {} },
+  });
   return section(
     "agents",
     "Agents",
@@ -46,9 +50,14 @@ function agentCard(view: AgentView, now: number): Child {
       "div.controls",
       {},
       run && html("a.button", { href: hrefOf({ run: run.id }) }, "Transcript"),
-      h(DeedButton, { name, key: name, deed: { call: isHeld ? "resume" : "pause", input: { agent } } }),
-      run && h(DeedButton, {
-        ...{ name: "Stop", deed: { call: "stop", input: { agent } } },
+      h(MutationButton, {
+        name,
+        key: name,
+        mutation: { call: isHeld ? "resume" : "pause", input: { agent } },
+      }),
+      run && h(MutationButton, {
+        name: "Stop",
+        mutation: { call: "stop", input: { agent } },
         question: `Stop ${agent}'s runs, and pause it?`,
       }),
     ),

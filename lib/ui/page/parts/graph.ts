@@ -9,7 +9,7 @@ import { type Child, clippedName, html, section } from "../dom.ts";
 const NODE = { width: 176, height: 52 };
 const STEP = { x: 224, y: 68 };
 
-export interface GraphProps {
+interface GraphProps {
   nodes: { task_id: string; name: string; status: string; remark: string }[];
   edges: { from: string; to: string; review?: boolean }[];
   /** The task to scroll to at first. */
@@ -49,7 +49,7 @@ export function Graph({ nodes, edges, start }: GraphProps): Child {
   );
 }
 
-/** Of the tasks outside plans, since a plan draws its own. */
+/** The graph of the tasks outside plans. A plan draws its own. */
 export function Dependencies(): Child {
   const { graph } = usePage().overview.activity!;
   const inPlans = new Set(
@@ -69,7 +69,7 @@ export function Dependencies(): Child {
     section("graph", "Dependencies", null, h(Graph, { nodes, edges }), html("p.legend", {}, remarks));
 }
 
-/** One that skips a column runs under its row, so that it does not seem to touch the tasks on its way. */
+/** An arrow that skips a column runs under its row, so that it does not seem to touch the tasks on its way. */
 function arrow(from: Place, to: Place, isReview?: boolean): Child {
   const [x1, y1, x2, y2] = [from.x + NODE.width, from.y + NODE.height / 2, to.x, to.y + NODE.height / 2];
   const gap = STEP.x - NODE.width;

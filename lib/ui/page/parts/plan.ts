@@ -11,7 +11,7 @@ import { badge, type Child, html, paging, select } from "../dom.ts";
 import { pathOf, useRead, whenRead } from "../requests.ts";
 import { lengthOf } from "../times.ts";
 import { commandBox } from "../widgets/copy.ts";
-import { DeedButton } from "../widgets/deeds.ts";
+import { MutationButton } from "../widgets/mutations.ts";
 import { concernList, planOfItem } from "./attention.ts";
 import { Graph } from "./graph.ts";
 
@@ -61,9 +61,10 @@ function planHeading({ name, state, merged, branch }: Report, { plans }: PageSta
           "Download patch",
         ),
       state === "running" &&
-        h(DeedButton, { name: "Pause plan", deed: { call: "pausePlan", input: { name } } }),
-      !isOver && h(DeedButton, {
-        ...{ name: "Cancel plan", deed: { call: "cancelPlan", input: { name } } },
+        h(MutationButton, { name: "Pause plan", mutation: { call: "pausePlan", input: { name } } }),
+      !isOver && h(MutationButton, {
+        name: "Cancel plan",
+        mutation: { call: "cancelPlan", input: { name } },
         question: `Cancel ${name}? What is merged stays, and unmerged work is kept.`,
       }),
       others.length > 1 && select("Plan", name, others, (plan) => replaceAddress({ plan })),
@@ -99,7 +100,7 @@ function progressOf(plan: Report, now: number): Child {
   ];
 }
 
-/** Of a large plan, the part around its first task that is not merged. */
+/** For a large plan, only the tasks around the first unmerged one are drawn. */
 function planGraph({ name, tasks }: Report): Child {
   const frontier = Math.max(tasks.findIndex((task) => task.status !== "merged"), 0);
   const first = Math.max(Math.min(frontier - MOST_NODES / 4, tasks.length - MOST_NODES), 0);

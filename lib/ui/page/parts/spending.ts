@@ -56,7 +56,8 @@ function capRow(budget: Budget, now: number): Child {
     html("span.grows", {}, account, " ", html("span.dim", {}, remarks.filter(Boolean).join(" · "))),
     words.spending(budget),
     html(`progress.${at_cap ? "failed" : "claimed"}`, {
-      ...{ max: cap_usd, value: spent_usd ?? 0 },
+      max: cap_usd,
+      value: spent_usd ?? 0,
       "aria-label": `${account}: ${words.spending(budget)}`,
     }),
   );

@@ -1,15 +1,15 @@
 import { h } from "preact";
 import type { Action } from "../../../bus/causes.ts";
-import type { Deed } from "../../actor.ts";
+import type { Mutation } from "../../mutations.ts";
 import { type Address, hrefOf } from "../address.ts";
 import { type Child, html } from "../dom.ts";
-import { DeedButton, MoveControl } from "./deeds.ts";
+import { MoveControl, MutationButton } from "./mutations.ts";
 /**
  * The button for what the bus says can be done next. An action that only a terminal can take, or that only a
  * newer hub knows, has none: its command is always shown too.
  */
 export function actionControl(action: Action, mayAct: boolean, plan?: string): Child {
-  const deed = (name: string, deed: Deed) => h(DeedButton, { name, deed, isMain: true });
+  const button = (name: string, mutation: Mutation) => h(MutationButton, { name, mutation, isMain: true });
   const link = (name: string, address: Address) => html("a.button", { href: hrefOf(address) }, name);
   switch (action.kind) {
     case "answer":
@@ -17,22 +17,22 @@ export function actionControl(action: Action, mayAct: boolean, plan?: string): C
     case "approve":
       return [
         link("Read the diff", { task: action.task_id, tab: "changes" }),
-        deed("Approve", { call: "approve", input: { task_id: action.task_id } }),
+        button("Approve", { call: "approve", input: { task_id: action.task_id } }),
       ];
     case "requeue":
-      return deed("Requeue", { call: "requeue", input: { task_id: action.task_id } });
+      return button("Requeue", { call: "requeue", input: { task_id: action.task_id } });
     case "cancel":
       return cancelButton(action.task_id);
     case "accept_roster":
-      return deed("Accept", { call: "acceptRoster", input: {} });
+      return button("Accept", { call: "acceptRoster", input: {} });
     case "reassign":
       return h(MoveControl, { task_id: action.task_id });
     case "resume":
-      return deed("Resume", { call: "resume", input: { agent: action.agent ?? undefined } });
+      return button("Resume", { call: "resume", input: { agent: action.agent ?? undefined } });
     case "reset_budget":
-      return deed("Reset budget", { call: "resetBudget", input: { agent: action.agent } });
+      return button("Reset budget", { call: "resetBudget", input: { agent: action.agent } });
     case "run_plan":
-      return plan && deed("Resume", { call: "resumePlan", input: { name: plan } });
+      return plan && button("Resume", { call: "resumePlan", input: { name: plan } });
     case "show":
     case "read_result":
       return link("Open", { task: action.task_id });
@@ -48,6 +48,6 @@ export function actionControl(action: Action, mayAct: boolean, plan?: string): C
 }
 
 export function cancelButton(task_id: string): Child {
-  const deed: Deed = { call: "cancel", input: { task_id } };
-  return h(DeedButton, { name: "Cancel task", deed, question: `Cancel ${task_id}?` });
+  const mutation: Mutation = { call: "cancel", input: { task_id } };
+  return h(MutationButton, { name: "Cancel task", mutation, question: `Cancel ${task_id}?` });
 }

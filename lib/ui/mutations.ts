@@ -12,7 +12,7 @@ const CALLS = [
   ...["pause", "resume", "stop", "resetBudget", "acceptRoster", "pausePlan", "cancelPlan"] as const,
 ];
 
-export type Deed =
+export type Mutation =
   | { [Name in (typeof CALLS)[number]]: { call: Name; input: InputOf<Name> } }[(typeof CALLS)[number]]
   | { call: "resumePlan"; input: { name: string } };
 
@@ -23,7 +23,7 @@ const request = v.object({
   input: v.looseObject({}),
 });
 
-export class Actor {
+export class Mutator {
   readonly #session: Session;
   readonly #done = new Map<string, Promise<void>>();
 
@@ -33,9 +33,9 @@ export class Actor {
 
   /** A repeated request has no further effect, unless the first one failed. */
   async act(given: unknown): Promise<{ ok: true }> {
-    const { id, ...deed } = validate(request, given);
+    const { id, ...mutation } = validate(request, given);
     if (!this.#done.has(id)) {
-      this.#done.set(id, this.#perform(deed as Deed));
+      this.#done.set(id, this.#perform(mutation as Mutation));
       if (this.#done.size > REQUESTS_REMEMBERED) this.#done.delete(this.#done.keys().next().value!);
     }
     await this.#done.get(id)!.catch((error) => {
@@ -45,10 +45,10 @@ export class Actor {
     return { ok: true };
   }
 
-  async #perform({ call, input }: Deed): Promise<void> {
+  async #perform({ call, input }: Mutation): Promise<void> {
     if (call === "resumePlan") return resumePlan(this.#session, validate(label, input.name));
     const reply = await this.#session.bus.call(call, input);
-    // The deed is done whatever happens here, and a plan that nothing serves is listed under "Needs you".
+    // The write has succeeded, so a failure here is not reported. A plan with no server appears under "Needs you".
     if ("plan" in reply && reply.plan) await serveIfIdle(this.#session, reply.plan.name).catch(() => {});
   }
 }
