@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { shellWord } from "../../lib/base/shell.ts";
+import { readRoster } from "../../lib/project/roster-file.ts";
 import { BUILT, onRuntime, ROOT, scratchProject, startProcess } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 
@@ -40,6 +41,18 @@ for (const [page, hasRoster] of [["docs/bus.md", false], ["docs/orchestration.md
     }
   });
 }
+
+test("every roster in the manual is read without a problem", async (t) => {
+  const pages = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
+  const rosters = pages.flatMap((name) => blocks(read(`docs/${name}`), "json"))
+    .filter((text) => text.includes('"agents":'));
+  assert.ok(rosters.length >= 5);
+  const path = join(t.folder(), "roster.json");
+  for (const text of rosters) {
+    writeFileSync(path, text);
+    assert.deepEqual((await readRoster(path)).problems, [], text);
+  }
+});
 
 test("the README lists every page, and every link leads to a file and a heading in it", () => {
   const pages = readdirSync(join(ROOT, "docs")).filter((name) => name.endsWith(".md"));
