@@ -31,6 +31,14 @@ export interface GitCall {
   answers?: number[];
 }
 
+/** A signal ended git, so its failure says nothing about the repository. */
+class GitKilled extends BusError {}
+
+/** For `catch`, where a failure of git is an answer, such as "this is no checkout". */
+export function rethrowIfKilled(error: unknown): undefined {
+  if (error instanceof GitKilled) throw error;
+}
+
 /** The path of a git that is new enough. */
 export async function findGit(env: Environment, cwd: string): Promise<string> {
   const fix = `Install git ${OLDEST.join(".")} or later. Only plans need it.`;
@@ -51,8 +59,9 @@ export function runGit(program: string, args: string[], { cwd, env, input, answe
     const child = execFile(program, [...SETTINGS, ...args], options, (error, output, complaint) => {
       const code = Number(error ? error.code ?? NaN : 0);
       if (!error || answers.includes(code)) return resolve({ code, output });
-      const cause = String(complaint).trim().slice(-1000).replace(/\.$/, "") || error.signal || error.code;
-      reject(new BusError("conflict", `git ${args.find((word) => !word.startsWith("-"))} failed: ${cause}.`));
+      const cause = error.signal || String(complaint).trim().slice(-1000).replace(/\.$/, "") || error.code;
+      const message = `git ${args.find((word) => !word.startsWith("-"))} failed: ${cause}.`;
+      reject(new (error.signal ? GitKilled : BusError)("conflict", message));
     });
     child.stdin?.on("error", () => {}).end(input);
   });

@@ -6,7 +6,7 @@ import { copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { chmod, readdir, rm } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { kindAt } from "../project/folders.ts";
-import { splitAtNul } from "./git.ts";
+import { rethrowIfKilled, splitAtNul } from "./git.ts";
 import { Repository, type WorkArea } from "./repository.ts";
 
 export interface Snapshot {
@@ -135,7 +135,7 @@ export class WorkTree implements WorkArea {
     await this.#git(["read-tree", "--reset", "-u", commit]);
     await this.#git(["clean", keepIgnored ? "-ffdq" : "-ffdqx"]);
     for (const { path, pinned, tree } of await this.#submodules()) {
-      const isFilled = tree && await tree.#reset(pinned, false).then(() => true, () => false);
+      const isFilled = tree && await tree.#reset(pinned, false).then(() => true, rethrowIfKilled);
       await removeFolder(join(this.dir, path, isFilled ? ".git" : ""));
       mkdirSync(join(this.dir, path), { recursive: true });
     }

@@ -3,7 +3,7 @@ import { basename, dirname, join, parse, relative, resolve, sep } from "node:pat
 import { BusError, messageOf } from "../base/errors.ts";
 import { quoted } from "../base/words.ts";
 import { Checkout } from "../git/checkout.ts";
-import { findGit } from "../git/git.ts";
+import { findGit, rethrowIfKilled } from "../git/git.ts";
 import { Repository } from "../git/repository.ts";
 import { type Environment, kindAt, realPath } from "../project/folders.ts";
 import { readTextFile } from "../project/text.ts";
@@ -43,9 +43,9 @@ export async function loadPlan(
 
   const git = await findGit(env, cwd);
   const around = (folder: string) => Checkout.around(folder, git, env);
-  const ofRoster = await around(dirname(roster.path)).catch(() => undefined);
+  const ofRoster = await around(dirname(roster.path)).catch(rethrowIfKilled);
   const { checkout } = await around(cwd).catch((error) =>
-    ofRoster ?? Promise.reject(notInRepository(cwd, error))
+    rethrowIfKilled(error) ?? ofRoster ?? Promise.reject(notInRepository(cwd, error))
   );
   const { gitDir, top } = checkout.place;
   const prefix = ofRoster?.checkout.place.gitDir === gitDir ? ofRoster.prefix : undefined;

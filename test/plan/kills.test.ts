@@ -1,7 +1,7 @@
 // Whatever is killed and when, the same command finishes the plan, with each task merged once and no edit lost.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isAlive } from "../launch/rig.ts";
 import { APPROVE, eventually, planRig, test, VERIFY } from "./rig.ts";
@@ -10,29 +10,34 @@ import { APPROVE, eventually, planRig, test, VERIFY } from "./rig.ts";
 const TRAP = `trap_at() { if [ "$1" = "$(cat "$RIG/place")" ] && mkdir "$RIG/once-$IAB_PLAN" 2>/dev/null; then
   eval "$2"; echo $$ >> "$RIG/trapped"; exec sleep 600; fi; }`;
 
+/** Has each git that iab starts run `script` first. `die NAME` kills it, the first time. */
+function wrapGit(rig, script) {
+  const git = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
+  const die = 'die() { if mkdir "$RIG/died-$1" 2>/dev/null; then kill -s KILL $$; fi; }';
+  mkdirSync(rig.path("bin"));
+  writeFileSync(rig.path("bin/git"), `#!/bin/sh\ngit=${git}\n${die}\n${script}\nexec "$git" "$@"`, {
+    mode: 0o755,
+  });
+  rig.env.PATH = `${rig.path("bin")}:${rig.env.PATH}`;
+}
+
 function killRig(t) {
   const rig = planRig(t, {
     work: `${TRAP}\necho "$IAB_RUN" >> edits.txt; mark edits-$IAB_PLAN "$IAB_RUN"; trap_at work`,
     review: `${TRAP}\ntrap_at review; ${APPROVE}`,
     verify: `${TRAP}\n[ -z "$task" ] || trap_at verify`,
   });
-  const git = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
-  mkdirSync(rig.path("bin"));
-  writeFileSync(
-    rig.path("bin/git"),
-    `#!/bin/sh
-    ${TRAP.replaceAll("$IAB_PLAN", '$(cat "$RIG/plan")')}
+  wrapGit(
+    rig,
+    `${TRAP.replaceAll("$IAB_PLAN", '$(cat "$RIG/plan")')}
     case "$*" in
       *read-tree*agent-*|*agent-*read-tree*) trap_at checkout 'touch "$GIT_INDEX_FILE.lock"';;
       *write-tree*) trap_at snapshot 'touch "$GIT_INDEX_FILE.lock"';;
       *"update-ref -m iab refs/heads/"*[0-9a-f])
         trap_at before-branch 'touch -d "1 minute ago" "${rig.dir}/.git/refs/heads/iab/$(cat "$RIG/plan").lock"'
-        ${git} "$@" || exit; trap_at after-branch; exit;;
-    esac
-    exec ${git} "$@"`,
-    { mode: 0o755 },
+        "$git" "$@" || exit; trap_at after-branch; exit;;
+    esac`,
   );
-  rig.env.PATH = `${rig.path("bin")}:${rig.env.PATH}`;
   rig.plan({ verify: VERIFY }, "x");
   return rig;
 }
@@ -97,4 +102,52 @@ test("a task whose commit may be on the branch cannot be cancelled, and is done 
   assert.match((await rig.run("cancel", "p/x")).stdout, /^ERROR: .*too late/);
   await rig.ok("plan", "cancel", "p");
   assert.deepEqual([(await rig.show()).byId.x.status, rig.mergedTasks()], ["merged", ["p/x"]]);
+});
+
+test("a killed git is not taken to say that the roster is outside the repository, and so unprotected", async (t) => {
+  const rig = planRig(t, { work: "echo >> roster.json" });
+  wrapGit(rig, 'case "$*" in *--show-prefix*) die locating;; esac');
+  rig.plan({ rounds: 1 }, "x");
+  assert.match((await rig.run("plan", "run", "p.md")).stdout, /^ERROR: git rev-parse failed: SIGKILL/);
+  assert.match((await rig.runPlan()).byId.x.needs.text, /protected.*roster\.json/);
+});
+
+test("a git that is killed while it saves a tree does not hold the plan", async (t) => {
+  const rig = planRig(t, { work: "echo edit >> edits.txt" });
+  wrapGit(rig, 'case "$*" in *write-tree*) die working; die saving;; esac');
+  rig.plan({}, "x");
+  await rig.finish();
+  assert.deepEqual([existsSync(rig.path("died-saving")), rig.git("show", "iab/p:edits.txt")], [
+    true,
+    "edit\nedit",
+  ]);
+});
+
+test("a step whose git is killed leaves no other git at work in its tree", async (t) => {
+  const rig = planRig(t);
+  wrapGit(
+    rig,
+    `case "$*" in
+      *-U0*) ;;
+      *"diff-tree -r -p"*) echo "diff $IAB_RUN" >> "$RIG/calls"; die diff;;
+      *read-tree*) echo "checkout $IAB_RUN" >> "$RIG/calls";;
+    esac`,
+  );
+  rig.plan({}, "x");
+  await rig.finish();
+  const failed = rig.lines("calls").find((call) => call.startsWith("diff")).split(" ")[1];
+  assert.deepEqual(rig.lines("calls").filter((call) => call.endsWith(failed)), [`diff ${failed}`]);
+});
+
+test("a verify that is killed while iab learns its outputs does not get them committed", async (t) => {
+  const rig = planRig(t, {
+    work: "touch code.txt; echo mine > report.txt",
+    verify:
+      "[ -e code.txt ] || exit 0; if [ ! -e report.txt ] && once trial; then kill -s KILL $$; fi; echo > report.txt",
+  });
+  rig.plan({ verify: VERIFY }, "x");
+  assert.deepEqual([(await rig.finish()).byId.x.files, existsSync(rig.path("once-trial"))], [
+    ["code.txt"],
+    true,
+  ]);
 });

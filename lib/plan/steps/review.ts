@@ -16,7 +16,8 @@ export async function review(step: Step): Promise<StepResult> {
   const { tree, repository, recipe } = step;
   const { commit, base } = step.briefing.standing.work!;
   takeNote(step);
-  const [patch] = await Promise.all([repository.patch(base, commit), tree.files.checkOut(commit)]);
+  const patch = await repository.patch(base, commit);
+  await tree.files.checkOut(commit);
   // The reviewer can read the change even if this fails.
   await tree.setUp();
   if (recipe.setup) await tree.files.restoreTracked();

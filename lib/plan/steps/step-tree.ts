@@ -60,18 +60,21 @@ export class StepTree {
     }
   }
 
-  /** Sets the commit up and verifies it, as it is. */
+  /** Sets the commit up and verifies it, as it is. A failure counts only if it happens twice. */
   async test(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
+    return await this.#testOnce(commit, commands) && await this.#testOnce(commit, commands);
+  }
+
+  async #testOnce(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
     await this.files.checkOut(commit);
     const failure = await this.setUp();
     if (this.#site.recipe.setup) await this.files.restoreTracked();
     return failure ?? await this.verify(commands);
   }
 
-  /** The plan's own commands on a commit of its branch. A failure counts only if it happens twice. */
+  /** The plan's own commands on a commit of its branch. */
   async testTip(tip: string): Promise<CommandFailure | undefined> {
-    const commands = [this.#site.recipe.verify].filter(Boolean);
-    const failure = await this.test(tip, commands) && await this.test(tip, commands);
+    const failure = await this.test(tip, [this.#site.recipe.verify].filter(Boolean));
     await this.learnOutputs();
     return failure;
   }

@@ -9,7 +9,10 @@ import { save, work } from "./work.ts";
 
 const STEPS: Record<StepKind, (step: Step) => Promise<StepResult>> = { work, verify, review, merge, save };
 
-/** Never throws: a fault of git or of the disk is a result too. */
+/**
+ * Never throws: a fault of git or of the disk is a result too. The tree goes to the next step at once, so a step
+ * must run nothing beside a call that changes the tree: if that failed, the change would go on.
+ */
 export async function takeStep(step: Step): Promise<StepResult> {
   const { kind } = step.briefing;
   try {

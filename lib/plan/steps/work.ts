@@ -56,7 +56,9 @@ export async function save(step: Step): Promise<StepResult> {
   const lostRun = step.briefing.history.findLast(({ kind }) => kind === "work")?.run;
   // Without its note, the step died before its agent began.
   if (!note || note.run !== lostRun || !kindAt(step.tree.files.dir)) return { outcome: "saved" };
-  const { objection: _, ...saved } = await commitEdits(step, note, false);
+  // A failure here holds the whole plan, so it counts only if it happens twice.
+  const commit = () => commitEdits(step, note, false);
+  const { objection: _, ...saved } = await commit().catch(commit);
   return { outcome: "saved", ...saved };
 }
 
@@ -70,10 +72,7 @@ export function takeNote(step: Step): TreeNote | undefined {
 async function commitEdits(step: Step, { start, generated }: TreeNote, isFinished: boolean) {
   const { repository, tree: { files }, folder, recipe, briefing } = step;
   const leftOut = new GeneratedPaths([...generated, ...knownOutputs(folder)]);
-  const [{ tree, nested }, startTree] = await Promise.all([
-    files.snapshot(leftOut.has, recipe.planFile),
-    repository.treeOf(start.commit),
-  ]);
+  const { tree, nested } = await files.snapshot(leftOut.has, recipe.planFile);
   const submodules = await files.editedSubmodules();
   const objection = nested.length > 0
     ? `You made a git repository inside this one: ${
@@ -85,7 +84,7 @@ async function commitEdits(step: Step, { start, generated }: TreeNote, isFinishe
       listSome(submodules)
     }. A task cannot do that, so they were put back.`
     : undefined;
-  const isChanged = tree !== startTree;
+  const isChanged = tree !== await repository.treeOf(start.commit);
   if (!isChanged && !isFinished) return { saved: true, objection };
   const commit = isChanged
     ? await saveWork(step, tree, [start.commit], `round ${briefing.standing.round}`)
