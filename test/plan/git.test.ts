@@ -196,3 +196,22 @@ test("an unfinished plan goes on after its project is renamed and adopted", asyn
   await rig.ok("answer", "p/y", "yes", { cwd });
   assert.match(await rig.ok("plan", "run", "p.md", { cwd }), /2 of 2 tasks merged/);
 });
+
+test("a step inherits neither git's location nor a variable that its launch block removes", async (t) => {
+  const report = (who) =>
+    `mark variables "${who} \${GIT_DIR-no} \${GIT_INDEX_FILE-no} \${SECRET-no} \${OTHER-no}"`;
+  const launch = { env: { SECRET: null } };
+  const rig = planRig(t, {
+    agents: [["a", launch], ["b", launch]],
+    work: `${report("work")}; touch x.txt`,
+    review: `${report("review")}; echo "VERDICT: approve"`,
+    verify: report("verify"),
+  });
+  const git = rig.path("elsewhere.git");
+  Object.assign(rig.env, { GIT_DIR: git, GIT_INDEX_FILE: `${git}/index`, SECRET: "secret", OTHER: "kept" });
+  rig.plan({ verify: VERIFY }, "x");
+  await rig.finish();
+  // A launch block is about its agent, so the plan's own commands still get the variable.
+  const verify = "verify no no secret kept";
+  assert.deepEqual(rig.lines("variables"), [verify, "work no no no kept", verify, "review no no no kept"]);
+});
