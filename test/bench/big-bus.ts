@@ -19,8 +19,7 @@ export async function busWith(shared, runtime, count, state) {
 
 async function makeBus(shared, runtime, path, count, state) {
   const draft = `${path}.draft`;
-  const iab = (...words) =>
-    outputOf(shared.iab(runtime, [...words, "--db", draft]));
+  const iab = (...words) => outputOf(shared.iab(runtime, [...words, "--db", draft]));
   for (let n = 0; n < AGENTS; n++) await iab("register", `agent-${n}`);
   await iab("push", "agent-0", "first", PAYLOAD);
   if (state === "done") {

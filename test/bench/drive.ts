@@ -4,9 +4,7 @@ import { ROOT } from "../support/product.ts";
 import { outputOf } from "./rig.ts";
 
 export function startDriver(rig, runtime, name, settings, options) {
-  const flags = runtime.isDeno
-    ? ["run", "-A", "-q", "--config", join(ROOT, "deno.json")]
-    : ["--no-warnings"];
+  const flags = runtime.isDeno ? ["run", "-A", "-q", "--config", join(ROOT, "deno.json")] : ["--no-warnings"];
   const script = join(ROOT, "test", "bench", "drivers", `${name}.ts`);
   return rig.start(
     [runtime.path, ...flags, script, JSON.stringify(settings)],

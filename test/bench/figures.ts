@@ -1,7 +1,5 @@
 export function quantile(values, share) {
-  return values.toSorted((a, b) =>
-    a - b
-  )[Math.min(Math.floor(values.length * share), values.length - 1)];
+  return values.toSorted((a, b) => a - b)[Math.min(Math.floor(values.length * share), values.length - 1)];
 }
 
 export const median = (values) => quantile(values, 0.5);
@@ -57,15 +55,9 @@ export function row(
   if (!Number.isFinite(figure)) {
     throw new Error(`${measure} came out as ${figure}`);
   }
-  const meets = (limit) =>
-    limit === undefined || (atLeast ? figure >= limit : figure <= limit);
-  const verdict = !meets(must)
-    ? "**must missed**"
-    : !meets(goal)
-    ? "goal missed"
-    : "met";
-  const shown = (value) =>
-    value === undefined ? "" : `${rounded(value)}${unit}`;
+  const meets = (limit) => limit === undefined || (atLeast ? figure >= limit : figure <= limit);
+  const verdict = !meets(must) ? "**must missed**" : !meets(goal) ? "goal missed" : "met";
+  const shown = (value) => value === undefined ? "" : `${rounded(value)}${unit}`;
   return {
     measure,
     cells: [
@@ -92,7 +84,5 @@ export function table(rows) {
   ];
   const lines = [...Map.groupBy(rows, ({ measure }) => measure).values()].flat()
     .map(({ measure, runtime, cells }) => [measure, runtime, ...cells]);
-  return [head, head.map(() => "---"), ...lines].map((cells) =>
-    `| ${cells.join(" | ")} |`
-  ).join("\n");
+  return [head, head.map(() => "---"), ...lines].map((cells) => `| ${cells.join(" | ")} |`).join("\n");
 }

@@ -2,8 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 
 export function cpuMs(pid) {
-  const nanoseconds = (thread) =>
-    parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"));
+  const nanoseconds = (thread) => parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"));
   return readdirSync(`/proc/${pid}/task`).reduce(
     (sum, thread) => sum + nanoseconds(thread),
     0,

@@ -1,12 +1,6 @@
 // What the benchmark and the soak share: runtimes, a scratch project, and processes that end with it.
 import { spawn, spawnSync } from "node:child_process";
-import {
-  mkdirSync,
-  mkdtempSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -28,20 +22,14 @@ export function describeRuntime(path) {
 /** The newest Node that can run iab among `given`, IAB_TEST_NODES and the PATH; then Deno. */
 export function findRuntimes(given) {
   const env = { ...process.env, IAB_RUNTIME: "none" };
-  const runsIab = (node) =>
-    spawnSync(node, [BUILT, "--version"], { env }).status === 0;
+  const runsIab = (node) => spawnSync(node, [BUILT, "--version"], { env }).status === 0;
   if (given && !runsIab(given)) {
     throw new Error(`${given} cannot run iab. Name a Node 24 with --node.`);
   }
-  const nodes =
-    (given
-      ? [given]
-      : [...(process.env.IAB_TEST_NODES ?? "").split(delimiter), "node"])
-      .filter((node) => node && runsIab(node)).map(describeRuntime)
-      .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
-  const deno = process.versions.deno
-    ? process.execPath
-    : process.env.IAB_TEST_DENO;
+  const nodes = (given ? [given] : [...(process.env.IAB_TEST_NODES ?? "").split(delimiter), "node"])
+    .filter((node) => node && runsIab(node)).map(describeRuntime)
+    .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  const deno = process.versions.deno ? process.execPath : process.env.IAB_TEST_DENO;
   return [...nodes.slice(-1), ...(deno ? [describeRuntime(deno)] : [])];
 }
 
@@ -118,9 +106,7 @@ export class Rig {
         resolve({ ...started, match: pattern.exec(text) });
       const started = this.iab(runtime, words, { env, onLine: look });
       started.child.stderr.on("data", (chunk) => look(String(chunk)));
-      started.done.then(({ stderr }) =>
-        reject(new Error(`iab ${words.join(" ")} ended: ${stderr}`))
-      );
+      started.done.then(({ stderr }) => reject(new Error(`iab ${words.join(" ")} ended: ${stderr}`)));
     });
   }
 
@@ -137,9 +123,7 @@ export async function outputOf({ child, done }) {
   const { code, stdout, stderr } = await done;
   if (code !== 0) {
     throw new Error(
-      `${
-        child.spawnargs.slice(-5).join(" ")
-      }: exit ${code}\n${stdout}${stderr}`,
+      `${child.spawnargs.slice(-5).join(" ")}: exit ${code}\n${stdout}${stderr}`,
     );
   }
   return stdout.trim();

@@ -58,10 +58,7 @@ if (runtimes.length < 2 && !values.runtime) {
 }
 installPeers();
 
-const heading =
-  `${cpus().length} × ${cpus()[0].model}, ${
-    Math.round(totalmem() / 2 ** 30)
-  } GiB, ` +
+const heading = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ` +
   `load ${loadavg()[0].toFixed(1)} at the start. The machine's Node is ${
     describeRuntime("node").name.slice(5)
   }.`;
@@ -90,9 +87,7 @@ async function take(name, runtime) {
   try {
     found = await Promise.race([
       measures[name]({ rig, runtime, shared }),
-      new Promise((_, reject) =>
-        timer = setTimeout(() => reject(new Error("it hung")), MEASURE_LIMIT_MS)
-      ),
+      new Promise((_, reject) => timer = setTimeout(() => reject(new Error("it hung")), MEASURE_LIMIT_MS)),
     ]);
   } catch (error) {
     console.error(error);
@@ -104,9 +99,7 @@ async function take(name, runtime) {
   rigs.delete(rig);
   const seconds = Math.round((performance.now() - start) / 1000);
   console.error(
-    `${name} on ${runtime.name}, ${seconds} s: ${
-      found.map(({ cells }) => cells[2]).join(", ")
-    }`,
+    `${name} on ${runtime.name}, ${seconds} s: ${found.map(({ cells }) => cells[2]).join(", ")}`,
   );
   return found.map((row) => ({ ...row, runtime: runtime.name }));
 }

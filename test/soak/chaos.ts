@@ -1,6 +1,7 @@
 // Chooses the victims. Only processes that this soak started, or that they started, are ever signalled.
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { sleep } from "../../lib/base/time.ts";
+import { readIfAlive } from "../../lib/launch/process/process-table.ts";
 
 const LONGEST_STOP_MS = 1500;
 
@@ -15,7 +16,11 @@ export function randomStream(seed, name) {
     const mixed = Math.imul(state ^ state >>> 16, 0x21f0aaad);
     return (Math.imul(mixed ^ mixed >>> 15, 0x735a2d97) >>> 0) / 2 ** 32;
   };
-  return { next, pick: (list) => list[Math.floor(next() * list.length)] };
+  return {
+    next,
+    pick: (list) => list[Math.floor(next() * list.length)],
+    shuffle: (list) => list.map((item) => [next(), item]).sort(([a], [b]) => a - b).map(([, item]) => item),
+  };
 }
 
 export class Chaos {
@@ -42,11 +47,15 @@ export class Chaos {
 
   strike() {
     const { kind, find } = this.#random.pick([...this.#victims.values()]);
+    return this.hit(kind, find());
+  }
+
+  /** Kills or suspends the process, and returns whether it was there to be hit. */
+  hit(kind, pid) {
     const [kills, stopMs] = [
       this.#random.next() < 0.75,
       this.#random.next() ** 2 * LONGEST_STOP_MS,
     ];
-    const pid = find();
     if (
       !pid || this.#stopped.has(pid) ||
       !this.#signal(pid, kills ? "SIGKILL" : "SIGSTOP")
@@ -69,19 +78,27 @@ export class Chaos {
 
   /** Keepers and agents outlive whoever started them, by design. */
   killStragglers() {
-    for (const pid of readdirSync("/proc").map(Number).filter(Boolean)) {
-      this.#signal(pid, "SIGKILL");
-    }
+    for (const { pid } of this.processes()) this.#signal(pid, "SIGKILL");
+  }
+
+  /** Those of this soak that are alive. */
+  processes() {
+    return readdirSync("/proc").map(Number).filter((pid) => pid && this.#isOurs(pid))
+      .map((pid) => ({ pid, line: this.commandLine(pid) }));
+  }
+
+  commandLine(pid) {
+    return readIfAlive(`/proc/${pid}/cmdline`).replaceAll("\0", " ").trim();
   }
 
   /** The scratch home in its environment proves a process ours; a pid alone may have been reused. */
+  #isOurs(pid) {
+    return readIfAlive(`/proc/${pid}/environ`).split("\0").includes(`HOME=${this.#rig.root}`);
+  }
+
   #signal(pid, signal) {
     try {
-      const environment = readFileSync(`/proc/${pid}/environ`, "latin1").split(
-        "\0",
-      );
-      return environment.includes(`HOME=${this.#rig.root}`) &&
-        process.kill(pid, signal);
+      return this.#isOurs(pid) && process.kill(pid, signal);
     } catch {
       return false;
     }

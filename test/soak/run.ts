@@ -1,9 +1,12 @@
-// npm run soak -- [--kills N] [--minutes N] [--seed N] [--on sqlite,hub] [--node PATH] [--file BUILT_FILE]
+// npm run soak -- [--kills N] [--minutes N] [--seed N] [--on sqlite,hub,plans] [--node PATH] [--file BUILT_FILE]
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { MINUTE } from "../../lib/base/time.ts";
 import { findRuntimes } from "../bench/rig.ts";
-import { sites } from "./sites.ts";
+import { runPlanSoak } from "./plans/soak.ts";
 import { runSoak, whyNoSoak } from "./soak.ts";
+
+const SOAKS = { sqlite: runSoak, hub: runSoak, plans: runPlanSoak };
 
 const text = { type: "string" };
 const { values } = parseArgs({
@@ -13,10 +16,10 @@ const kills = Number(values.kills ?? 1000);
 const minutes = Number(values.minutes ?? Infinity);
 const seed = values.seed ?? String(Math.floor(Math.random() * 1e6));
 const chosen = values.on?.split(",") ??
-  (process.env.IAB_TEST_POSTGRES ? Object.keys(sites) : ["sqlite"]);
+  Object.keys(SOAKS).filter((site) => site !== "hub" || process.env.IAB_TEST_POSTGRES);
 const problem = whyNoSoak() ?? (minutes > 0 ? undefined : "--minutes takes a number above 0") ??
   (Number.isInteger(kills) && kills > 0 ? undefined : "--kills takes a count") ??
-  (chosen.every((site) => Object.hasOwn(sites, site)) ? undefined : `--on takes ${Object.keys(sites)}`);
+  (chosen.every((site) => Object.hasOwn(SOAKS, site)) ? undefined : `--on takes ${Object.keys(SOAKS)}`);
 if (problem) {
   console.error(`ERROR: ${problem}.`);
   process.exit(2);
@@ -28,7 +31,7 @@ if (runtimes.length < 2) {
     "Only Deno takes part. Name a Node 24 with --node or IAB_TEST_NODES.",
   );
 }
-if (!values.on && chosen.length < 2) {
+if (!values.on && !chosen.includes("hub")) {
   console.error("No hub takes part. Name a server in IAB_TEST_POSTGRES.");
 }
 const interrupt = new AbortController();
@@ -44,33 +47,28 @@ for (const site of chosen) {
   let reported = 0;
   const onProgress = (count) => count >= reported + 100 && console.error(`${reported = count} kills`);
   const file = values.file && resolve(values.file);
-  const outcome = await runSoak({
+  const startedAt = performance.now();
+  const minutesSoFar = () => (performance.now() - startedAt) / MINUTE;
+  const outcome = await SOAKS[site]({
     site,
     seed,
-    kills,
-    minutes,
+    isEnough: (count) => count >= kills || minutesSoFar() > minutes,
     runtimes,
     file,
     signal: interrupt.signal,
     onProgress,
   });
   // Work that was cut short would read as broken promises.
-  if (!interrupt.signal.aborted) report(outcome);
+  if (!interrupt.signal.aborted) report(outcome, minutesSoFar());
 }
 process.exit(interrupt.signal.aborted ? 130 : process.exitCode);
 
-function report({ kills, stops, told, bus, findings }) {
+function report({ kills, stops, counts, findings }, minutes) {
   const victims = Object.entries(kills).sort();
   const total = victims.reduce((sum, [, count]) => sum + count, 0);
-  const events = (name, phase) =>
-    bus.events.filter(({ event, data }) => event === name && data.phase === phase).length;
-  console.log(
-    `${total} kills (${victims.map((pair) => pair.join(" ")).join(", ")}), ${stops} stops`,
-  );
-  console.log(
-    `${bus.tasks.length} tasks, ${events("claim")} claims, ${events("expire")} expired leases, ` +
-      `${told.refused.length} stale results refused, ${events("wake", "start")} runs, ${told.wakes} wakes`,
-  );
+  const byKind = victims.map((pair) => pair.join(" ")).join(", ");
+  console.log(`${total} kills (${byKind}), ${stops} stops, in ${minutes.toFixed(1)} minutes`);
+  for (const line of counts) console.log(line);
   for (const [promise, breaches] of Object.entries(findings)) {
     console.log(
       breaches.length === 0 ? `ok      ${promise}` : `BROKEN  ${promise} (${breaches.length})`,

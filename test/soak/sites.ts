@@ -53,3 +53,8 @@ export const sites = {
     };
   },
 };
+
+/** A process that was stopped while it recovered SQLite's log holds up readers too. */
+export function isLockedOut(error) {
+  return /locked|locking protocol/.test(error.message);
+}

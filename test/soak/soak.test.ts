@@ -1,15 +1,9 @@
 import assert from "node:assert/strict";
-import { describeRuntime } from "../bench/rig.ts";
 import { needsPostgres } from "../support/postgres.ts";
 import { test } from "../support/scratch.ts";
 import { check } from "./checks.ts";
-import { runSoak, whyNoSoak } from "./soak.ts";
-
-const skip = process.env.CI === "true" ? undefined : whyNoSoak();
-const other = process.versions.deno
-  ? process.env.IAB_TEST_NODES?.split(":").at(-1)
-  : process.env.IAB_TEST_DENO;
-const runtimes = [process.execPath, other].filter(Boolean).map(describeRuntime);
+import { runtimes, skip } from "./runtimes.ts";
+import { runSoak } from "./soak.ts";
 
 /** Each spoils the record of a sound run in a way that the named check has to notice. */
 const forgeries = [
@@ -35,7 +29,7 @@ async function shortSoak(site) {
   const { told, bus, findings } = await runSoak({
     site,
     seed: 1,
-    kills: 20,
+    isEnough: (kills) => kills >= 20,
     runtimes,
   });
   assert.deepEqual(

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
-import { MINUTE, sleep } from "../../lib/base/time.ts";
+import { sleep } from "../../lib/base/time.ts";
 import { outputOf, Rig } from "../bench/rig.ts";
 import { linesOf, startActors, STRANDED, writeRoster } from "./actors.ts";
 import { Chaos, randomStream } from "./chaos.ts";
 import { check, readBus } from "./checks.ts";
-import { sites } from "./sites.ts";
+import { isLockedOut, sites } from "./sites.ts";
 
 // Blows are paced by work done, so that a slow machine is tested as thoroughly as a fast one.
 const REPLIES_PER_BLOW = 8;
@@ -20,9 +20,9 @@ export function whyNoSoak() {
   }
 }
 
-/** Strikes until `kills` or `minutes` is reached, lets the survivors finish the work, and checks it all. */
+/** Strikes until `isEnough` of the count of kills, lets the survivors finish the work, and checks it all. */
 export async function runSoak(
-  { site, seed, kills, minutes = Infinity, runtimes, file, signal, onProgress },
+  { site, seed, isEnough, runtimes, file, signal, onProgress },
 ) {
   const rig = new Rig(file);
   const [calm, over, chaos] = [
@@ -82,9 +82,7 @@ export async function runSoak(
     const { producers, consumers } = startActors(soak);
     const produced = noted(producers);
     noted(consumers);
-    const endAt = performance.now() + minutes * MINUTE;
-    const isEnough = () => chaos.killCount >= kills || performance.now() > endAt || signal?.aborted;
-    await wreakHavoc(soak, isEnough, onProgress);
+    await wreakHavoc(soak, () => isEnough(chaos.killCount) || signal?.aborted, onProgress);
     calm.abort();
     await chaos.allResumed();
     await produced;
@@ -99,6 +97,7 @@ export async function runSoak(
       stops: chaos.stops,
       told,
       bus,
+      counts: [countsOf(told, bus)],
       findings: check(told, bus),
     };
   } finally {
@@ -106,6 +105,13 @@ export async function runSoak(
     over.abort();
     await rig.close();
   }
+}
+
+function countsOf(told, bus) {
+  const events = (name, phase) =>
+    bus.events.filter(({ event, data }) => event === name && data.phase === phase).length;
+  return `${bus.tasks.length} tasks, ${events("claim")} claims, ${events("expire")} expired leases, ` +
+    `${told.refused.length} stale results refused, ${events("wake", "start")} runs, ${told.wakes} wakes`;
 }
 
 async function wreakHavoc(soak, isEnough, onProgress) {
@@ -179,8 +185,7 @@ async function look(soak) {
       0,
     );
   } catch (error) {
-    // A process that was stopped while it recovered the log holds up readers too.
-    if (!/locked|locking protocol/.test(error.message)) throw error;
+    if (!isLockedOut(error)) throw error;
     return Infinity;
   }
 }

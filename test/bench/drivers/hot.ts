@@ -19,9 +19,7 @@ for (let round = 0; round < WARM_UPS + ROUNDS; round++) {
       return reply;
     };
     // Scattered among the ids that are there, as real ones are.
-    const id = `task-${
-      String(round * 7919 % 1000).padStart(3, "0")
-    }-${process.pid}-${round}`;
+    const id = `task-${String(round * 7919 % 1000).padStart(3, "0")}-${process.pid}-${round}`;
     await time("push", { agent, task_id: id, payload: PAYLOAD });
     await time("signals", { agent });
     const { task_id, attempts: attempt } = await time("claim", { agent });
@@ -37,9 +35,7 @@ for (let round = 0; round < WARM_UPS + ROUNDS; round++) {
 }
 finish(
   Object.keys(buses[0].times).map((name) => {
-    const [small, big] = buses.map(({ times }) =>
-      median(times[name].slice(WARM_UPS))
-    );
+    const [small, big] = buses.map(({ times }) => median(times[name].slice(WARM_UPS)));
     return { name, small, big };
   }),
 );

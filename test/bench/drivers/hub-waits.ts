@@ -10,8 +10,7 @@ import { residentMb } from "../proc.ts";
 import { callerOf, finish, openBus, settings } from "./queues.ts";
 
 const { one, many, waits } = settings();
-const wait = (call, agent, signal) =>
-  call("waitSignal", { agent, timeout_seconds: 600 }, signal);
+const wait = (call, agent, signal) => call("waitSignal", { agent, timeout_seconds: 600 }, signal);
 let pushes = 0;
 
 async function wakeTime(call) {
@@ -71,10 +70,7 @@ const calls = [await prepare(one, 1), await prepare(many, waits)];
 let memory = residentMb(many.pid);
 const times = await interleaved(60, {
   one: () => wakeTime(calls[0]),
-  many: () =>
-    wakeTime(calls[1]).finally(() =>
-      memory = Math.max(memory, residentMb(many.pid))
-    ),
+  many: () => wakeTime(calls[1]).finally(() => memory = Math.max(memory, residentMb(many.pid))),
 }, 20);
 finish({
   times,

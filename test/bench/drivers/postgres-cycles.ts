@@ -2,14 +2,7 @@ import { PgBoss } from "pg-boss";
 import { connectToStore } from "../../../lib/connect/local.ts";
 import { openPostgres } from "../../../lib/store/postgres.ts";
 import { interleaved } from "../figures.ts";
-import {
-  callerOf,
-  cyclesPerSecond,
-  finish,
-  iabSteps,
-  PAYLOAD,
-  settings,
-} from "./queues.ts";
+import { callerOf, cyclesPerSecond, finish, iabSteps, PAYLOAD, settings } from "./queues.ts";
 
 const { url } = settings();
 const ours = await iabSteps(

@@ -25,8 +25,7 @@ export async function iabSteps(call, agent) {
   await call("register", { name: agent });
   let [count, claim] = [0];
   return [
-    () =>
-      call("push", { agent, task_id: `${agent}-${count++}`, payload: PAYLOAD }),
+    () => call("push", { agent, task_id: `${agent}-${count++}`, payload: PAYLOAD }),
     async () => claim = await call("claim", { agent }),
     () =>
       call("publish", {
@@ -52,8 +51,7 @@ async function plainjobSteps(path, sync, type) {
   const queue = defineQueue({
     connection: {
       // Its own 5 s would turn its worst call into a failure, where the measure wants the figure.
-      pragma: (text) =>
-        database.exec(`PRAGMA ${text.replace("5000", "60000")}`),
+      pragma: (text) => database.exec(`PRAGMA ${text.replace("5000", "60000")}`),
       exec: (sql) => database.exec(sql),
       prepare: (sql) => database.prepare(sql),
       transaction: (work) =>

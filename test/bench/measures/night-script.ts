@@ -104,9 +104,7 @@ export function lowerBound(tasks, paces = PACES, limit = LIMIT) {
       tail: 0,
     }]),
   );
-  const edges = tasks.flatMap(({ id, after }) =>
-    after.map((need) => [spans.get(need), spans.get(id)])
-  );
+  const edges = tasks.flatMap(({ id, after }) => after.map((need) => [spans.get(need), spans.get(id)]));
   for (const [first, then] of edges) {
     then.head = Math.max(then.head, first.head + first.length);
   }

@@ -1,0 +1,185 @@
+// The promises of plans, checked from the outside: against the repository, the agents' own diary and the reports.
+import { spawnSync } from "node:child_process";
+import { CAPPED, PARALLEL, RUN_USD } from "./project.ts";
+
+/** Why a step may crash here. Anything else is a fault of iab's. */
+const KNOWN_CRASH = /SIGKILL|SIGHUP|its keeper died|^timed out|^exit 1\b/;
+
+/** Every promise, with the list of its breaches. */
+export function checkPlans({ project, plans, told, chaos, site }) {
+  const diary = project.readDiary();
+  const runs = plans.map((plan) => ({
+    ...plan,
+    commits: readCommits(project, plan),
+    diary: diary.filter((entry) => entry.plan === plan.name),
+  }));
+  const each = (check) => runs.flatMap((plan) => check(plan, project));
+  const crashes = site.query("SELECT plan, kind, result FROM steps WHERE result IS NOT NULL")
+    .map(({ result, ...step }) => ({ ...step, ...JSON.parse(result) }))
+    .filter(({ outcome, text }) => ["crashed", "broken"].includes(outcome) && !KNOWN_CRASH.test(text));
+  return {
+    "every commit passes verify": each(failingCommits),
+    "each task merged once": each(mergedWrongly),
+    "each commit approved": each(unapproved),
+    "no edit lost": each(lostEdits),
+    "nothing leaked into a task": each(leaks),
+    "the checkout untouched": [
+      ...changedFiles(project.checkoutAtStart, project.readCheckout()),
+      ...each(({ name, usersCommits, commits }) =>
+        usersCommits.filter((own) => !commits.some(({ id }) => id === own))
+          .map((id) => `the user's commit ${id} is gone from ${name}`)
+      ),
+    ],
+    "spending within its caps": [...each(overspending), ...overCap(diary)],
+    "no tree or process left": [
+      ...each((plan) => project.treesOf(plan).map((tree) => `${plan.name} left the tree ${tree}`)),
+      ...plans.filter(({ mostTrees }) => mostTrees > 2 * PARALLEL)
+        .map(({ name, mostTrees }) => `${name} had ${mostTrees} trees`),
+      ...chaos.processes().map(({ pid, line }) => `process ${pid} is left: ${line}`),
+    ],
+    "the repository and the bus intact": [...damage(project), ...site.integrity()],
+    "nothing else went wrong": [
+      ...told.surprises,
+      ...crashes.map(({ plan, kind, text }) => `a ${kind} step of ${plan} crashed: ${text}`),
+    ],
+  };
+}
+
+/** Oldest first. `task` is empty for a commit of the user's. */
+function readCommits(project, { name }) {
+  if (!project.git("for-each-ref", `refs/heads/iab/${name}`)) return [];
+  const trailer = (key) => `%(trailers:key=Iab-${key},valueonly,separator=%x2C)`;
+  const format = `--format=%x00%H %P|${trailer("Task")}|${trailer("Reviewer")}`;
+  return project.git("log", "--reverse", "--no-renames", "--name-only", format, `main..iab/${name}`)
+    .split("\0").slice(1).map((text) => {
+      const [head, ...paths] = text.split("\n").filter(Boolean);
+      const [ids, task, reviewer] = head.split("|");
+      const [id, ...parents] = ids.split(" ");
+      return { id, parents, task, reviewer, paths, lines: readLines(project, id) };
+    });
+}
+
+/** Each line that an agent may have written, as `path:line`. */
+function readLines(project, commit) {
+  return project.git("grep", "", commit, "--", "tasks", "shared.txt").split("\n")
+    .map((line) => line.slice(commit.length + 1));
+}
+
+/** With the scripts as the user wrote them, in a new folder. */
+function failingCommits({ commits }, project) {
+  const script = `rm -rf "$1/again" && mkdir "$1/again" && git archive "$2" | tar -xC "$1/again" &&
+    cd "$1/again" && sh ../setup.sh && sh ../verify.sh`;
+  const options = { cwd: project.rig.dir, env: { PATH: process.env.PATH }, encoding: "utf8" };
+  return commits.flatMap(({ id, task }) => {
+    const { status, stdout, stderr } = spawnSync("sh", ["-c", script, "sh", project.rig.root, id], options);
+    return status === 0 ? [] : `${task || id} fails: ${(stdout + stderr).trim()}`;
+  });
+}
+
+function mergedWrongly({ name, tasks, commits, report, seenMerged, usersCommits }) {
+  const placeOf = (id) => commits.findIndex(({ task }) => task === `${name}/${id}`);
+  const isPlanned = ({ task }) => tasks.some(({ id }) => task === `${name}/${id}`);
+  return [
+    ...report?.state === "done" ? [] : [`${name} ended as ${report?.state}`],
+    ...commits.filter((commit) =>
+      commit.parents.length !== 1 || !(isPlanned(commit) || usersCommits.includes(commit.id))
+    )
+      .map(({ id }) => `${name} has the stray commit ${id}`),
+    ...tasks.flatMap(({ id, after }) => {
+      const count = commits.filter(({ task }) => task === `${name}/${id}`).length;
+      if (count !== 1) return `${name}/${id} has ${count} commits`;
+      return after.filter((other) => placeOf(other) > placeOf(id)).map((other) =>
+        `${name}/${id} is before ${other}`
+      );
+    }),
+    ...new Set(
+      seenMerged.filter(({ id, commit }) => commits[placeOf(id)]?.id !== commit)
+        .map(({ id, commit }) => `${name}/${id} was reported as ${commit}, which is not its commit`),
+    ),
+  ];
+}
+
+/** The task's last agent has to be its reviewer, and to have approved the files that were merged. */
+function unapproved({ review, commits, diary }) {
+  return commits.filter(({ task }) => task && review !== "off").flatMap(({ task, reviewer, lines }) => {
+    const entries = diary.filter(({ subject }) => subject === task);
+    const lastWork = entries.findLastIndex(({ what }) => what === "work");
+    const last = entries.slice(lastWork + 1).findLast(({ what }) => what === "review" || what === "approve");
+    if (last?.what !== "approve") return `${task} was not approved after its last work`;
+    if (last.agent !== reviewer) return `${task} names ${reviewer}, but ${last.agent} approved it`;
+    if (reviewer === entries[lastWork]?.agent) return `${task} was approved by its author`;
+    const merged = lines.findLast((line) => line.startsWith(`${folderOf(task)}log:`))?.split(":")[1] ?? "";
+    return reviewer === "operator" || last.detail === merged ? [] : `${task} was approved with other files`;
+  });
+}
+
+function lostEdits({ commits, diary }) {
+  return diary.filter(({ what }) => what === "edit").flatMap(({ subject, run, detail: path }) => {
+    const from = commits.findIndex(({ task }) => task === subject);
+    const isKept = from >= 0 && commits.slice(from).every(({ lines }) => lines.includes(`${path}:${run}`));
+    return isKept ? [] : `${subject} lost what run ${run} wrote in ${path}`;
+  });
+}
+
+/** Whatever a command, a reviewer or another task made. Each line that an author writes is its run's id. */
+function leaks({ commits, diary }) {
+  const seen = diary.filter(({ what }) => what === "saw").map(({ subject, detail }) =>
+    `${subject} saw ${detail}`
+  );
+  return seen.concat(commits.flatMap(({ task, paths, lines }, at) => {
+    if (!task) return [];
+    const before = new Set(commits[at - 1]?.lines ?? ["shared.txt:first"]);
+    const isOwn = (line) =>
+      diary.some(({ what, subject, run }) => what === "work" && subject === task && line.endsWith(`:${run}`));
+    return [
+      ...paths.filter((path) => path !== "shared.txt" && !path.startsWith(folderOf(task))),
+      ...lines.filter((line) => !before.has(line) && !isOwn(line)),
+    ].map((stray) => `${task} has ${stray}`);
+  }));
+}
+
+function changedFiles(before, after) {
+  return Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name])
+    .map((name) => `${name} has changed`);
+}
+
+/** Budgets are whole numbers of runs, so not even the last run may pass one. */
+function overspending({ name, diary, report }) {
+  let [budget, spent] = [0, 0];
+  const breaches = [];
+  for (const entry of diary) {
+    if (entry.what === "budget") budget = Number(entry.detail);
+    if (isPaid(entry) && (spent += RUN_USD) > budget) breaches.push(`${name} spent $${spent} of $${budget}`);
+  }
+  if (report?.cost_usd < spent) breaches.push(`${name} spent $${spent}, and reports $${report.cost_usd}`);
+  return breaches;
+}
+
+/** Nothing is counted while a reset is under way, or after one that was killed and may have happened. */
+function overCap(diary) {
+  let spent = 0;
+  return diary.flatMap((entry) => {
+    if (entry.what === "reset-begins") spent = -Infinity;
+    if (entry.what === "reset-ends") spent = 0;
+    const isOver = entry.agent === CAPPED.name && isPaid(entry) && (spent += RUN_USD) > CAPPED.budget_cap_usd;
+    return isOver ? `${CAPPED.name} spent $${spent} of $${CAPPED.budget_cap_usd}` : [];
+  });
+}
+
+function damage(project) {
+  try {
+    project.git("fsck", "--no-dangling");
+    return [];
+  } catch (error) {
+    return [`git fsck: ${error.stdout}${error.stderr}`];
+  }
+}
+
+/** A run that its vendor turns away costs nothing. */
+function isPaid({ what, detail }) {
+  return (what === "work" || what === "review") && !detail.endsWith("limit");
+}
+
+function folderOf(task) {
+  return `tasks/${task.split("/")[1]}/`;
+}
