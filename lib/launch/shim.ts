@@ -8,7 +8,14 @@ import { MINUTE } from "../base/time.ts";
 import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
 import { isDeno, runtimeArguments } from "../runtime/capability.ts";
 import { finderScript, runFunction } from "../runtime/finder.ts";
-import { batchFile, copyRuntime, needsRuntimeCopy, runtimeCopyIn } from "../runtime/windows-launcher.ts";
+import {
+  batchFile,
+  copyRuntime,
+  needsRuntimeCopy,
+  runtimeCopyIn,
+  VIA_SHIM,
+} from "../runtime/windows-launcher.ts";
+import { runVariablesIn } from "./keeper/run-variables.ts";
 import { buildAt, isNewer, keptCopyIn, OWN_BUILD, shimCopyIn } from "./upgrade/builds.ts";
 import { requireShimCopyIsFree, UpgradeWaits } from "./upgrade/obstacles.ts";
 
@@ -102,7 +109,7 @@ function replaceCopy(dataDir: string): void {
 function writeScripts({ dir, path, argv }: Shim): void {
   if (ON_WINDOWS) {
     const words = argv.map((word) => shellWord(word.replaceAll("\\", "/")));
-    writePrivateFile(join(dir, "iab"), `#!/bin/sh\nexec ${words.join(" ")} "$@"\n`, 0o700);
+    writePrivateFile(join(dir, "iab"), `#!/bin/sh\n${VIA_SHIM}=1 exec ${words.join(" ")} "$@"\n`, 0o700);
     return writePrivateFile(path, batchFile(dir, argv), 0o700);
   }
   const [program, script, finder] = [argv[0]!, argv.at(-1)!, join(dir, FINDER)];
@@ -110,7 +117,7 @@ function writeScripts({ dir, path, argv }: Shim): void {
   const lines = [
     "#!/bin/sh",
     '[ ! -d "$IAB_FOLDER" ] || { cd "$IAB_FOLDER" && unset IAB_FOLDER; }',
-    ...restoreVariables(join(dirname(dir), "run-variables")),
+    ...restoreVariables(runVariablesIn(dirname(dir))),
     // A client may have kept back the variable that moved the data folder.
     `[ "$1$IAB_HOME$XDG_DATA_HOME" != mcp ] || export IAB_HOME=${shellWord(dirname(dir))}`,
     `[ -x ${shellWord(program)} ] && exec ${argv.map(shellWord).join(" ")} "$@"`,
@@ -122,7 +129,7 @@ function writeScripts({ dir, path, argv }: Shim): void {
 
 /**
  * Shell lines that read the variables which the nearest keeper among the shim's ancestors has left: see
- * keeper/run-variables.ts. A server may have lost only its secrets, so it always looks.
+ * keeper/run-variables.ts. A server may have lost only its secrets, so it always looks. windows-shim.ts does the same.
  */
 function restoreVariables(folder: string): string[] {
   const readProcess = process.platform === "linux"

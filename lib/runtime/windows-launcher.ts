@@ -4,11 +4,22 @@ import { join, relative } from "node:path";
 import { kindAt, writePrivateFile } from "../project/folders.ts";
 import { isInVersionedFolder } from "./finder.ts";
 
+/** Tells iab that the shim has started it: see launch/windows-shim.ts. */
+export const VIA_SHIM = "IAB_VIA_SHIM";
+
 /** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */
 export function batchFile(dir: string, argv: string[]): string {
   const spell = (word: string) => `"${inAscii(word, dir) ?? word.replaceAll("%", "%%")}"`;
-  const start = `${argv.map(spell).join(" ")} %*`;
-  return ["@echo off", "setlocal DisableDelayedExpansion", start, "exit /b %errorlevel%", ""].join("\r\n");
+  return [
+    "@echo off",
+    "setlocal DisableDelayedExpansion",
+    `set ${VIA_SHIM}=1`,
+    // Without this variable, which a client may have kept back, Node cannot start.
+    `if not defined SystemRoot set "SystemRoot=${process.env.SystemRoot ?? "C:\\Windows"}"`,
+    `${argv.map(spell).join(" ")} %*`,
+    "exit /b %errorlevel%",
+    "",
+  ].join("\r\n");
 }
 
 /** A path as a batch file in `dir` can spell it. Accents are usually in the user's name, and so in `dir` too. */

@@ -89,6 +89,26 @@ test("a keeper's death is seen at once and its pid's reuse within a minute, on o
   assert.deepEqual([processes.fateOf(-10, birth), system.listings], ["gone", 2]);
 });
 
+test("the nearest keeper among the ancestors is found, but not through a reused pid", () => {
+  const { system, processes } = scripted([[5, 1, -9], [10, 5, 0], [11, 10, 1], [12, 11, 2], [20, 11, 0.5], [
+    30,
+    30,
+    3,
+  ]]);
+  const keepers = [{ pid: -5, birth }, { pid: -10, birth }];
+  const nearest = (pid, known = keepers) => processes.nearestAncestor(-pid, known)?.pid;
+  assert.deepEqual([12, 10, 20, 30, 99].map((pid) => nearest(pid)), [
+    -10,
+    -5,
+    undefined,
+    undefined,
+    undefined,
+  ]);
+  assert.equal(nearest(12, [{ pid: -11, birth }]), undefined);
+  system.canList = false;
+  assert.equal(nearest(12), undefined);
+});
+
 test("a listing's file times become our times", () => {
   assert.deepEqual(parseListing("a profile's greeting\r\n44 4 132223104001239999\r\n"), [
     { pid: 44, parent: 4, started: Date.UTC(2020, 0, 1) + 123 },

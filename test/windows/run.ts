@@ -1,14 +1,17 @@
 // Runs checks.ts on Windows, or elsewhere on a Windows build of Node under wine, in a scratch prefix.
 // IAB_TEST_WINDOWS_NODE names that node.exe; without it, micromamba fetches conda-forge's.
-// Under wine, an argument narrows the tests by name.
-import { spawnSync } from "node:child_process";
-import { closeSync, existsSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
+// Under wine, an argument narrows the tests by name, and stand-ins/ supplies git and the list of processes.
+import { execFileSync, spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
 import { findProgram } from "../../lib/project/programs.ts";
 import { ROOT } from "../support/product.ts";
+import { relayGit } from "./stand-ins/git-relay.ts";
 
 const CHECKS = join(ROOT, "test", "windows", "checks.ts");
+const COMPILER = "x86_64-w64-mingw32-gcc";
 const inWine = (path) => `Z:${path}`;
 
 function windowsNode() {
@@ -34,29 +37,43 @@ function windowsNode() {
   throw new Error("There is no Node 22 for Windows. Install micromamba, or set IAB_TEST_WINDOWS_NODE.");
 }
 
-function underWine() {
-  if (!findProgram("wine", process.env, ".")) throw new Error("wine is not installed.");
+function buildStandIn(name, folder) {
+  mkdirSync(folder, { recursive: true });
+  const source = join(ROOT, "test", "windows", "stand-ins", `${name}.c`);
+  execFileSync(COMPILER, ["-municode", "-o", join(folder, `${name}.exe`), source], { stdio: "inherit" });
+}
+
+async function underWine() {
+  const missing = ["wine", COMPILER, "git"].find((name) => !findProgram(name, process.env, "."));
+  if (missing) throw new Error(`${missing} is not installed. See "What was run" in docs/service.md.`);
   const node = windowsNode();
   const scratch = mkdtempSync(join(tmpdir(), "iab-wine-"));
+  const [driveC, gitFolder] = [join(scratch, "prefix", "drive_c"), join(scratch, "git")];
   const env = {
     PATH: process.env.PATH,
     HOME: scratch,
     LANG: "C.UTF-8",
     WINEPREFIX: join(scratch, "prefix"),
     WINEDEBUG: "-all",
-    WINEDLLOVERRIDES: "mscoree,mshtml,winemenubuilder.exe=",
-    IAB_TEST_WINE: "1",
+    WINEDLLOVERRIDES: "mscoree,mshtml,winemenubuilder.exe=;powershell.exe=n",
+    WINEPATH: inWine(gitFolder).replaceAll("/", "\\"),
     NODE_OPTIONS: `--no-warnings --require "${inWine(join(ROOT, "test", "windows", "fit-sqlite.cjs"))}"`,
   };
   // Node under wine cannot write to a Unix pipe.
   const report = join(scratch, "report.txt");
   const output = openSync(report, "a");
-  const wine = (...args) => spawnSync("wine", args, { env, stdio: ["ignore", output, output] }).status;
+  const wine = async (...args) =>
+    (await once(spawn("wine", args, { env, stdio: ["ignore", output, output] }), "exit"))[0];
+  let stopRelay;
   try {
-    wine("winecfg", "-v", "win10");
+    await wine("winecfg", "-v", "win10");
+    buildStandIn("powershell", join(driveC, "windows", "system32", "WindowsPowerShell", "v1.0"));
+    buildStandIn("git", gitFolder);
+    stopRelay = relayGit(gitFolder, driveC, scratch);
     const filter = process.argv[2] ? [`--test-name-pattern=${process.argv[2]}`] : [];
-    return wine(node, "--test-reporter=spec", ...filter, inWine(CHECKS));
+    return await wine(node, "--test-reporter=spec", ...filter, inWine(CHECKS));
   } finally {
+    stopRelay?.();
     // Ends the processes of this prefix only.
     spawnSync("wineserver", ["-k"], { env, stdio: "ignore" });
     closeSync(output);
@@ -67,4 +84,4 @@ function underWine() {
 
 const natively = () =>
   spawnSync(process.execPath, ["test", "-A", "--no-check", CHECKS], { stdio: "inherit" }).status;
-process.exitCode = (process.platform === "win32" ? natively() : underWine()) ?? 1;
+process.exitCode = (process.platform === "win32" ? natively() : await underWine()) ?? 1;

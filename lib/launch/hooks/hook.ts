@@ -11,6 +11,7 @@ import { describeBus, folderFor } from "../../project/bus-location.ts";
 import { firstSet, kindAt, writePrivateFile } from "../../project/folders.ts";
 import { valueAt } from "../../project/json.ts";
 import type { Surroundings } from "../../project/project.ts";
+import { processExists } from "../../runtime/process-exists.ts";
 import { describeSignals } from "../keeper/prompt.ts";
 import { shimIn } from "../shim.ts";
 import { type Ledger, lookForNew, waitForNew } from "./new-signals.ts";
@@ -114,9 +115,5 @@ async function asOnlyWaiter<Result>(
 
 /** On Windows a process's `ppid` stays as it is when the parent ends. */
 function isParent(pid: number): boolean {
-  try {
-    return process.platform === "win32" ? process.kill(pid, 0) : process.ppid === pid;
-  } catch (error) {
-    return systemCode(error) === "EPERM";
-  }
+  return process.platform === "win32" ? processExists(pid) : process.ppid === pid;
 }

@@ -1,9 +1,9 @@
 // One keeper process per run. It does not depend on the supervisor that started it, and may outlive it.
 import { dirname, join } from "node:path";
-import { clientOf } from "../../clients/list.ts";
 import { messageOf } from "../../base/errors.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
+import { clientOf } from "../../clients/list.ts";
 import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
 import { writePrivateFile } from "../../project/folders.ts";
 import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";

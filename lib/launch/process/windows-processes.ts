@@ -1,9 +1,10 @@
 // Windows has no process groups, reuses pids quickly, and lists processes only through PowerShell, which is slow
 // and may be forbidden. It does remember each process's start and its parent's pid, even after the parent's death.
 import { spawnSync } from "node:child_process";
-import { BusError, systemCode } from "../../base/errors.ts";
+import { BusError } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { systemProgram } from "../../project/programs.ts";
+import { processExists } from "../../runtime/process-exists.ts";
 
 export interface WindowsProcess {
   pid: number;
@@ -87,6 +88,26 @@ export class WindowsProcesses {
       : "alive";
   }
 
+  /** Of these processes, the one from which `pid` descends most closely. It costs a listing. */
+  nearestAncestor<Known extends { pid: number; birth: string }>(
+    pid: number,
+    known: Known[],
+  ): Known | undefined {
+    const unvisited = new Map(this.#system.list()?.map((other) => [other.pid, other]));
+    for (let child = unvisited.get(pid); child;) {
+      unvisited.delete(child.pid);
+      const parent = unvisited.get(child.parent);
+      // A parent that is younger than its child is a later holder of that pid.
+      if (!parent || parent.started > child.started) return undefined;
+      const found = known.find(({ pid, birth }) =>
+        pid === parent.pid && parent.started <= startOf(birth).latest
+      );
+      if (found) return found;
+      child = parent;
+    }
+    return undefined;
+  }
+
   /** There is no way to ask a program without a window to end, so there is no grace. */
   async endTree(root: WindowsRoot): Promise<void> {
     const { pid, birth } = root;
@@ -148,8 +169,14 @@ export class WindowsProcesses {
 
 export const windowsProcesses = new WindowsProcesses({
   now: Date.now,
-  exists: (pid) => signalError(pid, 0) !== "ESRCH",
-  kill: (pid) => signalError(pid, "SIGKILL") === undefined,
+  exists: processExists,
+  kill(pid) {
+    try {
+      return process.kill(pid, "SIGKILL");
+    } catch {
+      return false;
+    }
+  },
   killWithDescendants: (pid) => void runHidden("taskkill.exe", "/T", "/F", "/PID", String(pid)),
   list() {
     const processes = parseListing(askPowerShell(LIST_QUERY));
@@ -168,15 +195,6 @@ export function askPowerShell(query: string): string {
 function startOf(birth: string): { earliest: number; latest: number } {
   const [earliest = NaN, latest = NaN] = birth.slice("//".length).split("-").map(Number);
   return { earliest: earliest - CLOCK_SLACK, latest: latest + CLOCK_SLACK };
-}
-
-function signalError(pid: number, signal: "SIGKILL" | 0): string | undefined {
-  try {
-    process.kill(pid, signal);
-    return undefined;
-  } catch (error) {
-    return systemCode(error) ?? "unknown";
-  }
 }
 
 function runHidden(program: string, ...args: string[]) {

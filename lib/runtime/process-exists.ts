@@ -1,0 +1,10 @@
+import { systemCode } from "../base/errors.ts";
+
+/** Whether any process has this pid, another user's included. It may be a later one than the caller means. */
+export function processExists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return systemCode(error) === "EPERM";
+  }
+}
