@@ -79,8 +79,8 @@ export interface ClientSetup {
   extendedKeys?: string[];
   /** Whether a server with this entry inherits a variable. Without this it inherits all. */
   passes?(name: string, entry: ServerEntry): boolean;
-  /** The folder in which a server with this entry looks for its project, if not the one that the client has open. */
-  serverFolder?(scope: Scope, entry: ServerEntry): string | undefined;
+  /** Where it starts a scope's servers, if not in the folder that it has open. */
+  serverFolder?: Partial<Record<Scope, string>>;
   /** The entry cannot raise the client's limit on the length of a call. */
   hasNoLimitSetting?: true;
   /** The arguments of its own command that adds the server. The file is then edited for what that cannot set. */
@@ -165,6 +165,8 @@ export interface CommandLine {
 export interface StepPermissions {
   /** Simple commands, each of which may be followed by more arguments. */
   commands: string[];
+  /** The path of the script that runs the plan's commands, if there is one. It is among `commands` too. */
+  script?: string;
   /** Writes a file that the line can name, and returns its path. */
   writeFile(name: string, content: string): string;
 }

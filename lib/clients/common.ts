@@ -8,6 +8,8 @@ export const SERVER_NAME = "iab";
 /** How long an entry asks its client to let one MCP call last. */
 export const CALL_LIMIT_SECONDS = 1800;
 export const CALL_LIMIT_MS = CALL_LIMIT_SECONDS * 1000;
+/** In an entry, what an editor replaces with the folder that it has open. */
+export const OPEN_FOLDER = "${workspaceFolder}";
 
 export const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
 export const READ_PROMPT_FILE = "Read the file {prompt_file} and do what it says.";

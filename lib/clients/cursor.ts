@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { homeFolder } from "../project/folders.ts";
-import { valueAt } from "../project/json.ts";
-import type { Client } from "./client.ts";
 import { findProgram } from "../project/programs.ts";
-import { commandAndArgs, READ_PROMPT_FILE, UNCONFINED } from "./common.ts";
+import type { Client } from "./client.ts";
+import { commandAndArgs, OPEN_FOLDER, READ_PROMPT_FILE, UNCONFINED } from "./common.ts";
 
 export const cursor: Client = {
   id: "cursor",
@@ -32,13 +31,10 @@ export const cursor: Client = {
       project: join(dir, ".cursor", "mcp.json"),
     },
     serverKeys: ["mcpServers"],
-    // It starts the user's servers in the home folder. The shim goes to IAB_FOLDER, but on Windows no shim is started.
-    entry: (argv) => ({ ...commandAndArgs(argv), env: { IAB_FOLDER: "${workspaceFolder}" } }),
+    serverFolder: { user: homeFolder(env) },
+    // The shim goes from there to the folder that this variable names.
+    entry: (argv) => ({ ...commandAndArgs(argv), env: { IAB_FOLDER: OPEN_FOLDER } }),
     extendedKeys: ["env"],
-    serverFolder: (scope, entry) =>
-      scope === "user" && (process.platform === "win32" || !valueAt(entry, ["env", "IAB_FOLDER"]))
-        ? homeFolder(env)
-        : undefined,
     hasNoLimitSetting: true,
   }),
 };

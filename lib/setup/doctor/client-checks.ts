@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { OTHER_TOOL } from "../../base/names.ts";
+import { listSome } from "../../base/words.ts";
 import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/client.ts";
 import type { Session } from "../../connect/session.ts";
 import { kindAt } from "../../project/folders.ts";
@@ -12,50 +13,56 @@ import { argvOf, readRegistration, type Registration } from "../install/registra
 import { skillsFolder } from "../install/skill-files.ts";
 import { allClients, programOf } from "../local-clients.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
-import { failure, type Finding, fromError, fromProblem, ok, warning } from "./finding.ts";
-import { serverBusProblem } from "./server-bus.ts";
-import { listSome } from "../../base/words.ts";
+import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
+import { reasonNotToTry, serverFinding, tryServer } from "./server-bus.ts";
+import { serverStart } from "./server-start.ts";
 
-/** Reads the clients' settings, and starts none of them. */
-export async function checkClients(session: Session): Promise<Finding[]> {
-  const place = placeOf(session.surroundings);
-  const findings: Finding[] = [];
-  for (const client of allClients(place)) {
-    const isInstalled = programOf(client, place) !== undefined;
-    const own: Finding[] = [];
-    for (const scope of SCOPES.filter((scope) => client.serverFile[scope])) {
-      try {
-        const registration = await readRegistration(client, scope);
-        if (registration.entry) own.push(...checkEntry(session, client, scope, place, registration));
-        const other = await otherRegistration(client, scope);
-        if (other.entry) {
-          const cause = `${client.title} has the server ${OTHER_TOOL} ${
-            registration.entry ? "as well as iab's, " : ""
-          }in ${other.file.path}`;
-          own.push(
-            warning("client", cause, `Run: ${replaceCommand(session.surroundings.program, client, scope)}`),
-          );
-        }
-      } catch (error) {
-        if (isInstalled) own.push(fromError("client", error, client.title));
-      }
-    }
-    if (isInstalled && own.length === 0) {
-      const fix = `Run: ${session.surroundings.program} install ${client.id}`;
-      own.push(warning("client", `${client.title} does not have iab's MCP server`, fix));
-    }
-    findings.push(...own);
-  }
-  return findings;
+interface Site {
+  session: Session;
+  busAnswers: boolean;
+  place: Place;
 }
 
-function checkEntry(
-  { roster, surroundings }: Session,
+/** Reads the clients' settings, and starts none of them. */
+export async function checkClients(session: Session, busAnswers: boolean): Promise<Finding[]> {
+  const site = { session, busAnswers, place: placeOf(session.surroundings) };
+  return (await Promise.all(allClients(site.place).map((client) => checkClient(site, client)))).flat();
+}
+
+async function checkClient(site: Site, client: LocalClient): Promise<Finding[]> {
+  const { program } = site.session.surroundings;
+  const isInstalled = programOf(client, site.place) !== undefined;
+  const findings: Finding[] = [];
+  for (const scope of SCOPES.filter((scope) => client.serverFile[scope])) {
+    try {
+      const registration = await readRegistration(client, scope);
+      if (registration.entry) findings.push(...await checkEntry(site, client, scope, registration));
+      const other = await otherRegistration(client, scope);
+      if (!other.entry) continue;
+      const both = registration.entry ? "as well as iab's, " : "";
+      const cause = `${client.title} has the server ${OTHER_TOOL} ${both}in ${other.file.path}`;
+      findings.push(warning("client", cause, `Run: ${replaceCommand(program, client, scope)}`));
+    } catch (error) {
+      if (isInstalled) findings.push(fromError("client", error, client.title));
+    }
+  }
+  if (!isInstalled || findings.length > 0) return findings;
+  return [
+    warning(
+      "client",
+      `${client.title} does not have iab's MCP server`,
+      `Run: ${program} install ${client.id}`,
+    ),
+  ];
+}
+
+async function checkEntry(
+  { session, busAnswers, place }: Site,
   client: LocalClient,
   scope: Scope,
-  place: Place,
   { file, entry = {} }: Registration,
-): Finding[] {
+): Promise<Finding[]> {
+  const { roster, surroundings } = session;
   const subject = `${client.title}'s entry in ${file.path}`;
   const install = `${surroundings.program} install ${client.id}${
     scope === "project" ? " --scope project" : ""
@@ -74,7 +81,9 @@ function checkEntry(
     const missing = isExtended ? value.filter((item) => ![entry[key]].flat().includes(item)) : [];
     return missing.length > 0 ? [`${listSome(missing)} in ${key}`] : [];
   });
-  const otherBus = serverBusProblem(surroundings, client, scope, entry);
+  const start = serverStart(surroundings, client, scope, entry);
+  const untried = busAnswers ? reasonNotToTry(session, start, scope) : "the bus does not answer";
+  const trial = untried ? undefined : await tryServer(start);
   const hasName = argv.some((word) => word.startsWith("--agent")) || setsName;
   const folders = SCOPES.map((scope) => skillsFolder(client, scope, place));
   const missingSkills = Object.keys(SKILLS)
@@ -85,8 +94,7 @@ function checkEntry(
     (entry.enabled === false || entry.disabled === true) &&
     warning("client", `${subject} is switched off`, "Switch it on there."),
     lacks.length > 0 && warning("client", `${subject} lacks ${lacks.join(" and ")}`, reinstall),
-    otherBus &&
-    fromProblem("warning", "client", { ...otherBus, cause: `the server of ${subject} ${otherBus.cause}` }),
+    serverFinding(`the server of ${subject}`, start, trial, reinstall),
     setsName && warning(
       "client",
       `${subject} sets ${setsName[1]}, which can replace the name that a launch sets`,
@@ -102,7 +110,9 @@ function checkEntry(
     missingSkills.length > 0 &&
     warning("client", `${client.title} lacks the skills ${missingSkills.join(", ")}`, reinstall),
   ].filter((finding) => !!finding);
-  return findings.length > 0
-    ? findings
-    : [ok("client", `${client.title} has the MCP server, in ${file.path}`)];
+  if (findings.length > 0) return findings;
+  const outcome = untried
+    ? `it was not started, since ${untried}`
+    : "started as it would be there, it reaches its bus";
+  return [ok("client", `${client.title} has the MCP server, in ${file.path}; ${outcome}`)];
 }

@@ -11,6 +11,7 @@ import { buildAt, OWN_BUILD, shimCopyIn } from "../../launch/upgrade/builds.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { entryFor } from "../../project/roster.ts";
+import { serverProgram } from "../install/registration.ts";
 import { checkBus } from "./bus-checks.ts";
 import { checkClients } from "./client-checks.ts";
 import {
@@ -61,7 +62,7 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
       ...shared,
       ...launches,
       ...plans,
-      ...await checkClients(session),
+      ...await checkClients(session, bus.answers),
     ];
   } finally {
     await session.close();
@@ -85,10 +86,10 @@ async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
     `iab ${VERSION} on ${deno ? `Deno ${deno}` : `Node ${node}`} with SQLite ${sqlite}`,
   );
   const { dataDir } = findProject(surroundings);
-  const { path, argv } = shimIn(dataDir);
+  const shim = shimIn(dataDir);
+  const { path } = shim;
   if (!kindAt(path)) return [running];
-  // A batch file cannot be started without a shell.
-  const [program, ...args] = process.platform === "win32" ? argv : [path];
+  const [program, ...args] = serverProgram(shim);
   const version = await new Promise<string | undefined>((resolve) =>
     execFile(
       program!,

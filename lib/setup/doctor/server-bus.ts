@@ -1,68 +1,54 @@
-// Which bus a client's MCP server would open. The entry's command is not run, since a project's could be anything.
+// Whether a client's MCP server reaches the bus that it would reach from this shell.
+import { execFile } from "node:child_process";
 import type { Problem } from "../../base/errors.ts";
-import type { LocalClient, Scope, ServerEntry } from "../../clients/client.ts";
-import { shimIn } from "../../launch/shim.ts";
-import { type BusLocation, describeBus, isBusVariable, locateBus } from "../../project/bus-location.ts";
-import { dataFolder, type Environment } from "../../project/folders.ts";
-import { isObject } from "../../project/json.ts";
-import { findProject, type Surroundings } from "../../project/project.ts";
-import { argvOf } from "../install/registration.ts";
+import { MINUTE } from "../../base/time.ts";
+import { beginningOf } from "../../base/words.ts";
+import type { Scope } from "../../clients/client.ts";
+import type { Session } from "../../connect/session.ts";
+import { buildAt, OWN_BUILD, shimCopyIn } from "../../launch/upgrade/builds.ts";
+import { type BusLocation, describeBus, isBusVariable } from "../../project/bus-location.ts";
+import { VIA_SHIM } from "../../runtime/windows-launcher.ts";
+import { failure, type Finding, warning } from "./finding.ts";
+import type { ServerStart } from "./server-start.ts";
 
-/** Compares the server as its client starts it with the same server started from this shell. */
-export function serverBusProblem(
-  { env, cwd, program }: Surroundings,
-  client: LocalClient,
-  scope: Scope,
-  entry: ServerEntry,
-): Problem | undefined {
-  const own = setBy(entry, env);
-  const argv = argvOf(entry).flatMap((word) => /^(--\w+)=(.*)/s.exec(word)?.slice(1) ?? word);
-  const flag = (name: string) => argv.includes(name) ? argv[argv.indexOf(name) + 1] : undefined;
-  const busFrom = (cwd: string, inherited: Environment) => {
-    const surroundings = {
-      cwd,
-      program,
-      env: { ...inherited, ...own },
-      db: flag("--db"),
-      roster: flag("--roster"),
-    };
-    return locateBus(surroundings, findProject(surroundings));
-  };
-  const lost = Object.keys(env).sort().filter((name) =>
-    env[name] && !(name in own) && client.passes?.(name, entry) === false
-  );
-  // The shim knows its own data folder.
-  const dataDir = dataFolder(env);
-  const fromShim = argv[0] === shimIn(dataDir).path && { IAB_HOME: dataDir };
-  const passed = Object.fromEntries(Object.entries(env).filter(([name]) => !lost.includes(name)));
-  const folder = client.serverFolder?.(scope, entry);
-  const meant = busFrom(cwd, env);
-  const opens = (found: BusLocation) =>
-    describeBus(found) === describeBus(meant)
-      ? undefined
-      : `opens ${describeBus(found)}, not ${describeBus(meant)}`;
-  const fromFolder = folder && opens(busFrom(folder, env));
-  if (fromFolder) {
-    return {
-      cause: `is started in ${folder}, so it ${fromFolder}`,
-      fix: `Run: ${program} install ${client.id}${process.platform === "win32" ? " --scope project" : ""}`,
-    };
+type Trial = { bus: string } | { error: string };
+
+/** `reinstall` is the fix that writes the entry again. */
+export function serverFinding(
+  subject: string,
+  start: ServerStart,
+  trial: Trial | undefined,
+  reinstall: string,
+): Finding | undefined {
+  const foreseen = foreseenProblem(start, reinstall);
+  const fix = foreseen?.fix ?? `Correct the flags and variables in that entry, or delete it. ${reinstall}`;
+  if (trial && "error" in trial) {
+    return failure("client", `${subject} fails when it is started: ${trial.error}`, fix);
   }
-  const elsewhere = opens(busFrom(cwd, { ...passed, ...fromShim }));
-  const needed = lost.filter((name) =>
-    ["IAB_HOME", "XDG_DATA_HOME"].includes(name)
-      ? elsewhere && !fromShim
-      : elsewhere
-      ? isBusVariable(name)
-      : connectsTo(meant, name)
-  );
-  if (needed.length === 0) return undefined;
-  return {
-    cause: `is not given ${needed.join(", ")}, so in an open client it ${
-      elsewhere ?? "connects without that"
-    }`,
-    fix: `Set ${needed.join(", ")} under "env" in that entry.`,
+  const cause = foreseen?.cause ?? (trial && opensOther(trial.bus, start.meant));
+  return cause ? warning("client", `${subject} ${cause}`, fix) : undefined;
+}
+
+/** What its folder or its lost variables do to it. This is known without starting it. */
+function foreseenProblem(start: ServerStart, reinstall: string): Problem | undefined {
+  const { meant, lost, shim } = start;
+  const byFolder = opensOther(describeBus(start.busByFolder), meant);
+  if (byFolder) return { cause: `is started in ${start.cwd}, so it ${byFolder}`, fix: reinstall };
+  const elsewhere = opensOther(describeBus(start.bus), meant);
+  const matters = (name: string) => {
+    if (name === "IAB_HOME" || name === "XDG_DATA_HOME") return elsewhere && !shim;
+    return elsewhere ? isBusVariable(name) : connectsTo(meant, name);
   };
+  const needed = lost.filter(matters).join(", ");
+  if (!needed) return undefined;
+  return {
+    cause: `is not given ${needed}, so in an open client it ${elsewhere ?? "connects without that"}`,
+    fix: `Set ${needed} under "env" in that entry.`,
+  };
+}
+
+function opensOther(bus: string, meant: BusLocation): string | undefined {
+  return bus === describeBus(meant) ? undefined : `opens ${bus}, not ${describeBus(meant)}`;
 }
 
 function connectsTo({ kind }: BusLocation, name: string): boolean {
@@ -70,12 +56,55 @@ function connectsTo({ kind }: BusLocation, name: string): boolean {
     (name === "NODE_EXTRA_CA_CERTS" || (kind === "postgres" && name.startsWith("PG")));
 }
 
-/** The variables that an entry sets. A value that the client expands is taken to name the variable itself. */
-function setBy(entry: ServerEntry, env: Environment): Environment {
-  const table = [entry.env, entry.environment].find(isObject) ?? {};
-  return Object.fromEntries(
-    Object.entries(table).map((
-      [name, value],
-    ) => [name, /^[${]/.test(String(value)) ? env[name] : String(value)]),
+/** Why starting it could do harm, if it could. */
+export function reasonNotToTry(session: Session, start: ServerStart, scope: Scope): string | undefined {
+  const { location, project: { dataDir }, surroundings: { env, cwd } } = session;
+  if (!start.shim) return "its command is not this data folder's launcher";
+  // An older iab would make a missing bus.
+  if (buildAt(shimCopyIn(dataDir))?.format !== OWN_BUILD.format) {
+    return "the launcher does not start this iab";
+  }
+  // A project's file may be a stranger's. A variable can make the runtime run code, and a bus can be on any host.
+  const setsMore = Object.entries(start.own).some(([name, value]) => name !== "IAB_FOLDER" || value !== cwd);
+  if (scope === "project" && (setsMore || Object.values(start.flags).some(Boolean))) {
+    return "a project's file gives it variables or a bus";
+  }
+  if (start.bus.kind !== "postgres") return undefined;
+  // Opening an empty database makes a bus in it, so only the one that doctor has opened is safe.
+  const isSameDatabase = location.kind === "postgres" && location.url === start.bus.url &&
+    Object.keys({ ...env, ...start.env }).every((name) =>
+      !name.startsWith("PG") || name === "PGPASSWORD" || start.env[name] === env[name]
+    );
+  return isSameDatabase ? undefined : "it may lead to another PostgreSQL database";
+}
+
+/** Runs `whoami` in place of `mcp`. It finds and opens the bus in the same way, but creates and upgrades none. */
+export function tryServer({ shim, flags, cwd, env }: ServerStart): Promise<Trial> {
+  const [program, ...args] = shim!;
+  const given = Object.entries(flags).flatMap(([name, value]) =>
+    value === undefined ? [] : `--${name}=${value}`
   );
+  const options = {
+    cwd,
+    env: process.platform === "win32" ? { ...env, [VIA_SHIM]: "1" } : env,
+    timeout: MINUTE,
+    windowsHide: true,
+  };
+  return new Promise((resolve) =>
+    execFile(program!, [...args, "whoami", ...given], options, (error, stdout, stderr) => {
+      const said = `${stdout}\n${stderr}`.trim().replace(/^ERROR: /, "").split("\n")[0];
+      const fault = said ||
+        (error?.killed ? "it gave no answer in a minute" : `it ended with ${error?.code ?? 0}`);
+      const bus = error ? undefined : busIn(stdout);
+      resolve(bus === undefined ? { error: beginningOf(fault, 500).replace(/\.$/, "") } : { bus });
+    })
+  );
+}
+
+function busIn(reply: string): string | undefined {
+  try {
+    return JSON.parse(reply).bus;
+  } catch {
+    return undefined;
+  }
 }

@@ -77,8 +77,12 @@ function serverCommand(client: LocalClient, shim: Shim, old: string[], agent?: s
   if (!client.hasNoLimitSetting) setFlag("--max-wait", String(MAX_WAIT_SECONDS), false);
   // The name goes in a flag: IAB_AGENT_NAME in the entry would replace the name that a launch sets.
   if (agent ?? !client.hint) setFlag("--agent", agent ?? client.id, agent !== undefined);
-  // On Windows the shim is a batch file, which needs a shell, and clients start a server without one.
-  return [...process.platform === "win32" ? shim.argv : [shim.path], "mcp", ...flags];
+  return [...serverProgram(shim), "mcp", ...flags];
+}
+
+/** On Windows the shim is a batch file, which needs a shell, and clients start a server without one. */
+export function serverProgram(shim: Shim): string[] {
+  return process.platform === "win32" ? shim.argv : [shim.path];
 }
 
 async function merge(

@@ -1,5 +1,6 @@
 // What doctor says about the variables and the folder that clients are given, and give their servers.
 import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { startProcess } from "../../support/product.ts";
@@ -109,4 +110,60 @@ test("a server that is given no variables still uses its launcher's data folder"
   server.child.stdin.write('{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"whoami"}}\n');
   await eventually("it answers", () => output.includes("\n"));
   assert.equal(JSON.parse(JSON.parse(output).result.content[0].text).bus, (await project.json("whoami")).bus);
+});
+
+/** Has the launcher record each start, before it does anything else. */
+function recordStarts(project, line = "") {
+  const [shim, log] = [join(project.env.IAB_HOME, "bin", "iab"), join(project.root, "starts")];
+  const record = `[ "$1" != whoami ] || { echo "$PWD $KEPT_BACK $OWN" >> '${log}'; ${line} }`;
+  write(shim, read(shim).replace("\n", () => `\n${record}\n`), 0o700);
+  return () => existsSync(log) ? read(log).split("\n").slice(0, -1).sort() : [];
+}
+
+function editEntry(file, change) {
+  const settings = JSON.parse(read(file));
+  change(settings.mcpServers.iab);
+  write(file, JSON.stringify(settings));
+}
+
+test("doctor starts each entry from its client's folder, with its client's variables, and makes no bus", async (t) => {
+  const project = projectWith(t, {}, { agents: [{ name: "a" }], env: { KEPT_BACK: "passed" } });
+  await project.ok("install", "claude", "cursor", "codewhale");
+  editEntry(join(project.home, ".claude.json"), (entry) => entry.env = { OWN: "own", IAB_AGENT_NAME: "a" });
+  const starts = recordStarts(project);
+  assert.deepEqual(await said(project, /^the server of/), []);
+  assert.deepEqual(starts(), [`${project.home} passed `, `${project.dir}  `, `${project.dir} passed own`]);
+  assert.ok(!existsSync(join(project.env.IAB_HOME, "buses")));
+});
+
+test("doctor reports what only starting an entry shows", async (t) => {
+  const project = projectWith(t, {}, { agents: [{ name: "a" }] });
+  await project.ok("install", "claude", "cursor", "codewhale");
+  const text = write(join(project.root, "text.db"), "These words are no database.");
+  editEntry(join(project.home, ".claude.json"), (entry) => entry.args.push("--db", text));
+  recordStarts(project, "unset IAB_FOLDER;");
+  const [failing, astray, ...rest] = await said(project, /^the server of/);
+  assert.match(failing, /^the server of Claude Code.* fails when it is started: .*text\.db.* not an iab bus/);
+  assert.match(astray, /^the server of Cursor.* opens \S*default\S*, not /);
+  assert.deepEqual([rest, (await project.run("doctor")).code], [[], 1]);
+});
+
+test("doctor starts no other command, no project's variables and no other PostgreSQL database", async (t) => {
+  const project = projectWith(t, { other: ': > "$HOME/ran"' }, { agents: [{ name: "a" }] });
+  await project.ok("install", "claude", "qwen");
+  await project.ok("install", "claude", "qwen", "--scope", "project");
+  const database = await closedDatabase();
+  const edits = [
+    [project.home, ".claude.json", (entry) => entry.command = "other"],
+    [project.dir, ".mcp.json", (entry) => entry.env = { OWN: "own" }],
+    [project.home, ".qwen/settings.json", (entry) => entry.env = { IAB_DB: database }],
+    [project.dir, ".qwen/settings.json", (entry) => entry.args.push("--db=other.db")],
+  ];
+  for (const [folder, name, change] of edits) {
+    editEntry(join(folder, name), (entry) => (entry.args.push("--agent", "a"), change(entry)));
+  }
+  const starts = recordStarts(project);
+  const lines = await said(project, /Claude Code|Qwen Code/);
+  assert.equal(lines.filter((line) => /it was not started, since/.test(line)).length, 4, lines.join("\n"));
+  assert.deepEqual([starts(), existsSync(join(project.home, "ran"))], [[], false]);
 });
