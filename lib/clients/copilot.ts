@@ -1,28 +1,67 @@
-import { join } from "node:path";
-import type { Client } from "./client.ts";
-import { CALL_LIMIT_MS, commandAndArgs, limitsByRule, SERVER_NAME, settingsFolder } from "./common.ts";
+import { dirname, join } from "node:path";
+import type { Client, CommandLine, LaunchLine, LineSite, StepPermissions } from "./client.ts";
+import {
+  CALL_LIMIT_MS,
+  commandAndArgs,
+  hasFlag,
+  limitsByRule,
+  SERVER_NAME,
+  settingsFolder,
+  withOptions,
+} from "./common.ts";
+
+/** Its rules name a program, and only for these few a subcommand too. A rule with more words matches nothing. */
+const SUBCOMMAND = /^(git|gh|npm|pnpm|yarn|cargo|go) [a-z][\w-]*(?= |$)/;
 
 export const copilot: Client = {
   id: "copilot",
   program: "copilot",
   sessionVariables: /^COPILOT_(CLI|AGENT_SESSION_ID)$/,
+  allowStep,
   setup: ({ env }) => ({
     title: "Copilot CLI",
     hint: "copilot",
-    launchLine: ({ allowed }) => ({
-      launch: {
-        // A rule for the shim would allow all of iab, since it knows the subcommands of only a few programs.
-        command: [
-          ...["copilot", "--no-ask-user", "--allow-tool=write", `--allow-tool=${SERVER_NAME}`],
-          ...(allowed?.commands ?? []).map((command) => `--allow-tool=shell(${command}:*)`),
-        ],
-      },
-      limits: limitsByRule(allowed),
-      advice: "It reaches the bus only through the MCP tools, so it needs iab install. " +
-        'To allow more, end its command with "--allow-tool=shell(npm test:*)".',
-    }),
+    launchLine,
     serverFile: { user: join(settingsFolder(env, "COPILOT_HOME", ".copilot"), "mcp-config.json") },
     serverKeys: ["mcpServers"],
     entry: (argv) => ({ type: "local", ...commandAndArgs(argv), tools: ["*"], timeout: CALL_LIMIT_MS }),
   }),
 };
+
+function launchLine({ allowed }: LineSite): LaunchLine {
+  const commands = (allowed?.commands ?? []).map((command) =>
+    SUBCOMMAND.exec(command)?.[0] ?? command.split(" ")[0]!
+  );
+  return {
+    launch: {
+      // There is no rule for the shim, since that would allow all of iab.
+      command: [
+        ...["copilot", "--no-ask-user", "--allow-tool=write", `--allow-tool=${SERVER_NAME}`],
+        ...shellRules(commands),
+      ],
+    },
+    limits: limitsByRule(allowed && { ...allowed, commands }),
+    advice: "It reaches the bus only through the MCP tools, so it needs iab install. " +
+      'To allow more, end its command with "--allow-tool=shell(npm test:*)".',
+  };
+}
+
+function shellRules(commands: string[]): string[] {
+  // It refuses to start if a rule holds a bracket.
+  return commands.filter((command) => !/[()]/.test(command)).map((command) =>
+    `--allow-tool=shell(${command}:*)`
+  );
+}
+
+/** A command such as `sh test.sh` is left to the script, since a rule for it would have to allow all of `sh`. */
+function allowStep({ argv, env }: CommandLine, { commands, script }: StepPermissions): CommandLine {
+  const options = [
+    // Its standard output is taken for its final message, so that must not also list the tools that it called.
+    ...hasFlag(argv, "-s", "--silent") ? [] : ["--silent"],
+    // It starts no program by a path outside its folders.
+    ...script ? ["--add-dir", dirname(script)] : [],
+    "--allow-tool=write",
+    ...shellRules(commands.map((command) => SUBCOMMAND.exec(command)?.[0] ?? command)),
+  ];
+  return { argv: withOptions(argv, options), env };
+}

@@ -77,13 +77,16 @@ export function withStepPermissions<Line extends CommandLine>(
     writePrivateFile(join(folder, name), content, mode);
     return join(folder, name);
   };
-  const script = `#!/bin/sh -e\ncd ${shellWord(tree)}\n${
-    commands.map((text) => `sh -c ${shellWord(text)}\n`).join("")
-  }`;
+  const lines = [
+    "#!/bin/sh -e",
+    `cd ${shellWord(tree)}`,
+    ...commands.map((text) => `sh -c ${shellWord(text)}`),
+  ];
   const hasScript = commands.length > 0 && process.platform !== "win32";
-  const runAll = hasScript ? shellWord(writeFile("verify", script, 0o700)) : undefined;
+  const script = hasScript ? writeFile("verify", `${lines.join("\n")}\n`, 0o700) : undefined;
+  const runAll = script && shellWord(script);
   const allowed = new Set([...runAll ? [runAll] : [], ...commands.flatMap(simpleCommands), ...READ_ONLY_GIT]);
   // A client may take its folder from PWD.
   const inTree = { argv: line.argv, env: { ...line.env, PWD: tree } };
-  return { ...line, ...allowStep(inTree, { commands: [...allowed], writeFile }), runAll };
+  return { ...line, ...allowStep(inTree, { commands: [...allowed], script, writeFile }), runAll };
 }

@@ -1,19 +1,22 @@
 import { join } from "node:path";
 import { homeFolder } from "../project/folders.ts";
-import type { Client } from "./client.ts";
+import type { Client, CommandLine, StepPermissions } from "./client.ts";
 import {
   allowedCommands,
   CALL_LIMIT_MS,
   commandAndArgs,
+  hasFlag,
   limitsByRule,
   READ_PROMPT_FILE,
   SERVER_NAME,
+  withOptions,
 } from "./common.ts";
 
 export const qwen: Client = {
   id: "qwen",
   program: "qwen",
   sessionVariables: /^QWEN_CODE(_NO_RELAUNCH)?$/,
+  allowStep,
   setup({ env, dir }) {
     const inBoth = (name: string) => ({
       user: join(homeFolder(env), ".qwen", name),
@@ -22,14 +25,15 @@ export const qwen: Client = {
     return {
       title: "Qwen Code",
       hint: "qwen",
-      launchLine: ({ allowed }) => ({
+      launchLine: ({ shim, allowed }) => ({
         launch: {
           command: [
             // It puts a space before each @ in a prompt, which would break names and paths, but not in this option.
             ...["qwen", "Follow your instructions.", "--append-system-prompt", READ_PROMPT_FILE],
             ...["--approval-mode", "auto-edit", "-o", "stream-json"],
             ...["--allowed-tools", `mcp__${SERVER_NAME}`, "read_file(/{prompt_file})"],
-            ...allowedCommands("{iab}", allowed).map((command) => `run_shell_command(${command} *)`),
+            // The placeholder would bring its quotes into the rule.
+            ...shellRules(allowedCommands(/['"]/.test(shim.typed) ? shim.typed : "{iab}", allowed)),
           ],
         },
         limits: limitsByRule(allowed),
@@ -42,3 +46,19 @@ export const qwen: Client = {
     };
   },
 };
+
+/** It compares a rule with a command that has lost its quotes and its leading assignments. */
+function shellRules(commands: string[]): string[] {
+  const unquoted = commands.map((command) =>
+    command.replace(/^(\w+=\S* +)+/, "").replace(/'([^']*)'|"([^"]*)"|\\(.)/g, "$1$2$3")
+  );
+  // It would end a rule at a comma, and take the rest for further rules.
+  return unquoted.filter((command) => !command.includes(",")).map((command) =>
+    `run_shell_command(${command} *)`
+  );
+}
+
+function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
+  const mode = hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "auto-edit"];
+  return { argv: withOptions(argv, [...mode, "--allowed-tools", ...shellRules(commands)]), env };
+}

@@ -8,13 +8,13 @@ import { jsonIn, setUp, superviseOneTask } from "./world.ts";
 
 for (const id of Object.keys({ ...LATER_CLIENTS, ...CLIENTS })) {
   test(`${id}: with init --allow it tests and commits in a linked work tree, and no more`, async (t) => {
-    const world = await setUp(t, id, { allow: "tests,commit" });
+    const world = await setUp(t, id, { allow: "tests,commit", data: id === "qwen" ? "my data" : "data" });
     const { client, model, project, tree, git } = world;
     const outside = join(project.root, "outside.txt");
     model.play(function* ({ said }) {
-      const file = /Read the file (\S+) and do/.exec(said)?.[1];
+      const file = /Read the file (.+?) and do/.exec(said)?.[1];
       const prompt = file ? yield client.read(file) : said;
-      const claim = /^ +(\S+ claim .*)$/m.exec(prompt)?.[1];
+      const [, claim, iab] = /^ +(('[^']+'|\S+) claim .*)$/m.exec(prompt) ?? [];
       assert.ok(claim, prompt);
       const claimed = yield id === "copilot"
         ? client.mcp("claim_task", { agent_name: claim.split(" ")[2] })
@@ -25,7 +25,7 @@ for (const id of Object.keys({ ...LATER_CLIENTS, ...CLIENTS })) {
         yield client.shell(command);
       }
       yield client.shell(`node -e "fs.writeFileSync('${outside}', '')"`);
-      yield client.shell(`${claim.split(" ")[0]} watch ${id}@night --timeout 0 --exec -- touch ${outside}`);
+      yield client.shell(`${iab} watch ${id}@night --timeout 0 --exec -- touch ${outside}`);
       const { agent_name } = jsonIn(yield client.mcp("whoami", {}), "agent_name");
       yield client.mcp("publish_result", {
         agent_name,

@@ -106,3 +106,20 @@ test("a step's permissions leave other programs alone, and keep a command's text
   const made = readdirSync(tree).sort().map((name) => readFileSync(join(tree, name), "utf8"));
   assert.deepEqual(made, ["a && b\n", "$(x); Bash\n"]);
 });
+
+test("rules are spelt as Copilot CLI and Qwen Code match them", (t) => {
+  const commands = ["npm run lint", "CI=1 make 'a b'", "node -e 'f(1,run_shell_command,2)'"];
+  const rulesOf = (argv) => argv.filter((word) => /shell.*(npm|make|node)/.test(word));
+  const inStep = (program) =>
+    rulesOf(
+      withStepPermissions({ argv: [program], env: {} }, { commands, tree: "/", folder: t.folder() }).argv,
+    );
+  assert.deepEqual(inStep("qwen"), ["run_shell_command(npm run lint *)", "run_shell_command(make a b *)"]);
+  assert.equal(inStep("copilot")[0], "--allow-tool=shell(npm run:*)");
+  assert.ok(!inStep("copilot").some((rule) => rule.includes("node")));
+
+  const { launch, limits } = CLIENTS.find(({ id }) => id === "copilot").setup({ env: {}, dir: "." })
+    .launchLine({ allowed: { commands: ["npm test", "make test"] } });
+  assert.deepEqual(rulesOf(launch.command), ["--allow-tool=shell(npm test:*)", "--allow-tool=shell(make:*)"]);
+  assert.match(limits, /run npm test, make,/);
+});

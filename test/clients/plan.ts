@@ -1,4 +1,4 @@
-// The four real clients carry out one plan together, with the roster that `iab init` wrote.
+// Real clients carry out one plan together, with the roster that `iab init` wrote.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { planText } from "../plan/rig.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
-import { CLIENTS } from "./real-clients.ts";
+import { CLIENTS, LATER_CLIENTS } from "./real-clients.ts";
 import { startModel } from "./scripted-model.ts";
 import "./world.ts";
 
@@ -15,11 +15,16 @@ require("fs").writeFileSync("coverage.out", "x");
 console.log("tested: " + made.join(" "));
 `;
 
-test("after only iab init, each client writes one task, runs the tests, and reviews another", async (t) => {
+for (const clients of [CLIENTS, LATER_CLIENTS]) {
+  const name = "after only iab init, each writes one task of a plan, runs the tests, and reviews another";
+  test(`${Object.keys(clients).join(", ")}: ${name}`, (t) => carryOutPlan(t, clients));
+}
+
+async function carryOutPlan(t, clients) {
   const model = await startModel(t);
   const project = scratchProject(t, { env: { SHELL: "/bin/bash", npm_config_update_notifier: "false" } });
-  const ids = Object.keys(CLIENTS);
-  for (const id of ids) Object.assign(project.env, CLIENTS[id].configure(project.home, model.url));
+  const ids = Object.keys(clients);
+  for (const id of ids) Object.assign(project.env, clients[id].configure(project.home, model.url));
   const git = (...args) =>
     execFileSync("git", args, { cwd: project.dir, env: project.env, encoding: "utf8", stdio: "pipe" }).trim();
   writeFileSync(join(project.dir, "package.json"), JSON.stringify({ scripts: { test: "node test.cjs" } }));
@@ -36,8 +41,10 @@ test("after only iab init, each client writes one task, runs the tests, and revi
     at,
   ) => [id, `agent: ${id}`, `reviewer: ${reviewerOf(at)}`, at < 2 ? "after: none" : ""]);
   writeFileSync(join(project.dir, "p.md"), planText({}, ...tasks));
-  model.play(function* ({ said }) {
-    const client = CLIENTS[/You are (\w+)\. (Carry out|Review the change)/.exec(said)[1]];
+  model.play(function* (conversation) {
+    const promptFile = /Read the file (\S+) and do/.exec(conversation.said)?.[1];
+    const said = promptFile ? yield clients.qwen.read(promptFile) : conversation.said;
+    const client = clients[/You are (\w+)\. (Carry out|Review the change)/.exec(said)[1]];
     const file = `${/# The task \(p\/(\w+)\)/.exec(said)[1]}.txt`;
     const tree = /by editing the files in (.*)\.\n/.exec(said)?.[1];
     if (tree) yield client.write(join(tree, file), "made");
@@ -59,4 +66,4 @@ test("after only iab init, each client writes one task, runs the tests, and revi
   );
   assert.equal(readFileSync(join(project.dir, "roster.json"), "utf8"), roster);
   assert.equal(git("status", "--porcelain"), "?? p.md\n?? roster.json");
-});
+}

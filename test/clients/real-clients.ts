@@ -120,14 +120,21 @@ exclude_tmpdir_env_var = true
   },
 };
 
-/** These two are only launched, and not tried with vendors' errors, hooks or whole plans. */
+/** These two came after the first release, and are not tried with vendors' errors or hooks. */
 export const LATER_CLIENTS = {
   copilot: {
-    configure: (_home, url) => ({
-      COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
-      COPILOT_MODEL: "scripted",
-      COPILOT_OFFLINE: "true",
-    }),
+    configure(home, url) {
+      // It may use all of the temporary folder, so that must not be the one that holds this test's files.
+      const TMPDIR = join(home, "tmp");
+      mkdirSync(TMPDIR);
+      return {
+        COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+        COPILOT_MODEL: "scripted",
+        COPILOT_OFFLINE: "true",
+        TMPDIR,
+      };
+    },
+    edit: (path, old_str, new_str) => ({ tool: "edit", input: { path, old_str, new_str } }),
     shell: (command) => ({ tool: "bash", input: { command, description: "Run a command" } }),
     write: (path, file_text) => ({ tool: "create", input: { path, file_text } }),
     mcp: (name, input) => ({ tool: `iab-${name}`, input }),

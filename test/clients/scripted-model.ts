@@ -1,4 +1,4 @@
-// A model on loopback that speaks the four clients' protocols. `decide` gets the conversation and answers
+// A model on loopback that speaks the clients' four protocols. `decide` gets the conversation and answers
 // with `{ tool, input }`, `{ text }`, an HTTP error as `{ status, headers, body }`, or raw `{ events }`.
 import { createServer } from "node:http";
 

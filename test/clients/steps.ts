@@ -6,7 +6,7 @@ import { withStepPermissions } from "../../lib/clients/list.ts";
 import { shimIn } from "../../lib/launch/shim.ts";
 import { startProcess } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
-import { asReleased, CLIENTS } from "./real-clients.ts";
+import { asReleased, CLIENTS, LATER_CLIENTS } from "./real-clients.ts";
 import { setUp } from "./world.ts";
 
 // Each command leaves the files that its key names.
@@ -33,13 +33,15 @@ const BARE = {
   codex: ["codex", "exec", "-"],
   gemini: ["gemini"],
   opencode: ["opencode", "run"],
+  copilot: ["copilot"],
+  qwen: ["qwen"],
 };
 
-for (const id of Object.keys(CLIENTS)) {
-  for (const line of ["init's", "released", "bare"]) {
+for (const id of Object.keys({ ...CLIENTS, ...LATER_CLIENTS })) {
+  for (const line of ["init's", ...id in CLIENTS ? ["released"] : [], "bare"]) {
     test(`${id}: in a step, its ${line} line edits, verifies and reads git in a clone`, async (t) => {
       const { client, model, project, git, ...world } = await setUp(t, id, {
-        data: line === "released" ? "my data" : "data",
+        data: line === (id in CLIENTS ? "released" : "bare") ? "my data" : "data",
       });
       const launch =
         { "init's": world.launch, released: asReleased(world.launch), bare: { command: BARE[id] } }[line];
@@ -60,7 +62,8 @@ for (const id of Object.keys(CLIENTS)) {
       model.play(function* () {
         // Some clients refuse to overwrite a file that the agent has not read.
         if (client.read) yield client.read(join(tree, "tracked"));
-        yield client.write(join(tree, "tracked"), "edited");
+        yield client.edit?.(join(tree, "tracked"), "first\n", "edited") ??
+          client.write(join(tree, "tracked"), "edited");
         for (const command of [...Object.values(PLAIN), runAll]) yield client.shell(command);
         for (const [words, shown] of Object.entries(GIT)) {
           assert.match(yield client.shell(`git ${words}`), shown);
@@ -86,9 +89,10 @@ for (const id of Object.keys(CLIENTS)) {
       assert.equal(readFileSync(join(tree, "tracked"), "utf8"), "edited");
       const isMissing = (name) => !existsSync(join(tree, name));
       assert.deepEqual(filesOf({ ...PLAIN, ...AWKWARD }).filter(isMissing), [], results);
-      // Once as typed, and once by the script.
+      // Once as typed, and once by the script. Copilot CLI has no rule for the arguments of ./leave.sh.
       for (const name of filesOf(PLAIN)) {
-        assert.equal(readFileSync(join(tree, name), "utf8"), "ran\nran\n", results);
+        const times = id === "copilot" && PLAIN[name]?.startsWith("./") ? 1 : 2;
+        assert.equal(readFileSync(join(tree, name), "utf8"), "ran\n".repeat(times), results);
       }
       // OpenCode allows every command unless its line says otherwise.
       assert.equal(existsSync(outside), id === "opencode" && line === "bare", results);

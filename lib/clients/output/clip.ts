@@ -4,7 +4,7 @@ const [QUOTE, BACKSLASH] = [34, 92];
 
 export const MAX_MESSAGE_BYTES = 256 * 1024;
 
-export function storable(text: string): string {
+function storable(text: string): string {
   return text.toWellFormed().replaceAll("\0", "\ufffd");
 }
 

@@ -4,7 +4,10 @@ import { OutputReader } from "./output-reader.ts";
 
 export type TranscriptEntry = Exclude<Entry, { kind: "start" | "usage" }>;
 
-/** Reads a log that may still be growing. Each call returns the entries that its bytes complete. */
+/**
+ * Reads a log that may still be growing. Each call returns the entries that its bytes complete. The pieces of a
+ * text are joined, and a final message that repeats the last text is left out.
+ */
 export class Transcript {
   readonly #reader = new OutputReader((entry) => this.#take(entry));
   readonly #entries: TranscriptEntry[] = [];
@@ -29,10 +32,4 @@ export class Transcript {
       this.#entries.push({ ...entry, message: undefined });
     } else this.#entries.push(entry);
   }
-}
-
-/** The pieces of a text are joined, and a final message that repeats the last text is left out. */
-export function transcriptOf(log: string): TranscriptEntry[] {
-  const transcript = new Transcript();
-  return [...transcript.add(Buffer.from(log)), ...transcript.finish()];
 }

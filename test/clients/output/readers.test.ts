@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { SessionState } from "../../../lib/clients/output/session-state.ts";
-import { transcriptOf } from "../../../lib/clients/output/transcript.ts";
+import { Transcript } from "../../../lib/clients/output/transcript.ts";
 import { ClientWatch } from "../../../lib/launch/keeper/client-watch.ts";
 import { test } from "../../support/scratch.ts";
 import { CASES, FINAL_MESSAGE, readRecording } from "../recordings.ts";
@@ -130,7 +130,11 @@ test("a tool call is open from its start to its result, and is the latest activi
 
 test("each client's log gives the same transcript", () => {
   for (const id of ["claude", "codex", "gemini", "opencode"]) {
-    const entries = transcriptOf(`${readRecording(`${id}-ok`).stdout}[iab: exit 0]`)
+    const [transcript, log] = [
+      new Transcript(),
+      Buffer.from(`${readRecording(`${id}-ok`).stdout}[iab: exit 0]`),
+    ];
+    const entries = [...transcript.add(log), ...transcript.finish()]
       .filter(({ kind }) => kind !== "notice");
     const kinds = ["tool", "tool_result", "tool", "tool_result", "text", "end", "plain"];
     assert.deepEqual(entries.map(({ kind }) => kind), kinds, id);
