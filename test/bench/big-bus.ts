@@ -27,9 +27,7 @@ async function makeBus(shared, runtime, path, count, state) {
     await iab("publish", "agent-0", "first", PAYLOAD);
   }
   const database = openDatabase(draft);
-  database.exec(
-    "PRAGMA journal_mode = DELETE; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; BEGIN",
-  );
+  database.exec("PRAGMA journal_mode = DELETE; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000; BEGIN");
   multiply(database, count, state);
   // Durable now, so that writing it out does not disturb a later measure.
   database.exec("COMMIT; PRAGMA synchronous = FULL; PRAGMA journal_mode = WAL");
@@ -39,43 +37,20 @@ async function makeBus(shared, runtime, path, count, state) {
 
 function multiply(database, count, state) {
   const copy = (table, where, changes) => {
-    const columns = database.prepare(`PRAGMA table_info(${table})`).all().map((
-      { name },
-    ) => name);
-    database.exec(
-      `CREATE TEMP TABLE model AS SELECT * FROM ${table} WHERE ${where};
+    const columns = database.prepare(`PRAGMA table_info(${table})`).all().map(({ name }) => name);
+    database.exec(`CREATE TEMP TABLE model AS SELECT * FROM ${table} WHERE ${where};
       WITH RECURSIVE numbers(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
       INSERT INTO ${table} SELECT ${
-        columns.map((name) => changes[name] ?? name)
-      } FROM numbers CROSS JOIN model;
-      DROP TABLE model`,
-    );
+      columns.map((name) => changes[name] ?? name)
+    } FROM numbers CROSS JOIN model;
+      DROP TABLE model`);
   };
-  const [id, agent] = [
-    `printf('task-%0${String(count - 1).length}d', n - 1)`,
-    `'agent-' || (n % ${AGENTS})`,
-  ];
+  const [id, agent] = [`printf('task-%0${String(count - 1).length}d', n - 1)`, `'agent-' || (n % ${AGENTS})`];
   const result_seq = state === "done" ? "n" : "NULL";
   const holder = state === "done" ? agent : "NULL";
-  copy("tasks", "seq = 1", {
-    seq: "n",
-    id,
-    agent,
-    pushed_to: agent,
-    holder,
-    result_seq,
-  });
+  copy("tasks", "seq = 1", { seq: "n", id, agent, pushed_to: agent, holder, result_seq });
   copy("payloads", "task_seq = 1", { task_seq: "n" });
-  if (state === "done") {
-    copy("results", "seq = 1", { seq: "n", task_seq: "n", author: agent });
-  }
-  copy("events", "task_id = 'first'", {
-    seq: "NULL",
-    task_id: id,
-    task_seq: "n",
-    agent,
-  });
-  database.exec(
-    `UPDATE queues SET ${state} = (SELECT COUNT(*) FROM tasks WHERE agent = queues.agent)`,
-  );
+  if (state === "done") copy("results", "seq = 1", { seq: "n", task_seq: "n", author: agent });
+  copy("events", "task_id = 'first'", { seq: "NULL", task_id: id, task_seq: "n", agent });
+  database.exec(`UPDATE queues SET ${state} = (SELECT COUNT(*) FROM tasks WHERE agent = queues.agent)`);
 }

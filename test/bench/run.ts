@@ -19,40 +19,20 @@ import { describeRuntime, findRuntimes, Rig } from "./rig.ts";
 const MEASURE_LIMIT_MS = 1_800_000;
 const measures = {
   ...{ claim, "tools-list": toolsList, wake, launch, idle },
-  ...{
-    "plan-small": planSmall,
-    "plan-large": planLarge,
-    "plan-scale": planScale,
-    night,
-  },
+  ...{ "plan-small": planSmall, "plan-large": planLarge, "plan-scale": planScale, night },
   ...{ "page-diff": pageDiff, "page-plan": pagePlan },
-  ...{
-    cycles,
-    writers,
-    wal,
-    scale,
-    views,
-    "hub-waits": hubWaits,
-    postgres,
-    import: importing,
-  },
+  ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres, import: importing },
 };
 
 const text = { type: "string" };
-const { values } = parseArgs({
-  options: { only: text, runtime: text, node: text },
-});
+const { values } = parseArgs({ options: { only: text, runtime: text, node: text } });
 const names = values.only?.split(",") ?? Object.keys(measures);
 if (!names.every((name) => Object.hasOwn(measures, name))) {
   refuse(`--only takes some of ${Object.keys(measures)}`);
 }
 const runtimes = findRuntimes(values.node)
   .filter(({ name }) => name.toLowerCase().startsWith(values.runtime ?? ""));
-if (runtimes.length === 0) {
-  refuse(
-    "no such runtime is here. Name a Node 24 with --node or IAB_TEST_NODES",
-  );
-}
+if (runtimes.length === 0) refuse("no such runtime is here. Name a Node 24 with --node or IAB_TEST_NODES");
 if (runtimes.length < 2 && !values.runtime) {
   console.error("Only Deno is measured. Name a Node 24 with --node.");
 }
@@ -65,18 +45,11 @@ const heading = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem()
 const shared = new Rig();
 const rigs = new Set([shared]);
 const rows = [];
-for (const signal of ["SIGINT", "SIGTERM"]) {
-  process.on(signal, () => finish(130));
-}
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => finish(130));
 for (const name of names) {
   if (measures[name].sideBySide) {
-    rows.push(
-      ...(await Promise.all(runtimes.map((runtime) => take(name, runtime))))
-        .flat(),
-    );
-  } else {for (const runtime of runtimes) {
-      rows.push(...await take(name, runtime));
-    }}
+    rows.push(...(await Promise.all(runtimes.map((runtime) => take(name, runtime)))).flat());
+  } else for (const runtime of runtimes) rows.push(...await take(name, runtime));
 }
 await finish(process.exitCode);
 
@@ -98,9 +71,7 @@ async function take(name, runtime) {
   await rig.close();
   rigs.delete(rig);
   const seconds = Math.round((performance.now() - start) / 1000);
-  console.error(
-    `${name} on ${runtime.name}, ${seconds} s: ${found.map(({ cells }) => cells[2]).join(", ")}`,
-  );
+  console.error(`${name} on ${runtime.name}, ${seconds} s: ${found.map(({ cells }) => cells[2]).join(", ")}`);
   return found.map((row) => ({ ...row, runtime: runtime.name }));
 }
 
@@ -114,10 +85,7 @@ function installPeers() {
   const cwd = import.meta.dirname;
   if (existsSync(join(cwd, "node_modules", ".package-lock.json"))) return;
   // If this fails, so do the measures that need a peer, and only they.
-  spawnSync("npm", ["ci", "--ignore-scripts", "--silent"], {
-    cwd,
-    stdio: ["ignore", "ignore", "inherit"],
-  });
+  spawnSync("npm", ["ci", "--ignore-scripts", "--silent"], { cwd, stdio: ["ignore", "ignore", "inherit"] });
 }
 
 function refuse(problem) {

@@ -5,17 +5,12 @@ import { finish, openBus, PAYLOAD, settings } from "./queues.ts";
 const [WARM_UPS, ROUNDS] = [100, 500];
 const { small, big } = settings();
 const agent = "agent-0";
-const buses = [{ call: await openBus(small), times: {} }, {
-  call: await openBus(big),
-  times: {},
-}];
+const buses = [{ call: await openBus(small), times: {} }, { call: await openBus(big), times: {} }];
 for (let round = 0; round < WARM_UPS + ROUNDS; round++) {
   for (const { call, times } of round % 2 ? buses.toReversed() : buses) {
     const time = async (name, input) => {
       let reply;
-      (times[name] ??= []).push(
-        await timed(async () => reply = await call(name, input)),
-      );
+      (times[name] ??= []).push(await timed(async () => reply = await call(name, input)));
       return reply;
     };
     // Scattered among the ids that are there, as real ones are.

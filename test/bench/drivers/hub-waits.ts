@@ -29,9 +29,7 @@ async function wakeTime(call) {
 
 async function prepare({ home, database }, count) {
   const direct = await openBus(database);
-  for (let n = 0; n < count; n++) {
-    await direct("register", { name: `agent-${n}` });
-  }
+  for (let n = 0; n < count; n++) await direct("register", { name: `agent-${n}` });
   const call = callerOf(connectToHub(readPairing(home)));
   for (let n = 1; n < count; n++) {
     wait(call, `agent-${n}`);
@@ -39,8 +37,7 @@ async function prepare({ home, database }, count) {
     if (n % 100 !== 0 && n !== count - 1) continue;
     await eventually(`${n} waits`, async () => {
       await sleep(100);
-      return (await direct("presence", {})).filter(({ listening }) => listening)
-        .length >= n;
+      return (await direct("presence", {})).filter(({ listening }) => listening).length >= n;
     });
   }
   return call;
@@ -54,10 +51,7 @@ async function readsPerWake({ database }, count) {
   store.read = (work) => (reads++, read(work));
   const call = callerOf(connectToStore(store), { machine: "desk" });
   for (let n = 1; n < count; n++) wait(call, `agent-${n}`);
-  await eventually(
-    "quiet",
-    async () => reads === await sleep(200).then(() => reads),
-  );
+  await eventually("quiet", async () => reads === await sleep(200).then(() => reads));
   const sample = async () => {
     reads = 0;
     await wakeTime(call);
@@ -75,8 +69,5 @@ const times = await interleaved(60, {
 finish({
   times,
   memory: { one: residentMb(one.pid), many: memory },
-  reads: {
-    one: await readsPerWake(one, 1),
-    many: await readsPerWake(many, waits),
-  },
+  reads: { one: await readsPerWake(one, 1), many: await readsPerWake(many, waits) },
 });

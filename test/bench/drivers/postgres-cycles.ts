@@ -5,15 +5,8 @@ import { interleaved } from "../figures.ts";
 import { callerOf, cyclesPerSecond, finish, iabSteps, PAYLOAD, settings } from "./queues.ts";
 
 const { url } = settings();
-const ours = await iabSteps(
-  callerOf(connectToStore(await openPostgres(url))),
-  "worker",
-);
-const boss = new PgBoss({
-  connectionString: url,
-  supervise: false,
-  schedule: false,
-});
+const ours = await iabSteps(callerOf(connectToStore(await openPostgres(url))), "worker");
+const boss = new PgBoss({ connectionString: url, supervise: false, schedule: false });
 await boss.start();
 await boss.createQueue("worker");
 let job;
@@ -25,10 +18,7 @@ const theirs = [
 finish(
   await interleaved(
     5,
-    {
-      iab: () => cyclesPerSecond(ours, 300),
-      boss: () => cyclesPerSecond(theirs, 300),
-    },
+    { iab: () => cyclesPerSecond(ours, 300), boss: () => cyclesPerSecond(theirs, 300) },
     2,
   ),
 );

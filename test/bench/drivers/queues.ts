@@ -3,18 +3,12 @@ import { connectToStore } from "../../../lib/connect/local.ts";
 import { openDatabase } from "../../../lib/store/sqlite-driver.ts";
 import { openSqlite } from "../../../lib/store/sqlite.ts";
 
-export const PAYLOAD = "Review the change and list what is wrong with it. "
-  .repeat(4);
+export const PAYLOAD = "Review the change and list what is wrong with it. ".repeat(4);
 export const settings = () => JSON.parse(process.argv[2]);
 
 export function callerOf(connection, claims) {
   return (name, input, signal) =>
-    connection.call(
-      { program: "iab", role: "admin", roster: [], ...claims },
-      name,
-      input,
-      signal,
-    );
+    connection.call({ program: "iab", role: "admin", roster: [], ...claims }, name, input, signal);
 }
 
 export async function openBus(path, sync = "normal") {
@@ -27,13 +21,7 @@ export async function iabSteps(call, agent) {
   return [
     () => call("push", { agent, task_id: `${agent}-${count++}`, payload: PAYLOAD }),
     async () => claim = await call("claim", { agent }),
-    () =>
-      call("publish", {
-        agent,
-        task_id: claim.task_id,
-        attempt: claim.attempts,
-        content: PAYLOAD,
-      }),
+    () => call("publish", { agent, task_id: claim.task_id, attempt: claim.attempts, content: PAYLOAD }),
   ];
 }
 
@@ -55,9 +43,7 @@ async function plainjobSteps(path, sync, type) {
       exec: (sql) => database.exec(sql),
       prepare: (sql) => database.prepare(sql),
       transaction: (work) =>
-        Object.assign(within("BEGIN", work), {
-          immediate: within("BEGIN IMMEDIATE", work),
-        }),
+        Object.assign(within("BEGIN", work), { immediate: within("BEGIN IMMEDIATE", work) }),
     },
   });
   database.exec(`PRAGMA synchronous = ${sync}`);
@@ -77,11 +63,7 @@ export const stepsOf = {
 export async function cyclesPerSecond(steps, forMs) {
   const start = performance.now();
   let cycles = 0;
-  for (; performance.now() - start < forMs; cycles++) {
-    for (const step of steps) {
-      await step();
-    }
-  }
+  for (; performance.now() - start < forMs; cycles++) for (const step of steps) await step();
   return cycles / (performance.now() - start) * 1000;
 }
 

@@ -9,11 +9,7 @@ for (const step of steps) await step();
 console.log("ready");
 await once(process.stdin.resume(), "end");
 let [made, worst] = [0, 0];
-for (
-  const start = performance.now();
-  made < calls && performance.now() - start < forMs;
-  made++
-) {
+for (const start = performance.now(); made < calls && performance.now() - start < forMs; made++) {
   worst = Math.max(worst, await timed(steps[made % steps.length]));
 }
 finish({ made, worst });

@@ -6,32 +6,16 @@ import { initHub } from "../hub-rig.ts";
 
 export async function hubWaits({ rig, runtime }) {
   const startHub = async (name) => {
-    const [home, database] = [
-      join(rig.root, name),
-      join(rig.root, `${name}.db`),
-    ];
+    const [home, database] = [join(rig.root, name), join(rig.root, `${name}.db`)];
     const env = { IAB_HOME: home };
     const words = await initHub(rig, runtime, database, env);
-    return {
-      home,
-      database,
-      pid: (await rig.serve(runtime, words, /^OK/, env)).child.pid,
-    };
+    return { home, database, pid: (await rig.serve(runtime, words, /^OK/, env)).child.pid };
   };
   const [one, many] = await Promise.all(["one", "many"].map(startHub));
-  const { times, memory, reads } = await drive(rig, runtime, "hub-waits", {
-    one,
-    many,
-    waits: 1000,
-  });
+  const { times, memory, reads } = await drive(rig, runtime, "hub-waits", { one, many, waits: 1000 });
   return [
     row("Hub with 1,000 waits: resident memory", {
-      ...{
-        baseline: `with one: ${rounded(memory.one)} MB`,
-        figure: memory.many,
-        unit: " MB",
-        must: 200,
-      },
+      ...{ baseline: `with one: ${rounded(memory.one)} MB`, figure: memory.many, unit: " MB", must: 200 },
     }),
     row("Hub with 1,000 waits: push to its waiter's return", {
       ...{
@@ -42,11 +26,7 @@ export async function hubWaits({ rig, runtime }) {
       },
     }),
     row("Hub with 1,000 waits: reads for one wait, push and cancel", {
-      ...{
-        ours: reads.many,
-        baseline: `with one: ${reads.one}`,
-        figure: reads.many / reads.one,
-      },
+      ...{ ours: reads.many, baseline: `with one: ${reads.one}`, figure: reads.many / reads.one },
     }),
   ];
 }
@@ -56,14 +36,6 @@ export async function postgres({ rig, runtime }) {
   if (!process.env.IAB_TEST_POSTGRES) {
     return [{ measure, cells: ["", "", "", "", "", "no IAB_TEST_POSTGRES"] }];
   }
-  const { iab, boss } = await drive(rig, runtime, "postgres-cycles", {
-    url: await scratchDatabase(rig),
-  });
-  return [
-    row(measure, {
-      ours: rounded(iab),
-      baseline: `pg-boss ${rounded(boss)}`,
-      figure: iab / boss,
-    }),
-  ];
+  const { iab, boss } = await drive(rig, runtime, "postgres-cycles", { url: await scratchDatabase(rig) });
+  return [row(measure, { ours: rounded(iab), baseline: `pg-boss ${rounded(boss)}`, figure: iab / boss })];
 }

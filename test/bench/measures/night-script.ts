@@ -49,12 +49,7 @@ const GRAPH = `
   guide 15 checkout-page admin-orders admin-products`;
 /** The first round of these ends in a review that asks for changes, or in failing tests. */
 const SETBACKS = {
-  ...{
-    sessions: "changes",
-    orders: "changes",
-    "import-csv": "changes",
-    "admin-orders": "changes",
-  },
+  ...{ sessions: "changes", orders: "changes", "import-csv": "changes", "admin-orders": "changes" },
   ...{ search: "failed", taxes: "failed", "cart-page": "failed" },
 };
 
@@ -64,13 +59,8 @@ export const TASKS = GRAPH.trim().split("\n").map((line) => {
 });
 
 /** The agents' steps of one task, in order. A review and a second round each take a third of the first work. */
-export function stepsOf(minutes, setback) {
-  const step = (kind, round, share, more) => ({
-    kind,
-    round,
-    minutes: minutes * share,
-    ...more,
-  });
+function stepsOf(minutes, setback) {
+  const step = (kind, round, share, more) => ({ kind, round, minutes: minutes * share, ...more });
   if (!setback) return [step("work", 1, 1), step("review", 1, 1 / 3)];
   return [
     step("work", 1, 1, { fails: setback === "failed" }),
@@ -81,9 +71,7 @@ export function stepsOf(minutes, setback) {
 }
 
 /** Nothing can foresee the limit, so the run that meets it is necessary too. */
-export function necessaryRuns(tasks) {
-  return tasks.flatMap(({ steps }) => steps).length + 1;
-}
+export const NECESSARY_RUNS = TASKS.flatMap(({ steps }) => steps).length + 1;
 
 /**
  * No schedule is shorter, even one that knows every time and the limit, moves a step between agents at will, lets
@@ -93,32 +81,21 @@ export function necessaryRuns(tasks) {
  * a known amount of work fits neither in the first `early` minutes nor in the last `late`, and the agents have to
  * do it in between.
  */
-export function lowerBound(tasks, paces = PACES, limit = LIMIT) {
-  const fastest = Math.min(...Object.values(paces));
-  const spans = new Map(
-    tasks.map((
-      { id, steps },
-    ) => [id, {
-      length: fastest * sum(steps.map(({ minutes }) => minutes)),
-      head: 0,
-      tail: 0,
-    }]),
-  );
-  const edges = tasks.flatMap(({ id, after }) => after.map((need) => [spans.get(need), spans.get(id)]));
-  for (const [first, then] of edges) {
-    then.head = Math.max(then.head, first.head + first.length);
-  }
-  for (const [first, then] of edges.toReversed()) {
-    first.tail = Math.max(first.tail, then.tail + then.length);
-  }
+export function lowerBound() {
+  const fastest = Math.min(...Object.values(PACES));
+  const lengthOf = (steps) => fastest * sum(steps.map(({ minutes }) => minutes));
+  const spans = new Map(TASKS.map(({ id, steps }) => [id, { length: lengthOf(steps), head: 0, tail: 0 }]));
+  const edges = TASKS.flatMap(({ id, after }) => after.map((need) => [spans.get(need), spans.get(id)]));
+  for (const [first, then] of edges) then.head = Math.max(then.head, first.head + first.length);
+  for (const [first, then] of edges.toReversed()) first.tail = Math.max(first.tail, then.tail + then.length);
 
-  const speed = sum(Object.values(paces).map((pace) => fastest / pace));
-  const limitedSpeed = speed - fastest / paces[limit.agent];
+  const speed = sum(Object.values(PACES).map((pace) => fastest / pace));
+  const limitedSpeed = speed - fastest / PACES[LIMIT.agent];
   const endOfWork = (start, work) => {
-    const before = Math.min(work, Math.max(limit.from - start, 0) * speed);
+    const before = Math.min(work, Math.max(LIMIT.from - start, 0) * speed);
     const during = Math.min(
       work - before,
-      Math.max(limit.until - Math.max(limit.from, start), 0) * limitedSpeed,
+      Math.max(LIMIT.until - Math.max(LIMIT.from, start), 0) * limitedSpeed,
     );
     return start + during / limitedSpeed + (work - during) / speed;
   };
@@ -126,10 +103,7 @@ export function lowerBound(tasks, paces = PACES, limit = LIMIT) {
   const bounds = all.flatMap(({ head: early }) =>
     all.map(({ tail: late }) => {
       const work = sum(all.map(({ length, head, tail }) =>
-        Math.max(
-          length - Math.max(early - head, 0) - Math.max(late - tail, 0),
-          0,
-        )
+        Math.max(length - Math.max(early - head, 0) - Math.max(late - tail, 0), 0)
       ));
       return work > 0 ? endOfWork(early, work) + late : 0;
     })

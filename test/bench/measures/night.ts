@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { rounded, row, timed } from "../figures.ts";
 import { outputOf } from "../rig.ts";
-import { LIMIT, lowerBound, necessaryRuns, PACES, TASKS } from "./night-script.ts";
+import { LIMIT, lowerBound, NECESSARY_RUNS, PACES, TASKS } from "./night-script.ts";
 import { commitProject } from "./plans.ts";
 
 const MS_PER_MINUTE = 250;
@@ -42,60 +42,37 @@ export async function night({ rig, runtime }) {
   writeFileSync(path("agent"), AGENT);
   for (const { id, steps } of TASKS) {
     for (const { kind, round, minutes, fails = false } of steps) {
-      writeFileSync(
-        path(`${id}-${kind}-${round}`),
-        `${toMs(minutes)} ${fails}\n`,
-      );
+      writeFileSync(path(`${id}-${kind}-${round}`), `${toMs(minutes)} ${fails}\n`);
     }
   }
   const sections = TASKS.map(({ id, after }) =>
     `## Task ${id}: Build it\nafter: ${after.join(", ") || "none"}\n`
   );
   writeFileSync(path("night.md"), sections.join(""));
-  const agents = Object.entries(PACES).map(([name, pace]) => (
-    {
-      name,
-      launch: {
-        command: [
-          "sh",
-          path("agent"),
-          rig.root,
-          String(Math.round(pace * 100)),
-        ],
-      },
-    }
-  ));
-  await commitProject(rig, 400, {
-    agents,
-    plans: { verify: "test ! -e broken", parallel: agents.length },
-  });
+  const agents = Object.entries(PACES).map(([name, pace]) => ({
+    name,
+    launch: { command: ["sh", path("agent"), rig.root, String(Math.round(pace * 100))] },
+  }));
+  await commitProject(rig, 400, { agents, plans: { verify: "test ! -e broken", parallel: agents.length } });
 
   const dusk = Date.now();
-  writeFileSync(
-    path("limit"),
-    `${LIMIT.agent} ${dusk + toMs(LIMIT.from)} ${dusk + toMs(LIMIT.until)}\n`,
-  );
+  writeFileSync(path("limit"), `${LIMIT.agent} ${dusk + toMs(LIMIT.from)} ${dusk + toMs(LIMIT.until)}\n`);
   const took = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", path("night.md")])));
 
   const runs = readFileSync(path("runs"), "utf8").trim().split("\n").length;
-  const [best, necessary] = [toMs(lowerBound(TASKS)), necessaryRuns(TASKS)];
-  if (runs < necessary) {
-    throw new Error(
-      `only ${runs} of the script's ${necessary} runs took place`,
-    );
+  if (runs < NECESSARY_RUNS) {
+    throw new Error(`only ${runs} of the script's ${NECESSARY_RUNS} runs took place`);
   }
+  const best = toMs(lowerBound());
   const seconds = (ms) => `${rounded(ms / 1000)} s`;
   return [
     row(`A night of ${TASKS.length} tasks`, {
-      ...{
-        ours: seconds(took),
-        baseline: `no schedule is under ${seconds(best)}`,
-      },
+      ...{ ours: seconds(took), baseline: `no schedule is under ${seconds(best)}` },
       ...{ figure: took / best, must: 1.25, goal: 1.05 },
     }),
     row("Needless paid runs in that night", {
-      ...{ ours: `${runs} runs`, baseline: `the script needs ${necessary}` },
-      ...{ figure: runs - necessary, unit: "", must: 0 },
+      ...{ ours: `${runs} runs`, baseline: `the script needs ${NECESSARY_RUNS}` },
+      ...{ figure: runs - NECESSARY_RUNS, unit: "", must: 0 },
     }),
   ];
 }

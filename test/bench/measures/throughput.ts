@@ -7,15 +7,10 @@ export async function cycles({ rig, runtime }) {
   const rows = [];
   for (const sync of ["full", "normal"]) {
     const { iab, plainjob } = await drive(rig, runtime, "cycles", { sync });
-    rows.push(
-      row(
-        `Push, claim, publish cycles/s, \`synchronous=${sync.toUpperCase()}\``,
-        {
-          ...{ ours: rounded(iab), baseline: `plainjob ${rounded(plainjob)}` },
-          ...{ figure: iab / plainjob, must: 0.4, goal: 1, atLeast: true },
-        },
-      ),
-    );
+    rows.push(row(`Push, claim, publish cycles/s, \`synchronous=${sync.toUpperCase()}\``, {
+      ...{ ours: rounded(iab), baseline: `plainjob ${rounded(plainjob)}` },
+      ...{ figure: iab / plainjob, must: 0.4, goal: 1, atLeast: true },
+    }));
   }
   return rows;
 }
@@ -26,12 +21,7 @@ export async function writers({ rig, runtime }) {
     const [writers, reports] = [[], []];
     const start = (n) =>
       new Promise((ready, fail) => {
-        const settings = {
-          queue,
-          path: `${queue}.db`,
-          agent: `writer-${n}`,
-          forMs,
-        };
+        const settings = { queue, path: `${queue}.db`, agent: `writer-${n}`, forMs };
         const onLine = (line) => line === "ready" ? ready() : reports.push(JSON.parse(line));
         writers.push(startDriver(rig, runtime, "writer", settings, { onLine }));
         writers.at(-1).done.then(({ stderr }) => fail(new Error(stderr)));
@@ -41,8 +31,7 @@ export async function writers({ rig, runtime }) {
     await Promise.all([1, 2, 3, 4, 5, 6, 7].map(start));
     await Promise.all(writers.map(outputOf));
     const worst = Math.max(...reports.map(({ worst }) => worst));
-    const rate = reports.reduce((sum, { made }) => sum + made, 0) / forMs *
-      1000;
+    const rate = reports.reduce((sum, { made }) => sum + made, 0) / forMs * 1000;
     return { worst, text: `${ms(worst)} at ${rounded(rate)} calls/s` };
   };
   const [ours, theirs] = [await contend("iab"), await contend("plainjob")];
@@ -60,10 +49,7 @@ export async function scale({ rig, runtime, shared }) {
     const [worst] = (await drive(rig, runtime, "hot", { small, big }))
       .sort((a, b) => b.big / b.small - a.big / a.small);
     rows.push(row(`Worst hot operation with ${rounded(count)} tasks ${state}`, {
-      ...{
-        ours: `\`${worst.name}\` ${ms(worst.big)}`,
-        baseline: `with 1,000: ${ms(worst.small)}`,
-      },
+      ...{ ours: `\`${worst.name}\` ${ms(worst.big)}`, baseline: `with 1,000: ${ms(worst.small)}` },
       ...{ figure: worst.big / worst.small, must: 1.2, goal: 1.05 },
     }));
   }

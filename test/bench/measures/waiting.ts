@@ -12,29 +12,18 @@ import { outputOf } from "../rig.ts";
 const [IDLE_SETTLING_MS, IDLE_WINDOW_MS] = [12_000, 20_000];
 
 export async function wake({ rig, runtime }) {
-  const [pusher, waiter] = await Promise.all(
-    [0, 1].map(() => new McpClient(rig, runtime).initialize()),
-  );
+  const [pusher, waiter] = await Promise.all([0, 1].map(() => new McpClient(rig, runtime).initialize()));
   await pusher.ok("register_agent", { name: "kimi" });
   const [pushes, wakes] = [[], []];
   for (let round = -30; round < 150; round++) {
-    const woken = waiter.ok("wait_signal", {
-      agent: "kimi",
-      timeout_seconds: 60,
-    })
+    const woken = waiter.ok("wait_signal", { agent: "kimi", timeout_seconds: 60 })
       .then((reply) => ({ reply, at: performance.now() }));
     await sleep(12);
     const start = performance.now();
-    await pusher.ok("push_task", {
-      target_agent: "kimi",
-      task_id: `t${round}`,
-      payload: "work",
-    });
+    await pusher.ok("push_task", { target_agent: "kimi", task_id: `t${round}`, payload: "work" });
     const pushedAt = performance.now();
     const { reply, at } = await woken;
-    if (!JSON.parse(reply).signalled) {
-      throw new Error("a wait ended with no signal");
-    }
+    if (!JSON.parse(reply).signalled) throw new Error("a wait ended with no signal");
     await waiter.ok("cancel_task", { task_id: `t${round}` });
     if (round < 0) continue;
     pushes.push(pushedAt - start);
@@ -50,28 +39,13 @@ export async function wake({ rig, runtime }) {
 export async function idle({ rig, runtime }) {
   rig.write(
     "roster.json",
-    JSON.stringify([{ name: "kimi" }, {
-      name: "codex",
-      launch: { command: ["true"] },
-    }]),
+    JSON.stringify([{ name: "kimi" }, { name: "codex", launch: { command: ["true"] } }]),
   );
   const client = await new McpClient(rig, runtime).initialize();
-  for (const name of ["kimi", "codex"]) {
-    await client.ok("register_agent", { name });
-  }
-  client.call("wait_signal", { agent: "kimi", timeout_seconds: 600 }).catch(
-    () => {},
-  );
+  for (const name of ["kimi", "codex"]) await client.ok("register_agent", { name });
+  client.call("wait_signal", { agent: "kimi", timeout_seconds: 600 }).catch(() => {});
   const idlers = [
-    [
-      "empty",
-      rig.start(
-        onRuntime(
-          rig.write("idle.mjs", "setTimeout(() => {}, 1e6)"),
-          runtime.path,
-        ),
-      ),
-    ],
+    ["empty", rig.start(onRuntime(rig.write("idle.mjs", "setTimeout(() => {}, 1e6)"), runtime.path))],
     ["`iab watch`", rig.iab(runtime, ["watch", "kimi"])],
     ["`wait_signal`", client.server],
     ["`iab supervise`", rig.iab(runtime, ["supervise"])],
@@ -85,8 +59,7 @@ export async function idle({ rig, runtime }) {
     memory: residentMb(child.pid),
   }));
   const worst = (key, unit, limits) => ({
-    ours: ours.map((idler) => `${idler.name} ${rounded(idler[key])}${unit}`)
-      .join(", "),
+    ours: ours.map((idler) => `${idler.name} ${rounded(idler[key])}${unit}`).join(", "),
     baseline: `idle script ${rounded(empty[key])}${unit}`,
     figure: Math.max(...ours.map((idler) => idler[key])),
     unit,
@@ -111,21 +84,11 @@ export async function wal({ rig, runtime }) {
   const size = () => statSync(`${rig.db}-wal`).size / 1e6;
   let peak = 0;
   const sampler = setInterval(() => peak = Math.max(peak, size()), 20);
-  await drive(rig, runtime, "writer", {
-    queue: "iab",
-    path: rig.db,
-    agent: "writer",
-    calls: 50_000,
-  })
+  await drive(rig, runtime, "writer", { queue: "iab", path: rig.db, agent: "writer", calls: 50_000 })
     .finally(() => clearInterval(sampler));
   if (await listening() !== 8) throw new Error("a waiter left before the end");
   return [row("Largest WAL in 50,000 writes under 8 waiters", {
-    ...{
-      ours: `${rounded(size())} MB at the end`,
-      figure: Math.max(peak, size()),
-      unit: " MB",
-      must: 16,
-    },
+    ...{ ours: `${rounded(size())} MB at the end`, figure: Math.max(peak, size()), unit: " MB", must: 16 },
   })];
 }
 // A size, not a time, so the runtimes need not take turns.
