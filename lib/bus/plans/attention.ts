@@ -6,7 +6,16 @@ import type { Action, Caused } from "../causes.ts";
 import type { TaskRow } from "../tasks/rows.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
 import type { StepKind } from "./next-step.ts";
-import { findPlan, planOfQueue, planQueue, planTaskOf, readPlanTasks, unfinishedPlans } from "./rows.ts";
+import {
+  findPlan,
+  type Plan,
+  planOfQueue,
+  planQueue,
+  type PlanTask,
+  planTaskOf,
+  readPlanTasks,
+  unfinishedPlans,
+} from "./rows.ts";
 import { type AgentHold, Scheduler } from "./scheduler.ts";
 
 const MOST_LOOKED_AT = 50;
@@ -39,17 +48,22 @@ export async function planNeeds(tx: Tx, caller: Caller): Promise<ListedNeed[]> {
     if (ofPlan) add(ofPlan);
     // Tasks that wait for the same budget or the same agents are listed once.
     const shared = new Set<string>(ofPlan ? [JSON.stringify(ofPlan)] : []);
-    for (const state of ["dead", "claimed", "queued"]) {
-      const clauses = `t.state = '${state}' AND t.agent || '' = ? LIMIT ${MOST_LOOKED_AT}`;
-      for (const entry of await readPlanTasks(tx, clauses, planQueue(plan.name))) {
-        const { need } = await needOfTask(tx, plan, scheduler, entry);
-        if (!need || shared.has(JSON.stringify(need))) continue;
-        shared.add(JSON.stringify(need));
-        add(need, need.cause === "budget" ? undefined : entry.task);
-      }
+    for (const entry of await mayHaveNeeds(tx, plan, scheduler)) {
+      const { need } = await needOfTask(tx, plan, scheduler, entry);
+      if (!need || shared.has(JSON.stringify(need))) continue;
+      shared.add(JSON.stringify(need));
+      add(need, need.cause === "budget" ? undefined : entry.task);
     }
   }
   return listed;
+}
+
+/** The queries follow indexes, so that neither the plan's merged tasks nor other queues are read. */
+async function mayHaveNeeds(tx: Tx, { name }: Plan, { steps }: Scheduler): Promise<PlanTask[]> {
+  const first = (clauses: string) => readPlanTasks(tx, `${clauses} LIMIT ${MOST_LOOKED_AT}`, planQueue(name));
+  const entries = await first("t.state = 'dead' AND t.agent = ?");
+  for (const { waits_for, task_seq } of steps) if (waits_for) entries.push(await planTaskOf(tx, task_seq));
+  return [...entries, ...await first("t.state = 'queued' AND t.agent = ? ORDER BY t.priority DESC, t.seq")];
 }
 
 /** For a plan's task that is queued, claimed or dead. */

@@ -37,10 +37,7 @@ export async function needOfPlan(tx: Tx, plan: Plan, scheduler: Scheduler): Prom
   if (scheduler.steps.some((step) => step.ended_at === null) && !await hasLapsedStep(tx, scheduler)) {
     return undefined;
   }
-  const { offer, delays } = await scheduler.next();
-  const couldMove = offer || scheduler.steps.length > 0 ||
-    delays.some((delay) => endOfDelay(delay) !== NEVER);
-  return couldMove ? { cause: "unserved", facts: { host: plan.host }, action } : undefined;
+  return await scheduler.canMove() ? { cause: "unserved", facts: { host: plan.host }, action } : undefined;
 }
 
 /** Also returns the delay of a queued task, which needs nobody unless `need` says so. */
@@ -66,7 +63,7 @@ export async function needOfTask(tx: Tx, plan: Plan, scheduler: Scheduler, entry
   return found;
 }
 
-export function runAction({ terms }: Plan): Action {
+function runAction({ terms }: Plan): Action {
   return { kind: "run_plan", source: terms.source };
 }
 

@@ -1,7 +1,7 @@
 // Reading plans.
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
-import { iso, NEVER } from "../../base/time.ts";
+import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { toMicro, toUsd } from "../budgets/accounts.ts";
 import { lastEventSeq } from "../journal.ts";
@@ -23,7 +23,7 @@ import {
   type StepRow,
   tasksOfPlan,
 } from "./rows.ts";
-import { endOfDelay, Scheduler } from "./scheduler.ts";
+import { Scheduler } from "./scheduler.ts";
 import { serversOf } from "./servers.ts";
 
 const STATUS_OF_STEP = {
@@ -121,10 +121,7 @@ async function summaryOf(tx: Tx, plan: Plan, scheduler: Scheduler) {
 async function stateOf(plan: Plan, scheduler: Scheduler) {
   if (plan.outcome || plan.cancelled) return plan.outcome ?? "cancelled";
   if (plan.paused) return "paused";
-  if (plan.hold) return "needs_you";
-  if (scheduler.steps.length > 0) return "running";
-  const { offer, delays } = await scheduler.next();
-  return offer || delays.some((delay) => endOfDelay(delay) !== NEVER) ? "running" : "needs_you";
+  return !plan.hold && await scheduler.canMove() ? "running" : "needs_you";
 }
 
 function presentTask(

@@ -28,7 +28,9 @@ import { serversOf } from "./servers.ts";
 
 /** For how long after an agent's run the other kind of run, ordinary or a plan's, goes first if it is due. */
 export const TURN = 5 * SECOND;
-const PAGE = 20;
+const FIRST_PAGE = 20;
+/** Each is a further condition in the query. */
+const MOST_TEAMS_SKIPPED = 16;
 
 /** Stands in for the rules of a roster that the caller does not have. */
 const UNKNOWN_RULES: LaunchRules = { wakeOn: [], maxWakesPerHour: 0, graceSeconds: 0, timeoutSeconds: 0 };
@@ -98,6 +100,13 @@ export class Scheduler {
     return { delays };
   }
 
+  /** Whether a step is open, or one will begin without a person's help. */
+  async canMove(): Promise<boolean> {
+    if (this.steps.length > 0) return true;
+    const { offer, delays } = await this.next();
+    return !!offer || delays.some((delay) => endOfDelay(delay) !== NEVER);
+  }
+
   /** For a queued task. */
   async place(waiting: PlanTask): Promise<Offer | Delay> {
     const { task, standing: { next: kind, landing } } = waiting;
@@ -115,15 +124,36 @@ export class Scheduler {
     return { task_id: task.id, kind, agent, tree };
   }
 
+  /**
+   * The queued tasks, the most urgent first. Tasks that have not started, and that name the same team of agents and
+   * reviewers, all wait for the same thing. So later pages skip them, and a look costs little in a wide plan.
+   */
   async *#waitingTasks(): AsyncGenerator<PlanTask> {
-    for (let [skipped, size] = [0, PAGE];; skipped += size, size *= 4) {
+    const teams = new Set<string>();
+    const isNewTeam = "AND (p.started_at IS NOT NULL OR REPLACE(p.spec, ?, '') = p.spec) ";
+    let last: TaskRow | undefined;
+    for (let size = FIRST_PAGE;; size *= 4) {
       const page = await readPlanTasks(
         this.#tx,
-        "t.state = 'queued' AND t.agent = ? ORDER BY t.priority DESC, t.seq LIMIT ? OFFSET ?",
-        ...[planQueue(this.#plan.name), size, skipped],
+        `t.state = 'queued' AND t.agent = ? ${
+          last ? "AND (t.priority < ? OR (t.priority = ? AND t.seq > ?))" : ""
+        }
+         ${isNewTeam.repeat(teams.size)} ORDER BY t.priority DESC, t.seq LIMIT ?`,
+        ...[
+          planQueue(this.#plan.name),
+          ...last ? [last.priority, last.priority, last.seq] : [],
+          ...teams,
+          size,
+        ],
       );
       yield* page;
       if (page.length < size) return;
+      last = page.at(-1)!.task;
+      // On a red tip one task may run although the rest of its team may not.
+      for (const { spec: { agents, reviewers }, started_at } of this.#plan.red ? [] : page) {
+        if (started_at !== null || teams.size === MOST_TEAMS_SKIPPED) continue;
+        teams.add(JSON.stringify({ agents, reviewers }).slice(1, -1));
+      }
     }
   }
 

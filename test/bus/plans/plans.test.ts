@@ -2,55 +2,7 @@
 import assert from "node:assert/strict";
 import { behaviour } from "../../support/backends.ts";
 import { cast, DAY, has, HOUR, launchable } from "../shorthand.ts";
-
-const WORK = { commit: "1".repeat(40), base: "0".repeat(40) };
-const FINISHED = { outcome: "finished", text: "Did it.", work: WORK, wrote: true, saved: true };
-
-async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {} } = {}) {
-  const short = await cast(bus, ...names.map((name) => typeof name === "string" ? launchable(name) : name));
-  const { call } = short;
-  const agents = names.map((agent) => agent.name ?? agent);
-  const tasks = ids.map((id) => (
-    { id, title: id, text: id, fingerprint: id, after: [], agents, reviewers: agents, tested: true }
-  ));
-  const all = {
-    revision: "abc",
-    source: ["p.md"],
-    review: "agent",
-    parallel: 3,
-    rounds: 3,
-    agents,
-    providers: {},
-    ...terms,
-  };
-  await call("pushPlan", { name: "p", host: "desk", repository: "/r", base: WORK.base, terms: all, tasks });
-  let runs = 0;
-  const next = () => call("planNextStep", { name: "p" });
-  /** Takes the next step, and returns who took which. */
-  async function step(result, ending = {}) {
-    const { agent, ...offer } = (await next()).offer;
-    const id = `r${++runs}`;
-    const keeper = { id, host: "desk", keeper_pid: 1, keeper_birth: "b", log: "/l", timeout_seconds: 60 };
-    await call("beginStep", {
-      ...keeper,
-      ...offer,
-      name: "p",
-      revision: "abc",
-      agent: agent === "bus" ? undefined : agent,
-    });
-    await call("endStep", { run: { id, outcome: "ok", detail: "exit 0", ...ending }, result });
-    return `${offer.kind} ${agent}`;
-  }
-  const limit = (
-    hours,
-  ) => [{ outcome: "limited", saved: true }, {
-    outcome: "limited",
-    resets_at: bus.now() + hours * HOUR * 1000,
-  }];
-  const serve = () => call("reportPlanServer", { name: "p", pid: 1, birth: "b" });
-  const attention = async () => (await call("overview")).attention.map(({ problem }) => problem);
-  return { ...short, next, step, limit, serve, attention, report: () => call("showPlan", { name: "p" }) };
-}
+import { FINISHED, planOn, WORK } from "./rig.ts";
 
 behaviour(
   "a reviewer who wrote nothing is preferred, then another provider, and never the last author",
@@ -151,3 +103,29 @@ behaviour(
     await assert.rejects(call("approve", { task_id: "t" }), /belongs to no plan/);
   },
 );
+
+const many = (count, own) => Array.from({ length: count }, (_, n) => ({ id: `t${n}`, ...own }));
+
+behaviour("a task for a free agent is found behind many that wait for a busy one", async (bus) => {
+  const ids = [...many(130, { agents: ["a"], reviewers: ["b"] }), {
+    id: "last",
+    agents: ["b"],
+    reviewers: ["a"],
+  }];
+  const { begin } = await planOn(bus, { ids });
+  assert.deepEqual([(await begin()).key, (await begin()).key, await begin()], ["t0", "last", undefined]);
+});
+
+behaviour("a review is found behind many that wait for a limited reviewer", async (bus) => {
+  const ids = [...many(22, { agents: ["a"], reviewers: ["b"] }), {
+    id: "last",
+    agents: ["a"],
+    reviewers: ["c"],
+  }];
+  const { step, limit } = await planOn(bus, { names: ["a", "b", "c"], ids });
+  await step();
+  await step();
+  assert.equal(await step(...limit(1)), "review b");
+  for (let n = 0; n < 22; n++) assert.deepEqual([await step(), await step()], ["work a", "verify bus"]);
+  assert.equal(await step(), "review c");
+});
