@@ -62,7 +62,7 @@ export function progressView(report: Report, width: number, height: number): Lin
   const shown = new Set(report.tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
   const rows = report.tasks.filter((task) => shown.has(task)).map((task): Span[] => [
     [task.id, "bold"],
-    tinted(task.status, task.status.replace("_", " ")),
+    stateLabel(task.status),
     task.step && task.step.agent !== BUS_NAME ? task.step.agent : [task.authors.at(-1) ?? "", "dim"],
     task.rounds > 0 ? String(task.rounds) : "",
     task.started_at ? span(Date.parse(task.ended_at ?? report.now) - Date.parse(task.started_at)) : "",
@@ -108,7 +108,7 @@ export function planView(report: Report & { merge: string }, { now, width, progr
   const merged = tasks.filter(({ status }) => status === "merged");
   const rest = tasks.filter((task) => task.status !== "merged" && !ownNeeds.includes(task));
   return [
-    ...wrap([[name, "bold"], "  ", tinted(state, state.replace("_", " ")), "  "], totalsOf(report), width),
+    ...wrap([[name, "bold"], "  ", stateLabel(state), "  "], totalsOf(report), width),
     ...section("Needs you", [
       ...report.needs ? needLines("the plan", report) : [],
       ...needy.flatMap(([first, ...others]) => [
@@ -144,7 +144,7 @@ export function plansView(plans: ReplyOf<"plans">, { now, width, program }: Canv
     ],
     plans.map(({ name, state, merged, total, cost_usd, updated_at }) => [
       [name, "bold"],
-      tinted(state, state.replace("_", " ")),
+      stateLabel(state),
       `${merged} of ${total}`,
       money(cost_usd),
       relative(updated_at, now),
@@ -182,6 +182,10 @@ function mergedLines(task: Task, width: number): Line[] {
     ...wrap([" ".repeat(10)], story.filter(Boolean).join(", "), width),
     ...wrap([" ".repeat(10)], [changes.filter(Boolean).join("; ") || "changed no file", "dim"], width),
   ];
+}
+
+function stateLabel(state: Report["state"] | Task["status"]): Span {
+  return tinted(state, state.replace("_", " "));
 }
 
 function headingOf({ id, title }: Task): string {

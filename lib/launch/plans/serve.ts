@@ -1,16 +1,19 @@
 // Serving a plan: starting each step that the bus offers, and closing those whose keeper has died.
 import { BusError, hasCode, messageOf } from "../../base/errors.ts";
-import { SECOND, sleep } from "../../base/time.ts";
-import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
+import { sameHost } from "../../base/names.ts";
+import { SECOND } from "../../base/time.ts";
+
 import type { Offer } from "../../bus/plans/scheduler.ts";
 import { persistently } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
 import { findGit } from "../../git/git.ts";
 import { PlanFolder } from "../../plan/folder.ts";
 import { realPath } from "../../project/folders.ts";
+import type { ReplyOf } from "../../reply/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { ownBirth } from "../process/process-table.ts";
 import { recoverRuns } from "../supervisor/recovery.ts";
+import { stayListed } from "../supervisor/stay-listed.ts";
 import { KeeperPool } from "./keeper-pool.ts";
 import { prepareStepJob } from "./step-job.ts";
 
@@ -22,10 +25,11 @@ const MOST_FALSE_STARTS = 5;
 export interface ServeOptions {
   /**
    * - `rest`: nothing runs, and nothing will unless a person steps in.
+   * - `idle`: it is at rest, or waits only for agents that are paused, limited or at a cap.
    * - `lull`: nothing runs now, though a hold may end later.
    * - `end`: every task is settled.
    */
-  until: "rest" | "lull" | "end";
+  until: "rest" | "idle" | "lull" | "end";
   /** Ends the serving, and leaves the steps going. */
   terminate: AbortSignal;
   /** Stops the steps that were started here, and waits until they have kept their work. */
@@ -46,11 +50,15 @@ export function folderOfPlan({ project, location }: Session, name: string): Plan
 }
 
 export async function servePlan(site: LaunchSite, name: string, options: ServeOptions): Promise<void> {
-  const server = new PlanServer(site, name, options);
   const over = new AbortController();
-  const listed = server.stayListed(over.signal);
+  const own = { name, pid: process.pid, birth: ownBirth() };
+  // So that `status` and `answer` can tell whether anything serves the plan.
+  const listed = stayListed(
+    (leaving) => site.session.bus.call("reportPlanServer", { ...own, leaving }, over.signal),
+    over.signal,
+  );
   try {
-    await server.serve();
+    await new PlanServer(site, name, options).serve();
   } finally {
     over.abort();
     await listed;
@@ -89,23 +97,10 @@ class PlanServer {
     }
   }
 
-  /** So that `status` and `answer` can tell whether anything serves the plan. */
-  async stayListed(until: AbortSignal): Promise<void> {
-    const own = { name: this.#name, pid: process.pid, birth: ownBirth() };
-    const report = (leaving: boolean) =>
-      this.#site.session.bus.call("reportPlanServer", { ...own, leaving }, until).catch(() => {});
-    while (!until.aborted) {
-      await report(false);
-      await sleep(LISTENER_LEASE * 2 / 3, until);
-    }
-    await report(true);
-  }
-
   /** Returns whether to go on. */
   async #look(): Promise<boolean> {
-    const { until, beforeLook } = this.#options;
     const { bus } = this.#site.session;
-    await beforeLook?.();
+    await this.#options.beforeLook?.();
     const next = await bus.call("planNextStep", { name: this.#name }, this.#ending);
     const { offer, open_runs, outcome, retry_ms, seq } = next;
     if (offer) return this.#begin(offer, next.revision, open_runs).then(() => true);
@@ -114,7 +109,7 @@ class PlanServer {
       await this.#folder.removeTrees();
       return false;
     }
-    if (until === "rest" ? next.at_rest : until === "lull" && open_runs.length === 0) return false;
+    if (await this.#isDone(next)) return false;
     // A plan that is not at rest may also be waiting for an agent whose ordinary run has lost its keeper.
     await this.#wait(
       seq,
@@ -122,6 +117,17 @@ class PlanServer {
       this.#ending,
     );
     return true;
+  }
+
+  /** For an unfinished plan with no step to begin. */
+  async #isDone({ at_rest, open_runs, holds }: ReplyOf<"planNextStep">): Promise<boolean> {
+    const { until } = this.#options;
+    const { session: { bus }, host } = this.#site;
+    if (until === "end" || open_runs.length > 0) return false;
+    if (until === "lull" || at_rest) return true;
+    if (until === "rest" || holds.length === 0) return false;
+    // Another of its tasks may be waiting only for a run to end.
+    return !(await bus.call("openRuns", {}, this.#ending)).some((run) => sameHost(run.host, host));
   }
 
   async #begin(offer: Offer, revision: string, openRuns: string[]): Promise<void> {

@@ -14,3 +14,22 @@ test("--until-idle finishes a plan, whose agents go by the roster's workspace an
     "b@site",
   ]);
 });
+
+test("--until-idle does what it can of a plan, and waits for neither a pause nor a limit", async (t) => {
+  const refusal = [
+    { type: "rate_limit_event", rate_limit_info: { status: "rejected", resetsAt: Date.now() / 1000 + 3600 } },
+    { type: "result", is_error: true, result: "You have hit your usage limit" },
+  ].map((event) => `echo '${JSON.stringify(event)}'`).join("; ");
+  const work = `if [ $me = limited ] && once limit; then ${refusal}; exit 1; fi; ${WRITE}`;
+  const rig = planRig(t, { agents: ["paused", "limited", "free"], work });
+  rig.plan({ review: "off" }, ...["paused", "limited", "free"].map((name) => alone(name, `agent: ${name}`)));
+  await rig.ok("register", "paused");
+  await rig.ok("pause", "paused");
+  await rig.ok("plan", "run", "p.md", "--detach");
+  await rig.ok("supervise", "--until-idle");
+  assert.deepEqual(rig.mergedTasks(), ["p/free"]);
+  assert.deepEqual(rig.lines("steps").sort(), ["work free free 1", "work limited limited 1"]);
+  for (const agent of ["paused", "limited"]) await rig.ok("resume", agent);
+  await rig.ok("supervise", "--until-idle");
+  assert.equal((await rig.show()).state, "done");
+});

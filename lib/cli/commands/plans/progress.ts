@@ -69,17 +69,14 @@ async function printChanges(
   print: typeof say,
   signal: AbortSignal,
 ) {
+  const printAt = (time: Date, text: string) => print(`${time.toTimeString().slice(0, 8)} ${text}`);
   let lastWait = "";
   for (let isLast = false; !isLast;) {
     isLast = signal.aborted;
     const query = { since_seq, limit: EVENTS_AT_ONCE, timeout_seconds: isLast ? 0 : 2 };
     const { items, seq } = await persistently(() => bus.call("waitEvents", query, signal), { signal });
     for (const event of items.filter((event) => concernsPlan(event, name))) {
-      print(
-        `${new Date(event.at).toTimeString().slice(0, 8)} ${event.task_id ?? event.agent}: ${
-          detailOf(event)
-        }`,
-      );
+      printAt(new Date(event.at), `${event.task_id ?? event.agent}: ${detailOf(event)}`);
     }
     since_seq = items.at(-1)?.seq ?? seq;
     isLast &&= items.length < EVENTS_AT_ONCE;
@@ -87,9 +84,7 @@ async function printChanges(
     // A hold that began before this command has no event to show.
     const { holds } = await persistently(() => bus.call("planNextStep", { name }), { signal });
     const wait = holds.length > 0 ? describeHolds(holds, EXACT_TIMES) : "";
-    if (wait && wait !== lastWait) {
-      print(`${new Date().toTimeString().slice(0, 8)} ${name} waits for ${wait}`);
-    }
+    if (wait && wait !== lastWait) printAt(new Date(), `${name} waits for ${wait}`);
     lastWait = wait;
   }
 }
