@@ -26,4 +26,10 @@ function endWith(pid: number): void {
   }, 1000).unref();
 }
 
-start().then((exitCode) => process.exit(exitCode));
+// `process.exit()` waits for Node's compiler threads, and hangs for ever if one of them waits for a garbage
+// collection (nodejs/node#54918). An ordinary end does not. Only a process that still has something open is made to
+// exit, once those threads have had time to finish.
+start().then((exitCode) => {
+  process.exitCode = exitCode;
+  setTimeout(() => process.exit(), 20).unref();
+});

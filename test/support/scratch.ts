@@ -8,7 +8,7 @@ const TEST_TIMEOUT = 240_000;
 /** `node:test`, with `t.defer(cleanup)` that runs last to first on Node and Deno alike, and `t.folder()`. */
 export function test(name, ...rest) {
   const body = rest.pop();
-  return nodeTest(name, { timeout: TEST_TIMEOUT, ...rest[0] }, async () => {
+  return nodeTest(name, { timeout: TEST_TIMEOUT, ...rest[0] }, async ({ signal }) => {
     const cleanups = [];
     const t = {
       defer: (cleanup) => cleanups.push(cleanup),
@@ -19,7 +19,8 @@ export function test(name, ...rest) {
       },
     };
     try {
-      await body(t);
+      // A test that times out is cleaned up too, or what it has started would keep the whole suite waiting.
+      await Promise.race([body(t), new Promise((resolve) => signal?.addEventListener("abort", resolve))]);
     } finally {
       for (const cleanup of cleanups.reverse()) await cleanup();
     }
