@@ -14,6 +14,7 @@ const BARE_IMPORT = /\bimport"(?:chunk|node):[^"]+";/g;
 const EXPORT = /\bexport(\{[\w$, ]*\});(?=\s*(?:$|\/[*/]))/g;
 const REQUIRE = /(?:([\w$]+)=)?\brequire\(("(?:chunk|node):[^"]+")\)/g;
 const LAZY_IMPORT = /\bimport\(("(?:chunk|node):[^"]+")\)/g;
+const BEYOND_ASCII = /[\x80-\uffff]/g;
 
 export interface Chunk {
   name: string;
@@ -45,7 +46,8 @@ export function chunksOf(files: OutputFile[], { outputs }: Metafile): Promise<Ch
     const edits = loaderEdits(text);
     const found = edits.length + dropped;
     if (found !== expected) throw new Error(`${name} has ${expected} imports, but ${found} were recognised`);
-    edits.unshift({ start: 0, end: 0, text: '"use strict";' });
+    edits.push({ start: 0, end: 0, text: '"use strict";' }, ...asciiEdits(text));
+    edits.sort((a, b) => a.start - b.start || a.end - b.end);
     const body = edits.reduceRight(
       (code, edit) => code.slice(0, edit.start) + edit.text + code.slice(edit.end),
       text,
@@ -74,7 +76,7 @@ async function toCommonJs(module: string, sourceMap: string) {
   return { code, map, dropped: module.match(BARE_IMPORT)?.length ?? 0 };
 }
 
-/** One for each import, in the order of their places in the text. */
+/** One for each import. */
 function loaderEdits(text: string): Edit[] {
   const replace = ({ index, 0: old }: RegExpExecArray, text: string): Edit => ({
     start: index,
@@ -84,15 +86,26 @@ function loaderEdits(text: string): Edit[] {
   return [
     ...[...text.matchAll(REQUIRE)].map((match) => {
       const [whole, variable, target] = match;
-      return replace(
-        match,
-        variable ? `${variable}=requireLater(${target},found=>${variable}=found)` : whole,
-      );
+      return replace(match, variable ? `${variable}=requireLater(${target})` : whole);
     }),
     ...[...text.matchAll(LAZY_IMPORT)].map((match) =>
       replace(match, `Promise.resolve(${match[1]}).then(require)`)
     ),
-  ].sort((a, b) => a.start - b.start);
+  ];
+}
+
+/** esbuild escapes everything but regular expressions. */
+function asciiEdits(text: string): Edit[] {
+  return [...text.matchAll(BEYOND_ASCII)].map(({ index, 0: char }) => ({
+    start: index,
+    end: index + 1,
+    text: ascii(char),
+  }));
+}
+
+/** One character beyond ASCII would make the runtime hold the whole file at two bytes each. */
+export function ascii(text: string): string {
+  return text.replace(BEYOND_ASCII, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** Moves each mark with its code. One inside replaced text goes to the start of the replacement. */

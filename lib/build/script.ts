@@ -1,7 +1,7 @@
 // The built file holds the program as chunks of text, and compiles only those that a command reaches:
 // parsing all of it takes longer than a claim does.
 import { brotliCompressSync, constants } from "node:zlib";
-import { type Chunk, CHUNK_PARAMETERS } from "./chunks.ts";
+import { ascii, type Chunk, CHUNK_PARAMETERS } from "./chunks.ts";
 
 const LARGE_CHUNK = 15_000;
 
@@ -12,10 +12,11 @@ const HEADER = `#!/usr/bin/env node
 // Neither `import` statements nor CommonJS's `require`: the file must run under any name, in any package.
 const LOADER = `(start => process.getBuiltinModule ? start(process.getBuiltinModule)
   : import("node:module").then(module => start(module.createRequire(process.argv[1]))))(builtIn => {
-  const loaded = {};
+  const loaded = {}, standIns = {};
   const builtText = name => {
-    const text = String(chunks[name]), stored = JSON.parse(text.slice(text.indexOf("//") + 2, -1));
-    return stored.brotli ? String(builtIn("node:zlib").brotliDecompressSync(Buffer.from(stored.brotli, "base64"))) : stored;
+    const source = String(chunks[name]), text = source.slice(source.indexOf("//") + 2, -2);
+    if (text[0] !== "#") return text.replaceAll("\\f", "\\n");
+    return String(builtIn("node:zlib").brotliDecompressSync(Buffer.from(text.slice(1), "base64")));
   };
   const load = name => {
     if (!name.startsWith("chunk:")) return builtIn(name);
@@ -24,29 +25,32 @@ const LOADER = `(start => process.getBuiltinModule ? start(process.getBuiltinMod
     }
     return loaded[name] ??= {};
   };
-  // Stands in for a chunk until one of its exports is read, and then has itself replaced by the chunk.
-  const loadLater = (name, replace) => loaded[name] ?? new Proxy({}, { get: (_, key) => replace(load(name))[key] });
+  // A stand-in loads its module when an export is first read, and inherits from it from then on.
+  const unloaded = new Proxy({}, {
+    get: (_, key, standIn) => Object.setPrototypeOf(standIn, load(standIn.standsFor))[key],
+  });
+  const loadLater = name => loaded[name] ?? (standIns[name] ??= { __proto__: unloaded, standsFor: name });
   load("chunk:/iab.js");
 });`;
 
 export function script(chunks: Chunk[], sourceMap: string, notices: string): string {
   // A line comment is the text that a parser passes fastest, and a function can be asked for its own source.
-  const stored = (name: string, text: string) => `"${name}"(){\n//${JSON.stringify(packed(text))}\n}`;
+  const stored = (name: string, text: string) => `"${name}"(){\n//${packed(text)}\n}`;
   const entries = [...chunks.map(({ name, code }) => stored(name, code)), stored("source map", sourceMap)];
   const footer = notices.split("\n").map((line) => `// ${line}`.trimEnd()).join("\n");
   return ascii(`${HEADER}\nconst chunks = {\n${entries.join(",\n")}\n};\n${LOADER}\n\n${footer}\n`);
 }
 
-/** Every command reads the whole file, so the large chunks, which are libraries that few need, are compressed. */
-function packed(text: string): string | { brotli: string } {
-  if (text.length < LARGE_CHUNK) return text;
+/**
+ * The text on one line, with form feeds for its line ends. Every command reads the whole file, so a large text, which
+ * is a library that few need, is compressed instead, and marked by `#`.
+ */
+function packed(text: string): string {
+  if (/[\f\r]/.test(text)) throw new Error("a chunk has a raw form feed or carriage return");
+  const line = text.replaceAll("\n", "\f");
+  if (text.length < LARGE_CHUNK) return line;
   const brotli = brotliCompressSync(text, { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } }).toString(
     "base64",
   );
-  return brotli.length < text.length / 2 ? { brotli } : text;
-}
-
-/** One character beyond ASCII would make the runtime hold the whole file at two bytes each. */
-function ascii(text: string): string {
-  return text.replace(/[\x80-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return brotli.length < text.length / 2 ? `#${brotli}` : line;
 }
