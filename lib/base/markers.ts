@@ -2,6 +2,7 @@
 
 /** What follows the marker, if the line begins with it. */
 export function markerOn(line: string, name: string): string | undefined {
+  if (!line.includes(name)) return undefined;
   const marker = new RegExp(`^\\s*(?:#{1,6}\\s*)?[*_\`]{0,3}${name}[*_\`]{0,3}:[*_\`]{0,3}`).exec(line);
   return marker ? line.slice(marker[0].length).trim() : undefined;
 }

@@ -1,5 +1,5 @@
 import { SerialQueue } from "./serial-queue.ts";
-import { sleep } from "./time.ts";
+import { monotonicMs, sleep } from "./time.ts";
 
 const BURST = 10;
 /** A request takes several turns of the event loop, so a pause has to be more than one turn. */
@@ -16,11 +16,11 @@ export class PacedQueue {
         await sleep(Math.min(this.#busyMs, 10 * BURST) * PAUSE_SHARE);
         this.#busyMs = 0;
       }
-      const started = performance.now();
+      const started = monotonicMs();
       try {
         return await step();
       } finally {
-        this.#busyMs += performance.now() - started;
+        this.#busyMs += monotonicMs() - started;
       }
     });
   }

@@ -2,13 +2,14 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { PacedQueue } from "../base/paced-queue.ts";
 import { sleep } from "../base/time.ts";
-import type { Store, Tx } from "../store/store.ts";
+import type { Reader, ReadOptions, Store, Tx } from "../store/store.ts";
 import { UnknownAgent } from "./agents/addresses.ts";
 import { applyFallbacks } from "./budgets/fallback.ts";
 import type { Caller } from "./caller.ts";
-import { applyDue } from "./due.ts";
+import { applyDue, readDeadlines } from "./due.ts";
+import { isUnhindered } from "./hindrances.ts";
 import { watchAccess, withAccess } from "./machines/access.ts";
-import { atMostOnce } from "./machines/requests.ts";
+import { atMostOnce, earlierReply } from "./machines/requests.ts";
 import {
   type Guarded,
   type Mode,
@@ -34,14 +35,13 @@ export interface Wording {
 export class Dispatcher {
   readonly #store: Store;
   readonly #wording: Wording;
-  readonly #watcher: Watcher;
   readonly #scans = new PacedQueue();
   readonly #afterReplies = new Set<Promise<unknown>>();
+  #watcher: Watcher | undefined;
 
   constructor(store: Store, wording: Wording) {
     this.#store = store;
     this.#wording = wording;
-    this.#watcher = new Watcher(store, (work) => this.#transact("read", work));
   }
 
   async call(given: Caller, name: CallName, input: unknown, signal?: AbortSignal): Promise<unknown> {
@@ -60,21 +60,22 @@ export class Dispatcher {
   /** Waits must have ended, or been aborted and awaited, before this. */
   async close(): Promise<void> {
     await Promise.all(this.#afterReplies);
-    await this.#watcher.idle();
+    await this.#watcher?.idle();
     await this.#store.close();
   }
 
   #wait(caller: Caller, wait: Wait, input: unknown, signal?: AbortSignal): Promise<unknown> {
+    const watcher = this.#watcher ??= new Watcher(this.#store, (work) => this.#transact("read", work));
     const run = (signal?: AbortSignal) =>
       wait.run({
         call: (operation, input) => this.#run(caller, operation, input, (output) => output),
         afterReply: (work) => this.#afterReply(work),
-        watcher: this.#watcher,
+        watcher,
         signal,
       }, input);
     if (caller.machine === undefined) return run(signal);
     const check = () => this.#transact("read", (tx) => withAccess(tx, caller, wait, input, async () => {}));
-    return watchAccess({ machine: caller.machine, watcher: this.#watcher, check, signal }, run);
+    return watchAccess({ machine: caller.machine, watcher, check, signal }, run);
   }
 
   #scan(caller: Caller, scan: Scan, input: unknown, signal?: AbortSignal): Promise<unknown> {
@@ -99,10 +100,14 @@ export class Dispatcher {
     // The reply is worded inside the transaction, so that a repeated request gets the very same one.
     const work = (tx: Tx) => {
       const run = async (allowed: Caller) => word(await operation.run(tx, allowed, input));
+      if (caller.machine === undefined && caller.request === undefined) return run(caller);
       return atMostOnce(tx, caller, mode, () => withAccess(tx, caller, operation as Guarded, input, run));
     };
     try {
-      return await this.#transact(mode, work);
+      return await this.#transact(mode, work, (reader) => {
+        if (caller.request !== undefined) earlierReply(reader, caller);
+        operation.readAhead?.(reader, caller, input);
+      });
     } catch (error) {
       if (error instanceof Refusal) {
         throw new BusError("conflict", this.#wording.refusal(error.reason, caller.program));
@@ -114,19 +119,24 @@ export class Dispatcher {
     }
   }
 
-  async #transact<T>(mode: Mode, work: (tx: Tx) => Promise<T>): Promise<T> {
+  async #transact<T>(
+    mode: Mode,
+    work: (tx: Tx) => Promise<T>,
+    firstReads?: ReadOptions["readAhead"],
+  ): Promise<T> {
+    const readAhead = (reader: Reader) => [readDeadlines(reader), firstReads?.(reader)];
     const whole = async (tx: Tx) => {
       await applyDue(tx);
       const result = await work(tx);
-      if (tx.writable) await applyFallbacks(tx);
+      if (tx.writable && !isUnhindered(tx)) await applyFallbacks(tx);
       if (mode === "dry-run") throw new DryRunResult(result);
       return result;
     };
     try {
-      if (mode === "read") return await this.#store.read(whole);
-      return await this.#store.write(whole, { durable: mode !== "renew" });
+      if (mode === "read") return await this.#store.read(whole, { readAhead });
+      return await this.#store.write(whole, { durable: mode !== "renew", readAhead });
     } catch (error) {
-      if (error === WRITE_NEEDED) return this.#store.write(whole);
+      if (error === WRITE_NEEDED) return this.#store.write(whole, { readAhead });
       if (error instanceof DryRunResult) return error.result as T;
       throw error;
     }

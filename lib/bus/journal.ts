@@ -89,22 +89,17 @@ export type JournalEvent =
   }
   & { [Name in EventName]: { event: Name; data: EventData[Name] | null } }[EventName];
 
-export async function journal<Name extends EventName>(
+export function journal<Name extends EventName>(
   tx: Tx,
   event: Name,
   about: { agent: string | null } | Pick<TaskRow, "agent" | "id" | "seq">,
   data: EventData[Name],
-): Promise<void> {
+): void {
   const task = "id" in about ? about : undefined;
   // The index is on the task's number, since new numbers go at its end while new ids would scatter over it.
-  await tx.run(
+  tx.send(
     "INSERT INTO events (at, event, task_id, task_seq, agent, detail, data) VALUES (?, ?, ?, ?, ?, '', ?)",
-    tx.now,
-    event,
-    task?.id ?? null,
-    task?.seq ?? null,
-    about.agent,
-    JSON.stringify(data),
+    [tx.now, event, task?.id ?? null, task?.seq ?? null, about.agent, JSON.stringify(data)],
   );
   tx.ring();
 }

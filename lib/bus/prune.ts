@@ -54,7 +54,7 @@ export const prune = operation({
     const following = TABLES[TABLES.indexOf(table) + 1];
     if (following) return { removed, next: { table: following, below: NEVER, cutoff, removed } };
     if (!input.dry_run && TABLES.some((name) => removed[name] > 0)) {
-      await journal(
+      journal(
         tx,
         "prune",
         { agent: null },
@@ -124,7 +124,7 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
     await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
   }
   await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);
-  await uncountTask(tx, task);
+  uncountTask(tx, task);
   const plan = planOfQueue(task.agent);
   if (plan === undefined) return;
   for (const table of ["plan_tasks", "steps"]) {

@@ -1,7 +1,7 @@
 // Riding out a restart of a hub or a database server, without doing anything twice.
 import { randomUUID } from "node:crypto";
 import { BusError, hasCode } from "../base/errors.ts";
-import { parseDuration, SECOND, sleep, toMs } from "../base/time.ts";
+import { monotonicMs, parseDuration, SECOND, sleep, toMs } from "../base/time.ts";
 import { quoted } from "../base/words.ts";
 import type { Caller } from "../bus/caller.ts";
 import { REPLY_KEPT } from "../bus/machines/requests.ts";
@@ -27,8 +27,8 @@ export function retrying(link: Link, patienceMs = DEFAULT_PATIENCE): Connection 
   async function call(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
     const keyed = { ...caller, request: randomUUID() };
     const waitMs = waitingTime(name, input);
-    const [started, startedAt] = [performance.now(), Date.now()];
-    const elapsed = () => performance.now() - started;
+    const [started, startedAt] = [monotonicMs(), Date.now()];
+    const elapsed = () => monotonicMs() - started;
     let firstFailure: number | undefined;
     for (let failures = 0;; failures++) {
       const shortens = failures > 0 && waitMs !== undefined && waitMs !== Infinity;

@@ -11,20 +11,25 @@ export class Doorbell {
   readonly path: string;
   #file: number | undefined;
   #openedAt = 0;
+  readonly #rings = dampened(() => this.#touch());
 
   constructor(busPath: string) {
     this.path = `${busPath}-bell`;
   }
 
   ring(): void {
+    this.#rings.ring();
+  }
+
+  #touch(): void {
     try {
-      if (Math.abs(Date.now() - this.#openedAt) > KEPT_OPEN) this.close();
+      if (Math.abs(Date.now() - this.#openedAt) > KEPT_OPEN) this.#letGo();
       if (this.#file === undefined) [this.#file, this.#openedAt] = [this.#open(), Date.now()];
       writeSync(this.#file, "!", 0);
     } catch {
       // The commit stands, and the listeners' poll finds it.
     }
-    if (KEPT_OPEN === 0) this.close();
+    if (KEPT_OPEN === 0) this.#letGo();
   }
 
   /** Returns the function that stops listening, or undefined if this system has no watch to give. */
@@ -42,8 +47,12 @@ export class Doorbell {
     }
   }
 
-  /** Lets go of the file until the next ring. */
   close(): void {
+    if (this.#rings.cancel()) this.#touch();
+    this.#letGo();
+  }
+
+  #letGo(): void {
     if (this.#file !== undefined) closeSync(this.#file);
     this.#file = undefined;
   }
@@ -60,15 +69,25 @@ export class Doorbell {
 function dampened(listener: () => void) {
   let [periodStart, rings] = [0, 0];
   let held: ReturnType<typeof setTimeout> | undefined;
+  const cancel = () => {
+    const wasHeld = held !== undefined;
+    clearTimeout(held);
+    held = undefined;
+    return wasHeld;
+  };
   const release = () => {
-    [held, periodStart] = [undefined, Date.now()];
+    cancel();
+    periodStart = Date.now();
     listener();
   };
   const ring = () => {
-    if (held) return;
-    if (Math.abs(Date.now() - periodStart) > PERIOD) [periodStart, rings] = [Date.now(), 0];
+    const isNewPeriod = Math.abs(Date.now() - periodStart) > PERIOD;
+    // A writer that never yields to the event loop would starve the timer.
+    if (held) return void (isNewPeriod && release());
+    if (isNewPeriod) [periodStart, rings] = [Date.now(), 0];
     if (++rings <= RINGS_PER_PERIOD) listener();
     else held = setTimeout(release, PERIOD);
   };
-  return { ring, cancel: () => clearTimeout(held) };
+  /** `cancel` returns whether a ring was being held back. */
+  return { ring, cancel };
 }

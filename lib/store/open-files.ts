@@ -2,14 +2,20 @@
 // will ever read. So a connection remembers which files it opened.
 import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { BusError } from "../base/errors.ts";
+import { monotonicMs } from "../base/time.ts";
 
-/** The bus file is looked at in every transaction; its log and header when it was written, and else this often. */
 const FULL_CHECK_GAP = 5;
 const WAL_MODE = 2;
 
 // Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's included. So the
 // descriptor that reads a header is shared, and stays open as long as any connection to that file.
 const descriptors = new Map<string, { fd: number; users: number }>();
+
+/**
+ * - `usual` looks at the bus file, and at its log and header if it was written or FULL_CHECK_GAP ms have passed.
+ * - `flood` looks only after that gap. A write in between fares as one that came just before the replacement.
+ */
+export type Thoroughness = "full" | "usual" | "flood";
 
 /** Thrown by a transaction that has not begun its work, since the files are no longer the bus. */
 export class FilesChanged extends BusError {
@@ -55,19 +61,19 @@ export class OpenFiles {
   }
 
   /** `schemaVersion` is what the connection sees. */
-  areChanged(schemaVersion: () => number, { fully = false } = {}): boolean {
+  areChanged(schemaVersion: () => number, thoroughness: Thoroughness): boolean {
+    const isRecent = thoroughness !== "full" && monotonicMs() - this.#checkedAt < FULL_CHECK_GAP;
+    if (isRecent && thoroughness === "flood") return false;
     const file = statOf(this.#path);
     if (idOf(file) !== this.#id) return true;
     if (this.#logId === undefined) return false;
-    if (!fully && file!.mtimeNs === this.#writtenAt && performance.now() - this.#checkedAt < FULL_CHECK_GAP) {
-      return false;
-    }
+    if (isRecent && file!.mtimeNs === this.#writtenAt) return false;
     if (idOf(statOf(this.#logPath)) !== this.#logId) return true;
     // `cp` keeps a file's identity. A backup's schema version is one higher than that of its bus, and a bus's own
     // file can only lag behind its log.
     const header = this.#header();
     if (!header?.isWal || header.schemaVersion > schemaVersion()) return true;
-    [this.#checkedAt, this.#writtenAt] = [performance.now(), file!.mtimeNs];
+    [this.#checkedAt, this.#writtenAt] = [monotonicMs(), file!.mtimeNs];
     return false;
   }
 

@@ -1,4 +1,4 @@
-import type { ReservedSql, Sql } from "postgres";
+import type { Sql } from "postgres";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
@@ -6,14 +6,16 @@ import { checkFormat, migrate, type MigrateOptions, needsPreview, refuseNewerFor
 import { postgresDialect } from "./postgres-dialect.ts";
 import { explainPostgresFailure } from "./postgres-errors.ts";
 import { driverUrl } from "./postgres-parameters.ts";
+import { Pipeline, readerOf } from "./postgres-pipeline.ts";
 import { withoutPassword } from "./postgres-url.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { openPrivateSqlite } from "./sqlite.ts";
-import type { Param, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
+import type { ReadOptions, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 
 // "iab1". With the schema's hash it names the lock that makes writers take turns.
 const LOCK_CLASS = 0x69616231;
 const SERVER_CLOCK = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now";
+const CLOCK_AND_FORMAT = `${SERVER_CLOCK}, (SELECT format FROM iab_format) AS format`;
 const asNumber = (oid: number) => ({ to: oid, from: [oid], parse: Number, serialize: String });
 
 export interface PostgresOptions extends MigrateOptions {
@@ -63,19 +65,23 @@ export async function openPool(url: string, label: string): Promise<Sql> {
 }
 
 /**
- * Sent in the message that begins each transaction. A pooler refuses or drops settings that come with the
- * connection, and may give each transaction another session.
+ * Set at the start of each transaction. A pooler refuses or drops settings that come with the connection, and may
+ * give each transaction another session.
  */
-function localSettings(schema: string): string {
-  return [
-    `search_path = ${schema}`,
-    `lock_timeout = ${15 * SECOND}`,
+function localSettings(schema: string, more?: Record<string, string>): string {
+  const settings = {
+    search_path: schema,
+    lock_timeout: 15 * SECOND,
     // A client that is suspended inside a write would otherwise hold the lock for ever.
-    `idle_in_transaction_session_timeout = ${10 * SECOND}`,
+    idle_in_transaction_session_timeout: 10 * SECOND,
     // Plans are cached, and one made while a table was small would go on scanning it as it grows.
-    "enable_seqscan = off",
-    "jit = off",
-  ].map((setting) => `SET LOCAL ${setting}`).join("; ");
+    enable_seqscan: "off",
+    jit: "off",
+    ...more,
+  };
+  return `SELECT ${
+    Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`)
+  }`;
 }
 
 class PostgresStore implements Store {
@@ -84,33 +90,33 @@ class PostgresStore implements Store {
   format: number | undefined;
   readonly #pool: Sql;
   readonly #schema: string;
-  readonly #settings: string;
+  readonly #openings: Record<"read" | "durable" | "hasty", string[]>;
   readonly #options: StoreOptions;
-  readonly #statements = new Map<string, string>();
   readonly #writes = new SerialQueue();
 
   constructor(pool: Sql, label: string, schema: string, options: StoreOptions) {
     this.label = label;
     this.#pool = pool;
     this.#schema = schema;
-    this.#settings = localSettings(schema);
     this.#options = options;
+    // A snapshot for a writer's whole transaction would be older than its lock.
+    const begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
+    const lock = `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext('${schema}'))`;
+    this.#openings = {
+      read: ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", localSettings(schema)],
+      durable: [begin, localSettings(schema), lock],
+      hasty: [begin, localSettings(schema, { synchronous_commit: "off" }), lock],
+    };
   }
 
-  read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
-    return this.#transact(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${this.#settings}`, false, work);
+  read<T>(work: (tx: Tx) => Promise<T>, options: ReadOptions = {}): Promise<T> {
+    return this.#transact("read", work, options);
   }
 
   /** Writers queue here, since on the server each would take a connection from the readers while it waits. */
-  write<T>(work: (tx: Tx) => Promise<T>, { durable = true }: WriteOptions = {}): Promise<T> {
-    const opening = [
-      // A snapshot for the whole transaction would be older than the lock.
-      "BEGIN ISOLATION LEVEL READ COMMITTED",
-      this.#settings,
-      ...(durable && this.#options.sync !== "normal" ? [] : ["SET LOCAL synchronous_commit = off"]),
-      `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext('${this.#schema}'))`,
-    ].join("; ");
-    return this.#writes.run(() => this.#transact(opening, true, work));
+  write<T>(work: (tx: Tx) => Promise<T>, options: WriteOptions = {}): Promise<T> {
+    const kind = options.durable === false || this.#options.sync === "normal" ? "hasty" : "durable";
+    return this.#writes.run(() => this.#transact(kind, work, options));
   }
 
   async onChange(listener: () => void, pollMs: number): Promise<() => void> {
@@ -129,49 +135,42 @@ class PostgresStore implements Store {
     await this.#pool.end({ timeout: 2 });
   }
 
-  async #transact<T>(opening: string, writable: boolean, work: (tx: Tx) => Promise<T>): Promise<T> {
+  async #transact<T>(
+    kind: "read" | "durable" | "hasty",
+    work: (tx: Tx) => Promise<T>,
+    { readAhead }: ReadOptions,
+  ): Promise<T> {
     const session = await this.#explained(this.#pool.reserve());
-    const all = (sql: string, ...params: Param[]) => this.#query(session, sql, params);
+    const pipeline = new Pipeline(session, this.label);
     let rang = false;
     try {
-      const stored = this.format === undefined ? "" : ", (SELECT format FROM iab_format) AS format";
-      const opened = await this.#explained(session.unsafe(`${opening}; ${SERVER_CLOCK}${stored}`));
-      const { now, format } = opened.flat().at(-1)!;
+      for (const sql of this.#openings[kind]) pipeline.send(sql);
+      const opened = pipeline.ask(this.format === undefined ? SERVER_CLOCK : CLOCK_AND_FORMAT);
+      if (readAhead) pipeline.readAhead(readAhead);
+      // Before the reads ahead are looked at, since a newer format may have made them fail.
+      const { now, format } = (await opened)[0]!;
       if (this.format !== undefined) refuseNewerFormat(this.label, format, this.format);
       const result = await work({
         now: this.#options.clock?.() ?? now,
-        writable,
-        all: async <Row>(sql: string, ...params: Param[]) => Array.from(await all(sql, ...params)) as Row[],
-        get: async <Row>(sql: string, ...params: Param[]) =>
-          (await all(sql, ...params))[0] as Row | undefined,
-        run: async (sql, ...params) => (await all(sql, ...params)).count ?? 0,
-        insert: async (sql, ...params) => (await all(`${sql} RETURNING seq`, ...params))[0]!.seq,
+        writable: kind !== "read",
+        ...readerOf((sql, params) => pipeline.ask(sql, params)),
+        run: async (sql, ...params) => (await pipeline.ask(sql, params)).count ?? 0,
+        insert: async (sql, ...params) => (await pipeline.ask(`${sql} RETURNING seq`, params))[0]!.seq,
+        send: (sql, params, check) => pipeline.send(sql, params, check),
         ring: () => void (rang = true),
       });
-      await this.#explained(session.unsafe(rang ? `NOTIFY ${this.#schema}; COMMIT` : "COMMIT"));
+      if (rang) pipeline.send(`NOTIFY ${this.#schema}`);
+      await pipeline.commit();
       return result;
     } catch (error) {
-      // If the connection is gone, the server has rolled back by itself.
-      await session.unsafe("ROLLBACK").catch(() => {});
+      await pipeline.rollBack();
       throw error;
     } finally {
       session.release();
     }
   }
 
-  #query(session: ReservedSql, sql: string, params: Param[]) {
-    let statement = this.#statements.get(sql);
-    if (!statement) this.#statements.set(sql, statement = numberPlaceholders(sql));
-    const options = { prepare: true, simple: false };
-    return this.#explained(session.unsafe(statement, params, options));
-  }
-
   #explained<T>(step: Promise<T>): Promise<T> {
     return step.catch((error) => Promise.reject(explainPostgresFailure(error, this.label)));
   }
-}
-
-function numberPlaceholders(sql: string): string {
-  let count = 0;
-  return sql.replace(/'[^']*'|\?/g, (found) => found === "?" ? `$${++count}` : found);
 }

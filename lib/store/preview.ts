@@ -1,7 +1,7 @@
 // Reading a bus of an older format without upgrading it. The rules know only the newest format, so they get a
 // private copy that has been migrated. Making it takes no lock, and what they write to it is thrown away.
 import { SerialQueue } from "../base/serial-queue.ts";
-import { SECOND } from "../base/time.ts";
+import { monotonicMs, SECOND } from "../base/time.ts";
 import type { MigrateOptions } from "./migrate.ts";
 import type { Dialect, Migration } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
@@ -69,7 +69,7 @@ export class Preview implements Store {
   }
 
   async #current(): Promise<Store> {
-    const age = performance.now() - (this.#copy?.madeAt ?? 0);
+    const age = monotonicMs() - (this.#copy?.madeAt ?? 0);
     const isYoung = this.#copy && age < KEEP_FACTOR * this.#copy.tookMs;
     if (!this.#isUpgraded && !isYoung) await this.#refresh(age);
     return this.#copy?.store ?? this.#source.store;
@@ -82,7 +82,7 @@ export class Preview implements Store {
     await this.#copy?.store.close();
     this.#copy = undefined;
     if (this.#isUpgraded) return;
-    const began = performance.now();
+    const began = monotonicMs();
     // Only the bus's clock counts, and it may be a server's.
     const offset = now - Date.now();
     const { store, dialect } = this.#openPrivate({ clock: () => Date.now() + offset, sync: "normal" });
@@ -94,7 +94,7 @@ export class Preview implements Store {
       await migrate(0, format);
       await copyTables(this.#source, store);
       await migrate(format);
-      this.#copy = { store, journalEnd, madeAt: performance.now(), tookMs: performance.now() - began };
+      this.#copy = { store, journalEnd, madeAt: monotonicMs(), tookMs: monotonicMs() - began };
     } catch (error) {
       await store.close();
       // Another process may have upgraded the bus while it was being copied.

@@ -14,7 +14,7 @@ import {
   refuseNewerFormat,
 } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
-import { FilesChanged, OpenFiles } from "./open-files.ts";
+import { FilesChanged, OpenFiles, type Thoroughness } from "./open-files.ts";
 import { ReopeningStore } from "./reopening.ts";
 import { MIGRATIONS } from "./schema.ts";
 import {
@@ -42,6 +42,7 @@ const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
 // A process that makes this many writes, each within STREAK_GAP ms of the last, leaves others no chance to write.
 const GREEDY_STREAK = 4;
+const FLOOD_STREAK = 50;
 const STREAK_GAP = 2;
 const STAND_BACK = 12;
 
@@ -199,14 +200,14 @@ class SqliteStore implements Store {
     if (this.#closed) return;
     this.#closed = true;
     // At its close SQLite copies its log into the file, unless that has moved.
-    if (this.#hasLostFiles({ fully: true }) && !this.#files!.areMoved()) {
+    if (this.#hasLostFiles("full") && !this.#files!.areMoved()) {
       closeWithoutCheckpoint(this.#database, this.#file);
     } else this.#database.close();
     this.#files?.close();
   }
 
-  #hasLostFiles(options?: { fully: boolean }): boolean {
-    return this.#filesAreChanged ||= this.#files?.areChanged(this.#schemaVersion, options) ?? false;
+  #hasLostFiles(thoroughness: Thoroughness = "usual"): boolean {
+    return this.#filesAreChanged ||= this.#files?.areChanged(this.#schemaVersion, thoroughness) ?? false;
   }
 
   #schemaVersion = (): number => {
@@ -218,8 +219,8 @@ class SqliteStore implements Store {
     }
   };
 
-  #requireFiles(): void {
-    if (!this.#hasLostFiles()) return;
+  #requireFiles(thoroughness?: Thoroughness): void {
+    if (!this.#hasLostFiles(thoroughness)) return;
     if (!this.#closed) this.#files!.requireSuccessor();
     throw new FilesChanged(this.label);
   }
@@ -270,7 +271,7 @@ class SqliteStore implements Store {
         this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
       } finally {
         // Under the write lock, which a restore holds too. It also explains a failure to begin.
-        this.#requireFiles();
+        this.#requireFiles(writable && this.#streak >= FLOOD_STREAK ? "flood" : "usual");
       }
       if (this.#format !== undefined) {
         const { user_version } = this.#statement("PRAGMA user_version").get<{ user_version: number }>()!;
@@ -283,6 +284,10 @@ class SqliteStore implements Store {
         get: (sql, ...params) => Promise.resolve(this.#statement(sql).get(params)),
         run: (sql, ...params) => Promise.resolve(this.#statement(sql).run(params)),
         insert: (sql, ...params) => Promise.resolve(this.#statement(sql).insert(params)),
+        send: (sql, params, check) => {
+          const changed = this.#statement(sql).run(params);
+          check?.(changed);
+        },
         ring: () => void (rang = true),
       });
       this.#statement("COMMIT").run();

@@ -34,7 +34,7 @@ export async function startTestHub(t, { clock, store, ...options } = {}) {
         addMachine(
           {
             ...tx,
-            run: async (sql, ...params) => sql.includes("INTO events") ? 0 : await tx.run(sql, ...params),
+            send: (sql, ...rest) => sql.includes("INTO events") || tx.send(sql, ...rest),
           },
           machine,
           role,

@@ -71,7 +71,7 @@ export const rename = operation({
       ...[agent, harnessOf(agent), ownerFor(caller, agent), agent, was],
     );
     if (mail!.first !== null) await rewindCursors(tx, agent, { messages: mail!.first - 1 });
-    await journal(tx, "rename", { agent }, { was });
+    journal(tx, "rename", { agent }, { was });
     await checkAllCaps(tx);
     return { agent, was, in_roster: !!rosterEntry(caller, was) };
   },

@@ -6,11 +6,9 @@ import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
 import type { SpentCap } from "../causes.ts";
+import { withNoCapReached } from "../hindrances.ts";
 
 const MICRO = 1_000_000;
-
-// Most of the time no cap is reached. A transaction that has seen so need not ask again.
-const withNoCapReached = new WeakSet<Tx>();
 
 /** What a roster entry has put on the bus. */
 export interface TermsRow {
@@ -51,28 +49,16 @@ export async function termsOf(tx: Tx, agent: string): Promise<{ account?: TermsR
   };
 }
 
-export function noteNoCapReached(tx: Tx): void {
-  withNoCapReached.add(tx);
-}
-
-export function noteCapChanged(tx: Tx): void {
-  withNoCapReached.delete(tx);
-}
-
-export function capMayBeReached(tx: Tx): boolean {
-  return !withNoCapReached.has(tx);
-}
-
 /** The accounts whose cap is reached, by name. */
 export async function spentAccounts(tx: Tx): Promise<TermsRow[]> {
-  if (!capMayBeReached(tx)) return [];
+  if (withNoCapReached.has(tx)) return [];
   const spent = await tx.all<TermsRow>("SELECT * FROM roster_terms WHERE spent_until IS NOT NULL");
   return spent.sort((a, b) => a.name < b.name ? -1 : 1);
 }
 
 /** The agent's account, if its cap is reached. */
 export async function spentAccount(tx: Tx, agent: string): Promise<TermsRow | undefined> {
-  if (!capMayBeReached(tx)) return undefined;
+  if (withNoCapReached.has(tx)) return undefined;
   const { account } = await termsOf(tx, agent);
   return account && account.spent_until !== null ? account : undefined;
 }

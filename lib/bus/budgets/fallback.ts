@@ -58,8 +58,8 @@ async function moveWaitingTasks(tx: Tx, move: EventData["handover"], to: string)
   for (const task of await handoverCandidates(tx, move.from, to)) {
     if (await reviewConflict(tx, task, to) || !accepts(await readPolicy(tx), to, task)) continue;
     if (!await isRegistered(tx, to)) await addAgent(tx, to, null);
-    const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
-    await journal(tx, "handover", moved, move);
+    const moved = changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
+    journal(tx, "handover", moved, move);
   }
 }
 

@@ -2,9 +2,10 @@
 import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
+import { withNoCapReached } from "../hindrances.ts";
 import { journal } from "../journal.ts";
 import { allOpenRuns, costSoFar, openRunsOf } from "../runs/rows.ts";
-import { membersOf, noteCapChanged, spentCap, termsOf, type TermsRow } from "./accounts.ts";
+import { membersOf, spentCap, termsOf, type TermsRow } from "./accounts.ts";
 
 /** Sums of costs and of tokens stop here, below the largest whole number that JavaScript holds exactly. */
 export const LARGEST_SUM = 9e15;
@@ -100,10 +101,10 @@ async function checkCap(tx: Tx, account: TermsRow): Promise<void> {
   const reached = account.cap_micro !== null && spent >= account.cap_micro;
   const spent_until = reached ? periodAround(account.period, tx.now).end : null;
   if (spent_until === account.spent_until) return;
-  noteCapChanged(tx);
+  withNoCapReached.delete(tx);
   await tx.run("UPDATE roster_terms SET spent_until = ? WHERE name = ?", spent_until, account.name);
   const cap = spentCap({ ...account, spent_until });
-  await journal(
+  journal(
     tx,
     "budget",
     { agent: account.name },

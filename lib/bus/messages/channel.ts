@@ -29,7 +29,7 @@ export const announce = operation({
       input.topic,
       input.message,
     );
-    await journal(tx, "announce", { agent: author }, { announcement: seq });
+    journal(tx, "announce", { agent: author }, { announcement: seq });
     return { seq };
   },
 });

@@ -103,7 +103,7 @@ export const broadcast = operation({
       recipients.push(agent.name);
       await deliver(tx, { recipient: agent.name, author, message, wake, broadcast_id: id });
     }
-    await journal(
+    journal(
       tx,
       "broadcast",
       { agent: author },

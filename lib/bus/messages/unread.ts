@@ -43,5 +43,5 @@ export async function rewindCursors(tx: Tx, agent: string, { messages, channel }
      WHERE name = ? AND read_seq > ? RETURNING unread`,
     ...[messages, agent, messages, agent, messages],
   );
-  if (moved) await journal(tx, "unread", { agent }, { messages: moved.unread });
+  if (moved) journal(tx, "unread", { agent }, { messages: moved.unread });
 }

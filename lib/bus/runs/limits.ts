@@ -6,6 +6,7 @@ import type { Tx } from "../../store/store.ts";
 import { type AgentRow, findAgent } from "../agents/addresses.ts";
 import { type Caller, rosterEntry } from "../caller.ts";
 import type { VendorLimit } from "../causes.ts";
+import { withNobodyHeld } from "../hindrances.ts";
 import { journal } from "../journal.ts";
 import { label, sequence, text } from "../schemas.ts";
 
@@ -14,9 +15,6 @@ const LONGEST_HOLD = HOUR;
 const SIGN_IN_RETRY = 15 * MINUTE;
 /** A later reset than a monthly limit could have is a misreading. */
 export const FURTHEST_RESET = 32 * DAY;
-
-// Most of the time nobody is held. A transaction that has seen so need not ask again.
-const withNobodyHeld = new WeakSet<Tx>();
 
 export const limitReport = v.object({
   kind: v.picklist(["limited", "signed_out"]),
@@ -84,7 +82,7 @@ export async function holdForLimit(
     ],
   );
   withNobodyHeld.delete(tx);
-  await journal(tx, "limit", { agent: agent.name }, {
+  journal(tx, "limit", { agent: agent.name }, {
     change: "held",
     limit: { kind, words, until: iso(held_until) },
   });
@@ -131,11 +129,7 @@ export async function endDueLimits(tx: Tx): Promise<void> {
     "UPDATE limits SET held_until = NULL WHERE held_until <= ? RETURNING *",
     tx.now,
   );
-  for (const { entry } of ended) await journal(tx, "limit", { agent: entry }, { change: "over" });
-}
-
-export function noteNobodyHeld(tx: Tx): void {
-  withNobodyHeld.add(tx);
+  for (const { entry } of ended) journal(tx, "limit", { agent: entry }, { change: "over" });
 }
 
 export function presentLimit({ kind, words, held_until }: LimitRow): VendorLimit {

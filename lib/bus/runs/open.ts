@@ -38,7 +38,7 @@ export async function openRun(
     ...[Number(signal.tasks > 0), tx.now, tx.now + LOCK_LEASE, timeout_at],
     ...[run.keeper_pid, run.keeper_birth, run.log, toMicro(estimateUsd)],
   );
-  await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
+  journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);
   if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
   if (task) return;
@@ -47,6 +47,6 @@ export async function openRun(
   await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);
   // Only a person's wake begins a run for tasks that are all delayed.
   if (signal.tasks > 0 && await readyCount(tx, await queueOf(tx, agent)) === 0) {
-    for (const delayed of await delayedTasks(tx, agent)) await endDelay(tx, delayed);
+    for (const delayed of await delayedTasks(tx, agent)) endDelay(tx, delayed);
   }
 }

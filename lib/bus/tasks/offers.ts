@@ -2,7 +2,7 @@
 // to every agent that has not declined it, would not review its own work by it, and accepts its sender.
 import { isSharedQueue } from "../../base/names.ts";
 import { NEVER } from "../../base/time.ts";
-import type { Param, Tx } from "../../store/store.ts";
+import type { Param, Reader, Tx } from "../../store/store.ts";
 import { identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
 import { accepts, readPolicy, type Sender } from "../machines/senders.ts";
@@ -26,19 +26,22 @@ export async function takerOf(tx: Tx, caller: Caller, queue: string, by: string 
 }
 
 /** Only a claim inside a run heeds delays. */
+export function allQueued(queue: string, inRun: boolean): TaskOffer {
+  const undelayed = inRun ? "AND +t.not_before IS NULL" : "";
+  return { from: `FROM tasks t WHERE t.state = 'queued' AND t.agent = ? ${undelayed}`, params: [queue] };
+}
+
 export async function offerTo(
   tx: Tx,
   queue: string,
   { name, isNamed }: Taker,
   inRun: boolean,
 ): Promise<TaskOffer> {
-  const queued = `FROM tasks t WHERE t.state = 'queued' AND t.agent = ? ${
-    inRun ? "AND +t.not_before IS NULL" : ""
-  }`;
-  if (!isSharedQueue(queue)) return { from: queued, params: [queue] };
+  const queued = allQueued(queue, inRun);
+  if (!isSharedQueue(queue)) return queued;
   const refused = await refusedSenders(tx, queue, name);
   return {
-    from: `${queued}
+    from: `${queued.from}
       AND NOT EXISTS (SELECT 1 FROM declines WHERE task_seq = t.seq AND agent IN (?, ?))
       AND NOT EXISTS (SELECT 1 FROM dependencies d CROSS JOIN tasks w CROSS JOIN results r
         WHERE d.task_seq = t.seq AND d.is_review = 1 AND w.seq = d.needs_seq AND r.seq = w.result_seq AND r.author = ?)
@@ -50,7 +53,7 @@ export async function offerTo(
   };
 }
 
-export function firstOffered(tx: Tx, { from, params }: TaskOffer, limit: number): Promise<TaskRow[]> {
+export function firstOffered(tx: Reader, { from, params }: TaskOffer, limit: number): Promise<TaskRow[]> {
   return tx.all<TaskRow>(`SELECT t.* ${from} ORDER BY t.priority DESC, t.seq LIMIT ?`, ...params, limit);
 }
 

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { hasCode } from "../../base/errors.ts";
 import { isSharedQueue, uniqueId } from "../../base/names.ts";
-import { Alarm, SECOND, toMs } from "../../base/time.ts";
+import { Alarm, monotonicMs, SECOND, toMs } from "../../base/time.ts";
 import { listen, LISTENER_LEASE, listenerAccess, stopListening } from "../agents/presence.ts";
 import type { JournalEvent } from "../journal.ts";
 import type { Guarded, Operation } from "../operation.ts";
@@ -162,8 +162,8 @@ async function waitUntil<Found>(
   condition: Condition<Found>,
 ): Promise<Found> {
   const alarm = new Alarm();
-  const deadline = performance.now() + condition.timeoutSeconds * SECOND;
-  const remaining = () => signal?.aborted ? 0 : deadline - performance.now();
+  const deadline = monotonicMs() + condition.timeoutSeconds * SECOND;
+  const remaining = () => signal?.aborted ? 0 : deadline - monotonicMs();
   // Armed before the first read, so that nothing can land unseen between the two.
   const unsubscribe = await watcher.subscribe({
     concerns: condition.concerns,

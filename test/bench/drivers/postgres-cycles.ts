@@ -4,7 +4,7 @@ import { openPostgres } from "../../../lib/store/postgres.ts";
 import { interleaved } from "../figures.ts";
 import { callerOf, cyclesPerSecond, finish, iabSteps, PAYLOAD, settings } from "./queues.ts";
 
-const { url } = settings();
+const { url, rounds, warmUps, forMs } = settings();
 const ours = await iabSteps(callerOf(connectToStore(await openPostgres(url))), "worker");
 const boss = new PgBoss({ connectionString: url, supervise: false, schedule: false });
 await boss.start();
@@ -17,8 +17,8 @@ const theirs = [
 ];
 finish(
   await interleaved(
-    5,
-    { iab: () => cyclesPerSecond(ours, 300), boss: () => cyclesPerSecond(theirs, 300) },
-    2,
+    rounds,
+    { iab: () => cyclesPerSecond(ours, forMs), boss: () => cyclesPerSecond(theirs, forMs) },
+    warmUps,
   ),
 );

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { scratchDatabase } from "../../support/postgres.ts";
+import { distantUrl, scratchDatabase } from "../../support/postgres.ts";
 import { drive } from "../drive.ts";
 import { ms, rounded, row } from "../figures.ts";
 import { initHub } from "../hub-rig.ts";
@@ -36,6 +36,19 @@ export async function postgres({ rig, runtime }) {
   if (!process.env.IAB_TEST_POSTGRES) {
     return [{ measure, cells: ["", "", "", "", "", "no IAB_TEST_POSTGRES"] }];
   }
-  const { iab, boss } = await drive(rig, runtime, "postgres-cycles", { url: await scratchDatabase(rig) });
-  return [row(measure, { ours: rounded(iab), baseline: `pg-boss ${rounded(boss)}`, figure: iab / boss })];
+  const take = async (measure, url, settings, limits) => {
+    const { iab, boss } = await drive(rig, runtime, "postgres-cycles", { url, ...settings });
+    const figures = { ours: rounded(iab), baseline: `pg-boss ${rounded(boss)}`, figure: iab / boss };
+    return row(measure, { ...figures, ...limits });
+  };
+  const near = await scratchDatabase(rig);
+  const far = await distantUrl(rig, await scratchDatabase(rig), 20);
+  return [
+    await take(measure, near, { rounds: 25, warmUps: 6, forMs: 300 }, {
+      must: 0.8,
+      goal: 1.2,
+      atLeast: true,
+    }),
+    await take(`${measure}, at 20 ms a round trip`, far.url, { rounds: 3, warmUps: 1, forMs: 1000 }),
+  ];
 }
