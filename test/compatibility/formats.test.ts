@@ -1,19 +1,17 @@
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { connectToStore } from "../../lib/connect/local.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
+import { FINISHED } from "../bus/plans/rig.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 import { answersOf, callsOn, FROZEN_AT, narrowed } from "./frozen-bus.ts";
 import { fingerprintOf } from "../support/migrations.ts";
 
-// The newest format is frozen when it is released. Every earlier one must have its bus here.
-const newestIsFrozen = existsSync(new URL(`format-${MIGRATIONS.length}.db.gz`, import.meta.url));
-
-for (const [index, migration] of (newestIsFrozen ? MIGRATIONS : MIGRATIONS.slice(0, -1)).entries()) {
+for (const [index, migration] of MIGRATIONS.entries()) {
   const format = index + 1;
   const thaw = (ending) =>
     gunzipSync(readFileSync(new URL(`format-${format}.${ending}.gz`, import.meta.url)));
@@ -45,5 +43,17 @@ for (const [index, migration] of (newestIsFrozen ? MIGRATIONS : MIGRATIONS.slice
     assert.match((await run("claim", "capped")).stdout, /budget of \$1 is spent/);
     assert.match((await run("requeue", "review", "--to", "claude")).stdout, /self-review/);
     assert.match(await ok("resume", "capped"), /all launches are paused/);
+  });
+
+  if (format < 2) continue;
+  test(`a plan goes on in a format-${format} bus`, async (t) => {
+    const dispatcher = connectToStore(await openSqlite(busFile(t), { clock: () => FROZEN_AT }));
+    t.defer(() => dispatcher.close());
+    const call = callsOn(dispatcher);
+    const statuses = async () => (await call("showPlan", { name: "p" })).tasks.map(({ status }) => status);
+    assert.deepEqual(await statuses(), ["merged", "needs_you", "working", "waiting"]);
+    await call("answer", { task_id: "p/asks", text: "8080" });
+    await call("endStep", { run: { id: "r7", outcome: "ok", detail: "exit 0" }, result: FINISHED });
+    assert.deepEqual(await statuses(), ["merged", "waiting", "verifying", "waiting"]);
   });
 }

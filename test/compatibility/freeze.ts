@@ -6,9 +6,11 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { connectToStore } from "../../lib/connect/local.ts";
 import { addMachine } from "../../lib/bus/machines/machines.ts";
+import { noteResultWait } from "../../lib/bus/waits/deadlocks.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { AGENTS, answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";
+import { planOn } from "../bus/plans/rig.ts";
 import { fingerprintOf } from "../support/migrations.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "iab-freeze-"));
@@ -66,6 +68,26 @@ await call("endRun", { id: "ended", outcome: "failed", detail: "exit 1", tokens:
 await begin("open");
 await call("claim", { agent: "codex" }, { run: "open" });
 await call("reportSupervisor", { id: "s", host: "desk" });
+await store.write((tx) => noteResultWait.run(tx, { run: "open" }, { id: "wait", task_id: "claimed" }));
+await call("register", { name: "desk@general" });
+await push("desk@general", "declined");
+await call("decline", { agent: "desk@general", task_id: "declined", reason: "not mine", by: "claude" });
+
+// A plan with a task that is merged, one that asks, one that met a limit, and one that waits.
+const inPlans = (claims) => (name, input) => call(name, input, { ...claims, projectDir: "/plans" });
+const plan = await planOn({ call: inPlans(), as: inPlans, now: () => now }, {
+  names: ["writer", "checker"],
+  ids: ["merged", "asks", "limited", { id: "waits", after: ["asks"] }],
+  terms: { parallel: 1 },
+});
+await plan.step(undefined, { cost_usd: 0.5 });
+for (const kind of ["verify", "review", "merge"]) assert.match(await plan.step(), new RegExp(kind));
+await plan.step({ outcome: "question", text: "Which port?\r\n😀", saved: true });
+await plan.step(...plan.limit(1));
+await plan.begin();
+await plan.serve();
+await call("takeAlert");
+
 await call("pause", { agent: "capped" });
 await call("pause", {});
 

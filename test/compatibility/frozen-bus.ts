@@ -13,6 +13,8 @@ export const TASKS = [
   "claimed",
   "in-run",
   "handed",
+  "declined",
+  ...["merged", "asks", "limited", "waits"].map((id) => `p/${id}`),
 ];
 export const AGENTS = ["claude", "codex", "kimi@shop", "capped"];
 
@@ -23,6 +25,8 @@ export const QUESTIONS = [
   ["budgets", {}],
   ["machines", {}],
   ["channel", {}],
+  ["plans", {}],
+  ["showPlan", { name: "p" }],
   ["replies", { broadcast_id: 1 }],
   ...TASKS.map((task_id) => ["show", { task_id }]),
   ...AGENTS.flatMap((agent) => [["signals", { agent }], ["poll", { agent, since_seq: 0 }]]),
