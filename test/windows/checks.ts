@@ -130,7 +130,7 @@ test("with an empty environment, {iab} and the MCP server reach the run's bus, a
     import { existsSync, writeFileSync } from "node:fs";
     const { SystemRoot, NODE_OPTIONS } = process.env;
     const options = { env: { SystemRoot, NODE_OPTIONS }, cwd: SystemRoot, encoding: "utf8" };
-    // The server comes first, since wine's cmd leaves the console with no title, on which Node aborts.
+    // A run's console has no title under wine, so this also shows that the server does not read process.title.
     const server = spawnSync(${JSON.stringify(command)}, ${JSON.stringify(args)}, { ...options, input: ${
     JSON.stringify(WHOAMI)
   } });
