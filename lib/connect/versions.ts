@@ -4,7 +4,8 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { listSome } from "../base/words.ts";
-import { type Caller, callerClaims } from "../bus/caller.ts";
+import { callerClaims } from "../bus/caller-claims.ts";
+import type { Caller } from "../bus/caller.ts";
 import { definitionOf, isWait, operations } from "../bus/operations.ts";
 import { RELEASED_CLAIMS, RELEASED_INPUTS } from "./released-calls.ts";
 

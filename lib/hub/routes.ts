@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
-import { callerClaims } from "../bus/caller.ts";
+import { callerClaims } from "../bus/caller-claims.ts";
 import { type CallName, isScan, isWait } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import type { Connection } from "../connect/bus.ts";

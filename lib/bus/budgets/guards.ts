@@ -1,7 +1,8 @@
 // The money guards that a roster states, and which edits loosen them. Nothing here reads the bus.
 import { harnessOf } from "../../base/names.ts";
-import { type BudgetPeriod, type Caller, DEFAULT_MAX_RUNS } from "../caller.ts";
+import type { BudgetPeriod, Caller } from "../caller.ts";
 import type { Loosening } from "../causes.ts";
+import { DEFAULT_MAX_RUNS } from "../roster-values.ts";
 
 export interface LaunchLimits {
   maxWakesPerHour: number;
