@@ -1,8 +1,9 @@
 // Runs the suite on every capable runtime at hand: the checkout's Deno, this Node, and those that
 // IAB_TEST_NODES lists like a PATH. Arguments narrow it to the test files whose path contains one of them.
+// The files in LONG run only when they are named, or with `--all`, and then on Deno and the last of the Nodes.
 // `--quick` runs only the tests in QUICK, on Deno, and the behaviour suite only on SQLite.
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -33,18 +34,32 @@ const QUICK = [
   "ui/query-plans.test.ts",
 ].map((path) => join("test", path));
 
+/** These repeat what shorter tests show, under kills, random input, earlier releases, installs or a browser. */
+const LONG = [
+  "bus/model",
+  "compatibility/released-",
+  "hub/machines.test.ts",
+  "hub/outages.test.ts",
+  "launch/keeper/deaths.test.ts",
+  "plan/kills.test.ts",
+  "runtime/packaging.test.ts",
+  "soak/",
+  "ui/morning.test.ts",
+].map((path) => join("test", path));
+
 const root = fileURLToPath(new URL("..", import.meta.url));
 const deno = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
-const { values: { quick }, positionals: filters } = parseArgs({
-  options: { quick: { type: "boolean" } },
+const { values: { quick, all }, positionals: filters } = parseArgs({
+  options: { quick: { type: "boolean" }, all: { type: "boolean" } },
   allowPositionals: true,
 });
-const moved = QUICK.find((path) => !existsSync(join(root, path)));
-if (moved) throw new Error(`${moved} is in the list of quick tests in test/run.mjs, but does not exist`);
-const files = readdirSync(join(root, "test"), { recursive: true }).map((path) => join("test", path))
-  .filter((path) => path.endsWith(".test.ts") && !path.includes("node_modules"))
-  .filter((path) => !quick || QUICK.some((start) => path.startsWith(start)))
-  .filter((path) => filters.length === 0 || filters.some((filter) => path.includes(filter))).sort();
+const everyFile = readdirSync(join(root, "test"), { recursive: true }).map((path) => join("test", path))
+  .filter((path) => path.endsWith(".test.ts") && !path.includes("node_modules")).sort();
+const moved = [...QUICK, ...LONG].find((start) => !everyFile.some((path) => path.startsWith(start)));
+if (moved) throw new Error(`${moved} is in a list of tests in test/run.mjs, but does not exist`);
+const isIn = (list, path) => list.some((start) => path.startsWith(start));
+const files = everyFile.filter((path) => !quick || isIn(QUICK, path))
+  .filter((path) => filters.length === 0 || filters.some((filter) => path.includes(filter)));
 if (files.length === 0) throw new Error(`no test file matches ${filters.join(" ")}`);
 
 const output = (program, ...args) =>
@@ -74,11 +89,16 @@ const verdicts = (quick ? runs.slice(0, 1) : runs).map(([runtime, ...args]) => {
   const name = `${runtime === deno ? "Deno" : "Node"} ${
     /\d[\d.]+/.exec(output(runtime, "--version").stdout)[0]
   }`;
-  console.log(`\n== ${name}: ${files.length} test files`);
+  const withLong = filters.length > 0 || (all && [deno, nodes.at(-1)].includes(runtime));
+  const own = files.filter((path) => withLong || !isIn(LONG, path));
+  console.log(`\n== ${name}: ${own.length} of ${everyFile.length} test files`);
   return {
     name,
-    passed: spawnSync(runtime, [...args, ...files], { cwd: root, env, stdio: "inherit" }).status === 0,
+    passed: spawnSync(runtime, [...args, ...own], { cwd: root, env, stdio: "inherit" }).status === 0,
   };
 });
 console.log(`\n${verdicts.map(({ name, passed }) => `${name}: ${passed ? "passed" : "FAILED"}`).join("\n")}`);
+if (!all && !quick && filters.length === 0) {
+  console.log("The long tests were left out. To run them too: npm test -- --all");
+}
 process.exitCode = verdicts.every(({ passed }) => passed) ? 0 : 1;
