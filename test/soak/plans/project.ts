@@ -122,7 +122,8 @@ export class Project {
   /** Also when its budget has been raised. */
   writePlan({ name, review, budget_usd, tasks }) {
     const settings = {
-      ...{ setup: "sh setup.sh", verify: "sh verify.sh", protect: ["verify.sh"], copy: [".env"] },
+      // With no shell in between, a script's parent is its keeper, and a blow shows as the signal that it was.
+      ...{ setup: "exec sh setup.sh", verify: "exec sh verify.sh", protect: ["verify.sh"], copy: [".env"] },
       ...{ review, budget_usd, parallel: PARALLEL, timeout: 2, verify_timeout: 1.5 },
     };
     const sections = tasks.map(({ id, after }) => [id, `after: ${after.join(", ") || "none"}`]);
