@@ -38,6 +38,8 @@ export class RunLock {
     const stopAtSignal = () => this.#stop.abort("its keeper was told to end");
     if (signal.aborted) stopAtSignal();
     signal.addEventListener("abort", stopAtSignal);
+    // A plan's keeper has one signal for all its steps, which must not keep each of them in memory.
+    this.#released.signal.addEventListener("abort", () => signal.removeEventListener("abort", stopAtSignal));
     this.#held = this.#hold();
   }
 

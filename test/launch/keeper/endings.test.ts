@@ -1,5 +1,6 @@
 // The built file with agents that print what the real clients were recorded to print.
 import assert from "node:assert/strict";
+import { getEventListeners } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { shellWord } from "../../../lib/base/shell.ts";
 import { runAgent } from "../../../lib/launch/keeper/run-agent.ts";
@@ -157,4 +158,13 @@ test("a log is a transcript on a terminal, and as it was printed in a pipe", asy
     shown.endsWith(`${FINAL_MESSAGE}\n[end of session]\n\\u001b]0;title\\u0007\n\n[iab: exit 0]\n`),
     shown,
   );
+});
+
+test("a released lock leaves no listener on its keeper's signal, which outlives many runs", async (t) => {
+  const bus = await rig(t, [agent("kimi", QUICK)]);
+  const { signal } = new AbortController();
+  const lock = new RunLock(bus.session.bus, { id: "r", agent: "kimi", timeoutMs: 60_000 }, signal);
+  const whileHeld = getEventListeners(signal, "abort").length;
+  await lock.release();
+  assert.deepEqual([whileHeld, getEventListeners(signal, "abort").length], [1, 0]);
 });
