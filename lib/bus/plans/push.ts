@@ -18,6 +18,7 @@ import { validate } from "../validate.ts";
 import { refuseInsideRun } from "./control.ts";
 import { commitId, MAX_PLAN_TASKS, planTask, type PlanTaskInput, planTerms } from "./inputs.ts";
 import { NOT_STARTED, resumed, STEP_ATTEMPTS } from "./next-step.ts";
+import { chainsOf, setChain } from "./priority.ts";
 import { changePlan, findPlan, type Plan, planQueue, type PlanTask, tasksOfPlan } from "./rows.ts";
 import { requireOwnMachine } from "./servers.ts";
 import { finishIfSettled, setStanding } from "./standing.ts";
@@ -119,9 +120,10 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
     if (!isSettled(task)) await settleTask(tx, task, { status: "cancelled" });
     await tx.run("UPDATE plan_tasks SET ordinal = NULL WHERE task_seq = ?", task.seq);
   }
+  const chains = chainsOf(tasks);
   for (const [ordinal, { id, text, after, ...spec }] of tasks.entries()) {
     const before = known.get(id);
-    let task = rows.get(id)!;
+    let task = await setChain(tx, rows.get(id)!, chains.get(id)!);
     await tx.run(
       "UPDATE plan_tasks SET ordinal = ?, spec = ? WHERE task_seq = ?",
       ...[ordinal, JSON.stringify(spec), task.seq],

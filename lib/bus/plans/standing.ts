@@ -9,6 +9,7 @@ import { settleTask } from "../tasks/lifecycle.ts";
 import { changeTask, isSettled, queueOf, type TaskRow } from "../tasks/rows.ts";
 import type { StepResult } from "./inputs.ts";
 import { nextStep, type Standing, STEP_ATTEMPTS, type StepKind } from "./next-step.ts";
+import { priorityAt } from "./priority.ts";
 import {
   activeSteps,
   changePlan,
@@ -22,9 +23,6 @@ import {
   readPlanTasks,
   type StepRow,
 } from "./rows.ts";
-
-/** Tasks that are nearer to the branch go first, so that little work is open at any time. */
-const PRIORITY = { merge: 5, verify: 4, review: 3, work: 2 };
 
 /** Leaves the task's state alone, for a change during one of its steps. */
 export async function keepStanding(tx: Tx, task: TaskRow, standing: Standing): Promise<void> {
@@ -42,7 +40,7 @@ export async function setStanding(tx: Tx, task: TaskRow, standing: Standing): Pr
   }
   return changeTask(tx, task, {
     state: standing.need ? "dead" : task.blockers > 0 ? "blocked" : "queued",
-    priority: standing.work || standing.failed_by.length > 0 ? PRIORITY[standing.next] : 1,
+    priority: priorityAt(task, standing),
     holder: null,
     lease_deadline: null,
     last_attempt: task.attempts + STEP_ATTEMPTS - standing.failed_by.length,

@@ -12,7 +12,7 @@ export const SUCCESS = {
 };
 
 /** Each of `ids` may also be a task's own keys, such as `{ id, after }`. */
-export async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {}, red = false } = {}) {
+export async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {}, runs = 0 } = {}) {
   const short = await cast(bus, ...names.map((name) => typeof name === "string" ? launchable(name) : name));
   const { call } = short;
   const agents = names.map((agent) => agent.name ?? agent);
@@ -36,9 +36,7 @@ export async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {},
     base: WORK.base,
     terms: all,
     tasks,
-    red,
   });
-  let runs = 0;
   const next = () => call("planNextStep", { name: "p" });
   /** Begins the next step, if there is one, and returns it with the function that ends it. */
   async function begin() {
