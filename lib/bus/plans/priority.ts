@@ -14,11 +14,9 @@ export function priorityAt(task: TaskRow, { work, failed_by, next }: Standing): 
 }
 
 /** Within a stage the longest chain goes first, since the plan cannot end before it does. */
-export async function setChain(tx: Tx, task: TaskRow, chain: number): Promise<TaskRow> {
+export function setChain(tx: Tx, task: TaskRow, chain: number): TaskRow {
   const priority = task.priority - task.priority % STAGE + chain;
-  return priority === task.priority || task.state === "done"
-    ? task
-    : await changeTask(tx, task, { priority });
+  return priority === task.priority || task.state === "done" ? task : changeTask(tx, task, { priority });
 }
 
 /** By id, how many tasks the longest chain that begins with that task has. */

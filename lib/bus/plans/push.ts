@@ -123,7 +123,7 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
   const chains = chainsOf(tasks);
   for (const [ordinal, { id, text, after, ...spec }] of tasks.entries()) {
     const before = known.get(id);
-    let task = await setChain(tx, rows.get(id)!, chains.get(id)!);
+    let task = setChain(tx, rows.get(id)!, chains.get(id)!);
     await tx.run(
       "UPDATE plan_tasks SET ordinal = ?, spec = ? WHERE task_seq = ?",
       ...[ordinal, JSON.stringify(spec), task.seq],
