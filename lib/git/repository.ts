@@ -5,7 +5,7 @@ import { BusError } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import type { Environment } from "../project/folders.ts";
 import { withoutGitLocation } from "../project/git-variables.ts";
-import { type GitCall, runGit, splitAtNul } from "./git.ts";
+import { type GitCall, rethrowIfKilled, runGit, splitAtNul } from "./git.ts";
 
 /** A ref's lock that is older than this was left by a git that was killed. */
 const STALE_LOCK = 2 * SECOND;
@@ -106,9 +106,15 @@ export class Repository {
     const args = ["update-ref", "-m", "iab", ref, to, ...from === undefined ? [] : [from]];
     const lock = join(this.gitDir, `${ref}.lock`);
     const age = () => Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? NaN);
-    for (let waited = 0; waited < STALE_LOCK && age() < STALE_LOCK; waited += 50) await sleep(50);
-    if (!Number.isNaN(age())) rmSync(lock, { force: true });
-    await this.run(args, { env: await this.#identity() });
+    const move = async () => {
+      for (let waited = 0; waited < STALE_LOCK && age() < STALE_LOCK; waited += 50) await sleep(50);
+      if (!Number.isNaN(age())) rmSync(lock, { force: true });
+      await this.run(args, { env: await this.#identity() });
+    };
+    // Another git may have taken the lock since the look, and have been killed or stopped with it.
+    await move().catch((error) =>
+      rethrowIfKilled(error) ?? (Number.isNaN(age()) ? Promise.reject(error) : move())
+    );
   }
 
   async deleteRefsUnder(prefix: string): Promise<void> {

@@ -151,3 +151,18 @@ test("a verify that is killed while iab learns its outputs does not get them com
     true,
   ]);
 });
+
+test("a lock that a killed git takes just before iab moves a ref costs no attempt", async (t) => {
+  const rig = planRig(t);
+  const lock = `${rig.dir}/.git/refs/heads/iab/p.lock`;
+  wrapGit(
+    rig,
+    `case "$*" in *"update-ref -m iab refs/heads/"*[0-9a-f])
+      echo "$IAB_RUN" >> "$RIG/moves"; mkdir "$RIG/locked" 2>/dev/null && touch -d "1 minute ago" "${lock}";;
+    esac`,
+  );
+  rig.plan({}, "x");
+  await rig.finish();
+  const [firstRun] = rig.lines("moves");
+  assert.deepEqual(rig.lines("moves"), [firstRun, firstRun]);
+});
