@@ -10,20 +10,16 @@ async function start(): Promise<number> {
   }
   const unfit = unfitness();
   if (unfit) return handedOver ? ALSO_UNFIT : (await import("./lib/runtime/hand-over.ts")).handOver(unfit);
+  if (process.platform === "win32") (await import("./lib/launch/windows-shim.ts")).actAsShim();
   const [, starter, program] = /^(\d+) (.*)$/s.exec(handedOver ?? "") ?? [];
-  if (starter) endWith(Number(starter));
+  if (starter) await endWith(Number(starter));
   return (await import("./lib/cli/main.ts")).main(process.argv.slice(2), program);
 }
 
 /** Whoever kills the process that handed over means this one, and SIGKILL cannot be passed on. */
-function endWith(pid: number): void {
-  setInterval(() => {
-    try {
-      process.kill(pid, 0);
-    } catch {
-      process.kill(process.pid, "SIGTERM");
-    }
-  }, 1000).unref();
+async function endWith(pid: number): Promise<void> {
+  const { processExists } = await import("./lib/runtime/process-exists.ts");
+  setInterval(() => processExists(pid) || process.kill(process.pid, "SIGTERM"), 1000).unref();
 }
 
 // `process.exit()` waits for Node's compiler threads, and hangs for ever if one of them waits for a garbage

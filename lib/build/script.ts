@@ -10,6 +10,8 @@ const HEADER = `#!/usr/bin/env node
 // The licences of the packages in it are at the end.`;
 
 // Neither `import` statements nor CommonJS's `require`: the file must run under any name, in any package.
+// Importing `node:process` reads each of its own properties, and on reading `title` Node 22 aborts in a Windows
+// console that has none. So packages get an object that only inherits them.
 const LOADER = `(start => process.getBuiltinModule ? start(process.getBuiltinModule)
   : import("node:module").then(module => start(module.createRequire(process.argv[1]))))(builtIn => {
   const loaded = {}, standIns = {};
@@ -19,7 +21,7 @@ const LOADER = `(start => process.getBuiltinModule ? start(process.getBuiltinMod
     return String(builtIn("node:zlib").brotliDecompressSync(Buffer.from(text.slice(1), "base64")));
   };
   const load = name => {
-    if (!name.startsWith("chunk:")) return builtIn(name);
+    if (!name.startsWith("chunk:")) return name === "node:process" ? Object.create(process) : builtIn(name);
     if (!(name in loaded)) {
       Function("${CHUNK_PARAMETERS}", builtText(name))(load, loadLater, exports => loaded[name] = exports, builtText);
     }

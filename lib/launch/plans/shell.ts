@@ -47,11 +47,7 @@ function inShell(command: string, cwd: string, env: Environment): Command {
   if (process.platform !== "win32") {
     return { argv: ["/bin/sh", command.includes("\n") ? "-ec" : "-c", command], cwd, env };
   }
-  // cmd expands the variable and then reads it as a command line, so no quoting stands between.
   const line = command.split("\n").filter((part) => part.trim()).join(" && ");
-  return {
-    argv: [systemProgram("cmd.exe"), "/d", "/s", "/c", "%IAB_COMMAND%"],
-    cwd,
-    env: { ...env, IAB_COMMAND: line },
-  };
+  // With /s, cmd drops the outer quotes and reads the rest as it was typed.
+  return { argv: [systemProgram("cmd.exe"), "/d", "/s", "/c", `"${line}"`], cwd, env, isVerbatim: true };
 }

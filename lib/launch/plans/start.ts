@@ -13,6 +13,7 @@ import { hashOfText } from "../../plan/names.ts";
 import { type PlanSite, StepTree } from "../../plan/steps/step-tree.ts";
 import { planBranch } from "../../plan/steps/step.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
+import { processExists } from "../../runtime/process-exists.ts";
 import { runMarker } from "../keeper/job.ts";
 import { endTree } from "../process/process-tree.ts";
 import { folderOfPlan } from "./serve.ts";
@@ -125,7 +126,7 @@ async function testBase(site: PlanSite, commit: string, env: Environment, interr
   const runOf = (pid: number | string) => `base-${hashOfText(folder.path).slice(0, 8)}-${pid}`;
   for (const entry of kindAt(folder.trees) ? readdirSync(folder.trees) : []) {
     const pid = /^base-(\d+)/.exec(entry)?.[1];
-    if (pid === undefined || isRunning(Number(pid))) continue;
+    if (pid === undefined || processExists(Number(pid))) continue;
     await endTree({ marker: runMarker(runOf(pid)) }, 0);
     await removeFolder(join(folder.trees, entry));
   }
@@ -137,12 +138,4 @@ async function testBase(site: PlanSite, commit: string, env: Environment, interr
   });
   const tree = new StepTree(site, `base-${process.pid}`, shell);
   return await tree.testTip(commit).finally(() => tree.files.remove());
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }

@@ -16,6 +16,8 @@ export interface Command {
   argv: string[];
   cwd: string;
   env: Environment;
+  /** On Windows: the words are joined as they are, with no quoting. */
+  isVerbatim?: true;
 }
 
 export function requireProgram({ argv: [name = ""], cwd, env }: Command): string {
@@ -41,7 +43,11 @@ export async function startTree(
   // Detached on Windows means without a console, and every console program below would then open a window.
   const options = { cwd: command.cwd, env: command.env, detached: !onWindows, windowsHide: true };
   const plain = { command: requireProgram(command), args: command.argv.slice(1), options };
-  const start = onWindows ? await forWindows(plain) : plain;
+  const start = command.isVerbatim
+    ? { ...plain, options: { ...options, windowsVerbatimArguments: true } }
+    : onWindows
+    ? await forWindows(plain)
+    : plain;
   const before = Date.now();
   const child = spawn(start.command, start.args, start.options);
   // A command need not read its input.
