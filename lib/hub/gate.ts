@@ -1,7 +1,7 @@
 // Authentication and pairing. Everything here is decided from a request's headers, before any body is read.
 import { timingSafeEqual } from "node:crypto";
 import { BusError } from "../base/errors.ts";
-import { MINUTE } from "../base/time.ts";
+import { MINUTE, monotonicMs } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
 import { addMachine, findInvitation, findMachine, notPaired } from "../bus/machines/machines.ts";
 import { hashOf, readBearer } from "../connect/wire.ts";
@@ -15,7 +15,7 @@ export class Gate {
   readonly #pairingsPerMinute: number;
   /** This minute's tries at pairing that failed or are under way, by address. */
   #tries = new Map<string, number>();
-  #minuteBegan = performance.now();
+  #minuteBegan = monotonicMs();
 
   constructor(store: Store, pairingsPerMinute: number) {
     this.#store = store;
@@ -63,8 +63,8 @@ export class Gate {
   }
 
   #countTry(address: string): Map<string, number> {
-    if (performance.now() - this.#minuteBegan > MINUTE) {
-      [this.#tries, this.#minuteBegan] = [new Map(), performance.now()];
+    if (monotonicMs() - this.#minuteBegan > MINUTE) {
+      [this.#tries, this.#minuteBegan] = [new Map(), monotonicMs()];
     }
     const count = this.#tries.get(address) ?? 0;
     if (count >= this.#pairingsPerMinute || this.#tries.size >= MOST_ADDRESSES) {

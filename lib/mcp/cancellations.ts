@@ -1,6 +1,6 @@
 // A client drops the reply to a call that it has cancelled, also when the reply was already on its way. What the
 // call took from the bus is then put back, or nobody would ever see it.
-import { SECOND } from "../base/time.ts";
+import { monotonicMs, SECOND } from "../base/time.ts";
 
 /** Some clients cancel a call long after they have used its reply, so a cancellation counts only this long. */
 const CROSSING_TIME = 5 * SECOND;
@@ -19,7 +19,7 @@ export class Cancellations {
   /** For a call that has taken something. `signal` says whether the client has cancelled it already. */
   remember(requestId: unknown, undo: Undo, signal: AbortSignal): void {
     this.#forgetOld();
-    this.#answered.set(requestId, { undo, at: performance.now() });
+    this.#answered.set(requestId, { undo, at: monotonicMs() });
     if (signal.aborted) this.cancel(requestId);
   }
 
@@ -37,7 +37,7 @@ export class Cancellations {
 
   #forgetOld(): void {
     for (const [id, { at }] of this.#answered) {
-      if (performance.now() - at > CROSSING_TIME) this.#answered.delete(id);
+      if (monotonicMs() - at > CROSSING_TIME) this.#answered.delete(id);
     }
   }
 }

@@ -1,5 +1,5 @@
 import { SerialQueue } from "../base/serial-queue.ts";
-import { SECOND } from "../base/time.ts";
+import { monotonicMs, SECOND } from "../base/time.ts";
 import { mcpLimitsOf } from "../clients/list.ts";
 import { busExists } from "../connect/open.ts";
 import { Session, type SessionOptions } from "../connect/session.ts";
@@ -84,8 +84,8 @@ export class ToolRunner {
       this.#hasRoster = true;
     }
     const agent = session.identity.name;
-    if (agent !== undefined && performance.now() - this.#seenAt >= PRESENCE_EVERY) {
-      this.#seenAt = performance.now();
+    if (agent !== undefined && monotonicMs() - this.#seenAt >= PRESENCE_EVERY) {
+      this.#seenAt = monotonicMs();
       // If the bus is in trouble, the call itself says so.
       await this.#showPresence(session, agent).catch(() => {});
     }

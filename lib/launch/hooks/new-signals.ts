@@ -1,5 +1,5 @@
 // A signal lasts until it is taken, so whatever acts once per signal has to tell new ones from old.
-import { SECOND, sleep } from "../../base/time.ts";
+import { monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import type { SIGNAL_KINDS, Signals } from "../../bus/waits/signals.ts";
 import { type Bus, journalEnd } from "../../connect/bus.ts";
 
@@ -46,11 +46,11 @@ export async function waitForNew(
   stop: AbortSignal,
 ): Promise<Signals | undefined> {
   const { agent, on, timeoutSeconds = Infinity, intervalSeconds } = query;
-  const deadline = performance.now() + timeoutSeconds * SECOND;
+  const deadline = monotonicMs() + timeoutSeconds * SECOND;
   while (!stop.aborted) {
     const { signals, seq, isNew } = await lookForNew(bus, { agent, on }, ledger);
     if (isNew) return signals;
-    const timeout_seconds = Math.min((deadline - performance.now()) / SECOND, LOOK_AGAIN_SECONDS);
+    const timeout_seconds = Math.min((deadline - monotonicMs()) / SECOND, LOOK_AGAIN_SECONDS);
     if (timeout_seconds <= 0) break;
     if (signals.signalled) {
       // An agent that leaves a signal waiting does not count as listening, so a supervisor may step in.

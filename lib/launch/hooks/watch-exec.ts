@@ -1,4 +1,4 @@
-import { SECOND, sleep } from "../../base/time.ts";
+import { monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import { type Bus, persistently } from "../../connect/bus.ts";
 import { type Command, describeExit, requireProgram } from "../process/process-tree.ts";
 import { ledgerInMemory, lookForNew, type SignalQuery, waitForNew } from "./new-signals.ts";
@@ -19,13 +19,13 @@ export async function watchAndRun(bus: Bus, command: Command, options: WatchExec
   const { agent, on, timeoutSeconds = Infinity, stop, warn } = options;
   const program = requireProgram(command);
   const { x } = await import("../../project/tinyexec.vendor.ts");
-  const deadline = performance.now() + timeoutSeconds * SECOND;
+  const deadline = monotonicMs() + timeoutSeconds * SECOND;
   const ledger = ledgerInMemory();
   const ridingOut = <Result>(call: () => Promise<Result>) => persistently(call, { signal: stop });
   // Not ridden out: a bus that is wrong from the start is an error.
   await bus.call("signals", { agent, on });
   for (let runs = 0;;) {
-    const left = () => (deadline - performance.now()) / SECOND;
+    const left = () => (deadline - monotonicMs()) / SECOND;
     let signals = await ridingOut(() =>
       waitForNew(bus, { ...options, timeoutSeconds: left() }, ledger, stop)
     );

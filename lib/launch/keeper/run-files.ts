@@ -27,8 +27,14 @@ export function logPath(dataDir: string, location: BusLocation, agent: string, r
 }
 
 /** A log's path comes from the bus and could name any file, so only one that is named after the run is used. */
-export function isLogOf(path: string, run: string): boolean {
+function isLogOf(path: string, run: string): boolean {
   return basename(path) === `${run}.log`;
+}
+
+/** The run's log, if it is on this machine. */
+export function findLog(dataDir: string, location: BusLocation, run: Record<"id" | "agent" | "log", string>) {
+  return [logPath(dataDir, location, run.agent, run.id), run.log]
+    .find((path) => isLogOf(path, run.id) && kindAt(path) === "file");
 }
 
 export function promptPath(log: string): string {

@@ -1,6 +1,6 @@
 // What a supervisor starts at one look at the bus, and what it remembers and tells of that.
 import { describeProblem, hasCode } from "../../base/errors.ts";
-import { aborted, SECOND } from "../../base/time.ts";
+import { aborted, monotonicMs, SECOND } from "../../base/time.ts";
 import type { Bus } from "../../connect/bus.ts";
 import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
@@ -86,7 +86,7 @@ export class Launches {
       decisions.filter(({ agent, verdict }) => verdict === "LAUNCH" && this.#open.has(agent)).length;
     for (const decision of considered.sort((a, b) => (a.due_since ?? 0) - (b.due_since ?? 0))) {
       const { agent, cause } = decision;
-      const heldMs = (this.#retryAt.get(agent) ?? 0) - performance.now();
+      const heldMs = (this.#retryAt.get(agent) ?? 0) - monotonicMs();
       const isDue = heldMs <= 0 && (decision.verdict === "LAUNCH" || cause === "machine_full");
       if (isDue) this.#awaitingTurn?.add(agent);
       round.isBusy ||= until === "once" ? isDue : heldMs <= 0 && PASSING_HOLDS.includes(cause);
@@ -124,7 +124,7 @@ export class Launches {
     const { agent } = decision;
     const launch = act(this.#site, decision, this.#options, (news) => this.#report(news)).catch((error) => {
       const pauseMs = hasCode(error, "unavailable") ? SECOND : this.#options.intervalMs;
-      this.#retryAt.set(agent, performance.now() + pauseMs);
+      this.#retryAt.set(agent, monotonicMs() + pauseMs);
       this.#tell({ kind: "error", error });
     }).finally(() => {
       this.#open.delete(agent);

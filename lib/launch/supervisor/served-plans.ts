@@ -1,4 +1,5 @@
 // The plans that a supervisor serves. The code that serves one is loaded only when there is one.
+import { monotonicMs } from "../../base/time.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import type { ServeOptions } from "../plans/serve.ts";
 
@@ -22,13 +23,13 @@ export class ServedPlans {
   serve(plans: { name: string; revision: string }[]): void {
     for (const plan of plans) {
       const { name } = plan;
-      if (this.#serving.has(name) || (this.#retryAt.get(name) ?? 0) > performance.now()) continue;
+      if (this.#serving.has(name) || (this.#retryAt.get(name) ?? 0) > monotonicMs()) continue;
       const serving = import("../plans/serve.ts")
         .then(({ isOwnPlan, servePlan }) =>
           isOwnPlan(this.#site.session, plan) ? servePlan(this.#site, name, this.#options) : undefined
         )
         .catch((error) => {
-          this.#retryAt.set(name, performance.now() + this.#retryMs);
+          this.#retryAt.set(name, monotonicMs() + this.#retryMs);
           this.#onError(error);
         })
         .finally(() => this.#serving.delete(name));

@@ -1,7 +1,7 @@
 // When a supervisor looks at the bus, and when it ends.
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
-import { Alarm, SECOND, sleep } from "../../base/time.ts";
+import { Alarm, monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import { type Bus, isOutage, journalEnd, untilAvailable } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
 import { withAlerts } from "../alerts/with-alerts.ts";
@@ -145,8 +145,8 @@ class Supervisor {
   /** Tells of a fault at most once per interval, and returns how soon to try again. */
   #fault = (error: unknown): number => {
     if (hasCode(error, "newer_format")) this.#outdated.abort(error);
-    if (!this.#ending.aborted && performance.now() - this.#lastFault >= this.#options.intervalMs) {
-      this.#lastFault = performance.now();
+    if (!this.#ending.aborted && monotonicMs() - this.#lastFault >= this.#options.intervalMs) {
+      this.#lastFault = monotonicMs();
       // An error would set the exit code, although the runs outlast an outage.
       const isPassing = this.#options.until !== "stopped" && isOutage(error);
       this.#tell(isPassing ? { kind: "warning", message: messageOf(error) } : { kind: "error", error });

@@ -2,7 +2,7 @@
 import type { Writable } from "node:stream";
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
-import { aborted, SECOND, sleep } from "../../base/time.ts";
+import { aborted, monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import type { LimitReport } from "../../bus/runs/limits.ts";
 import { MAX_TEXT_BYTES } from "../../bus/schemas.ts";
 import type { Usage } from "../../clients/output/entries.ts";
@@ -127,11 +127,11 @@ async function writeInput(stdin: Writable, bus: Bus, { payload, inputs }: Claim,
 async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOptions, over: AbortSignal) {
   const { task_id, attempts: attempt } = claim;
   const renewalMs = Math.min(leaseSeconds / 3, 60) * SECOND;
-  let renewAt = performance.now() + renewalMs;
+  let renewAt = monotonicMs() + renewalMs;
   while (!over.aborted) {
     try {
-      if (performance.now() >= renewAt) {
-        renewAt = performance.now() + renewalMs;
+      if (monotonicMs() >= renewAt) {
+        renewAt = monotonicMs() + renewalMs;
         await bus.call("extend", { task_id, attempt, lease_seconds: leaseSeconds });
         await bus.call("touch", { agent });
       }
@@ -139,7 +139,7 @@ async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOp
       if (
         task.holder === null || task.attempts !== attempt || task.state === "done" || task.state === "failed"
       ) return;
-      const timeout_seconds = Math.max(renewAt - performance.now(), 0) / SECOND;
+      const timeout_seconds = Math.max(renewAt - monotonicMs(), 0) / SECOND;
       await bus.call("waitEvents", { since_seq: task.seq, task_id, limit: 1, timeout_seconds }, over);
     } catch (error) {
       // After an upgrade this worker could not publish. Its next call meets the same error, and ends it.

@@ -1,5 +1,5 @@
 import { hasCode, messageOf } from "../../base/errors.ts";
-import { HOUR, iso, SECOND, sleep } from "../../base/time.ts";
+import { HOUR, iso, monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import { plural } from "../../base/words.ts";
 import { backoffMs } from "../../bus/runs/backoff.ts";
 import type { Usage } from "../../clients/output/entries.ts";
@@ -82,9 +82,9 @@ export async function work(bus: Bus, options: WorkerOptions): Promise<WorkerEnd>
 
 /** Waits out the pause, unless someone resumes the agent after the event `seq`. */
 async function backOff(bus: Bus, agent: string, { pauseMs, seq }: Pause, stop: AbortSignal): Promise<void> {
-  const end = performance.now() + pauseMs;
-  while (!stop.aborted && performance.now() < end) {
-    const timeout_seconds = Math.max(end - performance.now(), 0) / SECOND;
+  const end = monotonicMs() + pauseMs;
+  while (!stop.aborted && monotonicMs() < end) {
+    const timeout_seconds = Math.max(end - monotonicMs(), 0) / SECOND;
     const news = await bus.call("waitEvents", { since_seq: seq, timeout_seconds }, stop)
       .catch((error) => hasCode(error, "newer_format") ? Promise.reject(error) : sleep(SECOND, stop));
     const items = news?.items ?? [];

@@ -6,8 +6,7 @@ import { positive } from "../../bus/schemas.ts";
 import { validate } from "../../bus/validate.ts";
 import { Transcript, type TranscriptEntry } from "../../clients/output/transcript.ts";
 import type { Session } from "../../connect/session.ts";
-import { isLogOf, logPath } from "../../launch/keeper/run-files.ts";
-import { kindAt } from "../../project/folders.ts";
+import { findLog } from "../../launch/keeper/run-files.ts";
 import { prose } from "./prose.ts";
 
 const FIRST_BYTES = 64 * 1024;
@@ -15,8 +14,7 @@ const MOST_TOOL_CHARS = 4000;
 
 export async function readLog({ bus, project, location }: Session, id: string, bytes = FIRST_BYTES) {
   const run = await bus.call("readRun", { id });
-  const path = [logPath(project.dataDir, location, run.agent, id), run.log]
-    .find((path) => isLogOf(path, id) && kindAt(path) === "file");
+  const path = findLog(project.dataDir, location, run);
   if (!path) return { run, entries: null, earlier: null };
   const { end, isWhole } = await endOfFile(path, bytes);
   const transcript = new Transcript();

@@ -1,4 +1,4 @@
-import { SECOND } from "../../../base/time.ts";
+import { monotonicMs, SECOND } from "../../../base/time.ts";
 import { listSome } from "../../../base/words.ts";
 import { journalEnd } from "../../../connect/bus.ts";
 import { recoverRuns } from "../../../launch/supervisor/recovery.ts";
@@ -16,7 +16,7 @@ export async function runStop(invocation: Invocation, address: string): Promise<
   const paused = `${agent} is paused until: ${invocation.program} resume ${agent}`;
   if (runs.length === 0) return `OK: no run was open. ${paused}`;
   let open = runs;
-  for (const deadline = performance.now() + STOP_WAIT; performance.now() < deadline;) {
+  for (const deadline = monotonicMs() + STOP_WAIT; monotonicMs() < deadline;) {
     await recoverRuns(bus, hostOf(session));
     open = (await bus.call("openRuns", {})).map(({ id }) => id).filter((id) => runs.includes(id));
     if (open.length === 0) {

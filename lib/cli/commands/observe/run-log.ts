@@ -5,8 +5,7 @@ import { plural } from "../../../base/words.ts";
 import { oneLine } from "../../../clients/output/clip.ts";
 import type { TranscriptEntry } from "../../../clients/output/transcript.ts";
 import type { Session } from "../../../connect/session.ts";
-import { isLogOf, logPath } from "../../../launch/keeper/run-files.ts";
-import { kindAt } from "../../../project/folders.ts";
+import { findLog } from "../../../launch/keeper/run-files.ts";
 import { printable } from "../../../reply/printable.ts";
 import { isTerminal, STDOUT, writeExactly } from "../../output.ts";
 
@@ -20,9 +19,7 @@ export async function printRunLog(
   follow: boolean,
 ): Promise<void> {
   let run = await bus.call("readRun", { id });
-  const find = () =>
-    [logPath(project.dataDir, location, run.agent, id), run.log]
-      .find((path) => isLogOf(path, id) && kindAt(path) === "file");
+  const find = () => findLog(project.dataDir, location, run);
   // A run is on record a moment before its keeper has opened the log.
   while (follow && !find() && run.ended_at === null && run.agent_pid === null) {
     await sleep(FOLLOW_EVERY);

@@ -1,5 +1,5 @@
 // What `plan run` shows while it serves: a table that is redrawn on a terminal, and otherwise a line for each change.
-import { SECOND, sleep } from "../../../base/time.ts";
+import { monotonicMs, SECOND, sleep } from "../../../base/time.ts";
 import type { JournalEvent } from "../../../bus/journal.ts";
 import { planQueue } from "../../../bus/plans/rows.ts";
 import { journalEnd, persistently } from "../../../connect/bus.ts";
@@ -55,10 +55,10 @@ async function drawTable(
   signal: AbortSignal,
 ) {
   while (!signal.aborted) {
-    const began = performance.now();
+    const began = monotonicMs();
     const report = await persistently(() => bus.call("showPlan", { name }), { signal });
     redraw(progressView(report, screenWidth(), (process.stdout.rows || 24) - 2));
-    await sleep(Math.max(REDRAW_PAUSE_FACTOR * (performance.now() - began), SECOND / 5), signal);
+    await sleep(Math.max(REDRAW_PAUSE_FACTOR * (monotonicMs() - began), SECOND / 5), signal);
   }
 }
 

@@ -1,7 +1,7 @@
 // `plan check`, `plan run` and `do`.
 import { BusError, messageOf } from "../../../base/errors.ts";
 import { sameHost } from "../../../base/names.ts";
-import { aborted, SECOND, sleep } from "../../../base/time.ts";
+import { aborted, monotonicMs, SECOND, sleep } from "../../../base/time.ts";
 import { listSome, plural } from "../../../base/words.ts";
 import { branchOf } from "../../../bus/plans/rows.ts";
 import { persistently } from "../../../connect/bus.ts";
@@ -178,10 +178,10 @@ async function followRoster(session: Session, complain: (message: string) => voi
 async function leaveServed(site: LaunchSite, name: string): Promise<void> {
   const { session, host } = site;
   const isServedWithin = async (ms: number, isWorthWaiting = () => true) => {
-    for (const deadline = performance.now() + ms;; await sleep(50)) {
+    for (const deadline = monotonicMs() + ms;; await sleep(50)) {
       const { state, servers } = await session.bus.call("showPlan", { name });
       if (state !== "running" || hasLiveServer(servers)) return true;
-      if (performance.now() >= deadline || !isWorthWaiting()) return false;
+      if (monotonicMs() >= deadline || !isWorthWaiting()) return false;
     }
   };
   const { supervisors } = await session.bus.call("overview", { activity: false });
