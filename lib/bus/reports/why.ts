@@ -178,8 +178,9 @@ async function explainBlocked(tx: Tx, task: TaskRow): Promise<Why> {
 
 async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const { id, agent, not_before, updated_at } = task;
+  const { rules, problem } = launchRulesOf(caller, agent);
   const declined = isSharedQueue(agent) &&
-    await strandedBy(tx, caller, task, !!launchRulesOf(caller, agent).rules);
+    await strandedBy(tx, caller, task, !!rules);
   if (declined) {
     return stalled({ cause: "declined", facts: { agent, ...declined } }, { kind: "reassign", task_id: id });
   }
@@ -189,7 +190,10 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
     const facts = { agent, cap: spentCap(spent), fallback: await fallbackFor(tx, task) };
     return stalled({ cause: "budget_spent", facts }, { kind: "reset_budget", agent });
   }
-  const listening = await isListening(tx, agent);
+  const [listening, run] = await Promise.all([
+    isListening(tx, agent),
+    rules ? undefined : openRunOf(tx, agent),
+  ]);
   const isHeard = listening && updated_at > tx.now - LONGEST_HEARING;
   if (not_before !== null && !listening) {
     const stopping = task.holder === null && task.run_id !== null ? { stopping: task.run_id } : {};
@@ -203,11 +207,9 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
     const facts = { agent, limit: presentLimit(limit), fallback: await fallbackFor(tx, task) };
     return stalled({ cause: "vendor_limit", facts }, { kind: "resume", agent });
   }
-  const { rules, problem } = launchRulesOf(caller, agent);
   if (!rules) {
     if (isHeard) return moving({ cause: "listening", facts: { agent } }, awaitResult);
     // Whoever launched it has another roster than this caller.
-    const run = await openRunOf(tx, agent);
     if (run) {
       const reason: LaunchReason = { cause: "run_open", facts: { run: run.id } };
       return moving({ cause: "busy", facts: { agent, reason } }, { kind: "list_runs", agent });
