@@ -98,10 +98,11 @@ export function launchableAgents({ roster, host }: Pick<ResolveSite, "roster" | 
 
 function requireLaunchable(agent: string, place: string, site: ResolveSite): string {
   const { roster, host } = site;
-  const broken = roster.problems.find(({ name }) => name === agent || name === harnessOf(agent));
+  const spellings = [agent, harnessOf(agent), `${agent}@${roster.workspace}`];
+  const broken = roster.problems.find(({ name }) => name !== undefined && spellings.includes(name));
   if (broken) throw new BusError("roster", broken.message);
   const entry = nameProblem(agent) ? undefined : entryFor(roster, agent);
-  if (entry?.launch && sameHost(entry.launch.host ?? host, host)) return agent;
+  if (entry?.launch && sameHost(entry.launch.host ?? host, host)) return entry.name;
   const known = launchableAgents(site);
   const [meant] = entry ? [] : closest(agent, known);
   const cause = !entry

@@ -33,3 +33,12 @@ test("--until-idle does what it can of a plan, and waits for neither a pause nor
   await rig.ok("supervise", "--until-idle");
   assert.equal((await rig.show()).state, "done");
 });
+
+test("a plan's bare names are those of the roster's workspace, a broken entry's too", async (t) => {
+  const rig = planRig(t, { agents: ["a", "b", ["c", { timeout: "soon" }]], roster: { workspace: "site" } });
+  rig.plan({}, ["x", "agent: a"]);
+  assert.deepEqual((await rig.json("plan", "check", "p.md", "--json")).tasks[0].agents, ["a@site"]);
+  rig.plan({}, ["x", "agent: c"]);
+  const { code, stdout } = await rig.run("plan", "check", "p.md");
+  assert.deepEqual([code, /roster\.json.*timeout/.test(stdout)], [1, true], stdout);
+});
