@@ -5,6 +5,8 @@ import type { PlanTerms, StepOutcome, StepResult } from "./inputs.ts";
 
 /** How often one step may crash before its task needs a person. */
 export const STEP_ATTEMPTS = 3;
+/** For a merge that may have moved the branch, since only a further merge can find that out. It costs no money. */
+const LANDING_ATTEMPTS = 10;
 const FREE_CONFLICTS = 2;
 const MOST_CHARS_IN_NEED = 2000;
 
@@ -84,7 +86,7 @@ export function nextStep(
     case "crashed":
     case "no_verdict": {
       const failed_by = [...task.failed_by, step.agent];
-      if (failed_by.length < STEP_ATTEMPTS) return { ...task, failed_by };
+      if (failed_by.length < (task.landing ? LANDING_ATTEMPTS : STEP_ATTEMPTS)) return { ...task, failed_by };
       return {
         ...task,
         failed_by,

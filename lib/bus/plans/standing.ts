@@ -43,7 +43,7 @@ export async function setStanding(tx: Tx, task: TaskRow, standing: Standing): Pr
     priority: priorityAt(task, standing),
     holder: null,
     lease_deadline: null,
-    last_attempt: task.attempts + STEP_ATTEMPTS - standing.failed_by.length,
+    last_attempt: task.attempts + Math.max(STEP_ATTEMPTS - standing.failed_by.length, standing.need ? 0 : 1),
   });
 }
 
@@ -72,7 +72,7 @@ export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: Step
     : nextStep(before, { kind, agent: saved?.agent ?? step.agent }, result, plan.terms);
   const { outcome } = result;
   const { round, next, need, merged } = standing;
-  await journal(tx, "step", task, {
+  journal(tx, "step", task, {
     ...{ phase: "end", kind, agent: step.agent, round: step.round, run: run.id, outcome },
     ...{ need, merged, next: { kind: next, round }, cost_usd: toUsd(run.cost_micro) },
   });
@@ -100,7 +100,7 @@ export async function finishIfSettled(tx: Tx, plan: Plan): Promise<void> {
   const outcome = !isOver ? null : isWhole ? "done" : "cancelled";
   if (outcome === plan.outcome) return;
   await changePlan(tx, plan, { outcome });
-  if (outcome) await journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
+  if (outcome) journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
 }
 
 async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> {

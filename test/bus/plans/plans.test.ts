@@ -129,3 +129,20 @@ behaviour("a review is found behind many that wait for a limited reviewer", asyn
   for (let n = 0; n < 22; n++) assert.deepEqual([await step(), await step()], ["work a", "verify bus"]);
   assert.equal(await step(), "review c");
 });
+
+behaviour(
+  "a merge that crashes on its last attempt after moving the branch is still recorded",
+  async (bus) => {
+    const { call, step, begin, report } = await planOn(bus);
+    for (let n = 0; n < 3; n++) await step();
+    for (const id of ["r4", "r5", "r6"]) {
+      const { end } = await begin();
+      if (id === "r6") await call("reportMerge", { id, landing: "2".repeat(40) });
+      await end({ outcome: "crashed" }, { outcome: "failed" });
+    }
+    const { kind, standing, end } = await begin();
+    assert.deepEqual([kind, standing.landing], ["merge", "2".repeat(40)]);
+    await end();
+    assert.equal((await report()).state, "done");
+  },
+);
