@@ -43,7 +43,7 @@ export const answer = operation({
     if (task.state !== "failed" && task.state !== "dead") throw notWaiting(caller, task);
     const answer = validate(message, task.answer === null ? text : `${task.answer}\n\n${text}`);
     await refuseSelfReview(tx, task, task.agent);
-    const { state } = await changeTask(tx, await restartTask(tx, task, task.agent), { answer });
+    const { state } = changeTask(tx, await restartTask(tx, task, task.agent), { answer });
     return { task_id, state, plan: null };
   },
 });
@@ -90,7 +90,7 @@ export const pausePlan = operation({
     if (plan.outcome || plan.paused) return { name };
     await changePlan(tx, plan, { paused: 1 });
     for (const step of await activeSteps(tx, name)) await stopStep(tx, step, "its plan was paused");
-    await journal(tx, "plan", { agent: null }, { name, change: "paused" });
+    journal(tx, "plan", { agent: null }, { name, change: "paused" });
     return { name };
   },
 });
@@ -180,7 +180,7 @@ async function recordAct(tx: Tx, { task, standing }: PlanTask, kind: "answer" | 
       JSON.stringify({ text }),
     ],
   );
-  await journal(tx, "step", task, { phase: kind });
+  journal(tx, "step", task, { phase: kind });
 }
 
 async function receipt(tx: Tx, caller: Caller, task_id: string) {

@@ -66,7 +66,7 @@ export const pushPlan = operation({
     const isEdited = Object.values(changes).some((ids) => ids.length > 0);
     if (!plan.outcome || isEdited) {
       const change = !earlier ? "pushed" : isEdited ? "edited" : "resumed";
-      await journal(tx, "plan", { agent: null }, { name: plan.name, change });
+      journal(tx, "plan", { agent: null }, { name: plan.name, change });
     }
     await finishIfSettled(tx, isEdited ? await changePlan(tx, plan, { cancelled: 0 }) : plan);
     return { created: !earlier, ...changes, outcome: (await findPlan(tx, plan.name))!.outcome };

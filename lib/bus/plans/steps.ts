@@ -107,7 +107,7 @@ export const beginStep = operation({
       tx.now,
       task.seq,
     );
-    await journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
+    journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
     return briefing(tx, plan, step!);
   },
 });
@@ -132,7 +132,7 @@ export const reportMerge = operation({
     if (checked_out !== step.waits_for) {
       await tx.run("UPDATE steps SET waits_for = ? WHERE seq = ?", checked_out, step.seq);
       if (checked_out) {
-        await journal(tx, "step", task, { phase: "wait", branch: branchOf(plan.name), checked_out });
+        journal(tx, "step", task, { phase: "wait", branch: branchOf(plan.name), checked_out });
       }
     }
     await keepStanding(tx, task, { ...standing, landing: may_land ? landing : undefined });

@@ -90,7 +90,7 @@ export async function closeRun(
     "UPDATE runs SET ended_at = ?, outcome = ?, data = ?, cost_micro = ?, tokens = ? WHERE seq = ? RETURNING *",
     ...[tx.now, outcome, JSON.stringify({ ...data, tally }), cost_micro, tokens, run.seq],
   );
-  await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
+  journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
   if (step) {
     await closeStep(
       tx,

@@ -1,8 +1,7 @@
 // Serving a plan: starting each step that the bus offers, and closing those whose keeper has died.
 import { BusError, hasCode, messageOf } from "../../base/errors.ts";
 import { sameHost } from "../../base/names.ts";
-import { SECOND } from "../../base/time.ts";
-
+import { monotonicMs, SECOND } from "../../base/time.ts";
 import type { Offer } from "../../bus/plans/scheduler.ts";
 import { persistently } from "../../connect/bus.ts";
 import type { Session } from "../../connect/session.ts";
@@ -12,13 +11,11 @@ import { realPath } from "../../project/folders.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { ownBirth } from "../process/process-table.ts";
-import { recoverRuns } from "../supervisor/recovery.ts";
+import { KEEPER_CHECK, recoverRuns } from "../supervisor/recovery.ts";
 import { stayListed } from "../supervisor/stay-listed.ts";
 import { KeeperPool } from "./keeper-pool.ts";
 import { prepareStepJob } from "./step-job.ts";
 
-/** How often a quiet server looks for a dead keeper, and for an edited roster. */
-const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
 const IDLE_CHECK = 30 * SECOND;
 const MOST_FALSE_STARTS = 5;
 
@@ -161,8 +158,8 @@ class PlanServer {
   async #wait(since_seq: number, ms: number, signal: AbortSignal): Promise<void> {
     const { session: { bus }, host } = this.#site;
     await bus.call("waitEvents", { since_seq, limit: 1, timeout_seconds: Math.max(ms, 1) / SECOND }, signal);
-    if (performance.now() - this.#recoveredAt < KEEPER_CHECK || signal.aborted) return;
-    this.#recoveredAt = performance.now();
+    if (monotonicMs() - this.#recoveredAt < KEEPER_CHECK || signal.aborted) return;
+    this.#recoveredAt = monotonicMs();
     await recoverRuns(bus, host);
   }
 

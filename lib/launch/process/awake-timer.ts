@@ -1,4 +1,4 @@
-import { SECOND, sleep } from "../../base/time.ts";
+import { monotonicMs, SECOND, sleep } from "../../base/time.ts";
 
 const TICK = SECOND / 2;
 
@@ -8,7 +8,7 @@ export class AwakeTimer {
   readonly elapsed: Promise<void>;
   hasElapsed = false;
   #remaining: number;
-  #countedAt = performance.now();
+  #countedAt = monotonicMs();
 
   constructor(ms: number, cancel: AbortSignal) {
     this.#remaining = ms;
@@ -22,13 +22,13 @@ export class AwakeTimer {
   }
 
   restart(ms: number): void {
-    [this.#remaining, this.#countedAt] = [ms, performance.now()];
+    [this.#remaining, this.#countedAt] = [ms, monotonicMs()];
   }
 
   async #countDown(cancel: AbortSignal): Promise<void> {
     while (this.#remaining > 0 && !cancel.aborted) {
       await sleep(Math.min(this.#remaining, TICK), cancel);
-      this.restart(this.#remaining - Math.min(performance.now() - this.#countedAt, 2 * TICK));
+      this.restart(this.#remaining - Math.min(monotonicMs() - this.#countedAt, 2 * TICK));
     }
     this.hasElapsed = !cancel.aborted;
   }

@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { BusError, ProblemError } from "../../base/errors.ts";
-import { sleep } from "../../base/time.ts";
+import { monotonicMs, sleep } from "../../base/time.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
 import { findProgram, systemProgram } from "../../project/programs.ts";
 import { type ProcessInfo, type ProcessTable, processTable } from "./process-table.ts";
@@ -103,9 +103,9 @@ export async function outputDrained(child: ChildProcess): Promise<void> {
 export async function endTree(tree: Tree, graceMs: number, table = processTable): Promise<void> {
   if (process.platform === "win32") return windowsProcesses.endTree(tree);
   const asked = new Map<number, string>();
-  const deadline = performance.now() + graceMs;
+  const deadline = monotonicMs() + graceMs;
   for (let delay = 5;; delay = Math.min(2 * delay, 100)) {
-    const overdue = performance.now() >= deadline;
+    const overdue = monotonicMs() >= deadline;
     const reached = membersOf(tree, asked, table).filter(({ pid, birth }) => {
       if (overdue) return signal(pid, "SIGKILL");
       if (asked.get(pid) === birth) return signal(pid, 0);

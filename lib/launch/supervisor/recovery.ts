@@ -10,7 +10,7 @@ import { fateOf } from "../process/process-table.ts";
 import { endTree } from "../process/process-tree.ts";
 
 /** How often a keeper of this host is looked for. Elsewhere than on Linux, each look starts a process. */
-const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
+export const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
 const ORPHAN_GRACE = SECOND / 2;
 
 type OpenRun = ReplyOf<"openRuns">[number];
