@@ -1,0 +1,250 @@
+// One connection to a SQLite bus: its transactions, its turns at the lock, and its listeners.
+import type { DatabaseSync } from "node:sqlite";
+import { BusError } from "../base/errors.ts";
+import { SerialQueue } from "../base/serial-queue.ts";
+import { SECOND, sleep, startTimer } from "../base/time.ts";
+import { Doorbell } from "./doorbell.ts";
+import {
+  type Backups,
+  checkFormat,
+  migrate,
+  type MigrateOptions,
+  needsPreview,
+  refuseNewerFormat,
+} from "./migrate.ts";
+import type { Dialect } from "./migrations/migration.ts";
+import { FilesChanged, OpenFiles, type Thoroughness } from "./open-files.ts";
+import { MIGRATIONS } from "./schema.ts";
+import { closeWithoutCheckpoint, explainFailure, isBusy, openDatabase, Statement } from "./sqlite-driver.ts";
+import type { Store, Tx, WriteOptions } from "./store.ts";
+
+/** The path of an empty bus that is never stored. */
+export const IN_MEMORY = ":memory:";
+
+/** The path at which SQLite makes a file of its own, and removes it afterwards. */
+export const TEMPORARY = "";
+// A commit changes a few bytes in each of about ten pages and writes them whole, so a new bus gets small ones.
+const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
+  PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 10000000`;
+const LOCK_WAIT = 15 * SECOND;
+const POLL_WITHOUT_DOORBELL = 100;
+// A process that makes this many writes, each within STREAK_GAP ms of the last, leaves others no chance to write.
+const GREEDY_STREAK = 4;
+const FLOOD_STREAK = 50;
+const STREAK_GAP = 2;
+const STAND_BACK = 12;
+
+export interface SqliteOptions extends MigrateOptions {
+  trustFileSystem?: boolean;
+  lockWaitMs?: number;
+}
+
+export class SqliteStore implements Store {
+  readonly label: string;
+  readonly #doorbell: Doorbell | undefined;
+  readonly #file: string;
+  readonly #files: OpenFiles | undefined;
+  readonly #options: SqliteOptions;
+  readonly #database: DatabaseSync;
+  readonly #statements = new Map<string, Statement>();
+  readonly #listeners = new Set<() => void>();
+  readonly #transactions = new SerialQueue();
+  #synchronous = "";
+  /** The newest format that this process knows. Set once the bus has its tables. */
+  #format: number | undefined;
+  #streak = 0;
+  #wroteAt = 0;
+  #closed = false;
+  #filesAreChanged = false;
+
+  constructor(label: string, file: string, options: SqliteOptions) {
+    this.label = label;
+    this.#doorbell = file === IN_MEMORY || file === TEMPORARY ? undefined : new Doorbell(file);
+    this.#options = options;
+    this.#file = file;
+    this.#files = this.#doorbell && new OpenFiles(label, file);
+    try {
+      this.#database = openDatabase(file);
+    } catch (error) {
+      this.#files?.close();
+      throw error;
+    }
+  }
+
+  async prepare(dialect: Dialect, backups: Backups): Promise<"current" | "older"> {
+    const { migrations = MIGRATIONS } = this.#options;
+    const format = await this.read((tx) => checkFormat(tx, this.label, dialect, migrations));
+    const staysOlder = needsPreview(format, this.#options);
+    if (!staysOlder) {
+      // Not only when the bus is new: a restored copy may have lost the mode.
+      await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
+      if (format < migrations.length) await migrate(this, dialect, this.#options, backups);
+    }
+    // A file that has only just entered WAL mode gets its log at the next read.
+    if (this.#files && !this.#files.noteLog()) {
+      await this.read((tx) => tx.get("PRAGMA user_version"));
+      this.#files.noteLog();
+    }
+    this.#format = migrations.length;
+    return staysOlder ? "older" : "current";
+  }
+
+  read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
+    return this.#inTurn(() => this.#transact(false, work));
+  }
+
+  write<T>(work: (tx: Tx) => Promise<T>, { durable = true }: WriteOptions = {}): Promise<T> {
+    return this.#inTurn(() => {
+      const synchronous = durable && this.#options.sync !== "normal" ? "FULL" : "NORMAL";
+      if (synchronous !== this.#synchronous) this.#database.exec(`PRAGMA synchronous = ${synchronous}`);
+      this.#synchronous = synchronous;
+      if (Date.now() - this.#wroteAt > STREAK_GAP) this.#streak = 0;
+      return this.#transact(true, work);
+    });
+  }
+
+  onChange(listener: () => void, pollMs: number): Promise<() => void> {
+    const stopListening = this.#doorbell?.listen(listener);
+    let seen: unknown;
+    const poll = () => {
+      try {
+        const version = this.#statement("PRAGMA data_version").get<{ data_version: number }>()?.data_version;
+        if (version !== seen || this.#hasLostFiles()) listener();
+        seen = version;
+      } catch {
+        // The listener's own read reports what is wrong.
+        listener();
+      }
+      timer = schedule();
+    };
+    const schedule = () => startTimer(poll, stopListening ? pollMs : Math.min(pollMs, POLL_WITHOUT_DOORBELL));
+    let timer = schedule();
+    this.#listeners.add(listener);
+    return Promise.resolve(() => {
+      this.#listeners.delete(listener);
+      clearTimeout(timer);
+      stopListening?.();
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#transactions.idle();
+    this.#doorbell?.close();
+    if (this.#closed) return;
+    this.#closed = true;
+    // At its close SQLite copies its log into the file, unless that has moved.
+    if (this.#hasLostFiles("full") && !this.#files!.areMoved()) {
+      closeWithoutCheckpoint(this.#database, this.#file);
+    } else this.#database.close();
+    this.#files?.close();
+  }
+
+  #hasLostFiles(thoroughness: Thoroughness = "usual"): boolean {
+    return this.#filesAreChanged ||= this.#files?.areChanged(this.#schemaVersion, thoroughness) ?? false;
+  }
+
+  #schemaVersion = (): number => {
+    try {
+      return this.#statement("PRAGMA schema_version").get<{ schema_version: number }>()!.schema_version;
+    } catch {
+      // Whatever is wrong, the transaction reports it.
+      return Infinity;
+    }
+  };
+
+  #requireFiles(thoroughness?: Thoroughness): void {
+    if (!this.#hasLostFiles(thoroughness)) return;
+    if (!this.#closed) this.#files!.requireSuccessor();
+    throw new FilesChanged(this.label);
+  }
+
+  /** Transactions share one connection, so they must not interleave. */
+  #inTurn<T>(attempt: () => Promise<T>): Promise<T> {
+    return this.#transactions.run(() =>
+      this.#retryWhileBusy(() => {
+        if (this.#filesAreChanged) this.#requireFiles();
+        return attempt();
+      })
+    );
+  }
+
+  /** SQLite's own busy handler blocks the event loop, and its growing delays starve the longest waiter. */
+  async #retryWhileBusy<T>(attempt: () => T | Promise<T>): Promise<T> {
+    const { lockWaitMs = LOCK_WAIT } = this.#options;
+    for (let waited = 0;;) {
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!isBusy(error)) throw explainFailure(error, this.label);
+      }
+      if (waited >= lockWaitMs) {
+        throw new BusError(
+          "unavailable",
+          `the bus ${this.label} stayed locked for ${
+            lockWaitMs / SECOND
+          } s. Nothing was changed. A process ` +
+            "that is stopped inside a write (Ctrl-Z, a debugger, an open sqlite3 transaction) blocks all " +
+            "writers: resume or end it, and repeat this.",
+        );
+      }
+      const before = Date.now();
+      // After several writes in a row, pause for longer, so that other processes get the lock.
+      const pause = this.#streak >= GREEDY_STREAK ? STAND_BACK : waited < 3 * SECOND ? Math.random() * 2 : 20;
+      this.#streak = 0;
+      await sleep(pause);
+      // Time that this process itself spent suspended says nothing about the lock.
+      waited += Math.min(Math.max(Date.now() - before, 0), 100);
+    }
+  }
+
+  async #transact<T>(writable: boolean, work: (tx: Tx) => Promise<T>): Promise<T> {
+    let rang = false;
+    try {
+      try {
+        this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
+      } finally {
+        // Under the write lock, which a restore holds too. It also explains a failure to begin.
+        this.#requireFiles(writable && this.#streak >= FLOOD_STREAK ? "flood" : "usual");
+      }
+      if (this.#format !== undefined) {
+        const { user_version } = this.#statement("PRAGMA user_version").get<{ user_version: number }>()!;
+        refuseNewerFormat(this.label, user_version, this.#format);
+      }
+      const result = await work({
+        now: (this.#options.clock ?? Date.now)(),
+        writable,
+        all: (sql, ...params) => Promise.resolve(this.#statement(sql).all(params)),
+        get: (sql, ...params) => Promise.resolve(this.#statement(sql).get(params)),
+        run: (sql, ...params) => Promise.resolve(this.#statement(sql).run(params)),
+        insert: (sql, ...params) => Promise.resolve(this.#statement(sql).insert(params)),
+        send: (sql, params, check) => {
+          const changed = this.#statement(sql).run(params);
+          check?.(changed);
+        },
+        ring: () => void (rang = true),
+      });
+      this.#statement("COMMIT").run();
+      if (writable) [this.#streak, this.#wroteAt] = [this.#streak + 1, Date.now()];
+      if (rang) this.#ring();
+      return result;
+    } catch (error) {
+      try {
+        this.#database.exec("ROLLBACK");
+      } catch {
+        // After some failures, such as a full disk, SQLite has rolled back by itself.
+      }
+      throw error;
+    }
+  }
+
+  #ring(): void {
+    this.#doorbell?.ring();
+    for (const listener of this.#listeners) listener();
+  }
+
+  #statement(sql: string): Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) this.#statements.set(sql, statement = new Statement(this.#database, sql));
+    return statement;
+  }
+}
