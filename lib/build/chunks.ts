@@ -70,8 +70,12 @@ async function toCommonJs(module: string, sourceMap: string) {
     Buffer.from(sourceMap).toString("base64")
   }`;
   const { code, map } = await transform(`${text}\n${inlineMap}`, {
-    ...{ format: "cjs", target: "es2022", sourcemap: "external", sourcesContent: false },
-    ...{ minifyWhitespace: true, minifyIdentifiers: true },
+    format: "cjs",
+    target: "es2022",
+    sourcemap: "external",
+    sourcesContent: false,
+    minifyWhitespace: true,
+    minifyIdentifiers: true,
   });
   return { code, map, dropped: module.match(BARE_IMPORT)?.length ?? 0 };
 }

@@ -98,7 +98,7 @@ export interface ClientSetup {
 export type LocalClient = Client & ClientSetup;
 
 /** A command that the client runs at the end of each turn. */
-export interface Hook {
+interface Hook {
   file: Record<Scope, string>;
   event: string;
   /** Whether the client lets the hook wait in the background. */

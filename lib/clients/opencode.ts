@@ -61,7 +61,9 @@ function launchLine({ shim, allowed }: LineSite): LaunchLine {
   const rules = allowedCommands(shim.typed, allowed).map((command) => [`${command} *`, "allow"]);
   const permission = {
     bash: { "*": "deny", ...Object.fromEntries(rules) },
-    ...{ webfetch: "deny", websearch: "deny", external_directory: "deny" },
+    webfetch: "deny",
+    websearch: "deny",
+    external_directory: "deny",
   };
   return {
     launch: {

@@ -15,7 +15,10 @@ export function withFormerBuses(
   writeBusNote(project);
   const concerns = formerBuses(project).map(({ bus, folder }) =>
     wordConcern({
-      ...{ kind: "renamed", task_id: null, agent: null, since: null } as const,
+      kind: "renamed",
+      task_id: null,
+      agent: null,
+      since: null,
       cause: "former_bus",
       facts: { bus, folder },
       action: { kind: "adopt", folder },

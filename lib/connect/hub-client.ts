@@ -34,7 +34,11 @@ export function connectToHub(
     let hubChecks = false;
     try {
       return await askHub({
-        ...{ url, certificate, agent, headers, ...options },
+        url,
+        certificate,
+        agent,
+        headers,
+        ...options,
         path: `/call/${needs ? CHECKED : ""}${name}`,
         body: JSON.stringify({ caller, input, needs }),
         onAnswer(answered) {

@@ -59,7 +59,14 @@ export const RELEASED_INPUTS: Record<string, string> = {
 };
 
 export const RELEASED_CLAIMS = [
-  ...["agent", "workspace", "workspaceIsExplicit", "projectDir", "run", "program", "roster", "request"],
+  "agent",
+  "workspace",
+  "workspaceIsExplicit",
+  "projectDir",
+  "run",
+  "program",
+  "roster",
+  "request",
   ...["name", "capUsd", "period", "fallback", "launch", "problem"].map((key) => `roster.${key}`),
   ...["host", "wakeOn", "maxWakesPerHour", "graceSeconds", "timeoutSeconds", "costPerRunUsd"]
     .map((key) => `roster.launch.${key}`),

@@ -53,9 +53,12 @@ export async function findGit(env: Environment, cwd: string): Promise<string> {
 export function runGit(program: string, args: string[], { cwd, env, input, answers = [] }: GitCall) {
   return new Promise<{ code: number; output: Buffer }>((resolve, reject) => {
     const options = {
-      ...{ cwd, encoding: "buffer", maxBuffer: Infinity, windowsHide: true } as const,
+      cwd,
+      encoding: "buffer",
+      maxBuffer: Infinity,
+      windowsHide: true,
       env: { ...env, GIT_OPTIONAL_LOCKS: "0", GIT_TERMINAL_PROMPT: "0" },
-    };
+    } as const;
     const child = execFile(program, [...SETTINGS, ...args], options, (error, output, complaint) => {
       const code = Number(error ? error.code ?? NaN : 0);
       if (!error || answers.includes(code)) return resolve({ code, output });

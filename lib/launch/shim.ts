@@ -46,7 +46,9 @@ export function shimIn(dataDir: string): Shim {
   const path = join(dir, ON_WINDOWS ? "iab.cmd" : "iab");
   const typed = ON_WINDOWS ? typedOnWindows(dir) : shellWord(path);
   return {
-    ...{ dir, path, typed },
+    dir,
+    path,
+    typed,
     former: typed.replace(/\.cmd$/, ""),
     get argv() {
       followRuntime(dir);

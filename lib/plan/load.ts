@@ -51,8 +51,15 @@ export async function loadPlan(
   const prefix = ofRoster?.checkout.place.gitDir === gitDir ? ofRoster.prefix : undefined;
   const inRepository = file?.startsWith(top + sep) ? relative(top, file).replaceAll(sep, "/") : undefined;
   const recipe: Recipe = {
-    ...{ name, gitDir, top, roster: realPath(roster.path), prefix: prefix ?? "", planFile: inRepository },
-    ...{ shared: written.shared, setup: settings.setup ?? "", verify: settings.verify ?? "" },
+    name,
+    gitDir,
+    top,
+    roster: realPath(roster.path),
+    prefix: prefix ?? "",
+    planFile: inRepository,
+    shared: written.shared,
+    setup: settings.setup ?? "",
+    verify: settings.verify ?? "",
     taskVerify: written.tasks.flatMap(({ id, keys }) => keys.verify?.value ? [[id, keys.verify.value]] : []),
     protect: [
       ...prefix === undefined ? [] : [`:(top,literal)${prefix}${basename(roster.path)}`],
@@ -63,7 +70,10 @@ export async function loadPlan(
     verifyTimeoutSeconds: settings.verify_timeout,
   };
   return {
-    ...{ ...plan, checkout, recipe, repository: new Repository(gitDir, git, env) },
+    ...plan,
+    checkout,
+    recipe,
+    repository: new Repository(gitDir, git, env),
     source: file ? { file } : given,
     resumeWords: file ? [file, ...givenName === undefined ? [] : ["--name", name]] : [name],
   };

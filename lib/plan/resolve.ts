@@ -66,7 +66,10 @@ export function resolvePlan(
     checkTask(task, own, name, settings.review, site);
     const { id, title, text, after, keys } = task;
     return {
-      ...{ id, after, agents: own.agents, reviewers: hasReviewers ? own.reviewers : [] },
+      id,
+      after,
+      agents: own.agents,
+      reviewers: hasReviewers ? own.reviewers : [],
       title: [...title].slice(0, 200).join(""),
       text: `${title}\n\n${text}`.trimEnd(),
       fingerprint: fingerprintOf(task),

@@ -45,9 +45,13 @@ export const settingsSchema = v.partial(v.object({
 export type Settings = v.InferOutput<typeof settingsSchema>;
 
 export const DEFAULT_SETTINGS = {
-  ...{ base: "HEAD", review: "agent", parallel: 3, rounds: 3 } as const,
-  ...{ timeout: 2 * 3600, verify_timeout: 15 * 60 },
-};
+  base: "HEAD",
+  review: "agent",
+  parallel: 3,
+  rounds: 3,
+  timeout: 2 * 3600,
+  verify_timeout: 15 * 60,
+} as const;
 
 /** Gives the place of a key for a message, such as `plan.md:3`. */
 export type Locate = (key: string) => string;

@@ -8,9 +8,18 @@ import { resumePlan, serveIfIdle } from "./plan-serving.ts";
 
 const REQUESTS_REMEMBERED = 1000;
 const CALLS = [
-  ...["answer", "approve", "requeue", "cancel"] as const,
-  ...["pause", "resume", "stop", "resetBudget", "acceptRoster", "pausePlan", "cancelPlan"] as const,
-];
+  "answer",
+  "approve",
+  "requeue",
+  "cancel",
+  "pause",
+  "resume",
+  "stop",
+  "resetBudget",
+  "acceptRoster",
+  "pausePlan",
+  "cancelPlan",
+] as const;
 
 export type Mutation =
   | { [Name in (typeof CALLS)[number]]: { call: Name; input: InputOf<Name> } }[(typeof CALLS)[number]]

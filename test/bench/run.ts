@@ -18,10 +18,25 @@ import { describeRuntime, findRuntimes, Rig } from "./rig.ts";
 
 const MEASURE_LIMIT_MS = 1_800_000;
 const measures = {
-  ...{ claim, "tools-list": toolsList, wake, launch, idle },
-  ...{ "plan-small": planSmall, "plan-large": planLarge, "plan-scale": planScale, night },
-  ...{ "page-diff": pageDiff, "page-plan": pagePlan },
-  ...{ cycles, writers, wal, scale, views, "hub-waits": hubWaits, postgres, import: importing },
+  claim,
+  "tools-list": toolsList,
+  wake,
+  launch,
+  idle,
+  "plan-small": planSmall,
+  "plan-large": planLarge,
+  "plan-scale": planScale,
+  night,
+  "page-diff": pageDiff,
+  "page-plan": pagePlan,
+  cycles,
+  writers,
+  wal,
+  scale,
+  views,
+  "hub-waits": hubWaits,
+  postgres,
+  import: importing,
 };
 
 const text = { type: "string" };

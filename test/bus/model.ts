@@ -107,8 +107,21 @@ export class Model {
     must(needs.every((need) => this.find(need)));
     const old = replaces === undefined ? undefined : this.#require(replaces);
     const task = {
-      ...{ id, agent, target: agent, payload, priority, max_attempts, sender, needs, reviews: review_of },
-      ...{ given, phase: "waiting", attempts: 0, attemptsLeft: max_attempts, claimant: null, result: null },
+      id,
+      agent,
+      target: agent,
+      payload,
+      priority,
+      max_attempts,
+      sender,
+      needs,
+      reviews: review_of,
+      given,
+      phase: "waiting",
+      attempts: 0,
+      attemptsLeft: max_attempts,
+      claimant: null,
+      result: null,
       decliners: [],
     };
     if (old) this.#replace(old, task);

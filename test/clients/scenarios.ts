@@ -147,7 +147,8 @@ test("claude: its hook wakes it when idle, once per signal, and client_hints nam
   // With its input held open, the client stays up between turns, as it does in a terminal.
   const streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"];
   const session = startProcess(t, ["claude", "-p", ...streams, "--allowedTools", "mcp__iab"], {
-    ...{ cwd: tree, env: project.env },
+    cwd: tree,
+    env: project.env,
     input: null,
   });
   session.child.stdin.write(

@@ -21,7 +21,11 @@ const anthropic = {
     {
       type: "message_start",
       message: {
-        ...{ id: `msg_${++calls}`, type: "message", role: "assistant", model, content: [] },
+        id: `msg_${++calls}`,
+        type: "message",
+        role: "assistant",
+        model,
+        content: [],
         usage: { input_tokens: 1000, output_tokens: 1 },
       },
     },

@@ -80,7 +80,8 @@ for (const id of Object.keys({ ...CLIENTS, ...LATER_CLIENTS })) {
         argv: filled,
         env: { ...project.env, ...launch.env },
       }, {
-        ...{ commands: Object.values({ ...PLAIN, ...AWKWARD }), tree },
+        commands: Object.values({ ...PLAIN, ...AWKWARD }),
+        tree,
         folder: join(data, "step"),
       });
       const { code, stdout, stderr } = await startProcess(t, argv, { cwd: tree, env, input: "Work." }).done;

@@ -1,6 +1,7 @@
 // What the scripted model answers to make each client fail. The bodies imitate the vendors'.
 const anthropic = (status, type, message, headers = {}) => ({
-  ...{ status, headers },
+  status,
+  headers,
   body: { type: "error", error: { type, message } },
 });
 const openAi = (status, error, headers = {}) => ({ status, headers, body: { error } });

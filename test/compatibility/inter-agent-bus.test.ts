@@ -82,8 +82,14 @@ test("its flags, variables and reply keys work on the command line", needsSh, as
     env: { IAB_WORKSPACES: aliases, IAB_AGENT_NAME: "ann", IAB_MODEL: "m3", IAB_DB: join(root, "x.db") },
   };
   has(await json("whoami", options), {
-    ...{ agent_name: "ann@store", harness: "ann", workspace_source: "IAB_WORKSPACES", model: "m3", cwd: dir },
-    ...{ db: options.env.IAB_DB, db_source: "IAB_DB", project_key: null },
+    agent_name: "ann@store",
+    harness: "ann",
+    workspace_source: "IAB_WORKSPACES",
+    model: "m3",
+    cwd: dir,
+    db: options.env.IAB_DB,
+    db_source: "IAB_DB",
+    project_key: null,
   });
   mkdirSync(join(dir, "inner", ".git"), { recursive: true });
   assert.equal(

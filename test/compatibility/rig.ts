@@ -38,7 +38,10 @@ export async function upgradeRig(t, env = {}) {
   const copyIs = (script) => readFileSync(join(bin, "iab.mjs")).equals(readFileSync(script));
   return {
     ...project,
-    ...{ old, bus, bin, isPostgres },
+    old,
+    bus,
+    bin,
+    isPostgres,
     format: async () =>
       isPostgres ? Number((await query("SELECT format FROM iab.iab_format", bus))[0].format) : formatOf(bus),
     backups: () =>

@@ -66,7 +66,13 @@ export async function rig(t, agents, env = {}) {
     (await call("events", { ...filter, limit: 1000 })).items.filter((item) => item.event === event);
   return {
     ...project,
-    ...{ session, call, path, lines, runs, state, events },
+    session,
+    call,
+    path,
+    lines,
+    runs,
+    state,
+    events,
     read: (name) => readFileSync(path(name), "utf8"),
     open: (gate) => writeFileSync(path(gate), ""),
     push: (agent, task_id, more = {}) => call("push", { agent, task_id, payload: `do ${task_id}`, ...more }),

@@ -63,7 +63,11 @@ export function planRig(t, options = {}) {
   ];
   const git = (...words) =>
     execFileSync("git", [...quiet.flatMap((setting) => ["-c", setting]), ...words], {
-      ...{ cwd: dir, env: gitEnv, encoding: "utf8", stdio: ["ignore", "pipe", "pipe"], maxBuffer: 2 ** 28 },
+      cwd: dir,
+      env: gitEnv,
+      encoding: "utf8",
+      stdio: ["ignore", "pipe", "pipe"],
+      maxBuffer: 2 ** 28,
     }).trim();
   const write = (path, content) => {
     mkdirSync(dirname(join(dir, path)), { recursive: true });
@@ -97,7 +101,17 @@ export function planRig(t, options = {}) {
     });
   const [start, run, ok, json] = [project.start, project.run, project.ok, project.json].map(inDir);
   const rig = {
-    ...{ ...project, dir, start, run, ok, json, git, write, path, lines, script },
+    ...project,
+    dir,
+    start,
+    run,
+    ok,
+    json,
+    git,
+    write,
+    path,
+    lines,
+    script,
     /** Writes `p.md`, so that the plan is named `p`. */
     plan: (settings, ...tasks) => write("p.md", planText(settings, ...tasks)),
     /** Runs it, and gives its exit code, its text and the report, whose `byId` has the tasks. */

@@ -23,8 +23,12 @@ test("a patch from git is split by file, and comes in parts", (t) => {
   git("init", "-q");
   const before = tree({ "a b": "-- old\n", gone: "x\n", "old é": lines(20) });
   const after = tree({
-    ...{ "a b": "++ new\ndiff --git a/x b/x\n", gone: null, "old é": null, "new é": lines(20) },
-    ...{ image: "\0\x01", long: lines(500) },
+    "a b": "++ new\ndiff --git a/x b/x\n",
+    gone: null,
+    "old é": null,
+    "new é": lines(20),
+    image: "\0\x01",
+    long: lines(500),
   });
   const patch = git("diff-tree", "-r", "-p", "-M", "--binary", before, after);
   const { files, total } = outlineDiff(patch);

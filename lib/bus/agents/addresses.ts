@@ -129,7 +129,13 @@ export async function addAgent(
     `INSERT INTO agents (name, harness, cwd, owner, registered_at, unread, paused)
      VALUES (?, ?, ?, ?, ?, (SELECT COUNT(*) FROM messages WHERE recipient = ?),
        (SELECT COALESCE(MAX(paused), 0) FROM agents WHERE harness = ? AND paused = 2)) RETURNING *`,
-    ...[name, harnessOf(name), cwd, owner, tx.now, name, harnessOf(name)],
+    name,
+    harnessOf(name),
+    cwd,
+    owner,
+    tx.now,
+    name,
+    harnessOf(name),
   );
   await tx.run("INSERT INTO queues (agent) VALUES (?)", name);
   journal(tx, "register", { agent: name }, {});

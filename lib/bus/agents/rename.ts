@@ -68,7 +68,11 @@ export const rename = operation({
     await tx.run(
       `UPDATE agents SET name = ?, harness = ?, owner = ?,
          unread = (SELECT COUNT(*) FROM messages WHERE recipient = ? AND seq > agents.read_seq) WHERE name = ?`,
-      ...[agent, harnessOf(agent), ownerFor(caller, agent), agent, was],
+      agent,
+      harnessOf(agent),
+      ownerFor(caller, agent),
+      agent,
+      was,
     );
     if (mail!.first !== null) await rewindCursors(tx, agent, { messages: mail!.first - 1 });
     journal(tx, "rename", { agent }, { was });

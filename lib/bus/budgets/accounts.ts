@@ -36,7 +36,9 @@ export async function termsOf(tx: Tx, agent: string): Promise<{ account?: TermsR
   const harness = harnessOf(agent);
   const found = await tx.all<TermsRow>(
     "SELECT * FROM roster_terms WHERE name IN (?, ?, (SELECT maker FROM agents WHERE name = ?))",
-    ...[agent, harness, agent],
+    agent,
+    harness,
+    agent,
   );
   const own = found.filter(({ name }) => name === agent);
   const makers = found.filter(({ name }) => name !== harness && harnessOf(name) === harness);

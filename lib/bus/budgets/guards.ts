@@ -59,7 +59,10 @@ export function wantedTerms(caller: Caller, before: RosterTerms | undefined): Ro
     const harness = facts.get(harnessOf(name));
     const launch = own.launch ?? harness?.launch;
     entries.set(name, {
-      ...{ name, listed: true, launches: !!launch, host: launch?.host },
+      name,
+      listed: true,
+      launches: !!launch,
+      host: launch?.host,
       ...isAdmins && { capUsd, fallback },
       period: period ?? harness?.period ?? "total",
       standsAlone: (caller.rosterWorkspace !== undefined && !harness) || undefined,

@@ -91,7 +91,11 @@ async function storeStrictestTerms(tx: Tx): Promise<void> {
       `INSERT INTO roster_terms (name, cap_micro, period, fallback, inherits, from_format_1) VALUES (?, ?, ?, ?, ?, 0)
        ON CONFLICT (name) DO UPDATE SET cap_micro = excluded.cap_micro, period = excluded.period,
          fallback = excluded.fallback, inherits = excluded.inherits, from_format_1 = 0`,
-      ...[name, cap_micro, period, fallback, inherits],
+      name,
+      cap_micro,
+      period,
+      fallback,
+      inherits,
     );
     if (sameTerms(terms, row)) continue;
     journal(tx, "budget", { agent: name }, {

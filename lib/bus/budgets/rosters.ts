@@ -36,7 +36,9 @@ export async function saveRoster(tx: Tx, { owner, terms, waiting }: StoredRoster
   await tx.run(
     `INSERT INTO rosters (owner, terms, waiting) VALUES (?, ?, ?)
      ON CONFLICT (owner) DO UPDATE SET terms = excluded.terms, waiting = excluded.waiting`,
-    ...[owner, JSON.stringify(terms), JSON.stringify(waiting)],
+    owner,
+    JSON.stringify(terms),
+    JSON.stringify(waiting),
   );
 }
 
@@ -64,7 +66,9 @@ async function runCouldHaveEdited(tx: Tx, caller: Caller, terms: RosterTerms): P
   const editedAt = Math.floor(Math.min(Math.max(caller.rosterEditedAt ?? tx.now, 0), tx.now));
   const ended = await tx.all<{ agent: string }>(
     "SELECT DISTINCT agent FROM runs WHERE ended_at > ? AND ended_at <= ? AND started_at <= ?",
-    ...[editedAt, tx.now, editedAt + CLOCK_SLACK],
+    editedAt,
+    tx.now,
+    editedAt + CLOCK_SLACK,
   );
   const open = (await allOpenRuns(tx)).filter((run) => run.started_at <= editedAt + CLOCK_SLACK);
   const entries = byName(terms.entries);

@@ -41,7 +41,11 @@ export async function rewindCursors(tx: Tx, agent: string, { messages, channel }
   const moved = await tx.get<{ unread: number }>(
     `UPDATE agents SET read_seq = ?, unread = (SELECT COUNT(*) FROM messages WHERE recipient = ? AND seq > ?)
      WHERE name = ? AND read_seq > ? RETURNING unread`,
-    ...[messages, agent, messages, agent, messages],
+    messages,
+    agent,
+    messages,
+    agent,
+    messages,
   );
   if (moved) journal(tx, "unread", { agent }, { messages: moved.unread });
 }

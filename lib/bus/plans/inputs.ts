@@ -39,9 +39,23 @@ export const planTask = v.object({
 
 export const stepResult = v.object({
   outcome: v.picklist([
-    ...["finished", "question", "error", "rejected", "saved"] as const,
-    ...["passed", "failed", "approved", "changes", "no_verdict", "conflict", "merged"] as const,
-    ...["red_tip", "broken", "crashed", "limited", "interrupted"] as const,
+    "finished",
+    "question",
+    "error",
+    "rejected",
+    "saved",
+    "passed",
+    "failed",
+    "approved",
+    "changes",
+    "no_verdict",
+    "conflict",
+    "merged",
+    "red_tip",
+    "broken",
+    "crashed",
+    "limited",
+    "interrupted",
   ]),
   /** The agent's final message, the end of a command's output, or what is wrong. */
   text: v.optional(text(MAX_TEXT_BYTES)),

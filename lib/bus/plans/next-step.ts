@@ -49,8 +49,12 @@ export interface Standing {
 }
 
 export const NOT_STARTED: Standing = {
-  ...{ next: "work", round: 1, first_round: 1, conflicts: 0 },
-  ...{ failed_by: [], authors: [] },
+  next: "work",
+  round: 1,
+  first_round: 1,
+  conflicts: 0,
+  failed_by: [],
+  authors: [],
 };
 
 type Rules = Pick<PlanTerms, "review" | "rounds">;

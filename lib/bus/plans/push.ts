@@ -59,8 +59,13 @@ export const pushPlan = operation({
 
     if (!earlier) await createPlan(tx, input.name, input.repository, input.base);
     const plan = await changePlan(tx, (await findPlan(tx, input.name))!, {
-      ...{ terms, red: Number(input.red), paused: 0, hold: null },
-      ...{ host: caller.machine ?? input.host, owner: caller.rosterOwner!, repository: input.repository },
+      terms,
+      red: Number(input.red),
+      paused: 0,
+      hold: null,
+      host: caller.machine ?? input.host,
+      owner: caller.rosterOwner!,
+      repository: input.repository,
     });
     const changes = await mergeTasks(tx, caller, plan, tasks);
     const isEdited = Object.values(changes).some((ids) => ids.length > 0);
@@ -97,7 +102,12 @@ async function createPlan(tx: Tx, name: string, repository: string, base: string
   await tx.run(
     `INSERT INTO plans (name, host, repository, owner, base, tip, terms, created_at, updated_at)
      VALUES (?, '', ?, '', ?, ?, '{}', ?, ?)`,
-    ...[name, repository, base, base, tx.now, tx.now],
+    name,
+    repository,
+    base,
+    base,
+    tx.now,
+    tx.now,
   );
   await tx.run("INSERT INTO queues (agent) VALUES (?)", planQueue(name));
 }
@@ -126,7 +136,9 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
     let task = setChain(tx, rows.get(id)!, chains.get(id)!);
     await tx.run(
       "UPDATE plan_tasks SET ordinal = ?, spec = ? WHERE task_seq = ?",
-      ...[ordinal, JSON.stringify(spec), task.seq],
+      ordinal,
+      JSON.stringify(spec),
+      task.seq,
     );
     if (before && isUnderWay(before)) continue;
     task = await setDependencies(tx, task, after.map((key) => rows.get(key) ?? unknownTask(id, key)));
@@ -179,11 +191,13 @@ async function addTask(
       max_attempts: STEP_ATTEMPTS,
       needs: [],
     },
-    ...{ sender: null, sender_machine: caller.machine ?? null },
+    sender: null,
+    sender_machine: caller.machine ?? null,
   });
   await tx.run(
     "INSERT INTO plan_tasks (task_seq, spec, standing) VALUES (?, '{}', ?)",
-    ...[task.seq, JSON.stringify(NOT_STARTED)],
+    task.seq,
+    JSON.stringify(NOT_STARTED),
   );
   return task;
 }

@@ -71,7 +71,12 @@ export const showPlan = operation({
       ...await summaryOf(tx, plan, scheduler),
       cost_usd: costs.length > 0 ? toUsd(costs.reduce((sum, cost) => sum + cost)) : null,
       repository: plan.repository,
-      ...{ review, budget_usd, source, revision, red: plan.red === 1, servers: await serversOf(tx, name) },
+      review,
+      budget_usd,
+      source,
+      revision,
+      red: plan.red === 1,
+      servers: await serversOf(tx, name),
       tasks,
       now: iso(tx.now),
       seq: await lastEventSeq(tx),
@@ -108,7 +113,12 @@ async function summaryOf(tx: Tx, plan: Plan, scheduler: Scheduler) {
     ? []
     : await readPlanTasks(tx, "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NULL", planQueue(name));
   return {
-    ...{ name, state: await stateOf(plan, scheduler), branch: branchOf(name), base, tip, host },
+    name,
+    state: await stateOf(plan, scheduler),
+    branch: branchOf(name),
+    base,
+    tip,
+    host,
     cost_usd: toUsd(plan.cost_micro),
     merged: done,
     total: blocked + queued + claimed + dead + done + cancelled - removed.length,
@@ -153,7 +163,10 @@ function presentTask(
     work: standing.work ?? null,
     step: step && run
       ? {
-        ...{ kind: step.kind, agent: step.agent, run: run.id, started_at: iso(step.started_at) },
+        kind: step.kind,
+        agent: step.agent,
+        run: run.id,
+        started_at: iso(step.started_at),
         activity: dataOf(run).progress?.activity ?? null,
       }
       : null,

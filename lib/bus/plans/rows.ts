@@ -132,7 +132,11 @@ export async function readPlanTasks(tx: Tx, clauses: string, ...params: Param[])
     ...params,
   );
   return rows.map(({ ordinal, spec, standing, cost_micro, unpriced, started_at, ...task }) => ({
-    ...{ task, ordinal, cost_micro, unpriced, started_at },
+    task,
+    ordinal,
+    cost_micro,
+    unpriced,
+    started_at,
     key: task.id.slice(planOfQueue(task.agent)!.length + 1),
     spec: JSON.parse(spec),
     standing: JSON.parse(standing),
@@ -164,7 +168,12 @@ export async function openStepOf(tx: Tx, run: string): Promise<StepRow | undefin
 export async function historyOf(tx: Tx, task: TaskRow) {
   const rows = await tx.all<StepRow>("SELECT * FROM steps WHERE task_seq = ? ORDER BY seq", task.seq);
   return rows.map(({ kind, agent, round, run_id, started_at, ended_at, result }) => ({
-    ...{ kind, agent, round, run: run_id, started_at: iso(started_at), ended_at: iso(ended_at) },
+    kind,
+    agent,
+    round,
+    run: run_id,
+    started_at: iso(started_at),
+    ended_at: iso(ended_at),
     ...JSON.parse(result ?? "{}") as Partial<StepResult>,
   }));
 }

@@ -29,7 +29,10 @@ export const reportPlanServer = operation({
     if (!leaving) {
       await tx.run(
         "INSERT INTO plan_servers (plan, pid, birth, expires_at) VALUES (?, ?, ?, ?)",
-        ...[name, pid, birth, tx.now + LISTENER_LEASE],
+        name,
+        pid,
+        birth,
+        tx.now + LISTENER_LEASE,
       );
     }
     return { name };

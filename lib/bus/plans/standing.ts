@@ -57,7 +57,10 @@ export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: Step
   const isUnsaved = kind === "work" && !result.saved;
   await tx.run(
     "UPDATE steps SET ended_at = ?, result = ?, holds_tree = ?, waits_for = NULL WHERE seq = ?",
-    ...[tx.now, JSON.stringify(kept), Number(isUnsaved), step.seq],
+    tx.now,
+    JSON.stringify(kept),
+    Number(isUnsaved),
+    step.seq,
   );
   if (files) {
     await tx.run("UPDATE plan_tasks SET files = ? WHERE task_seq = ?", JSON.stringify(files), task.seq);
@@ -73,8 +76,16 @@ export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: Step
   const { outcome } = result;
   const { round, next, need, merged } = standing;
   journal(tx, "step", task, {
-    ...{ phase: "end", kind, agent: step.agent, round: step.round, run: run.id, outcome },
-    ...{ need, merged, next: { kind: next, round }, cost_usd: toUsd(run.cost_micro) },
+    phase: "end",
+    kind,
+    agent: step.agent,
+    round: step.round,
+    run: run.id,
+    outcome,
+    need,
+    merged,
+    next: { kind: next, round },
+    cost_usd: toUsd(run.cost_micro),
   });
   const changed = await setStanding(tx, task, standing);
   if (plan.cancelled && !isSettled(changed) && !standing.landing) {
@@ -117,7 +128,8 @@ async function chargeStep(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): 
     ? tx.run("UPDATE plan_tasks SET unpriced = unpriced + 1 WHERE task_seq = ?", task.seq)
     : tx.run(
       "UPDATE plan_tasks SET cost_micro = ? WHERE task_seq = ?",
-      ...[cappedSum(cost_micro, run.cost_micro), task.seq],
+      cappedSum(cost_micro, run.cost_micro),
+      task.seq,
     ));
   return run.cost_micro;
 }

@@ -43,7 +43,10 @@ export const planNextStep = operation({
     const soonest = Math.min(...ends.filter((end) => end > 0));
     const open_runs = scheduler.steps.filter((step) => step.ended_at === null).map((step) => step.run_id!);
     return {
-      ...{ offer, open_runs, outcome: plan.outcome, revision: plan.terms.revision },
+      offer,
+      open_runs,
+      outcome: plan.outcome,
+      revision: plan.terms.revision,
       /** Nothing runs, and nothing will unless a person steps in. */
       at_rest: !offer && open_runs.length === 0 && ends.length === 0,
       /** The agents that a step waits for. */
@@ -90,7 +93,11 @@ export const beginStep = operation({
     const { kind, tree } = offer;
     const { task, standing: { round } } = await planTaskOf(tx, (await findTask(tx, offer.task_id))!.seq);
     await openRun(tx, {
-      ...{ ...input, agent, task, takesLease: kind !== "save", signal: { tasks: 1, step: kind } },
+      ...input,
+      agent,
+      task,
+      takesLease: kind !== "save",
+      signal: { tasks: 1, step: kind },
       timeoutMs: toMs(input.timeout_seconds),
       estimateUsd: isAgentStep(kind) ? (await limitsOf(tx, caller, agent))?.costPerRunUsd : undefined,
     });
@@ -100,7 +107,15 @@ export const beginStep = operation({
     const step = await tx.get<StepRow>(
       `INSERT INTO steps (plan, task_seq, kind, agent, round, run_id, tree, slot, holds_tree, started_at)
        VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?) RETURNING *`,
-      ...[name, task.seq, kind, agent, round, input.id, tree, slot, tx.now],
+      name,
+      task.seq,
+      kind,
+      agent,
+      round,
+      input.id,
+      tree,
+      slot,
+      tx.now,
     );
     await tx.run(
       "UPDATE plan_tasks SET started_at = ? WHERE task_seq = ? AND started_at IS NULL",
@@ -158,8 +173,16 @@ async function briefing(tx: Tx, plan: Plan, step: StepRow) {
   const { task, key, spec, standing } = await planTaskOf(tx, step.task_seq);
   const kind = step.kind as StepKind;
   return {
-    ...{ kind, agent: step.agent, slot: step.slot!, task_id: task.id, key, title: spec.title, standing },
-    ...{ base: plan.base, tip: plan.tip, red: plan.red === 1 },
+    kind,
+    agent: step.agent,
+    slot: step.slot!,
+    task_id: task.id,
+    key,
+    title: spec.title,
+    standing,
+    base: plan.base,
+    tip: plan.tip,
+    red: plan.red === 1,
     text: isAgentStep(kind) ? await payloadOf(tx, task) : "",
     follows: isAgentStep(kind) ? await dependencyResults(tx, task) : [],
     history: (await historyOf(tx, task)).slice(0, -1),

@@ -160,7 +160,10 @@ async function recordSubjects(tx: Tx, caller: Caller, subjects: Subject[]): Prom
     requireWrite(tx);
     const row = await tx.get<AlertRow>(
       "INSERT INTO alerts (id, owner, kept_until, due_at, failures) VALUES (?, ?, ?, ?, 0) RETURNING *",
-      ...[id, owner, tx.now + (isEvent ? REMEMBERED_FOR : 0), tx.now + (settles ? SETTLING_TIME : 0)],
+      id,
+      owner,
+      tx.now + (isEvent ? REMEMBERED_FOR : 0),
+      tx.now + (settles ? SETTLING_TIME : 0),
     );
     rows.set(id, row!);
   }

@@ -85,11 +85,15 @@ async function costOfAgent(tx: Tx, agent: string, since: number) {
   const ofWholeDays = await tx.all<RunCost>(
     `SELECT ended_at, cost_micro, metered_micro FROM runs
      WHERE agent = ? AND started_at >= ? AND COALESCE(ended_at, ?) >= ?`,
-    ...[agent, firstDay * DAY - toMs(MAX_SECONDS), tx.now, firstDay * DAY],
+    agent,
+    firstDay * DAY - toMs(MAX_SECONDS),
+    tx.now,
+    firstDay * DAY,
   );
   const days = await tx.all<{ day: number; cost_micro: number }>(
     "SELECT day, cost_micro FROM spending WHERE agent = ? AND day >= ? AND cost_micro IS NOT NULL",
-    ...[agent, firstDay],
+    agent,
+    firstDay,
   );
   const endedOn = Map.groupBy(ofWholeDays, ({ ended_at }) => ended_at && Math.floor(ended_at / DAY));
   const outside_micro = days.reduce(
@@ -99,7 +103,9 @@ async function costOfAgent(tx: Tx, agent: string, since: number) {
   );
   const runCosts = ofWholeDays.filter((run) => (run.ended_at ?? tx.now) >= since).map(costOfRun);
   return {
-    ...{ agent, runs: runCosts.length, outside_micro },
+    agent,
+    runs: runCosts.length,
+    outside_micro,
     unpriced_runs: runCosts.filter((cost) => cost === null).length,
     cost_micro: sumOfKnown([...runCosts, outside_micro || null]),
   };

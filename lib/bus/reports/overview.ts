@@ -32,7 +32,11 @@ export const overview = operation({
       const run = await openRunOf(tx, agent);
       const limit = await limitOn(tx, agent);
       agents.push({
-        ...{ agent, status, listening, last_seen, model },
+        agent,
+        status,
+        listening,
+        last_seen,
+        model,
         paused: !!row?.paused,
         backoff_until: row && backoffEnd(row, tx.now) > tx.now ? iso(row.backoff_until) : null,
         limit: limit ? presentLimit(limit) : null,

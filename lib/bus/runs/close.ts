@@ -88,7 +88,12 @@ export async function closeRun(
   const [cost_micro, tokens] = [finalCost(run, end), end.tokens ?? run.tokens];
   const ended = await tx.get<RunRow>(
     "UPDATE runs SET ended_at = ?, outcome = ?, data = ?, cost_micro = ?, tokens = ? WHERE seq = ? RETURNING *",
-    ...[tx.now, outcome, JSON.stringify({ ...data, tally }), cost_micro, tokens, run.seq],
+    tx.now,
+    outcome,
+    JSON.stringify({ ...data, tally }),
+    cost_micro,
+    tokens,
+    run.seq,
   );
   journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
   if (step) {
@@ -112,7 +117,9 @@ export async function closeRun(
 
   await tx.run(
     "UPDATE agents SET last_seen = ?, alive_until = 0, launch_fault = ? WHERE name = ?",
-    ...[tx.now, end.outcome === "not_started" ? report : null, agent.name],
+    tx.now,
+    end.outcome === "not_started" ? report : null,
+    agent.name,
   );
   if (fruitless) await backOff(tx, agent, left);
   else if (run.settled > 0) await endBackoff(tx, agent.name);

@@ -91,7 +91,12 @@ export async function taskLaunchFactsOf(
 
 function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual }: Asker): LaunchFacts {
   return {
-    ...{ agent: agent.name, now: tx.now, rules, host, manual, fruitlessRuns: agent.fruitless_runs },
+    agent: agent.name,
+    now: tx.now,
+    rules,
+    host,
+    manual,
+    fruitlessRuns: agent.fruitless_runs,
     ...{
       holdsLease: false,
       queuedTasks: 0,
@@ -198,7 +203,11 @@ async function breakerUntil(tx: Tx, agent: string, limit: number): Promise<numbe
        AND started_at > ? AND started_at <= ? AND task_id IS NULL
        AND (settled > 0 OR COALESCE(outcome, '') NOT IN ('limited', 'signed_out'))
      ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
-    ...[agent, agent, tx.now - HOUR, tx.now + CLOCK_SLACK, limit - 1],
+    agent,
+    agent,
+    tx.now - HOUR,
+    tx.now + CLOCK_SLACK,
+    limit - 1,
   );
   return oldestThatCounts && oldestThatCounts.started_at + HOUR;
 }

@@ -34,9 +34,20 @@ export async function openRun(
   await tx.run(
     `INSERT INTO runs (id, agent, host, task_id, slot, reason, data, for_tasks, started_at, lock_until, timeout_at,
        keeper_pid, keeper_birth, log, estimate_micro) VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-    ...[id, agent, host, task?.id ?? null, gap < 0 ? open.length : gap, JSON.stringify(data)],
-    ...[Number(signal.tasks > 0), tx.now, tx.now + LOCK_LEASE, timeout_at],
-    ...[run.keeper_pid, run.keeper_birth, run.log, toMicro(estimateUsd)],
+    id,
+    agent,
+    host,
+    task?.id ?? null,
+    gap < 0 ? open.length : gap,
+    JSON.stringify(data),
+    Number(signal.tasks > 0),
+    tx.now,
+    tx.now + LOCK_LEASE,
+    timeout_at,
+    run.keeper_pid,
+    run.keeper_birth,
+    run.log,
+    toMicro(estimateUsd),
   );
   journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);

@@ -15,7 +15,10 @@ export interface Declined {
 export async function recordDecline(tx: Tx, task: TaskRow, agent: string, reason: string): Promise<void> {
   await tx.run(
     "INSERT INTO declines (task_seq, agent, at, reason) VALUES (?, ?, ?, ?) ON CONFLICT (task_seq, agent) DO NOTHING",
-    ...[task.seq, agent, tx.now, reason],
+    task.seq,
+    agent,
+    tx.now,
+    reason,
   );
 }
 
@@ -28,7 +31,8 @@ export function declinedTasks(tx: Tx, queue: string, limit: number): Promise<Tas
   return tx.all<TaskRow>(
     `SELECT * FROM tasks t WHERE state = 'queued' AND agent = ?
      AND EXISTS (SELECT 1 FROM declines WHERE task_seq = t.seq) ORDER BY priority DESC, seq LIMIT ?`,
-    ...[queue, limit],
+    queue,
+    limit,
   );
 }
 
@@ -50,7 +54,8 @@ export async function strandedBy(
   );
   const listeners = await tx.all<{ taker: string | null }>(
     "SELECT taker FROM listeners WHERE agent = ? AND expires_at > ?",
-    ...[task.agent, tx.now],
+    task.agent,
+    tx.now,
   );
   const others = [];
   for (const name of new Set([...registered, ...listed])) {

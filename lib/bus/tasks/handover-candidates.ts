@@ -24,7 +24,9 @@ export async function handoverCandidates(tx: Tx, queue: string, fallback: string
   await tx.run(
     `INSERT INTO fallback_scans (agent, fallback, event_seq) VALUES (?, ?, ?)
      ON CONFLICT (agent) DO UPDATE SET fallback = excluded.fallback, event_seq = excluded.event_seq`,
-    ...[queue, fallback, end],
+    queue,
+    fallback,
+    end,
   );
   return tasks.filter(({ agent, state }) => agent === queue && (state === "queued" || state === "blocked"))
     .sort((a, b) => a.seq - b.seq);

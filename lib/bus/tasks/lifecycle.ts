@@ -190,7 +190,18 @@ export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement
 }
 
 const NEW_COLUMNS = [
-  ...["id", "agent", "pushed_to", "sender", "sender_machine", "state", "priority"] as const,
-  ...["max_attempts", "attempts", "last_attempt", "blockers", "created_at", "updated_at"] as const,
-];
+  "id",
+  "agent",
+  "pushed_to",
+  "sender",
+  "sender_machine",
+  "state",
+  "priority",
+  "max_attempts",
+  "attempts",
+  "last_attempt",
+  "blockers",
+  "created_at",
+  "updated_at",
+] as const;
 const INSERT_TASK = `INSERT INTO tasks (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;

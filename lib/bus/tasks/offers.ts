@@ -71,7 +71,8 @@ export async function oldestOffered(tx: Tx, { from, params }: TaskOffer): Promis
   for (let below = NEVER;;) {
     const first = await tx.get<{ priority: number; created_at: number }>(
       `SELECT t.priority, t.created_at ${from} AND t.priority < ? ORDER BY t.priority DESC, t.seq LIMIT 1`,
-      ...[...params, below],
+      ...params,
+      below,
     );
     if (!first) return oldest;
     [below, oldest] = [first.priority, Math.min(oldest ?? NEVER, first.created_at)];

@@ -33,7 +33,10 @@ export const noteResultWait = operation({
     if (!leaving) {
       await tx.run(
         "INSERT INTO result_waits (id, run_id, task_id, expires_at) VALUES (?, ?, ?, ?)",
-        ...[id, run.id, task_id, tx.now + LISTENER_LEASE],
+        id,
+        run.id,
+        task_id,
+        tx.now + LISTENER_LEASE,
       );
     }
     return { noted: true };

@@ -152,7 +152,9 @@ async function wasQueuedAfter(
     `SELECT 1 FROM events e WHERE e.agent = ? AND e.seq > ?
      AND e.event IN ('push', 'unblock', 'expire', 'requeue', 'handover', 'decline')
      AND EXISTS (SELECT 1 ${from} AND t.seq = e.task_seq) LIMIT 1`,
-    ...[queue, mark.event, ...params],
+    queue,
+    mark.event,
+    ...params,
   );
 }
 
@@ -167,11 +169,13 @@ async function unreadKinds(tx: Tx, { name, unread, read_seq }: AgentRow) {
   const broadcasts = async (only: string) =>
     (await tx.all<{ id: number }>(
       `SELECT broadcast_id AS id ${from} AND broadcast_id IS NOT NULL ${only} ORDER BY seq LIMIT ${MOST_IDS}`,
-      ...[name, read_seq],
+      name,
+      read_seq,
     )).map(({ id }) => id);
   const waking = await tx.get<{ count: number }>(
     `SELECT COUNT(*) AS count ${from} AND wake = 1 AND broadcast_id IS NULL`,
-    ...[name, read_seq],
+    name,
+    read_seq,
   );
   return {
     broadcasts: await broadcasts(""),

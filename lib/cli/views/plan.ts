@@ -70,7 +70,9 @@ export function progressView(report: Report, width: number, height: number): Lin
     [noteOn(task, now), task.need ? "yellow" : "dim"],
   ]);
   const columns: Column[] = [
-    ...[{ title: "TASK", shrinks: true }, { title: "STEP" }, { title: "AGENT", shrinks: true }],
+    { title: "TASK", shrinks: true },
+    { title: "STEP" },
+    { title: "AGENT", shrinks: true },
     ...["ROUND", "TIME", "COST"].map((title) => ({ title, right: true })),
     { title: "", fills: true },
   ];

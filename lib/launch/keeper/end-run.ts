@@ -20,7 +20,10 @@ export async function endRun(bus: Bus, id: string, ending: Ending): Promise<RunR
     // An older hub calls a new input unsupported, but a new value an error of usage.
     if (!hasCode(error, "unsupported", "usage")) throw error;
     return bus.call("endRun", {
-      ...{ id, cost_usd, tokens, gave_up },
+      id,
+      cost_usd,
+      tokens,
+      gave_up,
       outcome: RELEASED_OUTCOMES[outcome] ?? outcome,
       detail: [detail, words, denied && `denied ${listSome(denied)}`].filter(Boolean).join("; "),
     });

@@ -86,7 +86,12 @@ export function prepareJob(
   const isWorker = launch.mode === "worker";
   const scratch_file = `.iab-${id}/text.txt`;
   return {
-    ...{ id, agent, host, manual, location, log },
+    id,
+    agent,
+    host,
+    manual,
+    location,
+    log,
     caller: { ...caller, run: undefined },
     command: {
       argv: [/^~[\\/]/.test(program!) ? resolvePath(program!, cwd, env) : program!, ...args],

@@ -33,8 +33,16 @@ export function prepareStepJob(
   const { folder, recipe, revision, git } = plan;
   const id = uniqueId();
   const job = {
-    ...{ id, host, location, caller: { ...caller, run: undefined }, log: folder.log(id) },
-    ...{ name: recipe.name, folder: folder.path, revision, offer, git },
+    id,
+    host,
+    location,
+    caller: { ...caller, run: undefined },
+    log: folder.log(id),
+    name: recipe.name,
+    folder: folder.path,
+    revision,
+    offer,
+    git,
   };
   if (!isAgentStep(offer.kind)) return { ...job, timeoutMs: toMs(recipe.verifyTimeoutSeconds) };
   const cwd = resolve(folder.trees, offer.tree, recipe.prefix);

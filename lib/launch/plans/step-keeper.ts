@@ -41,8 +41,18 @@ export class StepKeeper {
     const site = this.#siteFor(job);
     const agent = job.launch && job.offer.agent;
     const request = {
-      ...{ id, host, log, name, revision, task_id, kind, tree, agent, timeout_seconds: timeoutMs / SECOND },
-      ...{ keeper_pid: process.pid, keeper_birth: ownBirth() },
+      id,
+      host,
+      log,
+      name,
+      revision,
+      task_id,
+      kind,
+      tree,
+      agent,
+      timeout_seconds: timeoutMs / SECOND,
+      keeper_pid: process.pid,
+      keeper_birth: ownBirth(),
     };
     const briefing = await untilAvailable(() => bus.call("beginStep", request, this.#stop), this.#stop);
     tell({ begun: !!briefing });

@@ -60,7 +60,9 @@ async function recoverRun(
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
   const { cost_usd, tokens } = await usageInLog(run.log, id);
   return endRun(bus, id, {
-    ...{ outcome: "lost", detail, cost_usd },
+    outcome: "lost",
+    detail,
+    cost_usd,
     // The log of a long run lacks its later part, which the keeper may have reported.
     tokens: tokens && Math.max(tokens, run.tokens ?? 0),
     shutdown: fate === "rebooted" || undefined,

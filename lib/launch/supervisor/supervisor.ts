@@ -64,7 +64,10 @@ class Supervisor {
       (error) => tell({ kind: "error", error }),
     );
     this.#launches = new Launches(site, options, {
-      ...{ bus: this.#bus, plans: this.#plans, ending: this.#ending, tell },
+      bus: this.#bus,
+      plans: this.#plans,
+      ending: this.#ending,
+      tell,
       onLaunchEnd: this.#alarm.ring,
     });
   }

@@ -17,8 +17,11 @@ export async function sendTestAlert(surroundings: Surroundings): Promise<Finding
     );
   }
   const error = await runAlertCommand(roster, env, {
-    ...{ kind: "test", task_id: null, agent: null },
-    ...{ problem: "This is a test of iab's alerts", next: `${program} status` },
+    kind: "test",
+    task_id: null,
+    agent: null,
+    problem: "This is a test of iab's alerts",
+    next: `${program} status`,
   });
   return error === undefined
     ? ok("roster", "the alert's command took a test alert")

@@ -43,7 +43,10 @@ function silentLine(argv: string[], output: OutputLines | undefined): Problem[] 
 function lineToCheck({ command, location, caller }: Job, shim: Shim): LineToCheck {
   const { argv: [, ...args], cwd, env } = command;
   return {
-    ...{ args, cwd, env, shim },
+    args,
+    cwd,
+    env,
+    shim,
     has: (...flags) => hasFlag(args, ...flags),
     flagValue: (flag) =>
       args.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1) ??

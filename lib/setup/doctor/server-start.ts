@@ -53,7 +53,12 @@ export function serverStart(
     return locateBus(surroundings, findProject(surroundings));
   };
   return {
-    ...{ shim, flags, cwd, env, own, lost },
+    shim,
+    flags,
+    cwd,
+    env,
+    own,
+    lost,
     bus: busFrom(folder, env),
     meant: busFrom(shell.cwd, { ...shell.env, ...own }),
     busByFolder: busFrom(folder, { ...shell.env, ...own }),

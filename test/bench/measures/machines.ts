@@ -15,7 +15,10 @@ export async function hubWaits({ rig, runtime }) {
   const { times, memory, reads } = await drive(rig, runtime, "hub-waits", { one, many, waits: 1000 });
   return [
     row("Hub with 1,000 waits: resident memory", {
-      ...{ baseline: `with one: ${rounded(memory.one)} MB`, figure: memory.many, unit: " MB", must: 200 },
+      baseline: `with one: ${rounded(memory.one)} MB`,
+      figure: memory.many,
+      unit: " MB",
+      must: 200,
     }),
     row("Hub with 1,000 waits: push to its waiter's return", {
       ...{
@@ -26,7 +29,9 @@ export async function hubWaits({ rig, runtime }) {
       },
     }),
     row("Hub with 1,000 waits: reads for one wait, push and cancel", {
-      ...{ ours: reads.many, baseline: `with one: ${reads.one}`, figure: reads.many / reads.one },
+      ours: reads.many,
+      baseline: `with one: ${reads.one}`,
+      figure: reads.many / reads.one,
     }),
   ];
 }

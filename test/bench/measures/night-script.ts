@@ -49,8 +49,13 @@ const GRAPH = `
   guide 15 checkout-page admin-orders admin-products`;
 /** The first round of these ends in a review that asks for changes, or in failing tests. */
 const SETBACKS = {
-  ...{ sessions: "changes", orders: "changes", "import-csv": "changes", "admin-orders": "changes" },
-  ...{ search: "failed", taxes: "failed", "cart-page": "failed" },
+  sessions: "changes",
+  orders: "changes",
+  "import-csv": "changes",
+  "admin-orders": "changes",
+  search: "failed",
+  taxes: "failed",
+  "cart-page": "failed",
 };
 
 export const TASKS = GRAPH.trim().split("\n").map((line) => {

@@ -67,12 +67,18 @@ export async function night({ rig, runtime }) {
   const seconds = (ms) => `${rounded(ms / 1000)} s`;
   return [
     row(`A night of ${TASKS.length} tasks`, {
-      ...{ ours: seconds(took), baseline: `no schedule is under ${seconds(best)}` },
-      ...{ figure: took / best, must: 1.25, goal: 1.05 },
+      ours: seconds(took),
+      baseline: `no schedule is under ${seconds(best)}`,
+      figure: took / best,
+      must: 1.25,
+      goal: 1.05,
     }),
     row("Needless paid runs in that night", {
-      ...{ ours: `${runs} runs`, baseline: `the script needs ${NECESSARY_RUNS}` },
-      ...{ figure: runs - NECESSARY_RUNS, unit: "", must: 0 },
+      ours: `${runs} runs`,
+      baseline: `the script needs ${NECESSARY_RUNS}`,
+      figure: runs - NECESSARY_RUNS,
+      unit: "",
+      must: 0,
     }),
   ];
 }

@@ -23,7 +23,8 @@ export async function pageDiff({ rig, runtime }) {
     "The page opens a diff of 5 MB",
     "of 20 lines",
     await interleaved(ROUNDS, {
-      ...{ small: open("small"), large: open("large") },
+      small: open("small"),
+      large: open("large"),
     }),
   )];
 }

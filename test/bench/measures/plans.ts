@@ -54,7 +54,10 @@ const perTask = (files) =>
     return [row(`A task in a chain, ${files.toLocaleString("en")} files`, {
       ours: ms(ours),
       baseline: `bare git ${ms(git)}; empty script on the machine's Node ${ms(empty)}`,
-      ...{ figure: (ours - git) / empty, unit: " starts", must: 5, goal: 2 },
+      figure: (ours - git) / empty,
+      unit: " starts",
+      must: 5,
+      goal: 2,
     })];
   };
 
@@ -93,7 +96,9 @@ export async function planScale({ rig, runtime }) {
   ]);
   const [long, short] = [took / LONG, samples.reduce((sum, sample) => sum + sample, 0) / samples.length];
   return [row(`A task in a plan of ${LONG.toLocaleString("en")}`, {
-    ...{ ours: ms(long), baseline: `in ${samples.length} plans of ${SHORT} beside it: ${ms(short)}` },
-    ...{ figure: long / short, must: 1.2 },
+    ours: ms(long),
+    baseline: `in ${samples.length} plans of ${SHORT} beside it: ${ms(short)}`,
+    figure: long / short,
+    must: 1.2,
   })];
 }

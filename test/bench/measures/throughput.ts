@@ -8,8 +8,12 @@ export async function cycles({ rig, runtime }) {
   for (const sync of ["full", "normal"]) {
     const { iab, plainjob } = await drive(rig, runtime, "cycles", { sync });
     rows.push(row(`Push, claim, publish cycles/s, \`synchronous=${sync.toUpperCase()}\``, {
-      ...{ ours: rounded(iab), baseline: `plainjob ${rounded(plainjob)}` },
-      ...{ figure: iab / plainjob, must: 0.4, goal: 1, atLeast: true },
+      ours: rounded(iab),
+      baseline: `plainjob ${rounded(plainjob)}`,
+      figure: iab / plainjob,
+      must: 0.4,
+      goal: 1,
+      atLeast: true,
     }));
   }
   return rows;
@@ -36,8 +40,11 @@ export async function writers({ rig, runtime }) {
   };
   const [ours, theirs] = [await contend("iab"), await contend("plainjob")];
   return [row("Worst call among 8 writers", {
-    ...{ ours: ours.text, baseline: `plainjob ${theirs.text}` },
-    ...{ figure: ours.worst / theirs.worst, must: 0.25, goal: 0.1 },
+    ours: ours.text,
+    baseline: `plainjob ${theirs.text}`,
+    figure: ours.worst / theirs.worst,
+    must: 0.25,
+    goal: 0.1,
   })];
 }
 
@@ -49,8 +56,11 @@ export async function scale({ rig, runtime, shared }) {
     const [worst] = (await drive(rig, runtime, "hot", { small, big }))
       .sort((a, b) => b.big / b.small - a.big / a.small);
     rows.push(row(`Worst hot operation with ${rounded(count)} tasks ${state}`, {
-      ...{ ours: `\`${worst.name}\` ${ms(worst.big)}`, baseline: `with 1,000: ${ms(worst.small)}` },
-      ...{ figure: worst.big / worst.small, must: 1.2, goal: 1.05 },
+      ours: `\`${worst.name}\` ${ms(worst.big)}`,
+      baseline: `with 1,000: ${ms(worst.small)}`,
+      figure: worst.big / worst.small,
+      must: 1.2,
+      goal: 1.05,
     }));
   }
   return rows;

@@ -10,7 +10,10 @@ export async function views({ rig, runtime, shared }) {
       big: () => timed(() => work(1)),
     });
     return row(`${what} with 1,000,000 settled tasks`, {
-      ...{ ours: ms(big), baseline: `with 1,000: ${ms(small)}`, figure: big / small, must: 1.5 },
+      ours: ms(big),
+      baseline: `with 1,000: ${ms(small)}`,
+      figure: big / small,
+      must: 1.5,
     });
   };
   const rows = [];

@@ -32,7 +32,9 @@ export async function wake({ rig, runtime }) {
   return [row("Push to a waiter's return, MCP to MCP", {
     ours: `p50 ${ms(median(wakes))}, p99 ${ms(quantile(wakes, 0.99))}`,
     baseline: `the push's round trip, p50 ${ms(median(pushes))}`,
-    ...{ figure: median(wakes) / median(pushes), must: 2, goal: 1.3 },
+    figure: median(wakes) / median(pushes),
+    must: 2,
+    goal: 1.3,
   })];
 }
 
@@ -88,7 +90,10 @@ export async function wal({ rig, runtime }) {
     .finally(() => clearInterval(sampler));
   if (await listening() !== 8) throw new Error("a waiter left before the end");
   return [row("Largest WAL in 50,000 writes under 8 waiters", {
-    ...{ ours: `${rounded(size())} MB at the end`, figure: Math.max(peak, size()), unit: " MB", must: 16 },
+    ours: `${rounded(size())} MB at the end`,
+    figure: Math.max(peak, size()),
+    unit: " MB",
+    must: 16,
   })];
 }
 // A size, not a time, so the runtimes need not take turns.

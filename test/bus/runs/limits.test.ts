@@ -5,7 +5,9 @@ import { cast, column, has, HOUR, launchable, shorthand, timeIn } from "../short
 
 const WORDS = "You've hit your 5-hour limit";
 const limited = (bus, seconds?) => ({
-  ...{ outcome: "limited", detail: "exit 1", words: WORDS },
+  outcome: "limited",
+  detail: "exit 1",
+  words: WORDS,
   resets_at: seconds && bus.now() + seconds * 1000,
 });
 

@@ -46,7 +46,9 @@ export class Project {
     Object.assign(rig.env, { SOAK: rig.root, REAL_GIT: realGit, GIT_CONFIG_NOSYSTEM: "1", PATH: path });
     const launch = {
       command: ["sh", this.path("agent.sh")],
-      ...{ max_parallel: 2, cost_per_run_usd: RUN_USD, limit_exit_codes: [75] },
+      max_parallel: 2,
+      cost_per_run_usd: RUN_USD,
+      limit_exit_codes: [75],
     };
     const agents = [CAPPED, { name: "ann" }, { name: "bob" }, { name: "cy" }];
     const committed = {
@@ -123,8 +125,15 @@ export class Project {
   writePlan({ name, review, budget_usd, tasks }) {
     const settings = {
       // With no shell in between, a script's parent is its keeper, and a blow shows as the signal that it was.
-      ...{ setup: "exec sh setup.sh", verify: "exec sh verify.sh", protect: ["verify.sh"], copy: [".env"] },
-      ...{ review, budget_usd, parallel: PARALLEL, timeout: 2, verify_timeout: 1.5 },
+      setup: "exec sh setup.sh",
+      verify: "exec sh verify.sh",
+      protect: ["verify.sh"],
+      copy: [".env"],
+      review,
+      budget_usd,
+      parallel: PARALLEL,
+      timeout: 2,
+      verify_timeout: 1.5,
     };
     const sections = tasks.map(({ id, after }) => [id, `after: ${after.join(", ") || "none"}`]);
     this.note("budget", name, budget_usd);
@@ -184,7 +193,9 @@ export function dealPlan(seed, number) {
   );
   const first = number % 2 * TASKS_PER_PLAN;
   return {
-    ...{ name: `p${number}`, review: modes[number % 2], budget_usd: 14 * RUN_USD },
+    name: `p${number}`,
+    review: modes[number % 2],
+    budget_usd: 14 * RUN_USD,
     tasks: tasks.slice(first, first + TASKS_PER_PLAN),
   };
 }

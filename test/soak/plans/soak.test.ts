@@ -97,7 +97,9 @@ test(
   async () => {
     let done, spoilt;
     const { findings, kills } = await runPlanSoak({
-      ...{ seed: 1, isEnough: (kills) => kills >= 15, runtimes },
+      seed: 1,
+      isEnough: (kills) => kills >= 15,
+      runtimes,
       async afterwards(soak) {
         done = soak.project.actsDone();
         // An unsound run may lack what the forgeries need, and its own findings say more.

@@ -21,7 +21,9 @@ export function relayGit(folder, driveC, home) {
       cwd: onLinux(cwd),
       input: readFileSync(file("in")),
       env: {
-        ...{ PATH: process.env.PATH, HOME: home, GIT_CONFIG_NOSYSTEM: "1" },
+        PATH: process.env.PATH,
+        HOME: home,
+        GIT_CONFIG_NOSYSTEM: "1",
         ...Object.fromEntries(variables.map(([, name, value]) => [name, onLinux(value)])),
       },
     });

@@ -159,7 +159,9 @@ async function serveInView(
   try {
     await withAlerts(session, { terminate, warn: progress.warn }, () =>
       servePlan(site, name, {
-        ...{ until: "rest", interrupt: never, terminate },
+        until: "rest",
+        interrupt: never,
+        terminate,
         beforeLook: () => followRoster(session, progress.warn),
         onOutage: (error) => progress.warn(messageOf(error)),
       }));
