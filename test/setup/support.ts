@@ -16,8 +16,7 @@ export function projectWith(t, programs = {}, options = {}) {
   for (const [name, script] of Object.entries(programs)) {
     write(join(bin, name), `#!/bin/sh\n${script}\n`, 0o755);
   }
-  // Deno would otherwise keep its cache in the scratch home.
-  return scratchProject(t, { ...options, env: { PATH: bin, DENO_DIR: t.folder(), ...options.env } });
+  return scratchProject(t, { ...options, env: { PATH: bin, ...options.env } });
 }
 
 export function filesUnder(folder) {

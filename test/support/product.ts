@@ -46,6 +46,8 @@ export function scratchProject(t, { agents, env: extra } = {}) {
     HOME: home,
     USERPROFILE: home,
     IAB_HOME: join(home, "data"),
+    // Deno would keep its cache in the home, where its files come and go among those that a test looks at.
+    DENO_DIR: t.folder(),
     ...extra,
   };
   const project = {
