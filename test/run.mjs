@@ -5,6 +5,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { createRequire } from "node:module";
+import { availableParallelism } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
@@ -79,6 +80,8 @@ const env = {
   IAB_TEST_DENO: deno,
   IAB_TEST_NODES: nodes.join(delimiter),
   IAB_TEST_OWN_NODE: process.execPath,
+  // Many tests wait for timers, so an extra file at a time keeps the cores busy. The long ones fill them alone.
+  ...(!all && { DENO_JOBS: String(availableParallelism() + 1) }),
   ...(quick && { IAB_TEST_BACKEND: "sqlite" }),
 };
 const runs = [
