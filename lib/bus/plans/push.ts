@@ -183,14 +183,12 @@ async function addTask(
     throw new BusError("conflict", `the id ${id} is taken by another task. Rename the task, or use --name.`);
   }
   const task = await createTask(tx, {
-    ...{
-      id,
-      queue: planQueue(plan.name),
-      payload: text,
-      priority: 1,
-      max_attempts: STEP_ATTEMPTS,
-      needs: [],
-    },
+    id,
+    queue: planQueue(plan.name),
+    payload: text,
+    priority: 1,
+    max_attempts: STEP_ATTEMPTS,
+    needs: [],
     sender: null,
     sender_machine: caller.machine ?? null,
   });

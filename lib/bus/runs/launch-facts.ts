@@ -97,14 +97,12 @@ function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual 
     host,
     manual,
     fruitlessRuns: agent.fruitless_runs,
-    ...{
-      holdsLease: false,
-      queuedTasks: 0,
-      signalSince: NEVER,
-      alive: false,
-      paused: false,
-      backoffUntil: 0,
-    },
+    holdsLease: false,
+    queuedTasks: 0,
+    signalSince: NEVER,
+    alive: false,
+    paused: false,
+    backoffUntil: 0,
   };
 }
 

@@ -42,13 +42,11 @@ export async function previewPlan(session: Session, host: string, plan: LoadedPl
     await repository.contains(ownTip, earlier.tip);
   const input = {
     moved_from: isMoved ? earlier.repository : undefined,
-    ...{
-      name,
-      host,
-      repository: recipe.gitDir,
-      tasks: plan.tasks,
-      base: earlier?.base ?? await resolveBase(plan),
-    },
+    name,
+    host,
+    repository: recipe.gitDir,
+    tasks: plan.tasks,
+    base: earlier?.base ?? await resolveBase(plan),
     terms: { revision: revisionOf(recipe), source, review, parallel, rounds, budget_usd, agents, providers },
   };
   const changes = await session.bus.call("checkPlan", input);

@@ -81,23 +81,19 @@ async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing
   const variables = { IAB_PLAN: job.name, IAB_TASK_ID: briefing.task_id, IAB_SLOT: String(briefing.slot) };
   const log = new RunLog(job.log);
   const shell = shellFor({
-    ...{
-      lock,
-      run: id,
-      env: { ...process.env, ...variables },
-      timeoutMs: toMs(site.recipe.verifyTimeoutSeconds),
-    },
+    lock,
+    run: id,
+    env: { ...process.env, ...variables },
+    timeoutMs: toMs(site.recipe.verifyTimeoutSeconds),
     onOutput: (chunk) => log.write(chunk),
   });
   let agentsEnding: Ending | undefined;
   const step: Step = {
-    ...{
-      ...site,
-      run: id,
-      briefing,
-      stopping: lock.stopping,
-      tree: new StepTree(site, job.offer.tree, shell),
-    },
+    ...site,
+    run: id,
+    briefing,
+    stopping: lock.stopping,
+    tree: new StepTree(site, job.offer.tree, shell),
     reportMerge: (news) => persistently(() => bus.call("reportMerge", { id, ...news })),
     async askAgent(prompt) {
       const ownVariables = {

@@ -21,12 +21,10 @@ export async function importing({ rig, runtime, shared }) {
   const [small, big] = [await move(1e4), await move(1e5)];
   return [
     row("Import of 100,000 settled tasks into PostgreSQL", {
-      ...{
-        ours: ms(big.took),
-        baseline: `10,000: ${ms(small.took)}`,
-        figure: big.took / small.took,
-        must: 12,
-      },
+      ours: ms(big.took),
+      baseline: `10,000: ${ms(small.took)}`,
+      figure: big.took / small.took,
+      must: 12,
     }),
     row("Peak memory of that import", { figure: big.peakMb, unit: " MB", must: 200 }),
   ];

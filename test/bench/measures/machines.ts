@@ -21,12 +21,10 @@ export async function hubWaits({ rig, runtime }) {
       must: 200,
     }),
     row("Hub with 1,000 waits: push to its waiter's return", {
-      ...{
-        ours: ms(times.many),
-        baseline: `with one: ${ms(times.one)}`,
-        figure: times.many / times.one,
-        must: 2,
-      },
+      ours: ms(times.many),
+      baseline: `with one: ${ms(times.one)}`,
+      figure: times.many / times.one,
+      must: 2,
     }),
     row("Hub with 1,000 waits: reads for one wait, push and cancel", {
       ours: reads.many,
