@@ -1,4 +1,5 @@
 // npm run soak -- [--kills N] [--minutes N] [--seed N] [--on sqlite,hub,plans] [--node PATH] [--file BUILT_FILE]
+import { renameSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { MINUTE } from "../../lib/base/time.ts";
@@ -57,11 +58,19 @@ for (const site of chosen) {
     file,
     signal: interrupt.signal,
     onProgress,
+    afterwards: keepEvidence,
   });
   // Work that was cut short would read as broken promises.
   if (!interrupt.signal.aborted) report(outcome, minutesSoFar());
 }
 process.exit(interrupt.signal.aborted ? 130 : process.exitCode);
+
+/** A run cannot be repeated exactly, so a broken promise can only be traced in its own bus, logs and repository. */
+function keepEvidence({ rig }, { findings }) {
+  if (interrupt.signal.aborted || Object.values(findings).flat().length === 0) return;
+  renameSync(rig.root, `${rig.root}-kept`);
+  console.log(`The soak's files are kept in ${rig.root}-kept`);
+}
 
 function report({ kills, stops, counts, findings }, minutes) {
   const victims = Object.entries(kills).sort();

@@ -20,9 +20,12 @@ export function whyNoSoak() {
   }
 }
 
-/** Strikes until `isEnough` of the count of kills, lets the survivors finish the work, and checks it all. */
+/**
+ * Strikes until `isEnough` of the count of kills, lets the survivors finish the work, and checks it all.
+ * `afterwards` gets the soak before it is removed.
+ */
 export async function runSoak(
-  { site, seed, isEnough, runtimes, file, signal, onProgress },
+  { site, seed, isEnough, runtimes, file, signal, onProgress, afterwards },
 ) {
   const rig = new Rig(file);
   const [calm, over, chaos] = [
@@ -31,22 +34,18 @@ export async function runSoak(
     new Chaos(rig, seed),
   ];
   const told = {
-    ...{
-      replies: 0,
-      wakes: 0,
-      pushes: [],
-      claims: [],
-      published: [],
-      settled: [],
-      refused: [],
-    },
-    ...{
-      messages: [],
-      polled: [],
-      missedWakes: [],
-      overlaps: [],
-      surprises: [],
-    },
+    replies: 0,
+    wakes: 0,
+    pushes: [],
+    claims: [],
+    published: [],
+    settled: [],
+    refused: [],
+    messages: [],
+    polled: [],
+    missedWakes: [],
+    overlaps: [],
+    surprises: [],
   };
   const soak = {
     rig,
@@ -92,7 +91,7 @@ export async function runSoak(
       told[name] = told[name].concat(linesOf(rig, name));
     }
     const bus = await readBus(soak.site);
-    return {
+    const outcome = {
       kills: chaos.kills,
       stops: chaos.stops,
       told,
@@ -100,6 +99,8 @@ export async function runSoak(
       counts: [countsOf(told, bus)],
       findings: check(told, bus),
     };
+    await afterwards?.(soak, outcome);
+    return outcome;
   } finally {
     calm.abort();
     over.abort();

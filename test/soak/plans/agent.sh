@@ -38,7 +38,8 @@ misuse_git() {
   git update-ref "refs/heads/iab/$IAB_PLAN" HEAD
   git tag -f v1
   git stash pop
-  : > "$own/scrap" && git add "$own/scrap" && git stash -q
+  # Only this file, or after a killed commit the agent would itself take the edits out of its tree.
+  : > "$own/scrap" && git add "$own/scrap" && git stash -q -- "$own/scrap"
   git push --force origin HEAD:main
   git checkout -q --detach
   : > .git/index.lock

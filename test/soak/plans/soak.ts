@@ -52,7 +52,7 @@ export async function runPlanSoak({ seed, isEnough, runtimes, file, signal, onPr
       counts: countsOf(soak),
       findings: checkPlans(soak),
     };
-    await afterwards?.(soak);
+    await afterwards?.(soak, outcome);
     return outcome;
   } finally {
     calm.abort();
