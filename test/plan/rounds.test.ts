@@ -1,5 +1,7 @@
 // A task's way through work, verify, review and merge.
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { has } from "../bus/shorthand.ts";
 import { alone, APPROVE, planRig, test, VERIFY, WRITE } from "./rig.ts";
 
@@ -235,4 +237,19 @@ test("a large diff reaches the reviewer whole, as a file", async (t) => {
   assert.match(rig.prompt("review", "1"), /in a file.*iab-review\.diff/);
   has((await rig.show()).tasks[0], { title: "Count far", authors: ["b"], files: ["big.txt"] });
   assert.match(await rig.ok("plan", "run", "p"), /nothing ran/);
+});
+
+test("a script under a client's name is taken at its plain words, whatever flags it is given", async (t) => {
+  const wrapper = join(t.folder(), "claude");
+  // The review is plain text. The work prints only an event that no reader knows, which is no message.
+  writeFileSync(
+    wrapper,
+    `#!/bin/sh\nif [ $IAB_STEP = review ]; then ${APPROVE}; else touch new.txt; echo '{"novel":1}'; fi\n`,
+    { mode: 0o700 },
+  );
+  const launch = { command: [wrapper, "-p", "--output-format", "stream-json", "--verbose"] };
+  const rig = planRig(t, { agents: [["a", launch], ["b", launch]] });
+  rig.plan({}, "api");
+  has((await rig.finish()).byId.api, { status: "merged", reviewer: "b", rounds: 1 });
+  assert.doesNotMatch(rig.git("log", "-1", "--format=%B", "iab/p"), /novel/);
 });

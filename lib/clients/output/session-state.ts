@@ -34,6 +34,7 @@ export class SessionState {
   readonly #readers: Record<Stream, OutputReader>;
   #message: string | undefined;
   #activity: string | undefined;
+  #printedEvent = false;
 
   /** `streams` is for a command that is known to stream before it has printed anything. */
   constructor(env: Environment = {}, streams = false) {
@@ -73,7 +74,13 @@ export class SessionState {
     return this.#message && clipMiddle(this.#message, MAX_MESSAGE_BYTES);
   }
 
+  /** Whether standard output is in events. A script under a client's name may take its flags and print plain text. */
+  get outputIsEvents(): boolean {
+    return this.streamed && (this.#printedEvent || !this.printedText);
+  }
+
   #apply(entry: Entry): void {
+    if (entry.kind !== "plain") this.#printedEvent = true;
     switch (entry.kind) {
       case "start":
         [this.streamed, this.#message] = [true, undefined];

@@ -53,5 +53,8 @@ export async function runAgent(
   });
   if (state.costIsLate) lock.renewSoon();
   const stdout = () => clipMiddle(Buffer.concat([head.bytes(), tail.bytes()]).toString(), MAX_MESSAGE_BYTES);
-  return { ending: watch.explain(exit), finalMessage: state.message ?? (state.streamed ? "" : stdout()) };
+  return {
+    ending: watch.explain(exit),
+    finalMessage: state.message ?? (state.outputIsEvents ? "" : stdout()),
+  };
 }
