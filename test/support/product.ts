@@ -4,6 +4,8 @@ import { spawn } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { processTable } from "../../lib/launch/process/process-table.ts";
+import { endTree } from "../../lib/launch/process/process-tree.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILT = join(ROOT, "dist", "iab.mjs");
@@ -14,7 +16,7 @@ export function onRuntime(script, runtime = process.execPath) {
   return [runtime, ...(/deno[^/\\]*$/.test(runtime) ? deno : []), script];
 }
 
-/** Starts a process that is killed when the test ends. `input: null` leaves its standard input open. */
+/** Starts a process that is killed with its descendants when the test ends. `input: null` leaves its standard input open. */
 export function startProcess(t, [program, ...args], { input = "", ...options } = {}) {
   const child = spawn(program, args, options);
   const [out, err] = [[], []];
@@ -31,7 +33,12 @@ export function startProcess(t, [program, ...args], { input = "", ...options } =
   t.defer(async () => {
     if (child.exitCode !== null || child.signalCode !== null) return;
     const exited = new Promise((resolve) => child.once("exit", resolve));
-    if (child.kill("SIGKILL")) await exited;
+    if (process.platform !== "win32" && child.pid) {
+      // A shell's children would live on, and hold its pipes open.
+      const birth = processTable.one(child.pid)?.birth;
+      await endTree({ pid: child.pid, birth, marker: `NO_MARKER=${child.pid}` }, 0);
+    } else if (!child.kill("SIGKILL")) return;
+    await exited;
   });
   return { child, done, stdout, stderr };
 }
