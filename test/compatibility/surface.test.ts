@@ -3,7 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
-import { referencePage, surfaceLines } from "./surface.ts";
+import { referencePage } from "./reference.ts";
+import { surfaceLines } from "./surface.ts";
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8").replaceAll("\r\n", "\n");
 const promised = read("test/compatibility/surface.txt").trim().split("\n");
