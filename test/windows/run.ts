@@ -45,7 +45,7 @@ function buildStandIn(name, folder) {
 
 async function underWine() {
   const missing = ["wine", COMPILER, "git"].find((name) => !findProgram(name, process.env, "."));
-  if (missing) throw new Error(`${missing} is not installed. See "What was run" in docs/service.md.`);
+  if (missing) throw new Error(`${missing} is not installed. See "Windows" in docs/testing.md.`);
   const node = windowsNode();
   const scratch = mkdtempSync(join(tmpdir(), "iab-wine-"));
   const [driveC, gitFolder] = [join(scratch, "prefix", "drive_c"), join(scratch, "git")];
