@@ -27,8 +27,8 @@ export async function hubWaits({ rig, runtime }) {
       must: 2,
     }),
     row("Hub with 1,000 waits: reads for one wait, push and cancel", {
-      ours: reads.many,
-      baseline: `with one: ${reads.one}`,
+      ours: rounded(reads.many),
+      baseline: `with one: ${rounded(reads.one)}`,
       figure: reads.many / reads.one,
     }),
   ];
