@@ -24,6 +24,8 @@ export interface Recipe extends CheckoutPlace {
   /** As git's pathspecs. */
   protect: string[];
   copy: string[];
+  /** The names of variables that commands get although they look like secrets. */
+  env?: string[];
   timeoutSeconds: number;
   verifyTimeoutSeconds: number;
 }

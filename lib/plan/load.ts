@@ -66,6 +66,7 @@ export async function loadPlan(
       ...(settings.protect ?? []).flatMap((pattern) => pathspecsFor(pattern, prefix ?? "")),
     ],
     copy: settings.copy ?? includedPatterns(top),
+    env: settings.env,
     timeoutSeconds: settings.timeout,
     verifyTimeoutSeconds: settings.verify_timeout,
   };

@@ -40,6 +40,7 @@ export const settingsSchema = v.partial(v.object({
   verify_timeout: described("Seconds for one command.", duration(leaseSeconds)),
   protect: described("Paths that no task may change.", patterns),
   copy: described("Ignored files to copy into each work tree.", patterns),
+  env: described("Variables that setup and verify get although they look like secrets.", patterns),
 }, "must be a list of keys and values"));
 
 export type Settings = v.InferOutput<typeof settingsSchema>;
