@@ -6,6 +6,17 @@ import { commandAndArgs, READ_PROMPT_FILE, UNCONFINED } from "./common.ts";
 export const antigravity: Client = {
   id: "antigravity",
   program: "agy",
+  treeFiles: {
+    instructions: [
+      "AGENTS.md",
+      "GEMINI.md",
+      ".agent",
+      ".agents/rules",
+      ".agents/skills",
+      ".agents/workflows",
+    ],
+    settings: [".agents/hooks.json", ".agents/mcp_config.json", ".agents/plugins"],
+  },
   setup({ env, dir }) {
     const folder = join(homeFolder(env), ".gemini", "config");
     return {

@@ -39,6 +39,24 @@ export const claude: Client = {
     /^CLAUDE(CODE|_PID|_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|CHILD_SESSION|SESSION_(ID|ATTENDED)))$/,
   billedKey,
   allowStep,
+  treeFiles: {
+    instructions: [
+      "CLAUDE.md",
+      "CLAUDE.local.md",
+      ".claude/rules",
+      ".claude/skills",
+      ".claude/commands",
+      ".claude/output-styles",
+      ".claude/agent-memory",
+    ],
+    settings: [
+      ".claude/settings.json",
+      ".claude/settings.local.json",
+      ".claude/hooks",
+      ".claude/agents",
+      ".mcp.json",
+    ],
+  },
   setup,
   checkLine,
 };

@@ -46,8 +46,17 @@ export interface Client extends KnownProgram {
   billedKey?(env: Environment): string | undefined;
   /** Changes the rules that a line keeps outside its own words, where no placeholder is filled in. */
   respellRules?(line: CommandLine & { cwd: string }, spelling: Respelling): CommandLine;
+  treeFiles: TreeFiles;
   /** The part that depends on the machine and the project. */
   setup(place: Place): ClientSetup;
+}
+
+/** What a client loads from the folder that it works in: paths of files or folders, which count at any depth. */
+export interface TreeFiles {
+  /** What it reads as instructions. */
+  instructions: string[];
+  /** What can make it run something or change its permissions, such as hooks, servers and plugins. */
+  settings: string[];
 }
 
 export interface McpLimits {

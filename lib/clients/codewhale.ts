@@ -6,6 +6,10 @@ import { CALL_LIMIT_SECONDS, commandAndArgs, isBasicVariable, settingsFolder, UN
 export const codewhale: Client = {
   id: "codewhale",
   program: "codewhale",
+  treeFiles: {
+    instructions: ["AGENTS.md", "CLAUDE.md", "WHALE.md", ".agents/skills"],
+    settings: [".codewhale", ".deepseek"],
+  },
   setup: ({ env }) => ({
     title: "codewhale",
     hint: "codewhale",

@@ -33,6 +33,17 @@ export const codex: Client = {
       ? firstSet(env, "CODEX_API_KEY")?.name
       : undefined,
   allowStep,
+  treeFiles: {
+    instructions: ["AGENTS.md", "AGENTS.override.md", ".agents/skills", ".codex/skills"],
+    settings: [
+      ".codex/config.toml",
+      ".codex/hooks.json",
+      ".codex/hooks",
+      ".codex/rules",
+      ".codex/agents",
+      ".agents/plugins",
+    ],
+  },
   setup,
   checkLine,
 };

@@ -18,6 +18,27 @@ export const copilot: Client = {
   program: "copilot",
   sessionVariables: /^COPILOT_(CLI|AGENT_SESSION_ID)$/,
   allowStep,
+  treeFiles: {
+    instructions: [
+      "AGENTS.md",
+      "CLAUDE.md",
+      "GEMINI.md",
+      ".github/copilot-instructions.md",
+      ".github/instructions",
+      ".github/skills",
+      ".agents/skills",
+      ".claude/skills",
+    ],
+    settings: [
+      ".github/hooks",
+      ".github/agents",
+      ".github/extensions",
+      ".github/copilot",
+      ".github/mcp.json",
+      ".github/lsp.json",
+      ".mcp.json",
+    ],
+  },
   setup: ({ env }) => ({
     title: "Copilot CLI",
     hint: "copilot",

@@ -11,6 +11,25 @@ export const cursor: Client = {
   // The editor.
   otherPrograms: ["cursor"],
   sessionVariables: /^CURSOR_AGENT$/,
+  treeFiles: {
+    instructions: [
+      "AGENTS.md",
+      "CLAUDE.md",
+      ".cursorrules",
+      ".cursorignore",
+      ".cursor/rules",
+      ".cursor/skills",
+      ".cursor/commands",
+    ],
+    settings: [
+      ".cursor/cli.json",
+      ".cursor/mcp.json",
+      ".cursor/hooks.json",
+      ".cursor/hooks",
+      ".cursor/agents",
+      ".cursor/sandbox.json",
+    ],
+  },
   setup: ({ env, dir }) => ({
     title: "Cursor",
     hint: "cursor",

@@ -37,6 +37,18 @@ export const gemini: Client = {
   sessionVariables: /^GEMINI_CLI(_NO_RELAUNCH|_IDE_\w+)?$/,
   respellRules,
   allowStep,
+  treeFiles: {
+    instructions: ["GEMINI.md", ".gemini/system.md", ".gemini/skills", ".agents/skills", ".geminiignore"],
+    settings: [
+      ".gemini/settings.json",
+      ".gemini/.env",
+      ".gemini/hooks",
+      ".gemini/policies",
+      ".gemini/agents",
+      ".gemini/commands",
+      ".gemini/extensions",
+    ],
+  },
   setup,
   checkLine,
 };

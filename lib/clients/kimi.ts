@@ -16,6 +16,10 @@ export const kimi: Client = {
   id: "kimi",
   program: "kimi",
   mcp: { namePrefix: "kimi", limits: { waitSeconds: 50, chars: 95_000 } },
+  treeFiles: {
+    instructions: ["AGENTS.md", ".agents/skills", ".kimi/skills", ".kimi-code/skills"],
+    settings: [".kimi-code/mcp.json", ".mcp.json"],
+  },
   setup,
   checkLine: ({ flagValue }) => [
     (flagValue("-p") ?? flagValue("--prompt")) === "-" &&

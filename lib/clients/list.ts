@@ -3,7 +3,7 @@ import { shellWord } from "../base/shell.ts";
 import { writePrivateFile } from "../project/folders.ts";
 import { antigravity } from "./antigravity.ts";
 import { claude } from "./claude.ts";
-import type { Client, CommandLine, McpLimits, ModelRunner } from "./client.ts";
+import type { Client, CommandLine, McpLimits, ModelRunner, TreeFiles } from "./client.ts";
 import { codewhale } from "./codewhale.ts";
 import { codex } from "./codex.ts";
 import { READ_ONLY_GIT, simpleCommands } from "./common.ts";
@@ -28,6 +28,12 @@ export const CLIENTS: Client[] = [
   kimi,
   codewhale,
 ];
+
+/** What any of the clients loads from its tree. An agent can write the files of every client, not only its own. */
+export const CLIENT_FILES: TreeFiles = {
+  instructions: [...new Set(CLIENTS.flatMap(({ treeFiles }) => treeFiles.instructions))],
+  settings: [...new Set(CLIENTS.flatMap(({ treeFiles }) => treeFiles.settings))],
+};
 
 export const MODEL_RUNNERS: ModelRunner[] = [ollama];
 

@@ -36,6 +36,10 @@ export const opencode: Client = {
       : env,
   }),
   allowStep,
+  treeFiles: {
+    instructions: ["AGENTS.md", "CLAUDE.md", "CONTEXT.md", ".agents/skills", ".claude/skills"],
+    settings: ["opencode.json", "opencode.jsonc", ".opencode"],
+  },
   setup,
   checkLine,
 };

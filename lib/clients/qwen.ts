@@ -17,6 +17,26 @@ export const qwen: Client = {
   program: "qwen",
   sessionVariables: /^QWEN_CODE(_NO_RELAUNCH)?$/,
   allowStep,
+  treeFiles: {
+    instructions: [
+      "QWEN.md",
+      "AGENTS.md",
+      ".qwen/system.md",
+      ".qwen/output-language.md",
+      ".qwen/rules",
+      ".qwen/skills",
+      ".agents/skills",
+      ".qwenignore",
+    ],
+    settings: [
+      ".qwen/settings.json",
+      ".qwen/.env",
+      ".qwen/hooks",
+      ".qwen/agents",
+      ".qwen/commands",
+      ".qwen/extensions",
+    ],
+  },
   setup({ env, dir }) {
     const inBoth = (name: string) => ({
       user: join(homeFolder(env), ".qwen", name),
