@@ -22,6 +22,7 @@ import { RunLog } from "../keeper/run-files.ts";
 import { RunLock } from "../keeper/run-lock.ts";
 import { ownBirth } from "../process/process-table.ts";
 import { endTree } from "../process/process-tree.ts";
+import { secretsOfPlan } from "./plan-secrets.ts";
 import { shellFor } from "./shell.ts";
 import type { StepJob } from "./step-job.ts";
 
@@ -92,6 +93,7 @@ async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing
     ...site,
     run: id,
     briefing,
+    secrets: await secretsOfPlan(site),
     stopping: lock.stopping,
     tree: new StepTree(site, job.offer.tree, shell),
     reportMerge: (news) => persistently(() => bus.call("reportMerge", { id, ...news })),

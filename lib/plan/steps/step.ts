@@ -4,6 +4,7 @@ import type { Standing } from "../../bus/plans/next-step.ts";
 import { branchOf } from "../../bus/plans/rows.ts";
 import type { Briefing } from "../../bus/plans/steps.ts";
 import type { Branch, Change, Repository } from "../../git/repository.ts";
+import type { Secrets } from "../../project/secrets.ts";
 import { workRef } from "../names.ts";
 import type { PlanSite, StepTree } from "./step-tree.ts";
 
@@ -19,6 +20,7 @@ export interface Step extends PlanSite {
   run: string;
   briefing: Briefing;
   tree: StepTree;
+  secrets: Secrets;
   /** Aborts when the step is to stop. */
   stopping: AbortSignal;
   /** `runAll` is a command that runs the tests, and that the agent's client is sure to allow. */
