@@ -12,6 +12,11 @@ export function failureIn(result: string): string | undefined {
   return markerOn(firstLine(result), "ERROR");
 }
 
+/** Whether a reviewer's text gives a verdict against the work anywhere: on a line, in a sentence or in JSON. */
+export function hasObjection(review: string): boolean {
+  return /verdict[ "'*_`]{0,5}:[\s"'*_`]*((request(ed)?|needs)[ _])?(changes|reject)/i.test(review);
+}
+
 export function firstLine(text: string): string {
   return /^.*/.exec(text.trimStart())![0];
 }

@@ -1,7 +1,7 @@
 // What `review` asks of its command, and the check of the answer. The nonce shows that the command has read this
 // request, and the hunks that its findings are about this diff.
 import * as v from "valibot";
-import { failureIn } from "../../base/markers.ts";
+import { failureIn, hasObjection } from "../../base/markers.ts";
 import { beginningOf, quoted } from "../../base/words.ts";
 import { type Hunk, isInHunk } from "./hunks.ts";
 
@@ -49,6 +49,7 @@ export function checkedVerdict(output: string, nonce: string, hunks: Hunk[]): st
     return refuse(`${v.getDotPath(parsed.issues[0]) ?? "its JSON"} is wrong (${parsed.issues[0].message})`);
   }
   if (parsed.output.nonce !== nonce) return refuse("its nonce is not this request's");
+  if (parsed.output.verdict === "approve" && hasObjection(output)) return refuse("its verdicts disagree");
   const stray = parsed.output.findings.find(({ file, line }) => !isInHunk(hunks, file, line));
   return stray
     ? refuse(`line ${stray.line} of ${quoted(stray.file)} is in no hunk of the diff`)

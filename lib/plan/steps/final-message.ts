@@ -1,6 +1,7 @@
-// The markers in an agent's final message. They count only on its first or last line that is not blank.
-import { markerOn } from "../../base/markers.ts";
+// The markers in an agent's final message: a question, an error or a verdict.
+import { hasObjection, markerOn } from "../../base/markers.ts";
 
+/** These markers count only on the first or last line that is not blank. */
 export function readRequest(message: string): { outcome: "question" | "error"; text: string } | undefined {
   const lines = message.trim().split(/\r?\n/);
   for (const [name, outcome] of [["QUESTION", "question"], ["ERROR", "error"]] as const) {
@@ -12,24 +13,33 @@ export function readRequest(message: string): { outcome: "question" | "error"; t
   return undefined;
 }
 
-/** Anything but a plain approval, or two verdicts that disagree, is no approval. */
+/**
+ * An approval is plain, is on the first or last line, and has no other verdict anywhere beside it. A request for
+ * changes may be on any line, if no verdict follows it.
+ */
 export function readVerdict(
   message: string,
 ): { outcome: "approved" | "changes" | "no_verdict"; text: string } {
   const lines = message.trim().split(/\r?\n/);
-  const verdicts = [lines[0]!, lines.at(-1)!].map((line) => markerOn(line.toUpperCase(), "VERDICT"))
-    .map((said) => said?.replace(/[*_`]/g, "").replace(/[.!\s]+$/, "").trim());
-  const meanings = new Set(verdicts.filter((said) => said !== undefined).map(meaningOf));
-  const [outcome = "no_verdict"] = meanings.size === 1 ? meanings : [];
-  if (outcome === "no_verdict") {
-    return { outcome, text: `no clear VERDICT line in: ${message.trim() || "(nothing)"}` };
+  const byLine = lines.map(verdictOn);
+  const verdicts = byLine.filter((said) => said !== undefined);
+  const text = lines.filter((_, index) => !/^[A-Z]+$/.test(byLine[index] ?? "")).join("\n").trim();
+  if ((byLine[0] ?? byLine.at(-1)) && verdicts.every(approves) && !hasObjection(message)) {
+    return { outcome: "approved", text };
   }
-  const isBare = (said: string | undefined) => said !== undefined && /^[A-Z]+$/.test(said);
-  const findings = lines.slice(Number(isBare(verdicts[0])), isBare(verdicts[1]) ? -1 : undefined);
-  return { outcome, text: findings.join("\n").trim() };
+  // A reviewer who says both, and nothing else, gives the author nothing to change.
+  if (hasObjection(`verdict: ${verdicts.at(-1)}`) && (text !== "" || !verdicts.some(approves))) {
+    return { outcome: "changes", text };
+  }
+  return { outcome: "no_verdict", text: `no clear VERDICT line in: ${message.trim() || "(nothing)"}` };
 }
 
-function meaningOf(said: string): "approved" | "changes" | "no_verdict" {
-  if (/^APPROVED?$/.test(said)) return "approved";
-  return /^(REQUEST(ED)? )?CHANGES\b/.test(said) ? "changes" : "no_verdict";
+/** What a verdict's line says, in capitals and without emphasis. */
+function verdictOn(line: string): string | undefined {
+  const said = markerOn(line.toUpperCase().replace(/\b(FINAL|REVISED|UPDATED) (?=VERDICT)/, ""), "VERDICT");
+  return said?.replace(/[*_`]/g, " ").replace(/[.!\s]+$/, "").trim();
+}
+
+function approves(said: string): boolean {
+  return /^APPROVED?$/.test(said);
 }

@@ -37,6 +37,9 @@ test("a verdict needs the nonce, the form, and findings inside the diff's hunks"
   const refusals = [
     ["Looks good", /no JSON/],
     [answer({ nonce: "other" }), /nonce/],
+    [`\`\`\`json\n${answer({ verdict: "approve" })}\n\`\`\`\nWait, a bug: ${sound}`, /disagree/],
+    [`${answer({ verdict: "approve" })}\nVERDICT: changes`, /disagree/],
+    [sound.replace(/}$/, ',"verdict":"approve"}'), /disagree/],
     [answer({ verdict: "fine" }), /verdict is wrong/],
     [answer({ findings: [finding("a.sql", 10, "nit")] }), /severity is wrong/],
     ...[["a.sql", 12], ["a.sql", 9], ["decoy", 40]].map((
