@@ -14,7 +14,7 @@ import {
   realPath,
   resolvePath,
 } from "./folders.ts";
-import { findRepository } from "./repository.ts";
+import { findRepository, isWorkTree } from "./repository.ts";
 
 export const ROSTER_FILE = "roster.json";
 /** Beside a project's bus file. */
@@ -127,9 +127,7 @@ function listedWorkspace(env: Environment, cwd: string): { name: string; value: 
   const byFolder = new Map(
     Object.entries(listed).map(([path, value]) => [realPath(resolvePath(path, dirname(file), env)), value]),
   );
-  const folder = [...foldersUpFrom(realPath(cwd))].find((path) =>
-    byFolder.has(path) || kindAt(join(path, ".git"))
-  );
+  const folder = [...foldersUpFrom(realPath(cwd))].find((path) => byFolder.has(path) || isWorkTree(path));
   const value = folder && byFolder.get(folder);
   return value === undefined ? undefined : { name: named.name, value };
 }

@@ -19,9 +19,8 @@ export interface Repository {
 
 export function findRepository(start: string, dataDir: string): Repository | undefined {
   for (const folder of foldersUpFrom(start)) {
-    const kind = kindAt(join(folder, ".git"));
-    if (!kind) continue;
-    const gitDir = kind === "file" ? gitDirOf(folder) : undefined;
+    if (!isWorkTree(folder)) continue;
+    const gitDir = gitDirOf(folder);
     if (!gitDir) return { tree: folder, key: folder, formerKeys: [], rosterFolders: [folder] };
     const shared = textOf(join(gitDir, "commondir"));
     if (shared === undefined) {
@@ -36,6 +35,11 @@ export function findRepository(start: string, dataDir: string): Repository | und
     if (isGitDir(join(folder, ".bare"))) return repositoryAt(join(folder, ".bare"), folder, start, dataDir);
   }
   return undefined;
+}
+
+/** Whether git takes the folder for the top of a work tree. An empty `.git`, as sandboxes make, is not enough. */
+export function isWorkTree(folder: string): boolean {
+  return isGitDir(gitDirOf(folder) ?? join(folder, ".git"));
 }
 
 function repositoryAt(
@@ -103,7 +107,9 @@ function gitDirOf(tree: string): string | undefined {
 }
 
 function isGitDir(folder: string): boolean {
-  return kindAt(join(folder, "HEAD")) === "file" && kindAt(join(folder, "objects")) === "folder";
+  if (!/^(ref:\s*refs\/|[0-9a-f]{40})/.test(textOf(join(folder, "HEAD")) ?? "")) return false;
+  const common = resolve(folder, textOf(join(folder, "commondir")) ?? ".");
+  return ["objects", "refs"].every((name) => kindAt(join(common, name)) === "folder");
 }
 
 function isBare(gitDir: string): boolean {

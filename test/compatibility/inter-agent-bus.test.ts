@@ -1,5 +1,6 @@
 // A roster, loops and calls as users of inter-agent-bus write them, on the built file.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { shellWord } from "../../lib/base/shell.ts";
@@ -91,7 +92,7 @@ test("its flags, variables and reply keys work on the command line", needsSh, as
     db_source: "IAB_DB",
     project_key: null,
   });
-  mkdirSync(join(dir, "inner", ".git"), { recursive: true });
+  execFileSync("git", ["init", "-q", join(dir, "inner")]);
   assert.equal(
     (await json("whoami", { cwd: join(dir, "inner"), env: { ...env, ...options.env } })).agent_name,
     "ann",

@@ -20,6 +20,10 @@ test("subfolders, links and linked work trees share the project's roster and bus
   project.writeRoster([{ name: "kimi" }]);
   mkdirSync(join(project.dir, "src"));
   symlinkSync(project.dir, join(project.root, "link"));
+  // Git passes over each of these `.git`s, or refuses it.
+  for (const folder of ["empty", "part"]) mkdirSync(join(project.dir, folder, ".git"), { recursive: true });
+  writeFileSync(join(project.dir, "part/.git/HEAD"), "ref: refs/heads/main\n");
+  writeFileSync(join(project.dir, "src/.git"), "");
   for (const folder of ["shop/src", "feature", "link"]) {
     const { bus, roster, workspace } = await project.json("whoami", {
       cwd: join(project.root, folder),
@@ -31,6 +35,11 @@ test("subfolders, links and linked work trees share the project's roster and bus
       folder,
     );
   }
+  for (const folder of ["empty", "part", "src"]) {
+    writeFileSync(join(project.dir, folder, "roster.json"), "[]");
+    assert.equal((await project.json("whoami", { cwd: join(project.dir, folder) })).bus, before.bus, folder);
+  }
+  mkdirSync(join(project.root, ".git"));
   const outside = await project.json("whoami", { cwd: project.home });
   assert.deepEqual([outside.bus_source, outside.roster], ["default", null]);
 });

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { launchSchema } from "../../lib/project/roster-schema.ts";
@@ -9,7 +10,8 @@ import { filesUnder, projectWith, read } from "./support.ts";
 test("init writes a usable roster at the top of the repository, for the clients on PATH, once", async (t) => {
   const project = projectWith(t, { claude: "", gemini: "", codex: "" });
   const cwd = join(project.dir, "src");
-  for (const folder of [cwd, join(project.dir, ".git")]) mkdirSync(folder);
+  mkdirSync(cwd);
+  execFileSync("git", ["init", "-q", project.dir]);
   assert.match(
     await project.ok("init", { cwd }),
     /^OK: [^]*claude may edit.*may not run the tests.*\n.*npm test/,
