@@ -47,10 +47,10 @@ export const requeue = operation({
     const before = await requireTask(tx, caller, input.task_id);
     const { id, state } = before;
     if (state === "done") {
-      throw new BusError(
-        "conflict",
-        `${id} is done, and its result is final. Push a new task with --replaces ${id}.`,
-      );
+      const advice = planOfQueue(before.agent) === undefined
+        ? `Push a new task with --replaces ${id}.`
+        : "To change its work, add a task to the plan's file, and run the plan again.";
+      throw new BusError("conflict", `${id} is done, and its result is final. ${advice}`);
     }
     if (input.to) refusePlanTask(caller, before, "moved");
     if (planOfQueue(before.agent) !== undefined) {
