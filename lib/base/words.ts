@@ -43,3 +43,8 @@ function editDistance(from: string, to: string): number {
   }
   return row[to.length]!;
 }
+
+/** Enough of a commit's id to tell it from any other. */
+export function shortCommit(commit: string): string {
+  return commit.slice(0, 12);
+}

@@ -6,9 +6,10 @@ export type Caused<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Fac
 /** What a person can do next. */
 export type Action =
   | {
-    kind: "show" | "read_result" | "await_result" | "requeue" | "reassign" | "cancel" | "answer" | "approve";
+    kind: "show" | "read_result" | "await_result" | "requeue" | "reassign" | "cancel" | "answer";
     task_id: string;
   }
+  | { kind: "approve"; task_id: string; commit?: string }
   | { kind: "claim" | "wake" | "check_launch" | "list_runs" | "list_claims" | "reset_budget"; agent: string }
   | { kind: "resume"; agent: string | null }
   | { kind: "list_tasks"; state: string }

@@ -1,4 +1,5 @@
 import { shellWord, windowsWord } from "../base/shell.ts";
+import { shortCommit } from "../base/words.ts";
 import type { Action } from "../bus/causes.ts";
 
 /** The iab command that carries an action out, without the program's name. */
@@ -6,9 +7,10 @@ export function commandFor(action: Action): string {
   switch (action.kind) {
     case "show":
     case "requeue":
-    case "approve":
     case "cancel":
       return `${action.kind} ${action.task_id}`;
+    case "approve":
+      return `approve ${action.task_id}${action.commit ? ` --commit ${shortCommit(action.commit)}` : ""}`;
     case "read_result":
       return `result ${action.task_id}`;
     case "await_result":

@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { OPERATOR } from "../../base/names.ts";
+import { shortCommit } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
@@ -48,11 +49,18 @@ export const answer = operation({
   },
 });
 
+const commitPrefix = v.pipe(
+  v.string(),
+  v.toLowerCase(),
+  v.regex(/^[0-9a-f]{7,64}$/, "must be a commit's id, or at least its first 7 characters"),
+);
+
+/** With `commit`, it is refused unless that is still the task's latest work. */
 export const approve = operation({
-  input: v.object({ task_id: taskId }),
+  input: v.object({ task_id: taskId, commit: v.optional(commitPrefix) }),
   access: { ownsTask: "task_id" },
   mode: "write",
-  async run(tx, caller, { task_id }) {
+  async run(tx, caller, { task_id, commit: seen }) {
     await refuseInsideRun(tx, caller, "approve for a person");
     const row = await requireTask(tx, caller, task_id);
     const refuse = (cause: string) => {
@@ -67,7 +75,16 @@ export const approve = operation({
     const step = (await activeSteps(tx, name)).find((step) => step.task_seq === task.seq);
     if (isSettled(task)) refuse(`it is already ${task.state}`);
     if (step?.kind === "work" || step?.kind === "save") refuse("an agent's work on it is not saved yet");
-    if (!standing.work) refuse("nobody has worked on it");
+    const commit = standing.work?.commit ?? refuse("nobody has worked on it");
+    if (seen && !commit.startsWith(seen)) {
+      throw new BusError(
+        "conflict",
+        `${task_id} is not approved: its work has changed, and is now ${shortCommit(commit)}, not ${
+          shortCommit(seen)
+        }. ` +
+          `Read it first: ${caller.program} plan diff ${name} ${entry.key}`,
+      );
+    }
     if (standing.landing) refuse("it is being put on the branch");
     if (standing.need || (!standing.approved_by && standing.next !== "merge")) {
       const after = approved(standing, OPERATOR);
@@ -76,7 +93,7 @@ export const approve = operation({
       else await setStanding(tx, task, after);
       if (step?.kind === "review") await stopStep(tx, step, "a person approved the task");
     }
-    return await receipt(tx, caller, task_id);
+    return { ...await receipt(tx, caller, task_id), commit };
   },
 });
 
@@ -121,7 +138,9 @@ export async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?
   if (text === undefined && standing.need?.cause === "review" && row.state === "dead") {
     throw new BusError(
       "conflict",
-      `${row.id} waits for your review. Use: ${caller.program} approve ${row.id}, or: ${caller.program} answer ${row.id} TEXT`,
+      `${row.id} waits for your review. Use: ${caller.program} approve ${row.id} --commit ${
+        shortCommit(standing.work!.commit)
+      }, or: ${caller.program} answer ${row.id} TEXT`,
     );
   }
   await recordAct(tx, entry, "answer", text);

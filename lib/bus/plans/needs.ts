@@ -46,12 +46,11 @@ export async function needOfTask(tx: Tx, plan: Plan, scheduler: Scheduler, entry
   const found: { need?: Need; delay?: Delay } = {};
   const path = scheduler.steps.find((step) => step.task_seq === task.seq)?.waits_for;
   if (task.state === "dead") {
-    const kind = standing.need!.cause === "review" || standing.need!.cause === "empty"
-      ? "approve"
-      : standing.need!.cause === "attempts"
-      ? "requeue"
-      : "answer";
-    found.need = { ...standing.need!, action: { kind, task_id: task.id } };
+    const { cause } = standing.need!;
+    const action: Action = cause === "review" || cause === "empty"
+      ? approveAction(entry)
+      : { kind: cause === "attempts" ? "requeue" : "answer", task_id: task.id };
+    found.need = { ...standing.need!, action };
   } else if (path) {
     const facts = { branch: branchOf(plan.name), path };
     found.need = { cause: "checked_out", facts, action: { kind: "leave_branch", path }, resumes: true };
@@ -67,7 +66,12 @@ function runAction({ terms }: Plan): Action {
   return { kind: "run_plan", source: terms.source };
 }
 
-function needOfDelay(tx: Tx, plan: Plan, { task, standing }: PlanTask, delay: Delay): Need | undefined {
+function approveAction({ task, standing }: PlanTask): Action {
+  return { kind: "approve", task_id: task.id, commit: standing.work?.commit };
+}
+
+function needOfDelay(tx: Tx, plan: Plan, entry: PlanTask, delay: Delay): Need | undefined {
+  const { task, standing } = entry;
   const action = runAction(plan);
   if (delay.cause === "plan" && plan.hold) return { ...plan.hold, action };
   if (delay.cause === "budget") {
@@ -81,7 +85,7 @@ function needOfDelay(tx: Tx, plan: Plan, { task, standing }: PlanTask, delay: De
   const held = { cause: "held", facts: { step: standing.next, holds: delay.holds } } as const;
   const lift = delay.holds.map(liftingOf).find(Boolean);
   if (end === NEVER) return { ...held, action: lift ?? action };
-  return { ...held, action: end === 0 ? lift! : { kind: "approve", task_id: task.id }, resumes: true };
+  return { ...held, action: end === 0 ? lift! : approveAction(entry), resumes: true };
 }
 
 function liftingOf({ agent, reason }: AgentHold): Action | undefined {

@@ -69,9 +69,12 @@ behaviour(
     await step({ outcome: "passed", passed: "k" });
     has(await next(), { offer: null, at_rest: true });
     assert.deepEqual((await report()).tasks.map(({ needs }) => needs.next), [
-      "iab approve p/x",
+      "iab approve p/x --commit 111111111111",
       "iab budget a --reset",
     ]);
+    await assert.rejects(call("approve", { task_id: "p/x", commit: "2222222" }), /its work has changed/);
+    await assert.rejects(call("approve", { task_id: "p/x", commit: "1" }), /commit must be a commit's id/);
+    has(await call("approve", { task_id: "p/x" }), { commit: WORK.commit });
   },
 );
 

@@ -1,3 +1,4 @@
+import { shortCommit } from "../../../base/words.ts";
 import { MAX_MESSAGE_BYTES } from "../../../bus/schemas.ts";
 import {
   command,
@@ -99,14 +100,14 @@ export const commands = [
     group: "Plans",
     summary: "Stand in for a task's reviewer; its tests must still pass",
     example: "approve orders/api",
-    args: { id },
+    args: { id, commit: option("SHA", "The commit that you read; refused if the work has changed since") },
     olderBus: "upgrade-or-fail",
-    async run({ id }, invocation) {
-      const receipt = await invocation.call("approve", { task_id: id });
+    async run({ id, commit }, invocation) {
+      const receipt = await invocation.call("approve", { task_id: id, commit });
       return (await import("./receipt.ts")).describeReceipt(
         invocation,
         receipt,
-        "is approved, and merges if it passes",
+        `is approved${receipt.commit ? ` at ${shortCommit(receipt.commit)}` : ""}, and merges if it passes`,
       );
     },
   }),

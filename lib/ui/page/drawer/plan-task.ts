@@ -6,8 +6,9 @@ import { replaceAddress } from "../address.ts";
 import type { PageState } from "../context.ts";
 import { badge, type Child, facts, html } from "../dom.ts";
 import { cancelButton } from "../widgets/action.ts";
+import { Approval, noteShown } from "../widgets/approval.ts";
 import { commandBox } from "../widgets/copy.ts";
-import { AnswerForm, MutationButton } from "../widgets/mutations.ts";
+import { AnswerForm } from "../widgets/mutations.ts";
 import { Changes } from "./changes.ts";
 import { Rounds } from "./rounds.ts";
 import { dependencyLinks, historyList, payloadView, requeueButton, type ShownTask } from "./task-parts.ts";
@@ -34,6 +35,7 @@ export function planTask(task: ShownTask, inPlan: PlanPart, { now, address }: Pa
       onClick: () => replaceAddress({ task: task_id, tab: name }),
     }, title)
   );
+  if (tab === "changes") noteShown(task_id, entry.work?.commit);
   const mayApprove = entry.work && entry.reviewer === null &&
     (status === "dead" || entry.status === "reviewing");
   return [
@@ -53,8 +55,7 @@ export function planTask(task: ShownTask, inPlan: PlanPart, { now, address }: Pa
       status !== "done" && html(
         "div.controls",
         {},
-        mayApprove &&
-          h(MutationButton, { name: "Approve", mutation: { call: "approve", input: { task_id } } }),
+        mayApprove && h(Approval, { task_id, latest: entry.work?.commit }),
         (status === "cancelled" || (status === "dead" && entry.need?.cause !== "review")) &&
           requeueButton(task_id),
         status !== "cancelled" && cancelButton(task_id),

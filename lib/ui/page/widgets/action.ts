@@ -3,6 +3,7 @@ import type { Action } from "../../../bus/causes.ts";
 import type { Mutation } from "../../mutations.ts";
 import { type Address, hrefOf } from "../address.ts";
 import { type Child, html } from "../dom.ts";
+import { Approval } from "./approval.ts";
 import { MoveControl, MutationButton } from "./mutations.ts";
 /**
  * The button for what the bus says can be done next. An action that only a terminal can take, or that only a
@@ -15,10 +16,7 @@ export function actionControl(action: Action, mayAct: boolean, plan?: string): C
     case "answer":
       return mayAct && html("a.button.main", { href: hrefOf({ task: action.task_id }) }, "Answer…");
     case "approve":
-      return [
-        link("Read the diff", { task: action.task_id, tab: "changes" }),
-        button("Approve", { call: "approve", input: { task_id: action.task_id } }),
-      ];
+      return h(Approval, { task_id: action.task_id, latest: action.commit, inList: true });
     case "requeue":
       return button("Requeue", { call: "requeue", input: { task_id: action.task_id } });
     case "cancel":
