@@ -1,7 +1,7 @@
 // A roster, loops and calls as users of inter-agent-bus write them, on the built file.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { shellWord } from "../../lib/base/shell.ts";
 import { has } from "../bus/shorthand.ts";
