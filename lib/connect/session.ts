@@ -50,7 +50,8 @@ export class Session {
     this.project = findProject(surroundings);
     this.location = locateBus(surroundings, this.project);
     this.bus = busFor({
-      call: async (caller, name, input, signal) => {
+      call: async (caller, name, given, signal) => {
+        const input = caller.run === undefined ? given : await this.#masked(given);
         const send = async () => (await this.#connect()).call(caller, name, input, signal);
         const reply = name === "publish" && caller.run !== undefined
           ? await this.#publishInRun(caller.run, input as InputOf<"publish">, send)
@@ -87,6 +88,12 @@ export class Session {
 
   get model(): string | undefined {
     return firstSet(this.surroundings.env, "IAB_MODEL")?.value;
+  }
+
+  /** Nobody reads what a launched agent sends before it is stored. */
+  async #masked<Input>(input: Input): Promise<Input> {
+    const { secretsOfProcess } = await import("../project/secrets.ts");
+    return secretsOfProcess(this.surroundings.env, this.roster).maskFields(input);
   }
 
   get #workspace(): string | undefined {

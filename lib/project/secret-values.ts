@@ -1,5 +1,6 @@
 // How iab tells a secret from an ordinary setting, in a variable, a command or a file.
 import type { Environment } from "./folders.ts";
+import type { Roster } from "./roster.ts";
 
 export interface Secret {
   name: string;
@@ -15,7 +16,7 @@ const SETTING_NAME = /(^|_)(MODEL|REGION|HOST|NAME|ENV|USER|EMAIL|PATH|DIR|OPTIO
 const TOKEN =
   /^(gh[pousr]_|github_pat_|glpat-|[sr]k_(live|test)_|sk-|xox[a-z]-|AKIA)[\w-]{16}|PRIVATE KEY-----/;
 const COMMON_VALUE =
-  /^(.{0,5}|[\d.:]{1,15}|postgres|password|secret|changeme|example|default|testing|(en|dis)abled|required|localhost|development|production|undefined|\$\{?\w+\}?)$/i;
+  /^(\d{0,7}|\d+(\.\d+)+|true|false|yes|no|on|off|none|null|root|admin|test|postgres|password|secret|changeme|example|default|testing|(en|dis)abled|required|localhost|development|production|undefined|\$\{?\w+\}?)$/i;
 const PATH = /^(\.{1,2}|~|\/[A-Za-z][a-z]+|[A-Z]:)[\\/]/;
 /** Letters and digits, mixed as in a generated string. */
 const RANDOM_PART = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{8}/i;
@@ -24,8 +25,8 @@ export function looksSecret(name: string, value = ""): boolean {
   return hasSecretName(name) || TOKEN.test(value) || secretsInText(name, value).length > 0;
 }
 
-/** Too short or too usual to hide: hiding it would garble ordinary text, and tell a reader what it is. */
-export function isHarmless(value: string): boolean {
+/** Too usual to hide: hiding it would garble ordinary text, and tell a reader what it is. */
+export function isCommon(value: string): boolean {
   return COMMON_VALUE.test(value) || PATH.test(value);
 }
 
@@ -36,8 +37,17 @@ export function secretsInVariables(env: Environment): Secret[] {
   ]);
 }
 
+export function secretsInRoster({ entries, alert }: Roster): Secret[] {
+  const launches = entries.flatMap(({ launch }) => launch ?? []);
+  const words = [...launches, alert].flatMap((block) => block?.command ?? []);
+  return [
+    ...launches.flatMap(({ env = {} }) => secretsInSettings(env)),
+    ...words.flatMap((word) => secretsInText("a password in the roster", word)),
+  ];
+}
+
 /** For `.env` and a launch block's `env`, which is where people keep secrets under any name. */
-export function secretsInSettings(settings: Record<string, string | null | undefined>): Secret[] {
+function secretsInSettings(settings: Record<string, string | null | undefined>): Secret[] {
   return Object.entries(settings).flatMap(([name, value]) => {
     if (!value) return [];
     const isOpaque = RANDOM_PART.test(value.replace(/^\w+:\/\/[^/]*/, "")) ||

@@ -1,26 +1,35 @@
 // Hides the values that iab knows to be secret, in whatever it stores or sends.
 import { unescape } from "node:querystring";
-import { isHarmless, type Secret } from "./secret-values.ts";
+import type { Environment } from "./folders.ts";
+import type { Roster } from "./roster.ts";
+import { isCommon, type Secret, secretsInRoster, secretsInVariables } from "./secret-values.ts";
 
 const MASK = "***";
+/** A shorter value would turn up by chance. */
+const SHORTEST = 6;
+const FREE_TEXT = ["text", "title", "command", "detail", "words", "content", "payload", "message", "problem"];
 
 export class Secrets {
   /** Each way of writing a secret, with the secret's name. */
   readonly #names = new Map<string, string>();
   /** What to look for, and what to put in its place. */
   readonly #masks: [string, string][];
+  readonly #isPublic: (value: string) => boolean;
 
-  /** `known` are values that the repository holds already, so that a change gives nothing away by having them. */
-  constructor(secrets: Secret[], known: string[] = []) {
+  /** A value that `isPublic` is still masked, but `foundIn` passes over it. */
+  constructor(secrets: Secret[], isPublic = (_value: string) => false) {
+    this.#isPublic = isPublic;
     const masks = new Map<string, string>();
     for (const { name, value, context } of secrets) {
-      if (isHarmless(value)) {
+      const isPin = context?.[1] === "@" && /^\d{1,7}$/.test(value);
+      if (isCommon(value) && !isPin) continue;
+      if (value.length < SHORTEST || isPin) {
         if (context) masks.set(context.join(value), context.join(MASK));
         continue;
       }
       for (const spelling of spellingsOf(value)) {
         masks.set(spelling, MASK);
-        if (!known.includes(value)) this.#names.set(spelling, name);
+        this.#names.set(spelling, name);
       }
     }
     // One secret may hold another.
@@ -31,16 +40,18 @@ export class Secrets {
     return replaceEach(text, this.#masks);
   }
 
-  /** Masks every string in a value that JSON can hold. */
-  maskAll<Value>(value: Value): Value {
-    return JSON.parse(JSON.stringify(value), (_, part) => typeof part === "string" ? this.mask(part) : part);
+  /** Masks the free text in something that is to be stored or sent, and leaves its ids and states alone. */
+  maskFields<Value>(value: Value): Value {
+    const mask = (part: unknown) => typeof part === "string" ? this.mask(part) : part;
+    return JSON.parse(JSON.stringify(value), (key, part) => FREE_TEXT.includes(key) ? mask(part) : part);
   }
 
   /** The names of the secrets whose values the text holds. */
   foundIn(text: string): string[] {
-    return [
-      ...new Set([...this.#names].filter(([spelling]) => text.includes(spelling)).map(([, name]) => name)),
-    ];
+    const found = [...this.#names].filter(([spelling]) =>
+      text.includes(spelling) && !this.#isPublic(spelling)
+    );
+    return [...new Set(found.map(([, name]) => name))];
   }
 
   /** Masks a stream of bytes. It holds back the end of a chunk for as long as that could begin a secret. */
@@ -64,6 +75,10 @@ export class Secrets {
   }
 }
 
+export function secretsOfProcess(env: Environment, roster: Roster | undefined): Secrets {
+  return new Secrets([...secretsInVariables(env), ...roster ? secretsInRoster(roster) : []]);
+}
+
 /** As it is, as JSON and URLs write it, and line by line if it has several. */
 function spellingsOf(value: string): string[] {
   const lines = value.split(/\r?\n|\\n/).map((line) => line.trim());
@@ -74,7 +89,7 @@ function spellingsOf(value: string): string[] {
     unescape(value),
     Buffer.from(value).toString("base64").replace(/=+$/, ""),
     ...lines.filter((line) => line.length >= 16 && !line.startsWith("-----")),
-  ].filter((spelling) => !isHarmless(spelling));
+  ].filter((spelling) => spelling.length >= SHORTEST);
 }
 
 function replaceEach(text: string, masks: [string, string][]): string {

@@ -46,5 +46,8 @@ export function driverUrl(url: string, label: string, env: Record<string, string
   }
   // Given a client's certificate but no authority, the driver would verify nothing.
   if (mode === "verify-ca" && !given.has("sslrootcert")) given.set("sslrootcert", "system");
+  // As psql does, use TLS if the server offers it. The driver has other ways to ask for it, which are stricter.
+  const asksForTls = ["ssl", "sslnegotiation", ...Object.keys(TLS_FILES)].some((name) => given.has(name));
+  if (!mode && !asksForTls && !env.PGSSL) given.set("sslmode", "prefer");
   return `${address}?${given}`;
 }

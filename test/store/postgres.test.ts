@@ -145,7 +145,10 @@ test(
     assert.match(await whoami("hunter3@localhost", own), /^ERROR: .*user and password/);
 
     const plain = `postgres://me:hunter2@localhost:${server.port}/postgres`;
-    assert.match((await project.run("whoami", "--db", plain)).stdout, /^ERROR: .*accepts only TLS/);
+    // The server admits this user only over TLS.
+    await project.ok("whoami", "--db", plain);
+    const unencrypted = await project.run("whoami", "--db", `${plain}?sslmode=disable`);
+    assert.match(unencrypted.stdout, /^ERROR: .*accepts only TLS/);
     await project.ok("whoami", "--db", `${plain}?sslmode=require`);
     const env = { IAB_DB: plain, PGSSLMODE: "verify-full", PGSSLROOTCERT: join(project.root, "root.pem") };
     await project.ok("whoami", { env });

@@ -1,6 +1,7 @@
 // One command of a run, from its start until every process that it started is gone.
 import { aborted, SECOND, sleep } from "../../base/time.ts";
 import type { InputOf } from "../../bus/operations.ts";
+import type { Secrets } from "../../project/secrets.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import {
   type Command,
@@ -31,6 +32,8 @@ export interface Execution {
   limitExitCodes?: number[];
   /** Ends the command early, with this ending. */
   overdue?: Promise<Ending>;
+  /** They are masked before `onOutput` sees them, and so before anything cuts one in two. */
+  secrets: Secrets;
   onOutput(chunk: Buffer, stream: "stdout" | "stderr"): void;
 }
 
@@ -40,17 +43,19 @@ export async function execute(
   marker: string,
   execution: Execution,
 ): Promise<Ending> {
-  const { command, input, timeoutMs, limitExitCodes, overdue, onOutput } = execution;
+  const { command, input, timeoutMs, limitExitCodes, overdue, secrets, onOutput } = execution;
   const stopped = (): Ending => ({ outcome: "stopped", detail: lock.stopping.reason });
   if (lock.stopping.aborted) return stopped();
   const { child, tree } = await startTree(command, marker);
   const sweep = sweeper();
-  for (const stream of ["stdout", "stderr"] as const) {
+  const filters = (["stdout", "stderr"] as const).map((stream) => {
+    const filter = secrets.filter((chunk) => onOutput(chunk, stream));
     child[stream]!.on("data", (chunk: Buffer) => {
-      onOutput(chunk, stream);
+      filter.write(chunk);
       sweep(chunk.length);
     });
-  }
+    return filter;
+  });
   const over = new AbortController();
   const timer = new AwakeTimer(timeoutMs, over.signal);
   // An agent gets its prompt only once its pid is on record, or the bus has failed to take it.
@@ -66,6 +71,7 @@ export async function execute(
     const ownExit = exit;
     await endTree(tree, ownExit ? LEFTOVER_GRACE : STOP_GRACE);
     await outputDrained(child);
+    for (const filter of filters) filter.end();
     if (ownExit) await allowForShutdown(ownExit, lock.stopping);
     return ownExit && lock.stopping.aborted ? stopped() : ending;
   } finally {

@@ -8,6 +8,7 @@ import { busEnvironment, busFolder, type BusLocation } from "../../project/bus-l
 import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
+import { type Secret, secretsInRoster } from "../../project/secret-values.ts";
 import type { WordedDecision } from "../../reply/replies.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Shim } from "../shim.ts";
@@ -38,6 +39,8 @@ export interface Job {
   limitExitCodes?: number[];
   costPerRunUsd?: number;
   log: string;
+  /** The roster's. A keeper finds those of its environment itself. */
+  secrets: Secret[];
 }
 
 export interface LaunchSite {
@@ -92,6 +95,7 @@ export function prepareJob(
     manual,
     location,
     log,
+    secrets: secretsInRoster(roster!),
     caller: { ...caller, run: undefined },
     command: {
       argv: [/^~[\\/]/.test(program!) ? resolvePath(program!, cwd, env) : program!, ...args],

@@ -6,6 +6,8 @@ import type { RunReport } from "../../bus/runs/rows.ts";
 import { clientOf } from "../../clients/list.ts";
 import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
 import { writePrivateFile } from "../../project/folders.ts";
+import { secretsInVariables } from "../../project/secret-values.ts";
+import { Secrets } from "../../project/secrets.ts";
 import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
 import { ownBirth } from "../process/process-table.ts";
 import { type Command, endTree, requireProgram } from "../process/process-tree.ts";
@@ -40,15 +42,19 @@ export async function keep(bus: Bus, job: Job, stop: AbortSignal, tell: (news: K
 async function attend(job: Job, lock: RunLock, begun: ReplyOf<"beginRun">): Promise<Ending> {
   let log: RunLog | undefined;
   let ending: Ending;
+  const secrets = new Secrets([...secretsInVariables(process.env), ...job.secrets]);
   try {
     log = new RunLog(job.log);
-    const run = { ...prepare(job, begun), log };
+    const run = { ...prepare(job, begun), log, secrets };
     ending = job.worker
       ? await runWorker(lock, job, run)
       : (await runAgent(lock, runMarker(job.id), run)).ending;
   } catch (error) {
     await endTree({ marker: runMarker(job.id) }, 0);
-    ending = { outcome: "not_started", detail: beginningOf(messageOf(error), 1000).replace(/\.$/, "") };
+    ending = {
+      outcome: "not_started",
+      detail: beginningOf(secrets.mask(messageOf(error)), 1000).replace(/\.$/, ""),
+    };
   }
   log?.close(ending.detail);
   tidyUp(job.log, job.id);
@@ -59,14 +65,17 @@ async function attend(job: Job, lock: RunLock, begun: ReplyOf<"beginRun">): Prom
 async function runWorker(
   lock: RunLock,
   job: Job,
-  { command, input, timeoutMs, log }: AgentRun,
+  { command, input, timeoutMs, log, secrets }: AgentRun,
 ): Promise<Ending> {
   const onOutput = (chunk: Buffer) => log.write(chunk);
-  const ending = await execute(lock, runMarker(job.id), { command, input, timeoutMs, onOutput });
+  const ending = await execute(lock, runMarker(job.id), { command, input, timeoutMs, secrets, onOutput });
   return { ...ending, gave_up: ending.outcome === "failed" };
 }
 
-function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Omit<AgentRun, "log"> {
+function prepare(
+  job: Job,
+  { signals, fruitless_runs }: ReplyOf<"beginRun">,
+): Omit<AgentRun, "log" | "secrets"> {
   const values = {
     ...job.prompt.values,
     task_ids: signals.tasks.join(", "),
@@ -88,8 +97,8 @@ function prepare(job: Job, { signals, fruitless_runs }: ReplyOf<"beginRun">): Om
 function commandOf({ command, worker, ...job }: Job, fruitlessRuns: number): Command {
   if (!worker) return withPresentSpelling(command, job);
   requireProgram(command);
-  const { costPerRunUsd: costPerCallUsd, idleTimeoutMs, limitExitCodes } = job;
-  const terms: WorkerTerms = { costPerCallUsd, idleTimeoutMs, limitExitCodes };
+  const { costPerRunUsd: costPerCallUsd, idleTimeoutMs, limitExitCodes, secrets } = job;
+  const terms: WorkerTerms = { costPerCallUsd, idleTimeoutMs, limitExitCodes, secrets };
   // After a back-off, one task is enough to learn whether the command is still down.
   return {
     ...command,

@@ -1,5 +1,6 @@
 // One agent command of a run: its log, its progress on the bus, and what its output says about its end.
 import { clipMiddle, MAX_MESSAGE_BYTES } from "../../clients/output/clip.ts";
+import type { Secrets } from "../../project/secrets.ts";
 import { ClientWatch } from "./client-watch.ts";
 import type { Command } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
@@ -14,6 +15,7 @@ export interface AgentRun {
   timeoutMs: number;
   idleTimeoutMs?: number;
   limitExitCodes?: number[];
+  secrets: Secrets;
   /** It is left open. */
   log: RunLog;
 }

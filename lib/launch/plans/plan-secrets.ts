@@ -1,10 +1,9 @@
+import { spawnSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Checkout } from "../../git/checkout.ts";
-import { runGit } from "../../git/git.ts";
 import type { PlanSite } from "../../plan/steps/step-tree.ts";
 import {
-  isHarmless,
   type Secret,
   secretsInFile,
   secretsInText,
@@ -22,12 +21,13 @@ type Site = Pick<PlanSite, "recipe" | "repository">;
 export async function secretsOfPlan(site: Site, others: Secret[] = []): Promise<Secrets> {
   const { recipe: { setup, verify, taskVerify }, repository } = site;
   const commands = [setup, verify, ...taskVerify.map(([, command]) => command)];
-  const written = [
+  const secrets = [
+    ...secretsInVariables(repository.env),
     ...others,
     ...commands.flatMap((command) => secretsInText("a password in the plan's commands", command)),
     ...await secretsInCopies(site),
   ];
-  return new Secrets([...secretsInVariables(repository.env), ...written], await trackedValues(site, written));
+  return new Secrets(secrets, (value) => isTracked(site, value));
 }
 
 async function secretsInCopies({ recipe, repository }: Site): Promise<Secret[]> {
@@ -42,18 +42,14 @@ async function secretsInCopies({ recipe, repository }: Site): Promise<Secret[]> 
   });
 }
 
-/** The values that files in git have too, as when `.env` was made from `.env.example`. */
-async function trackedValues({ recipe, repository }: Site, secrets: Secret[]): Promise<string[]> {
-  const values = secrets.map(({ value }) => value).filter((value) =>
-    !isHarmless(value) && !value.includes("\n")
-  );
-  if (values.length === 0) return [];
-  const search = ["grep", "-IFoh", "--no-color", "--no-line-number", "--no-column", "-f", "-"];
-  const place = { cwd: recipe.top, env: withoutGitLocation(repository.env) };
-  const { output } = await runGit(repository.program, search, {
-    ...place,
-    input: values.join("\n"),
-    answers: [1],
-  });
-  return String(output).split("\n");
+/** Whether a file in git has the value too, as when `.env` was made from `.env.example`. */
+function isTracked({ recipe, repository }: Site, value: string): boolean {
+  const options = {
+    cwd: recipe.top,
+    env: withoutGitLocation(repository.env),
+    input: value,
+    windowsHide: true,
+  };
+  const search = ["-c", "core.fsmonitor=false", "grep", "--cached", "-qFf", "-"];
+  return !value.includes("\n") && spawnSync(repository.program, search, options).status === 0;
 }

@@ -1,35 +1,47 @@
 // Running a plan's `setup` and `verify`.
+import { resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
-import type { Shell } from "../../plan/steps/step-tree.ts";
+import { toMs } from "../../base/time.ts";
+import type { Recipe } from "../../plan/folder.ts";
+import type { PlanSite, Shell } from "../../plan/steps/step-tree.ts";
 import { StepEnded } from "../../plan/steps/step.ts";
 import type { Environment } from "../../project/folders.ts";
 import { withoutGitLocation } from "../../project/git-variables.ts";
-import { systemProgram } from "../../project/programs.ts";
+import { Secrets } from "../../project/secrets.ts";
 import { execute } from "../keeper/execute.ts";
 import { runMarker } from "../keeper/job.ts";
 import type { RunLock } from "../keeper/run-lock.ts";
-import type { Command } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
+import { commandEnvironment, withheldNames } from "./environment.ts";
+import { refuseOtherCode } from "./other-code.ts";
+import { inStrictShell } from "./strict-shell.ts";
 
 const KEPT_OUTPUT_BYTES = 8 * 1024;
 
 export interface ShellSite {
+  site: PlanSite;
+  secrets: Secrets;
   lock: Pick<RunLock, "stopping" | "record">;
   /** Marks the command's processes. */
   run: string;
   env: Environment;
-  timeoutMs: number;
   onOutput?(chunk: Buffer): void;
 }
 
-export function shellFor({ lock, run, env, timeoutMs, onOutput }: ShellSite): Shell {
+/** The shell throws `Unsound` for a command that it refuses to run. */
+export function planShell({ site, secrets, lock, run, env: given, onOutput }: ShellSite): Shell {
+  const { recipe } = site;
   return async (command, cwd) => {
+    const tree = resolve(cwd, recipe.prefix.replace(/[^/]+/g, ".."));
+    const env = { ...commandEnvironment(given, recipe, tree), PWD: cwd, IAB_RUN: run };
+    await refuseOtherCode(site, command, { cwd, env, tree });
     const tail = new Tail(KEPT_OUTPUT_BYTES);
-    onOutput?.(Buffer.from(`$ ${command}\n`));
+    onOutput?.(Buffer.from(`$ ${secrets.mask(command)}\n`));
     const { outcome, detail } = await execute(lock, runMarker(run), {
-      command: inShell(command, cwd, { ...withoutGitLocation(env), PWD: cwd, IAB_RUN: run }),
+      command: inStrictShell(command, cwd, env),
       input: "",
-      timeoutMs,
+      timeoutMs: toMs(recipe.verifyTimeoutSeconds),
+      secrets,
       onOutput(chunk) {
         tail.add(chunk);
         onOutput?.(chunk);
@@ -37,17 +49,36 @@ export function shellFor({ lock, run, env, timeoutMs, onOutput }: ShellSite): Sh
     });
     if (outcome === "stopped") throw new StepEnded({ outcome: "interrupted", text: detail });
     if (outcome === "ok") return undefined;
-    const output = stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", "").trim();
+    // Colours may have divided a secret.
+    const output = secrets.mask(stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", ""))
+      .trim();
     return { command, text: `${tail.total > KEPT_OUTPUT_BYTES ? "…" : ""}${output}\n(${detail})`.trim() };
   };
 }
 
-/** A command of several lines fails at the first line that does. */
-function inShell(command: string, cwd: string, env: Environment): Command {
-  if (process.platform !== "win32") {
-    return { argv: ["/bin/sh", command.includes("\n") ? "-ec" : "-c", command], cwd, env };
-  }
-  const line = command.split("\n").filter((part) => part.trim()).join(" && ");
-  // With /s, cmd drops the outer quotes and reads the rest as it was typed.
-  return { argv: [systemProgram("cmd.exe"), "/d", "/s", "/c", `"${line}"`], cwd, env, isVerbatim: true };
+/** To follow the failure of a command that passes in the user's own terminal. */
+export function adviceOnWithheld(env: Environment, recipe: Recipe): string {
+  const names = withheldNames(env, recipe).sort().join(", ");
+  return names &&
+    ` Commands get no variable that looks like a secret. If they need any of these, name it in the ` +
+      `plan's front matter: env: [${names}]`;
+}
+
+/** For the base, which is tested outside any step. */
+export function shellFor(
+  { lock, run, env, timeoutMs }: Pick<ShellSite, "lock" | "run" | "env"> & { timeoutMs: number },
+): Shell {
+  return async (command, cwd) => {
+    const tail = new Tail(KEPT_OUTPUT_BYTES);
+    const { outcome, detail } = await execute(lock, runMarker(run), {
+      command: inStrictShell(command, cwd, { ...withoutGitLocation(env), PWD: cwd, IAB_RUN: run }),
+      input: "",
+      timeoutMs,
+      secrets: new Secrets([]),
+      onOutput: (chunk) => tail.add(chunk),
+    });
+    if (outcome === "stopped") throw new StepEnded({ outcome: "interrupted", text: detail });
+    const output = stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", "").trim();
+    return outcome === "ok" ? undefined : { command, text: `${output}\n(${detail})`.trim() };
+  };
 }

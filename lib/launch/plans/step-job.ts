@@ -6,10 +6,11 @@ import type { Offer } from "../../bus/plans/scheduler.ts";
 import type { PlanFolder, Recipe } from "../../plan/folder.ts";
 import { resolvePath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
+import { secretsInRoster } from "../../project/secret-values.ts";
 import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
 
 /** All that a keeper needs for one step of a plan. It reaches the keeper as a line of JSON. */
-export interface StepJob extends Pick<Job, "id" | "host" | "location" | "caller" | "log"> {
+export interface StepJob extends Pick<Job, "id" | "host" | "location" | "caller" | "log" | "secrets"> {
   name: string;
   folder: string;
   revision: string;
@@ -38,6 +39,7 @@ export function prepareStepJob(
     location,
     caller: { ...caller, run: undefined },
     log: folder.log(id),
+    secrets: secretsInRoster(roster!),
     name: recipe.name,
     folder: folder.path,
     revision,

@@ -3,14 +3,14 @@
 import { rmSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { messageOf } from "../../base/errors.ts";
-import { SECOND, toMs } from "../../base/time.ts";
+import { SECOND } from "../../base/time.ts";
 import type { StepResult } from "../../bus/plans/inputs.ts";
 import type { Briefing } from "../../bus/plans/steps.ts";
 import { withStepPermissions } from "../../clients/list.ts";
 import { type Bus, persistently, untilAvailable } from "../../connect/bus.ts";
 import { Repository } from "../../git/repository.ts";
 import { PlanFolder } from "../../plan/folder.ts";
-import { type PlanSite, StepTree } from "../../plan/steps/step-tree.ts";
+import { type PlanSite, type Shell, StepTree } from "../../plan/steps/step-tree.ts";
 import { type AgentAnswer, type Step, StepEnded, verifyCommands } from "../../plan/steps/step.ts";
 import { takeStep } from "../../plan/steps/take-step.ts";
 import { type Environment, kindAt, writePrivateFile } from "../../project/folders.ts";
@@ -22,8 +22,10 @@ import { RunLog } from "../keeper/run-files.ts";
 import { RunLock } from "../keeper/run-lock.ts";
 import { ownBirth } from "../process/process-table.ts";
 import { endTree } from "../process/process-tree.ts";
+import { buildVariables, treeVariables } from "./environment.ts";
+import { Unsound } from "./other-code.ts";
 import { secretsOfPlan } from "./plan-secrets.ts";
-import { shellFor } from "./shell.ts";
+import { planShell } from "./shell.ts";
 import type { StepJob } from "./step-job.ts";
 
 export type StepNews = { begun: boolean } | { idle: true } | { error: string };
@@ -80,20 +82,33 @@ export class StepKeeper {
 async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing, lock: RunLock) {
   const { id } = job;
   const variables = { IAB_PLAN: job.name, IAB_TASK_ID: briefing.task_id, IAB_SLOT: String(briefing.slot) };
+  let secrets;
+  try {
+    secrets = await secretsOfPlan(site, job.secrets);
+  } catch (error) {
+    const result: StepResult = { outcome: "crashed", text: messageOf(error) };
+    return { result, ending: endingWithoutAgent(result, !!job.launch) };
+  }
   const log = new RunLog(job.log);
-  const shell = shellFor({
+  const run = planShell({
+    site,
+    secrets,
     lock,
     run: id,
     env: { ...process.env, ...variables },
-    timeoutMs: toMs(site.recipe.verifyTimeoutSeconds),
     onOutput: (chunk) => log.write(chunk),
   });
+  // No author can mend a command that is refused.
+  const shell: Shell = (...call) =>
+    run(...call).catch((error) => {
+      throw error instanceof Unsound ? new StepEnded({ outcome: "broken", text: error.message }) : error;
+    });
   let agentsEnding: Ending | undefined;
   const step: Step = {
     ...site,
     run: id,
     briefing,
-    secrets: await secretsOfPlan(site),
+    secrets,
     stopping: lock.stopping,
     tree: new StepTree(site, job.offer.tree, shell),
     reportMerge: (news) => persistently(() => bus.call("reportMerge", { id, ...news })),
@@ -113,7 +128,7 @@ async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing
       return { fault: faultOf(ending), message: finalMessage };
     },
   };
-  const result = await takeStep(step);
+  const result = secrets.maskFields(await takeStep(step));
   const ending = agentsEnding ?? endingWithoutAgent(result, !!job.launch);
   log.close(ending.detail);
   return { result, ending };
@@ -131,28 +146,35 @@ async function launchAgent(
 ): ReturnType<typeof runAgent> {
   const { command: { argv, cwd, env }, promptFile, home, ...limits } = launch!;
   if (lock.stopping.aborted) throw new StepEnded({ outcome: "interrupted", saved: true });
+  const { recipe, secrets, briefing, tree: { files } } = step;
+  // A reviewer's own program must not load the author's code.
+  const ofTree = (briefing.kind === "work" ? treeVariables : buildVariables)(env, recipe, files.dir);
   try {
     const { runAll, ...command } = withStepPermissions(
       {
         argv: argv.map((word) => findOutsideTree(word, cwd, home)),
         cwd,
-        env: { ...env, ...variables },
+        env: { ...env, ...ofTree, ...variables },
       },
       { commands: verifyCommands(step), tree: cwd, folder: `${step.tree.files.dir}.permissions` },
     );
-    const text = prompt(runAll);
+    const text = secrets.mask(prompt(runAll));
     if (promptFile) writePrivateFile(promptFile, text);
     return await runAgent(lock, runMarker(id), {
       ...limits,
       command,
       input: promptFile ? "" : text,
       timeoutMs,
+      secrets,
       log,
     });
   } catch (error) {
     await endTree({ marker: runMarker(id) }, 0);
     return {
-      ending: { outcome: "not_started", detail: messageOf(error).slice(0, 1000).toWellFormed() },
+      ending: {
+        outcome: "not_started",
+        detail: secrets.mask(messageOf(error)).slice(0, 1000).toWellFormed(),
+      },
       finalMessage: "",
     };
   } finally {

@@ -7,6 +7,8 @@ import type { LimitReport } from "../../bus/runs/limits.ts";
 import { MAX_TEXT_BYTES } from "../../bus/schemas.ts";
 import type { Usage } from "../../clients/output/entries.ts";
 import { type Bus, persistently } from "../../connect/bus.ts";
+import { secretsInVariables } from "../../project/secret-values.ts";
+import { Secrets } from "../../project/secrets.ts";
 import { decodeText } from "../../project/text.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import { ClientWatch } from "../keeper/client-watch.ts";
@@ -56,14 +58,15 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   const watch = new ClientWatch(options.command, terms.idleTimeoutMs);
   const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
   const [over, flooded] = [new AbortController(), new AbortController()];
-  child.stderr!.on("data", (chunk) => {
-    stderr.add(chunk);
-    watch.add(chunk, "stderr");
-  });
-  child.stdout!.on("data", (chunk) => {
-    stdout.add(chunk);
-    watch.add(chunk, "stdout");
-    if (stdout.total > MAX_TEXT_BYTES) flooded.abort();
+  const secrets = new Secrets([...secretsInVariables(env), ...terms.secrets ?? []]);
+  const filters = (["stdout", "stderr"] as const).map((stream) => {
+    const filter = secrets.filter((chunk) => {
+      ({ stdout, stderr })[stream].add(chunk);
+      watch.add(chunk, stream);
+      if (stdout.total > MAX_TEXT_BYTES) flooded.abort();
+    });
+    child[stream]!.on("data", filter.write);
+    return filter;
   });
   const inputFailed = new Promise<Ending>((resolve) => {
     writeInput(child.stdin!, bus, claim, over.signal).catch((error) =>
@@ -92,6 +95,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   await endTree(tree, STOP_GRACE);
   dismissWatchdog();
   await Promise.all([outputDrained(child), held]);
+  for (const filter of filters) filter.end();
   watch.close();
 
   // If the command printed a plain answer, a line in it that looks like a client's error is only a quotation.

@@ -5,6 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { shellWord } from "../../../lib/base/shell.ts";
 import { runAgent } from "../../../lib/launch/keeper/run-agent.ts";
 import { RunLog } from "../../../lib/launch/keeper/run-files.ts";
+import { Secrets } from "../../../lib/project/secrets.ts";
 import { RunLock } from "../../../lib/launch/keeper/run-lock.ts";
 import { findProgram } from "../../../lib/project/programs.ts";
 import { FINAL_MESSAGE, readRecording } from "../../clients/recordings.ts";
@@ -128,7 +129,13 @@ test("commands run in turn under one lock, and each gives its final message", as
   t.defer(() => lock.release().then(() => log.close("over")));
   const messageOf = async (input) => {
     const command = { argv: ["cat"], cwd: bus.dir, env: { ...bus.env, TURN: bus.root } };
-    return (await runAgent(lock, `TURN=${bus.root}`, { command, input, timeoutMs: 60_000, log }))
+    return (await runAgent(lock, `TURN=${bus.root}`, {
+      command,
+      input,
+      timeoutMs: 60_000,
+      log,
+      secrets: new Secrets([]),
+    }))
       .finalMessage;
   };
   assert.equal(await messageOf(stdoutOf("opencode-ok")), FINAL_MESSAGE);
