@@ -51,6 +51,18 @@ export class Checkout {
     return splitAtNul(await this.#ask(["ls-files", "-z", "--others", "--ignored", ...matching]));
   }
 
+  /** What git ignores here. A folder that is ignored whole is one item, with a slash at its end. */
+  async ignoredPaths(): Promise<string[]> {
+    return splitAtNul(
+      await this.#ask(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]),
+    );
+  }
+
+  /** Whether git tracks this file, or one in this folder. The path may have wildcards. */
+  async tracks(path: string): Promise<boolean> {
+    return await this.#ask(["ls-files", "--", `:(top)${path}`]) !== "";
+  }
+
   async #ask(args: string[], answers?: number[]): Promise<string> {
     return String(
       (await runGit(this.#program, args, { cwd: this.place.top, env: this.#env, answers })).output,

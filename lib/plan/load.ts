@@ -1,12 +1,14 @@
 // From a file, or the text of `iab do`, to all that is needed to check or start a plan. It changes nothing.
 import { basename, dirname, join, parse, relative, resolve, sep } from "node:path";
 import { BusError, messageOf } from "../base/errors.ts";
+import { harnessOf } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
 import { Checkout } from "../git/checkout.ts";
 import { findGit, rethrowIfKilled } from "../git/git.ts";
 import { Repository } from "../git/repository.ts";
 import { type Environment, kindAt, realPath } from "../project/folders.ts";
 import { readTextFile } from "../project/text.ts";
+import { refuseCheckoutPaths } from "./checks.ts";
 import { readPlanFile, type WrittenPlan } from "./file/plan-file.ts";
 import type { PlanSource, Recipe } from "./folder.ts";
 import { hashOfText, nameFrom } from "./names.ts";
@@ -35,7 +37,10 @@ export async function loadPlan(
   site: LoadSite,
 ): Promise<LoadedPlan> {
   const { cwd, env, roster } = site;
-  const written = "file" in given ? readPlanFile(given.file, site.program, site.warn) : oneTaskPlan(given);
+  const agents = roster.entries.map(({ name }) => harnessOf(name));
+  const written = "file" in given
+    ? readPlanFile(given.file, site.program, site.warn, agents)
+    : oneTaskPlan(given);
   const file = "file" in given ? realPath(resolve(cwd, given.file)) : undefined;
   const fallback = "file" in given ? nameFrom(parse(given.file).name) : nameOfJob(given.text);
   const plan = resolvePlan(written, { given: givenName, fallback }, site);
@@ -70,6 +75,7 @@ export async function loadPlan(
     timeoutSeconds: settings.timeout,
     verifyTimeoutSeconds: settings.verify_timeout,
   };
+  await refuseCheckoutPaths(plan, checkout, env);
   return {
     ...plan,
     checkout,
@@ -109,6 +115,7 @@ function oneTaskPlan({ text, agents, verify }: Extract<PlanSource, { text: strin
     text: (isLong ? text : rest.join("\n")).trim(),
     place: "the task",
     after: [],
+    isDone: false,
     keys,
   };
   return { path: "the task", settings: {}, locate: () => "the roster", shared: "", tasks: [task] };

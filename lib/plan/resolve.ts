@@ -22,6 +22,8 @@ export interface ResolvedPlan {
   /** Everyone who may take any of its steps. */
   agents: string[];
   providers: Record<string, string>;
+  /** Where a setting was given, for a message. */
+  placeOf(key: keyof Settings): string;
 }
 
 export interface ResolveSite {
@@ -87,6 +89,7 @@ export function resolvePlan(
     settings,
     tasks,
     agents,
+    placeOf,
     providers: Object.fromEntries(providers),
   } satisfies ResolvedPlan;
 }

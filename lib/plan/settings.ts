@@ -9,7 +9,7 @@ import { described, duration, loosely, oneOf, toNumber } from "../project/roster
 
 const words = v.pipe(v.string("must be text"), v.excludes("\0", "contains NUL; remove it"), v.trim());
 const commaList = (given: unknown) =>
-  typeof given === "string" ? given.split(",").map((item) => item.trim()).filter(Boolean) : given;
+  typeof given === "string" ? given.split(/[,\n]/).map((item) => item.trim()).filter(Boolean) : given;
 const names = loosely(
   commaList,
   v.pipe(v.array(agentName, "must be a list of agents"), v.minLength(1, "is empty")),
@@ -45,6 +45,8 @@ export const settingsSchema = v.partial(v.object({
 
 export type Settings = v.InferOutput<typeof settingsSchema>;
 
+export const SETTING_NAMES = Object.keys(settingsSchema.entries);
+
 export const DEFAULT_SETTINGS = {
   base: "HEAD",
   review: "agent",
@@ -63,14 +65,14 @@ export function readSettings(
   locate: Locate,
   warn: (message: string) => void,
 ): Settings {
-  const known = Object.keys(settingsSchema.entries);
   const kept: Record<string, unknown> = {};
   for (const [written, value] of Object.entries(given).filter(([key]) => !isCommentKey(key))) {
-    const key = written.trim().toLowerCase().replace(/[- ]/g, "_");
-    const meant = key === "budget" ? "budget_usd" : slipFor(key, known);
-    if (known.includes(key)) {
+    const key = spelt(written);
+    const meant = key === "budget" ? "budget_usd" : slipFor(key, SETTING_NAMES);
+    if (SETTING_NAMES.includes(key)) {
+      if (key in kept) throw planError(locate(written), `${key} is given twice`, "keep one of them.");
       // An empty command turns the roster's off. Any other empty key is as if it were left out.
-      if ((value ?? "") !== "" || key === "setup" || key === "verify") kept[key] = value ?? "";
+      if ((value ?? "") !== "" || isCommandKey(key)) kept[key] = value ?? "";
     } else if (meant) {
       throw planError(locate(written), `${quoted(written)} is not a plan's key`, `write "${meant}".`);
     } else warn(`${locate(written)}: iab does not read the key ${quoted(written)}.`);
@@ -79,6 +81,19 @@ export function readSettings(
   if (parsed.success) return parsed.output;
   const key = String(parsed.issues[0].path![0].key);
   throw planError(locate(key), `${key} ${parsed.issues[0].message}`);
+}
+
+function spelt(written: string): string {
+  return written.trim().toLowerCase().replace(/[- ]/g, "_");
+}
+
+/** The setting that a key names, however it is spelt. */
+export function settingNamed(written: string): string | undefined {
+  return SETTING_NAMES.find((name) => name === spelt(written));
+}
+
+export function isCommandKey(key: string): boolean {
+  return key === "setup" || key === "verify";
 }
 
 /** The key that a word differs from by one letter, two in a long key, or the order of its letters. */

@@ -52,11 +52,14 @@ function read(t, content, roster = {}) {
     program: "iab",
     warn,
   };
-  const { written, ...plan } = resolvePlan(readPlanFile(path, "iab", warn), { fallback: "plan" }, site);
+  const { written, placeOf: _, ...plan } = resolvePlan(readPlanFile(path, "iab", warn, ["claude", "codex"]), {
+    fallback: "plan",
+  }, site);
   return {
     ...plan,
     shared: written.shared,
     own: written.tasks.map(({ keys }) => keys.verify?.value),
+    done: written.tasks.filter(({ isDone }) => isDone).map(({ id }) => id),
     warnings,
   };
 }

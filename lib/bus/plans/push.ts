@@ -168,7 +168,9 @@ function refuseEdits(caller: Caller, plan: Plan, tasks: PlanTask[]): void {
     `the plan changes ${
       listSome(named)
     }, so nothing was pushed. Undo that edit, and put the change in a new task. ` +
-      `A running task can be edited after: ${caller.program} cancel ${plan.name}/ID`,
+      (plan.outcome
+        ? "To run the file as a new plan, add: --name NEW_NAME"
+        : `A running task can be edited after: ${caller.program} cancel ${plan.name}/ID`),
   );
 }
 

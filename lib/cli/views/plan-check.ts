@@ -1,23 +1,51 @@
-// What `plan check` prints on a terminal.
+// What `plan check` prints.
 import { plural } from "../../base/words.ts";
-import type { PlanTaskInput } from "../../bus/plans/inputs.ts";
+import { branchOf } from "../../bus/plans/rows.ts";
+import type { LoadedPlan } from "../../plan/load.ts";
 import { money } from "../../reply/display.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
 import { type Line, wrap } from "./screen.ts";
 
-type Report = ReplyOf<"showPlan">;
+type CheckedPlan = ReturnType<typeof checkedPlan>;
 
-export interface CheckedPlan extends Pick<Report, "name" | "branch" | "base" | "review" | "budget_usd"> {
-  setup: string;
-  verify: string;
-  parallel: number;
-  rounds: number;
-  tasks:
-    (Pick<PlanTaskInput, "id" | "title" | "after" | "agents" | "reviewers"> & { verify: string | null })[];
+/** Every setting that is in force, and each task. `done` has the ids of those that the file marks as done. */
+export function checkedPlan(plan: LoadedPlan, { input, done }: { input: { base: string }; done: string[] }) {
+  const { name, settings, recipe: { setup, verify, copy, taskVerify } } = plan;
+  const ownVerify = new Map(taskVerify);
+  const tasks = plan.tasks.map(({ id, title, after, agents, reviewers }) => (
+    { id, title, after, agents, reviewers, verify: ownVerify.get(id) ?? null, done: done.includes(id) }
+  ));
+  const everyone = (role: "agents" | "reviewers") => [...new Set(tasks.flatMap((task) => task[role]))];
+  return {
+    budget_usd: null as number | null,
+    agents: everyone("agents"),
+    reviewers: everyone("reviewers"),
+    protect: [] as string[],
+    env: [] as string[],
+    ...settings,
+    name,
+    branch: branchOf(name),
+    base: input.base,
+    setup,
+    verify,
+    copy,
+    tasks,
+  };
+}
+
+/** Exact, in the form that a plan takes. */
+function duration(seconds: number): string {
+  return seconds % 3600 === 0
+    ? `${seconds / 3600}h`
+    : seconds % 60 === 0
+    ? `${seconds / 60}m`
+    : `${seconds}s`;
 }
 
 export function checkView(plan: CheckedPlan, next: string, width: number): Line[] {
-  const fact = (name: string, value: string) => wrap(["  ", [name.padEnd(10), "dim"]], value, width);
+  const fact = (name: string, value: string) =>
+    value.split("\n").flatMap((line, at) =>
+      wrap(["  ", [(at === 0 ? name : "").padEnd(10), "dim"]], line, width)
+    );
   const limits = `${plural(plan.parallel, "agent step")} at once, ${plural(plan.rounds, "round")} a task, ` +
     (plan.budget_usd === null ? "no budget" : `a budget of ${money(plan.budget_usd)}`);
   const ownReview =
@@ -34,14 +62,21 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
     ...fact("verify", plan.verify || "none, so the work is not tested"),
     ...fact("review", ownReview || "another agent"),
     ...fact("limits", limits),
-    ...plan.tasks.flatMap(({ id, title, after, agents, reviewers, verify }): Line[] => [
-      [],
-      ...wrap([[id, "bold"], ": "], title, width),
-      ...fact("after", after.join(", ") || "none"),
-      ...fact("agent", agents.join(", ")),
-      ...reviewers.length > 0 ? fact("reviewer", reviewers.join(", ")) : [],
-      ...verify ? fact("verify", verify) : [],
-    ]),
+    ...fact(
+      "timeout",
+      `${duration(plan.timeout)} for an agent's step, ${duration(plan.verify_timeout)} for a command`,
+    ),
+    ...(["protect", "copy", "env"] as const).flatMap((key) => fact(key, plan[key].join(", ") || "none")),
+    ...plan.tasks.flatMap(({ id, title, after, agents, reviewers, verify, done }): Line[] =>
+      done ? [[], ...wrap([[id, "bold"], ": "], `${title} (done, so it does not run)`, width)] : [
+        [],
+        ...wrap([[id, "bold"], ": "], title, width),
+        ...fact("after", after.join(", ") || "none"),
+        ...fact("agent", agents.join(", ")),
+        ...reviewers.length > 0 ? fact("reviewer", reviewers.join(", ")) : [],
+        ...verify ? fact("verify", verify) : [],
+      ]
+    ),
     [],
     ["Next: ", [next, "cyan"]],
   ];

@@ -7,6 +7,7 @@ import { listSome, quoted } from "../../base/words.ts";
 import { branchOf } from "../../bus/plans/rows.ts";
 import type { Session } from "../../connect/session.ts";
 import { removeFolder } from "../../git/work-tree.ts";
+import { warningsFor } from "../../plan/checks.ts";
 import { revisionOf } from "../../plan/folder.ts";
 import { type LoadedPlan, resolveBase } from "../../plan/load.ts";
 import { hashOfText } from "../../plan/names.ts";
@@ -16,6 +17,7 @@ import { type Environment, kindAt } from "../../project/folders.ts";
 import { processExists } from "../../runtime/process-exists.ts";
 import { runMarker } from "../keeper/job.ts";
 import { endTree } from "../process/process-tree.ts";
+import { refuseOldBranch, tasksToPush } from "./earlier-plan.ts";
 import { folderOfPlan } from "./serve.ts";
 import { shellFor } from "./shell.ts";
 
@@ -28,8 +30,18 @@ export interface StartOptions {
   note(message: string): void;
 }
 
-/** What pushing the plan would do. It throws what pushing it would throw, and changes nothing. */
-export async function previewPlan(session: Session, host: string, plan: LoadedPlan) {
+type Preview = Awaited<ReturnType<typeof previewPlan>>;
+
+/**
+ * What pushing the plan would do. It throws what pushing it would throw, and changes nothing. There are no `changes`
+ * if every task is marked as done.
+ */
+export async function previewPlan(
+  session: Session,
+  host: string,
+  plan: LoadedPlan,
+  warn: (message: string) => void,
+) {
   const { name, repository, settings: { review, parallel, rounds, budget_usd }, recipe, agents, providers } =
     plan;
   // In this order, a branch that another `plan run` has just made is never taken for the user's.
@@ -40,16 +52,19 @@ export async function previewPlan(session: Session, host: string, plan: LoadedPl
   const ownTip = branches.get(branchOf(name))?.tip;
   const isMoved = earlier && ownTip && !kindAt(earlier.repository) &&
     await repository.contains(ownTip, earlier.tip);
+  const { tasks, done } = tasksToPush(plan, earlier, warn);
   const input = {
     moved_from: isMoved ? earlier.repository : undefined,
     name,
     host,
     repository: recipe.gitDir,
-    tasks: plan.tasks,
+    tasks,
     base: earlier?.base ?? await resolveBase(plan),
     terms: { revision: revisionOf(recipe), source, review, parallel, rounds, budget_usd, agents, providers },
   };
+  if (tasks.length === 0) return { input, earlier, done };
   const changes = await session.bus.call("checkPlan", input);
+  if (earlier) await refuseOldBranch(plan, earlier, ownTip, changes.added, warn);
   const branch = branchOf(name);
   const inTheWay = [...branches.keys()].find((other) =>
     other === "iab" || other.startsWith(`${branch}/`) ||
@@ -62,16 +77,19 @@ export async function previewPlan(session: Session, host: string, plan: LoadedPl
         `Rename it${inTheWay === "iab" ? "" : ", or give the plan another name with --name"}.`,
     );
   }
-  return { input, earlier, changes };
+  if (!changes.outcome) {
+    (await warningsFor(plan, session.surroundings.env)).forEach((message) => warn(message));
+  }
+  if (!earlier) await mentionUncommitted(plan, warn);
+  return { input, earlier, done, changes };
 }
 
 /** Returns undefined if it was interrupted before anything was pushed. */
-export async function startPlan(session: Session, host: string, plan: LoadedPlan, options: StartOptions) {
+export async function startPlan(session: Session, plan: LoadedPlan, preview: Preview, options: StartOptions) {
   const { name, repository, recipe } = plan;
   const folder = folderOfPlan(session, name);
-  const { input, earlier, changes } = await previewPlan(session, host, plan);
-  if (changes.outcome && changes.removed.length === 0) return changes;
-  if (!earlier) await mentionUncommitted(plan, options.note);
+  const { input, earlier, changes } = preview;
+  if (!changes || changes.outcome && changes.removed.length === 0) return changes;
 
   const before = earlier && folder.recipe(earlier.revision);
   const isProven = before?.setup === recipe.setup && before.verify === recipe.verify && !earlier!.red &&

@@ -5,11 +5,12 @@ import { MAX_PLAN_TASKS } from "../../bus/plans/inputs.ts";
 import { readTextFile } from "../../project/text.ts";
 import { type Locate, planError, readSettings, type Settings } from "../settings.ts";
 import { readFrontMatter } from "./front-matter.ts";
-import { readSections, type Section } from "./sections.ts";
-import { listedNames, readTaskKeys, type TaskKeys } from "./task-keys.ts";
+import type { Line } from "./lines.ts";
+import { boxOn, readSections, type Section } from "./sections.ts";
+import { type Known, orderOn, refuseStrayKeys } from "./stray-keys.ts";
+import { listedNames, NOTHING, readTaskKeys, type TaskKeys } from "./task-keys.ts";
 
 const MAX_PLAN_BYTES = 1024 * 1024;
-const NOTHING = /^(none|nothing|n\/a|[-–—])$/i;
 
 export interface WrittenTask {
   id: string;
@@ -18,6 +19,8 @@ export interface WrittenTask {
   /** Such as `plan.md:12`. */
   place: string;
   after: string[];
+  /** The file marks it as done. */
+  isDone: boolean;
   /** The task's keys as they were written. */
   keys: TaskKeys;
 }
@@ -32,12 +35,18 @@ export interface WrittenPlan {
   tasks: WrittenTask[];
 }
 
-export function readPlanFile(path: string, program: string, warn: (message: string) => void): WrittenPlan {
+/** `agents` are the roster's names, which tell a key that is out of place from prose. */
+export function readPlanFile(
+  path: string,
+  program: string,
+  warn: (message: string) => void,
+  agents: string[] = [],
+): WrittenPlan {
   // A plan that was copied from a terminal may have colour codes, which would hide a heading.
   const lines = stripVTControlCharacters(readTextFile(path, MAX_PLAN_BYTES)).split(/\r\n?|\n/);
-  const { keys, locate, length } = readFrontMatter(lines, path);
+  const { keys, locate, rest } = readFrontMatter(lines, path);
   const settings = readSettings(keys, locate, warn);
-  const { sections, shared } = readSections(lines, length, path);
+  const { sections, outside } = readSections(rest, path);
   if (sections.length === 0) {
     throw planError(
       `${path}:1`,
@@ -49,16 +58,46 @@ export function readPlanFile(path: string, program: string, warn: (message: stri
     const place = `${path}:${sections[MAX_PLAN_TASKS]!.line}`;
     throw planError(place, `a plan has at most ${MAX_PLAN_TASKS} tasks`, "split it.");
   }
-  const ids = indexIds(sections, path);
-  const tasks = sections.map((section, at): WrittenTask => {
-    const { keys, text } = readTaskKeys(section, path);
-    const after = keys.after
-      ? readAfter(keys.after.value, ids, `${path}:${keys.after.line}`)
-      : sections.slice(Math.max(at - 1, 0), at).map(({ id }) => id);
-    return { id: section.id, title: section.title, text, place: `${path}:${section.line}`, after, keys };
-  });
+  const known = { ids: indexIds(sections, path), agents };
+  refuseStrayKeys(outside.flat(), known, path);
+  const tasks = sections.map((section, at) => readTask(section, sections[at - 1], known, path));
   refuseCycles(tasks, path);
+  const box = outside.flat().find((line) => boxOn(line) === false);
+  if (box) warn(`${path}:${box.number}: this checkbox is in no task, so nobody is asked to do it.`);
+  const shared = outside.map((run) => textOf(run).trim()).filter(Boolean).join("\n\n");
   return { path, settings, locate, shared, tasks };
+}
+
+function readTask(section: Section, previous: Section | undefined, known: Known, path: string): WrittenTask {
+  const { id, title, isDone } = section;
+  const place = `${path}:${section.line}`;
+  if (/[([](after|depends on|agent|reviewer|verify):/i.test(title)) {
+    throw planError(place, "a key in a heading would not be obeyed", "put it on a line of its own below.");
+  }
+  const { keys, rest } = readTaskKeys(section, path);
+  refuseStrayKeys(rest, known, path, rest[0]);
+  // The order is obeyed wherever the task states it.
+  const orders = rest.flatMap((line) => {
+    const value = orderOn(line, known);
+    if (value !== "") return value === undefined ? [] : { value, line: line.number };
+    throw planError(
+      `${path}:${line.number}`,
+      "this key names no task",
+      "name them on this line, or reword it.",
+    );
+  });
+  if (keys.after) orders.unshift(keys.after);
+  const after = orders.length > 0
+    ? [...new Set(orders.flatMap(({ value, line }) => readAfter(value, known.ids, `${path}:${line}`)))]
+    : previous
+    ? [previous.id]
+    : [];
+  const text = textOf(rest).trimEnd().replace(/\n[ \t]*(-{3,}|\*{3,})$/, "").trimEnd();
+  return { id, title, text, place, after, isDone, keys };
+}
+
+function textOf(lines: Line[]): string {
+  return lines.map(({ text }) => text).join("\n");
 }
 
 /** By the id in lower case: ids that differ only in case would be one ref on Windows and macOS. */
@@ -80,7 +119,7 @@ function indexIds(sections: Section[], path: string): Map<string, string> {
 
 function readAfter(value: string, ids: Map<string, string>, place: string): string[] {
   const names = listedNames(value.replace(/\btasks?\s+(?=[^\s,])/gi, ""));
-  const found = names.flatMap((name) => {
+  return names.flatMap((name) => {
     const id = ids.get(name.toLowerCase());
     if (id !== undefined || NOTHING.test(name)) return id ?? [];
     const [from = -1, to = -1] = name.split(/[-–]/).map((end) => [...ids.keys()].indexOf(end));
@@ -89,7 +128,6 @@ function readAfter(value: string, ids: Map<string, string>, place: string): stri
     const fix = meant ? `write "${meant}".` : `name some of ${listSome([...ids.values()])}, or write "none".`;
     throw planError(place, `there is no task ${quoted(name)}`, fix);
   });
-  return [...new Set(found)];
 }
 
 function refuseCycles(tasks: WrittenTask[], path: string): void {
@@ -100,9 +138,9 @@ function refuseCycles(tasks: WrittenTask[], path: string): void {
     if (clear.has(id)) return;
     if (trail.includes(id)) {
       const cycle = trail.slice(trail.indexOf(id));
-      const { line } = cycle.map((member) => byId.get(member)!.keys.after).find(Boolean)!;
+      const key = cycle.map((member) => byId.get(member)!.keys.after).find(Boolean);
       throw planError(
-        `${path}:${line}`,
+        key ? `${path}:${key.line}` : byId.get(id)!.place,
         `these tasks wait for each other in a cycle: ${[...cycle, id].join(" after ")}`,
         'A task with no "after" follows the one before it; give one of them "after: none".',
       );

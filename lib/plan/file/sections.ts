@@ -1,95 +1,95 @@
 // Splits a plan's Markdown into its tasks and the text around them.
+import { quoted } from "../../base/words.ts";
 import { planError } from "../settings.ts";
-import { Lexer } from "./markdown.vendor.ts";
-
-const TASK_HEADING = /^task\s+#?(\S+?)\s*[:：](?:\s+(.*))?$/is;
-/** Only an id with a digit marks a task this way, since "Task list - phase 1" is none. */
-const LOOSE_TASK_HEADING = /^task\s*#?([\w.-]*?\d[\w-]*)(?:\s*[:：]\s*|[.)]?\s+[-–—]\s+|[.)]\s+|\.?$)(.*)$/is;
+import { type Line, readLines } from "./lines.ts";
+import { looksLikeTask, meantTaskId, taskIn } from "./task-heading.ts";
 
 export interface Section {
   id: string;
   title: string;
   /** Of its heading, from 1. */
   line: number;
-  body: string[];
-  bodyLine: number;
-}
-
-interface Heading {
   depth: number;
-  text: string;
-  /** Indexes of its first line and of the line after it. */
-  start: number;
-  end: number;
+  body: Line[];
+  /** Its heading's box is ticked, or else it has boxes and all are. */
+  isDone: boolean;
 }
 
-export function readSections(lines: string[], skip: number, path: string) {
-  const headings = findHeadings(lines, skip, path);
-  const sections: Section[] = [];
-  const shared: string[] = [];
-  let at = skip;
-  for (const [index, { depth, text, start, end }] of headings.entries()) {
-    const task = taskIn(text);
-    if (!task) continue;
-    if (depth !== 2 && depth !== 3) {
-      // Inside a task this is only a part of it. Elsewhere it would be left undone without a word.
-      if (start < at || !/^\d/.test(task.id)) continue;
-      throw planError(
-        `${path}:${start + 1}`,
-        "a task's heading must be of level 2 or 3",
-        `write "## ${text}".`,
-      );
-    }
-    const next = headings.find((other, place) =>
-      place > index && (other.depth <= depth || (other.depth === 3 && taskIn(other.text)))
-    );
-    shared.push(lines.slice(at, start).join("\n").trim());
-    at = next?.start ?? lines.length;
-    sections.push({ ...task, line: start + 1, body: lines.slice(end, at), bodyLine: end + 1 });
-  }
-  shared.push(lines.slice(at).join("\n").trim());
-  return { sections, shared: shared.filter(Boolean).join("\n\n") };
-}
-
-function taskIn(heading: string): { id: string; title: string } | undefined {
-  const plain = heading.replace(/^\[[ xX]\]\s+/, "").replace(/^(\*\*|__)(.*?)\1/s, "$2");
-  const [, id, title] = TASK_HEADING.exec(plain) ?? LOOSE_TASK_HEADING.exec(plain) ?? [];
-  if (id === undefined) return undefined;
-  return {
-    id: id.replace(/^`(.+)`$/, "$1").normalize(),
-    title: title?.replace(/\s+/g, " ").trim() || `Task ${id}`,
-  };
-}
-
-function findHeadings(lines: string[], skip: number, path: string): Heading[] {
-  // A no-break space after the hashes comes from a word processor or a chat page.
-  const source = lines.slice(skip).map((line) => line.replace(/^(#+)\u00a0/, "$1 ")).join("\n");
-  const headings: Heading[] = [];
-  let [offset, line] = [0, skip];
-  const moveTo = (target: number) => {
-    for (; offset < target; offset++) if (source[offset] === "\n") line++;
-  };
-  for (const token of new Lexer().blockTokens(source, [])) {
-    const raw = token.raw.trimEnd();
-    moveTo(Math.max(source.indexOf(raw, offset), offset));
-    const start = line;
-    moveTo(offset + raw.length);
-    if (token.type === "code") refuseOpenFence(raw, `${path}:${start + 1}`);
-    // Text with `---` right under it is a heading to Markdown, but its writer meant a rule.
-    if (token.type !== "heading" || (raw.endsWith("\n---") && !taskIn(token.text))) continue;
-    headings.push({ depth: token.depth, text: token.text.trim(), start, end: line + 1 });
-  }
-  return headings;
-}
-
-function refuseOpenFence(code: string, place: string): void {
-  const fence = /^ {0,3}(`{3,}|~{3,})/.exec(code)?.[1];
-  const lines = code.split("\n").slice(1);
-  if (!fence || lines.at(-1)?.trim().startsWith(fence)) return;
-  if (!lines.some((line) => /^#{2,3}\s/.test(line) && taskIn(line.replace(/^#+\s+/, "")))) return;
-  throw planError(
-    place,
-    "this code fence is never closed, so the tasks after it are read as code",
-    "close it.",
+/** `outside` has the runs of lines before, between and after the tasks. */
+export function readSections(texts: string[], path: string): { sections: Section[]; outside: Line[][] } {
+  const lines = readLines(
+    texts,
+    path,
+    (heading) => !!taskIn(heading) || /^task\b/i.test(heading) && looksLikeTask(heading),
   );
+  const found = [];
+  const outside: Line[][] = [[]];
+  let open;
+  for (let at = 0; at < lines.length; at++) {
+    const { heading, number } = lines[at]!;
+    const task = (heading?.depth === 2 || heading?.depth === 3) && taskIn(heading.text);
+    if (task) {
+      found.push(open = { ...task, line: number, depth: heading.depth, body: [] as Line[] });
+      outside.push([]);
+      at += heading.length - 1;
+      continue;
+    }
+    if (open && heading && heading.depth <= open.depth) open = undefined;
+    (open?.body ?? outside.at(-1)!).push(lines[at]!);
+  }
+  const sections = found.map(({ isTicked, ...section }): Section => {
+    const boxes = section.body.flatMap((line) => boxOn(line) ?? []);
+    return { ...section, isDone: isTicked ?? (boxes.length > 0 && boxes.every(Boolean)) };
+  });
+  refuseLostTasks(sections, outside.flat(), path);
+  return { sections, outside };
+}
+
+/** Whether the line's checkbox is ticked, if it has one. */
+export function boxOn({ text, isLiteral }: Line): boolean | undefined {
+  const mark = /^[\s>]*(?:[-*+]|\d+[.)]|#+)?\s?\s?\[(\D?)\](?![(:[])/.exec(text)?.[1];
+  return isLiteral || mark === undefined ? undefined : mark.toLowerCase() === "x";
+}
+
+/** Refuses a line that looks like a task and would not run as one. */
+function refuseLostTasks(sections: Section[], outside: Line[], path: string): void {
+  const ids = new Set(sections.map(({ id }) => id.toLowerCase()));
+  const title = outside.find(({ heading, number }) =>
+    heading?.depth === 1 && number < (sections[0]?.line ?? Infinity)
+  );
+  const check = (line: Line, owner?: Section) => {
+    const id = line.isLiteral ? undefined : line.heading ? idInHeading(line, owner) : idInText(line.text);
+    if (id === undefined || (line === title && !/\d/.test(id))) return;
+    // A step is a part of something else, unless it stands beside the tasks.
+    const isStep = /^\W*(step|subtask)/i.test(line.heading?.text ?? "");
+    if (isStep && (owner || !sections.some(({ depth }) => depth === line.heading!.depth))) return;
+    // A list of the tasks, or a remark on one, names an id that is in use.
+    if (ids.has(id.toLowerCase()) && (!line.heading || (owner && line.heading.depth > 3))) return;
+    throw planError(
+      `${path}:${line.number}`,
+      `${quoted(line.text.trim())} looks like a task, but would not run as one`,
+      `write a heading of level 2 or 3, "## Task ${
+        id || "ID"
+      }: TITLE", or reword it. "## [x] Task" marks one as done.`,
+    );
+  };
+  for (const line of outside) check(line);
+  for (const section of sections) for (const line of section.body) check(line, section);
+}
+
+/** Within task 2, "Task 2.1" is a part of it. */
+function idInHeading({ heading }: Line, owner?: Section): string | undefined {
+  const id = meantTaskId(heading!.text);
+  if (!owner || id === undefined) return id;
+  const isPart = id.startsWith(owner.id) && !/^\d/.test(id.slice(owner.id.length));
+  return isPart ? undefined : id;
+}
+
+/** For a heading that Markdown does not take for one, and for a numbered task in a list or a paragraph. */
+function idInText(text: string): string | undefined {
+  if (/^\s*>/.test(text) || !/^(\P{L}|\[x\]|<h\d>){0,20}task/iu.test(text)) return undefined;
+  const id = meantTaskId(text);
+  const isHeadingLike = /^\s*(([-*+]\s+)?\\?#|<h\d>|\*\*[^*]+\*\*\s*$)/i.test(text);
+  const isNumbered = /\btask #?\d+(\s\([^)]*\))?\**([:：]|\s[-–—]\s)/i.test(text.slice(0, 80));
+  return id && (isHeadingLike || (isNumbered && /^\d+$/.test(id))) ? id : undefined;
 }

@@ -1,1 +1,2 @@
-export { FAILSAFE_SCHEMA, loadAll, YAMLException } from "js-yaml";
+export { COLLECTION_STYLE, EVENT_ID, FAILSAFE_SCHEMA, loadAll, parseEvents } from "js-yaml";
+export { SCALAR_STYLE, YAMLException } from "js-yaml";

@@ -4,14 +4,11 @@ import { ProblemError } from "../../base/errors.ts";
 import { quoted } from "../../base/words.ts";
 import type { Session } from "../../connect/session.ts";
 import { findGit } from "../../git/git.ts";
+import { programsIn } from "../../plan/checks.ts";
 import { rosterSettings } from "../../plan/resolve.ts";
 import { findProgram } from "../../project/programs.ts";
 import { mainWorkTree } from "../../project/project.ts";
 import { failure, type Finding, fromProblem, ok, warning } from "./finding.ts";
-
-/** Words that the shell deals with itself. */
-const SHELL_WORDS =
-  /^(cd|echo|exit|export|set|source|test|true|false|if|then|else|fi|for|while|do|done|case|exec|eval|command|call|[.:![{}])$/;
 
 export async function checkPlans(session: Session): Promise<Finding[]> {
   const { env, cwd } = session.surroundings;
@@ -43,13 +40,4 @@ export async function checkPlans(session: Session): Promise<Finding[]> {
     );
   }
   return findings;
-}
-
-/** Those that are named without a path. One with a path may be made by `setup`. */
-function programsIn(command: string): string[] {
-  const unquoted = command.replace(/'[^']*'|"[^"]*"|\d?[<>]&\d/g, "''");
-  const firstWords = unquoted.split(/[\n;&|()]+/).map((part) =>
-    part.trim().split(/\s+/).find((word) => !/^\w+=/.test(word)) ?? ""
-  );
-  return [...new Set(firstWords.filter((word) => /^[\w.+-]+$/.test(word) && !SHELL_WORDS.test(word)))];
 }

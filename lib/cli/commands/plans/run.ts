@@ -23,7 +23,7 @@ import type { ReplyOf } from "../../../reply/replies.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
 import { upgradeBus } from "../../upgrade.ts";
-import { checkView } from "../../views/plan-check.ts";
+import { checkedPlan, checkView } from "../../views/plan-check.ts";
 import { planView } from "../../views/plan.ts";
 import { print, widthOfOutput } from "../../views/screen.ts";
 import { describeNews } from "../launch/news.ts";
@@ -48,29 +48,11 @@ export async function checkPlanFile(
   args: { file: string; name?: string; json: boolean },
 ) {
   const session = await invocation.session({ roster: "required", create: false });
-  const plan = await load(session, { file: args.file }, args.name);
-  const { input: { base } } = await previewPlan(session, hostOf(session), plan);
-  const {
-    name,
-    settings: { review, parallel, rounds, budget_usd = null },
-    recipe: { setup, verify, taskVerify },
-  } = plan;
-  const tasks = plan.tasks.map(({ id, title, after, agents, reviewers }) => (
-    { id, title, after, agents, reviewers, verify: new Map(taskVerify).get(id) ?? null }
-  ));
-  const summary = {
-    name,
-    branch: branchOf(name),
-    base,
-    setup,
-    verify,
-    review,
-    parallel,
-    rounds,
-    budget_usd,
-    tasks,
-  };
-  if (args.json) return summary;
+  const warnings: string[] = [];
+  const note = (message: string) => (warnings.push(message), warn(message));
+  const plan = await load(session, { file: args.file }, args.name, note);
+  const summary = checkedPlan(plan, await previewPlan(session, hostOf(session), plan, note));
+  if (args.json) return { ...summary, warnings };
   const next = commandLine(
     { kind: "run_plan", source: [args.file, ...plan.resumeWords.slice(1)] },
     invocation.program,
@@ -88,12 +70,35 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
   const saved = "file" in source && !kindAt(source.file)
     ? folderOfPlan(session, source.file).source()
     : undefined;
-  const plan = await load(session, saved ?? source, saved && "file" in source ? source.file : options.name);
+  const plan = await load(
+    session,
+    saved ?? source,
+    saved && "file" in source ? source.file : options.name,
+    warn,
+  );
   const { name } = plan;
   const site = launchSite(session, { dryRun: false, interrupt }, false);
   const tell = options.json ? sayOnStderr : say;
 
-  const pushed = await startPlan(session, site.host, plan, {
+  const preview = await previewPlan(session, site.host, plan, warn);
+  if (!preview.changes) {
+    tell(`OK: every task of ${name} is marked as done, so nothing ran. To run one, untick it.`);
+    const { base } = preview.input;
+    const report = {
+      name,
+      state: "done",
+      branch: null,
+      base,
+      tip: base,
+      cost_usd: null,
+      needs: null,
+      tasks: [],
+    };
+    return options.json ? report : undefined;
+  }
+  const skipped = preview.done.filter((id) => !preview.input.tasks.some((task) => task.id === id));
+  if (skipped.length > 0) sayOnStderr(`marked as done, and so not run: ${listSome(skipped)}`);
+  const pushed = await startPlan(session, plan, preview, {
     ...options,
     interrupt: ending,
     note: sayOnStderr,
@@ -138,7 +143,12 @@ export async function serveDetached(invocation: Invocation, name: string): Promi
   await withAlerts(session, { terminate: signals.terminate, warn() {} }, serve);
 }
 
-function load(session: Session, source: PlanSource, name: string | undefined): Promise<LoadedPlan> {
+function load(
+  session: Session,
+  source: PlanSource,
+  name: string | undefined,
+  warn: (message: string) => void,
+): Promise<LoadedPlan> {
   const { cwd, env, program } = session.surroundings;
   const roster = session.roster!;
   for (const problem of roster.problems) warn(problem.message);
