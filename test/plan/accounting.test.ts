@@ -168,7 +168,11 @@ test("in random plans, no task, key or line of text is lost", (t) => {
   const pieces = fc.oneof(
     piece("task", 12, TASKS),
     piece("task", 1, NEAR_TASKS.filter((text) => !text.includes("Step"))),
-    piece("prose", 20, [...PROSE.filter((text) => !/^timeout|^After|^- agent/.test(text)), "## Notes", "---"]),
+    piece("prose", 20, [
+      ...PROSE.filter((text) => !/^timeout|^After|^- agent/.test(text)),
+      "## Notes",
+      "---",
+    ]),
     piece("after", 3, ["after: api", "**Depends on:** api"]),
     piece("key", 1, ["agent: codex", "verify: make", "review: human"]),
     piece("unclosed", 1, [`${F}js`, "<!--"]),
@@ -195,7 +199,9 @@ test("in random plans, no task, key or line of text is lost", (t) => {
         if (kind === "task" && !(isCode && !/^#+ .{0,3}Task \w+:/mu.test(text))) {
           assert.ok(task = plan.tasks.find(({ id }) => id === `${100 + at}`), texts[at]);
         }
-        if (kind === "prose" && text !== "---") assert.ok(kept.includes(text), text);
+        // After a fence that is not closed, an example's heading may end the task, and the rest is shared.
+        const parts = isCode ? text.split("\n") : [text];
+        if (kind === "prose" && text !== "---") assert.ok(parts.every((part) => kept.includes(part)), text);
         if (kind === "after" && !isCode) assert.deepEqual(task.after, ["api"]);
         if (kind === "key" && !isCode) assert.equal(task.keys[text.split(":")[0]]?.value, text.split(" ")[1]);
       }

@@ -34,7 +34,8 @@ function keyLine({ text, isLiteral }: Line): KeyLine | undefined {
   if (!written) return undefined;
   const word = written.trim().toLowerCase().replace(/[_-]/g, " ");
   const isPlain = lead === "" && written === written.toLowerCase();
-  const isSlip = isPlain && word.length > 3 && ![...KNOWN, ...PROSE].includes(word) && !ORDER_WORDS.test(word);
+  const isSlip = isPlain && word.length > 3 && ![...KNOWN, ...PROSE].includes(word) &&
+    !ORDER_WORDS.test(word);
   const meant = isSlip && slipFor(word, KNOWN.filter((key) => !COMMON_WORDS.includes(key)));
   return { name: meant || word, value: rest!.replace(/\s#\s.*/, "").trim(), isPlain };
 }
