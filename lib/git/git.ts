@@ -74,3 +74,13 @@ export function runGit(program: string, args: string[], { cwd, env, input, answe
 export function splitAtNul(output: string): string[] {
   return output.split("\0").slice(0, -1);
 }
+
+/** A path is read with one character for each byte, so that a name that is not UTF-8 goes back to git as it came. */
+export function decodePath(raw: string): string {
+  return Buffer.from(raw, "latin1").toString();
+}
+
+/** Such paths, as the input of a command that takes `-z`. */
+export function joinWithNul(raw: string[]): Buffer {
+  return Buffer.from(raw.map((item) => `${item}\0`).join(""), "latin1");
+}

@@ -1,22 +1,34 @@
 // The user's objects and refs. Nothing here reads or writes a checkout or its index.
-import { rmSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { BusError } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
-import type { Environment } from "../project/folders.ts";
+import { type Environment, kindAt } from "../project/folders.ts";
 import { withoutGitLocation } from "../project/git-variables.ts";
-import { type GitCall, rethrowIfKilled, runGit, splitAtNul } from "./git.ts";
+import { decodePath, type GitCall, rethrowIfKilled, runGit, splitAtNul } from "./git.ts";
 
 /** A ref's lock that is older than this was left by a git that was killed. */
 const STALE_LOCK = 2 * SECOND;
-const SHARED_SETTINGS =
-  "^(user\\.(name|email)|extensions\\.objectformat|core\\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode))$";
+/** The files in which a rebase names the branches that it will reset when it ends. */
+const BRANCH_HOLDERS = ["rebase-merge/head-name", "rebase-merge/update-refs", "rebase-apply/head-name"];
 
 export interface Change {
   path: string;
   kind: "added" | "changed" | "deleted";
   /** The file's new content; null for a deleted file and for a submodule. */
   blob: string | null;
+  /** Its content before, likewise. */
+  oldBlob: string | null;
+  isLink: boolean;
+  /** The line for `update-index --index-info` that makes this change, with one character for each byte. */
+  entry: string;
+}
+
+/** One line of git's configuration, and whether it is the repository's own. */
+export interface Setting {
+  key: string;
+  value: string;
+  isLocal: boolean;
 }
 
 export interface Conflict {
@@ -27,7 +39,7 @@ export interface Conflict {
 
 export interface Branch {
   tip: string;
-  /** The work tree that has it checked out, if one has. */
+  /** The work tree that has it checked out or is rebasing it, if one is. */
   checkedOut?: string;
 }
 
@@ -44,8 +56,7 @@ export class Repository {
   readonly program: string;
   /** Git's processes get it, so a run's marker can be added to it. */
   env: Environment;
-  #settings: Promise<Map<string, string>> | undefined;
-  #tags: Promise<string> | undefined;
+  #settings: Setting[] | undefined;
 
   constructor(gitDir: string, program: string, env: Environment) {
     this.gitDir = gitDir;
@@ -66,22 +77,14 @@ export class Repository {
     return String((await this.run(args, options)).output).replace(/\n$/, "");
   }
 
-  /** The user's identity, and the settings that decide how files are checked out. */
-  settings(): Promise<Map<string, string>> {
-    return this.#settings ??= this.ask(["config", "-z", "--get-regexp", SHARED_SETTINGS], { answers: [1] })
-      .then(
-        (output) =>
-          new Map(splitAtNul(output).map((item) => [item.split("\n")[0]!, item.split("\n")[1] ?? "true"])),
-        (error) => (this.#settings = undefined, Promise.reject(error)),
-      );
-  }
-
-  /** In the form of a `packed-refs` file. */
-  tags(): Promise<string> {
-    return this.#tags ??= this.run(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags/"]).then(
-      ({ output }) => String(output),
-      (error) => (this.#tags = undefined, Promise.reject(error)),
-    );
+  async settings(): Promise<Setting[]> {
+    if (this.#settings) return this.#settings;
+    const items = splitAtNul(await this.ask(["config", "-z", "--list", "--show-scope"]));
+    return this.#settings = items.flatMap((scope, at) => {
+      if (at % 2 === 1) return [];
+      const [, key = "", value = "true"] = /^(.*?)(?:\n(.*))?$/s.exec(items[at + 1]!)!;
+      return [{ key, value, isLocal: scope === "local" }];
+    });
   }
 
   /** By name: this branch, and those below it, such as `name/x`. */
@@ -93,7 +96,7 @@ export class Repository {
     return new Map(
       lines.map((line) => line.split("\0")).map((
         [found, tip, place],
-      ) => [found!, { tip: tip!, checkedOut: place || undefined }]),
+      ) => [found!, { tip: tip!, checkedOut: place || this.#rebasedIn(found!) }]),
     );
   }
 
@@ -105,11 +108,13 @@ export class Repository {
   async moveRef(ref: string, to: string, from?: string): Promise<void> {
     const args = ["update-ref", "-m", "iab", ref, to, ...from === undefined ? [] : [from]];
     const lock = join(this.gitDir, `${ref}.lock`);
-    const age = () => Date.now() - (statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? NaN);
+    // In a reftable repository `refs/heads` is a file, and looking below it is an error on Deno.
+    const age = () =>
+      Date.now() - ((kindAt(lock) && statSync(lock, { throwIfNoEntry: false })?.mtimeMs) ?? NaN);
     const move = async () => {
       for (let waited = 0; waited < STALE_LOCK && age() < STALE_LOCK; waited += 50) await sleep(50);
       if (!Number.isNaN(age())) rmSync(lock, { force: true });
-      await this.run(args, { env: await this.#identity() });
+      await this.run(args, { env: await this.identity() });
     };
     // Another git may have taken the lock since the look, and have been killed or stopped with it.
     await move().catch((error) =>
@@ -125,7 +130,7 @@ export class Repository {
   /** `tree` may also be a commit, whose files are then taken. */
   async commit(tree: string, parents: string[], message: string): Promise<string> {
     const args = ["commit-tree", "--no-gpg-sign", ...parents.flatMap((id) => ["-p", id]), `${tree}^{tree}`];
-    return this.ask(args, { input: message, env: await this.#identity() });
+    return this.ask(args, { input: message, env: await this.identity() });
   }
 
   treeOf(commit: string): Promise<string> {
@@ -138,41 +143,61 @@ export class Repository {
   }
 
   async changes(from: string, to: string, pathspecs: string[] = []): Promise<Change[]> {
-    const items = splitAtNul(
-      await this.ask(["diff-tree", "-r", "-z", "--no-renames", from, to, "--", ...pathspecs]),
-    );
+    const { output } = await this.run([
+      "diff-tree",
+      "-r",
+      "-z",
+      "--no-renames",
+      from,
+      to,
+      "--",
+      ...pathspecs,
+    ]);
+    const items = splitAtNul(output.toString("latin1"));
+    const blobOf = (mode: string, id: string) => /^:?(000000|160000)$/.test(mode) ? null : id;
     return items.flatMap((item, at): Change[] => {
       if (at % 2 === 1) return [];
-      const [, mode, , blob, status] = item.split(" ");
-      const kind = status === "A" ? "added" : status === "D" ? "deleted" : "changed";
-      return [{ path: items[at + 1]!, kind, blob: kind === "deleted" || mode === "160000" ? null : blob! }];
+      const [oldMode = "", mode = "", oldId = "", id = "", status] = item.split(" ");
+      return [{
+        path: decodePath(items[at + 1]!),
+        kind: status === "A" ? "added" : status === "D" ? "deleted" : "changed",
+        blob: blobOf(mode, id),
+        oldBlob: blobOf(oldMode, oldId),
+        isLink: mode === "120000",
+        entry: `${mode} ${id}\t${items[at + 1]}`,
+      }];
     });
   }
 
-  async totalBytes(blobs: string[]): Promise<number> {
-    if (blobs.length === 0) return 0;
-    const sizes = await this.ask(["cat-file", "--batch-check=%(objectsize)"], {
-      input: `${blobs.join("\n")}\n`,
-    });
-    return sizes.split("\n").reduce((sum, size) => sum + Number(size), 0);
+  async sizes(blobs: string[]): Promise<number[]> {
+    if (blobs.length === 0) return [];
+    const input = `${blobs.join("\n")}\n`;
+    return (await this.ask(["cat-file", "--batch-check=%(objectsize)"], { input })).split("\n").map(Number);
   }
 
   async patch(from: string, to: string, ...options: string[]): Promise<Buffer> {
     return (await this.run(["diff-tree", "-r", "-p", "-M", "--no-ext-diff", ...options, from, to])).output;
   }
 
-  /** The merged files, with markers where they conflict. `area` gives the attributes, and is not changed. */
-  async merge(
-    ours: string,
-    theirs: string,
-    area: WorkArea,
+  /**
+   * Replays the change from `base` to `commit` on `onto`, as a cherry-pick does: only that change, whatever else
+   * tells the histories apart. Conflicts are left as markers. `area` gives the attributes, and is not changed.
+   */
+  async replay(
+    { base, commit }: { base: string; commit: string },
+    onto: string,
+    area?: WorkArea,
   ): Promise<{ tree: string; conflicts: Conflict[] }> {
+    // Before 2.40 `merge-tree` cannot be told the base, so both sides are made its children.
+    const [ours, theirs] = await Promise.all([
+      this.commit(commit, [base], "ours\n"),
+      this.commit(onto, [base], "theirs\n"),
+    ]);
     const args = [
       "merge-tree",
       "--write-tree",
       "-z",
       "--name-only",
-      "--allow-unrelated-histories",
       ours,
       theirs,
     ];
@@ -187,12 +212,26 @@ export class Repository {
       if (kind) conflicts.push({ kind, paths });
     }
     if (conflicts.length > 0) return { tree, conflicts };
-    throw new BusError("conflict", `git could not merge ${ours} with ${theirs}.`);
+    throw new BusError("conflict", `git could not merge ${commit} with ${onto}.`);
   }
 
-  /** A machine may have no identity, and git would then refuse to commit. */
-  async #identity(): Promise<Environment> {
-    const settings = await this.settings();
+  /** A rebase detaches HEAD, so git's list of checked-out branches misses it. */
+  #rebasedIn(branch: string): string | undefined {
+    const linked = join(this.gitDir, "worktrees");
+    const folders = [
+      this.gitDir,
+      ...(kindAt(linked) ? readdirSync(linked) : []).map((name) => join(linked, name)),
+    ];
+    const linesOf = (path: string) => kindAt(path) ? readFileSync(path, "utf8").split("\n") : [];
+    const holder = folders.find((folder) =>
+      BRANCH_HOLDERS.some((name) => linesOf(join(folder, name)).includes(`refs/heads/${branch}`))
+    );
+    return holder && dirname(linesOf(join(holder, "gitdir"))[0] ?? holder);
+  }
+
+  /** The variables that name the user as author and committer. Git refuses to commit where none is set up. */
+  async identity(): Promise<Environment> {
+    const settings = new Map((await this.settings()).map(({ key, value }) => [key, value]));
     const [name, email] = [settings.get("user.name") || "iab", settings.get("user.email") || "iab@localhost"];
     return Object.fromEntries(["AUTHOR", "COMMITTER"].flatMap((role) => [
       [`GIT_${role}_NAME`, this.env[`GIT_${role}_NAME`] || name],

@@ -1,13 +1,13 @@
-// A folder in which a step works. iab's own calls use the user's repository with an index beside the folder.
-// The `.git` inside it is a throwaway for the agent and the commands, so their commits, stashes and branches
-// reach neither the user nor iab.
-
-import { copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+// A folder in which a step works. iab's own calls use the user's repository, with an index beside the folder, so
+// nothing that happens to the `.git` inside it can change what is committed.
+import { mkdirSync, rmSync } from "node:fs";
 import { chmod, readdir, rm } from "node:fs/promises";
-import { join, sep } from "node:path";
+import { join } from "node:path";
 import { kindAt } from "../project/folders.ts";
-import { rethrowIfKilled, splitAtNul } from "./git.ts";
-import { Repository, type WorkArea } from "./repository.ts";
+import { Checkout } from "./checkout.ts";
+import { decodePath, joinWithNul, rethrowIfKilled, splitAtNul } from "./git.ts";
+import { type Change, Repository, type WorkArea } from "./repository.ts";
+import { ScratchRepository } from "./scratch-repository.ts";
 
 export interface Snapshot {
   tree: string;
@@ -15,9 +15,17 @@ export interface Snapshot {
   nested: string[];
 }
 
+/** What git does not track in a tree, whether it is ignored or not. */
+export interface Untracked {
+  files: string[];
+  /** The topmost folders that hold no tracked file, each with a slash at its end. */
+  folders: string[];
+}
+
 export class WorkTree implements WorkArea {
   readonly dir: string;
   readonly index: string;
+  readonly scratch: ScratchRepository;
   readonly #repository: Repository;
   /** The user's own checkout of the same repository, which has the submodules. */
   readonly #original: string;
@@ -27,6 +35,7 @@ export class WorkTree implements WorkArea {
     this.dir = dir;
     this.index = index;
     this.#original = original;
+    this.scratch = new ScratchRepository(repository, dir, original);
   }
 
   /** Makes the folder hold exactly this commit's files. */
@@ -36,98 +45,96 @@ export class WorkTree implements WorkArea {
       await this.remove();
       await this.#reset(commit, false);
     });
-    await this.giveOwnRepository(commit);
   }
 
-  /** Undoes changes to tracked files, and leaves all other files. */
-  async restoreTracked(): Promise<void> {
-    const changed = await this.#raw(["ls-files", "-z", "--modified"]);
+  /** Makes its tracked files this commit's, and leaves all other files. */
+  async moveTo(commit: string): Promise<void> {
+    await this.#git(["read-tree", "--reset", "-u", commit]);
+    this.scratch.moveTo(commit, this.index);
+  }
+
+  /** Undoes changes to tracked files, and returns their paths. */
+  async restoreTracked(): Promise<string[]> {
+    const changed = await this.#list("--modified");
     if (changed.length > 0) {
-      await this.#git(["checkout-index", "-f", "-u", "-z", "--stdin"], toBytes(changed));
+      await this.#git(["checkout-index", "-f", "-u", "-z", "--stdin"], joinWithNul(changed));
     }
+    return changed.map(decodePath);
   }
 
-  /** The paths that git does not track. A folder with no tracked file is given whole, with a slash at its end. */
-  async untracked({ ignoredToo }: { ignoredToo: boolean }): Promise<string[]> {
-    const listing = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory"];
-    return (await this.#raw([...listing, ...ignoredToo ? [] : ["--exclude-standard"]])).map(decode);
+  async untracked(): Promise<Untracked> {
+    const files = (await this.#list("--others")).map(decodePath);
+    const tops = files.length > 0 ? await this.#list("--others", "--directory", "--no-empty-directory") : [];
+    return { files, folders: tops.filter((path) => path.endsWith("/")).map(decodePath) };
   }
 
-  /** Stores the files, without the new ones that `isLeftOut` names, and with `frozen` as it was checked out. */
-  async snapshot(isLeftOut: (path: string) => boolean, frozen?: string): Promise<Snapshot> {
+  /** How its tracked files differ from the commit that was checked out. */
+  async changesSince(commit: string): Promise<Change[]> {
+    if ((await this.#list("--modified")).length === 0) return [];
+    await this.#git(["add", "--update"]);
+    return this.#repository.changes(commit, await this.#writeTree());
+  }
+
+  /** Stores the tracked files, and each new one that `isWanted` accepts. */
+  async snapshot(isWanted: (path: string, isIgnored: boolean) => boolean): Promise<Snapshot> {
     this.#unlock();
     const nested: string[] = [];
     for (;;) {
-      const listed = await this.#raw([
-        "ls-files",
-        "-z",
-        "-t",
-        "--others",
-        "--modified",
-        "--exclude-standard",
-      ]);
-      const paths = (tag: string) =>
-        listed.filter((item) => item.startsWith(tag)).map((item) => item.slice(2));
-      const added = paths("?").filter((path) => decode(path) !== frozen && !isLeftOut(decode(path)));
-      const repositories = added.filter((path) => path.endsWith("/")).map(decode);
-      if (repositories.length > 0) {
-        for (const path of repositories) await removeFolder(join(this.dir, path, ".git"));
-        nested.push(...repositories);
-        continue;
-      }
-      const changed = paths("C").map(decode);
-      if (frozen !== undefined && changed.includes(frozen)) {
-        await this.#git(["checkout-index", "-f", "--", frozen]);
-      }
-      if (changed.length > 0) await this.#git(["add", "--update"]);
+      const visible = new Set(await this.#list("--others", "--exclude-standard"));
+      const added = (await this.#list("--others")).filter((path) =>
+        isWanted(decodePath(path), !visible.has(path))
+      );
+      const repositories = added.filter((path) => path.endsWith("/")).map(decodePath);
+      for (const path of repositories) await removeFolder(join(this.dir, path, ".git"));
+      nested.push(...repositories);
+      if (repositories.length > 0) continue;
+      await this.#git(["add", "--update"]);
       if (added.length > 0) {
-        await this.#git(["update-index", "--add", "--replace", "-z", "--stdin"], toBytes(added));
+        await this.#git(["update-index", "--add", "--replace", "-z", "--stdin"], joinWithNul(added));
       }
       return { tree: await this.#writeTree(), nested };
     }
   }
 
-  /** The files of `commit` without these. The folder has to be checked out again afterwards. */
-  async without(commit: string, paths: string[]): Promise<string> {
-    await this.checkOut(commit);
-    await this.#git(["update-index", "--force-remove", "-z", "--stdin"], `${paths.join("\0")}\0`);
-    return this.#writeTree();
+  /** The id of the tree that is `source` with these changes made. The folder is not touched. */
+  async apply(source: string, changes: Pick<Change, "entry">[]): Promise<string> {
+    const area = this.#spareArea(this.dir);
+    await this.#repository.run(["read-tree", source], { area });
+    const input = joinWithNul(changes.map(({ entry }) => entry));
+    await this.#repository.run(["update-index", "-z", "--index-info"], { area, input });
+    return this.#repository.ask(["write-tree"], { area });
   }
 
-  /** The submodules in which files were changed. Those changes belong to another repository. */
-  async editedSubmodules(): Promise<string[]> {
+  /** Writes these files of a commit into a folder, as a checkout would. */
+  async extract(commit: string, paths: string[], dir: string, from = this.#repository): Promise<void> {
+    if (paths.length === 0) return;
+    const area = this.#spareArea(dir);
+    await from.run(["read-tree", commit], { area });
+    await from.run(["checkout-index", "-f", "-z", "--stdin"], { area, input: `${paths.join("\0")}\0` });
+  }
+
+  /** The files that were changed in submodules, which belong to other repositories. Call it before `snapshot`. */
+  async submoduleEdits(): Promise<string[]> {
     const edited = [];
-    for (const { path, tree } of await this.#submodules()) {
-      const listing = ["ls-files", "-z", "--others", "--modified", "--exclude-standard"];
-      if (tree && kindAt(tree.dir) && (await tree.#raw(listing)).length > 0) edited.push(path);
+    for (const { path, pinned, tree: filled } of await this.#submodules()) {
+      const dir = join(this.dir, path);
+      if (kindAt(dir) !== "folder") continue;
+      // The agent may have cloned one that the user's checkout lacks.
+      const tree = filled ?? await this.#submoduleTree(path, dir);
+      if (tree && !filled) await tree.#git(["read-tree", pinned]);
+      const files = tree
+        ? (await tree.#list("--others", "--modified", "--exclude-standard")).map(decodePath)
+        : await readdir(dir);
+      edited.push(...files.map((file) => `${path}/${file}`));
+      // Without it, git takes the submodule for unchanged.
+      await removeFolder(join(dir, ".git"));
     }
     return edited;
   }
 
-  /** Replaces its `.git` by one that is at `head`, and borrows the user's objects. It has no remote. */
-  async giveOwnRepository(head: string): Promise<void> {
-    const { gitDir } = this.#repository;
-    const own = join(this.dir, ".git");
-    const [settings, tags] = await Promise.all([this.#repository.settings(), this.#repository.tags()]);
-    const config = [["core.repositoryformatversion", "1"], ...settings].map(([key, value]) =>
-      `[${key!.replace(".", "]\n\t")} = ${JSON.stringify(value)}\n`
-    );
-    await removeFolder(own);
-    for (const folder of ["objects/info", "refs"]) mkdirSync(join(own, folder), { recursive: true });
-    const files = {
-      HEAD: `${head}\n`,
-      config: config.join(""),
-      "packed-refs": tags,
-      "objects/info/alternates": `${join(gitDir, "objects").replaceAll(sep, "/")}\n`,
-    };
-    for (const [name, content] of Object.entries(files)) writeFileSync(join(own, name), content);
-    copyFileSync(this.index, join(own, "index"));
-    if (kindAt(join(gitDir, "shallow"))) copyFileSync(join(gitDir, "shallow"), join(own, "shallow"));
-  }
-
   async remove(): Promise<void> {
     await removeFolder(this.dir);
-    rmSync(this.index, { force: true });
+    for (const index of [this.index, `${this.index}.spare`]) rmSync(index, { force: true });
   }
 
   async #reset(commit: string, keepIgnored: boolean): Promise<void> {
@@ -136,36 +143,44 @@ export class WorkTree implements WorkArea {
     await this.#git(["clean", keepIgnored ? "-ffdq" : "-ffdqx"]);
     for (const { path, pinned, tree } of await this.#submodules()) {
       const isFilled = tree && await tree.#reset(pinned, false).then(() => true, rethrowIfKilled);
-      await removeFolder(join(this.dir, path, isFilled ? ".git" : ""));
+      if (!isFilled) await removeFolder(join(this.dir, path));
       mkdirSync(join(this.dir, path), { recursive: true });
     }
+    await removeFolder(this.scratch.git.gitDir);
+    await this.scratch.create(commit, this.index);
   }
 
   /** A submodule is filled from the user's checkout of it, since iab fetches nothing. */
   async #submodules() {
     if (!kindAt(join(this.dir, ".gitmodules"))) return [];
-    const links = (await this.#raw(["ls-files", "-z", "--stage"])).filter((item) =>
-      item.startsWith("160000")
+    const links = (await this.#list("--stage")).filter((item) => item.startsWith("160000"));
+    return await Promise.all(
+      links.map(decodePath).map(async (item) => {
+        const [pinned, path] = [item.split(" ")[1]!, item.slice(item.indexOf("\t") + 1)];
+        return { path, pinned, tree: await this.#submoduleTree(path, join(this.#original, path)) };
+      }),
     );
-    return links.map(decode).map((item) => {
-      const [pinned, path] = [item.split(" ")[1]!, item.slice(item.indexOf("\t") + 1)];
-      const original = join(this.#original, path);
-      const repository = new Repository(
-        join(original, ".git"),
-        this.#repository.program,
-        this.#repository.env,
-      );
-      const index = `${this.index}-${encodeURIComponent(path)}`;
-      const tree = kindAt(repository.gitDir) &&
-        new WorkTree(repository, join(this.dir, path), original, index);
-      return { path, pinned, tree };
-    });
+  }
+
+  async #submoduleTree(path: string, original: string): Promise<WorkTree | undefined> {
+    const { program, env } = this.#repository;
+    if (!kindAt(join(original, ".git"))) return undefined;
+    const found = await Checkout.around(original, program, env).catch(rethrowIfKilled);
+    const repository = found && new Repository(found.checkout.place.gitDir, program, env);
+    const index = `${this.index}-${encodeURIComponent(path)}`;
+    return repository && new WorkTree(repository, join(this.dir, path), original, index);
   }
 
   /** Only one step uses a tree at a time, so a lock here is from a git that was killed. */
   #unlock(): void {
     mkdirSync(this.dir, { recursive: true, mode: 0o700 });
     rmSync(`${this.index}.lock`, { force: true });
+  }
+
+  #spareArea(dir: string): WorkArea {
+    mkdirSync(dir, { recursive: true, mode: 0o700 });
+    rmSync(`${this.index}.spare.lock`, { force: true });
+    return { dir, index: `${this.index}.spare` };
   }
 
   #writeTree(): Promise<string> {
@@ -176,9 +191,9 @@ export class WorkTree implements WorkArea {
     return this.#repository.run(args, { area: this, input });
   }
 
-  /** One character for each byte, so that a name that is not UTF-8 goes back to git as it came. */
-  async #raw(args: string[]): Promise<string[]> {
-    return splitAtNul((await this.#git(args)).output.toString("latin1"));
+  /** The lines of `ls-files`, with one character for each byte. */
+  async #list(...options: string[]): Promise<string[]> {
+    return splitAtNul((await this.#git(["ls-files", "-z", ...options])).output.toString("latin1"));
   }
 }
 
@@ -193,12 +208,4 @@ async function makeWritable(folder: string): Promise<void> {
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     if (entry.isDirectory()) await makeWritable(join(folder, entry.name));
   }
-}
-
-function decode(raw: string): string {
-  return Buffer.from(raw, "latin1").toString();
-}
-
-function toBytes(raw: string[]): Buffer {
-  return Buffer.from(`${raw.join("\0")}\0`, "latin1");
 }

@@ -22,6 +22,7 @@ export function storyOf(task: PlanEntry, now: number): string {
       ? `reviewed by ${reviewer}${task.reviewer_wrote ? ", who also wrote it" : ""}`
       : status === "merged" && "not reviewed",
     status === "merged" && (!task.tested ? "not tested" : task.flaky && "tests flaky"),
+    task.left_out.length > 0 && `left out ${listSome(task.left_out, 3)}`,
     rounds > 1 && `${rounds} rounds`,
   ];
   return parts.filter(Boolean).join(" · ");

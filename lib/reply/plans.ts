@@ -1,9 +1,9 @@
 // Plans in words.
 import { BUS_NAME } from "../base/names.ts";
-import { beginningOf, plural, quoted } from "../base/words.ts";
+import { beginningOf, listSome, plural, quoted } from "../base/words.ts";
 import type { Caused } from "../bus/causes.ts";
 import type { EventData } from "../bus/journal.ts";
-import type { StepOutcome } from "../bus/plans/inputs.ts";
+import type { LeftOutReason, StepOutcome } from "../bus/plans/inputs.ts";
 import type { NeedCauses } from "../bus/plans/needs.ts";
 import { STEP_ATTEMPTS } from "../bus/plans/next-step.ts";
 import type { AgentHold } from "../bus/plans/scheduler.ts";
@@ -57,10 +57,25 @@ const NEEDS: Phrases<NeedCauses> = {
     `The plan has cost $${spent_usd}, and its budget is $${budget_usd}; raise budget_usd to go on`,
   held: ({ step, holds }, times) => `Nobody can take its ${step} step: ${describeHolds(holds, times)}`,
   checked_out: ({ branch, path }) => `Merging waits while ${branch} is checked out in ${path}`,
+  off_branch: ({ branch, commit }) => `It was merged as ${commit.slice(0, 7)}, but is no longer on ${branch}`,
   after_cancelled: ({ task_id }) => `It comes after ${task_id}, which was cancelled`,
   paused: () => "The plan is paused",
   unserved: ({ host }) => `Nothing on ${host} serves the plan`,
 };
+
+const LEFT_OUT_REASONS: Record<LeftOutReason, string> = {
+  ignored: "ignored by git",
+  generated: "also written by setup, verify or copy",
+  set_aside: "stashed, or committed on another branch",
+  plan_file: "the plan's own file",
+  submodule: "inside a submodule",
+};
+
+/** A line for each reason, with its paths. */
+export function describeLeftOut(reasons: Record<string, LeftOutReason>, most?: number): string[] {
+  return [...Map.groupBy(Object.keys(reasons), (path) => reasons[path]!)]
+    .map(([reason, paths]) => `${listSome(paths, most)} (${LEFT_OUT_REASONS[reason]})`);
+}
 
 export function describeNeed(need: Caused<NeedCauses>, times: Times): string {
   return phrase(NEEDS, need, times).trimEnd();

@@ -1,5 +1,6 @@
 // The user's repository, and what agents do to theirs.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import {
   chmodSync,
   existsSync,
@@ -11,7 +12,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { alone, planRig, test, VERIFY, WRITE } from "./rig.ts";
 
 /** Every file's bytes, except git's objects and the plan's own refs. */
@@ -215,3 +216,56 @@ test("a step inherits neither git's location nor a variable that its launch bloc
   const verify = "verify no no secret kept";
   assert.deepEqual(rig.lines("variables"), [verify, "work no no no kept", verify, "review no no no kept"]);
 });
+
+test("git in a tree has the checkout's filters, branches, submodules and missing objects, and cannot push", async (t) => {
+  const library = planRig(t, { files: { "lib.txt": "library\n" } });
+  const rig = planRig(t, {
+    files: { ".gitattributes": "*.sec filter=crypt\n", "x.sec": "frperg\n", "old.txt": "old\n" },
+    work: `set -e; test -z "$(git status --short)"; git checkout -- x.sec; test "$(cat x.sec)" = secret
+      git diff main origin/main; git show HEAD | grep -q '^-old'
+      git submodule update --init; test -e vendor/lib.txt
+      if git push origin HEAD:refs/heads/pushed; then exit 1; fi; echo more >> x.sec`,
+  });
+  const allow = ["-c", "protocol.file.allow=always"];
+  rig.git(...allow, "submodule", "add", library.dir, "vendor");
+  rig.git("rm", "old.txt");
+  rig.git("commit", "-m", "vendor");
+  rig.git("config", "uploadpack.allowFilter", "true");
+  const clone = join(rig.root, "clone");
+  rig.git(...allow, "clone", "-q", "--filter=blob:none", "--recurse-submodules", `file://${rig.dir}`, clone);
+  // As git-crypt does it: the filter finds its key in the repository's folder.
+  mkdirSync(join(clone, ".git/crypt"));
+  writeFileSync(join(clone, ".git/crypt/key"), "n-za-m");
+  for (const way of ["clean", "smudge"]) {
+    rig.git(
+      "-C",
+      clone,
+      "config",
+      `filter.crypt.${way}`,
+      'tr a-z "$(cat "$(git rev-parse --git-dir)/crypt/key")"',
+    );
+  }
+  rig.plan({ review: "off" }, "x");
+  await rig.ok("plan", "run", join(rig.dir, "p.md"), { cwd: clone });
+  assert.equal(rig.git("-C", clone, "diff", "--name-only", "main", "iab/p"), "x.sec");
+  assert.equal(rig.git("-C", clone, "show", "iab/p:x.sec"), "frperg\nzber");
+  assert.equal(rig.git("branch", "--list", "pushed"), "");
+});
+
+const NEW_GIT = process.env.IAB_TEST_NEW_GIT;
+
+test(
+  "a plan runs in a reftable repository, on Deno too",
+  { skip: !NEW_GIT && "needs IAB_TEST_NEW_GIT" },
+  async (t) => {
+    const rig = planRig(t, {
+      work: `git diff main && ${WRITE}`,
+      env: { PATH: `${dirname(NEW_GIT)}:${process.env.PATH}` },
+    });
+    const git = (...words) => String(execFileSync(NEW_GIT, words, { cwd: rig.dir, env: rig.env })).trim();
+    git("refs", "migrate", "--ref-format=reftable");
+    rig.plan({}, "x");
+    await rig.ok("plan", "run", "p.md", { runtime: process.env.IAB_TEST_DENO });
+    assert.equal(git("diff", "--name-only", "main", "iab/p"), "x.txt");
+  },
+);

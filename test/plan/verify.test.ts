@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { has } from "../bus/shorthand.ts";
-import { alone, planRig, test, VERIFY, WRITE } from "./rig.ts";
+import { alone, APPROVE, planRig, test, VERIFY, WRITE } from "./rig.ts";
 
 test("a base that fails is refused before anyone is paid, unless mending it is the job", async (t) => {
   const rig = planRig(t, {
@@ -55,13 +55,12 @@ test("a commit is judged as it is: not with its author's ignored files, nor with
   assert.deepEqual(rig.trees().sort(), ["agent-1", "check-1"]);
 });
 
-test("what setup, verify and copy make is never committed, even if the agent ran verify", async (t) => {
+test("what setup, verify and copy make is left out even if the agent ran verify, and a file like it is not", async (t) => {
   const rig = planRig(t, {
     files: { ".gitignore": ".env\n", ".worktreeinclude": "# secrets\n.env\n", "stamp.txt": "old\n" },
-    work: `mkdir -p src out; echo code > src/new.js; echo mine > out/notes.md; cat .env > env-seen.txt
+    work: `mkdir -p src out; echo code > src/new.js; echo mine > out/500.html; cat .env > env-seen.txt
       echo more > deps/added-by-agent; : > .gitignore; sh "$RIG/verify"; echo edited >> p.md`,
-    verify:
-      `test -e .env && test -e deps/1 && mkdir -p out && date > out/coverage.txt && date > "out/run-$$000.log"
+    verify: `test -e .env && test -e deps/1 && mkdir -p out && date > out/coverage.txt && date > out/404.html
       for source in src/*.js; do [ ! -e $source ] || date > $source.map; done`,
   });
   rig.write(".env", "KEY=1\n");
@@ -72,9 +71,47 @@ test("what setup, verify and copy make is never committed, even if the agent ran
   rig.git("add", "p.md");
   rig.git("commit", "-m", "the plan");
   const { byId: { x } } = await rig.finish();
-  assert.deepEqual(x.files, [".gitignore", "env-seen.txt", "out/notes.md", "src/new.js"]);
+  assert.deepEqual(x.files, [
+    ".gitignore",
+    "deps/added-by-agent",
+    "env-seen.txt",
+    "out/500.html",
+    "src/new.js",
+  ]);
+  assert.deepEqual(x.left_out, ["out/404.html", "out/coverage.txt", "p.md", "src/new.js.map"]);
   assert.equal(rig.git("diff", "--name-only", "main", "iab/p"), x.files.join("\n"));
   assert.equal(rig.git("show", "iab/p:env-seen.txt"), "KEY=1");
+});
+
+test("what verify or setup rewrites is reviewed and merged, but a stamp or a protected file is not", async (t) => {
+  const rig = planRig(t, {
+    files: { "code.txt": "NEAT\n", "schema": "1\n", "types": "1\n", "runs": "", "fixed.txt": "as it is\n" },
+    work: "echo messy > code.txt; echo new > new.txt; echo 2 > schema",
+    verify: `for file in *.txt; do tr a-z A-Z < $file > tmp; mv tmp $file; done; echo run >> runs
+      cmp schema types && ! grep -q '[a-z]' code.txt`,
+  });
+  rig.plan({ setup: "cp schema types", verify: VERIFY, protect: "fixed.txt" }, "x");
+  const { byId: { x } } = await rig.finish();
+  has(x, { files: ["code.txt", "new.txt", "schema", "types"], left_out: [], rounds: 1 });
+  assert.equal(rig.git("show", "iab/p:code.txt", "iab/p:new.txt", "iab/p:types"), "MESSY\nNEW\n2");
+  assert.match(rig.prompt("review", "x"), /^\+MESSY$/m);
+});
+
+test("a change that verify rewrites once it is merged with the tip is reviewed again", async (t) => {
+  const rig = planRig(t, {
+    work: `[ $task = style ] && { gate reviewing; touch upper; } || echo quiet > x.txt`,
+    review: `[ $task = style ] || { mark reviewing; gate merged; }; ${APPROVE}`,
+    verify: "if [ -e upper ] && [ -e x.txt ]; then echo QUIET > x.txt; fi",
+    agents: ["a", "b", "c", "d"],
+  });
+  rig.plan({ verify: VERIFY }, alone("x"), alone("style"));
+  const running = rig.start("plan", "run", "p.md");
+  await rig.says(running, /merged as/);
+  rig.open("merged");
+  assert.equal((await running.done).code, 0);
+  assert.equal(rig.git("show", "iab/p:x.txt"), "QUIET");
+  assert.match(rig.prompt("review", "x"), /^\+QUIET$/m);
+  assert.equal(rig.lines("steps").filter((line) => line.startsWith("review x")).length, 2);
 });
 
 test("a lock file that setup updates for a changed manifest is part of the tested commit", async (t) => {
@@ -88,15 +125,17 @@ test("a lock file that setup updates for a changed manifest is part of the teste
   assert.match(rig.prompt("review", "x"), /diff --git a\/package-lock\.json/);
 });
 
-test("protected paths, nested repositories and floods of files go back to the author, who loses nothing", async (t) => {
+test("protected paths, nested repositories, outward links and floods of files go back to the author, who loses nothing", async (t) => {
   const rig = planRig(t, {
-    files: { "tests/unit/a.test": "strict\n" },
+    files: { "tests/unit/a.test": "strict\n", "tests.txt": "", ".gitignore": "node_modules/\n" },
     work: `if [ $round = 1 ]; then case $task in
         tests) echo lax > tests/unit/a.test;; roster) echo >> roster.json;;
         nested) git init -q sub; echo kept > sub/file;
           git init -q full; echo too > full/file; git -C full add .; git -C full -c user.name=a -c user.email=a@b commit -qm x;;
-        many) mkdir junk; cd junk; touch $(seq 1001);; large) head -c 51000000 /dev/zero > blob;; esac
-      else git checkout -q "$(cat "$RIG/base")" -- .; rm -rf junk blob; ${WRITE}; fi`,
+        many) mkdir junk; cd junk; touch $(seq 1001);; large) head -c 51000000 /dev/zero > blob;;
+        grown) head -c 51000000 /dev/zero >> tests.txt;;
+        link) ln -s "$RIG/shop/node_modules" node_modules; ln -s ../.. tests/../up; ln -s tests/unit inside;; esac
+      else git checkout -q "$(cat "$RIG/base")" -- tests tests.txt roster.json; rm -rf junk blob node_modules up; ${WRITE}; fi`,
   });
   rig.write("../base", rig.git("rev-parse", "main"));
   const told = {
@@ -105,6 +144,8 @@ test("protected paths, nested repositories and floods of files go back to the au
     nested: /repository inside.*sub/,
     many: /1001 files/,
     large: /51 MB/,
+    grown: /51 MB.*tests\.txt/,
+    link: /lead out of the repository.*: node_modules, up$/m,
   };
   rig.plan({ protect: ["tests/"], review: "off" }, ...Object.keys(told).map((id) => alone(id)));
   const { tasks, byId } = await rig.finish();

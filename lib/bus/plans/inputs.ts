@@ -37,6 +37,12 @@ export const planTask = v.object({
   tested: v.boolean(),
 });
 
+/** A file that an author wrote, and why it is not in the commit. */
+const leftOutFile = v.object({
+  path: v.string(),
+  reason: v.picklist(["ignored", "generated", "set_aside", "plan_file", "submodule"]),
+});
+
 export const stepResult = v.object({
   outcome: v.picklist([
     "finished",
@@ -68,7 +74,10 @@ export const stepResult = v.object({
   /** The agent changed something, or said that the task is finished. */
   wrote: yes,
   files: v.optional(v.object({ changed: paths, deleted: paths })),
+  left_out: v.optional(v.array(leftOutFile)),
   empty: yes,
+  /** A merge or a command has made the change differ from the one that was approved. */
+  altered: yes,
   passed: v.optional(label),
   flaky: yes,
   merged: v.optional(commitId),
@@ -78,3 +87,5 @@ export type PlanTerms = v.InferOutput<typeof planTerms>;
 export type PlanTaskInput = v.InferOutput<typeof planTask>;
 export type StepResult = v.InferOutput<typeof stepResult>;
 export type StepOutcome = StepResult["outcome"];
+export type LeftOutFile = v.InferOutput<typeof leftOutFile>;
+export type LeftOutReason = LeftOutFile["reason"];

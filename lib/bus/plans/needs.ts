@@ -16,6 +16,8 @@ export interface NeedCauses extends TaskNeeds, PlanHolds {
   /** Nobody who may take the step can. */
   held: { step: StepKind; holds: AgentHold[] };
   checked_out: { branch: string; path: string };
+  /** Only the plan's machine can tell this. */
+  off_branch: { branch: string; commit: string };
   after_cancelled: { task_id: string };
   paused: Record<never, never>;
   unserved: { host: string };

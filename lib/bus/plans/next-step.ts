@@ -1,7 +1,7 @@
 // A task's way through work, verify, review and merge, as a pure function of what each step found.
 import { beginningOf } from "../../base/words.ts";
 import type { Caused } from "../causes.ts";
-import type { PlanTerms, StepOutcome, StepResult } from "./inputs.ts";
+import type { LeftOutFile, PlanTerms, StepOutcome, StepResult } from "./inputs.ts";
 
 /** How often one step may crash before its task needs a person. */
 export const STEP_ATTEMPTS = 3;
@@ -36,6 +36,7 @@ export interface Standing {
   authors: string[];
   /** Its latest work, and the commit of the plan's branch that the work builds on. */
   work?: { commit: string; base: string };
+  left_out?: LeftOutFile[];
   /** Identifies the files and commands that last passed. Later work clears it. */
   passed?: string;
   flaky?: true;
@@ -123,8 +124,10 @@ function withWork(before: Standing, agent: string, result: StepResult): Standing
   const task = {
     ...before,
     work: result.work ?? before.work,
+    left_out: result.left_out ?? before.left_out,
     flaky: result.flaky || before.flaky || undefined,
   };
+  if (result.altered) return moveTo({ ...task, passed: undefined, approved_by: undefined }, "verify");
   if (!result.wrote) return task;
   const authors = [...task.authors.filter((author) => author !== agent), agent];
   return { ...task, authors, passed: undefined, approved_by: undefined };

@@ -141,7 +141,7 @@ function presentTask(
   run: RunRow | undefined,
 ) {
   const { task, key, spec, standing, started_at } = entry;
-  const { authors, approved_by = null } = standing;
+  const { authors, approved_by = null, left_out = [] } = standing;
   const live = run ? costSoFar(run) : null;
   return {
     id: key,
@@ -161,6 +161,8 @@ function presentTask(
     reviewer_wrote: approved_by !== null &&
       authors.some((author) => harnessOf(author) === harnessOf(approved_by)),
     work: standing.work ?? null,
+    left_out: left_out.map(({ path }) => path),
+    left_out_reasons: Object.fromEntries(left_out.map(({ path, reason }) => [path, reason])),
     step: step && run
       ? {
         kind: step.kind,

@@ -53,7 +53,7 @@ export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: Step
   const entry = await planTaskOf(tx, step.task_seq);
   const { task, standing: before } = entry;
   const kind = step.kind as StepKind;
-  const { files, ...kept } = result;
+  const { files, left_out: _, ...kept } = result;
   const isUnsaved = kind === "work" && !result.saved;
   await tx.run(
     "UPDATE steps SET ended_at = ?, result = ?, holds_tree = ?, waits_for = NULL WHERE seq = ?",

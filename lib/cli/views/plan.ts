@@ -1,8 +1,15 @@
 // A plan on a terminal: while it runs, and afterwards.
 import { BUS_NAME, OPERATOR } from "../../base/names.ts";
 import { listSome, plural } from "../../base/words.ts";
+import type { PlanReport } from "../../launch/plans/reading.ts";
 import { money, relative, relativeTimes, span } from "../../reply/display.ts";
-import { describeHolds, describeNeed, quotesOutput, summariseNeed } from "../../reply/plans.ts";
+import {
+  describeHolds,
+  describeLeftOut,
+  describeNeed,
+  quotesOutput,
+  summariseNeed,
+} from "../../reply/plans.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import type { Canvas } from "./lists.ts";
 import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
@@ -46,7 +53,7 @@ export function progressView(report: Report, width: number, height: number): Lin
   );
 }
 
-export function planView(report: Report & { merge: string }, { now, width, program }: Canvas): Line[] {
+export function planView(report: PlanReport, { now, width, program }: Canvas): Line[] {
   const { name, state, tasks, branch } = report;
   const section = (title: string, lines: Line[]): Line[] =>
     lines.length > 0 ? [[], [[title, "bold"]], ...lines] : [];
@@ -86,6 +93,15 @@ export function planView(report: Report & { merge: string }, { now, width, progr
       rest.flatMap((task) =>
         wrap(["  ", tinted(task.status), "  "], `${headingOf(task)}${waitOf(task, report, now)}`, width)
       ),
+    ),
+    ...section(
+      "Written by an agent, and left out",
+      tasks.flatMap(({ id, left_out_reasons, recover }) => [
+        ...describeLeftOut(left_out_reasons, 50).flatMap((line) =>
+          wrap(["  ", [id, "yellow"], ": "], line, width)
+        ),
+        ...recover ? [command(recover)] : [],
+      ]),
     ),
     ...merged.length === 0 ? [] : section(`To read and take the work on ${branch}`, [
       command(`${program} plan diff ${name}`),

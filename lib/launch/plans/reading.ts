@@ -1,21 +1,64 @@
 // Reading a plan, with what only its repository knows.
 import { BusError } from "../../base/errors.ts";
+import { shellWord } from "../../base/shell.ts";
 import { listSome, quoted } from "../../base/words.ts";
+import type { Need } from "../../bus/plans/needs.ts";
 import type { Session } from "../../connect/session.ts";
 import { findGit } from "../../git/git.ts";
 import { Repository } from "../../git/repository.ts";
+import { leftOutFolder } from "../../plan/left-out.ts";
+import { commitsOnBranch, isAbsorbed, presentCommit } from "../../plan/on-branch.ts";
+import { kindAt } from "../../project/folders.ts";
+import { EXACT_TIMES } from "../../reply/phrases.ts";
+import { describeNeed } from "../../reply/plans.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import { folderOfPlan } from "./serve.ts";
 
 export type PlanReport = Awaited<ReturnType<typeof reportOf>>;
 
-/** On the plan's machine the tip is the branch's own, since the user may have added commits. */
+/** On the plan's machine the report is checked against the branch, which the user may have added to or rewritten. */
 export async function reportOf(session: Session, name: string) {
   const report = await session.bus.call("showPlan", { name });
-  const branch = await repositoryOf(session, report).then((found) => found?.branch(report.branch)).catch(
-    () => {},
-  );
-  return { ...report, tip: branch?.tip ?? report.tip, merge: `git merge ${report.branch}` };
+  const repository = await repositoryOf(session, report).catch(() => undefined);
+  const tip = (await repository?.branch(report.branch).catch(() => undefined))?.tip;
+  const commits = tip === undefined ? [] : await commitsOnBranch(repository!, report.base, tip);
+  const folder = folderOfPlan(session, name);
+  const top = folder.recipe(report.revision)?.top;
+  const tasks = [];
+  for (const task of report.tasks) {
+    const kept = leftOutFolder(folder, task.id);
+    const recover = top && task.left_out.length > 0 && kindAt(kept) ? copyCommand(kept, top) : null;
+    const commit = (task.commit && presentCommit(commits, task.task_id, task.commit)) ?? task.commit;
+    const isLost = tip && commit && !commits.some(({ id }) => id === commit) &&
+      !await isAbsorbed(repository!, commits, commit);
+    tasks.push({ ...task, commit, recover, ...isLost && offBranch(report, commit) });
+  }
+  const lost = tasks.filter(({ need }) => need?.cause === "off_branch").length;
+  return {
+    ...report,
+    ...lost > 0 &&
+      { merged: report.merged - lost, state: report.state === "done" ? "needs_you" : report.state },
+    tasks,
+    tip: tip ?? report.tip,
+    merge: `git merge ${report.branch}`,
+  };
+}
+
+function offBranch({ name, branch }: ReplyOf<"showPlan">, commit: string) {
+  const need: Need = { cause: "off_branch", facts: { branch, commit }, action: { kind: "show_plan", name } };
+  const next = `git switch ${branch} && git cherry-pick ${commit}`;
+  return {
+    status: "needs_you" as const,
+    need,
+    needs: { kind: need.cause, text: describeNeed(need, EXACT_TIMES), next },
+  };
+}
+
+/** It asks before it overwrites a file. */
+function copyCommand(from: string, to: string): string {
+  return process.platform === "win32"
+    ? `xcopy /e /h /-y "${from}" "${to}"`
+    : `cp -RPi ${shellWord(`${from}/.`)} ${shellWord(to)}`;
 }
 
 export async function requireRepositoryOf(
@@ -51,7 +94,10 @@ export async function planPatch(
     const known = listSome(report.tasks.map((task) => task.id));
     throw new BusError("not_found", `${report.name} has no task ${quoted(id)}. Name one of: ${known}`);
   }
-  const parts = [await patch(report.base, report.tip)];
+  // After a rebase, the branch no longer begins at the plan's base.
+  const commits = await commitsOnBranch(repository, report.base, report.tip);
+  const isRebased = commits.length > 0 && !await repository.contains(report.tip, report.base);
+  const parts = [await patch(isRebased ? `${commits.at(-1)!.id}^` : report.base, report.tip)];
   for (const task of report.tasks.filter(({ commit }) => !commit)) {
     const unmerged = await patchOf(task);
     if (unmerged.length > 0) parts.push(Buffer.from(`# ${task.task_id} is not merged:\n`), unmerged);

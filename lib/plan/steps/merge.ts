@@ -5,6 +5,8 @@ import type { StepResult } from "../../bus/plans/inputs.ts";
 import type { Standing } from "../../bus/plans/next-step.ts";
 import { branchOf } from "../../bus/plans/rows.ts";
 import type { Branch } from "../../git/repository.ts";
+import { workRef } from "../names.ts";
+import { commitsOnBranch, presentCommit } from "../on-branch.ts";
 import { branchOfStep, type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
 import { passKey, testWork, withTip } from "./verify.ts";
 
@@ -20,7 +22,9 @@ export async function merge(step: Step): Promise<StepResult> {
   };
   for (;;) {
     const { tip, checkedOut } = await branchOfStep(step);
-    if (landing && await repository.contains(tip, landing)) return landed(landing);
+    const onBranch = landing &&
+      presentCommit(await commitsOnBranch(repository, briefing.base, tip), briefing.task_id, landing);
+    if (onBranch) return landed(onBranch);
     if (checkedOut) {
       // Moving a branch under its checkout would make the next commit there undo the merge.
       await announce({ checked_out: checkedOut });
@@ -39,14 +43,17 @@ export async function merge(step: Step): Promise<StepResult> {
     const hasPassed = passed === passKey(step, work.commit) &&
       (merged === work || await repository.treeOf(merged.commit) === await repository.treeOf(work.commit));
     if (!hasPassed) {
-      const result = await testWork(step, merged, await repository.changes(tip, merged.commit));
-      if (result.outcome !== "passed") return result;
+      const result = await testWork(step, work, merged);
+      // A change that is no longer the approved one goes back to its reviewer.
+      if (result.outcome !== "passed" || result.altered) return result;
       tested = result;
     }
     work = hasPassed ? merged : tested.work!;
     passed = passKey(step, work.commit);
 
-    landing = await repository.commit(work.commit, [tip], commitMessage(step));
+    landing = await repository.commit(work.commit, [tip], step.secrets.mask(commitMessage(step)));
+    // This ref keeps the commit, in case the user resets the branch.
+    await repository.moveRef(`${workRef(recipe.name, briefing.key)}=merged`, landing);
     await announce({ landing });
     const isUnchanged = (now: Branch) => now.tip === tip && !now.checkedOut;
     if (!isUnchanged(await branchOfStep(step))) continue;
@@ -70,5 +77,7 @@ function commitMessage(step: Step): string {
   ];
   const footer = trailers.map(([key, value]) => `Iab-${key}: ${value}`).join("\n");
   // A line of the author's must not pass for one of these trailers.
-  return `${[title, message?.replace(/^(?=iab-\w+:)/gim, "> "), footer].filter(Boolean).join("\n\n")}\n`;
+  return `${
+    [title, message?.replace(/^(?=[ \t]*iab-\w+:)/gim, "> "), footer].filter(Boolean).join("\n\n")
+  }\n`;
 }

@@ -5,7 +5,7 @@ import { Checkout } from "../../git/checkout.ts";
 import type { Repository } from "../../git/repository.ts";
 import { WorkTree } from "../../git/work-tree.ts";
 import type { PlanFolder, Recipe } from "../folder.ts";
-import { recordOutputs, spellOut } from "./generated.ts";
+import { recordOutputs } from "./outputs.ts";
 
 export interface CommandFailure {
   command: string;
@@ -27,6 +27,8 @@ export class StepTree {
   readonly files: WorkTree;
   /** Where agents and commands run. */
   readonly cwd: string;
+  /** The files that `copy` brought from the checkout. */
+  copied: string[] = [];
   readonly #site: PlanSite;
   readonly #shell: Shell;
 
@@ -42,7 +44,8 @@ export class StepTree {
     const { recipe, repository } = this.#site;
     mkdirSync(this.cwd, { recursive: true });
     const checkout = new Checkout(recipe, repository.program, repository.env);
-    for (const path of recipe.copy.length > 0 ? await checkout.untrackedMatching(recipe.copy) : []) {
+    this.copied = recipe.copy.length > 0 ? await checkout.untrackedMatching(recipe.copy) : [];
+    for (const path of this.copied) {
       cpSync(join(recipe.top, path), join(this.files.dir, path), {
         recursive: true,
         force: false,
@@ -62,10 +65,10 @@ export class StepTree {
 
   /** Sets the commit up and verifies it, as it is. A failure counts only if it happens twice. */
   async test(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
-    return await this.#testOnce(commit, commands) && await this.#testOnce(commit, commands);
+    return await this.testOnce(commit, commands) && await this.testOnce(commit, commands);
   }
 
-  async #testOnce(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
+  async testOnce(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
     await this.files.checkOut(commit);
     const failure = await this.setUp();
     if (this.#site.recipe.setup) await this.files.restoreTracked();
@@ -81,9 +84,6 @@ export class StepTree {
 
   /** Only where no agent has worked, so that every new file is a command's. */
   async learnOutputs(): Promise<void> {
-    recordOutputs(
-      this.#site.folder,
-      spellOut(this.files.dir, await this.files.untracked({ ignoredToo: false })),
-    );
+    recordOutputs(this.#site.folder, await this.files.untracked());
   }
 }

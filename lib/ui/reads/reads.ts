@@ -28,7 +28,7 @@ export const READS = {
     bus.call("timeline", { since_seconds: numberIn(since) }).catch(ifUnsupported(() => null)),
   costs: ({ bus }, { since }) =>
     bus.call("costs", { since_seconds: Number(since) }).catch(ifUnsupported(() => null)),
-  plan: ({ bus }, { name = "" }) => bus.call("showPlan", { name }),
+  plan: (session, { name = "" }) => reportOf(session, name),
   task: (session, { id = "" }) => readTask(session, id),
   text: (session, { id = "", part = "", index }) => readExactText(session, id, part, Number(index)),
   log: (session, { run = "", bytes }) => readLog(session, run, numberIn(bytes)),

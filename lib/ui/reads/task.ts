@@ -2,6 +2,7 @@
 import { BusError } from "../../base/errors.ts";
 import { planOfQueue } from "../../bus/plans/rows.ts";
 import type { Session } from "../../connect/session.ts";
+import { reportOf } from "../../launch/plans/reading.ts";
 import { plainText, prose } from "./prose.ts";
 
 const MOST_EVENTS = 2000;
@@ -35,9 +36,10 @@ export async function readExactText(
   return Buffer.from(text);
 }
 
-async function readPlanPart({ bus }: Session, plan: string, task_id: string) {
+async function readPlanPart(session: Session, plan: string, task_id: string) {
+  const { bus } = session;
   const [report, steps, events] = await Promise.all([
-    bus.call("showPlan", { name: plan }),
+    reportOf(session, plan),
     bus.call("planSteps", { task_id }),
     bus.call("events", { task_id, limit: MOST_EVENTS }),
   ]);

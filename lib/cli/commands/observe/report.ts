@@ -1,7 +1,8 @@
 // `iab report`.
 import { BusError } from "../../../base/errors.ts";
 import type { TaskState } from "../../../bus/tasks/rows.ts";
-import type { Bus } from "../../../connect/bus.ts";
+import type { Session } from "../../../connect/session.ts";
+import { reportOf } from "../../../launch/plans/reading.ts";
 import { reportAsMarkdown, type SpanReport, type TaskGroup } from "../../../reply/report.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say } from "../../output.ts";
@@ -16,19 +17,20 @@ export async function printReport(
   { since = 12 * 3600, markdown, json }: { since?: number; markdown: boolean; json: boolean },
 ) {
   if (markdown && json) throw new BusError("usage", "give --markdown or --json, not both.");
-  const report = await gather((await invocation.session()).bus, since);
+  const report = await gather(await invocation.session(), since);
   if (markdown) say(reportAsMarkdown(report));
   else if (isForPeople(json)) draw(reportView(report, screenWidth(), invocation.program));
   else return report;
 }
 
-async function gather(bus: Bus, since_seconds: number): Promise<SpanReport> {
+async function gather(session: Session, since_seconds: number): Promise<SpanReport> {
+  const { bus } = session;
   const { since, ...cost } = await bus.call("costs", { since_seconds });
   const { now, attention } = await bus.call("overview", { activity: false });
   const plans = [];
   for (const { name, state, updated_at } of await bus.call("plans", {})) {
     const isOver = state === "done" || state === "cancelled";
-    if (!isOver || updated_at >= since) plans.push(await bus.call("showPlan", { name }));
+    if (!isOver || updated_at >= since) plans.push(await reportOf(session, name));
   }
   async function list(states: TaskState[], span?: { since_seconds: number }): Promise<TaskGroup> {
     const group: TaskGroup = { total: 0, items: [] };

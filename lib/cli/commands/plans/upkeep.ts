@@ -3,10 +3,12 @@ import { BusError } from "../../../base/errors.ts";
 import { SECOND } from "../../../base/time.ts";
 import { listSome, plural } from "../../../base/words.ts";
 import { branchOf } from "../../../bus/plans/rows.ts";
+import { removeFolder } from "../../../git/work-tree.ts";
 import { planPatch, reportOf, requireRepositoryOf } from "../../../launch/plans/reading.ts";
 import { folderOfPlan, isOwnPlan, servePlan } from "../../../launch/plans/serve.ts";
 import { recoverRuns } from "../../../launch/supervisor/recovery.ts";
 import { hostOf, launchSite } from "../../../launch/supervisor/wake.ts";
+import { leftOutFolder } from "../../../plan/left-out.ts";
 import { workRefs } from "../../../plan/names.ts";
 import type { Invocation } from "../../invocation.ts";
 import { isTerminal, sayRaw, STDOUT, writeExactly } from "../../output.ts";
@@ -76,10 +78,13 @@ export async function cleanPlan(invocation: Invocation, { name, force }: { name:
   if (unmerged.length > 0) await session.bus.call("cancelPlan", { name });
   const folder = folderOfPlan(session, name);
   await folder.removeTrees();
+  await removeFolder(leftOutFolder(folder));
   await repository.deleteRefsUnder(workRefs(name));
   if (unmerged.length > 0) await cancelPlanNamed(invocation, name);
   const dropped = unmerged.length > 0
     ? ` It is cancelled, and the work of ${plural(unmerged.length, "task")} is dropped.`
     : "";
-  return `OK: ${name}'s work trees and refs are removed; the branch ${branchOf(name)} stays.${dropped}`;
+  return `OK: ${name}'s work trees, refs and left-out files are removed; the branch ${
+    branchOf(name)
+  } stays.${dropped}`;
 }

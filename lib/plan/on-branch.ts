@@ -1,0 +1,51 @@
+// Finds tasks on a plan's branch, which the user may have rebased, signed, squashed or reset since they were merged.
+import { rethrowIfKilled } from "../git/git.ts";
+import type { Repository } from "../git/repository.ts";
+
+export interface BranchCommit {
+  id: string;
+  /** The tasks that its message names. A commit of the user's own has none. */
+  tasks: string[];
+}
+
+export async function commitsOnBranch(
+  repository: Repository,
+  base: string,
+  tip: string,
+): Promise<BranchCommit[]> {
+  const log = await repository.ask([
+    "rev-list",
+    "--ignore-missing",
+    "--format=%B%x00",
+    tip,
+    `^${base}`,
+    "--",
+  ]);
+  return log.split("\0").slice(0, -1).map((entry) => ({
+    id: /commit (\w+)/.exec(entry)![1]!,
+    tasks: [...entry.matchAll(/^\s*Iab-Task: (\S+)$/gm)].map(([, task]) => task!),
+  }));
+}
+
+/** The commit that stands for a task now, given the one that iab made for it. */
+export function presentCommit(commits: BranchCommit[], task: string, made: string): string | undefined {
+  return (commits.find(({ id }) => id === made) ?? commits.find(({ tasks }) => tasks.includes(task)))?.id;
+}
+
+/** Whether a task that no commit names is in one of the user's, in whole or in part. It is applied again to see. */
+export async function isAbsorbed(
+  repository: Repository,
+  commits: BranchCommit[],
+  made: string,
+): Promise<boolean> {
+  if (commits.every(({ tasks }) => tasks.length > 0)) return false;
+  const tip = commits[0]!.id;
+  const again = await repository.replay({ base: `${made}^`, commit: made }, tip).catch(rethrowIfKilled);
+  // The commit is gone once the plan has been cleaned, and then nothing can be told.
+  if (!again || again.conflicts.length > 0) return true;
+  const [missing, whole] = [
+    await repository.changes(tip, again.tree),
+    await repository.changes(`${made}^`, made),
+  ];
+  return missing.length === 0 || missing.length < whole.length;
+}
