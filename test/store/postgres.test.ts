@@ -146,7 +146,11 @@ test(
 
     const plain = `postgres://me:hunter2@localhost:${server.port}/postgres`;
     // The server admits this user only over TLS.
-    await project.ok("whoami", "--db", plain);
+    for (const runtime of [process.execPath, process.env.IAB_TEST_DENO].filter(Boolean)) {
+      for (const url of [plain, plain.replace("localhost", "127.0.0.1")]) {
+        await project.ok("whoami", "--db", url, { runtime });
+      }
+    }
     const unencrypted = await project.run("whoami", "--db", `${plain}?sslmode=disable`);
     assert.match(unencrypted.stdout, /^ERROR: .*accepts only TLS/);
     await project.ok("whoami", "--db", `${plain}?sslmode=require`);

@@ -49,9 +49,19 @@ export async function refuseOtherCode(site: PlanSite, command: string, place: Pl
 
   const listing = ["ls-files", "*.py"];
   if ((await runGit(repository.program, listing, { ...place, cwd: recipe.top })).output.length === 0) return;
-  const ofCommand = [...expanded.matchAll(/[\w./-]+\/bin\//g)].map(([folder]) => `${folder}python`);
-  const pythons = ["python", "python3", ...ofCommand].map((name) => findProgram(name, place.env, place.cwd));
-  for (const python of new Set(pythons)) if (python) refuseEditableInstall(site, python, place);
+  for (const python of pythonsOf(expanded, place)) refuseEditableInstall(site, python, place);
+}
+
+/** The interpreters that a command may use. */
+function pythonsOf(command: string, { cwd, env, tree }: Place): Set<string> {
+  const find = (names: string[]) => names.flatMap((name) => findProgram(name, env, cwd) ?? []);
+  const named = find(
+    [...command.matchAll(/[\w.:/\\-]+[/\\](bin|Scripts)[/\\]/g)].map(([bin]) => `${bin}python`),
+  );
+  const bringsOwn = named.some((python) => isInside(dirname(python), tree)) ||
+    /\b(uv run|tox|nox)\b/.test(command) ||
+    (!env.VIRTUAL_ENV && /\b(poetry|pipenv|hatch|pdm) run\b/.test(command));
+  return new Set([...named, ...bringsOwn ? [] : find(["python", "python3"])]);
 }
 
 /** One of this very tree counts too, unless the environment is the tree's own: the next tree would replace it. */
@@ -71,7 +81,7 @@ function refuseEditableInstall(
   if (!source) return;
   refuse(
     `the Python environment ${home} has an editable install of ${source}`,
-    'Deactivate it, and give each tree its own, as with "setup: python3 -m venv .venv && .venv/bin/pip install -e ." ' +
+    'Give each tree its own, as with "setup: python3 -m venv .venv && .venv/bin/pip install -e ." ' +
       'and "verify: .venv/bin/python -m pytest".',
   );
 }
