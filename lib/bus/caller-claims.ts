@@ -1,6 +1,9 @@
 import * as v from "valibot";
 import { BUDGET_PERIODS, WAKE_KINDS } from "./roster-values.ts";
 
+/** For each key of the roster that decides what is run, a digest of its value. */
+const digests = v.optional(v.record(v.string(), v.string()));
+
 export const launchRules = v.object({
   host: v.optional(v.string()),
   wakeOn: v.array(v.picklist(WAKE_KINDS)),
@@ -11,6 +14,7 @@ export const launchRules = v.object({
   costPerRunUsd: v.optional(v.number()),
   /** How many runs it may have at once, of which at most one is an ordinary launch. */
   maxParallel: v.optional(v.number()),
+  digests,
 });
 
 /** One roster entry's own facts. The rules apply what an instance inherits. */
@@ -38,6 +42,8 @@ export const callerClaims = v.object({
   roster: v.array(rosterFacts),
   /** When the roster's file last changed, in milliseconds since 1970. */
   rosterEditedAt: v.optional(v.number()),
+  /** Of the keys beside `agents`. */
+  rosterDigests: digests,
   /** The roster's own `workspace`. Its entries already carry it in their names. */
   rosterWorkspace: v.optional(v.string()),
   maxRuns: v.optional(v.number()),

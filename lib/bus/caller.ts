@@ -5,6 +5,7 @@ import type { BUDGET_PERIODS } from "./roster-values.ts";
 export type BudgetPeriod = (typeof BUDGET_PERIODS)[number];
 export type Role = "admin" | "member";
 export type LaunchRules = v.InferOutput<typeof launchRules>;
+export type Digests = NonNullable<LaunchRules["digests"]>;
 export type RosterFacts = v.InferOutput<typeof rosterFacts>;
 
 export interface Caller extends v.InferOutput<typeof callerClaims> {

@@ -20,7 +20,7 @@ export type Action =
   | { kind: "adopt" | "supervise_in"; folder: string }
   | { kind: "supervise" | "accept_roster" };
 
-/** A change to a roster that lets more money be spent. A null is no limit, or no estimate. */
+/** A change to a roster that lets more money be spent, or something else be run. A null is no limit, or no estimate. */
 export type Loosening =
   | {
     key: "budget_cap_usd" | "max_wakes_per_hour" | "cost_per_run_usd";
@@ -31,7 +31,9 @@ export type Loosening =
   | { key: "budget_period"; agent: string; from: string; to: string }
   | { key: "max_runs"; agent: null; from: number; to: number }
   /** `own_budget` takes an instance out of its harness's cap, and `launch` adds an agent that can be launched. */
-  | { key: "own_budget" | "launch"; agent: string };
+  | { key: "own_budget" | "launch"; agent: string }
+  /** A key that decides what is run: of the agent's launch block, or beside `agents`. Meanwhile that is not run. */
+  | { key: "what_runs"; agent: string | null; name: string };
 
 /** A cap that has been reached. `until` is null if it never renews. */
 export interface SpentCap {
@@ -61,7 +63,7 @@ export interface LaunchCauses {
   other_host: { host: string; asker: string };
   /** The instance was registered under another project's roster. */
   other_roster: { machine: string; folder: string };
-  /** Its launch block is new, and waits for the operator. */
+  /** Its launch block is new or changed, and waits for the operator. */
   edit_waits: Record<never, never>;
   machine_full: { host: string; max_runs: number };
   /** The launch was due, and could not be prepared. Only a supervisor can find that out. */

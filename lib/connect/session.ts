@@ -9,6 +9,7 @@ import { folderFor } from "../project/folder-names.ts";
 import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
+import { digestsOf, ROSTER_KEYS } from "../project/roster-digests.ts";
 import { entryFor, type Roster, rosterFacts } from "../project/roster.ts";
 import { type Bus, busFor, type Connection } from "./bus.ts";
 import { connect, type OpenOptions } from "./open.ts";
@@ -81,6 +82,7 @@ export class Session {
       role: "admin",
       roster: rosterFacts(this.roster),
       rosterEditedAt: this.roster?.editedAt,
+      rosterDigests: this.roster && digestsOf(this.roster, ROSTER_KEYS),
       rosterWorkspace: this.roster?.workspace,
       maxRuns: this.roster?.max_runs,
     };

@@ -13,6 +13,8 @@ import { RELEASED_CLAIMS, RELEASED_INPUTS } from "./released-calls.ts";
 const DROPPABLE_CLAIMS = [
   "roster.launch.maxParallel",
   "roster.launch.afterSeconds",
+  "roster.launch.digests",
+  "rosterDigests",
   "rosterEditedAt",
   "rosterWorkspace",
   "maxRuns",

@@ -2,6 +2,7 @@ import type { Problem } from "../base/errors.ts";
 import { harnessOf, workspaceOf } from "../base/names.ts";
 import type { RosterFacts } from "../bus/caller.ts";
 import { MAX_SECONDS } from "../bus/schemas.ts";
+import { digestsOf, LAUNCH_KEYS } from "./roster-digests.ts";
 import type { Launch, RosterEntry } from "./roster-schema.ts";
 
 export interface Roster {
@@ -79,6 +80,7 @@ export function rosterFacts(roster: Roster | undefined): RosterFacts[] {
       timeoutSeconds: timeoutSeconds(launch),
       costPerRunUsd: launch.cost_per_run_usd,
       maxParallel: launch.max_parallel,
+      digests: digestsOf(launch, LAUNCH_KEYS),
     },
   }));
   const names = new Set(usable.map(({ name }) => name));

@@ -49,6 +49,9 @@ export function describePlace({ machine, folder }: { machine: string; folder: st
 }
 
 function describeEdit(edit: Loosening): string {
+  if (edit.key === "what_runs") {
+    return edit.agent ? `a change to ${edit.agent}'s launch.${edit.name}` : `a change to "${edit.name}"`;
+  }
   if (!("to" in edit)) {
     return edit.key === "launch"
       ? `a launch block for ${edit.agent}`

@@ -16,7 +16,7 @@ const LAUNCH: Phrases<LaunchCauses> = {
   other_host: ({ host, asker }) => `only ${host} launches it, not ${asker}`,
   other_roster: (place) =>
     `only the roster in ${describePlace(place)} launches it, since it was registered there`,
-  edit_waits: () => "its launch block was added while a run was open, and waits for the operator",
+  edit_waits: () => "its launch block was added or changed while a run was open, and waits for the operator",
   machine_full: ({ host, max_runs }) => `it waits its turn, since ${host} is at its max_runs of ${max_runs}`,
   launch_fault: ({ problem }) => `its launch failed: ${problem.replace(/\.$/, "")}`,
   run_open: ({ run }) => `run ${run} is open`,

@@ -1,12 +1,14 @@
-// The money guards that a roster states, and which edits loosen them. Nothing here reads the bus.
+// The guards that a roster states, on money and on what is run, and which edits loosen them. Nothing here reads the bus.
 import { harnessOf } from "../../base/names.ts";
-import type { BudgetPeriod, Caller } from "../caller.ts";
+import type { BudgetPeriod, Caller, Digests, LaunchRules } from "../caller.ts";
 import type { Loosening } from "../causes.ts";
 import { DEFAULT_MAX_RUNS } from "../roster-values.ts";
 
 export interface LaunchLimits {
   maxWakesPerHour: number;
   costPerRunUsd?: number;
+  timeoutSeconds?: number;
+  digests?: Digests;
 }
 
 interface Budget {
@@ -33,6 +35,7 @@ export interface RosterTerms {
   /** Only an admin's caps and fallbacks count. */
   isAdmins: boolean;
   maxRuns: number;
+  digests?: Digests;
   entries: EntryTerms[];
 }
 
@@ -53,7 +56,12 @@ export function longerPeriod(a: BudgetPeriod, b: BudgetPeriod): BudgetPeriod {
 /** What the caller's roster asks for. An entry that is broken or gone keeps the terms that it had. */
 export function wantedTerms(caller: Caller, before: RosterTerms | undefined): RosterTerms {
   const [facts, isAdmins] = [byName(caller.roster), caller.role === "admin"];
-  const entries = byName((before?.entries ?? []).map((old) => ({ ...old, listed: facts.has(old.name) })));
+  const entries = byName((before?.entries ?? []).map((old): EntryTerms => {
+    const listed = facts.has(old.name);
+    // An instance that has left the roster is now launched by its harness's block.
+    const inherited = listed ? undefined : facts.get(harnessOf(old.name))?.launch;
+    return { ...old, listed, limits: inherited ? limitsIn(inherited) : old.limits };
+  }));
   for (const { name, capUsd, period, fallback, problem, ...own } of caller.roster) {
     if (problem) continue;
     const harness = facts.get(harnessOf(name));
@@ -66,17 +74,20 @@ export function wantedTerms(caller: Caller, before: RosterTerms | undefined): Ro
       ...isAdmins && { capUsd, fallback },
       period: period ?? harness?.period ?? "total",
       standsAlone: (caller.rosterWorkspace !== undefined && !harness) || undefined,
-      limits: launch
-        ? { maxWakesPerHour: launch.maxWakesPerHour, costPerRunUsd: launch.costPerRunUsd }
-        : entries.get(name)?.limits,
+      limits: launch ? limitsIn(launch) : entries.get(name)?.limits,
     });
   }
   return {
     workspace: caller.rosterWorkspace ?? caller.workspace,
     isAdmins,
     maxRuns: caller.maxRuns ?? DEFAULT_MAX_RUNS,
+    digests: caller.rosterDigests,
     entries: [...entries.values()],
   };
+}
+
+function limitsIn({ maxWakesPerHour, costPerRunUsd, timeoutSeconds, digests }: LaunchRules): LaunchLimits {
+  return { maxWakesPerHour, costPerRunUsd, timeoutSeconds, digests };
 }
 
 /** The wanted terms, with each loosening that `mustWait` picks left as it was before. */
@@ -88,23 +99,22 @@ export function holdBack(
   const waiting: Loosening[] = [];
   const waits = (edit: Loosening) => mustWait(edit) && waiting.push(edit) > 0;
   const old = byName(before.entries);
-  const capsAnything = before.entries.some((entry) => entry.capUsd !== undefined);
   const entries = wanted.entries.map((entry): EntryTerms => {
     const own = old.get(entry.name);
     const harness = own?.standsAlone ? undefined : old.get(harnessOf(entry.name));
     const limitsBefore = own?.limits ?? harness?.limits;
-    // A new agent is a way around a cap. Without caps, it is the usual way for a roster to grow.
     const limits = entry.limits &&
       (limitsBefore
         ? heldLimits(entry.name, limitsBefore, entry.limits, waits)
-        : capsAnything && waits({ key: "launch", agent: entry.name })
+        : waits({ key: "launch", agent: entry.name })
         ? undefined
         : entry.limits);
     return { ...entry, ...heldBudget(entry, own, harness, waits), limits };
   });
   const [from, to] = [before.maxRuns, wanted.maxRuns];
   const maxRuns = to > from && waits({ key: "max_runs", agent: null, from, to }) ? from : to;
-  return { terms: { ...wanted, maxRuns, entries }, waiting };
+  const digests = heldDigests(null, before.digests, wanted.digests, waits);
+  return { terms: { ...wanted, maxRuns, digests, entries }, waiting };
 }
 
 type Waits = (edit: Loosening) => boolean;
@@ -128,8 +138,29 @@ function heldLimits(agent: string, before: LaunchLimits, wanted: LaunchLimits, w
     waits({ key: "max_wakes_per_hour", agent, from: before.maxWakesPerHour, to: wanted.maxWakesPerHour });
   const costWaits = (wanted.costPerRunUsd ?? 0) < (before.costPerRunUsd ?? 0) &&
     waits({ key: "cost_per_run_usd", agent, from: before.costPerRunUsd!, to: wanted.costPerRunUsd ?? null });
+  const timeoutWaits = wanted.timeoutSeconds! > (before.timeoutSeconds ?? Infinity) &&
+    waits({ key: "what_runs", agent, name: "timeout" });
   return {
     maxWakesPerHour: (wakesWait ? before : wanted).maxWakesPerHour,
     costPerRunUsd: (costWaits ? before : wanted).costPerRunUsd,
+    timeoutSeconds: (timeoutWaits ? before : wanted).timeoutSeconds,
+    digests: heldDigests(agent, before.digests, wanted.digests, waits),
   };
+}
+
+/** A digest cannot show which way a value has changed, so every change counts. The first ones are taken as given. */
+function heldDigests(
+  agent: string | null,
+  before: Digests | undefined,
+  wanted: Digests | undefined,
+  waits: Waits,
+) {
+  if (!before || !wanted) return wanted ?? before;
+  const held = Object.keys({ ...before, ...wanted }).sort().flatMap((name) => {
+    const digest = before[name] !== wanted[name] && waits({ key: "what_runs", agent, name })
+      ? before[name]
+      : wanted[name];
+    return digest === undefined ? [] : [[name, digest] as const];
+  });
+  return Object.fromEntries(held);
 }

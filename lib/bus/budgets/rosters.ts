@@ -1,10 +1,11 @@
 // What the bus remembers of each roster that uses it, and how the caller's roster compares with that.
-import { harnessOf, sameHost } from "../../base/names.ts";
+import { BusError } from "../../base/errors.ts";
+import { BUS_NAME, harnessOf, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { type Caller, placeOf } from "../caller.ts";
 import type { Loosening } from "../causes.ts";
 import { allOpenRuns, CLOCK_SLACK } from "../runs/rows.ts";
-import { byName, holdBack, type RosterTerms, wantedTerms } from "./guards.ts";
+import { byName, entryOf, holdBack, type RosterTerms, wantedTerms } from "./guards.ts";
 
 export interface StoredRoster {
   owner: string;
@@ -61,7 +62,28 @@ async function review(tx: Tx, caller: Caller): Promise<StoredRoster & { stored?:
   return { owner, stored, ...allWait ? allHeld : holdBack(stored.terms, wanted, hasWaited) };
 }
 
-/** Whether one of the roster's agents had a run open, on the caller's machine, when the file last changed. */
+/** Whether the launch block that the agent goes by is new or changed, and waits for the operator. */
+export function launchWaits({ terms, waiting }: StoredRoster, agent: string): boolean {
+  const entry = terms.entries.find(({ name, limits }) => name === agent && limits) ?? entryOf(terms, agent);
+  return !entry?.limits || waiting.some((edit) => edit.key === "what_runs" && edit.agent === entry.name);
+}
+
+/** Whether a change to this key of the caller's roster waits for the operator. */
+export async function keyWaits(tx: Tx, caller: Caller, name: "alert" | "plans"): Promise<boolean> {
+  const { waiting } = await reviewRoster(tx, caller);
+  return waiting.some((edit) => edit.key === "what_runs" && edit.agent === null && edit.name === name);
+}
+
+export async function requireAcceptedPlanDefaults(tx: Tx, caller: Caller): Promise<void> {
+  if (!await keyWaits(tx, caller, "plans")) return;
+  throw new BusError(
+    "conflict",
+    `a change to "plans" in the roster waits for you, since a run could have made it. Read it, and if it is ` +
+      `yours, run: ${caller.program} accept`,
+  );
+}
+
+/** Whether one of the roster's agents or plans had a run open, on the caller's machine, when the file last changed. */
 async function runCouldHaveEdited(tx: Tx, caller: Caller, terms: RosterTerms): Promise<boolean> {
   const editedAt = Math.floor(Math.min(Math.max(caller.rosterEditedAt ?? tx.now, 0), tx.now));
   const ended = await tx.all<{ agent: string }>(
@@ -73,6 +95,10 @@ async function runCouldHaveEdited(tx: Tx, caller: Caller, terms: RosterTerms): P
   const open = (await allOpenRuns(tx)).filter((run) => run.started_at <= editedAt + CLOCK_SLACK);
   const entries = byName(terms.entries);
   for (const { agent } of [...open, ...ended]) {
+    // A plan's own steps run its commands, and with them the code that agents wrote.
+    if (agent === BUS_NAME && await tx.get("SELECT name FROM plans WHERE owner = ?", caller.rosterOwner!)) {
+      return true;
+    }
     if (!entries.has(agent) && !entries.has(harnessOf(agent))) continue;
     const bound = await tx.get<{ machine: string | null }>(
       "SELECT machine FROM agents WHERE name = ?",

@@ -91,6 +91,7 @@ function needOfDelay(tx: Tx, plan: Plan, entry: PlanTask, delay: Delay): Need | 
 }
 
 function liftingOf({ agent, reason }: AgentHold): Action | undefined {
+  if (reason?.cause === "edit_waits") return { kind: "accept_roster" };
   if (reason?.cause === "budget") return { kind: "reset_budget", agent };
   if (reason?.cause === "pause") return { kind: "resume", agent: reason.facts.whole_bus ? null : agent };
   return reason?.cause === "vendor_limit" ? { kind: "resume", agent } : undefined;

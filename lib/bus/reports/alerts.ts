@@ -4,6 +4,7 @@ import { DAY, MINUTE, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { allAgents } from "../agents/addresses.ts";
 import { toUsd } from "../budgets/accounts.ts";
+import { keyWaits } from "../budgets/rosters.ts";
 import type { Caller } from "../caller.ts";
 import { lastEventSeq } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
@@ -51,6 +52,9 @@ export const takeAlert = operation({
     const rows = await recordSubjects(tx, caller, subjects);
     const unsent = subjects.map((subject) => ({ ...subject, ...rows.get(subject.id)! }))
       .filter(({ due_at }) => due_at !== null);
+    if (unsent.length > 0 && await keyWaits(tx, caller, "alert")) {
+      return { alert: null, retry_ms: null, seq: await lastEventSeq(tx) };
+    }
     const next = unsent.find(({ due_at }) => due_at! <= tx.now);
     if (next) {
       requireWrite(tx);

@@ -14,7 +14,7 @@ export interface LaunchFacts {
   manual: boolean;
   /** The roster that it was registered under, if the asker's roster has no claim to it. */
   otherRoster?: string;
-  /** Its launch block is new, and waits for the operator. */
+  /** Its launch block is new or changed, and waits for the operator. */
   editWaits?: boolean;
   /** The roster's `max_runs`, if the host has that many runs open. */
   fullAt?: number;

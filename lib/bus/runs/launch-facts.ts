@@ -5,7 +5,7 @@ import type { AgentRow } from "../agents/addresses.ts";
 import { isListening } from "../agents/presence.ts";
 import { spentAccount, spentCap, toUsd } from "../budgets/accounts.ts";
 import { entryOf, type LaunchLimits } from "../budgets/guards.ts";
-import { reviewRoster, type StoredRoster } from "../budgets/rosters.ts";
+import { launchWaits, reviewRoster, type StoredRoster } from "../budgets/rosters.ts";
 import { reservedCap } from "../budgets/spending.ts";
 import { type Caller, type LaunchRules, placeOf, rosterEntry } from "../caller.ts";
 import { countOffered, offerTo, oldestOffered } from "../tasks/offers.ts";
@@ -118,8 +118,7 @@ async function holdsOn(
   const reserved = await reservedCap(tx, agent.name);
   return {
     paused: await isBusPaused(tx) ? "bus" : agent.paused > 0 && "agent",
-
-    editWaits: roster && !entryOf(roster.terms, agent.name)?.limits,
+    editWaits: roster && launchWaits(roster, agent.name),
     fullAt: roster && host !== undefined && await roomOn(tx, caller, host) === 0
       ? roster.terms.maxRuns
       : undefined,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { agent, QUICK, rig, test } from "../rig.ts";
+import { agent, eventually, QUICK, rig, test } from "../rig.ts";
 
 const saying = (name, word, launch = {}) =>
   agent(name, `claim; publish ${word}`, { max_wakes_per_hour: 99, ...launch });
@@ -9,6 +9,8 @@ const saying = (name, word, launch = {}) =>
 async function served(bus, agent, task_id) {
   await bus.push(agent, task_id);
   await bus.reaches(task_id, "done");
+  // An edit made while a run is open would wait for `accept`.
+  await eventually("no run is open", async () => (await bus.call("openRuns", {})).length === 0);
   return (await bus.call("result", { task_id })).content;
 }
 
@@ -19,7 +21,6 @@ test("the supervisor follows edits, and keeps the last good roster or entry", as
   await bus.push("kimi", "waiting");
   assert.equal(await served(bus, "other", "o1"), "one");
   // Nothing happens on the bus after this edit, which replaces the file as many editors do.
-  await bus.ended("other");
   writeFileSync(`${file}.new`, JSON.stringify([saying("kimi", "first"), saying("other", "one")]));
   renameSync(`${file}.new`, file);
   await bus.reaches("waiting", "done");
