@@ -1,8 +1,9 @@
 // npm run bench -- [--only NAME,...] [--runtime node|deno] [--node PATH]
+// npm run bench -- --only replay --repo PATH [--commits N] [--setup COMMAND] [--verify COMMAND]
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { cpus, loadavg, totalmem } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { table } from "./figures.ts";
 import { importing } from "./measures/import.ts";
@@ -10,6 +11,7 @@ import { hubWaits, postgres } from "./measures/machines.ts";
 import { night } from "./measures/night.ts";
 import { pageDiff, pagePlan } from "./measures/page.ts";
 import { planLarge, planScale, planSmall } from "./measures/plans.ts";
+import { replay } from "./measures/replay.ts";
 import { claim, launch, toolsList } from "./measures/start-up.ts";
 import { cycles, scale, writers } from "./measures/throughput.ts";
 import { views } from "./measures/views.ts";
@@ -37,21 +39,31 @@ const measures = {
   "hub-waits": hubWaits,
   postgres,
   import: importing,
+  replay,
 };
 
 const text = { type: "string" };
-const { values } = parseArgs({ options: { only: text, runtime: text, node: text } });
-const names = values.only?.split(",") ?? Object.keys(measures);
+const { values } = parseArgs({
+  options: { only: text, runtime: text, node: text, repo: text, commits: text, setup: text, verify: text },
+});
+// npm runs a script in the package's folder, and says where the user was.
+values.repo &&= resolve(process.env.INIT_CWD ?? "", values.repo);
+const names = values.only?.split(",") ??
+  Object.keys(measures).filter((name) => name !== "replay" || values.repo);
 if (!names.every((name) => Object.hasOwn(measures, name))) {
   refuse(`--only takes some of ${Object.keys(measures)}`);
 }
+if (names.includes("replay") && !existsSync(values.repo ?? "")) {
+  refuse("replay needs a git repository in --repo");
+}
+if (!/^[1-9]\d*$/.test(values.commits ?? "1")) refuse("--commits takes a count");
 const runtimes = findRuntimes(values.node)
   .filter(({ name }) => name.toLowerCase().startsWith(values.runtime ?? ""));
 if (runtimes.length === 0) refuse("no such runtime is here. Name a Node 24 with --node or IAB_TEST_NODES");
 if (runtimes.length < 2 && !values.runtime) {
   console.error("Only Deno is measured. Name a Node 24 with --node.");
 }
-installPeers();
+if (values.only !== "replay") installPeers();
 
 const heading = `${cpus().length} × ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GiB, ` +
   `load ${loadavg()[0].toFixed(1)} at the start. The machine's Node is ${
@@ -74,7 +86,7 @@ async function take(name, runtime) {
   let timer, found;
   try {
     found = await Promise.race([
-      measures[name]({ rig, runtime, shared }),
+      measures[name]({ rig, runtime, shared, options: values }),
       new Promise((_, reject) => timer = setTimeout(() => reject(new Error("it hung")), MEASURE_LIMIT_MS)),
     ]);
   } catch (error) {
