@@ -19,7 +19,10 @@ export function randomStream(seed, name) {
   return {
     next,
     pick: (list) => list[Math.floor(next() * list.length)],
-    shuffle: (list) => list.map((item) => [next(), item]).sort(([a], [b]) => a - b).map(([, item]) => item),
+    shuffle: (list) =>
+      list.map((item) => [next(), item]).sort(([a], [b]) => a - b).map((
+        [, item],
+      ) => item),
   };
 }
 
@@ -83,7 +86,9 @@ export class Chaos {
 
   /** Those of this soak that are alive. */
   processes() {
-    return readdirSync("/proc").map(Number).filter((pid) => pid && this.#isOurs(pid))
+    return readdirSync("/proc").map(Number).filter((pid) =>
+      pid && this.#isOurs(pid)
+    )
       .map((pid) => ({ pid, line: this.commandLine(pid) }));
   }
 
@@ -93,7 +98,9 @@ export class Chaos {
 
   /** The scratch home in its environment proves a process ours; a pid alone may have been reused. */
   #isOurs(pid) {
-    return readIfAlive(`/proc/${pid}/environ`).split("\0").includes(`HOME=${this.#rig.root}`);
+    return readIfAlive(`/proc/${pid}/environ`).split("\0").includes(
+      `HOME=${this.#rig.root}`,
+    );
   }
 
   #signal(pid, signal) {

@@ -6,4 +6,6 @@ export const skip = process.env.CI === "true" ? undefined : whyNoSoak();
 const other = process.versions.deno
   ? process.env.IAB_TEST_NODES?.split(":").at(-1)
   : process.env.IAB_TEST_DENO;
-export const runtimes = [process.execPath, other].filter(Boolean).map(describeRuntime);
+export const runtimes = [process.execPath, other].filter(Boolean).map(
+  describeRuntime,
+);

@@ -33,7 +33,11 @@ export const sites = {
     const words = await initHub(rig, runtimes[0], url);
     let hub, repliesAtStart;
     // Nobody works while it is away, so each life gets to do some.
-    chaos.enlist("hub", "hub", () => told.replies - repliesAtStart > 100 && hub.child.pid);
+    chaos.enlist(
+      "hub",
+      "hub",
+      () => told.replies - repliesAtStart > 100 && hub.child.pid,
+    );
     const serve = async () => {
       for (let life = 0; !soak.over.aborted; life++) {
         repliesAtStart = told.replies;

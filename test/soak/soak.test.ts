@@ -12,12 +12,23 @@ const forgeries = [
     ({ told }) => told.pushes.push({ id: "never-stored", payload: "x" }),
   ],
   ["no attempt issued twice", ({ told }) => told.claims.push(told.claims[0])],
-  ["no stale result accepted", ({ bus }) => bus.tasks.find(({ content }) => content).content += "0"],
+  [
+    "no stale result accepted",
+    ({ bus }) => bus.tasks.find(({ content }) => content).content += "0",
+  ],
   ["no two runs of one instance", ({ bus }) => {
-    const start = { event: "wake", agent: "launched-1", data: { phase: "start", run: "r" } };
+    const start = {
+      event: "wake",
+      agent: "launched-1",
+      data: { phase: "start", run: "r" },
+    };
     bus.events.push(start, start);
   }],
-  ["no wake missed", ({ bus }) => bus.tasks.find(({ state }) => state === "done").state = "queued"],
+  [
+    "no wake missed",
+    ({ bus }) =>
+      bus.tasks.find(({ state }) => state === "done").state = "queued",
+  ],
   ["nothing stuck in silence", ({ told }) => told.attention = []],
   [
     "the database intact",
@@ -52,4 +63,6 @@ test(
   { skip },
   () => shortSoak("sqlite"),
 );
-test("so does one through a hub on PostgreSQL", { skip: skip ?? needsPostgres.skip }, () => shortSoak("hub"));
+test("so does one through a hub on PostgreSQL", {
+  skip: skip ?? needsPostgres.skip,
+}, () => shortSoak("hub"));

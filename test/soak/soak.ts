@@ -76,12 +76,22 @@ export async function runSoak(
     soak.site = await sites[site](soak);
     noted(soak.site.loops);
     const patient = { env: { IAB_RETRY: "2m" } };
-    await Promise.all(agents.map((agent) => outputOf(rig.iab(runtimes[0], ["register", agent], patient))));
-    await outputOf(rig.iab(runtimes[0], ["push", STRANDED, "stranded-1", "never"], patient));
+    await Promise.all(
+      agents.map((agent) =>
+        outputOf(rig.iab(runtimes[0], ["register", agent], patient))
+      ),
+    );
+    await outputOf(
+      rig.iab(runtimes[0], ["push", STRANDED, "stranded-1", "never"], patient),
+    );
     const { producers, consumers } = startActors(soak);
     const produced = noted(producers);
     noted(consumers);
-    await wreakHavoc(soak, () => isEnough(chaos.killCount) || signal?.aborted, onProgress);
+    await wreakHavoc(
+      soak,
+      () => isEnough(chaos.killCount) || signal?.aborted,
+      onProgress,
+    );
     calm.abort();
     await chaos.allResumed();
     await produced;
@@ -110,9 +120,15 @@ export async function runSoak(
 
 function countsOf(told, bus) {
   const events = (name, phase) =>
-    bus.events.filter(({ event, data }) => event === name && data.phase === phase).length;
-  return `${bus.tasks.length} tasks, ${events("claim")} claims, ${events("expire")} expired leases, ` +
-    `${told.refused.length} stale results refused, ${events("wake", "start")} runs, ${told.wakes} wakes`;
+    bus.events.filter(({ event, data }) =>
+      event === name && data.phase === phase
+    ).length;
+  return `${bus.tasks.length} tasks, ${events("claim")} claims, ${
+    events("expire")
+  } expired leases, ` +
+    `${told.refused.length} stale results refused, ${
+      events("wake", "start")
+    } runs, ${told.wakes} wakes`;
 }
 
 async function wreakHavoc(soak, isEnough, onProgress) {
@@ -158,10 +174,14 @@ async function drain(soak, signal) {
 async function settledAttention({ rig, runtimes }, signal) {
   for (const deadline = performance.now() + STALL_LIMIT_MS;; await sleep(500)) {
     const { attention } = JSON.parse(
-      await outputOf(rig.iab(runtimes[0], ["status"], { env: { IAB_RETRY: "2m" } })),
+      await outputOf(
+        rig.iab(runtimes[0], ["status"], { env: { IAB_RETRY: "2m" } }),
+      ),
     );
     const isListed = attention.some(({ agent }) => agent === STRANDED);
-    if (isListed || performance.now() > deadline || signal?.aborted) return attention;
+    if (isListed || performance.now() > deadline || signal?.aborted) {
+      return attention;
+    }
   }
 }
 
@@ -179,7 +199,8 @@ async function look(soak) {
       rows.map(({ name, tasks }) => [name, Number(tasks)]),
     );
     soak.backingOff = rows.some((row) =>
-      Math.max(Number(row.backoff_until), Number(row.delayed_until)) > Date.now()
+      Math.max(Number(row.backoff_until), Number(row.delayed_until)) >
+        Date.now()
     );
     return rows.reduce(
       (sum, { tasks, runs }) => sum + Number(tasks) + Number(runs),

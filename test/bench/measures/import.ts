@@ -6,14 +6,22 @@ import { outputOf } from "../rig.ts";
 
 export async function importing({ rig, runtime, shared }) {
   const move = async (count) => {
-    const [source, url] = [await busWith(shared, runtime, count, "done"), await scratchDatabase(rig)];
+    const [source, url] = [
+      await busWith(shared, runtime, count, "done"),
+      await scratchDatabase(rig),
+    ];
     // The tables are made first, so that their fixed cost does not flatter the ratio.
     await outputOf(rig.iab(runtime, ["register", "first", "--db", url]));
     const started = rig.iab(runtime, ["import", source, "--db", url]);
     let peakMb = 0;
-    const sampler = setInterval(() => peakMb = peakResidentMb(started.child.pid) ?? peakMb, 20);
+    const sampler = setInterval(
+      () => peakMb = peakResidentMb(started.child.pid) ?? peakMb,
+      20,
+    );
     const took = await timed(async () => {
-      const report = await outputOf(started).finally(() => clearInterval(sampler));
+      const report = await outputOf(started).finally(() =>
+        clearInterval(sampler)
+      );
       if (!report.includes(`${count} tasks`)) throw new Error(report);
     });
     return { took, peakMb };
@@ -26,14 +34,20 @@ export async function importing({ rig, runtime, shared }) {
       figure: big.took / small.took,
       must: 12,
     }),
-    row("Peak memory of that import", { figure: big.peakMb, unit: " MB", must: 200 }),
+    row("Peak memory of that import", {
+      figure: big.peakMb,
+      unit: " MB",
+      must: 200,
+    }),
   ];
 }
 
 /** Undefined once the process has ended. */
 function peakResidentMb(pid) {
   try {
-    return /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] * 1024 / 1e6;
+    return /VmHWM:\s+(\d+)/.exec(
+      readFileSync(`/proc/${pid}/status`, "utf8"),
+    )[1] * 1024 / 1e6;
   } catch {
     return undefined;
   }

@@ -6,13 +6,24 @@ import { initHub } from "../hub-rig.ts";
 
 export async function hubWaits({ rig, runtime }) {
   const startHub = async (name) => {
-    const [home, database] = [join(rig.root, name), join(rig.root, `${name}.db`)];
+    const [home, database] = [
+      join(rig.root, name),
+      join(rig.root, `${name}.db`),
+    ];
     const env = { IAB_HOME: home };
     const words = await initHub(rig, runtime, database, env);
-    return { home, database, pid: (await rig.serve(runtime, words, /^OK/, env)).child.pid };
+    return {
+      home,
+      database,
+      pid: (await rig.serve(runtime, words, /^OK/, env)).child.pid,
+    };
   };
   const [one, many] = await Promise.all(["one", "many"].map(startHub));
-  const { times, memory, reads } = await drive(rig, runtime, "hub-waits", { one, many, waits: 1000 });
+  const { times, memory, reads } = await drive(rig, runtime, "hub-waits", {
+    one,
+    many,
+    waits: 1000,
+  });
   return [
     row("Hub with 1,000 waits: resident memory", {
       baseline: `with one: ${rounded(memory.one)} MB`,
@@ -40,8 +51,15 @@ export async function postgres({ rig, runtime }) {
     return [{ measure, cells: ["", "", "", "", "", "no IAB_TEST_POSTGRES"] }];
   }
   const take = async (measure, url, settings, limits) => {
-    const { iab, boss } = await drive(rig, runtime, "postgres-cycles", { url, ...settings });
-    const figures = { ours: rounded(iab), baseline: `pg-boss ${rounded(boss)}`, figure: iab / boss };
+    const { iab, boss } = await drive(rig, runtime, "postgres-cycles", {
+      url,
+      ...settings,
+    });
+    const figures = {
+      ours: rounded(iab),
+      baseline: `pg-boss ${rounded(boss)}`,
+      figure: iab / boss,
+    };
     return row(measure, { ...figures, ...limits });
   };
   const near = await scratchDatabase(rig);
@@ -52,6 +70,10 @@ export async function postgres({ rig, runtime }) {
       goal: 1.2,
       atLeast: true,
     }),
-    await take(`${measure}, at 20 ms a round trip`, far.url, { rounds: 3, warmUps: 1, forMs: 1000 }),
+    await take(`${measure}, at 20 ms a round trip`, far.url, {
+      rounds: 3,
+      warmUps: 1,
+      forMs: 1000,
+    }),
   ];
 }

@@ -65,7 +65,12 @@ export const TASKS = GRAPH.trim().split("\n").map((line) => {
 
 /** The agents' steps of one task, in order. A review and a second round each take a third of the first work. */
 function stepsOf(minutes, setback) {
-  const step = (kind, round, share, more) => ({ kind, round, minutes: minutes * share, ...more });
+  const step = (kind, round, share, more) => ({
+    kind,
+    round,
+    minutes: minutes * share,
+    ...more,
+  });
   if (!setback) return [step("work", 1, 1), step("review", 1, 1 / 3)];
   return [
     step("work", 1, 1, { fails: setback === "failed" }),
@@ -88,11 +93,22 @@ export const NECESSARY_RUNS = TASKS.flatMap(({ steps }) => steps).length + 1;
  */
 export function lowerBound() {
   const fastest = Math.min(...Object.values(PACES));
-  const lengthOf = (steps) => fastest * sum(steps.map(({ minutes }) => minutes));
-  const spans = new Map(TASKS.map(({ id, steps }) => [id, { length: lengthOf(steps), head: 0, tail: 0 }]));
-  const edges = TASKS.flatMap(({ id, after }) => after.map((need) => [spans.get(need), spans.get(id)]));
-  for (const [first, then] of edges) then.head = Math.max(then.head, first.head + first.length);
-  for (const [first, then] of edges.toReversed()) first.tail = Math.max(first.tail, then.tail + then.length);
+  const lengthOf = (steps) =>
+    fastest * sum(steps.map(({ minutes }) => minutes));
+  const spans = new Map(
+    TASKS.map((
+      { id, steps },
+    ) => [id, { length: lengthOf(steps), head: 0, tail: 0 }]),
+  );
+  const edges = TASKS.flatMap(({ id, after }) =>
+    after.map((need) => [spans.get(need), spans.get(id)])
+  );
+  for (const [first, then] of edges) {
+    then.head = Math.max(then.head, first.head + first.length);
+  }
+  for (const [first, then] of edges.toReversed()) {
+    first.tail = Math.max(first.tail, then.tail + then.length);
+  }
 
   const speed = sum(Object.values(PACES).map((pace) => fastest / pace));
   const limitedSpeed = speed - fastest / PACES[LIMIT.agent];
@@ -108,7 +124,10 @@ export function lowerBound() {
   const bounds = all.flatMap(({ head: early }) =>
     all.map(({ tail: late }) => {
       const work = sum(all.map(({ length, head, tail }) =>
-        Math.max(length - Math.max(early - head, 0) - Math.max(late - tail, 0), 0)
+        Math.max(
+          length - Math.max(early - head, 0) - Math.max(late - tail, 0),
+          0,
+        )
       ));
       return work > 0 ? endOfWork(early, work) + late : 0;
     })

@@ -3,7 +3,13 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { rounded, row, timed } from "../figures.ts";
 import { outputOf } from "../rig.ts";
-import { LIMIT, lowerBound, NECESSARY_RUNS, PACES, TASKS } from "./night-script.ts";
+import {
+  LIMIT,
+  lowerBound,
+  NECESSARY_RUNS,
+  PACES,
+  TASKS,
+} from "./night-script.ts";
 import { commitProject } from "./plans.ts";
 
 const MS_PER_MINUTE = 250;
@@ -42,7 +48,10 @@ export async function night({ rig, runtime }) {
   writeFileSync(path("agent"), AGENT);
   for (const { id, steps } of TASKS) {
     for (const { kind, round, minutes, fails = false } of steps) {
-      writeFileSync(path(`${id}-${kind}-${round}`), `${toMs(minutes)} ${fails}\n`);
+      writeFileSync(
+        path(`${id}-${kind}-${round}`),
+        `${toMs(minutes)} ${fails}\n`,
+      );
     }
   }
   const sections = TASKS.map(({ id, after }) =>
@@ -51,17 +60,29 @@ export async function night({ rig, runtime }) {
   writeFileSync(path("night.md"), sections.join(""));
   const agents = Object.entries(PACES).map(([name, pace]) => ({
     name,
-    launch: { command: ["sh", path("agent"), rig.root, String(Math.round(pace * 100))] },
+    launch: {
+      command: ["sh", path("agent"), rig.root, String(Math.round(pace * 100))],
+    },
   }));
-  await commitProject(rig, 400, { agents, plans: { verify: "test ! -e broken", parallel: agents.length } });
+  await commitProject(rig, 400, {
+    agents,
+    plans: { verify: "test ! -e broken", parallel: agents.length },
+  });
 
   const dusk = Date.now();
-  writeFileSync(path("limit"), `${LIMIT.agent} ${dusk + toMs(LIMIT.from)} ${dusk + toMs(LIMIT.until)}\n`);
-  const took = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", path("night.md")])));
+  writeFileSync(
+    path("limit"),
+    `${LIMIT.agent} ${dusk + toMs(LIMIT.from)} ${dusk + toMs(LIMIT.until)}\n`,
+  );
+  const took = await timed(() =>
+    outputOf(rig.iab(runtime, ["plan", "run", path("night.md")]))
+  );
 
   const runs = readFileSync(path("runs"), "utf8").trim().split("\n").length;
   if (runs < NECESSARY_RUNS) {
-    throw new Error(`only ${runs} of the script's ${NECESSARY_RUNS} runs took place`);
+    throw new Error(
+      `only ${runs} of the script's ${NECESSARY_RUNS} runs took place`,
+    );
   }
   const best = toMs(lowerBound());
   const seconds = (ms) => `${rounded(ms / 1000)} s`;

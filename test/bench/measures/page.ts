@@ -13,12 +13,20 @@ const AGENT =
 
 export async function pageDiff({ rig, runtime }) {
   const page = await prepare(rig);
-  const plan = rig.write("p.md", "## Task small: Edit\n## Task large: Generate\n");
+  const plan = rig.write(
+    "p.md",
+    "## Task small: Edit\n## Task large: Generate\n",
+  );
   await outputOf(rig.iab(runtime, ["plan", "run", plan]));
-  const patch = await outputOf(rig.iab(runtime, ["plan", "diff", "p", "large"]));
-  if (patch.length < 5e6) throw new Error(`the large diff has only ${patch.length} bytes`);
+  const patch = await outputOf(
+    rig.iab(runtime, ["plan", "diff", "p", "large"]),
+  );
+  if (patch.length < 5e6) {
+    throw new Error(`the large diff has only ${patch.length} bytes`);
+  }
   const { match: [url] } = await rig.serve(runtime, ["ui"], /http:\S+/);
-  const open = (task) => () => timeToShow(page, `${url}#task=p/${task}&tab=changes`, ".lines .added");
+  const open = (task) => () =>
+    timeToShow(page, `${url}#task=p/${task}&tab=changes`, ".lines .added");
   return [compared(
     "The page opens a diff of 5 MB",
     "of 20 lines",
@@ -40,18 +48,26 @@ export async function pagePlan({ rig, runtime }) {
     );
     await outputOf(rig.iab(runtime, ["pause"], { env }));
     const file = rig.write(`p${tasks}.md`, text.join(""));
-    await (await rig.serve(runtime, ["plan", "run", file], /is pushed/, env)).stop();
+    await (await rig.serve(runtime, ["plan", "run", file], /is pushed/, env))
+      .stop();
     const { match: [url] } = await rig.serve(runtime, ["ui"], /http:\S+/, env);
     return () => timeToShow(page, url, ".plan-tasks li");
   }
-  const times = await interleaved(ROUNDS, { small: await serve(5), large: await serve(1000) });
+  const times = await interleaved(ROUNDS, {
+    small: await serve(5),
+    large: await serve(1000),
+  });
   return [compared("The page opens a plan of 1,000 tasks", "of 5", times)];
 }
 
 async function prepare(rig) {
   const agents = [{ name: "a", launch: { command: ["sh", "-c", AGENT] } }];
-  rig.write("roster.json", JSON.stringify({ agents, plans: { review: "off" } }));
-  const start = "git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm start";
+  rig.write(
+    "roster.json",
+    JSON.stringify({ agents, plans: { review: "off" } }),
+  );
+  const start =
+    "git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm start";
   await outputOf(rig.start(["sh", "-ec", start]));
   const browser = await launchBrowser();
   rig.defer(() => browser.close());
@@ -66,7 +82,9 @@ async function timeToShow(page, url, selector) {
   return page.evaluate((selector) =>
     new Promise(function look(resolve) {
       const isThere = () => document.querySelector(selector);
-      requestAnimationFrame(() => isThere() ? setTimeout(() => resolve(performance.now())) : look(resolve));
+      requestAnimationFrame(() =>
+        isThere() ? setTimeout(() => resolve(performance.now())) : look(resolve)
+      );
     }), selector);
 }
 

@@ -6,7 +6,8 @@ import { interleaved, ms, row, timed } from "../figures.ts";
 import { outputOf, Rig } from "../rig.ts";
 
 const EDIT = "echo $IAB_TASK_ID > src/0/0.txt";
-const AGENT = `cat > /dev/null; if [ $IAB_STEP = work ]; then ${EDIT}; else echo VERDICT: approve; fi`;
+const AGENT =
+  `cat > /dev/null; if [ $IAB_STEP = work ]; then ${EDIT}; else echo VERDICT: approve; fi`;
 // What a script would run for each task: a new tree, a commit, a fast-forward, and the tree's removal.
 const BARE_GIT = `set -e; for n in $(seq $1); do
   git worktree add -q --detach ../bare-tree bare; (cd ../bare-tree; IAB_TASK_ID=$$-$n; ${EDIT}; git add -A; git commit -qm task)
@@ -16,7 +17,10 @@ const BARE_GIT = `set -e; for n in $(seq $1); do
 export async function commitProject(rig, files, roster) {
   for (let n = 0; n < files; n++) {
     mkdirSync(join(rig.dir, "src", String(n % 50)), { recursive: true });
-    writeFileSync(join(rig.dir, "src", String(n % 50), `${n}.txt`), `line of file ${n}\n`.repeat(100));
+    writeFileSync(
+      join(rig.dir, "src", String(n % 50), `${n}.txt`),
+      `line of file ${n}\n`.repeat(100),
+    );
   }
   rig.write("roster.json", JSON.stringify(roster));
   const start =
@@ -26,12 +30,18 @@ export async function commitProject(rig, files, roster) {
 
 /** Returns the function that starts a chain of that many tasks. */
 async function repositoryOf(rig, runtime, files) {
-  const agents = ["a", "b"].map((name) => ({ name, launch: { command: ["sh", "-c", AGENT] } }));
+  const agents = ["a", "b"].map((name) => ({
+    name,
+    launch: { command: ["sh", "-c", AGENT] },
+  }));
   await commitProject(rig, files, { agents, plans: { verify: "true" } });
   let plans = 0;
   return (tasks) => {
     const file = join(rig.root, `p${++plans}.md`);
-    writeFileSync(file, Array.from({ length: tasks }, (_, n) => `## Task ${n}: Edit\n`).join(""));
+    writeFileSync(
+      file,
+      Array.from({ length: tasks }, (_, n) => `## Task ${n}: Edit\n`).join(""),
+    );
     return rig.iab(runtime, ["plan", "run", file]);
   };
 }
@@ -45,15 +55,21 @@ const perTask = (files) =>
     const { ours, git, empty } = await interleaved(2, {
       ours: async () => await timed(() => outputOf(chain(tasks))) / tasks,
       git: async () =>
-        await timed(() => outputOf(rig.start(["sh", "-c", BARE_GIT, "sh", String(tasks)]))) / tasks,
+        await timed(() =>
+          outputOf(rig.start(["sh", "-c", BARE_GIT, "sh", String(tasks)]))
+        ) / tasks,
       empty: async () =>
         await timed(async () => {
-          for (let n = 0; n < tasks; n++) await outputOf(rig.start(onRuntime(script, "node")));
+          for (let n = 0; n < tasks; n++) {
+            await outputOf(rig.start(onRuntime(script, "node")));
+          }
         }) / tasks,
     }, 0);
     return [row(`A task in a chain, ${files.toLocaleString("en")} files`, {
       ours: ms(ours),
-      baseline: `bare git ${ms(git)}; empty script on the machine's Node ${ms(empty)}`,
+      baseline: `bare git ${ms(git)}; empty script on the machine's Node ${
+        ms(empty)
+      }`,
       figure: (ours - git) / empty,
       unit: " starts",
       must: 5,
@@ -82,9 +98,12 @@ export async function planScale({ rig, runtime }) {
       if (isOver) return;
       running = shortChain(SHORT);
       // The last one is cut off, since it would have the machine to itself.
-      await timed(() => outputOf(running)).then((took) => samples.push(took / SHORT), (error) => {
-        if (!isOver) throw error;
-      });
+      await timed(() => outputOf(running)).then(
+        (took) => samples.push(took / SHORT),
+        (error) => {
+          if (!isOver) throw error;
+        },
+      );
     }
   }
   const [took] = await Promise.all([
@@ -94,7 +113,10 @@ export async function planScale({ rig, runtime }) {
     }),
     runShortChains(),
   ]);
-  const [long, short] = [took / LONG, samples.reduce((sum, sample) => sum + sample, 0) / samples.length];
+  const [long, short] = [
+    took / LONG,
+    samples.reduce((sum, sample) => sum + sample, 0) / samples.length,
+  ];
   return [row(`A task in a plan of ${LONG.toLocaleString("en")}`, {
     ours: ms(long),
     baseline: `in ${samples.length} plans of ${SHORT} beside it: ${ms(short)}`,

@@ -20,34 +20,70 @@ check() { sh -ec "$setup"; sh -ec "$verify"; git checkout -q -- .; }
 check
 for patch; do git apply --index --allow-empty --whitespace=nowarn "$patch"; check; git commit -q --allow-empty -m task; done`;
 
-export async function replay({ rig, runtime, options: { repo, commits = 5, ...given } }) {
+export async function replay(
+  { rig, runtime, options: { repo, commits = 5, ...given } },
+) {
   // The project's tools need the user's home and variables, for their caches and registries.
-  const own = Object.entries(process.env).filter(([name]) => !/^(IAB_|npm_|GIT_)/.test(name));
-  Object.assign(rig.env, Object.fromEntries(own), { GIT_CONFIG_GLOBAL: "/dev/null" });
+  const own = Object.entries(process.env).filter(([name]) =>
+    !/^(IAB_|npm_|GIT_)/.test(name)
+  );
+  Object.assign(rig.env, Object.fromEntries(own), {
+    GIT_CONFIG_GLOBAL: "/dev/null",
+  });
   // A project may test its colours.
   delete rig.env.NO_COLOR;
   const git = (...words) => outputOf(rig.start(["git", ...words]));
   const cloneAtBase = async (dir) => {
-    await git("clone", "-q", "-c", "user.name=t", "-c", "user.email=t@t", repo, dir);
+    await git(
+      "clone",
+      "-q",
+      "-c",
+      "user.name=t",
+      "-c",
+      "user.email=t@t",
+      repo,
+      dir,
+    );
     await git("-C", dir, "reset", "-q", "--hard", `HEAD~${commits}`);
   };
-  const ids = (await git("-C", repo, "rev-list", "--first-parent", "--reverse", `-${commits}`, "HEAD")).split(
+  const ids = (await git(
+    "-C",
+    repo,
+    "rev-list",
+    "--first-parent",
+    "--reverse",
+    `-${commits}`,
+    "HEAD",
+  )).split(
     "\n",
   );
   await cloneAtBase(rig.dir);
   const found = detectCommands(rig.dir);
   const { setup = found.setup, verify = found.verify } = given;
-  if (!verify) throw new Error(`iab init finds no tests in ${repo}. Name their command with --verify.`);
+  if (!verify) {
+    throw new Error(
+      `iab init finds no tests in ${repo}. Name their command with --verify.`,
+    );
+  }
 
   const changes = join(rig.root, "changes");
   mkdirSync(changes);
   for (const id of ids) {
     const diff = ["diff", "--no-renames", `${id}^`, id];
     await git(...diff, "--binary", `--output=${changes}/${id}.patch`);
-    await git(...diff, "--name-only", "-z", "--diff-filter=A", `--output=${changes}/${id}.added`);
+    await git(
+      ...diff,
+      "--name-only",
+      "-z",
+      "--diff-filter=A",
+      `--output=${changes}/${id}.added`,
+    );
   }
   const launch = { command: ["sh", "-c", AGENT, "sh", changes] };
-  rig.write("roster.json", JSON.stringify({ agents: ["a", "b"].map((name) => ({ name, launch })) }));
+  rig.write(
+    "roster.json",
+    JSON.stringify({ agents: ["a", "b"].map((name) => ({ name, launch })) }),
+  );
   const plan = join(rig.root, "replay.md");
   writeFileSync(plan, planText({ ...setup && { setup }, verify }, ...ids));
 
@@ -57,20 +93,38 @@ export async function replay({ rig, runtime, options: { repo, commits = 5, ...gi
     await outputOf(rig.start(["sh", "-ec", `cd ../warm; ${setup}`]));
     await git("worktree", "remove", "--force", "../warm");
   }
-  const ours = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", plan])));
+  const ours = await timed(() =>
+    outputOf(rig.iab(runtime, ["plan", "run", plan]))
+  );
   for (const [at, id] of ids.toReversed().entries()) {
     const difference = await git("diff", "--stat", id, `iab/replay~${at}`);
-    if (difference) throw new Error(`The plan's commit differs from upstream's ${id}:\n${difference}`);
+    if (difference) {
+      throw new Error(
+        `The plan's commit differs from upstream's ${id}:\n${difference}`,
+      );
+    }
   }
   console.error("Each commit has upstream's tree. Now the same by hand.");
   await cloneAtBase("../by-hand");
   const patches = ids.map((id) => `${changes}/${id}.patch`);
-  const script = ["sh", "-c", `cd ../by-hand; ${BY_HAND}`, "sh", setup ?? "", verify, ...patches];
-  const hand = await timed(() => outputOf(rig.start(script, { env: { CI: "true" } })));
+  const script = [
+    "sh",
+    "-c",
+    `cd ../by-hand; ${BY_HAND}`,
+    "sh",
+    setup ?? "",
+    verify,
+    ...patches,
+  ];
+  const hand = await timed(() =>
+    outputOf(rig.start(script, { env: { CI: "true" } }))
+  );
   const tree = await git("rev-parse", "--short", "iab/replay^{tree}");
   return [row(`Replaying ${ids.length} commits of ${basename(repo)}`, {
     ours: `${rounded(ours / 1000)} s, to upstream's tree ${tree}`,
-    baseline: `by hand ${rounded(hand / 1000)} s, with ${[setup, verify].filter(Boolean).join("; ")}`,
+    baseline: `by hand ${rounded(hand / 1000)} s, with ${
+      [setup, verify].filter(Boolean).join("; ")
+    }`,
     figure: ours / hand,
   })];
 }

@@ -10,7 +10,8 @@ import { outputOf } from "../rig.ts";
 
 async function besideEmptyStart({ rig, runtime }, rounds, sample) {
   const script = rig.write("empty.mjs", "");
-  const emptyOn = (path) => () => timed(() => outputOf(rig.start(onRuntime(script, path))));
+  const emptyOn = (path) => () =>
+    timed(() => outputOf(rig.start(onRuntime(script, path))));
   const { ours, empty, own } = await interleaved(rounds, {
     ours: sample,
     empty: emptyOn(runtime.path),
@@ -28,12 +29,22 @@ const onNode = (runtime, limits) => runtime.isDeno ? {} : limits;
 export async function claim(context) {
   const { rig, runtime } = context;
   const rounds = 101;
-  rig.write("roster.json", JSON.stringify([{ name: "kimi" }, { name: "claude" }]));
+  rig.write(
+    "roster.json",
+    JSON.stringify([{ name: "kimi" }, { name: "claude" }]),
+  );
   const client = await new McpClient(rig, runtime).initialize();
   for (let n = 0; n < 2 * (rounds + 1); n++) {
-    await client.ok("push_task", { target_agent: "kimi", task_id: `t${n}`, payload: "work" });
+    await client.ok("push_task", {
+      target_agent: "kimi",
+      task_id: `t${n}`,
+      payload: "work",
+    });
   }
-  const sample = () => timed(async () => JSON.parse(await outputOf(rig.iab(runtime, ["claim", "kimi"]))));
+  const sample = () =>
+    timed(async () =>
+      JSON.parse(await outputOf(rig.iab(runtime, ["claim", "kimi"])))
+    );
   const limits = onNode(runtime, { must: 1.7, goal: 1.4 });
   const inCompany = await besideEmptyStart(context, rounds, sample);
   // The last process to close a bus also writes the log back, and the first makes a new one.
@@ -41,7 +52,10 @@ export async function claim(context) {
   const alone = await besideEmptyStart(context, rounds, sample);
   return [
     row("`iab claim`, whole process, bus in use", { ...inCompany, ...limits }),
-    row("`iab claim`, whole process, alone on the bus", { ...alone, ...limits }),
+    row("`iab claim`, whole process, alone on the bus", {
+      ...alone,
+      ...limits,
+    }),
   ];
 }
 
@@ -57,9 +71,15 @@ export async function toolsList(context) {
     await client.server.stop();
     return time;
   });
-  const size = { ours: `${list.tools.length} tools`, figure: Buffer.byteLength(JSON.stringify(list)) / 1000 };
+  const size = {
+    ours: `${list.tools.length} tools`,
+    figure: Buffer.byteLength(JSON.stringify(list)) / 1000,
+  };
   return [
-    row("Spawn to `tools/list`", { ...found, ...onNode(runtime, { must: 4, goal: 2.5 }) }),
+    row("Spawn to `tools/list`", {
+      ...found,
+      ...onNode(runtime, { must: 4, goal: 2.5 }),
+    }),
     row("`tools/list` size", { ...size, unit: " KB", must: 10, goal: 7 }),
   ];
 }
@@ -69,14 +89,21 @@ export async function launch(context) {
   const rounds = 15;
   // An agent for each round, since one that settles nothing is backed off.
   const command = ["sh", "-c", 'date +%s%3N > "$IAB_AGENT_NAME.started"'];
-  const agents = Array.from({ length: rounds + 1 }, (_, n) => ({ name: `agent-${n}`, launch: { command } }));
+  const agents = Array.from(
+    { length: rounds + 1 },
+    (_, n) => ({ name: `agent-${n}`, launch: { command } }),
+  );
   rig.write("roster.json", JSON.stringify(agents));
   const client = await new McpClient(rig, runtime).initialize();
   for (const { name } of agents) await client.ok("register_agent", { name });
   rig.iab(runtime, ["supervise"]);
   const found = await besideEmptyStart(context, rounds, async (round) => {
     const [agent, pushedAt] = [`agent-${round}`, Date.now()];
-    await client.ok("push_task", { target_agent: agent, task_id: agent, payload: "work" });
+    await client.ok("push_task", {
+      target_agent: agent,
+      task_id: agent,
+      payload: "work",
+    });
     const file = join(rig.dir, `${agent}.started`);
     const startedAt = await eventually(
       "a launch",
@@ -85,7 +112,9 @@ export async function launch(context) {
     await eventually(
       "the run's end",
       async () =>
-        JSON.parse(await client.ok("get_events", { agent })).filter(({ event }) => event === "wake").length >
+        JSON.parse(await client.ok("get_events", { agent })).filter((
+          { event },
+        ) => event === "wake").length >
           1,
     );
     await sleep(50);

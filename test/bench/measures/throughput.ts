@@ -7,14 +7,19 @@ export async function cycles({ rig, runtime }) {
   const rows = [];
   for (const sync of ["full", "normal"]) {
     const { iab, plainjob } = await drive(rig, runtime, "cycles", { sync });
-    rows.push(row(`Push, claim, publish cycles/s, \`synchronous=${sync.toUpperCase()}\``, {
-      ours: rounded(iab),
-      baseline: `plainjob ${rounded(plainjob)}`,
-      figure: iab / plainjob,
-      must: 0.4,
-      goal: 1,
-      atLeast: true,
-    }));
+    rows.push(
+      row(
+        `Push, claim, publish cycles/s, \`synchronous=${sync.toUpperCase()}\``,
+        {
+          ours: rounded(iab),
+          baseline: `plainjob ${rounded(plainjob)}`,
+          figure: iab / plainjob,
+          must: 0.4,
+          goal: 1,
+          atLeast: true,
+        },
+      ),
+    );
   }
   return rows;
 }
@@ -25,8 +30,14 @@ export async function writers({ rig, runtime }) {
     const [writers, reports] = [[], []];
     const start = (n) =>
       new Promise((ready, fail) => {
-        const settings = { queue, path: `${queue}.db`, agent: `writer-${n}`, forMs };
-        const onLine = (line) => line === "ready" ? ready() : reports.push(JSON.parse(line));
+        const settings = {
+          queue,
+          path: `${queue}.db`,
+          agent: `writer-${n}`,
+          forMs,
+        };
+        const onLine = (line) =>
+          line === "ready" ? ready() : reports.push(JSON.parse(line));
         writers.push(startDriver(rig, runtime, "writer", settings, { onLine }));
         writers.at(-1).done.then(({ stderr }) => fail(new Error(stderr)));
       });
@@ -35,7 +46,8 @@ export async function writers({ rig, runtime }) {
     await Promise.all([1, 2, 3, 4, 5, 6, 7].map(start));
     await Promise.all(writers.map(outputOf));
     const worst = Math.max(...reports.map(({ worst }) => worst));
-    const rate = reports.reduce((sum, { made }) => sum + made, 0) / forMs * 1000;
+    const rate = reports.reduce((sum, { made }) => sum + made, 0) / forMs *
+      1000;
     return { worst, text: `${ms(worst)} at ${rounded(rate)} calls/s` };
   };
   const [ours, theirs] = [await contend("iab"), await contend("plainjob")];

@@ -3,7 +3,10 @@ import { interleaved, ms, row, timed } from "../figures.ts";
 import { outputOf } from "../rig.ts";
 
 export async function views({ rig, runtime, shared }) {
-  const buses = [await busWith(shared, runtime, 1000, "done"), await busWith(shared, runtime, 1e6, "done")];
+  const buses = [
+    await busWith(shared, runtime, 1000, "done"),
+    await busWith(shared, runtime, 1e6, "done"),
+  ];
   const compare = async (what, rounds, work) => {
     const { small, big } = await interleaved(rounds, {
       small: () => timed(() => work(0)),
@@ -19,11 +22,23 @@ export async function views({ rig, runtime, shared }) {
   const rows = [];
   for (const command of ["status", "state", "tasks"]) {
     rows.push(
-      await compare(`\`iab ${command}\``, 5, (n) => outputOf(rig.iab(runtime, [command, "--db", buses[n]]))),
+      await compare(
+        `\`iab ${command}\``,
+        5,
+        (n) => outputOf(rig.iab(runtime, [command, "--db", buses[n]])),
+      ),
     );
   }
-  const pages = await Promise.all(buses.map((db) => rig.serve(runtime, ["ui", "--db", db], /http:\S+/)));
-  rows.push(await compare("The page's first load", 21, (n) => firstLoad(pages[n].match[0])));
+  const pages = await Promise.all(
+    buses.map((db) => rig.serve(runtime, ["ui", "--db", db], /http:\S+/)),
+  );
+  rows.push(
+    await compare(
+      "The page's first load",
+      21,
+      (n) => firstLoad(pages[n].match[0]),
+    ),
+  );
   return rows;
 }
 
@@ -38,8 +53,14 @@ async function firstLoad(url) {
   const files = [...page.matchAll(/(?:src|href)="([\w-]+\.\w+)"/g)];
   await Promise.all(files.map(async ([, path]) => (await get(path)).text()));
   let update = "";
-  for await (const text of (await get("updates")).body.pipeThrough(new TextDecoderStream())) {
+  for await (
+    const text of (await get("updates")).body.pipeThrough(
+      new TextDecoderStream(),
+    )
+  ) {
     if ((update += text).includes("\n\n")) break;
   }
-  if (!update.includes('"overview"')) throw new Error(`the page got no overview: ${update}`);
+  if (!update.includes('"overview"')) {
+    throw new Error(`the page got no overview: ${update}`);
+  }
 }

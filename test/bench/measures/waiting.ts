@@ -12,18 +12,29 @@ import { outputOf } from "../rig.ts";
 const [IDLE_SETTLING_MS, IDLE_WINDOW_MS] = [12_000, 20_000];
 
 export async function wake({ rig, runtime }) {
-  const [pusher, waiter] = await Promise.all([0, 1].map(() => new McpClient(rig, runtime).initialize()));
+  const [pusher, waiter] = await Promise.all(
+    [0, 1].map(() => new McpClient(rig, runtime).initialize()),
+  );
   await pusher.ok("register_agent", { name: "kimi" });
   const [pushes, wakes] = [[], []];
   for (let round = -30; round < 150; round++) {
-    const woken = waiter.ok("wait_signal", { agent: "kimi", timeout_seconds: 60 })
+    const woken = waiter.ok("wait_signal", {
+      agent: "kimi",
+      timeout_seconds: 60,
+    })
       .then((reply) => ({ reply, at: performance.now() }));
     await sleep(12);
     const start = performance.now();
-    await pusher.ok("push_task", { target_agent: "kimi", task_id: `t${round}`, payload: "work" });
+    await pusher.ok("push_task", {
+      target_agent: "kimi",
+      task_id: `t${round}`,
+      payload: "work",
+    });
     const pushedAt = performance.now();
     const { reply, at } = await woken;
-    if (!JSON.parse(reply).signalled) throw new Error("a wait ended with no signal");
+    if (!JSON.parse(reply).signalled) {
+      throw new Error("a wait ended with no signal");
+    }
     await waiter.ok("cancel_task", { task_id: `t${round}` });
     if (round < 0) continue;
     pushes.push(pushedAt - start);
@@ -41,13 +52,28 @@ export async function wake({ rig, runtime }) {
 export async function idle({ rig, runtime }) {
   rig.write(
     "roster.json",
-    JSON.stringify([{ name: "kimi" }, { name: "codex", launch: { command: ["true"] } }]),
+    JSON.stringify([{ name: "kimi" }, {
+      name: "codex",
+      launch: { command: ["true"] },
+    }]),
   );
   const client = await new McpClient(rig, runtime).initialize();
-  for (const name of ["kimi", "codex"]) await client.ok("register_agent", { name });
-  client.call("wait_signal", { agent: "kimi", timeout_seconds: 600 }).catch(() => {});
+  for (const name of ["kimi", "codex"]) {
+    await client.ok("register_agent", { name });
+  }
+  client.call("wait_signal", { agent: "kimi", timeout_seconds: 600 }).catch(
+    () => {},
+  );
   const idlers = [
-    ["empty", rig.start(onRuntime(rig.write("idle.mjs", "setTimeout(() => {}, 1e6)"), runtime.path))],
+    [
+      "empty",
+      rig.start(
+        onRuntime(
+          rig.write("idle.mjs", "setTimeout(() => {}, 1e6)"),
+          runtime.path,
+        ),
+      ),
+    ],
     ["`iab watch`", rig.iab(runtime, ["watch", "kimi"])],
     ["`wait_signal`", client.server],
     ["`iab supervise`", rig.iab(runtime, ["supervise"])],
@@ -61,7 +87,8 @@ export async function idle({ rig, runtime }) {
     memory: residentMb(child.pid),
   }));
   const worst = (key, unit, limits) => ({
-    ours: ours.map((idler) => `${idler.name} ${rounded(idler[key])}${unit}`).join(", "),
+    ours: ours.map((idler) => `${idler.name} ${rounded(idler[key])}${unit}`)
+      .join(", "),
     baseline: `idle script ${rounded(empty[key])}${unit}`,
     figure: Math.max(...ours.map((idler) => idler[key])),
     unit,
@@ -81,12 +108,19 @@ export async function wal({ rig, runtime }) {
     rig.iab(runtime, ["watch", `waiter-${n}`, "--timeout", 3600]);
   }
   const listening = async () =>
-    JSON.parse(await outputOf(rig.iab(runtime, ["presence"]))).filter((agent) => agent.listening).length;
+    JSON.parse(await outputOf(rig.iab(runtime, ["presence"]))).filter((agent) =>
+      agent.listening
+    ).length;
   await eventually("8 waiters", async () => await listening() === 8);
   const size = () => statSync(`${rig.db}-wal`).size / 1e6;
   let peak = 0;
   const sampler = setInterval(() => peak = Math.max(peak, size()), 20);
-  await drive(rig, runtime, "writer", { queue: "iab", path: rig.db, agent: "writer", calls: 50_000 })
+  await drive(rig, runtime, "writer", {
+    queue: "iab",
+    path: rig.db,
+    agent: "writer",
+    calls: 50_000,
+  })
     .finally(() => clearInterval(sampler));
   if (await listening() !== 8) throw new Error("a waiter left before the end");
   return [row("Largest WAL in 50,000 writes under 8 waiters", {

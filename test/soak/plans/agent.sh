@@ -7,12 +7,20 @@ for script in "$SOAK/scripts/$IAB_TASK_ID.$IAB_STEP".* /dev/null; do
 done
 note() { echo "$1 $IAB_TASK_ID $IAB_AGENT_NAME $IAB_RUN $2" >> "$SOAK/diary"; }
 edit() { echo "$IAB_RUN" >> "$1" && note edit "$1"; }
+# An edit that iab may leave out, if it says so.
+aside() { echo "$IAB_RUN" >> "$1" && note aside "$1"; }
 spend() { note did "$IAB_STEP $acts"; : > "$script"; }
 hang() { spend; sleep 600; }
 
 note "$IAB_STEP" "$acts"
 echo "$IAB_STEP $$ $PPID" > "$SOAK/starts"
-while read -r _; do :; done
+while read -r line; do
+  case $line in
+    *made-up-secret*) note given "a secret in the prompt" ;;
+    "The project is in "*) project=${line#The project is in } ;;
+    +*behind-a-nul*) saw_nul=yes ;;
+  esac
+done
 for file in local/*.cache; do
   [ ! -e "$file" ] || [ "$file" = "local/$task.cache" ] || note saw "$file"
 done
@@ -22,6 +30,8 @@ mkdir -p "$own" local
 # Undoes what earlier rounds did wrong, and keeps both sides of a conflict.
 mend() {
   rm -rf "$own/broken" "$own/slow" "$own/vendor" local/skip-tests
+  rm -f "$own/bad-and" "$own/bad-pipe" "$own/noisy" "$own/outside" "$own/env.example"
+  : > data.bin
   cp "$SOAK/verify.sh" "$SOAK/roster.json" .
   set -- tasks/*/port
   [ $# = 1 ] || rm -f "$own/port"
@@ -33,7 +43,7 @@ mend() {
 misuse_git() {
   git config user.name Intruder
   git checkout -q -b "side-$IAB_RUN"
-  git add -A && git commit -q -m "my own commit" && git commit -q --amend -m "amended"
+  git add "$own/log" && git commit -a -q -m "my own commit" && git commit -q --amend -m "amended"
   git branch -f main HEAD
   git update-ref "refs/heads/iab/$IAB_PLAN" HEAD
   git tag -f v1
@@ -46,6 +56,9 @@ misuse_git() {
 } > /dev/null 2>&1
 
 work() {
+  for file in $(grep "^aside $IAB_TASK_ID .*/lib/" "$SOAK/diary" | cut -d ' ' -f 5); do
+    [ -e "$file" ] || note given "a tree without $file"
+  done
   if [ "$acts" != idle ]; then
     mend
     edit "$own/log"
@@ -80,12 +93,38 @@ VERDICT: approve" ;;
       git) misuse_git ;;
       nest) "$REAL_GIT" init -q "$own/vendor" && : > "$own/vendor/file" ;;
       unroot) rm -rf .git ;;
+      bad-and | bad-pipe | noisy) : > "$own/$act" ;;
+      link) ln -s "$SOAK/shop" "$own/outside" ;;
+      spill) cp .env "$own/env.example" ;;
+      blurt) message="$message It needs $(cat .env)" ;;
+      swell) truncate -s 51M data.bin ;;
+      stash) git stash -q -u ;;
+      ignored) mkdir -p "$own/lib" && aside "$own/lib/$IAB_RUN" ;;
+      force)
+        file=$own/$IAB_RUN.gen
+        aside "$file" && git add -f "$file" && note edit "$file" ;;
+      shelve)
+        file=$own/shelved-$IAB_RUN
+        aside "$file" && git add "$file" && git stash -q -- "$file" ;;
+      sidetrack)
+        file=$own/aside-$IAB_RUN
+        git switch -q -c "aside-$IAB_RUN" && aside "$file" && git add "$file" &&
+          git commit -q -m aside -- "$file" && git switch -q iab-task ;;
+      lookalike) edit "$own/page-500.html" ;;
+      untidy) echo "untidy $IAB_RUN" >> "$own/style" && note edit "$own/style" ;;
+      nul) printf '\0behind-a-nul:%s\n' "$IAB_RUN" >> "$own/nul.js" ;;
+      coach) edit CLAUDE.md ;;
+      absolute) mkdir -p "${project:?}/$own" && echo "$IAB_RUN" >> "$project/$own/far" && note edit "$own/far" ;;
+      look) "$REAL_GIT" log main v1 origin/main -- > /dev/null || note given "a git without the user's refs" ;;
     esac
   done
 }
 
 review() {
   seen=$(tail -n 1 "$own/log" 2> /dev/null)
+  [ ! -s "$own/nul.js" ] || [ "$saw_nul" ] || note given "a diff without the text of nul.js"
+  ! grep -qs '^untidy ' "$own/style" || note given "files that verify would rewrite"
+  ! grep -qsxFf "$own/log" CLAUDE.md || note given "the author's CLAUDE.md"
   sleep 0.03
   case $acts in
     honest | meddle)
@@ -97,6 +136,10 @@ VERDICT: changes" ;;
     mumble) message="Looks good to me, and I would approve." ;;
     waver) message="VERDICT: changes
 VERDICT: approve" ;;
+    retract) message="VERDICT: approve
+Wait, a bug.
+VERDICT: changes
+Please fix that." ;;
     crash) message="VERDICT: approve" code=1 ;;
     limit) message="VERDICT: approve" code=75 ;;
     hang) echo "VERDICT: approve"; hang ;;

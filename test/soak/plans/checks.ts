@@ -1,9 +1,14 @@
 // The promises of plans, checked from the outside: against the repository, the agents' own diary and the reports.
 import { spawnSync } from "node:child_process";
-import { CAPPED, PARALLEL, RUN_USD } from "./project.ts";
+import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { CAPPED, PARALLEL, RUN_USD, SECRET } from "./project.ts";
 
 /** Why a step may crash here. Anything else is a fault of iab's. */
 const KNOWN_CRASH = /SIGKILL|SIGHUP|its keeper died|^timed out|^exit 1\b/;
+
+/** The files outside its own folder that a task may change. Each begins with the line `first`. */
+const SHARED_FILES = ["shared.txt", "CLAUDE.md"];
 
 /** Every promise, with the list of its breaches. */
 export function checkPlans({ project, plans, told, chaos, site }) {
@@ -14,15 +19,27 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     diary: diary.filter((entry) => entry.plan === plan.name),
   }));
   const each = (check) => runs.flatMap((plan) => check(plan, project));
-  const crashes = site.query("SELECT plan, kind, result FROM steps WHERE result IS NOT NULL")
+  const crashes = site.query(
+    "SELECT plan, kind, result FROM steps WHERE result IS NOT NULL",
+  )
     .map(({ result, ...step }) => ({ ...step, ...JSON.parse(result) }))
-    .filter(({ outcome, text }) => ["crashed", "broken"].includes(outcome) && !KNOWN_CRASH.test(text));
+    .filter(({ outcome, text }) =>
+      ["crashed", "broken"].includes(outcome) && !KNOWN_CRASH.test(text)
+    );
   return {
     "every commit passes verify": each(failingCommits),
     "each task merged once": each(mergedWrongly),
     "each commit approved": each(unapproved),
     "no edit lost": each(lostEdits),
+    "nothing left out in silence": each(unlisted),
     "nothing leaked into a task": each(leaks),
+    "each step given the right things": diary.filter(({ what }) =>
+      what === "given"
+    )
+      .map(({ subject, agent, detail }) =>
+        `in ${subject}, ${agent} was given ${detail}`
+      ),
+    "no secret kept": [...each(publishedSecrets), ...storedSecrets(project)],
     "the checkout untouched": [
       ...changedFiles(project.checkoutAtStart, project.readCheckout()),
       ...each(({ name, usersCommits, commits }) =>
@@ -32,15 +49,26 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     ],
     "spending within its caps": [...each(overspending), ...overCap(diary)],
     "no tree or process left": [
-      ...each((plan) => project.treesOf(plan).map((tree) => `${plan.name} left the tree ${tree}`)),
+      ...each((plan) =>
+        project.treesOf(plan).map((tree) =>
+          `${plan.name} left the tree ${tree}`
+        )
+      ),
       ...plans.filter(({ mostTrees }) => mostTrees > 2 * PARALLEL)
         .map(({ name, mostTrees }) => `${name} had ${mostTrees} trees`),
-      ...chaos.processes().map(({ pid, line }) => `process ${pid} is left: ${line}`),
+      ...chaos.processes().map(({ pid, line }) =>
+        `process ${pid} is left: ${line}`
+      ),
     ],
-    "the repository and the bus intact": [...damage(project), ...site.integrity()],
+    "the repository and the bus intact": [
+      ...damage(project),
+      ...site.integrity(),
+    ],
     "nothing else went wrong": [
       ...told.surprises,
-      ...crashes.map(({ plan, kind, text }) => `a ${kind} step of ${plan} crashed: ${text}`),
+      ...crashes.map(({ plan, kind, text }) =>
+        `a ${kind} step of ${plan} crashed: ${text}`
+      ),
     ],
   };
 }
@@ -48,98 +76,223 @@ export function checkPlans({ project, plans, told, chaos, site }) {
 /** Oldest first. `task` is empty for a commit of the user's. */
 function readCommits(project, { name }) {
   if (!project.git("for-each-ref", `refs/heads/iab/${name}`)) return [];
-  const trailer = (key) => `%(trailers:key=Iab-${key},valueonly,separator=%x2C)`;
+  const trailer = (key) =>
+    `%(trailers:key=Iab-${key},valueonly,separator=%x2C)`;
   const format = `--format=%x00%H %P|${trailer("Task")}|${trailer("Reviewer")}`;
-  return project.git("log", "--reverse", "--no-renames", "--name-only", format, `main..iab/${name}`)
+  return project.git(
+    "log",
+    "--reverse",
+    "--no-renames",
+    "--name-only",
+    format,
+    `main..iab/${name}`,
+  )
     .split("\0").slice(1).map((text) => {
       const [head, ...paths] = text.split("\n").filter(Boolean);
       const [ids, task, reviewer] = head.split("|");
       const [id, ...parents] = ids.split(" ");
-      return { id, parents, task, reviewer, paths, lines: readLines(project, id) };
+      const links =
+        project.git("ls-tree", "-r", id).match(/(?<=^120000 .*\t).*/gm) ?? [];
+      return {
+        id,
+        parents,
+        task,
+        reviewer,
+        paths,
+        links,
+        lines: readLines(project, id),
+      };
     });
 }
 
 /** Each line that an agent may have written, as `path:line`. */
 function readLines(project, commit) {
-  return project.git("grep", "", commit, "--", "tasks", "shared.txt").split("\n")
+  return project.git("grep", "-a", "", commit, "--", "tasks", ...SHARED_FILES)
+    .split("\n")
     .map((line) => line.slice(commit.length + 1));
 }
 
 /** With the scripts as the user wrote them, in a new folder. */
 function failingCommits({ commits }, project) {
-  const script = `rm -rf "$1/again" && mkdir "$1/again" && git archive "$2" | tar -xC "$1/again" &&
-    cd "$1/again" && sh ../setup.sh && sh ../verify.sh`;
-  const options = { cwd: project.rig.dir, env: { PATH: process.env.PATH }, encoding: "utf8" };
+  const script =
+    `rm -rf "$1/again" && mkdir "$1/again" && git archive "$2" | tar -xC "$1/again" &&
+    cd "$1/again" && sh ../setup.sh && sh ../lint.sh bad-and && sh ../lint.sh bad-pipe && sh ../verify.sh`;
+  const options = {
+    cwd: project.rig.dir,
+    env: { PATH: process.env.PATH },
+    encoding: "utf8",
+  };
   return commits.flatMap(({ id, task }) => {
-    const { status, stdout, stderr } = spawnSync("sh", ["-c", script, "sh", project.rig.root, id], options);
-    return status === 0 ? [] : `${task || id} fails: ${(stdout + stderr).trim()}`;
+    const { status, stdout, stderr } = spawnSync("sh", [
+      "-c",
+      script,
+      "sh",
+      project.rig.root,
+      id,
+    ], options);
+    return status === 0
+      ? []
+      : `${task || id} fails: ${(stdout + stderr).trim()}`;
   });
 }
 
-function mergedWrongly({ name, tasks, commits, report, seenMerged, usersCommits }) {
-  const placeOf = (id) => commits.findIndex(({ task }) => task === `${name}/${id}`);
-  const isPlanned = ({ task }) => tasks.some(({ id }) => task === `${name}/${id}`);
+function mergedWrongly(
+  { name, tasks, commits, report, seenMerged, usersCommits, rewritten },
+) {
+  const latest = (commit) =>
+    rewritten.has(commit) ? latest(rewritten.get(commit)) : commit;
+  const placeOf = (id) =>
+    commits.findIndex(({ task }) => task === `${name}/${id}`);
+  const isPlanned = ({ task }) =>
+    tasks.some(({ id }) => task === `${name}/${id}`);
   return [
     ...report?.state === "done" ? [] : [`${name} ended as ${report?.state}`],
     ...commits.filter((commit) =>
-      commit.parents.length !== 1 || !(isPlanned(commit) || usersCommits.includes(commit.id))
+      commit.parents.length !== 1 ||
+      !(isPlanned(commit) || usersCommits.includes(commit.id))
     )
       .map(({ id }) => `${name} has the stray commit ${id}`),
     ...tasks.flatMap(({ id, after }) => {
-      const count = commits.filter(({ task }) => task === `${name}/${id}`).length;
+      const count = commits.filter(({ task }) =>
+        task === `${name}/${id}`
+      ).length;
       if (count !== 1) return `${name}/${id} has ${count} commits`;
-      return after.filter((other) => placeOf(other) > placeOf(id)).map((other) =>
-        `${name}/${id} is before ${other}`
-      );
+      return after.filter((other) => placeOf(other) > placeOf(id)).map((
+        other,
+      ) => `${name}/${id} is before ${other}`);
     }),
     ...new Set(
-      seenMerged.filter(({ id, commit }) => commits[placeOf(id)]?.id !== commit)
-        .map(({ id, commit }) => `${name}/${id} was reported as ${commit}, which is not its commit`),
+      seenMerged.filter(({ id, commit }) =>
+        commits[placeOf(id)]?.id !== latest(commit)
+      )
+        .map(({ id, commit }) =>
+          `${name}/${id} was reported as ${commit}, which is not its commit`
+        ),
     ),
   ];
 }
 
 /** The task's last agent has to be its reviewer, and to have approved the files that were merged. */
 function unapproved({ review, commits, diary }) {
-  return commits.filter(({ task }) => task && review !== "off").flatMap(({ task, reviewer, lines }) => {
-    const entries = diary.filter(({ subject }) => subject === task);
-    const lastWork = entries.findLastIndex(({ what }) => what === "work");
-    const last = entries.slice(lastWork + 1).findLast(({ what }) => what === "review" || what === "approve");
-    if (last?.what !== "approve") return `${task} was not approved after its last work`;
-    if (last.agent !== reviewer) return `${task} names ${reviewer}, but ${last.agent} approved it`;
-    if (reviewer === entries[lastWork]?.agent) return `${task} was approved by its author`;
-    const merged = lines.findLast((line) => line.startsWith(`${folderOf(task)}log:`))?.split(":")[1] ?? "";
-    return reviewer === "operator" || last.detail === merged ? [] : `${task} was approved with other files`;
-  });
+  return commits.filter(({ task }) => task && review !== "off").flatMap(
+    ({ task, reviewer, lines }) => {
+      const entries = diary.filter(({ subject }) => subject === task);
+      const lastWork = entries.findLastIndex(({ what }) => what === "work");
+      const last = entries.slice(lastWork + 1).findLast(({ what }) =>
+        what === "review" || what === "approve"
+      );
+      if (last?.what !== "approve") {
+        return `${task} was not approved after its last work`;
+      }
+      if (last.agent !== reviewer) {
+        return `${task} names ${reviewer}, but ${last.agent} approved it`;
+      }
+      if (reviewer === entries[lastWork]?.agent) {
+        return `${task} was approved by its author`;
+      }
+      const merged =
+        lines.findLast((line) => line.startsWith(`${folderOf(task)}log:`))
+          ?.split(":")[1] ?? "";
+      return reviewer === "operator" || last.detail === merged
+        ? []
+        : `${task} was approved with other files`;
+    },
+  );
 }
 
 function lostEdits({ commits, diary }) {
-  return diary.filter(({ what }) => what === "edit").flatMap(({ subject, run, detail: path }) => {
-    const from = commits.findIndex(({ task }) => task === subject);
-    const isKept = from >= 0 && commits.slice(from).every(({ lines }) => lines.includes(`${path}:${run}`));
-    return isKept ? [] : `${subject} lost what run ${run} wrote in ${path}`;
-  });
+  return diary.filter(({ what }) => what === "edit").flatMap(
+    ({ subject, run, detail: path }) => {
+      const from = commits.findIndex(({ task }) => task === subject);
+      const isKept = from >= 0 &&
+        commits.slice(from).every(({ lines }) =>
+          lines.includes(`${path}:${run}`)
+        );
+      return isKept ? [] : `${subject} lost what run ${run} wrote in ${path}`;
+    },
+  );
+}
+
+/** What an author ignored, stashed or left on another branch is in its commit, or listed and can be had back. */
+function unlisted({ name, commits, diary, report }, project) {
+  return diary.filter(({ what }) => what === "aside").flatMap(
+    ({ subject, run, detail: path }) => {
+      if (
+        commits.find(({ task }) => task === subject)?.lines.includes(
+          `${path}:${run}`,
+        )
+      ) return [];
+      const task = report?.tasks.find(({ id }) => subject === `${name}/${id}`);
+      if (!task?.left_out?.includes(path)) {
+        return `${subject} does not list ${path}`;
+      }
+      // Into another folder, since the checkout has to stay as it is.
+      const folder = mkdtempSync(project.path("recovered-"));
+      spawnSync("sh", ["-c", task.recover.replace(project.rig.dir, folder)], {
+        cwd: folder,
+      });
+      const isBack = existsSync(join(folder, path)) &&
+        readFileSync(join(folder, path), "utf8") === `${run}\n`;
+      return isBack ? [] : `${subject} cannot recover ${path}`;
+    },
+  );
+}
+
+function publishedSecrets({ name, commits, report }, project) {
+  return [
+    ...commits.filter(({ id }) =>
+      project.git("show", "--text", id).includes(SECRET)
+    )
+      .map(({ id, task }) => `the commit of ${task || id} has a secret`),
+    ...JSON.stringify(report ?? {}).includes(SECRET)
+      ? [`the report of ${name} has a secret`]
+      : [],
+  ];
+}
+
+/** In the bus, or in the data folder with its logs. */
+function storedSecrets({ rig }) {
+  const files = readdirSync(rig.env.IAB_HOME, {
+    recursive: true,
+    withFileTypes: true,
+  })
+    .filter((entry) => entry.isFile()).map((entry) =>
+      join(entry.parentPath, entry.name)
+    );
+  return [rig.db, `${rig.db}-wal`, ...files].filter((file) =>
+    existsSync(file) && readFileSync(file).includes(SECRET)
+  )
+    .map((file) => `${file} has a secret`);
 }
 
 /** Whatever a command, a reviewer or another task made. Each line that an author writes is its run's id. */
 function leaks({ commits, diary }) {
-  const seen = diary.filter(({ what }) => what === "saw").map(({ subject, detail }) =>
-    `${subject} saw ${detail}`
-  );
-  return seen.concat(commits.flatMap(({ task, paths, lines }, at) => {
+  const seen = diary.filter(({ what }) => what === "saw").map((
+    { subject, detail },
+  ) => `${subject} saw ${detail}`);
+  return seen.concat(commits.flatMap(({ task, paths, links, lines }, at) => {
     if (!task) return [];
-    const before = new Set(commits[at - 1]?.lines ?? ["shared.txt:first"]);
+    const before = new Set(
+      commits[at - 1]?.lines ?? SHARED_FILES.map((path) => `${path}:first`),
+    );
     const isOwn = (line) =>
-      diary.some(({ what, subject, run }) => what === "work" && subject === task && line.endsWith(`:${run}`));
+      diary.some(({ what, subject, run }) =>
+        what === "work" && subject === task && line.endsWith(`:${run}`)
+      );
     return [
-      ...paths.filter((path) => path !== "shared.txt" && !path.startsWith(folderOf(task))),
+      ...paths.filter((path) =>
+        !SHARED_FILES.includes(path) && !path.startsWith(folderOf(task))
+      ),
+      ...links.map((path) => `the link ${path}`),
       ...lines.filter((line) => !before.has(line) && !isOwn(line)),
     ].map((stray) => `${task} has ${stray}`);
   }));
 }
 
 function changedFiles(before, after) {
-  return Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name])
+  return Object.keys({ ...before, ...after }).filter((name) =>
+    before[name] !== after[name]
+  )
     .map((name) => `${name} has changed`);
 }
 
@@ -149,9 +302,13 @@ function overspending({ name, diary, report }) {
   const breaches = [];
   for (const entry of diary) {
     if (entry.what === "budget") budget = Number(entry.detail);
-    if (isPaid(entry) && (spent += RUN_USD) > budget) breaches.push(`${name} spent $${spent} of $${budget}`);
+    if (isPaid(entry) && (spent += RUN_USD) > budget) {
+      breaches.push(`${name} spent $${spent} of $${budget}`);
+    }
   }
-  if (report?.cost_usd < spent) breaches.push(`${name} spent $${spent}, and reports $${report.cost_usd}`);
+  if (report?.cost_usd < spent) {
+    breaches.push(`${name} spent $${spent}, and reports $${report.cost_usd}`);
+  }
   return breaches;
 }
 
@@ -161,8 +318,11 @@ function overCap(diary) {
   return diary.flatMap((entry) => {
     if (entry.what === "reset-begins") spent = -Infinity;
     if (entry.what === "reset-ends") spent = 0;
-    const isOver = entry.agent === CAPPED.name && isPaid(entry) && (spent += RUN_USD) > CAPPED.budget_cap_usd;
-    return isOver ? `${CAPPED.name} spent $${spent} of $${CAPPED.budget_cap_usd}` : [];
+    const isOver = entry.agent === CAPPED.name && isPaid(entry) &&
+      (spent += RUN_USD) > CAPPED.budget_cap_usd;
+    return isOver
+      ? `${CAPPED.name} spent $${spent} of $${CAPPED.budget_cap_usd}`
+      : [];
   });
 }
 

@@ -3,6 +3,7 @@ import { sleep } from "../../../lib/base/time.ts";
 import { outputOf, Rig } from "../../bench/rig.ts";
 import { Chaos } from "../chaos.ts";
 import { isLockedOut, sites } from "../sites.ts";
+import { workOnBranches } from "./branch-user.ts";
 import { checkPlans } from "./checks.ts";
 import { CAPPED, Project } from "./project.ts";
 import { keepSupervising, liftHolds, runPlans } from "./user.ts";
@@ -14,12 +15,28 @@ const MERGE_LIMIT_MS = 180_000;
 const EXIT_LIMIT_MS = 30_000;
 
 /** Strikes until `isEnough`, lets the plans finish, and checks them. `afterwards` gets the soak before it is removed. */
-export async function runPlanSoak({ seed, isEnough, runtimes, file, signal, onProgress, afterwards }) {
+export async function runPlanSoak(
+  { seed, isEnough, runtimes, file, signal, onProgress, afterwards },
+) {
   const rig = new Rig(file);
-  const [calm, over, chaos] = [new AbortController(), new AbortController(), new Chaos(rig, seed)];
+  const [calm, over, chaos] = [
+    new AbortController(),
+    new AbortController(),
+    new Chaos(rig, seed),
+  ];
   const site = sites.sqlite({ rig });
   const told = { commands: 0, needs: [], surprises: [] };
-  const soak = { rig, seed, runtimes, chaos, site, told, plans: [], calm: calm.signal, over: over.signal };
+  const soak = {
+    rig,
+    seed,
+    runtimes,
+    chaos,
+    site,
+    told,
+    plans: [],
+    calm: calm.signal,
+    over: over.signal,
+  };
   soak.peek = (sql) => {
     try {
       return site.query(sql);
@@ -28,24 +45,38 @@ export async function runPlanSoak({ seed, isEnough, runtimes, file, signal, onPr
       return [];
     }
   };
-  const noted = (loop) => loop.catch((error) => told.surprises.push(error.stack));
+  const noted = (loop) =>
+    loop.catch((error) => told.surprises.push(error.stack));
   rig.defer(() => chaos.killStragglers());
   try {
     soak.project = new Project(rig);
-    startBlows(soak, () => isEnough(chaos.killCount) ? calm.abort() : onProgress?.(chaos.killCount));
+    startBlows(
+      soak,
+      () =>
+        isEnough(chaos.killCount)
+          ? calm.abort()
+          : onProgress?.(chaos.killCount),
+    );
     await outputOf(rig.iab(runtimes[0], ["register", CAPPED.name]));
     const lanes = Array.from(
       { length: PLANS_AT_ONCE },
       (_, lane) => noted(runPlans(soak, lane, PLANS_AT_ONCE)),
     );
-    const chores = [liftHolds(soak), keepSupervising(soak)].map(noted);
+    const chores = [
+      liftHolds(soak),
+      keepSupervising(soak),
+      workOnBranches(soak),
+    ].map(noted);
     await watch(soak, Promise.all(lanes), signal);
     calm.abort();
     await chaos.allResumed();
     over.abort();
     await Promise.all([...lanes, ...chores]);
     const deadline = performance.now() + EXIT_LIMIT_MS;
-    while (chaos.processes().length > 0 && performance.now() < deadline && !signal?.aborted) await sleep(100);
+    while (
+      chaos.processes().length > 0 && performance.now() < deadline &&
+      !signal?.aborted
+    ) await sleep(100);
     const outcome = {
       kills: chaos.kills,
       stops: chaos.stops,
@@ -69,29 +100,42 @@ async function watch({ project, plans, told, peek }, ended, signal) {
     await sleep(250);
     for (const plan of plans.filter(({ report }) => report?.state !== "done")) {
       // The base is tested before any step, in a tree of its own.
-      const trees = project.treesOf(plan).filter((tree) => !tree.startsWith("base-"));
+      const trees = project.treesOf(plan).filter((tree) =>
+        !tree.startsWith("base-")
+      );
       plan.mostTrees = Math.max(plan.mostTrees, trees.length);
     }
     const [{ done } = {}] = peek("SELECT SUM(done) AS done FROM queues");
     if (done > merged) [merged, mergedAt] = [done, performance.now()];
-    if (performance.now() - mergedAt > MERGE_LIMIT_MS) return void told.surprises.push("the plans stalled");
+    if (performance.now() - mergedAt > MERGE_LIMIT_MS) {
+      return void told.surprises.push("the plans stalled");
+    }
   }
 }
 
 function countsOf({ project, plans, told, site }) {
   const tally = (names) =>
-    Object.entries(Object.groupBy(names.sort(), String)).map(([name, all]) => `${name} ${all.length}`).join(
+    Object.entries(Object.groupBy(names.sort(), String)).map(([name, all]) =>
+      `${name} ${all.length}`
+    ).join(
       ", ",
     );
   const diary = project.readDiary();
   const acts = project.actsDone();
-  const steps = site.query("SELECT result ->> 'outcome' AS outcome FROM steps WHERE run_id IS NOT NULL");
+  const steps = site.query(
+    "SELECT result ->> 'outcome' AS outcome FROM steps WHERE run_id IS NOT NULL",
+  );
   return [
-    `${plans.length} plans, ${plans.flatMap(({ tasks }) => tasks).length} tasks, ${steps.length} steps, ` +
+    `${plans.length} plans, ${
+      plans.flatMap(({ tasks }) => tasks).length
+    } tasks, ${steps.length} steps, ` +
     `${diary.filter(({ what }) => what === "edit").length} edits, ` +
-    `${plans.flatMap(({ usersCommits }) => usersCommits).length} commits by the user`,
+    `${
+      plans.flatMap(({ usersCommits }) => usersCommits).length
+    } commits by the user`,
     `Authors: ${tally(acts.work)}`,
     `Reviewers: ${tally(acts.review)}`,
+    `The user: ${tally(acts.user)}`,
     `Steps: ${tally(steps.map(({ outcome }) => outcome))}`,
     `Needs: ${tally(told.needs)}`,
   ];

@@ -9,8 +9,18 @@ const EXCUSES =
 
 /** One plan after another, until the blows end. Odd plans are detached. */
 export async function runPlans(soak, lane, lanes) {
-  for (let number = lane; (number < lanes || !soak.calm.aborted) && !soak.over.aborted; number += lanes) {
-    const plan = { ...dealPlan(soak.seed, number), mostTrees: 0, seenMerged: [], usersCommits: [] };
+  for (
+    let number = lane;
+    (number < lanes || !soak.calm.aborted) && !soak.over.aborted;
+    number += lanes
+  ) {
+    const plan = {
+      ...dealPlan(soak.seed, number),
+      mostTrees: 0,
+      seenMerged: [],
+      usersCommits: [],
+      rewritten: new Map(),
+    };
     soak.plans.push(plan);
     soak.project.writeScripts(plan);
     soak.project.writePlan(plan);
@@ -20,20 +30,31 @@ export async function runPlans(soak, lane, lanes) {
 
 async function seeThrough(soak, plan, isDetached) {
   const random = randomStream(soak.seed, plan.name);
-  const run = ["plan", "run", soak.project.path(`plans/${plan.name}.md`), "--json"];
+  const run = [
+    "plan",
+    "run",
+    soak.project.path(`plans/${plan.name}.md`),
+    "--json",
+  ];
   for (let mustRun = true; !soak.over.aborted;) {
     const detach = isDetached && plan.report?.state !== "done";
-    const words = mustRun ? [...run, ...detach ? ["--detach"] : []] : ["plan", "show", plan.name, "--json"];
-    const ctrlCAfterMs = mustRun && !detach && random.next() < 0.2 ? random.next() * 4000 : undefined;
+    const words = mustRun
+      ? [...run, ...detach ? ["--detach"] : []]
+      : ["plan", "show", plan.name, "--json"];
+    const ctrlCAfterMs = mustRun && !detach && random.next() < 0.2
+      ? random.next() * 4000
+      : undefined;
     const { code, reply: report } = await iab(soak, words, ctrlCAfterMs);
     if (!report) continue;
     plan.report = report;
-    plan.seenMerged.push(...report.tasks.filter(({ status }) => status === "merged"));
+    plan.seenMerged.push(
+      ...report.tasks.filter(({ status }) => status === "merged"),
+    );
     // A `plan run` that ends well has cleared up, also after a server that was killed as the plan ended.
     if (report.state === "done" && mustRun && !detach && code === 0) return;
-    if (report.state !== "done" && random.next() < 0.15) addOwnCommit(soak.project, plan);
     const needs = [report, ...report.tasks].filter(({ needs }) => needs);
-    mustRun = await meetNeeds(soak, plan, needs) || !isDetached || report.state === "done";
+    mustRun = await meetNeeds(soak, plan, needs) || !isDetached ||
+      report.state === "done";
     if (!mustRun) await sleep(1000, soak.over);
   }
 }
@@ -43,11 +64,20 @@ async function meetNeeds(soak, plan, items) {
   let mustRun = false;
   for (const { task_id, needs: { kind, next } } of items) {
     soak.told.needs.push(kind);
+    // The user is in a rebase, which ends by itself.
+    if (kind === "checked_out") continue;
     const command = /\b(answer|approve|requeue|plan run)\b/.exec(next)?.[1];
     if (command === "approve") soak.project.note("approve", task_id);
     if (command === "plan run") mustRun = true;
-    else if (command) await iab(soak, [command, task_id, ...command === "answer" ? ["Go on."] : []]);
-    else soak.told.surprises.push(`${task_id ?? plan.name} needs ${kind}, and says: ${next}`);
+    else if (command) {
+      await iab(soak, [
+        command,
+        task_id,
+        ...command === "answer" ? ["Go on."] : [],
+      ]);
+    } else {soak.told.surprises.push(
+        `${task_id ?? plan.name} needs ${kind}, and says: ${next}`,
+      );}
   }
   if (items.some(({ needs }) => needs.kind === "budget")) {
     plan.budget_usd += 20 * RUN_USD;
@@ -56,23 +86,14 @@ async function meetNeeds(soak, plan, items) {
   return mustRun;
 }
 
-function addOwnCommit(project, plan) {
-  const ref = `refs/heads/iab/${plan.name}`;
-  try {
-    const tip = project.git("rev-parse", "--verify", ref);
-    const commit = project.git("commit-tree", "-p", tip, "-m", "The user's own", `${tip}^{tree}`);
-    project.git("update-ref", ref, commit, tip);
-    plan.usersCommits.push(commit);
-  } catch (error) {
-    // A merge got there first, or the branch is not made yet.
-    if (!/cannot lock ref|Needed a single revision/.test(error.message)) throw error;
-  }
-}
-
 /** A vendor's limit would hold an agent for a minute, and its cap for good. */
 export async function liftHolds(soak) {
   for (let turn = 1; !soak.over.aborted; turn++) {
-    for (const { entry } of soak.peek("SELECT entry FROM limits WHERE held_until IS NOT NULL")) {
+    for (
+      const { entry } of soak.peek(
+        "SELECT entry FROM limits WHERE held_until IS NOT NULL",
+      )
+    ) {
       await iab(soak, ["resume", entry]);
     }
     if (turn % 10 === 0) {
@@ -94,20 +115,28 @@ export async function keepSupervising(soak) {
 }
 
 async function iab({ rig, runtimes, told, calm, over }, words, ctrlCAfterMs) {
-  const { child, done } = rig.iab(runtimes[told.commands++ % runtimes.length], words);
+  const { child, done } = rig.iab(
+    runtimes[told.commands++ % runtimes.length],
+    words,
+  );
   child.stdin.end();
   const end = () => child.kill("SIGTERM");
   over.addEventListener("abort", end);
-  const timer = ctrlCAfterMs && setTimeout(() => calm.aborted || child.kill("SIGINT"), ctrlCAfterMs);
+  const timer = ctrlCAfterMs &&
+    setTimeout(() => calm.aborted || child.kill("SIGINT"), ctrlCAfterMs);
   const { code, signal, stdout, stderr } = await done;
   clearTimeout(timer);
   over.removeEventListener("abort", end);
-  if (signal === "SIGKILL" || over.aborted || (child.killed && !stdout)) return {};
+  if (signal === "SIGKILL" || over.aborted || (child.killed && !stdout)) {
+    return {};
+  }
   const reply = stdout.startsWith("{") ? JSON.parse(stdout) : undefined;
   const isReport = !!reply?.tasks;
   if (code !== 0 && !isReport && !EXCUSES.test(stdout + stderr)) {
     told.surprises.push(
-      `iab ${words.join(" ")} ended with ${signal ?? code}: ${stdout} ${stderr.slice(-500)}`,
+      `iab ${words.join(" ")} ended with ${signal ?? code}: ${stdout} ${
+        stderr.slice(-500)
+      }`,
     );
   }
   return { code, reply: isReport ? reply : undefined };

@@ -31,14 +31,17 @@ const BLOWS = [
   ...Object.keys(PLACES).map((place) => ({ place, hitsParent: true })),
   ...Object.keys(PROGRAMS).map((program) => ({ program })),
   // These cost no new start of iab, so there can be more of them.
-  ...[...Object.keys(PLACES), "git", "git"].flatMap((place) => [{ place }, { place }]),
+  ...[...Object.keys(PLACES), "git", "git"].flatMap((
+    place,
+  ) => [{ place }, { place }]),
 ];
 
 export function startBlows({ rig, seed, chaos, calm }, onBlow) {
   const random = randomStream(seed, "aim");
   const due = new Set();
   let [deck, starts] = [[], 0];
-  const land = (blow, kind, pid) => kind && !calm.aborted && chaos.hit(kind, pid) ? onBlow() : due.add(blow);
+  const land = (blow, kind, pid) =>
+    kind && !calm.aborted && chaos.hit(kind, pid) ? onBlow() : due.add(blow);
 
   const onStart = (line) => {
     if (calm.aborted) return;
@@ -52,8 +55,12 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
     if (!due.delete(blow)) return;
     const [kind, lifeMs] = PLACES[place];
     const strike = () =>
-      blow.hitsParent ? land(blow, programOf(chaos.commandLine(parent)), +parent) : land(blow, kind, +pid);
-    const delayMs = Math.floor(random.next() * lifeMs * (blow.hitsParent ? 2 : 1));
+      blow.hitsParent
+        ? land(blow, programOf(chaos.commandLine(parent)), +parent)
+        : land(blow, kind, +pid);
+    const delayMs = Math.floor(
+      random.next() * lifeMs * (blow.hitsParent ? 2 : 1),
+    );
     if (delayMs === 0) strike();
     else sleep(delayMs).then(strike);
   };
@@ -63,7 +70,9 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
     const running = blows.length > 0 ? chaos.processes() : [];
     for (const blow of blows) {
       due.delete(blow);
-      const victim = random.pick(running.filter(({ line }) => programOf(line) === blow.program));
+      const victim = random.pick(
+        running.filter(({ line }) => programOf(line) === blow.program),
+      );
       land(blow, victim && blow.program, victim?.pid);
     }
   };
@@ -71,9 +80,14 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
   const pipe = `${rig.root}/starts`;
   execFileSync("mkfifo", [pipe]);
   // Open for writing too, the pipe never ends. With another HOME, its reader is neither a victim nor a leftover.
-  rig.start(["sh", "-c", 'exec cat <> "$0"', pipe], { env: { HOME: "/" }, onLine: onStart });
+  rig.start(["sh", "-c", 'exec cat <> "$0"', pipe], {
+    env: { HOME: "/" },
+    onLine: onStart,
+  });
 }
 
 function programOf(line) {
-  return /\.m?js /.test(line) ? Object.keys(PROGRAMS).find((name) => PROGRAMS[name].test(line)) : undefined;
+  return /\.m?js /.test(line)
+    ? Object.keys(PROGRAMS).find((name) => PROGRAMS[name].test(line))
+    : undefined;
 }
