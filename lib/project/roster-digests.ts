@@ -1,5 +1,4 @@
 // Digests of the roster's keys that decide what is run. By them the bus notices an edit without holding a command.
-import { createHash } from "node:crypto";
 import type { Digests } from "../bus/caller.ts";
 
 export const LAUNCH_KEYS = [
@@ -14,18 +13,22 @@ export const LAUNCH_KEYS = [
 ] as const;
 export const ROSTER_KEYS = ["alert", "plans"] as const;
 
-/** Every call to the bus carries them, so they are worked out once for each reading of the roster. */
-const known = new WeakMap<object, Digests>();
-
-/** A key that is not set has none. */
+/**
+ * A key that is not set has none. Each is worked out when it is first read: loading node:crypto would slow every
+ * command, and most never look at them.
+ */
 export function digestsOf<Source extends object>(source: Source, keys: readonly (keyof Source)[]): Digests {
-  if (!known.has(source)) {
-    const given = keys.filter((key) => source[key] !== undefined);
-    known.set(source, Object.fromEntries(given.map((key) => [key, digest(source[key])])));
+  const digests = {};
+  for (const key of keys.filter((key) => source[key] !== undefined)) {
+    Object.defineProperty(digests, key, { enumerable: true, get: () => digest(JSON.stringify(source[key])) });
   }
-  return known.get(source)!;
+  return digests;
 }
 
-function digest(value: unknown): string {
-  return createHash("sha256").update(JSON.stringify(value)).digest("base64url").slice(0, 22);
+const known = new Map<string, string>();
+
+function digest(text: string): string {
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  if (!known.has(text)) known.set(text, createHash("sha256").update(text).digest("base64url").slice(0, 22));
+  return known.get(text)!;
 }
