@@ -146,7 +146,15 @@ test("prose, examples and nested fences stay whole in their task", (t) => {
 
 test("the order of tasks is obeyed below a task's first sentence", (t) => {
   const read = reader(t);
-  for (const line of ["after: api", "**Depends on:** Task api", "- Blocked by: `api`", "After: api"]) {
+  for (
+    const line of [
+      "after: api",
+      "**Depends on:** Task api",
+      "- Blocked by: `api`",
+      "After: api",
+      "- **After:** api",
+    ]
+  ) {
     assert.deepEqual(read(`${TWO}## Task 2: x\nWords.\n${line}\n`).tasks[2].after, ["api"], line);
   }
 });
@@ -157,6 +165,13 @@ test("a task is done if its heading's box is ticked, or all its boxes are", (t) 
       `## Task e: Fix a[x]\n${F}\n- [x] x\n${F}\n- [x](link)\n## [ ] Task f: F\n- [x] x\n`,
   );
   assert.deepEqual(tasks.filter(({ isDone }) => isDone).map(({ id }) => id), ["a", "b", "c"]);
+});
+
+test("a task that is only said to be done gets a warning", (t) => {
+  const { warnings } = reader(t)(
+    "## Task a: A ✅\n## Task b: B\n**Status:** Done\n## Task c: C\nShow ✅ when (done).\n",
+  );
+  assert.deepEqual(warnings.map((warning) => /task (\w) will run.*\[x\]/.exec(warning)?.[1]), ["a", "b"]);
 });
 
 test("in random plans, no task, key or line of text is lost", (t) => {

@@ -1,7 +1,9 @@
 // What `plan check` and `plan run` tell the user before any agent is paid.
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import { has } from "../bus/shorthand.ts";
-import { alone, planRig, test } from "./rig.ts";
+import { BUILT, onRuntime, startProcess } from "../support/product.ts";
+import { alone, planRig, test, WRITE } from "./rig.ts";
 
 const said = async (rig, ...words) => {
   const { code, stdout, stderr } = await rig.run("plan", ...words);
@@ -88,3 +90,42 @@ test("once main has moved, a finished plan takes more tasks only to continue its
   assert.match(await said(rig, "check", "p.md"), /^1 .*z would run on its old branch/);
   assert.deepEqual(rig.mergedTasks(), ["p/x", "p/y"]);
 });
+
+const needsMounts = {
+  skip: spawnSync("unshare", ["-Urm", "true"]).status !== 0 && "it needs a mount namespace for a small disk",
+};
+
+test(
+  "plan run says that the data folder's disk is full, before it starts and while it serves",
+  needsMounts,
+  async (t) => {
+    const rig = planRig(t, {
+      work: `head -c 14M /dev/zero > "$RIG/home/data/filler"; gate go; rm "$RIG/home/data/filler"; ${WRITE}`,
+    });
+    rig.plan({ review: "off" }, "x");
+    const onDisk = (size) => {
+      const script = `mkdir -p "$IAB_HOME" && mount -t tmpfs -o size=${size} none "$IAB_HOME" && exec "$@"`;
+      const command = [
+        "unshare",
+        "-Urm",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        ...onRuntime(BUILT),
+        "plan",
+        "run",
+        "p.md",
+      ];
+      return startProcess(t, command, { cwd: rig.dir, env: rig.env });
+    };
+    assert.match(
+      (await onDisk("1m").done).stdout,
+      /^ERROR: the disk that holds .*data is full\. Free some space/,
+    );
+    const running = onDisk("18m");
+    await rig.says(running, /warning: the disk that holds .*data is full/);
+    rig.open("go");
+    assert.equal((await running.done).code, 0, running.stderr());
+  },
+);

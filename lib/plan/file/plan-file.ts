@@ -11,6 +11,9 @@ import { type Known, orderOn, refuseStrayKeys } from "./stray-keys.ts";
 import { listedNames, NOTHING, readTaskKeys, type TaskKeys } from "./task-keys.ts";
 
 const MAX_PLAN_BYTES = 1024 * 1024;
+/** In a task's title, or on a line about its status. */
+const SAID_TO_BE_DONE =
+  /^.*([✅✔☑]|[([](done|completed?)[)\]])|\n[ *-]*status[*: ]+(✅|done\b|completed?\b)/iu;
 
 export interface WrittenTask {
   id: string;
@@ -62,6 +65,11 @@ export function readPlanFile(
   refuseStrayKeys(outside.flat(), known, path);
   const tasks = sections.map((section, at) => readTask(section, sections[at - 1], known, path));
   refuseCycles(tasks, path);
+  for (const { id, title, body, line, isDone } of sections) {
+    const text = textOf(body.filter(({ isLiteral }) => !isLiteral));
+    if (isDone || !SAID_TO_BE_DONE.test(`${title}\n${text}`)) continue;
+    warn(`${path}:${line}: task ${id} will run. If it is done, begin its heading with "[x]".`);
+  }
   const box = outside.flat().find((line) => boxOn(line) === false);
   if (box) warn(`${path}:${box.number}: this checkbox is in no task, so nobody is asked to do it.`);
   const shared = outside.map((run) => textOf(run).trim()).filter(Boolean).join("\n\n");
@@ -78,7 +86,7 @@ function readTask(section: Section, previous: Section | undefined, known: Known,
   refuseStrayKeys(rest, known, path, rest[0]);
   // The order is obeyed wherever the task states it.
   const orders = rest.flatMap((line) => {
-    const value = orderOn(line, known);
+    const value = orderOn(line, rest, known);
     if (value !== "") return value === undefined ? [] : { value, line: line.number };
     throw planError(
       `${path}:${line.number}`,

@@ -41,16 +41,20 @@ function keyLine({ text, isLiteral }: Line): KeyLine | undefined {
 }
 
 /** The value of a line such as "Depends on: Task 1", if it can only be about the order of tasks. */
-export function orderOn(line: Line, { ids }: Known): string | undefined {
+export function orderOn(line: Line, around: Line[], { ids }: Known): string | undefined {
   const { name, value = "", isPlain } = keyLine(line) ?? {};
   if (!name || !ORDER_WORDS.test(name)) return undefined;
   const names = listedNames(value.replace(/\btasks?\s/gi, "").toLowerCase());
-  const isKey = name === "depends on" || (name === "after" && isPlain);
+  // Beside "Before: 3", "After: 2" is a measurement.
+  if (name === "after" && around.some((other) => isBefore(other, line))) return undefined;
+  const isKey = name === "depends on" || name === "after";
   const areTasks = names.length > 0 && names.every((name) => ids.has(name) || (isKey && NOTHING.test(name)));
-  // "After: 2" may be a measurement, and "- after: 2" a field.
-  const mayBeNumber = !isKey && name === "after" && /^\d+$/.test(value);
   const isMeant = isKey && (/^\W*tasks?\s#?\d/i.test(value) || (isPlain && isList(value)));
-  return (areTasks && !mayBeNumber) || isMeant ? value : undefined;
+  return areTasks || isMeant ? value : undefined;
+}
+
+function isBefore(other: Line, line: Line): boolean {
+  return other.number < line.number && other.number >= line.number - 2 && keyLine(other)?.name === "before";
 }
 
 /** `opening` is the first line of a task's text. Without it, the lines are outside the tasks. */
@@ -59,7 +63,7 @@ export function refuseStrayKeys(lines: Line[], known: Known, path: string, openi
     const key = keyLine(line);
     if (!key) continue;
     const isStray = looksLikeKey(key, known, !opening || line === opening) ||
-      (!opening && orderOn(line, known) !== undefined);
+      (!opening && orderOn(line, lines, known) !== undefined);
     if (!isStray) continue;
     const isTaskKey = ORDER_WORDS.test(key.name) ||
       (TASK_KEYS.has(key.name) && (opening || key.name !== "verify"));

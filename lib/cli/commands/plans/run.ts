@@ -1,4 +1,5 @@
 // `plan check`, `plan run` and `do`.
+import { statfsSync } from "node:fs";
 import { BusError, messageOf } from "../../../base/errors.ts";
 import { sameHost } from "../../../base/names.ts";
 import { aborted, monotonicMs, SECOND, sleep } from "../../../base/time.ts";
@@ -34,6 +35,8 @@ import { hasLiveServer } from "./receipt.ts";
 /** How long `--detach` waits for a supervisor to take the plan, and then for its own server to. */
 const SUPERVISOR_WAIT = 2 * SECOND;
 const SERVER_WAIT = 60 * SECOND;
+/** Room for the copy of iab that steps run, and for the bus to grow. */
+const LEAST_FREE_BYTES = 4 * 1024 * 1024;
 
 export interface RunOptions {
   name?: string;
@@ -66,6 +69,8 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
   const [interrupt, terminate] = [ctrlC(invocation), invocation.signal("SIGTERM", "SIGHUP")];
   const ending = AbortSignal.any([interrupt, terminate]);
   ending.addEventListener("abort", () => invocation.exitCode = interrupt.aborted ? 130 : 143);
+  const lack = lackOfSpace(session);
+  if (lack) throw new BusError("storage", `${lack} Free some space and repeat this.`);
   await upgradeBus(session);
   const saved = "file" in source && !kindAt(source.file)
     ? folderOfPlan(session, source.file).source()
@@ -167,6 +172,13 @@ async function serveInView(
   // Once it is paused its steps stop, also those of another server, and then it is at rest.
   const paused = aborted(interrupt).then(() => persistently(() => session.bus.call("pausePlan", { name })));
   paused.catch((error) => progress.warn(messageOf(error)));
+  // A step waits for space to record its end, and has no way to say so.
+  const spaceWatch = setInterval(() => {
+    const lack = lackOfSpace(session);
+    if (!lack) return;
+    clearInterval(spaceWatch);
+    progress.warn(`${lack} Steps wait or fail until you free some space.`);
+  }, SECOND);
   try {
     await withAlerts(session, { terminate, warn: progress.warn }, () =>
       servePlan(site, name, {
@@ -177,8 +189,19 @@ async function serveInView(
         onOutage: (error) => progress.warn(messageOf(error)),
       }));
   } finally {
+    clearInterval(spaceWatch);
     await progress.end();
   }
+}
+
+function lackOfSpace({ project: { dataDir } }: Session): string | undefined {
+  const { blocks, bavail, bsize } = kindAt(dataDir)
+    ? statfsSync(dataDir)
+    : { blocks: 0, bavail: 0, bsize: 0 };
+  // Some network file systems report no size at all.
+  return blocks > 0 && bavail * bsize < LEAST_FREE_BYTES
+    ? `the disk that holds ${dataDir} is full.`
+    : undefined;
 }
 
 async function followRoster(session: Session, complain: (message: string) => void): Promise<void> {
