@@ -46,8 +46,7 @@ const GIT_COMMANDS = [
   "mv old.md new.md",
 ];
 
-const some = (list, maxLength) =>
-  fc.uniqueArray(fc.constantFrom(...list), { maxLength });
+const some = (list, maxLength) => fc.uniqueArray(fc.constantFrom(...list), { maxLength });
 /** If it `isNeeded`, the tests fail without that file. */
 const write = fc.record({
   path: fc.constantFrom(...PATHS),
@@ -64,8 +63,7 @@ const act = fc.oneof(
   },
   fc.constantFrom(
     {
-      run:
-        "git switch -c other; git add -A; git commit -m aside; git switch iab-task",
+      run: "git switch -c other; git add -A; git commit -m aside; git switch iab-task",
     },
     { run: 'sh "$RIG/setup"; sh "$RIG/tests"' },
     { run: "rm old.md" },
@@ -91,17 +89,14 @@ const project = fc.record({
 });
 
 const lines = (list) => list.map((line) => `${line}\n`).join("");
-const writing = (path, text) =>
-  `mkdir -p './${dirname(path)}'; echo '${text}' > './${path}'`;
+const writing = (path, text) => `mkdir -p './${dirname(path)}'; echo '${text}' > './${path}'`;
 const textOf = (id, path) => `${id} wrote ${path}`;
 
 /** Notes what it ever staged, and what it leaves in its tree and index. A later round stages what the tests need. */
 function authorScript(id, { acts, isCutOff }, outputs) {
   const commandOf = ({ path, stage, rule, run }) =>
     run ??
-      (rule
-          ? `echo '${rule}' >> .gitignore`
-          : writing(path, textOf(id, path))) +
+      (rule ? `echo '${rule}' >> .gitignore` : writing(path, textOf(id, path))) +
         (stage ? `; git --literal-pathspecs ${stage} -- '${path}'` : "");
   const writes = acts.filter(({ path }) => path);
   return lines([
@@ -111,16 +106,12 @@ function authorScript(id, { acts, isCutOff }, outputs) {
     ) => [commandOf(act), `git ls-files -z >> "$RIG/${id}.ever-staged"`]),
     `git ls-files -z > "$RIG/${id}.staged"; : > ${id}.needs`,
     ...writes.map(({ path, isNeeded }) =>
-      `grep -qxF '${
-        textOf(id, path)
-      }' './${path}' && mark ${id}.present '${path}'` +
+      `grep -qxF '${textOf(id, path)}' './${path}' && mark ${id}.present '${path}'` +
       (isNeeded ? ` && echo '${path}' >> ${id}.needs` : "")
     ),
     `exit ${isCutOff ? 1 : 0}`,
     "elif [ $round -gt 1 ]; then",
-    ...outputs.map((path) =>
-      `[ -e './${path}' ] || { ${writing(path, "made")}; }`
-    ),
+    ...outputs.map((path) => `[ -e './${path}' ] || { ${writing(path, "made")}; }`),
     `git --literal-pathspecs add -f --pathspec-from-file=${id}.needs; git ls-files -z >> "$RIG/${id}.ever-staged"`,
     "fi",
   ]);
@@ -184,8 +175,7 @@ function checkTask(
       input,
       encoding: "utf8",
     });
-  const read = (...path) =>
-    existsSync(join(...path)) ? readFileSync(join(...path), "utf8") : undefined;
+  const read = (...path) => existsSync(join(...path)) ? readFileSync(join(...path), "utf8") : undefined;
   const noted = (name) => read(rig.root, `${id}.${name}`).split("\0");
   const written = acts.flatMap(({ path }) => path ?? []);
   if (left_out.length > 0) {
@@ -193,14 +183,10 @@ function checkTask(
   }
 
   for (const path of written) {
-    const isIgnored =
-      sh(`git check-ignore --no-index './${path}'`, clone).status === 0;
+    const isIgnored = sh(`git check-ignore --no-index './${path}'`, clone).status === 0;
     // A command overwrites its own files, so only their names can be followed.
     const isOutput = outputs.includes(path);
-    const isIn = (folder) =>
-      isOutput
-        ? !!read(folder, path)
-        : read(folder, path) === `${textOf(id, path)}\n`;
+    const isIn = (folder) => isOutput ? !!read(folder, path) : read(folder, path) === `${textOf(id, path)}\n`;
     const isDue = rig.lines(`${id}.present`).includes(path) &&
       (noted("staged").includes(path) || !isIgnored && !isOutput);
     if (isIn(clone)) seen.add("committed");

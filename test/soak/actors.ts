@@ -21,8 +21,7 @@ for turn in 1 2; do
     echo "$ticket" >> published
 done
 `;
-const WORKER_SCRIPT =
-  `echo "$IAB_TASK_ID#$IAB_ATTEMPT" >> claims; cat > /dev/null; sleep 0.02
+const WORKER_SCRIPT = `echo "$IAB_TASK_ID#$IAB_ATTEMPT" >> claims; cat > /dev/null; sleep 0.02
 printf %s "$IAB_TASK_ID#$IAB_ATTEMPT"`;
 
 /** An agent that can never be launched, so that some work has to end up under "Needs you". */
@@ -57,8 +56,7 @@ export function linesOf(rig, name) {
 export function startActors(soak) {
   for (const agent of LAUNCHED) {
     for (const [index, kind] of ["keeper", "agent"].entries()) {
-      const find = () =>
-        Number(linesOf(soak.rig, `${agent}.pids`)[0]?.split(" ")[index]);
+      const find = () => Number(linesOf(soak.rig, `${agent}.pids`)[0]?.split(" ")[index]);
       soak.chaos.enlist(`${kind} of ${agent}`, kind, find);
     }
   }
@@ -264,9 +262,7 @@ async function operator(soak) {
       await sleep(100);
     }
     const id = `cli-${count}`;
-    const words = soak.backingOff
-      ? ["resume"]
-      : ["push", "piped", id, id, "--max-attempts", 1000];
+    const words = soak.backingOff ? ["resume"] : ["push", "piped", id, id, "--max-attempts", 1000];
     running = soak.rig.iab(soak.runtimes[count % soak.runtimes.length], words);
     const { stdout } = await running.done;
     running = undefined;
@@ -280,8 +276,7 @@ async function operator(soak) {
 async function daemon(soak, kind, n, words, onLine) {
   let running, hasSpoken, startedAt;
   // Mostly spared until it has had the time to get to work.
-  const find = () =>
-    (hasSpoken || performance.now() - startedAt > 2000) && running.child.pid;
+  const find = () => (hasSpoken || performance.now() - startedAt > 2000) && running.child.pid;
   soak.chaos.enlist(`${kind} ${n}`, kind, find);
   while (!soak.over.aborted) {
     [hasSpoken, startedAt] = [false, performance.now()];

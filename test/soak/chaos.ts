@@ -86,9 +86,7 @@ export class Chaos {
 
   /** Those of this soak that are alive. */
   processes() {
-    return readdirSync("/proc").map(Number).filter((pid) =>
-      pid && this.#isOurs(pid)
-    )
+    return readdirSync("/proc").map(Number).filter((pid) => pid && this.#isOurs(pid))
       .map((pid) => ({ pid, line: this.commandLine(pid) }));
   }
 

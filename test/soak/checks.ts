@@ -32,57 +32,39 @@ export function check(told, bus) {
   const journal = replay(bus.events, tasks);
   return {
     "no acknowledged write lost": [
-      ...told.pushes.filter(({ id, payload }) =>
-        tasks.get(id)?.payload !== payload
-      )
+      ...told.pushes.filter(({ id, payload }) => tasks.get(id)?.payload !== payload)
         .map(({ id }) => `the push of ${id}`),
       ...told.claims.filter((ticket) => !journal.claims.has(ticket)).map((
         ticket,
       ) => `the claim ${ticket}`),
-      ...told.published.filter((ticket) => !kept(ticket)).map((ticket) =>
-        `the result ${ticket}`
-      ),
+      ...told.published.filter((ticket) => !kept(ticket)).map((ticket) => `the result ${ticket}`),
       ...told.settled.filter((id) => tasks.get(id)?.state !== "done").map((
         id,
       ) => `the result of ${id}`),
-      ...told.messages.filter(({ seq, message }) =>
-        messages.get(seq) !== message
-      )
+      ...told.messages.filter(({ seq, message }) => messages.get(seq) !== message)
         .map(({ seq }) => `message ${seq}`),
     ],
     "no attempt issued twice": [
-      ...repeats(told.claims).map((ticket) =>
-        `two clients were given ${ticket}`
-      ),
+      ...repeats(told.claims).map((ticket) => `two clients were given ${ticket}`),
       ...journal.misnumbered,
     ],
     "no stale result accepted": [
-      ...told.refused.filter(kept).map((ticket) =>
-        `${ticket} was refused, yet kept`
-      ),
+      ...told.refused.filter(kept).map((ticket) => `${ticket} was refused, yet kept`),
       ...journal.stale,
     ],
     "no two runs of one instance": [
-      ...told.overlaps.map((run) =>
-        `${run} met a live process of an earlier run`
-      ),
+      ...told.overlaps.map((run) => `${run} met a live process of an earlier run`),
       ...journal.overlaps,
     ],
     "no wake missed": [
       ...told.missedWakes,
-      ...bus.tasks.filter(({ state, agent }) =>
-        state !== "done" && agent !== STRANDED
-      )
+      ...bus.tasks.filter(({ state, agent }) => state !== "done" && agent !== STRANDED)
         .map(({ id, state, agent }) => `${id} was left ${state} for ${agent}`),
     ],
     "nothing stuck in silence": bus.tasks.filter(({ state }) =>
       !["done", "failed", "cancelled"].includes(state)
     )
-      .filter(({ id, agent }) =>
-        !told.attention.some((item) =>
-          item.task_id === id || item.agent === agent
-        )
-      )
+      .filter(({ id, agent }) => !told.attention.some((item) => item.task_id === id || item.agent === agent))
       .map(({ id, state }) => `${id} stayed ${state}, and was not listed`),
     "the database intact": [...bus.damage, ...miscounts(bus)],
     "nothing else went wrong": [
@@ -108,9 +90,7 @@ function replay(events, tasks) {
       event === "publish" && tasks.get(id)?.content !== standing.get(id)
     ) {
       found.stale.push(
-        `${tasks.get(id)?.content} was kept while ${
-          standing.get(id) ?? "no claim"
-        } stood`,
+        `${tasks.get(id)?.content} was kept while ${standing.get(id) ?? "no claim"} stood`,
       );
     } else if (event === "wake") {
       const { phase, run } = data;
@@ -146,8 +126,7 @@ function miscounts({ tasks, events, messages, queues, agents }) {
       TASK_STATES.map((state) => [
         `${state} tasks of ${queue.agent}`,
         queue[state],
-        count(tasks, (task) =>
-          task.agent === queue.agent && task.state === state),
+        count(tasks, (task) => task.agent === queue.agent && task.state === state),
       ])
     ),
     ...agents.map(({ name, unread, read_seq }) => [
@@ -155,14 +134,11 @@ function miscounts({ tasks, events, messages, queues, agents }) {
       unread,
       count(
         messages,
-        ({ recipient, seq }) =>
-          recipient === name && Number(seq) > Number(read_seq),
+        ({ recipient, seq }) => recipient === name && Number(seq) > Number(read_seq),
       ),
     ]),
   ].filter(([, stored, actual]) => Number(stored) !== actual)
-    .map(([what, stored, actual]) =>
-      `${stored} ${what}, where there should be ${actual}`
-    );
+    .map(([what, stored, actual]) => `${stored} ${what}, where there should be ${actual}`);
 }
 
 function repeats(items) {

@@ -24,17 +24,11 @@ const kills = Number(values.kills ?? 1000);
 const minutes = Number(values.minutes ?? Infinity);
 const seed = values.seed ?? String(Math.floor(Math.random() * 1e6));
 const chosen = values.on?.split(",") ??
-  Object.keys(SOAKS).filter((site) =>
-    site !== "hub" || process.env.IAB_TEST_POSTGRES
-  );
+  Object.keys(SOAKS).filter((site) => site !== "hub" || process.env.IAB_TEST_POSTGRES);
 const problem = whyNoSoak() ??
   (minutes > 0 ? undefined : "--minutes takes a number above 0") ??
-  (Number.isInteger(kills) && kills > 0
-    ? undefined
-    : "--kills takes a count") ??
-  (chosen.every((site) => Object.hasOwn(SOAKS, site))
-    ? undefined
-    : `--on takes ${Object.keys(SOAKS)}`);
+  (Number.isInteger(kills) && kills > 0 ? undefined : "--kills takes a count") ??
+  (chosen.every((site) => Object.hasOwn(SOAKS, site)) ? undefined : `--on takes ${Object.keys(SOAKS)}`);
 if (problem) {
   console.error(`ERROR: ${problem}.`);
   process.exit(2);
@@ -57,13 +51,10 @@ for (const signal of ["SIGINT", "SIGTERM"]) {
 for (const site of chosen) {
   if (interrupt.signal.aborted) break;
   console.log(
-    `\nSoak on ${site}, seed ${seed}, ${
-      runtimes.map(({ name }) => name).join(" and ")
-    }`,
+    `\nSoak on ${site}, seed ${seed}, ${runtimes.map(({ name }) => name).join(" and ")}`,
   );
   let reported = 0;
-  const onProgress = (count) =>
-    count >= reported + 100 && console.error(`${reported = count} kills`);
+  const onProgress = (count) => count >= reported + 100 && console.error(`${reported = count} kills`);
   const file = values.file && resolve(values.file);
   const startedAt = performance.now();
   const minutesSoFar = () => (performance.now() - startedAt) / MINUTE;
@@ -96,16 +87,12 @@ function report({ kills, stops, counts, findings }, minutes) {
   const total = victims.reduce((sum, [, count]) => sum + count, 0);
   const byKind = victims.map((pair) => pair.join(" ")).join(", ");
   console.log(
-    `${total} kills (${byKind}), ${stops} stops, in ${
-      minutes.toFixed(1)
-    } minutes`,
+    `${total} kills (${byKind}), ${stops} stops, in ${minutes.toFixed(1)} minutes`,
   );
   for (const line of counts) console.log(line);
   for (const [promise, breaches] of Object.entries(findings)) {
     console.log(
-      breaches.length === 0
-        ? `ok      ${promise}`
-        : `BROKEN  ${promise} (${breaches.length})`,
+      breaches.length === 0 ? `ok      ${promise}` : `BROKEN  ${promise} (${breaches.length})`,
     );
     for (const breach of breaches.slice(0, 8)) {
       console.log(`          ${breach}`);

@@ -26,8 +26,7 @@ const forgeries = [
   }],
   [
     "no wake missed",
-    ({ bus }) =>
-      bus.tasks.find(({ state }) => state === "done").state = "queued",
+    ({ bus }) => bus.tasks.find(({ state }) => state === "done").state = "queued",
   ],
   ["nothing stuck in silence", ({ told }) => told.attention = []],
   [

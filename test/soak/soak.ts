@@ -77,9 +77,7 @@ export async function runSoak(
     noted(soak.site.loops);
     const patient = { env: { IAB_RETRY: "2m" } };
     await Promise.all(
-      agents.map((agent) =>
-        outputOf(rig.iab(runtimes[0], ["register", agent], patient))
-      ),
+      agents.map((agent) => outputOf(rig.iab(runtimes[0], ["register", agent], patient))),
     );
     await outputOf(
       rig.iab(runtimes[0], ["push", STRANDED, "stranded-1", "never"], patient),
@@ -120,15 +118,9 @@ export async function runSoak(
 
 function countsOf(told, bus) {
   const events = (name, phase) =>
-    bus.events.filter(({ event, data }) =>
-      event === name && data.phase === phase
-    ).length;
-  return `${bus.tasks.length} tasks, ${events("claim")} claims, ${
-    events("expire")
-  } expired leases, ` +
-    `${told.refused.length} stale results refused, ${
-      events("wake", "start")
-    } runs, ${told.wakes} wakes`;
+    bus.events.filter(({ event, data }) => event === name && data.phase === phase).length;
+  return `${bus.tasks.length} tasks, ${events("claim")} claims, ${events("expire")} expired leases, ` +
+    `${told.refused.length} stale results refused, ${events("wake", "start")} runs, ${told.wakes} wakes`;
 }
 
 async function wreakHavoc(soak, isEnough, onProgress) {

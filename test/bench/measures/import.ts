@@ -19,9 +19,7 @@ export async function importing({ rig, runtime, shared }) {
       20,
     );
     const took = await timed(async () => {
-      const report = await outputOf(started).finally(() =>
-        clearInterval(sampler)
-      );
+      const report = await outputOf(started).finally(() => clearInterval(sampler));
       if (!report.includes(`${count} tasks`)) throw new Error(report);
     });
     return { took, peakMb };

@@ -93,16 +93,13 @@ export const NECESSARY_RUNS = TASKS.flatMap(({ steps }) => steps).length + 1;
  */
 export function lowerBound() {
   const fastest = Math.min(...Object.values(PACES));
-  const lengthOf = (steps) =>
-    fastest * sum(steps.map(({ minutes }) => minutes));
+  const lengthOf = (steps) => fastest * sum(steps.map(({ minutes }) => minutes));
   const spans = new Map(
     TASKS.map((
       { id, steps },
     ) => [id, { length: lengthOf(steps), head: 0, tail: 0 }]),
   );
-  const edges = TASKS.flatMap(({ id, after }) =>
-    after.map((need) => [spans.get(need), spans.get(id)])
-  );
+  const edges = TASKS.flatMap(({ id, after }) => after.map((need) => [spans.get(need), spans.get(id)]));
   for (const [first, then] of edges) {
     then.head = Math.max(then.head, first.head + first.length);
   }

@@ -3,13 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { rounded, row, timed } from "../figures.ts";
 import { outputOf } from "../rig.ts";
-import {
-  LIMIT,
-  lowerBound,
-  NECESSARY_RUNS,
-  PACES,
-  TASKS,
-} from "./night-script.ts";
+import { LIMIT, lowerBound, NECESSARY_RUNS, PACES, TASKS } from "./night-script.ts";
 import { commitProject } from "./plans.ts";
 
 const MS_PER_MINUTE = 250;
@@ -74,9 +68,7 @@ export async function night({ rig, runtime }) {
     path("limit"),
     `${LIMIT.agent} ${dusk + toMs(LIMIT.from)} ${dusk + toMs(LIMIT.until)}\n`,
   );
-  const took = await timed(() =>
-    outputOf(rig.iab(runtime, ["plan", "run", path("night.md")]))
-  );
+  const took = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", path("night.md")])));
 
   const runs = readFileSync(path("runs"), "utf8").trim().split("\n").length;
   if (runs < NECESSARY_RUNS) {

@@ -25,8 +25,7 @@ export async function pageDiff({ rig, runtime }) {
     throw new Error(`the large diff has only ${patch.length} bytes`);
   }
   const { match: [url] } = await rig.serve(runtime, ["ui"], /http:\S+/);
-  const open = (task) => () =>
-    timeToShow(page, `${url}#task=p/${task}&tab=changes`, ".lines .added");
+  const open = (task) => () => timeToShow(page, `${url}#task=p/${task}&tab=changes`, ".lines .added");
   return [compared(
     "The page opens a diff of 5 MB",
     "of 20 lines",
@@ -66,8 +65,7 @@ async function prepare(rig) {
     "roster.json",
     JSON.stringify({ agents, plans: { review: "off" } }),
   );
-  const start =
-    "git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm start";
+  const start = "git init -q; git add -A; git -c user.name=t -c user.email=t@t commit -qm start";
   await outputOf(rig.start(["sh", "-ec", start]));
   const browser = await launchBrowser();
   rig.defer(() => browser.close());
@@ -82,9 +80,7 @@ async function timeToShow(page, url, selector) {
   return page.evaluate((selector) =>
     new Promise(function look(resolve) {
       const isThere = () => document.querySelector(selector);
-      requestAnimationFrame(() =>
-        isThere() ? setTimeout(() => resolve(performance.now())) : look(resolve)
-      );
+      requestAnimationFrame(() => isThere() ? setTimeout(() => resolve(performance.now())) : look(resolve));
     }), selector);
 }
 

@@ -6,8 +6,7 @@ import { interleaved, ms, row, timed } from "../figures.ts";
 import { outputOf, Rig } from "../rig.ts";
 
 const EDIT = "echo $IAB_TASK_ID > src/0/0.txt";
-const AGENT =
-  `cat > /dev/null; if [ $IAB_STEP = work ]; then ${EDIT}; else echo VERDICT: approve; fi`;
+const AGENT = `cat > /dev/null; if [ $IAB_STEP = work ]; then ${EDIT}; else echo VERDICT: approve; fi`;
 // What a script would run for each task: a new tree, a commit, a fast-forward, and the tree's removal.
 const BARE_GIT = `set -e; for n in $(seq $1); do
   git worktree add -q --detach ../bare-tree bare; (cd ../bare-tree; IAB_TASK_ID=$$-$n; ${EDIT}; git add -A; git commit -qm task)
@@ -55,9 +54,7 @@ const perTask = (files) =>
     const { ours, git, empty } = await interleaved(2, {
       ours: async () => await timed(() => outputOf(chain(tasks))) / tasks,
       git: async () =>
-        await timed(() =>
-          outputOf(rig.start(["sh", "-c", BARE_GIT, "sh", String(tasks)]))
-        ) / tasks,
+        await timed(() => outputOf(rig.start(["sh", "-c", BARE_GIT, "sh", String(tasks)]))) / tasks,
       empty: async () =>
         await timed(async () => {
           for (let n = 0; n < tasks; n++) {
@@ -67,9 +64,7 @@ const perTask = (files) =>
     }, 0);
     return [row(`A task in a chain, ${files.toLocaleString("en")} files`, {
       ours: ms(ours),
-      baseline: `bare git ${ms(git)}; empty script on the machine's Node ${
-        ms(empty)
-      }`,
+      baseline: `bare git ${ms(git)}; empty script on the machine's Node ${ms(empty)}`,
       figure: (ours - git) / empty,
       unit: " starts",
       must: 5,

@@ -24,9 +24,7 @@ export async function replay(
   { rig, runtime, options: { repo, commits = 5, ...given } },
 ) {
   // The project's tools need the user's home and variables, for their caches and registries.
-  const own = Object.entries(process.env).filter(([name]) =>
-    !/^(IAB_|npm_|GIT_)/.test(name)
-  );
+  const own = Object.entries(process.env).filter(([name]) => !/^(IAB_|npm_|GIT_)/.test(name));
   Object.assign(rig.env, Object.fromEntries(own), {
     GIT_CONFIG_GLOBAL: "/dev/null",
   });
@@ -93,9 +91,7 @@ export async function replay(
     await outputOf(rig.start(["sh", "-ec", `cd ../warm; ${setup}`]));
     await git("worktree", "remove", "--force", "../warm");
   }
-  const ours = await timed(() =>
-    outputOf(rig.iab(runtime, ["plan", "run", plan]))
-  );
+  const ours = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", plan])));
   for (const [at, id] of ids.toReversed().entries()) {
     const difference = await git("diff", "--stat", id, `iab/replay~${at}`);
     if (difference) {
@@ -116,15 +112,11 @@ export async function replay(
     verify,
     ...patches,
   ];
-  const hand = await timed(() =>
-    outputOf(rig.start(script, { env: { CI: "true" } }))
-  );
+  const hand = await timed(() => outputOf(rig.start(script, { env: { CI: "true" } })));
   const tree = await git("rev-parse", "--short", "iab/replay^{tree}");
   return [row(`Replaying ${ids.length} commits of ${basename(repo)}`, {
     ours: `${rounded(ours / 1000)} s, to upstream's tree ${tree}`,
-    baseline: `by hand ${rounded(hand / 1000)} s, with ${
-      [setup, verify].filter(Boolean).join("; ")
-    }`,
+    baseline: `by hand ${rounded(hand / 1000)} s, with ${[setup, verify].filter(Boolean).join("; ")}`,
     figure: ours / hand,
   })];
 }

@@ -10,8 +10,7 @@ import { outputOf } from "../rig.ts";
 
 async function besideEmptyStart({ rig, runtime }, rounds, sample) {
   const script = rig.write("empty.mjs", "");
-  const emptyOn = (path) => () =>
-    timed(() => outputOf(rig.start(onRuntime(script, path))));
+  const emptyOn = (path) => () => timed(() => outputOf(rig.start(onRuntime(script, path))));
   const { ours, empty, own } = await interleaved(rounds, {
     ours: sample,
     empty: emptyOn(runtime.path),
@@ -41,10 +40,7 @@ export async function claim(context) {
       payload: "work",
     });
   }
-  const sample = () =>
-    timed(async () =>
-      JSON.parse(await outputOf(rig.iab(runtime, ["claim", "kimi"])))
-    );
+  const sample = () => timed(async () => JSON.parse(await outputOf(rig.iab(runtime, ["claim", "kimi"]))));
   const limits = onNode(runtime, { must: 1.7, goal: 1.4 });
   const inCompany = await besideEmptyStart(context, rounds, sample);
   // The last process to close a bus also writes the log back, and the first makes a new one.

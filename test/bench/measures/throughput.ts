@@ -36,8 +36,7 @@ export async function writers({ rig, runtime }) {
           agent: `writer-${n}`,
           forMs,
         };
-        const onLine = (line) =>
-          line === "ready" ? ready() : reports.push(JSON.parse(line));
+        const onLine = (line) => line === "ready" ? ready() : reports.push(JSON.parse(line));
         writers.push(startDriver(rig, runtime, "writer", settings, { onLine }));
         writers.at(-1).done.then(({ stderr }) => fail(new Error(stderr)));
       });

@@ -108,9 +108,7 @@ export async function wal({ rig, runtime }) {
     rig.iab(runtime, ["watch", `waiter-${n}`, "--timeout", 3600]);
   }
   const listening = async () =>
-    JSON.parse(await outputOf(rig.iab(runtime, ["presence"]))).filter((agent) =>
-      agent.listening
-    ).length;
+    JSON.parse(await outputOf(rig.iab(runtime, ["presence"]))).filter((agent) => agent.listening).length;
   await eventually("8 waiters", async () => await listening() === 8);
   const size = () => statSync(`${rig.db}-wal`).size / 1e6;
   let peak = 0;

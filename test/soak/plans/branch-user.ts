@@ -38,17 +38,13 @@ export async function workOnBranches({ project, plans, seed, over }) {
 }
 
 /** The entries of a commit's top folder, as `git mktree` reads them. */
-const entriesOf = (project, commit) =>
-  project.git("ls-tree", commit).split("\n");
-const treeOf = (project, entries) =>
-  project.git("mktree", { input: `${entries.join("\n")}\n` });
+const entriesOf = (project, commit) => project.git("ls-tree", commit).split("\n");
+const treeOf = (project, entries) => project.git("mktree", { input: `${entries.join("\n")}\n` });
 
 function addCommit(project, plan) {
   const tip = project.git("rev-parse", `iab/${plan.name}`);
   const file = `note-${tip}`;
-  const entry = `100644 blob ${
-    project.git("hash-object", "-w", "--stdin", { input: file })
-  }\t${file}`;
+  const entry = `100644 blob ${project.git("hash-object", "-w", "--stdin", { input: file })}\t${file}`;
   const tree = treeOf(project, [...entriesOf(project, tip), entry]);
   const commit = project.git(
     "commit-tree",

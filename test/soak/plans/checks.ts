@@ -23,9 +23,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     "SELECT plan, kind, result FROM steps WHERE result IS NOT NULL",
   )
     .map(({ result, ...step }) => ({ ...step, ...JSON.parse(result) }))
-    .filter(({ outcome, text }) =>
-      ["crashed", "broken"].includes(outcome) && !KNOWN_CRASH.test(text)
-    );
+    .filter(({ outcome, text }) => ["crashed", "broken"].includes(outcome) && !KNOWN_CRASH.test(text));
   return {
     "every commit passes verify": each(failingCommits),
     "each task merged once": each(mergedWrongly),
@@ -33,12 +31,8 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     "no edit lost": each(lostEdits),
     "nothing left out in silence": each(unlisted),
     "nothing leaked into a task": each(leaks),
-    "each step given the right things": diary.filter(({ what }) =>
-      what === "given"
-    )
-      .map(({ subject, agent, detail }) =>
-        `in ${subject}, ${agent} was given ${detail}`
-      ),
+    "each step given the right things": diary.filter(({ what }) => what === "given")
+      .map(({ subject, agent, detail }) => `in ${subject}, ${agent} was given ${detail}`),
     "no secret kept": [...each(publishedSecrets), ...storedSecrets(project)],
     "the checkout untouched": [
       ...changedFiles(project.checkoutAtStart, project.readCheckout()),
@@ -49,16 +43,10 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     ],
     "spending within its caps": [...each(overspending), ...overCap(diary)],
     "no tree or process left": [
-      ...each((plan) =>
-        project.treesOf(plan).map((tree) =>
-          `${plan.name} left the tree ${tree}`
-        )
-      ),
+      ...each((plan) => project.treesOf(plan).map((tree) => `${plan.name} left the tree ${tree}`)),
       ...plans.filter(({ mostTrees }) => mostTrees > 2 * PARALLEL)
         .map(({ name, mostTrees }) => `${name} had ${mostTrees} trees`),
-      ...chaos.processes().map(({ pid, line }) =>
-        `process ${pid} is left: ${line}`
-      ),
+      ...chaos.processes().map(({ pid, line }) => `process ${pid} is left: ${line}`),
     ],
     "the repository and the bus intact": [
       ...damage(project),
@@ -66,9 +54,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     ],
     "nothing else went wrong": [
       ...told.surprises,
-      ...crashes.map(({ plan, kind, text }) =>
-        `a ${kind} step of ${plan} crashed: ${text}`
-      ),
+      ...crashes.map(({ plan, kind, text }) => `a ${kind} step of ${plan} crashed: ${text}`),
     ],
   };
 }
@@ -76,8 +62,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
 /** Oldest first. `task` is empty for a commit of the user's. */
 function readCommits(project, { name }) {
   if (!project.git("for-each-ref", `refs/heads/iab/${name}`)) return [];
-  const trailer = (key) =>
-    `%(trailers:key=Iab-${key},valueonly,separator=%x2C)`;
+  const trailer = (key) => `%(trailers:key=Iab-${key},valueonly,separator=%x2C)`;
   const format = `--format=%x00%H %P|${trailer("Task")}|${trailer("Reviewer")}`;
   return project.git(
     "log",
@@ -91,8 +76,7 @@ function readCommits(project, { name }) {
       const [head, ...paths] = text.split("\n").filter(Boolean);
       const [ids, task, reviewer] = head.split("|");
       const [id, ...parents] = ids.split(" ");
-      const links =
-        project.git("ls-tree", "-r", id).match(/(?<=^120000 .*\t).*/gm) ?? [];
+      const links = project.git("ls-tree", "-r", id).match(/(?<=^120000 .*\t).*/gm) ?? [];
       return {
         id,
         parents,
@@ -114,8 +98,7 @@ function readLines(project, commit) {
 
 /** With the scripts as the user wrote them, in a new folder. */
 function failingCommits({ commits }, project) {
-  const script =
-    `rm -rf "$1/again" && mkdir "$1/again" && git archive "$2" | tar -xC "$1/again" &&
+  const script = `rm -rf "$1/again" && mkdir "$1/again" && git archive "$2" | tar -xC "$1/again" &&
     cd "$1/again" && sh ../setup.sh && sh ../lint.sh bad-and && sh ../lint.sh bad-pipe && sh ../verify.sh`;
   const options = {
     cwd: project.rig.dir,
@@ -130,21 +113,16 @@ function failingCommits({ commits }, project) {
       project.rig.root,
       id,
     ], options);
-    return status === 0
-      ? []
-      : `${task || id} fails: ${(stdout + stderr).trim()}`;
+    return status === 0 ? [] : `${task || id} fails: ${(stdout + stderr).trim()}`;
   });
 }
 
 function mergedWrongly(
   { name, tasks, commits, report, seenMerged, usersCommits, rewritten },
 ) {
-  const latest = (commit) =>
-    rewritten.has(commit) ? latest(rewritten.get(commit)) : commit;
-  const placeOf = (id) =>
-    commits.findIndex(({ task }) => task === `${name}/${id}`);
-  const isPlanned = ({ task }) =>
-    tasks.some(({ id }) => task === `${name}/${id}`);
+  const latest = (commit) => rewritten.has(commit) ? latest(rewritten.get(commit)) : commit;
+  const placeOf = (id) => commits.findIndex(({ task }) => task === `${name}/${id}`);
+  const isPlanned = ({ task }) => tasks.some(({ id }) => task === `${name}/${id}`);
   return [
     ...report?.state === "done" ? [] : [`${name} ended as ${report?.state}`],
     ...commits.filter((commit) =>
@@ -153,21 +131,15 @@ function mergedWrongly(
     )
       .map(({ id }) => `${name} has the stray commit ${id}`),
     ...tasks.flatMap(({ id, after }) => {
-      const count = commits.filter(({ task }) =>
-        task === `${name}/${id}`
-      ).length;
+      const count = commits.filter(({ task }) => task === `${name}/${id}`).length;
       if (count !== 1) return `${name}/${id} has ${count} commits`;
       return after.filter((other) => placeOf(other) > placeOf(id)).map((
         other,
       ) => `${name}/${id} is before ${other}`);
     }),
     ...new Set(
-      seenMerged.filter(({ id, commit }) =>
-        commits[placeOf(id)]?.id !== latest(commit)
-      )
-        .map(({ id, commit }) =>
-          `${name}/${id} was reported as ${commit}, which is not its commit`
-        ),
+      seenMerged.filter(({ id, commit }) => commits[placeOf(id)]?.id !== latest(commit))
+        .map(({ id, commit }) => `${name}/${id} was reported as ${commit}, which is not its commit`),
     ),
   ];
 }
@@ -190,12 +162,9 @@ function unapproved({ review, commits, diary }) {
       if (reviewer === entries[lastWork]?.agent) {
         return `${task} was approved by its author`;
       }
-      const merged =
-        lines.findLast((line) => line.startsWith(`${folderOf(task)}log:`))
-          ?.split(":")[1] ?? "";
-      return reviewer === "operator" || last.detail === merged
-        ? []
-        : `${task} was approved with other files`;
+      const merged = lines.findLast((line) => line.startsWith(`${folderOf(task)}log:`))
+        ?.split(":")[1] ?? "";
+      return reviewer === "operator" || last.detail === merged ? [] : `${task} was approved with other files`;
     },
   );
 }
@@ -205,9 +174,7 @@ function lostEdits({ commits, diary }) {
     ({ subject, run, detail: path }) => {
       const from = commits.findIndex(({ task }) => task === subject);
       const isKept = from >= 0 &&
-        commits.slice(from).every(({ lines }) =>
-          lines.includes(`${path}:${run}`)
-        );
+        commits.slice(from).every(({ lines }) => lines.includes(`${path}:${run}`));
       return isKept ? [] : `${subject} lost what run ${run} wrote in ${path}`;
     },
   );
@@ -240,13 +207,9 @@ function unlisted({ name, commits, diary, report }, project) {
 
 function publishedSecrets({ name, commits, report }, project) {
   return [
-    ...commits.filter(({ id }) =>
-      project.git("show", "--text", id).includes(SECRET)
-    )
+    ...commits.filter(({ id }) => project.git("show", "--text", id).includes(SECRET))
       .map(({ id, task }) => `the commit of ${task || id} has a secret`),
-    ...JSON.stringify(report ?? {}).includes(SECRET)
-      ? [`the report of ${name} has a secret`]
-      : [],
+    ...JSON.stringify(report ?? {}).includes(SECRET) ? [`the report of ${name} has a secret`] : [],
   ];
 }
 
@@ -256,9 +219,7 @@ function storedSecrets({ rig }) {
     recursive: true,
     withFileTypes: true,
   })
-    .filter((entry) => entry.isFile()).map((entry) =>
-      join(entry.parentPath, entry.name)
-    );
+    .filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
   return [rig.db, `${rig.db}-wal`, ...files].filter((file) =>
     existsSync(file) && readFileSync(file).includes(SECRET)
   )
@@ -276,13 +237,9 @@ function leaks({ commits, diary }) {
       commits[at - 1]?.lines ?? SHARED_FILES.map((path) => `${path}:first`),
     );
     const isOwn = (line) =>
-      diary.some(({ what, subject, run }) =>
-        what === "work" && subject === task && line.endsWith(`:${run}`)
-      );
+      diary.some(({ what, subject, run }) => what === "work" && subject === task && line.endsWith(`:${run}`));
     return [
-      ...paths.filter((path) =>
-        !SHARED_FILES.includes(path) && !path.startsWith(folderOf(task))
-      ),
+      ...paths.filter((path) => !SHARED_FILES.includes(path) && !path.startsWith(folderOf(task))),
       ...links.map((path) => `the link ${path}`),
       ...lines.filter((line) => !before.has(line) && !isOwn(line)),
     ].map((stray) => `${task} has ${stray}`);
@@ -290,9 +247,7 @@ function leaks({ commits, diary }) {
 }
 
 function changedFiles(before, after) {
-  return Object.keys({ ...before, ...after }).filter((name) =>
-    before[name] !== after[name]
-  )
+  return Object.keys({ ...before, ...after }).filter((name) => before[name] !== after[name])
     .map((name) => `${name} has changed`);
 }
 
@@ -320,9 +275,7 @@ function overCap(diary) {
     if (entry.what === "reset-ends") spent = 0;
     const isOver = entry.agent === CAPPED.name && isPaid(entry) &&
       (spent += RUN_USD) > CAPPED.budget_cap_usd;
-    return isOver
-      ? `${CAPPED.name} spent $${spent} of $${CAPPED.budget_cap_usd}`
-      : [];
+    return isOver ? `${CAPPED.name} spent $${spent} of $${CAPPED.budget_cap_usd}` : [];
   });
 }
 

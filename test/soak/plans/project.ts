@@ -1,14 +1,7 @@
 // The user's repository, with work in progress that must survive, and the seeded plans that run on it.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import {
-  appendFileSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { planText } from "../../plan/rig.ts";
 import { randomStream } from "../chaos.ts";
@@ -85,8 +78,7 @@ export const ACTS = {
   },
 };
 
-const ownScript = (name) =>
-  readFileSync(new URL(name, import.meta.url), "utf8");
+const ownScript = (name) => readFileSync(new URL(name, import.meta.url), "utf8");
 
 export class Project {
   constructor(rig) {
@@ -187,35 +179,25 @@ export class Project {
     const done = this.readDiary().filter(({ what }) => what === "did").map((
       { detail },
     ) => detail.split(" "));
-    const of = (kind) =>
-      done.filter(([step]) => step === kind).flatMap(([, ...acts]) => acts);
+    const of = (kind) => done.filter(([step]) => step === kind).flatMap(([, ...acts]) => acts);
     return { work: of("work"), review: of("review"), user: of("user") };
   }
 
   /** A hash of each file of the checkout, its `.git` and its remote, except the objects and iab's refs. */
   readCheckout() {
     const files = [this.rig.dir, this.path("origin.git")]
-      .flatMap((folder) =>
-        readdirSync(folder, { recursive: true, withFileTypes: true })
-      )
+      .flatMap((folder) => readdirSync(folder, { recursive: true, withFileTypes: true }))
       .filter((entry) => entry.isFile())
-      .map((entry) =>
-        relative(this.rig.root, join(entry.parentPath, entry.name))
-      )
-      .filter((name) =>
-        !/^shop\/\.git\/(objects|(logs\/)?refs\/(heads\/)?iab)\//.test(name)
-      );
-    const hashOf = (name) =>
-      createHash("sha256").update(readFileSync(this.path(name))).digest("hex");
+      .map((entry) => relative(this.rig.root, join(entry.parentPath, entry.name)))
+      .filter((name) => !/^shop\/\.git\/(objects|(logs\/)?refs\/(heads\/)?iab)\//.test(name));
+    const hashOf = (name) => createHash("sha256").update(readFileSync(this.path(name))).digest("hex");
     return Object.fromEntries(files.map((name) => [name, hashOf(name)]));
   }
 
   /** The folders of a plan's work trees. */
   treesOf({ name }) {
     const list = (folder) => existsSync(folder) ? readdirSync(folder) : [];
-    return list(this.path("data/plans")).flatMap((bus) =>
-      list(this.path(`data/plans/${bus}/${name}/trees`))
-    )
+    return list(this.path("data/plans")).flatMap((bus) => list(this.path(`data/plans/${bus}/${name}/trees`)))
       .filter((entry) => !entry.includes("."));
   }
 
@@ -301,9 +283,7 @@ export function dealPlan(seed, number) {
       { length: at % TASKS_PER_PLAN },
       (_, other) => `t${other}`,
     );
-    const after = earlier.length < PARALLEL
-      ? []
-      : earlier.filter(() => random.next() < 0.4);
+    const after = earlier.length < PARALLEL ? [] : earlier.filter(() => random.next() < 0.4);
     return { id: `t${earlier.length}`, after, work: [], review: [] };
   });
   for (const [step, { setbacks, endings }] of Object.entries(ACTS)) {
@@ -325,9 +305,7 @@ export function dealPlan(seed, number) {
     work[0] = `${extra} ${work[0]}`;
   }
   const modes = [0, 1].map(() =>
-    pair === 0
-      ? "agent"
-      : random.pick(["agent", "agent", "agent", "human", "off"])
+    pair === 0 ? "agent" : random.pick(["agent", "agent", "agent", "human", "off"])
   );
   const first = number % 2 * TASKS_PER_PLAN;
   return {

@@ -66,9 +66,7 @@ const forgeries = [
   }],
   ["each commit approved", /p1\/t2 was approved by its author/, (soak) => {
     diary(
-      `work p1/t2 ${reviewerOf(soak, 2)} r3 honest\napprove p1/t2 ${
-        reviewerOf(soak, 2)
-      } r4`,
+      `work p1/t2 ${reviewerOf(soak, 2)} r3 honest\napprove p1/t2 ${reviewerOf(soak, 2)} r4`,
     )(soak);
   }],
   [
@@ -168,9 +166,7 @@ const forgeries = [
     "spending within its caps",
     /thrifty spent/,
     diary(
-      `reset-ends ${CAPPED.name}${
-        `\nwork p1/t0 ${CAPPED.name} r6 honest`.repeat(5)
-      }`,
+      `reset-ends ${CAPPED.name}${`\nwork p1/t0 ${CAPPED.name} r6 honest`.repeat(5)}`,
     ),
   ],
   ["no tree or process left", /p0 left the tree agent-1/, ({ project }) => {
@@ -183,9 +179,7 @@ const forgeries = [
   ],
   ["no tree or process left", /is left: \S*cat/, ({ rig }) => {
     const { child } = rig.start(["cat"]);
-    return new Promise((resolve) =>
-      child.stdout.once("data", resolve) && child.stdin.write("started\n")
-    );
+    return new Promise((resolve) => child.stdout.once("data", resolve) && child.stdin.write("started\n"));
   }],
   ["the repository and the bus intact", /git fsck/, ({ project }) => {
     const [, folder, file] = /(..)(.*)/.exec(
@@ -264,9 +258,7 @@ test(
       );
     }
     assert.deepEqual(
-      Object.keys(findings).filter((name) =>
-        !forgeries.some(([promise]) => promise === name)
-      ),
+      Object.keys(findings).filter((name) => !forgeries.some(([promise]) => promise === name)),
       [],
     );
     for (const [promise, breach] of forgeries) {

@@ -45,17 +45,13 @@ export async function runPlanSoak(
       return [];
     }
   };
-  const noted = (loop) =>
-    loop.catch((error) => told.surprises.push(error.stack));
+  const noted = (loop) => loop.catch((error) => told.surprises.push(error.stack));
   rig.defer(() => chaos.killStragglers());
   try {
     soak.project = new Project(rig);
     startBlows(
       soak,
-      () =>
-        isEnough(chaos.killCount)
-          ? calm.abort()
-          : onProgress?.(chaos.killCount),
+      () => isEnough(chaos.killCount) ? calm.abort() : onProgress?.(chaos.killCount),
     );
     await outputOf(rig.iab(runtimes[0], ["register", CAPPED.name]));
     const lanes = Array.from(
@@ -100,9 +96,7 @@ async function watch({ project, plans, told, peek }, ended, signal) {
     await sleep(250);
     for (const plan of plans.filter(({ report }) => report?.state !== "done")) {
       // The base is tested before any step, in a tree of its own.
-      const trees = project.treesOf(plan).filter((tree) =>
-        !tree.startsWith("base-")
-      );
+      const trees = project.treesOf(plan).filter((tree) => !tree.startsWith("base-"));
       plan.mostTrees = Math.max(plan.mostTrees, trees.length);
     }
     const [{ done } = {}] = peek("SELECT SUM(done) AS done FROM queues");
@@ -115,9 +109,7 @@ async function watch({ project, plans, told, peek }, ended, signal) {
 
 function countsOf({ project, plans, told, site }) {
   const tally = (names) =>
-    Object.entries(Object.groupBy(names.sort(), String)).map(([name, all]) =>
-      `${name} ${all.length}`
-    ).join(
+    Object.entries(Object.groupBy(names.sort(), String)).map(([name, all]) => `${name} ${all.length}`).join(
       ", ",
     );
   const diary = project.readDiary();
@@ -126,13 +118,9 @@ function countsOf({ project, plans, told, site }) {
     "SELECT result ->> 'outcome' AS outcome FROM steps WHERE run_id IS NOT NULL",
   );
   return [
-    `${plans.length} plans, ${
-      plans.flatMap(({ tasks }) => tasks).length
-    } tasks, ${steps.length} steps, ` +
+    `${plans.length} plans, ${plans.flatMap(({ tasks }) => tasks).length} tasks, ${steps.length} steps, ` +
     `${diary.filter(({ what }) => what === "edit").length} edits, ` +
-    `${
-      plans.flatMap(({ usersCommits }) => usersCommits).length
-    } commits by the user`,
+    `${plans.flatMap(({ usersCommits }) => usersCommits).length} commits by the user`,
     `Authors: ${tally(acts.work)}`,
     `Reviewers: ${tally(acts.review)}`,
     `The user: ${tally(acts.user)}`,

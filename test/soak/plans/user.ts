@@ -38,12 +38,8 @@ async function seeThrough(soak, plan, isDetached) {
   ];
   for (let mustRun = true; !soak.over.aborted;) {
     const detach = isDetached && plan.report?.state !== "done";
-    const words = mustRun
-      ? [...run, ...detach ? ["--detach"] : []]
-      : ["plan", "show", plan.name, "--json"];
-    const ctrlCAfterMs = mustRun && !detach && random.next() < 0.2
-      ? random.next() * 4000
-      : undefined;
+    const words = mustRun ? [...run, ...detach ? ["--detach"] : []] : ["plan", "show", plan.name, "--json"];
+    const ctrlCAfterMs = mustRun && !detach && random.next() < 0.2 ? random.next() * 4000 : undefined;
     const { code, reply: report } = await iab(soak, words, ctrlCAfterMs);
     if (!report) continue;
     plan.report = report;
@@ -134,9 +130,7 @@ async function iab({ rig, runtimes, told, calm, over }, words, ctrlCAfterMs) {
   const isReport = !!reply?.tasks;
   if (code !== 0 && !isReport && !EXCUSES.test(stdout + stderr)) {
     told.surprises.push(
-      `iab ${words.join(" ")} ended with ${signal ?? code}: ${stdout} ${
-        stderr.slice(-500)
-      }`,
+      `iab ${words.join(" ")} ended with ${signal ?? code}: ${stdout} ${stderr.slice(-500)}`,
     );
   }
   return { code, reply: isReport ? reply : undefined };

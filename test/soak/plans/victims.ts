@@ -40,8 +40,7 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
   const random = randomStream(seed, "aim");
   const due = new Set();
   let [deck, starts] = [[], 0];
-  const land = (blow, kind, pid) =>
-    kind && !calm.aborted && chaos.hit(kind, pid) ? onBlow() : due.add(blow);
+  const land = (blow, kind, pid) => kind && !calm.aborted && chaos.hit(kind, pid) ? onBlow() : due.add(blow);
 
   const onStart = (line) => {
     if (calm.aborted) return;
@@ -55,9 +54,7 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
     if (!due.delete(blow)) return;
     const [kind, lifeMs] = PLACES[place];
     const strike = () =>
-      blow.hitsParent
-        ? land(blow, programOf(chaos.commandLine(parent)), +parent)
-        : land(blow, kind, +pid);
+      blow.hitsParent ? land(blow, programOf(chaos.commandLine(parent)), +parent) : land(blow, kind, +pid);
     const delayMs = Math.floor(
       random.next() * lifeMs * (blow.hitsParent ? 2 : 1),
     );
@@ -87,7 +84,5 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
 }
 
 function programOf(line) {
-  return /\.m?js /.test(line)
-    ? Object.keys(PROGRAMS).find((name) => PROGRAMS[name].test(line))
-    : undefined;
+  return /\.m?js /.test(line) ? Object.keys(PROGRAMS).find((name) => PROGRAMS[name].test(line)) : undefined;
 }
