@@ -7,7 +7,19 @@ import { isCommon, type Secret, secretsInRoster, secretsInVariables } from "./se
 const MASK = "***";
 /** A shorter value would turn up by chance. */
 const SHORTEST = 6;
-const FREE_TEXT = ["text", "title", "command", "detail", "words", "content", "payload", "message", "problem"];
+const FREE_TEXT = [
+  "text",
+  "title",
+  "command",
+  "setup",
+  "verify",
+  "detail",
+  "words",
+  "content",
+  "payload",
+  "message",
+  "problem",
+];
 
 export class Secrets {
   /** Each way of writing a secret, with the secret's name. */

@@ -12,7 +12,6 @@ import { BUILD_VARIABLES, isInside } from "./environment.ts";
 const SETS_BUILD_FOLDER = RegExp(
   `(\\b(?:${BUILD_VARIABLES.join("|")})=|--target-dir[= ])["']?(?:[/~]|\\.\\.|\\$\\{?HOME)`,
 );
-const NAMES_CODE = /(?:\bcd |\s-C |--prefix[= ]|PATH=)(?:"([^"]+)"|'([^']+)'|([^\s;&|:]+))/g;
 /** Prints the folder of Python's environment, and then each folder of sources that is installed in it. */
 const LIST_SOURCES = `
 import sys
@@ -40,13 +39,9 @@ export async function refuseOtherCode(site: PlanSite, command: string, place: Pl
       "Remove that, or set the variable in your environment, and each tree gets a folder of its own.",
     );
   }
-  // `setup` may fetch files from the checkout, and may make the tree's own Python environment.
+  // `setup` may make the tree's own Python environment.
   if (command === recipe.setup && command !== recipe.verify) return;
   const expanded = command.replace(/(?<![\w/])~(?=\/)|\$HOME\b|\$\{HOME\}/g, homedir);
-  const named = [...expanded.matchAll(NAMES_CODE)].map((match) => match.slice(1).find(Boolean)!)
-    .find((path) => isInside(path, recipe.top));
-  if (named) refuse(`a command names ${named}, which is in your checkout`, "Write it as a relative path.");
-
   const listing = ["ls-files", "*.py"];
   if ((await runGit(repository.program, listing, { ...place, cwd: recipe.top })).output.length === 0) return;
   for (const python of pythonsOf(expanded, place)) refuseEditableInstall(site, python, place);

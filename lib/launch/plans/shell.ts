@@ -6,8 +6,7 @@ import type { Recipe } from "../../plan/folder.ts";
 import type { PlanSite, Shell } from "../../plan/steps/step-tree.ts";
 import { StepEnded } from "../../plan/steps/step.ts";
 import type { Environment } from "../../project/folders.ts";
-import { withoutGitLocation } from "../../project/git-variables.ts";
-import { Secrets } from "../../project/secrets.ts";
+import type { Secrets } from "../../project/secrets.ts";
 import { execute } from "../keeper/execute.ts";
 import { runMarker } from "../keeper/job.ts";
 import type { RunLock } from "../keeper/run-lock.ts";
@@ -29,7 +28,7 @@ export interface ShellSite {
 }
 
 /** The shell throws `Unsound` for a command that it refuses to run. */
-export function planShell({ site, secrets, lock, run, env: given, onOutput }: ShellSite): Shell {
+export function shellFor({ site, secrets, lock, run, env: given, onOutput }: ShellSite): Shell {
   const { recipe } = site;
   return async (command, cwd) => {
     const tree = resolve(cwd, recipe.prefix.replace(/[^/]+/g, ".."));
@@ -62,23 +61,4 @@ export function adviceOnWithheld(env: Environment, recipe: Recipe): string {
   return names &&
     ` Commands get no variable that looks like a secret. If they need any of these, name it in the ` +
       `plan's front matter: env: [${names}]`;
-}
-
-/** For the base, which is tested outside any step. */
-export function shellFor(
-  { lock, run, env, timeoutMs }: Pick<ShellSite, "lock" | "run" | "env"> & { timeoutMs: number },
-): Shell {
-  return async (command, cwd) => {
-    const tail = new Tail(KEPT_OUTPUT_BYTES);
-    const { outcome, detail } = await execute(lock, runMarker(run), {
-      command: inStrictShell(command, cwd, { ...withoutGitLocation(env), PWD: cwd, IAB_RUN: run }),
-      input: "",
-      timeoutMs,
-      secrets: new Secrets([]),
-      onOutput: (chunk) => tail.add(chunk),
-    });
-    if (outcome === "stopped") throw new StepEnded({ outcome: "interrupted", text: detail });
-    const output = stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", "").trim();
-    return outcome === "ok" ? undefined : { command, text: `${output}\n(${detail})`.trim() };
-  };
 }

@@ -2,7 +2,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { BusError, hasCode } from "../../base/errors.ts";
-import { toMs } from "../../base/time.ts";
 import { listSome, quoted } from "../../base/words.ts";
 import { branchOf } from "../../bus/plans/rows.ts";
 import type { Session } from "../../connect/session.ts";
@@ -14,12 +13,15 @@ import { hashOfText } from "../../plan/names.ts";
 import { type PlanSite, StepTree } from "../../plan/steps/step-tree.ts";
 import { planBranch } from "../../plan/steps/step.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
+import { secretsInRoster } from "../../project/secret-values.ts";
+import type { Secrets } from "../../project/secrets.ts";
 import { processExists } from "../../runtime/process-exists.ts";
 import { runMarker } from "../keeper/job.ts";
 import { endTree } from "../process/process-tree.ts";
 import { refuseOldBranch, tasksToPush } from "./earlier-plan.ts";
+import { secretsOfPlan } from "./plan-secrets.ts";
 import { folderOfPlan } from "./serve.ts";
-import { shellFor } from "./shell.ts";
+import { adviceOnWithheld, shellFor } from "./shell.ts";
 
 /** The base is tested outside any step, and steps' slots count from 1. */
 const BASE_SLOT = "0";
@@ -94,6 +96,7 @@ export async function startPlan(session: Session, plan: LoadedPlan, preview: Pre
   const before = earlier && folder.recipe(earlier.revision);
   const isProven = before?.setup === recipe.setup && before.verify === recipe.verify && !earlier!.red &&
     earlier!.need?.cause !== "red_tip";
+  const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
   let red = false;
   if (!isProven && !changes.outcome && (recipe.setup || recipe.verify)) {
     const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
@@ -101,6 +104,7 @@ export async function startPlan(session: Session, plan: LoadedPlan, preview: Pre
     options.note(`testing ${subject} before any agent is paid`);
     const failure = await testBase(
       { folder, recipe, repository },
+      secrets,
       tip,
       session.surroundings.env,
       options.interrupt,
@@ -109,20 +113,24 @@ export async function startPlan(session: Session, plan: LoadedPlan, preview: Pre
     if (options.interrupt.aborted) return undefined;
     red = !!failure;
     if (failure && !options.redBase && !earlier?.red) {
-      options.note(`$ ${failure.command}\n${failure.text}`);
+      const command = secrets.mask(failure.command);
+      options.note(`$ ${command}\n${failure.text}`);
       const end = failure.text.split("\n").slice(-6).join("\n").slice(-600).toWellFormed();
       throw new BusError(
         "conflict",
-        `${
-          quoted(failure.command)
-        } fails on ${subject}, so no agent was started: ${end} Mend it and commit, or ` +
-          "add --red-base if mending it is the first task.",
+        `${quoted(command)} fails on ${subject}, so no agent was started: ${end} Mend it and commit, or ` +
+          "add --red-base if mending it is the first task." +
+          adviceOnWithheld(session.surroundings.env, recipe),
       );
     }
   }
   folder.saveRecipe(recipe);
   folder.saveSource(plan.source);
-  const pushed = await session.bus.call("pushPlan", { ...input, red });
+  const pushed = await session.bus.call("pushPlan", {
+    ...input,
+    tasks: secrets.maskFields(input.tasks),
+    red,
+  });
   if (!earlier) await planBranch(repository, name, { base: input.base, tip: input.base });
   return pushed;
 }
@@ -137,7 +145,13 @@ async function mentionUncommitted(
 }
 
 /** Its tree is named after this process, so that a later start can clear up after one that was killed. */
-async function testBase(site: PlanSite, commit: string, env: Environment, interrupt: AbortSignal) {
+async function testBase(
+  site: PlanSite,
+  secrets: Secrets,
+  commit: string,
+  env: Environment,
+  interrupt: AbortSignal,
+) {
   const { folder, recipe } = site;
   const runOf = (pid: number | string) => `base-${hashOfText(folder.path).slice(0, 8)}-${pid}`;
   for (const entry of kindAt(folder.trees) ? readdirSync(folder.trees) : []) {
@@ -147,11 +161,14 @@ async function testBase(site: PlanSite, commit: string, env: Environment, interr
     await removeFolder(join(folder.trees, entry));
   }
   const shell = shellFor({
+    site,
+    secrets,
     lock: { stopping: interrupt, record: () => Promise.resolve() },
     run: runOf(process.pid),
     env: { ...env, IAB_PLAN: recipe.name, IAB_SLOT: BASE_SLOT },
-    timeoutMs: toMs(recipe.verifyTimeoutSeconds),
   });
   const tree = new StepTree(site, `base-${process.pid}`, shell);
-  return await tree.testTip(commit).finally(() => tree.files.remove());
+  return await tree.testTip(commit).finally(() =>
+    Promise.all([tree.files.remove(), removeFolder(`${tree.files.dir}.build`)])
+  );
 }

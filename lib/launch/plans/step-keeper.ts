@@ -25,7 +25,7 @@ import { endTree } from "../process/process-tree.ts";
 import { buildVariables, treeVariables } from "./environment.ts";
 import { Unsound } from "./other-code.ts";
 import { secretsOfPlan } from "./plan-secrets.ts";
-import { planShell } from "./shell.ts";
+import { shellFor } from "./shell.ts";
 import type { StepJob } from "./step-job.ts";
 
 export type StepNews = { begun: boolean } | { idle: true } | { error: string };
@@ -90,7 +90,7 @@ async function attend(bus: Bus, job: StepJob, site: PlanSite, briefing: Briefing
     return { result, ending: endingWithoutAgent(result, !!job.launch) };
   }
   const log = new RunLog(job.log);
-  const run = planShell({
+  const run = shellFor({
     site,
     secrets,
     lock,

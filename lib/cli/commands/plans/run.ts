@@ -9,6 +9,7 @@ import { persistently } from "../../../connect/bus.ts";
 import type { Session } from "../../../connect/session.ts";
 import { withAlerts } from "../../../launch/alerts/with-alerts.ts";
 import type { LaunchSite } from "../../../launch/keeper/job.ts";
+import { secretsOfPlan } from "../../../launch/plans/plan-secrets.ts";
 import { reportOf } from "../../../launch/plans/reading.ts";
 import { folderOfPlan, type ServeOptions, servePlan } from "../../../launch/plans/serve.ts";
 import { previewPlan, startPlan } from "../../../launch/plans/start.ts";
@@ -19,6 +20,7 @@ import type { PlanSource } from "../../../plan/folder.ts";
 import { type LoadedPlan, loadPlan } from "../../../plan/load.ts";
 import { busEnvironment } from "../../../project/bus-location.ts";
 import { kindAt } from "../../../project/folders.ts";
+import { secretsInRoster } from "../../../project/secret-values.ts";
 import { commandLine } from "../../../reply/actions.ts";
 import type { ReplyOf } from "../../../reply/replies.ts";
 import type { Invocation } from "../../invocation.ts";
@@ -54,7 +56,10 @@ export async function checkPlanFile(
   const warnings: string[] = [];
   const note = (message: string) => (warnings.push(message), warn(message));
   const plan = await load(session, { file: args.file }, args.name, note);
-  const summary = checkedPlan(plan, await previewPlan(session, hostOf(session), plan, note));
+  const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
+  const summary = secrets.maskFields(
+    checkedPlan(plan, await previewPlan(session, hostOf(session), plan, note)),
+  );
   if (args.json) return { ...summary, warnings };
   const next = commandLine(
     { kind: "run_plan", source: [args.file, ...plan.resumeWords.slice(1)] },
