@@ -96,13 +96,15 @@ export class ScratchRepository {
     while (wasCutOff && await this.#tryInTree("stash", "pop"));
     return {
       staged: await this.git.ask(["ls-files", "-z"], { area: this.#area() }).then(splitAtNul, orNone),
-      sideWork: await this.#sideWork().catch(orNone),
+      sideWork: await this.#sideWork(start).catch(orNone),
     };
   }
 
   async #returnToBranch(start: string): Promise<void> {
     if (readFileSync(join(this.git.gitDir, "HEAD"), "utf8") === `ref: refs/heads/${BRANCH}\n`) return;
     const fork = await this.#forkOf("HEAD") ?? await this.git.ask(["rev-parse", "HEAD"]);
+    // An amended commit forks below `start` too, but then nobody checked that commit out.
+    if (!this.#checkouts().some(({ to }) => to === fork)) return;
     if (fork === start && await this.git.contains("HEAD", BRANCH)) return;
     await this.#tryInTree("checkout", "--detach");
     await this.#tryInTree("reset", "--soft", fork);
@@ -113,27 +115,29 @@ export class ScratchRepository {
     if (await latestStash() !== before) await this.#tryInTree("stash", "pop");
   }
 
-  async #sideWork(): Promise<SideWork[]> {
+  async #sideWork(start: string): Promise<SideWork[]> {
     const lines = async (...args: string[]) =>
       (await this.git.ask(args, { answers: [128] })).split("\n").filter(Boolean);
     const found: SideWork[] = [];
-    const add = async (from: string, commit: string) =>
-      found.push({ commit, changes: await this.git.changes(from, commit) });
+    const add = async (from: string, commit: string) => {
+      const differing = new Set((await this.git.changes(start, commit)).map(({ path }) => path));
+      found.push({
+        commit,
+        changes: (await this.git.changes(from, commit)).filter(({ path }) => differing.has(path)),
+      });
+    };
     const known = new Set(this.#firstCommits());
     const tips = (await lines("for-each-ref", "--format=%(objectname)", "refs/heads/", "refs/stash"))
       .filter((id) => !known.has(id));
-    const reflog = join(this.git.gitDir, "logs", "HEAD");
-    const detached = kindAt(reflog)
-      ? readFileSync(reflog, "utf8").match(/(?<=moving from )[0-9a-f]{40,}/g)
-      : [];
-    if (tips.length === 0 && !detached?.length) return found;
+    const detached = this.#checkouts().flatMap(({ fromDetached }) => fromDetached ?? []);
+    if (tips.length === 0 && detached.length === 0) return found;
     const stashes = (await lines("log", "--walk-reflogs", "--format=%H %P", "refs/stash", "--"))
       .map((line) => line.split(" "));
     for (const [stash, parent, , untracked] of stashes) {
       await add(parent!, stash!);
       if (untracked) await add(await this.git.ask(["mktree"], { input: "" }), untracked);
     }
-    for (const tip of new Set([...tips, ...detached ?? []])) {
+    for (const tip of new Set([...tips, ...detached])) {
       const fork = tip === stashes[0]?.[0] ? undefined : await this.#forkOf(tip, "HEAD");
       if (fork) await add(fork, tip);
     }
@@ -150,6 +154,14 @@ export class ScratchRepository {
       },
     );
     return own.split("\n").at(-1)!.split(" ")[1];
+  }
+
+  /** Each time that HEAD was switched, from its reflog. */
+  #checkouts(): { to: string; fromDetached?: string }[] {
+    const reflog = join(this.git.gitDir, "logs", "HEAD");
+    const lines = kindAt(reflog) ? readFileSync(reflog, "utf8") : "";
+    return [...lines.matchAll(/^\w+ (\w+) .*\tcheckout: moving from ([0-9a-f]{40,})?/gm)]
+      .map(([, to, fromDetached]) => ({ to: to!, fromDetached }));
   }
 
   #firstCommits(): string[] {

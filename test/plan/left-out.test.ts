@@ -56,17 +56,19 @@ test("a stash is applied if its agent was cut off, and is otherwise named, as a 
         cut) git stash -u; exit 1;;
         away) git stash -u; git checkout main; exit 1;;
         elsewhere) git stash -u; git checkout -b mine main; git stash pop; git checkout main README.md; git add .; git commit -m x;;
+        amended) git commit --amend -m x; git switch --detach; echo mine > elsewhere.txt; git checkout README.md;;
         stashed) git stash -u; touch done1;;
         branched) git checkout -b side; git add .; git commit -m x; git checkout -; touch done2;;
         detached) git checkout --detach; git add .; git commit -m x; git checkout -; touch done3;;
       esac; fi`,
   });
-  rig.plan({ review: "off" }, "cut", "away", "elsewhere", "stashed", "branched", "detached");
+  rig.plan({ review: "off" }, "cut", "away", "elsewhere", "amended", "stashed", "branched", "detached");
   const { tasks, byId } = await rig.finish();
   assert.deepEqual(tasks.map(({ files }) => files.join()), [
     "README.md,cut.txt",
     "README.md,away.txt",
     "elsewhere.txt",
+    "amended.txt,elsewhere.txt",
     "done1",
     "done2",
     "done3",

@@ -163,7 +163,7 @@ test("a question or an error needs you, and a review that is cut off or unclear 
     "error",
     "attempts",
     "attempts",
-    "attempts",
+    "rounds",
   ]);
   assert.match(byId.asks.needs.text, /asks: tabs or spaces\?/);
   assert.deepEqual(rig.mergedTasks(), []);

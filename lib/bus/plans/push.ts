@@ -6,6 +6,7 @@ import { listSome } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, ownFolder, resolveName } from "../agents/addresses.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
+import { requireAcceptedPlanDefaults } from "../budgets/rosters.ts";
 import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
@@ -40,6 +41,7 @@ export const pushPlan = operation({
   mode: "write",
   async run(tx, caller, { tasks: given, ...input }) {
     await refuseInsideRun(tx, caller, "start a plan");
+    await requireAcceptedPlanDefaults(tx, caller);
     const earlier = await findPlan(tx, input.name);
     if (earlier) requireSamePlace(caller, earlier, input.moved_from ?? input.repository);
     const names = new Map<string, string>();

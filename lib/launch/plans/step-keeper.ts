@@ -152,7 +152,7 @@ async function launchAgent(
   try {
     const { runAll, ...command } = withStepPermissions(
       {
-        argv: argv.map((word) => findOutsideTree(word, cwd, home)),
+        argv: argv.map((word, at) => findInCheckout(word, cwd, home, at < 2 || briefing.kind === "review")),
         cwd,
         env: { ...env, ...ofTree, ...variables },
       },
@@ -182,10 +182,14 @@ async function launchAgent(
   }
 }
 
-/** A launch line may name a script of the project that is not committed, and so is not in the tree. */
-function findOutsideTree(word: string, cwd: string, home: string): string {
+/**
+ * The checkout's copy of a file that a launch line names. The tree lacks a script that is not committed, and with
+ * `always` its copy is passed over too, since an author may have rewritten the program that reviews it.
+ */
+function findInCheckout(word: string, cwd: string, home: string, always: boolean): string {
   const isPath = /[./\\]/.test(word) && !isAbsolute(word) && !word.startsWith("-");
-  return isPath && !kindAt(join(cwd, word)) && kindAt(join(home, word)) === "file" ? join(home, word) : word;
+  const isWanted = isPath && (always || !kindAt(join(cwd, word)));
+  return isWanted && kindAt(join(home, word)) === "file" ? join(home, word) : word;
 }
 
 function faultOf({ outcome, detail, words }: Ending): AgentAnswer["fault"] {

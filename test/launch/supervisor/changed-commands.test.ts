@@ -72,3 +72,19 @@ test("a command that a plan's tests change in the roster is not run until the op
   await plan.ok("accept");
   await plan.finish();
 });
+
+test("defaults for plans that an agent wrote start nothing until the operator accepts", async (t) => {
+  const plan = planRig(t);
+  const file = join(plan.dir, "roster.json");
+  const roster = { ...JSON.parse(readFileSync(file, "utf8")), plans: { verify: VERIFY } };
+  writeFileSync(plan.path("edited"), JSON.stringify(roster));
+  plan.script({ work: `roster='${file}'; ${EDIT}; ${WRITE}` });
+  await plan.ok("do", "Write it.");
+  plan.plan({}, alone("x"));
+  const refused = await plan.run("plan", "run", "p.md");
+  assert.match(refused.stdout, /^ERROR: a change to "plans" in the roster waits.* accept/);
+  assert.deepEqual([refused.code, plan.lines("verified")], [1, []]);
+  await plan.ok("accept");
+  await plan.finish();
+  assert.ok(plan.lines("verified").includes("x"));
+});
