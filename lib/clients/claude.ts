@@ -8,14 +8,18 @@ import type {
   LineSite,
   LineToCheck,
   Place,
+  PromptedLine,
   StepPermissions,
 } from "./client.ts";
 import {
   allowedCommands,
+  busRulesIn,
   CALL_LIMIT_MS,
   commandAndArgs,
+  FOLLOW_ABOVE,
   hasFlag,
   limitsByRule,
+  MENTION,
   SERVER_NAME,
   settingsFolder,
   textIn,
@@ -24,6 +28,10 @@ import {
 
 const WEEK_SECONDS = 7 * 24 * 3600;
 const STREAMING = ["--output-format", "stream-json", "--verbose"];
+/** They also hide its skills and the CLAUDE.md files of subfolders, so they are the last resort. */
+const TEXT_VARIABLES = { CLAUDE_CODE_DISABLE_ATTACHMENTS: "1" };
+const TAKES_VALUE =
+  /^--(permission-mode|output-format|(fallback-)?model|effort|max-[a-z-]+|settings|add-dir)$/;
 
 export const claude: Client = {
   id: "claude",
@@ -38,6 +46,8 @@ export const claude: Client = {
   sessionVariables:
     /^CLAUDE(CODE|_PID|_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|CHILD_SESSION|SESSION_(ID|ATTENDED)))$/,
   billedKey,
+  passAsText,
+  textVariables: TEXT_VARIABLES,
   allowStep,
   treeFiles: {
     instructions: [
@@ -143,8 +153,32 @@ function checkLine({ args, has, shim, onWindows }: LineToCheck) {
   ];
 }
 
+/** Of a message in several blocks it searches only the last for files to attach. */
+function passAsText({ argv, env, input }: PromptedLine): PromptedLine {
+  if (!MENTION.test(input) || hasFlag(argv, "--input-format")) return { argv, env, input };
+  // Any other word may be a prompt, which it would drop for input in JSON.
+  const isOption = (word: string, before: string) =>
+    /^(--?\w|mcp__|[A-Z]\w+\(.*\)$)/.test(word) || TAKES_VALUE.test(before);
+  const takesBlocks = claude.output!.streams.test(argv.join(" ")) &&
+    argv.slice(1).every((word, at) => isOption(word, argv[at]!));
+  if (!takesBlocks) return { argv, env: { ...env, ...TEXT_VARIABLES }, input };
+  const content = [input, FOLLOW_ABOVE].map((text) => ({ type: "text", text }));
+  return {
+    argv: [...argv, "--input-format", "stream-json"],
+    env,
+    input: `${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`,
+  };
+}
+
 function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
   const hasMode = hasFlag(argv, "--permission-mode", "--dangerously-skip-permissions");
   const mode = hasMode ? [] : ["--permission-mode", "acceptEdits"];
-  return { argv: withOptions(argv, [...mode, "--allowedTools", "Edit(./**)", ...shellRules(commands)]), env };
+  const options = [
+    ...mode,
+    // Only its events show whether it left a job unfinished.
+    ...hasFlag(argv, "--output-format") ? [] : STREAMING,
+    ...["--disallowedTools", `mcp__${SERVER_NAME}`, ...busRulesIn(argv)],
+    ...["--allowedTools", "Edit(./**)", ...shellRules(commands)],
+  ];
+  return { argv: withOptions(argv, options), env };
 }

@@ -38,7 +38,13 @@ export interface Client extends KnownProgram {
   };
   /** The reader of that output is in `output/`. */
   output?: OutputLines;
-  /** Widens a line that starts this client, for one step of a plan. */
+  /** Closes the ways by which any line that starts this client could gain permissions. */
+  confine?(line: CommandLine, writeFile: WriteFile): CommandLine;
+  /** For a client that takes `@word` in its standard input for a file: hands it such a prompt as mere text. */
+  passAsText?(line: PromptedLine, writeFile: WriteFile): PromptedLine;
+  /** The variables that make it take `@word` for text, which reach it through a script too. */
+  textVariables?: Environment;
+  /** Fits a line that starts this client to one step of a plan: it may work in its tree, and not use the bus. */
   allowStep?(line: CommandLine, allowed: StepPermissions): CommandLine;
   /** The variables by which it tells its children that they are inside one of its sessions. */
   sessionVariables?: RegExp;
@@ -170,19 +176,30 @@ export interface CommandLine {
   env: Environment;
 }
 
+/** The same, with what goes to its standard input. */
+export interface PromptedLine extends CommandLine {
+  input: string;
+}
+
+/** Writes a file that a line can name, and returns its path. */
+export type WriteFile = (name: string, content: string) => string;
+
 /** What one step of a plan may do, besides editing the files of its tree. */
 export interface StepPermissions {
   /** Simple commands, each of which may be followed by more arguments. */
   commands: string[];
   /** The path of the script that runs the plan's commands, if there is one. It is among `commands` too. */
   script?: string;
-  /** Writes a file that the line can name, and returns its path. */
-  writeFile(name: string, content: string): string;
+  /** The tree's own `.git`, where the agent stages files. */
+  gitFolder?: string;
+  /** Whether whoever may write in this folder could change the bus or iab's data. */
+  exposesBus(folder: string): boolean;
+  writeFile: WriteFile;
 }
 
 /** The shim as the first release had agents type it, and as they type it now. */
 export interface Respelling {
   former: string;
   typed: string;
-  writeFile: StepPermissions["writeFile"];
+  writeFile: WriteFile;
 }

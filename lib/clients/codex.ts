@@ -1,6 +1,15 @@
 import { join } from "node:path";
 import { type Environment, firstSet } from "../project/folders.ts";
-import type { Client, ClientSetup, CommandLine, LaunchLine, LineSite, LineToCheck, Place } from "./client.ts";
+import type {
+  Client,
+  ClientSetup,
+  CommandLine,
+  LaunchLine,
+  LineSite,
+  LineToCheck,
+  Place,
+  StepPermissions,
+} from "./client.ts";
 import {
   CALL_LIMIT_SECONDS,
   commandAndArgs,
@@ -127,11 +136,22 @@ function hasWindowsSandbox(settings: string[]): boolean {
   return settings.some((text) => /^[^#\n]*\bsandbox\s*=\s*["']?(un)?elevated/m.test(text));
 }
 
-/** Inside its sandbox it may run any command, so it only has to be able to write. */
-function allowStep({ argv, env }: CommandLine): CommandLine {
+/** Inside its sandbox it may run any command, so all depends on where it may write. */
+function allowStep({ argv, env }: CommandLine, { gitFolder, exposesBus }: StepPermissions): CommandLine {
   const writable = argv.map((word) => word.replace(/^(--sandbox=)?read-only$/, "$1workspace-write"));
   const exec = argv.findIndex((word) => word === "exec" || word === "e");
+  if (exec < 0) return { argv: writable, env };
   const choices = ["--sandbox", "-s", "--full-auto", "--yolo", "--dangerously-bypass-approvals-and-sandbox"];
-  if (exec < 0 || hasFlag(argv, ...choices)) return { argv: writable, env };
-  return { argv: writable.toSpliced(exec + 1, 0, "--sandbox", "workspace-write"), env };
+  const closing = (setting: string, folder: string | undefined) =>
+    folder && exposesBus(folder) ? ["-c", `sandbox_workspace_write.${setting}=true`] : [];
+  const options = [
+    ...hasFlag(argv, ...choices) ? [] : ["--sandbox", "workspace-write"],
+    // It keeps .git read-only unless that is named.
+    ...gitFolder ? ["--add-dir", gitFolder] : [],
+    ...closing("exclude_slash_tmp", "/tmp"),
+    ...closing("exclude_tmpdir_env_var", env.TMPDIR),
+    // Servers run outside the sandbox. It refuses an entry without a command, even one that is switched off.
+    ...["-c", `mcp_servers.${SERVER_NAME}.enabled=false`, "-c", `mcp_servers.${SERVER_NAME}.command=iab`],
+  ];
+  return { argv: writable.toSpliced(exec + 1, 0, ...options), env };
 }

@@ -13,18 +13,26 @@ export const OPEN_FOLDER = "${workspaceFolder}";
 
 export const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
 export const READ_PROMPT_FILE = "Read the file {prompt_file} and do what it says.";
+/** An @ that may begin a file's name: not that of name@host, nor those at the head of a diff's hunk. */
+export const MENTION = /(?<![\w@])@(?!@\s)/;
+export const FOLLOW_ABOVE = "Do what the text above says.";
 export const UNCONFINED = {
   limits: "runs every tool unasked: it may run the tests, commit and reach the network",
   advice: "Give it a work tree of its own with launch.cwd, or start it inside a container.",
 };
 export const NEEDS_TRUST = "it reads a project's settings only once you trust the folder";
 
+const BUS_COMMANDS = ["poll", "notify", "claim", "extend", "result", "publish"];
+/** Matches one of those commands, or a rule for it, by the launcher's full path. */
+export const BUS_COMMAND = `bin[\\\\/]+iab[^ ]* (${BUS_COMMANDS.join("|")})\\b`;
+
+export function isBusRule(rule: string): boolean {
+  return new RegExp(BUS_COMMAND).test(rule);
+}
+
 /** What a launched agent may run. Not all of iab, since `worker` and `watch --exec` start any program. */
 export function allowedCommands(iab: string, allowed?: LineSite["allowed"]): string[] {
-  const own = ["poll", "notify", "claim", "extend", "result", "publish"].map((command) =>
-    `${iab} ${command}`
-  );
-  return [...own, ...allowed?.commands ?? []];
+  return [...BUS_COMMANDS.map((command) => `${iab} ${command}`), ...allowed?.commands ?? []];
 }
 
 /** The limits of a client that runs only the commands which its rules name. */
@@ -72,6 +80,11 @@ export function hasFlag(words: string[], ...flags: string[]): boolean {
 /** Adds options at the end of a line, but before a `--`, after which they would be text. */
 export function withOptions(argv: string[], options: string[]): string[] {
   return argv.toSpliced(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...options);
+}
+
+/** A line's rules of the form `Tool(command *)` that allow iab's commands. */
+export function busRulesIn(argv: string[]): string[] {
+  return argv.flatMap((word) => word.match(/\w+\([^()]*\)/g) ?? []).filter(isBusRule);
 }
 
 /** The commands of a shell line. Clients ask for each one's permission, so `a && b` needs both `a` and `b`. */

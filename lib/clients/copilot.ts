@@ -1,3 +1,4 @@
+import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Client, CommandLine, LaunchLine, LineSite, StepPermissions } from "./client.ts";
 import {
@@ -75,12 +76,17 @@ function shellRules(commands: string[]): string[] {
 }
 
 /** A command such as `sh test.sh` is left to the script, since a rule for it would have to allow all of `sh`. */
-function allowStep({ argv, env }: CommandLine, { commands, script }: StepPermissions): CommandLine {
+function allowStep(
+  { argv, env }: CommandLine,
+  { commands, script, exposesBus }: StepPermissions,
+): CommandLine {
   const options = [
     // Its standard output is taken for its final message, so that must not also list the tools that it called.
     ...hasFlag(argv, "-s", "--silent") ? [] : ["--silent"],
     // It starts no program by a path outside its folders.
-    ...script ? ["--add-dir", dirname(script)] : [],
+    ...script ? ["--add-dir", dirname(script), `--deny-tool=write(${script})`] : [],
+    ...exposesBus(env.TMPDIR ?? tmpdir()) ? ["--disallow-temp-dir"] : [],
+    `--deny-tool=${SERVER_NAME}`,
     "--allow-tool=write",
     ...shellRules(commands.map((command) => SUBCOMMAND.exec(command)?.[0] ?? command)),
   ];

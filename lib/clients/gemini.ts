@@ -9,13 +9,17 @@ import type {
   LineSite,
   LineToCheck,
   Place,
+  PromptedLine,
   Respelling,
   StepPermissions,
+  WriteFile,
 } from "./client.ts";
 import {
   allowedCommands,
+  BUS_COMMAND,
   CALL_LIMIT_MS,
   commandAndArgs,
+  FOLLOW_ABOVE,
   hasFlag,
   isBasicVariable,
   limitsByRule,
@@ -28,6 +32,24 @@ import {
 } from "./common.ts";
 
 const STREAMING = ["-o", "stream-json"];
+const NO_PLAN_MODE = `# Unattended, it would leave its plan mode with every permission.
+[[rule]]
+toolName = ["enter_plan_mode", "exit_plan_mode"]
+decision = "deny"
+priority = 999
+`;
+const NO_BUS = `[[rule]]
+mcpName = "${SERVER_NAME}"
+toolName = "*"
+decision = "deny"
+priority = 999
+
+[[rule]]
+toolName = "run_shell_command"
+argsPattern = '${BUS_COMMAND}'
+decision = "deny"
+priority = 999
+`;
 
 export const gemini: Client = {
   id: "gemini",
@@ -36,6 +58,8 @@ export const gemini: Client = {
   output: { flags: STREAMING, streams: / (-o|--output-format)[ =]stream-json/ },
   sessionVariables: /^GEMINI_CLI(_NO_RELAUNCH|_IDE_\w+)?$/,
   respellRules,
+  confine: ({ argv, env }, writeFile) => withPolicy({ argv, env }, writeFile("policy.toml", NO_PLAN_MODE)),
+  passAsText,
   allowStep,
   treeFiles: {
     instructions: ["GEMINI.md", ".gemini/system.md", ".gemini/skills", ".agents/skills", ".geminiignore"],
@@ -112,6 +136,7 @@ toolName = "*"
 decision = "allow"
 priority = 100
 
+${NO_PLAN_MODE}
 # auto_edit would allow these.
 [[rule]]
 toolName = ["web_fetch", "google_web_search"]
@@ -154,17 +179,42 @@ priority = 100
 `;
 }
 
+/** The first --policy takes the place of the user's own policies, so those are named too, or left as they are. */
+function withPolicy({ argv, env }: CommandLine, path: string): CommandLine {
+  const folder = join(settingsFolder(env, "GEMINI_CLI_HOME"), ".gemini");
+  const flags = hasFlag(argv, "--policy")
+    ? ["--policy"]
+    : textIn(folder, "settings.json").includes('"policyPaths"')
+    ? ["--admin-policy"]
+    : ["--policy", join(folder, "policies"), "--policy"];
+  return { argv: withOptions(argv, [...flags, path]), env };
+}
+
+/** It leaves the earlier messages of a session as they are, so the prompt becomes one. */
+function passAsText({ argv, env, input }: PromptedLine, writeFile: WriteFile): PromptedLine {
+  if (hasFlag(argv, "--resume", "-r", "--session-id", "--session-file")) {
+    // It takes only one session. A backslash stays in the text, but keeps it from attaching files.
+    return { argv, env, input: input.replaceAll("@", "\\@") };
+  }
+  // It drops a message that begins like one of its own commands or tags.
+  const content = /^\s*[/?<]/.test(input) ? `Message:\n${input}` : input;
+  const session = {
+    sessionId: "iab",
+    projectHash: "iab",
+    messages: [{ id: "prompt", type: "user", content }],
+  };
+  const path = writeFile("session.json", JSON.stringify(session));
+  return { argv: withOptions(argv, ["--session-file", path]), env, input: FOLLOW_ABOVE };
+}
+
 function allowStep({ argv, env }: CommandLine, { commands, writeFile }: StepPermissions): CommandLine {
-  const policy = writeFile("gemini-policy.toml", allowingPolicy(commands));
+  const policy = writeFile("gemini-policy.toml", `${allowingPolicy(commands)}\n${NO_BUS}`);
   const options = [
     // In a folder that it does not trust, it refuses to run headless.
     ...hasFlag(argv, "--skip-trust") ? [] : ["--skip-trust"],
     ...hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "auto_edit"],
-    // The first --policy takes the place of the user's own folder of policies.
-    ...hasFlag(argv, "--policy")
-      ? []
-      : ["--policy", join(settingsFolder(env, "GEMINI_CLI_HOME"), ".gemini", "policies")],
-    ...["--policy", policy],
+    // Only its events show whether it gave up on a loop.
+    ...hasFlag(argv, "-o", "--output-format") ? [] : STREAMING,
   ];
-  return { argv: withOptions(argv, options), env };
+  return withPolicy({ argv: withOptions(argv, options), env }, policy);
 }

@@ -1,6 +1,14 @@
-import { basename, join } from "node:path";
+import { basename, isAbsolute, join, relative, sep } from "node:path";
 import { shellWord } from "../base/shell.ts";
-import { writePrivateFile } from "../project/folders.ts";
+import {
+  dataFolder,
+  type Environment,
+  foldersUpFrom,
+  kindAt,
+  realPath,
+  resolvePath,
+  writePrivateFile,
+} from "../project/folders.ts";
 import { antigravity } from "./antigravity.ts";
 import { claude } from "./claude.ts";
 import type { Client, CommandLine, McpLimits, ModelRunner, TreeFiles } from "./client.ts";
@@ -66,9 +74,10 @@ export function clientOf(command: string[]): Client | undefined {
 }
 
 /**
- * A line for one step of a plan: the agent may edit the files in `tree`, its working folder, and run `commands`
- * and read-only git. A line that starts no known client comes back unchanged. `folder` is where files with the
- * permissions may be written. It must be outside the tree, and no other step may use it meanwhile.
+ * A line for one step of a plan: the agent may edit and stage the files in `tree`, its working folder, and run
+ * `commands` and read-only git. It loses what the line allowed on the bus. A line that starts no known client
+ * comes back unchanged. `folder` is where files with the permissions may be written. It must be outside the tree,
+ * and no other step may use it meanwhile.
  *
  * Clients refuse some shell syntax whatever their rules say, such as brackets. `runAll` is a command for the
  * prompt that is always allowed: a script that runs each of `commands`, up to the first that fails.
@@ -91,8 +100,38 @@ export function withStepPermissions<Line extends CommandLine>(
   const hasScript = commands.length > 0 && process.platform !== "win32";
   const script = hasScript ? writeFile("verify", `${lines.join("\n")}\n`, 0o700) : undefined;
   const runAll = script && shellWord(script);
-  const allowed = new Set([...runAll ? [runAll] : [], ...commands.flatMap(simpleCommands), ...READ_ONLY_GIT]);
+  const allowed = new Set([
+    ...runAll ? [runAll] : [],
+    ...commands.flatMap(simpleCommands),
+    ...READ_ONLY_GIT,
+    "git add",
+  ]);
+  const exposesBus = (path: string) => holdsBus(realPath(resolvePath(path, tree, line.env)), line.env);
+  const gitFolder = [...foldersUpFrom(tree)].map((path) => join(path, ".git")).find((path) => kindAt(path));
+  const argv = withFolders(line.argv, (path) => exposesBus(path) ? tree : path);
   // A client may take its folder from PWD.
-  const inTree = { argv: line.argv, env: { ...line.env, PWD: tree } };
-  return { ...line, ...allowStep(inTree, { commands: [...allowed], script, writeFile }), runAll };
+  const inTree = { argv, env: { ...line.env, PWD: tree } };
+  const permissions = { commands: [...allowed], script, gitFolder, exposesBus, writeFile };
+  return { ...line, ...allowStep(inTree, permissions), runAll };
+}
+
+/** Whether a folder holds the bus's file or the data folder, or is a part of the latter. */
+function holdsBus(folder: string, env: Environment): boolean {
+  const holds = (outer: string, inner: string) => {
+    const path = relative(outer, inner);
+    return path.split(sep)[0] !== ".." && !isAbsolute(path);
+  };
+  const data = realPath(dataFolder(env));
+  const busFile = env.IAB_DB && isAbsolute(env.IAB_DB) ? realPath(env.IAB_DB) : data;
+  return holds(folder, data) || holds(data, folder) || holds(folder, busFile);
+}
+
+/** Changes each further folder that a line lets its client write. */
+function withFolders(argv: string[], change: (folder: string) => string): string[] {
+  const flags = ["--add-dir", "--include-directories"];
+  return argv.map((word, at) => {
+    const flag = flags.find((flag) => word.startsWith(`${flag}=`));
+    if (flag) return `${flag}=${change(word.slice(flag.length + 1))}`;
+    return flags.includes(argv[at - 1]!) ? change(word) : word;
+  });
 }

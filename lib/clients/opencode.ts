@@ -14,6 +14,7 @@ import type {
 import {
   allowedCommands,
   CALL_LIMIT_MS,
+  isBusRule,
   limitsByRule,
   respell,
   SERVER_NAME,
@@ -99,12 +100,13 @@ function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): C
   const { bash = {}, ...others } = permissionIn(env.OPENCODE_PERMISSION);
   const allowed = commands.map((command) => `${command} *`);
   const earlier = Object.entries(typeof bash === "string" ? { "*": bash } : bash ?? {})
-    .filter(([pattern]) => !allowed.includes(pattern));
+    .filter(([pattern]) => !allowed.includes(pattern) && !isBusRule(pattern));
   const rules = Object.fromEntries([...earlier, ...allowed.map((pattern) => [pattern, "allow"])]);
   const permission = {
     ...others,
     edit: typeof others.edit === "object" ? others.edit : "allow",
     bash: rules,
+    [`${SERVER_NAME}_*`]: "deny",
   };
   return { argv, env: { ...env, OPENCODE_PERMISSION: JSON.stringify(permission) } };
 }

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { homeFolder } from "../project/folders.ts";
-import type { Client, CommandLine, StepPermissions } from "./client.ts";
+import type { Client, CommandLine, PromptedLine, StepPermissions, WriteFile } from "./client.ts";
 import {
   allowedCommands,
+  busRulesIn,
   CALL_LIMIT_MS,
   commandAndArgs,
   hasFlag,
@@ -16,6 +17,7 @@ export const qwen: Client = {
   id: "qwen",
   program: "qwen",
   sessionVariables: /^QWEN_CODE(_NO_RELAUNCH)?$/,
+  passAsText,
   allowStep,
   treeFiles: {
     instructions: [
@@ -78,7 +80,23 @@ function shellRules(commands: string[]): string[] {
   );
 }
 
+/** It reads the prompt from a file, as under the line that `init` writes. */
+function passAsText({ argv, env, input }: PromptedLine, writeFile: WriteFile): PromptedLine {
+  const path = writeFile("prompt.txt", input);
+  return {
+    argv: withOptions(argv, ["--allowed-tools", `read_file(/${path})`]),
+    env,
+    input: READ_PROMPT_FILE.replace("{prompt_file}", () => path),
+  };
+}
+
+/** With auto-edit it would write any file on the machine, so rules for its folder take that mode's place. */
 function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
-  const mode = hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "auto-edit"];
-  return { argv: withOptions(argv, [...mode, "--allowed-tools", ...shellRules(commands)]), env };
+  const options = [
+    ...hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "default"],
+    ...["--exclude-tools", `mcp__${SERVER_NAME}`, ...busRulesIn(argv)],
+    ...["--allowed-tools", "edit(./**)", "write_file(./**)", ...shellRules(commands)],
+  ];
+  const byRule = argv.map((word) => word.replace(/^(--approval-mode=)?auto[-_]edit$/, "$1default"));
+  return { argv: withOptions(byRule, options), env };
 }

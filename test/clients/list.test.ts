@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import {
   CLIENTS,
@@ -105,6 +105,22 @@ test("a step's permissions leave other programs alone, and keep a command's text
   assert.equal(spawnSync("sh", ["-c", runAll]).status, 1);
   const made = readdirSync(tree).sort().map((name) => readFileSync(join(tree, name), "utf8"));
   assert.deepEqual(made, ["a && b\n", "$(x); Bash\n"]);
+});
+
+test("a step keeps a line's further folders, except those that hold the bus or iab's data", (t) => {
+  const [data, busFolder, cache] = [t.folder(), t.folder(), t.folder()];
+  const [top, folder] = [join(data, "tree"), join(data, "step")];
+  const tree = join(top, "web");
+  for (const path of [tree, join(top, ".git")]) mkdirSync(path, { recursive: true });
+  const added = [busFolder, data, join(data, "buses"), join(data, ".."), cache];
+  const { argv } = withStepPermissions({
+    argv: ["codex", "exec", ...added.flatMap((path) => ["--add-dir", path]), `--add-dir=${busFolder}`, "-"],
+    env: { IAB_HOME: data, IAB_DB: join(busFolder, "bus.db"), TMPDIR: busFolder },
+  }, { commands: [], tree, folder });
+  const writable = argv.filter((_, at) => argv[at - 1] === "--add-dir");
+  assert.deepEqual([...new Set(writable)], [join(top, ".git"), tree, cache]);
+  assert.deepEqual(argv.slice(-2), [`--add-dir=${tree}`, "-"]);
+  assert.ok(argv.includes("sandbox_workspace_write.exclude_tmpdir_env_var=true"));
 });
 
 test("rules are spelt as Copilot CLI and Qwen Code match them", (t) => {

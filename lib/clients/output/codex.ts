@@ -29,7 +29,8 @@ const item = v.object({
 const events = v.variant("type", [
   v.object({ type: v.picklist(["thread.started", "turn.started"]), thread_id: text }),
   v.object({ type: v.picklist(["item.started", "item.updated", "item.completed"]), item }),
-  v.object({ type: v.literal("error"), message: v.string() }),
+  // With a severity it is Gemini CLI's.
+  v.object({ type: v.literal("error"), message: v.string(), severity: v.optional(v.never()) }),
   v.object({
     type: v.literal("turn.completed"),
     usage: maybe(v.object({ input_tokens: count, output_tokens: count })),

@@ -9,6 +9,8 @@ const SIGN_IN = "Run gemini and type /auth, or check its API key.";
 const SIGNED_OUT =
   /API key (not valid|expired)|API_KEY_INVALID|UNAUTHENTICATED|set an Auth method|FatalAuthentication/i;
 const LIMITED = /quota|RESOURCE_EXHAUSTED|rate limit|overloaded|high demand|no capacity/i;
+/** After these warnings it stops the agent, and yet reports success. */
+const GAVE_UP = /^(Loop detected|Maximum session turns|Agent execution stopped)/;
 const DENIALS = ["policy_violation", "tool_not_registered"];
 
 const text = maybe(v.string());
@@ -36,21 +38,25 @@ const step = v.variant("type", [
     output: text,
     error: maybe(error),
   }),
+  v.object({ type: v.literal("error"), severity: v.string(), message: v.string() }),
   v.object({ type: v.literal("result"), status: v.string(), error: maybe(error), stats: maybe(stats) }),
 ]);
 const document = v.union([
-  v.object({ stats, response: text, error: maybe(error) }),
+  v.object({ stats, response: text, error: maybe(error), warnings: maybe(v.array(v.string())) }),
   v.object({ session_id: v.string(), error }),
 ]);
 
 export const geminiOutput: OutputFormat = {
-  marker: /"(stats|session_id|tool_id)"|"type": ?"(message|result)"/,
+  marker: /"(stats|session_id|tool_id|severity)"|"type": ?"(message|result)"/,
   createReader,
 };
 
 function createReader(env: Environment): Reader {
   const openTools = new Map<string, string>();
+  /** Why it has stopped the agent, if that is the latest event. */
+  let stopped: string | undefined;
   const readStep = reading(step, (event): Entry[] => {
+    if (event.type !== "result" && event.type !== "error") stopped = undefined;
     switch (event.type) {
       case "init":
         openTools.clear();
@@ -72,14 +78,21 @@ function createReader(env: Environment): Reader {
         const result: Entry = { kind: "tool_result", id, output, failed: event.status === "error" };
         return name && DENIALS.includes(error?.type ?? "") ? [result, { kind: "denied", name }] : [result];
       }
+      case "error":
+        if (event.severity === "error" || GAVE_UP.test(event.message)) stopped = event.message;
+        return [{ kind: "notice", text: event.message }];
       case "result": {
-        const failure = event.status === "error" ? failureOf(event.error ?? { message: "" }, env) : undefined;
+        const failure = event.status === "error" || stopped
+          ? failureOf(event.error ?? { message: stopped ?? "" }, env)
+          : undefined;
         return [{ kind: "usage", usage: { tokens: event.stats } }, { kind: "end", failure }];
       }
     }
   });
   const readDocument = reading(document, (event): Entry[] => {
-    const failure = event.error && failureOf(event.error, env);
+    const warning = "warnings" in event ? event.warnings?.find((words) => GAVE_UP.test(words)) : undefined;
+    const error = event.error ?? (warning ? { message: warning } : undefined);
+    const failure = error && failureOf(error, env);
     if (!("stats" in event)) return [{ kind: "end", failure }];
     return [{ kind: "usage", usage: { tokens: event.stats } }, {
       kind: "end",

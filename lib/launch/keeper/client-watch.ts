@@ -21,6 +21,9 @@ export class ClientWatch {
   readonly overdue: Promise<Ending>;
   readonly #idleTimeoutMs: number;
   readonly #isClient: boolean;
+  /** Whether the command was handed its task, so that its end says that the work is done. Others publish. */
+  readonly #endMeansDone: boolean;
+  readonly #promisesResult: boolean;
   readonly #timer: AwakeTimer;
   readonly #over = new AbortController();
   /** What the timer was last set to. */
@@ -32,6 +35,8 @@ export class ClientWatch {
     this.state = new SessionState(env, client?.output?.streams.test(argv.join(" ")));
     this.state.costIsLate = !!costReporter(argv)?.output?.costIsLate;
     [this.#idleTimeoutMs, this.#isClient] = [idleTimeoutMs, !!client];
+    this.#endMeansDone = !!env.IAB_TASK_ID;
+    this.#promisesResult = !!client?.output && argv.some((word) => /^([\w-]+[=-])?json$/.test(word));
     this.#timer = new AwakeTimer(Infinity, this.#over.signal);
     this.#setTimer();
     this.overdue = this.#timer.elapsed.then(() =>
@@ -68,11 +73,22 @@ export class ClientWatch {
     // After a clean exit, a retry has worked, and what stood on standard error was not the client's last word.
     const isOutdated = ending.outcome === "ok" && !this.#timer.hasElapsed &&
       (!failure?.isFinal || failure.stream === "stderr");
-    if (!failure || isOutdated) return ending.outcome === "ok" ? known : { ...known, words: lastErrorLine };
+    if (!failure || isOutdated) {
+      if (ending.outcome !== "ok") return { ...known, words: lastErrorLine };
+      const cause = this.#endMeansDone && this.#whyCutOff();
+      return cause ? { ...known, outcome: "failed", words: `it was cut off ${cause}` } : known;
+    }
     const { kind, words, resets_at, sign_in } = failure;
     if (kind === "signed_out") return { ...known, outcome: kind, words, sign_in };
     if (kind === "limited") return { ...known, outcome: kind, words, resets_at: wholeTime(resets_at) };
     return { ...known, outcome: ending.outcome === "ok" ? "failed" : ending.outcome, words };
+  }
+
+  #whyCutOff(): string | undefined {
+    const { phase, streamed, isOpen, hasEnded, printedText } = this.state;
+    if (phase === "pending") return "while a job ran in the background";
+    const lacksResult = (streamed && isOpen) || (this.#promisesResult && !hasEnded && !printedText);
+    return lacksResult ? "before its client reported a result" : undefined;
   }
 
   #setTimer(): void {

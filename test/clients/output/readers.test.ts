@@ -9,8 +9,11 @@ const lines = (...events) => events.map((event) => `${JSON.stringify(event)}\n`)
 const result = (fields) => ({ type: "result", subtype: "success", is_error: false, ...fields });
 
 /** Reads the output of a script in pieces of `size` bytes, as the keeper would. */
-function read({ stdout = "", stderr = "", exit = 0, zone = undefined }, size = 65536) {
-  const watch = new ClientWatch({ argv: ["wrapper"], cwd: ".", env: { TZ: zone } });
+function read(
+  { stdout = "", stderr = "", exit = 0, zone = undefined, argv = ["wrapper"], task = undefined },
+  size = 65536,
+) {
+  const watch = new ClientWatch({ argv, cwd: ".", env: { TZ: zone, IAB_TASK_ID: task } });
   for (const [stream, text] of Object.entries({ stdout, stderr })) {
     const bytes = Buffer.from(text);
     for (let at = 0; at < bytes.length; at += size) watch.add(bytes.subarray(at, at + size), stream);
@@ -27,7 +30,7 @@ for (const { name, id, outcome, words, resetsIn, zone, released } of CASES) {
     Date.now = () => recording.now * 1000;
     t.defer(() => Date.now = now);
     for (const size of [7, 65536]) {
-      const ending = read({ ...recording, zone }, size);
+      const ending = read({ ...recording, zone, task: "t" }, size);
       assert.equal(ending.outcome, outcome);
       assert.equal(ending.resets_at, resetsIn && recording.reset * 1000);
       assert.equal(!!ending.sign_in, outcome === "signed_out");
@@ -71,6 +74,46 @@ test("in a script, the last session decides the ending, whatever the exit code",
   const [limit, ok] = ["codex-limit", "claude-ok"].map((name) => readRecording(name).stdout);
   assert.equal(read({ stdout: `${limit}trying another\n${ok}` }).outcome, "ok");
   assert.equal(read({ stdout: `starting\n${ok}${limit}done\n` }).outcome, "limited");
+});
+
+test("a command that was handed its task is cut off if its client exits 0 short of a result", () => {
+  const job = lines({ type: "system", subtype: "background_tasks_changed", tasks: [{}] });
+  const cuts = [
+    ...["claude", "codex", "gemini", "opencode"].map((id) => ({
+      stdout: readRecording(`${id}-ok`).stdout.replace(/.*\n$/, ""),
+    })),
+    { stdout: job + readRecording("claude-ok").stdout },
+    { argv: ["codex", "exec", "--json"] },
+    { argv: ["claude", "-p", "--output-format=json"] },
+    { argv: ["gemini", "-o", "stream-json"] },
+  ];
+  for (const cut of cuts) {
+    const { outcome, words } = read({ ...cut, task: "t" });
+    assert.equal(outcome, "failed", JSON.stringify(cut));
+    assert.match(words, /cut off/);
+    // An agent that claims its tasks says by publishing what it has finished.
+    assert.equal(read(cut).outcome, "ok");
+  }
+  const whole = [{}, { argv: ["claude", "-p"] }, { argv: ["codex", "exec", "--json"], stdout: "Done.\n" }];
+  for (const run of whole) assert.equal(read({ ...run, task: "t" }).outcome, "ok");
+});
+
+test("Gemini CLI's success is a failure if it has just stopped the agent", () => {
+  const { stdout } = readRecording("gemini-ok");
+  const before = (type, severity, message) =>
+    stdout.replace(RegExp(`^(?=\\{"type":"${type}")`, "m"), lines({ type: "error", severity, message }));
+  const loop = "Loop detected, stopping execution";
+  const stops = [
+    [loop, before("result", "warning", loop)],
+    ["Maximum session turns exceeded", before("result", "error", "Maximum session turns exceeded")],
+    [loop, lines({ ...JSON.parse(readRecording("gemini-ok-released").stdout), warnings: [loop] })],
+  ];
+  for (const [message, stdout] of stops) {
+    const { outcome, words, tokens } = read({ stdout });
+    assert.deepEqual([outcome, words, tokens], ["failed", message, 3150]);
+  }
+  assert.equal(read({ stdout: before("result", "warning", "Agent execution blocked: later") }).outcome, "ok");
+  assert.equal(read({ stdout: before("tool_use", "error", "An empty response") }).outcome, "ok");
 });
 
 test("another program fails with the last line of its error output", () => {

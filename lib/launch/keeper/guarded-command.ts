@@ -1,0 +1,46 @@
+// What every launch adds to a client's line, whatever the roster says: the client cannot raise its own
+// permissions, and takes its prompt for text and not for a list of files to attach.
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { MENTION } from "../../clients/common.ts";
+import { clientOf, CLIENTS } from "../../clients/list.ts";
+import { dataFolder, kindAt, writePrivateFile } from "../../project/folders.ts";
+import { processExists } from "../../runtime/process-exists.ts";
+import type { Command } from "../process/process-tree.ts";
+
+let launches = 0;
+
+/** Whether the command's line depends on its prompt, which must then be known before it starts. */
+export function needsPrompt({ argv }: Command): boolean {
+  return !!clientOf(argv)?.passAsText;
+}
+
+/**
+ * Without a `prompt`, the caller writes the standard input itself. `removeFiles` is for when the command has
+ * ended.
+ */
+export function guard(
+  command: Command,
+  prompt?: string,
+): { command: Command; input: string; removeFiles(): void } {
+  const client = clientOf(command.argv);
+  const parent = join(dataFolder(command.env), "client-files");
+  const folder = join(parent, `${process.pid}-${++launches}`);
+  const remove = (path: string) => rmSync(path, { recursive: true, force: true });
+  // They may hold a prompt, so those of killed processes do not stay.
+  for (const name of kindAt(parent) ? readdirSync(parent) : []) {
+    if (!processExists(parseInt(name))) remove(join(parent, name));
+  }
+  const writeFile = (name: string, content: string) => {
+    writePrivateFile(join(folder, name), content);
+    return join(folder, name);
+  };
+  let line = { ...command, ...client?.confine?.(command, writeFile), input: prompt ?? "" };
+  if (client?.passAsText && prompt?.includes("@")) line = { ...line, ...client.passAsText(line, writeFile) };
+  // A script may start any client.
+  if (!client && (prompt === undefined || MENTION.test(prompt))) {
+    line.env = Object.assign({}, line.env, ...CLIENTS.map(({ textVariables }) => textVariables));
+  }
+  const { input, ...guarded } = line;
+  return { command: guarded, input, removeFiles: () => remove(folder) };
+}
