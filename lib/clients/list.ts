@@ -84,7 +84,13 @@ export function clientOf(command: string[]): Client | undefined {
  */
 export function withStepPermissions<Line extends CommandLine>(
   line: Line,
-  { commands, tree, folder }: { commands: string[]; tree: string; folder: string },
+  { commands, tree, folder, inShell = (text) => ["sh", "-c", text] }: {
+    commands: string[];
+    tree: string;
+    folder: string;
+    /** The words by which iab itself runs a command, so that the script fails whenever iab's test would. */
+    inShell?(command: string): string[];
+  },
 ): Line & { runAll?: string } {
   const allowStep = clientOf(line.argv)?.allowStep;
   if (!allowStep) return line;
@@ -92,13 +98,13 @@ export function withStepPermissions<Line extends CommandLine>(
     writePrivateFile(join(folder, name), content, mode);
     return join(folder, name);
   };
-  const lines = [
+  const lines = () => [
     "#!/bin/sh -e",
     `cd ${shellWord(tree)}`,
-    ...commands.map((text) => `sh -c ${shellWord(text)}`),
+    ...commands.map((text) => inShell(text).map((word) => shellWord(word)).join(" ")),
   ];
   const hasScript = commands.length > 0 && process.platform !== "win32";
-  const script = hasScript ? writeFile("verify", `${lines.join("\n")}\n`, 0o700) : undefined;
+  const script = hasScript ? writeFile("verify", `${lines().join("\n")}\n`, 0o700) : undefined;
   const runAll = script && shellWord(script);
   const allowed = new Set([
     ...runAll ? [runAll] : [],

@@ -23,8 +23,6 @@ export class SessionState {
   costIsLate = false;
   /** Whether a session has begun and not ended. */
   isOpen = false;
-  /** Whether any session has ended. */
-  hasEnded = false;
   /** What the latest session ended with, or is trying to get past. */
   failure: (Failure & { isFinal: boolean; stream: Stream }) | undefined;
   lastErrorLine: string | undefined;
@@ -144,7 +142,7 @@ export class SessionState {
 
   #end({ message, failure, pending }: Entry & { kind: "end" }, stream: Stream): void {
     [this.phase, this.isOpen, this.failure] = [pending ? "pending" : "ended", false, undefined];
-    [this.hasEnded, this.#message] = [true, message ?? this.#message];
+    this.#message = message ?? this.#message;
     this.#openTools.clear();
     if (failure) this.#fail(failure, true, stream);
   }

@@ -23,9 +23,10 @@ export class ClientWatch {
   readonly #isClient: boolean;
   /** Whether the command was handed its task, so that its end says that the work is done. Others publish. */
   readonly #endMeansDone: boolean;
-  readonly #promisesResult: boolean;
   readonly #timer: AwakeTimer;
   readonly #over = new AbortController();
+  /** Whether the line asks a client for JSON, and nothing has come yet. */
+  #owesOutput: boolean;
   /** What the timer was last set to. */
   #allowedMs = Infinity;
   #timedPhase: SessionState["phase"] | undefined;
@@ -36,7 +37,7 @@ export class ClientWatch {
     this.state.costIsLate = !!costReporter(argv)?.output?.costIsLate;
     [this.#idleTimeoutMs, this.#isClient] = [idleTimeoutMs, !!client];
     this.#endMeansDone = !!env.IAB_TASK_ID;
-    this.#promisesResult = !!client?.output && argv.some((word) => /^([\w-]+[=-])?json$/.test(word));
+    this.#owesOutput = !!client?.output && argv.some((word) => /^([\w-]+[=-])?json$/.test(word));
     this.#timer = new AwakeTimer(Infinity, this.#over.signal);
     this.#setTimer();
     this.overdue = this.#timer.elapsed.then(() =>
@@ -48,6 +49,7 @@ export class ClientWatch {
 
   add(chunk: Buffer, stream: Stream): void {
     this.state.add(chunk, stream);
+    if (stream === "stdout" && chunk.length > 0) this.#owesOutput = false;
     this.#setTimer();
   }
 
@@ -85,9 +87,9 @@ export class ClientWatch {
   }
 
   #whyCutOff(): string | undefined {
-    const { phase, streamed, isOpen, hasEnded, printedText } = this.state;
+    const { phase, streamed, isOpen } = this.state;
     if (phase === "pending") return "while a job ran in the background";
-    const lacksResult = (streamed && isOpen) || (this.#promisesResult && !hasEnded && !printedText);
+    const lacksResult = (streamed && isOpen) || this.#owesOutput;
     return lacksResult ? "before its client reported a result" : undefined;
   }
 

@@ -80,8 +80,8 @@ export function prepareJob(
   const log = step?.log ?? logPath(project.dataDir, location, agent, id);
   const uses = (placeholder: string) => launch.command.some((word) => word.includes(placeholder));
   const shared = { agent, cwd, iab: shim.typed };
-  const bus_dir = uses("{bus_dir}") ? busFolder(location, project.dataDir) : "";
-  // In a step iab commits. The agent's own folder then stands in, which allows nothing more.
+  // In a step iab commits and reports. The agent's own folder then stands in, which allows nothing more.
+  const bus_dir = !step && uses("{bus_dir}") ? busFolder(location, project.dataDir) : cwd;
   const git = (!step && uses("{git_") && gitFolders(cwd)) || { git_dir: cwd, git_common_dir: cwd };
   const words = { ...shared, ...git, prompt_file: promptPath(log), bus_dir };
   // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.

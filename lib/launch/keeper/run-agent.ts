@@ -5,6 +5,7 @@ import { ClientWatch } from "./client-watch.ts";
 import type { Command } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
 import { type Ending, execute, type Execution } from "./execute.ts";
+import { guard } from "./guarded-command.ts";
 import type { RunLog } from "./run-files.ts";
 import { leaveVariables } from "./run-variables.ts";
 import type { RunLock } from "./run-lock.ts";
@@ -29,6 +30,7 @@ export async function runAgent(
   marker: string,
   { log, idleTimeoutMs, ...run }: AgentRun,
 ): Promise<{ ending: Ending; finalMessage: string }> {
+  const { removeFiles, ...guarded } = guard(run.command, run.input);
   const removeVariables = leaveVariables(run.command.env);
   const watch = new ClientWatch(run.command, idleTimeoutMs);
   const { state } = watch;
@@ -46,11 +48,14 @@ export async function runAgent(
     tail.add(chunk.subarray(room));
   };
   lock.progress = () => watch.progress();
-  const exit = await execute(lock, marker, { ...run, onOutput, overdue: watch.overdue }).finally(() => {
+  const execution = { ...run, ...guarded, onOutput, overdue: watch.overdue };
+  const exit = await execute(lock, marker, execution).finally(() => {
     removeVariables();
+    removeFiles();
     watch.close();
     // A later command under this lock is neither silent nor unpriced on this one's account.
-    const cost_lags = (state.costIsLate && (state.isOpen || state.usage.cost_usd === undefined)) || undefined;
+    const cost_lags = (state.costIsLate && (state.isOpen || state.usage.cost_usd === undefined)) ||
+      undefined;
     lock.progress = () => ({ ...state.usage, cost_lags });
   });
   if (state.costIsLate) lock.renewSoon();

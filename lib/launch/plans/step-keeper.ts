@@ -27,6 +27,7 @@ import { Unsound } from "./other-code.ts";
 import { secretsOfPlan } from "./plan-secrets.ts";
 import { shellFor } from "./shell.ts";
 import type { StepJob } from "./step-job.ts";
+import { inStrictShell } from "./strict-shell.ts";
 
 export type StepNews = { begun: boolean } | { idle: true } | { error: string };
 
@@ -156,7 +157,12 @@ async function launchAgent(
         cwd,
         env: { ...env, ...ofTree, ...variables },
       },
-      { commands: verifyCommands(step), tree: cwd, folder: `${step.tree.files.dir}.permissions` },
+      {
+        commands: verifyCommands(step),
+        tree: cwd,
+        folder: `${step.tree.files.dir}.permissions`,
+        inShell: (text) => inStrictShell(text, cwd, env).argv,
+      },
     );
     const text = secrets.mask(prompt(runAll));
     if (promptFile) writePrivateFile(promptFile, text);

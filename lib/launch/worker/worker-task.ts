@@ -13,6 +13,7 @@ import { decodeText } from "../../project/text.ts";
 import type { ReplyOf } from "../../reply/replies.ts";
 import { ClientWatch } from "../keeper/client-watch.ts";
 import { allowForShutdown, type Ending, endingOf } from "../keeper/execute.ts";
+import { guard, needsPrompt } from "../keeper/guarded-command.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import { type Command, endTree, exitOf, outputDrained, startTree } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
@@ -46,18 +47,24 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
     IAB_TASK_ID: claim.task_id,
     IAB_ATTEMPT: String(claim.attempts),
   };
-  let started;
+  const over = new AbortController();
+  const pieces = inputPieces(bus, claim, needsPrompt(options.command) ? options.stop : over.signal);
+  let guarded, started;
   try {
-    started = await startTree({ ...options.command, env }, `IAB_JOB=${job}`);
+    const prompt = needsPrompt(options.command) ? (await Array.fromAsync(pieces)).join("") : undefined;
+    guarded = guard({ ...options.command, env }, prompt);
+    started = await startTree(guarded.command, `IAB_JOB=${job}`);
   } catch (error) {
+    guarded?.removeFiles();
+    if (options.stop.aborted) return { dropped: "stopped", usage: {} };
     return { content: `ERROR: the command did not start: ${messageOf(error)}`, usage: {} };
   }
   const { child, tree } = started;
   const dismissWatchdog = startWatchdog(tree.pid!, STOP_GRACE);
   const terms = termsIn(options.command.env);
-  const watch = new ClientWatch(options.command, terms.idleTimeoutMs);
+  const watch = new ClientWatch(guarded.command, terms.idleTimeoutMs);
   const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
-  const [over, flooded] = [new AbortController(), new AbortController()];
+  const flooded = new AbortController();
   const secrets = new Secrets([...secretsInVariables(env), ...terms.secrets ?? []]);
   const filters = (["stdout", "stderr"] as const).map((stream) => {
     const filter = secrets.filter((chunk) => {
@@ -69,7 +76,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
     return filter;
   });
   const inputFailed = new Promise<Ending>((resolve) => {
-    writeInput(child.stdin!, bus, claim, over.signal).catch((error) =>
+    writeInput(child.stdin!, needsPrompt(options.command) ? [guarded.input] : pieces).catch((error) =>
       resolve({ outcome: "failed", detail: `an input could not be read: ${messageOf(error)}` })
     );
   });
@@ -94,6 +101,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   over.abort();
   await endTree(tree, STOP_GRACE);
   dismissWatchdog();
+  guarded.removeFiles();
   await Promise.all([outputDrained(child), held]);
   for (const filter of filters) filter.end();
   watch.close();
@@ -115,14 +123,18 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
 }
 
 /** One input at a time, since together they may be more than memory or a string holds. */
-async function writeInput(stdin: Writable, bus: Bus, { payload, inputs }: Claim, over: AbortSignal) {
-  const write = (text: string) => new Promise((resolve) => stdin.write(text, (error) => resolve(!error)));
-  if (!await write(payload)) return;
+async function* inputPieces(bus: Bus, { payload, inputs }: Claim, signal: AbortSignal) {
+  yield payload;
   for (const { task_id, author, content } of inputs) {
-    const text = content ??
-      (await persistently(() => bus.call("result", { task_id }), { signal: over })).content;
+    const text = content ?? (await persistently(() => bus.call("result", { task_id }), { signal })).content;
+    yield `\n\n--- input: the result of ${task_id}, by ${author} ---\n${text}`;
+  }
+}
+
+async function writeInput(stdin: Writable, pieces: AsyncIterable<string> | string[]) {
+  for await (const text of pieces) {
     // A command need not read its input.
-    if (!await write(`\n\n--- input: the result of ${task_id}, by ${author} ---\n${text}`)) return;
+    if (await new Promise((resolve) => stdin.write(text, resolve))) return;
   }
   stdin.end();
 }
