@@ -6,6 +6,8 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { planRig, test } from "./rig.ts";
 
+const RUNS = Number(process.env.IAB_MODEL_RUNS ?? 6);
+
 /** Few enough that authors, commands and rules meet, with names that resemble each other or a pattern. */
 const PATHS = [
   "public/404.html",
@@ -224,7 +226,9 @@ function checkTask(
   );
 }
 
-test("each file that an author wrote is committed or listed, and each commit passes in a fresh clone", async (t) => {
+test("each file that an author wrote is committed or listed, and each commit passes in a fresh clone", {
+  timeout: RUNS * 60_000,
+}, async (t) => {
   const seen = new Set();
   await fc.assert(
     fc.asyncProperty(project, async (given) => {
@@ -238,7 +242,7 @@ test("each file that an author wrote is committed or listed, and each commit pas
     }),
     {
       seed: Number(process.env.IAB_MODEL_SEED ?? 1),
-      numRuns: Number(process.env.IAB_MODEL_RUNS ?? 6),
+      numRuns: RUNS,
       // Each try is a plan's run, so shrinking would take minutes. A failure names its task and file.
       endOnFailure: true,
       unbiased: true,
