@@ -1,5 +1,6 @@
 import type * as v from "valibot";
 import type { callerClaims, launchRules, rosterFacts } from "./caller-claims.ts";
+import type { QueueOwner } from "./queue-owner.ts";
 import type { BUDGET_PERIODS } from "./roster-values.ts";
 
 export type BudgetPeriod = (typeof BUDGET_PERIODS)[number];
@@ -17,6 +18,8 @@ export interface Caller extends v.InferOutput<typeof callerClaims> {
   checksSenders?: boolean;
   /** Tells this caller's roster from those of other projects and machines. The dispatcher sets it. */
   rosterOwner?: string;
+  /** The dispatcher sets this too. */
+  queueOwner?: QueueOwner;
   /** Whoever opens the database itself is an admin. */
   role: Role;
 }

@@ -18,7 +18,8 @@ import {
   type ScanTurns,
   WRITE_NEEDED,
 } from "./operation.ts";
-import { type CallName, definitionOf } from "./operations.ts";
+import type { CallName } from "./operations.ts";
+import type { QueueOwner } from "./queue-owner.ts";
 import { Refusal } from "./refusal.ts";
 import { UnknownTask } from "./tasks/rows.ts";
 import { validate } from "./validate.ts";
@@ -31,23 +32,31 @@ export interface Wording {
   refusal(reason: Refusal["reason"], program: string): string;
 }
 
+/** What the layers above the bus give it. */
+export interface Extensions {
+  definitionOf(name: string): Operation | Scan | Wait;
+  wording: Wording;
+  queueOwner(caller: Caller): QueueOwner;
+}
+
 /** Validates a call, checks access and runs it in a transaction. One serves all the callers of a process. */
 export class Dispatcher {
   readonly #store: Store;
-  readonly #wording: Wording;
+  readonly #extensions: Extensions;
   readonly #scans = new PacedQueue();
   readonly #afterReplies = new Set<Promise<unknown>>();
   #watcher: Watcher | undefined;
 
-  constructor(store: Store, wording: Wording) {
+  constructor(store: Store, extensions: Extensions) {
     this.#store = store;
-    this.#wording = wording;
+    this.#extensions = extensions;
   }
 
   async call(given: Caller, name: CallName, input: unknown, signal?: AbortSignal): Promise<unknown> {
-    const definition = definitionOf(name);
-    const caller = { ...given, rosterOwner: `${given.machine ?? ""}:${given.projectDir ?? ""}` };
-    const word = (output: unknown) => this.#wording.reply(name, output, caller.program);
+    const definition = this.#extensions.definitionOf(name);
+    const caller: Caller = { ...given, rosterOwner: `${given.machine ?? ""}:${given.projectDir ?? ""}` };
+    caller.queueOwner = this.#extensions.queueOwner(caller);
+    const word = (output: unknown) => this.#extensions.wording.reply(name, output, caller.program);
     if ("mode" in definition && definition.mode !== "scan") {
       return await this.#run(caller, definition, input, word);
     }
@@ -110,7 +119,7 @@ export class Dispatcher {
       });
     } catch (error) {
       if (error instanceof Refusal) {
-        throw new BusError("conflict", this.#wording.refusal(error.reason, caller.program));
+        throw new BusError("conflict", this.#extensions.wording.refusal(error.reason, caller.program));
       }
       if (!(error instanceof UnknownAgent || error instanceof UnknownTask)) throw error;
       // The likeliest cause after a typo is that the caller is on another bus than it thinks.

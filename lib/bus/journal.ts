@@ -11,20 +11,11 @@ import type {
   StopCause,
   VendorLimit,
 } from "./causes.ts";
-import type { StepOutcome } from "./plans/inputs.ts";
-import type { Standing, StepKind } from "./plans/next-step.ts";
 import type { TaskRow, TaskState } from "./tasks/rows.ts";
 
 type Nothing = Record<never, never>;
 
-type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
-type StepEnd = Pick<Standing, "need" | "merged"> & {
-  outcome: StepOutcome;
-  next: { kind: StepKind; round: number };
-  cost_usd: number | null;
-};
-
-/** What each kind of event records. */
+/** What each kind of event records. Plans add their own kinds. */
 export interface EventData {
   register: { updated?: true };
   push: { sender?: string; replaces?: string };
@@ -59,12 +50,6 @@ export interface EventData {
     | { change: "spent"; cap: SpentCap }
     | { change: "renewed" };
   limit: { change: "held"; limit: VendorLimit } | { change: "over" };
-  plan: { name: string; change: "pushed" | "edited" | "resumed" | "paused" | "done" | "cancelled" };
-  step:
-    | StepFacts & { phase: "start" }
-    | StepFacts & StepEnd & { phase: "end" }
-    | { phase: "wait"; branch: string; checked_out: string }
-    | { phase: "answer" | "approve" };
   pause: Nothing;
   resume: Nothing;
   stop: StopCause & { run: string };

@@ -1,4 +1,4 @@
-// Every operation, by the name under which it is called. As re-exports, they load only when they are used.
+// The bus's own calls. `cancel` and `requeue` are listed by plans, which extend them.
 export { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
 export { register, whoami } from "./agents/register.ts";
 export { relocate } from "./agents/relocate.ts";
@@ -9,18 +9,8 @@ export { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
 export { announce, channel } from "./messages/channel.ts";
 export { broadcast, notify, poll, replies } from "./messages/messages.ts";
 export { markUnread } from "./messages/unread.ts";
-export { answer, approve, cancelPlan, pausePlan } from "./plans/control.ts";
-export { checkPlan, pushPlan } from "./plans/push.ts";
-export { plans, planSteps, showPlan } from "./plans/report.ts";
-export { reportPlanServer } from "./plans/servers.ts";
-export { beginStep, endStep, planNextStep, reportMerge } from "./plans/steps.ts";
 export { prune } from "./prune.ts";
-export { timeline } from "./reports/activity.ts";
-export { endAlert, failedAlerts, takeAlert } from "./reports/alerts.ts";
-export { costs } from "./reports/costs.ts";
 export { events, progress, result, show, state } from "./reports/inspect.ts";
-export { overview } from "./reports/overview.ts";
-export { tasks } from "./reports/task-list.ts";
 export { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";
 export { pause, resume, stop } from "./runs/pause.ts";
 export { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";
@@ -30,5 +20,5 @@ export { decline } from "./tasks/decline.ts";
 export { extend, release } from "./tasks/leases.ts";
 export { publish } from "./tasks/publish.ts";
 export { push } from "./tasks/push.ts";
-export { cancel, requeue } from "./tasks/reroute.ts";
 export { signals } from "./waits/signals.ts";
+export { waitEvents, waitResult, waitSignal, waitSignals } from "./waits/waits.ts";

@@ -1,29 +1,23 @@
-// Each front end, and the hub, reaches the bus only through these names.
+// The types of the calls by which each front end, and the hub, reaches the bus. Plans and reports add their own
+// calls to these interfaces, and `connect/calls.ts` joins the definitions.
 import type { InferInput } from "valibot";
-import { BusError } from "../base/errors.ts";
-import * as operations from "./operation-table.ts";
-import type { Operation, Scan } from "./operation.ts";
-import * as waits from "./waits/wait-table.ts";
-import type { Wait } from "./waits/waits.ts";
+import type * as busCalls from "./operation-table.ts";
 
-export { operations, waits };
+type BusCalls = typeof busCalls;
 
-type Table = typeof operations & typeof waits;
-type Outputs = { [Name in keyof Table]: Awaited<ReturnType<Table[Name]["run"]>> };
-export type CallName = keyof Table;
-export type InputOf<Name extends CallName> = InferInput<Table[Name]["input"]>;
+/** Each operation and wait, by the name under which it is called. */
+export interface Calls extends BusCalls {}
+/** The replies of those calls whose data gains sentences. */
+export interface Replies extends Record<never, never> {}
+/** From a table of functions that add the sentences, the replies that they give. */
+export type Worded<Table extends Record<string, (...given: never[]) => unknown>> = {
+  [Name in keyof Table]: ReturnType<Table[Name]>;
+};
+
+type Outputs = { [Name in CallName]: Awaited<ReturnType<Calls[Name]["run"]>> };
+type AllReplies = { [Name in CallName]: Name extends keyof Replies ? Replies[Name] : Outputs[Name] };
+
+export type CallName = keyof Calls;
+export type InputOf<Name extends CallName> = InferInput<Calls[Name]["input"]>;
 export type OutputOf<Name extends CallName> = Outputs[Name];
-
-export function isWait(name: string): boolean {
-  return Object.hasOwn(waits, name);
-}
-
-export function isScan(name: string): boolean {
-  return Object.hasOwn(operations, name) && (definitionOf(name) as Operation | Scan).mode === "scan";
-}
-
-export function definitionOf(name: string): Operation | Scan | Wait {
-  const table: Record<string, unknown> = isWait(name) ? waits : operations;
-  if (Object.hasOwn(table, name)) return table[name] as Operation | Scan | Wait;
-  throw new BusError("usage", `the bus has no operation ${name}. Upgrade iab.`);
-}
+export type ReplyOf<Name extends CallName> = AllReplies[Name];

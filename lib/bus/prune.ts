@@ -5,7 +5,7 @@ import type { Tx } from "../store/store.ts";
 import { allAgents } from "./agents/addresses.ts";
 import { journal, lastEventSeq } from "./journal.ts";
 import { operation, requireWrite } from "./operation.ts";
-import { planOfQueue, planQueue, readPlans } from "./plans/rows.ts";
+import { isOwnedQueue, type QueueOwner } from "./queue-owner.ts";
 import { allOpenRuns } from "./runs/rows.ts";
 import { flag, positive, sequence } from "./schemas.ts";
 import { isSettled, type TaskRow, uncountTask } from "./tasks/rows.ts";
@@ -18,6 +18,7 @@ export type Pruned = Record<(typeof TABLES)[number], number>;
 
 /** One batch: the rows of a table just below `below`, of which those from before `cutoff` may go. */
 interface Sweep {
+  owner: QueueOwner;
   tx: Tx;
   below: number;
   cutoff: number;
@@ -43,13 +44,13 @@ export const prune = operation({
   }),
   access: "admin",
   mode: "read",
-  async run(tx, _caller, input): Promise<{ removed: Pruned; next: PruneProgress | null }> {
+  async run(tx, caller, input): Promise<{ removed: Pruned; next: PruneProgress | null }> {
     if (!input.dry_run) requireWrite(tx);
     const { table = "tasks", below = NEVER, cutoff = tx.now - toMs(input.older_than_seconds) } = input.from ??
       {};
     const removed = { tasks: 0, messages: 0, runs: 0, events: 0, ...input.from?.removed };
     const sweep = { tasks: sweepTasks, messages: sweepMessages, runs: sweepRuns, events: sweepEvents }[table];
-    const seen = await sweep({ tx, below, cutoff, dryRun: input.dry_run, removed });
+    const seen = await sweep({ tx, owner: caller.queueOwner!, below, cutoff, dryRun: input.dry_run, removed });
     if (seen.length === BATCH) return { removed, next: { table, below: seen.at(-1)!.seq, cutoff, removed } };
     const following = TABLES[TABLES.indexOf(table) + 1];
     if (following) return { removed, next: { table: following, below: NEVER, cutoff, removed } };
@@ -80,9 +81,7 @@ async function sweepTasks(sweep: Sweep) {
   const { tx, cutoff, dryRun } = sweep;
   const batch = await batchOf<TaskRow>(sweep, "SELECT * FROM tasks x");
   const openRuns = await allOpenRuns(tx);
-  // A plan goes as a whole: running its file again would repeat any task that was missing.
-  const keptPlans = await readPlans(tx, "WHERE outcome IS NULL OR updated_at >= ?", cutoff);
-  const keptQueues = new Set(keptPlans.map(({ name }) => planQueue(name)));
+  const keptQueues = new Set(await sweep.owner.keptQueues(tx, cutoff));
   const isOver = (task: TaskRow) =>
     isSettled(task) && task.updated_at < cutoff && !keptQueues.has(task.agent) &&
     !openRuns.some((run) => run.id === task.run_id);
@@ -125,14 +124,7 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
   }
   await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);
   uncountTask(tx, task);
-  const plan = planOfQueue(task.agent);
-  if (plan === undefined) return;
-  for (const table of ["plan_tasks", "steps"]) {
-    await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
-  }
-  if (await tx.run("DELETE FROM queues WHERE agent = ? AND done + cancelled = 0", task.agent) > 0) {
-    await tx.run("DELETE FROM plans WHERE name = ?", plan);
-  }
+  if (isOwnedQueue(task.agent)) await sweep.owner.forget(tx, task);
 }
 
 async function sweepMessages(sweep: Sweep) {

@@ -2,7 +2,7 @@ import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
 import type { CallName, InputOf } from "../bus/operations.ts";
-import type { ReplyOf } from "../reply/replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 
 /** An open bus, local or remote. */
 export interface Connection {

@@ -3,7 +3,8 @@ import { formerBuses, writeBusNote } from "../project/bus-note.ts";
 import type { Project } from "../project/project.ts";
 import { commandLine } from "../reply/actions.ts";
 import { describeFormerBus } from "../reply/guards.ts";
-import { type ReplyOf, wordConcern } from "../reply/replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
+import { wordConcern } from "../reply/replies.ts";
 
 /** Puts first among an overview's concerns the buses that the project had before its folder was renamed. */
 export function withFormerBuses(

@@ -2,7 +2,8 @@ import { Agent } from "node:https";
 import { BusError, hasCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
-import { type CallName, definitionOf, isScan, isWait, operations } from "../bus/operations.ts";
+import { CALLS, definitionOf, isScan, isWait } from "./calls.ts";
+import type { CallName } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import type { HubLocation } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
@@ -54,7 +55,7 @@ export function connectToHub(
   async function send(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {
     if (!isWait(name)) {
       // JSON has no NaN or Infinity, and a text far over the limit is not worth sending.
-      if (Object.hasOwn(operations, name)) validate(definitionOf(name).input, input);
+      if (Object.hasOwn(CALLS, name)) validate(definitionOf(name).input, input);
       return post(caller, name, input, isScan(name) ? { signal } : undefined);
     }
     try {

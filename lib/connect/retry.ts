@@ -5,7 +5,8 @@ import { monotonicMs, parseDuration, SECOND, sleep, toMs } from "../base/time.ts
 import { quoted } from "../base/words.ts";
 import type { Caller } from "../bus/caller.ts";
 import { REPLY_KEPT } from "../bus/machines/requests.ts";
-import { type CallName, definitionOf, isWait } from "../bus/operations.ts";
+import { definitionOf, isWait } from "./calls.ts";
+import type { CallName } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import { type Environment, firstSet } from "../project/folders.ts";
 import type { Store } from "../store/store.ts";

@@ -6,7 +6,7 @@ import { BusError } from "../base/errors.ts";
 import { listSome } from "../base/words.ts";
 import { callerClaims } from "../bus/caller-claims.ts";
 import type { Caller } from "../bus/caller.ts";
-import { definitionOf, isWait, operations } from "../bus/operations.ts";
+import { CALLS, definitionOf, isWait } from "./calls.ts";
 import { RELEASED_CLAIMS, RELEASED_INPUTS } from "./released-calls.ts";
 
 /** Later claims that an older hub may drop without harm. */
@@ -59,7 +59,7 @@ export function hubTooOld(name: string, parts: string[]): BusError {
 }
 
 function isKnown(name: string): boolean {
-  return isWait(name) || Object.hasOwn(operations, name);
+  return isWait(name) || Object.hasOwn(CALLS, name);
 }
 
 /** The paths outside `known` at which `value` has something other than the schema's default. */

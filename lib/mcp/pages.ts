@@ -3,7 +3,7 @@ import { beginningOf } from "../base/words.ts";
 import type { JournalEvent } from "../bus/journal.ts";
 import type { Page } from "../bus/pages.ts";
 import type { McpLimits } from "../clients/client.ts";
-import type { ReplyOf } from "../reply/replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 
 const size = (value: unknown) => JSON.stringify(value).length;
 

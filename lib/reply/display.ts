@@ -7,7 +7,7 @@ import type { RunReport } from "../bus/runs/rows.ts";
 import { describeConcern, knowsConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
 import type { Times } from "./phrases.ts";
-import type { ReplyOf } from "./replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 import { describeLimit } from "./runs.ts";
 import { describeWhy, knowsWhy } from "./why.ts";
 

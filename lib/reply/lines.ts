@@ -2,7 +2,7 @@
 import { BusError, messageOf } from "../base/errors.ts";
 import { commandLine } from "./actions.ts";
 import { EXACT_TIMES } from "./phrases.ts";
-import type { ReplyOf } from "./replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 import { describeObstacle, knowsWhy } from "./why.ts";
 
 export const NO_TASK = "NO_TASK";

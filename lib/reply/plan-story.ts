@@ -3,7 +3,7 @@ import { BUS_NAME, OPERATOR } from "../base/names.ts";
 import { listSome } from "../base/words.ts";
 import { costText, relativeTimes } from "./display.ts";
 import { describeHolds } from "./plans.ts";
-import type { ReplyOf } from "./replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 
 export type PlanEntry = ReplyOf<"showPlan">["tasks"][number];
 

@@ -1,30 +1,20 @@
 // The sentences and commands in the bus's replies, derived from their data. They are added where the database
-// is, so that a hub's members of every version get them.
+// is, inside the call's transaction.
 import type { Wording } from "../bus/dispatcher.ts";
 import type { JournalEvent } from "../bus/journal.ts";
-import type { CallName, OutputOf } from "../bus/operations.ts";
-import type { Need } from "../bus/plans/needs.ts";
+import type { CallName, OutputOf, Worded } from "../bus/operations.ts";
+import { planReplies } from "../bus/plans/operations.ts";
 import type { Concern } from "../bus/reports/attention.ts";
 import type { Why } from "../bus/reports/why.ts";
-import type { AgentDecision } from "../bus/runs/launches.ts";
-import type { RunReport } from "../bus/runs/rows.ts";
 import { commandFor, commandLine } from "./actions.ts";
 import { wordAlert } from "./alerts.ts";
 import { describeConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
 import { describeCap, EXACT_TIMES } from "./phrases.ts";
-import { describeNeed } from "./plans.ts";
-import { describeLaunch, describeSignal, describeStop, describeTally } from "./runs.ts";
+import { runReplies, wordRun } from "./bus-replies.ts";
 import { describeWhy } from "./why.ts";
 
-export type ReplyOf<Name extends CallName> = Replies[Name];
-export type WordedDecision = ReturnType<typeof wordDecision>;
-
-type Replies = {
-  [Name in CallName]: Name extends keyof typeof REPLIES ? ReturnType<(typeof REPLIES)[Name]> : OutputOf<Name>;
-};
-
-const REPLIES = {
+const statusReplies = {
   push: withWarning<OutputOf<"push">>,
   requeue: withWarning<OutputOf<"requeue">>,
   show: ({ task_id, agent, status, ...task }: OutputOf<"show">, program: string) => ({
@@ -37,26 +27,12 @@ const REPLIES = {
     history: task.history.map(wordEvent),
     runs: task.runs.map(wordRun),
   }),
-  showPlan: ({ tasks, ...plan }: OutputOf<"showPlan">, program: string) => ({
-    ...withNeeds(plan, program),
-    tasks: tasks.map((task) => withNeeds(task, program)),
-  }),
-  plans: (plans: OutputOf<"plans">, program: string) => plans.map((plan) => withNeeds(plan, program)),
   takeAlert: ({ alert, ...rest }: OutputOf<"takeAlert">, program: string) => ({
     ...rest,
     alert: alert && { id: alert.id, content: wordAlert(alert.about, program) },
   }),
   events: wordEvents,
   waitEvents: wordEvents,
-  planLaunches: wordDecisions,
-  rehearseLaunches: wordDecisions,
-  beginRun: (begun: OutputOf<"beginRun">) => ({ ...begun, decision: wordDecision(begun.decision) }),
-  renewRun: wordRun<RunReport>,
-  endRun: wordRun<RunReport>,
-  abandonRun: wordRun<RunReport>,
-  readRun: wordRun<RunReport>,
-  runs: (runs: RunReport[]) => runs.map(wordRun),
-  openRuns: (runs: OutputOf<"openRuns">) => runs.map(wordRun),
   overview: ({ activity, ...overview }: OutputOf<"overview">, program: string) => ({
     ...overview,
     attention: overview.attention.map((concern) => wordConcern(concern, program)),
@@ -64,6 +40,12 @@ const REPLIES = {
     activity: activity && { ...activity, runs: activity.runs.map(wordRun) },
   }),
 };
+
+declare module "../bus/operations.ts" {
+  interface Replies extends Worded<typeof statusReplies> {}
+}
+
+const REPLIES = { ...runReplies, ...planReplies, ...statusReplies };
 
 export const wording: Wording = {
   reply(name, output, program) {
@@ -101,36 +83,10 @@ function withWarning<Receipt extends { obstacle: Why | null }>(receipt: Receipt,
   return { ...receipt, warning: receipt.obstacle && whyAndNext(receipt.obstacle, program) };
 }
 
-function withNeeds<Subject extends { need: Need | null }>(subject: Subject, program: string) {
-  const { need } = subject;
-  const needs = need &&
-    { kind: need.cause, text: describeNeed(need, EXACT_TIMES), next: commandLine(need.action, program) };
-  return { ...subject, needs };
-}
-
 function wordEvent(event: JournalEvent): JournalEvent {
   return { ...event, detail: describeEvent(event, EXACT_TIMES) };
 }
 
 function wordEvents(found: OutputOf<"events">) {
   return { ...found, items: found.items.map(wordEvent) };
-}
-
-function wordDecision(decision: AgentDecision) {
-  const remedy = decision.action && commandFor(decision.action);
-  return { ...decision, reason: describeLaunch(decision, EXACT_TIMES), remedy };
-}
-
-function wordDecisions(planned: OutputOf<"planLaunches">) {
-  return { ...planned, decisions: planned.decisions.map(wordDecision) };
-}
-
-function wordRun<Run extends Pick<RunReport, "data" | "reason" | "detail" | "stop_reason">>(run: Run): Run {
-  const { signal, stop, tally } = run.data;
-  return {
-    ...run,
-    ...signal && { reason: describeSignal(signal) },
-    ...stop && { stop_reason: describeStop(stop) },
-    ...tally && { detail: describeTally(tally) },
-  };
 }

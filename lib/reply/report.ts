@@ -4,7 +4,7 @@ import { plural } from "../base/words.ts";
 import { describeFailedAlerts } from "./alerts.ts";
 import { costCaveats, costText, count, type Overview, problemOf, span } from "./display.ts";
 import { costOfEntry, costOfPlan, storyOf } from "./plan-story.ts";
-import type { ReplyOf } from "./replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 
 export interface TaskGroup {
   total: number;

@@ -10,7 +10,7 @@ import { spawnKeeper } from "../launch/supervisor/start-keeper.ts";
 import { launchSite } from "../launch/supervisor/wake.ts";
 import { busEnvironment } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
-import type { ReplyOf } from "../reply/replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 
 /** A plan's server that decided to exit just before the answer came may still be alive for this long. */
 const TIME_TO_LEAVE = SECOND;

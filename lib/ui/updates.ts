@@ -6,7 +6,7 @@ import { ifUnsupported } from "./older-hub.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
 import type { Overview } from "../reply/display.ts";
-import type { ReplyOf } from "../reply/replies.ts";
+import type { ReplyOf } from "../bus/operations.ts";
 import { followOverview } from "./follow.ts";
 import { HEADERS } from "./http.ts";
 

@@ -1,5 +1,5 @@
 // Writes docs/reference.md from the tables that the product itself runs on.
-import { operations, waits } from "../../lib/bus/operations.ts";
+import { CALLS } from "../../lib/connect/calls.ts";
 import { allCommands } from "../../lib/cli/commands/table.ts";
 import { exampleOf } from "../../lib/cli/help.ts";
 import { commonArgs } from "../../lib/cli/parse/arguments.ts";
@@ -61,7 +61,7 @@ function ruleInWords(rule, key) {
 }
 
 function operationRows() {
-  const calls = Object.entries({ ...operations, ...waits });
+  const calls = Object.entries(CALLS);
   const signature = ([name, { input }]) => code(`${name}(${Object.keys(input.entries).join(", ")})`);
   return Object.entries(Object.groupBy(calls, ([, { access }]) => accessInWords(access)))
     .map(([who, theirs]) => [who, theirs.map(signature).join(", ")]);

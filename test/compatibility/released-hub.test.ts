@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import * as v from "valibot";
 import { shellWord } from "../../lib/base/shell.ts";
 import { callerClaims } from "../../lib/bus/caller-claims.ts";
-import { operations } from "../../lib/bus/operations.ts";
+import { CALLS } from "../../lib/connect/calls.ts";
 import { readPairing } from "../../lib/project/pairing.ts";
 import { readRecording } from "../clients/recordings.ts";
 import { refused } from "../hub/rig.ts";
@@ -146,7 +146,7 @@ test("a released hub refuses, before any effect, an operation, input or claim th
     table[key] = value;
     t.defer(() => delete table[key]);
   };
-  add(operations.push.input.entries, "colour", v.optional(v.string(), "none"));
+  add(CALLS.push.input.entries, "colour", v.optional(v.string(), "none"));
   add(callerClaims.entries, "mood", v.optional(v.string()));
   const task = { agent: "claude", task_id: "t", payload: "x".repeat(4_000_000) };
   await call("register", { name: "claude" });

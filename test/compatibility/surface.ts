@@ -1,12 +1,12 @@
 // What programs may rely on, read from the tables that the product itself runs on.
 import { commonArgs } from "../../lib/cli/parse/arguments.ts";
 import { allCommands } from "../../lib/cli/commands/table.ts";
-import { operations, waits } from "../../lib/bus/operations.ts";
+import { CALLS } from "../../lib/connect/calls.ts";
 import { TOOL_LIST } from "../../lib/mcp/tool-list.embed.ts";
 import { entrySchema, launchSchema } from "../../lib/project/roster-schema.ts";
 
 const commands = await allCommands();
-const calls = Object.entries({ ...operations, ...waits });
+const calls = Object.entries(CALLS);
 const isPositional = ([, arg]) => arg.type === "positional";
 const isFlag = (entry) => !isPositional(entry);
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { operations, waits } from "../../lib/bus/operations.ts";
+import { CALLS } from "../../lib/connect/calls.ts";
 import { test } from "../support/scratch.ts";
 import { refused, threeMachines, untilListening } from "./rig.ts";
 
@@ -35,7 +35,7 @@ async function folderOf(call, agent) {
 }
 
 test("every operation has an access rule that names one of its inputs", () => {
-  for (const [name, definition] of Object.entries({ ...operations, ...waits })) {
+  for (const [name, definition] of Object.entries(CALLS)) {
     const { access, input } = definition;
     const rules = typeof access === "function"
       ? [{ agent: "a" }, { force: true, agent: "a" }, { agent: "m@general" }, { agent: "m@general", by: "a" }]

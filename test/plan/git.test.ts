@@ -210,7 +210,7 @@ test("a step inherits neither git's location nor a variable that its launch bloc
   });
   const git = rig.path("elsewhere.git");
   Object.assign(rig.env, { GIT_DIR: git, GIT_INDEX_FILE: `${git}/index`, SECRET: "secret", OTHER: "kept" });
-  rig.plan({ verify: VERIFY }, "x");
+  rig.plan({ verify: VERIFY, env: ["SECRET"] }, "x");
   await rig.finish();
   // A launch block is about its agent, so the plan's own commands still get the variable.
   const verify = "verify no no secret kept";

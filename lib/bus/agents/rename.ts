@@ -6,7 +6,6 @@ import { rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { rewindCursors } from "../messages/unread.ts";
 import { operation } from "../operation.ts";
-import { unfinishedPlans } from "../plans/rows.ts";
 import { openRunOf, requireOperator } from "../runs/rows.ts";
 import { agentName } from "../schemas.ts";
 import { isRegistered, ownerFor, resolveAddress } from "./addresses.ts";
@@ -47,7 +46,7 @@ export const rename = operation({
     }
     const run = await openRunOf(tx, was);
     if (run) refuse(`it is in run ${run.id}. Wait for its end, or: ${caller.program} stop ${was}`);
-    const plan = (await unfinishedPlans(tx)).find(({ terms }) => terms.agents.includes(was));
+    const plan = (await caller.queueOwner!.unfinished(tx)).find(({ agents }) => agents.includes(was));
     if (plan) refuse(`it works on the plan ${plan.name}. Finish or cancel that first.`);
 
     // An identity can decline, and be sent mail, before it is registered.

@@ -2,7 +2,7 @@
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
-import type { Action, Caused } from "../causes.ts";
+import type { OwnedTask, QueueOwner } from "../queue-owner.ts";
 import type { TaskRow } from "../tasks/rows.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
 import type { StepKind } from "./next-step.ts";
@@ -28,12 +28,12 @@ export interface ListedNeed {
   since: string;
 }
 
-export interface PlanTaskCauses {
-  plan_need: { need: Need };
-  plan_step: { step: StepKind; round: number; holder: string | null; holds: AgentHold[] };
+declare module "../queue-owner.ts" {
+  interface OwnerCauses {
+    plan_need: { need: Need };
+    plan_step: { step: StepKind; round: number; holder: string | null; holds: AgentHold[] };
+  }
 }
-
-type Explanation = Caused<PlanTaskCauses> & { action: Action; stalled: boolean };
 
 /** What holds each unfinished plan as a whole, and each task that has a need of its own. */
 export async function planNeeds(tx: Tx, caller: Caller): Promise<ListedNeed[]> {
@@ -67,9 +67,14 @@ async function mayHaveNeeds(tx: Tx, { name }: Plan, { steps }: Scheduler): Promi
 }
 
 /** For a plan's task that is queued, claimed or dead. */
-export async function explainPlanTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Explanation> {
-  const plan = (await findPlan(tx, planOfQueue(task.agent)!))!;
-  const [scheduler, entry] = [await Scheduler.of(tx, caller, plan), await planTaskOf(tx, task.seq)];
+export async function explainPlanTask(
+  tx: Tx,
+  caller: Caller,
+  { agent: queue, seq }: OwnedTask,
+): ReturnType<QueueOwner["explain"]> {
+  const plan = (await findPlan(tx, planOfQueue(queue)!))!;
+  const [scheduler, entry] = [await Scheduler.of(tx, caller, plan), await planTaskOf(tx, seq)];
+  const { task } = entry;
   const { need = await needOfPlan(tx, plan, scheduler), delay } = await needOfTask(
     tx,
     plan,

@@ -8,9 +8,11 @@ import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
+import { refuseOwnedTask } from "../queue-owner.ts";
 import { callersRun, findRun, requestStop } from "../runs/rows.ts";
 import { label, message, taskId } from "../schemas.ts";
 import { restartTask, settleTask } from "../tasks/lifecycle.ts";
+import * as reroute from "../tasks/reroute.ts";
 import { refuseSelfReview } from "../tasks/reviews.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "../tasks/rows.ts";
 import { validate } from "../validate.ts";
@@ -129,8 +131,46 @@ export const cancelPlan = operation({
   },
 });
 
+/** The bus's `cancel`, which also ends a plan with its last task, and spares one that may be on the branch already. */
+export const cancel = operation({
+  ...reroute.cancel,
+  async run(tx, caller, input) {
+    const { id, seq, agent: queue } = await requireTask(tx, caller, input.task_id);
+    const name = planOfQueue(queue);
+    if (name !== undefined && (await planTaskOf(tx, seq)).standing.landing) {
+      throw new BusError(
+        "conflict",
+        `${id} is being put on the branch, so it is too late to cancel it. See: ${caller.program} show ${id}`,
+      );
+    }
+    const receipt = await reroute.cancel.run(tx, caller, input);
+    if (name !== undefined) await finishIfSettled(tx, (await findPlan(tx, name))!);
+    return receipt;
+  },
+});
+
+/** The bus's `requeue`, which gives a plan's task fresh rounds instead. */
+export const requeue = operation({
+  ...reroute.requeue,
+  async run(tx, caller, input) {
+    const task = await requireTask(tx, caller, input.task_id);
+    if (planOfQueue(task.agent) === undefined) {
+      return { ...await reroute.requeue.run(tx, caller, input), plan: null };
+    }
+    if (task.state === "done") {
+      throw new BusError(
+        "conflict",
+        `${task.id} is done, and its result is final. To change its work, add a task to the plan's file, and run ` +
+          "the plan again.",
+      );
+    }
+    if (input.to) refuseOwnedTask(caller, task, "moved");
+    return { ...await resumePlanTask(tx, caller, task), agent: task.agent, obstacle: null };
+  },
+});
+
 /** For `answer`, and for `requeue`, which has no text. */
-export async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: string) {
+async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: string) {
   await refuseInsideRun(tx, caller, "give a plan's task fresh rounds");
   const entry = await planTaskOf(tx, row.seq);
   const { standing, ordinal } = entry;
@@ -149,18 +189,6 @@ export async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?
   const plan = (await findPlan(tx, planOfQueue(task.agent)!))!;
   await finishIfSettled(tx, await changePlan(tx, plan, { cancelled: 0 }));
   return receipt(tx, caller, task.id);
-}
-
-/** Settles a plan's task as cancelled by `cancel`, unless its commit may be on the branch already. */
-export async function cancelPlanTask(tx: Tx, caller: Caller, task: TaskRow, cancel: () => Promise<void>) {
-  if ((await planTaskOf(tx, task.seq)).standing.landing) {
-    throw new BusError(
-      "conflict",
-      `${task.id} is being put on the branch, so it is too late to cancel it. See: ${caller.program} show ${task.id}`,
-    );
-  }
-  await cancel();
-  await finishIfSettled(tx, (await findPlan(tx, planOfQueue(task.agent)!))!);
 }
 
 /** An agent that iab launched must not spend more money, or approve its own work, in a person's name. */

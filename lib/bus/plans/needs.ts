@@ -6,7 +6,8 @@ import type { Action, Caused } from "../causes.ts";
 import { allOpenRuns } from "../runs/rows.ts";
 import type { StepKind, TaskNeeds } from "./next-step.ts";
 import { branchOf, type Plan, type PlanHolds, type PlanTask } from "./rows.ts";
-import { type AgentHold, type Delay, endOfDelay, type Scheduler, TURN } from "./scheduler.ts";
+import { TURN } from "../runs/launch-decision.ts";
+import { type AgentHold, type Delay, endOfDelay, type Scheduler } from "./scheduler.ts";
 import { serversOf } from "./servers.ts";
 
 const LONG_WAIT_FOR_REVIEW = HOUR;

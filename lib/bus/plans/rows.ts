@@ -183,14 +183,3 @@ export type PastStep = Awaited<ReturnType<typeof historyOf>>[number];
 export function isAgentStep(kind: StepRow["kind"]): boolean {
   return kind === "work" || kind === "review";
 }
-
-/** For the operations on tasks that would go round a plan's tests or its review. */
-export function refusePlanTask(caller: Caller, task: TaskRow, action: string): void {
-  const name = planOfQueue(task.agent);
-  if (name === undefined) return;
-  throw new BusError(
-    "conflict",
-    `${task.id} belongs to a plan, so it cannot be ${action}: iab gives out its steps, and it is done once it ` +
-      `is merged. See: ${caller.program} plan show ${name}`,
-  );
-}

@@ -1,12 +1,12 @@
 // Which step of a plan begins next, and who takes it.
 import { BUS_NAME, sameHost } from "../../base/names.ts";
-import { NEVER, SECOND } from "../../base/time.ts";
+import { NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import type { Caller, LaunchRules } from "../caller.ts";
 import type { LaunchReason } from "../causes.ts";
-import { decideLaunch } from "../runs/launch-decision.ts";
+import { decideLaunch, TURN } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf, taskLaunchFactsOf } from "../runs/launch-facts.ts";
 import { allOpenRuns, costSoFar, latestRunOf } from "../runs/rows.ts";
 import { supervisedHosts } from "../runs/supervisors.ts";
@@ -26,8 +26,6 @@ import {
 } from "./rows.ts";
 import { serversOf } from "./servers.ts";
 
-/** For how long after an agent's run the other kind of run, ordinary or a plan's, goes first if it is due. */
-export const TURN = 5 * SECOND;
 const FIRST_PAGE = 20;
 /** Each is a further condition in the query. */
 const MOST_TEAMS_SKIPPED = 16;

@@ -4,10 +4,11 @@ import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../budgets/accounts.ts";
 import { cappedSum } from "../budgets/spending.ts";
 import { journal } from "../journal.ts";
-import type { RunRow } from "../runs/rows.ts";
+import type { OwnedStep } from "../queue-owner.ts";
+import { findRun, type RunRow } from "../runs/rows.ts";
 import { settleTask } from "../tasks/lifecycle.ts";
 import { changeTask, isSettled, queueOf, type TaskRow } from "../tasks/rows.ts";
-import type { StepResult } from "./inputs.ts";
+import type { StepOutcome, StepResult } from "./inputs.ts";
 import { nextStep, type Standing, STEP_ATTEMPTS, type StepKind } from "./next-step.ts";
 import { priorityAt } from "./priority.ts";
 import {
@@ -23,6 +24,24 @@ import {
   readPlanTasks,
   type StepRow,
 } from "./rows.ts";
+
+type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
+type StepEnd = Pick<Standing, "need" | "merged"> & {
+  outcome: StepOutcome;
+  next: { kind: StepKind; round: number };
+  cost_usd: number | null;
+};
+
+declare module "../journal.ts" {
+  interface EventData {
+    plan: { name: string; change: "pushed" | "edited" | "resumed" | "paused" | "done" | "cancelled" };
+    step:
+      | StepFacts & { phase: "start" }
+      | StepFacts & StepEnd & { phase: "end" }
+      | { phase: "wait"; branch: string; checked_out: string }
+      | { phase: "answer" | "approve" };
+  }
+}
 
 /** Leaves the task's state alone, for a change during one of its steps. */
 export async function keepStanding(tx: Tx, task: TaskRow, standing: Standing): Promise<void> {
@@ -47,8 +66,18 @@ export async function setStanding(tx: Tx, task: TaskRow, standing: Standing): Pr
   });
 }
 
-/** Part of closing the step's run, however that ended. */
-export async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult): Promise<void> {
+/** A step, for the bus to end along with its run. Without `result`, its keeper did not live to report one. */
+export function closingStep(tx: Tx, step: StepRow, result?: StepResult): OwnedStep {
+  return {
+    kind: step.kind,
+    async end({ blameless, report }) {
+      const unreported = { outcome: blameless ? "interrupted" : "crashed", text: report ?? "" } as const;
+      await closeStep(tx, step, (await findRun(tx, step.run_id!))!, result ?? unreported);
+    },
+  };
+}
+
+async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult): Promise<void> {
   const plan = (await findPlan(tx, step.plan))!;
   const entry = await planTaskOf(tx, step.task_seq);
   const { task, standing: before } = entry;

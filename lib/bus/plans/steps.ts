@@ -29,7 +29,7 @@ import {
 } from "./rows.ts";
 import { endOfDelay, Scheduler } from "./scheduler.ts";
 import { requireOwnMachine } from "./servers.ts";
-import { keepStanding } from "./standing.ts";
+import { closingStep, keepStanding } from "./standing.ts";
 
 export const planNextStep = operation({
   input: v.object({ name: label }),
@@ -163,7 +163,7 @@ export const endStep = operation({
     const step = await openStepOf(tx, ending.id);
     if (!step) return { outcome: null };
     requireOwnMachine(caller, (await findPlan(tx, step.plan))!);
-    await closeRun(tx, caller, (await findRun(tx, ending.id))!, ending, result);
+    await closeRun(tx, caller, (await findRun(tx, ending.id))!, ending, closingStep(tx, step, result));
     return { outcome: (await findPlan(tx, step.plan))!.outcome };
   },
 });

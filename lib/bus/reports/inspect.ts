@@ -6,7 +6,7 @@ import { resolveAddress } from "../agents/addresses.ts";
 import { listPresence } from "../agents/presence.ts";
 import { type JournalEvent, lastEventSeq, readEvents } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { planOfQueue } from "../plans/rows.ts";
+import { isOwnedQueue } from "../queue-owner.ts";
 import { Refusal } from "../refusal.ts";
 import { findRun, presentRun, type RunReport } from "../runs/rows.ts";
 import { agentName, positive, sequence, taskId } from "../schemas.ts";
@@ -103,7 +103,7 @@ export const state = operation({
   access: "paired",
   mode: "read",
   async run(tx, caller) {
-    const queues = (await allQueues(tx)).filter(({ agent }) => planOfQueue(agent) === undefined);
+    const queues = (await allQueues(tx)).filter(({ agent }) => !isOwnedQueue(agent));
     const settled = await tx.all<{ id: string }>(
       `SELECT t.id FROM results r CROSS JOIN tasks t WHERE t.seq = r.task_seq AND t.result_seq = r.seq
        ORDER BY r.seq DESC LIMIT ${LATEST_SETTLED}`,

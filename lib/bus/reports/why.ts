@@ -9,8 +9,7 @@ import { type Fallback, fallbackFor } from "../budgets/fallback.ts";
 import { reviewRoster } from "../budgets/rosters.ts";
 import type { Caller } from "../caller.ts";
 import type { Action, Caused, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
-import { explainPlanTask, type PlanTaskCauses } from "../plans/attention.ts";
-import { planOfQueue } from "../plans/rows.ts";
+import { isOwnedQueue, type OwnerCauses } from "../queue-owner.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf, roomOn } from "../runs/launch-facts.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
@@ -47,7 +46,7 @@ export interface QueuedCauses {
   launching: { agent: string; host?: string };
 }
 
-export interface OtherCauses extends PlanTaskCauses {
+export interface OtherCauses extends OwnerCauses {
   done: Record<never, never>;
   failed: { replaced_by: string | null };
   cancelled: { replaced_by: string | null };
@@ -112,7 +111,7 @@ async function explainState(tx: Tx, caller: Caller, task: TaskRow): Promise<Why>
   const { id: task_id, state, attempts, replaced_by } = task;
   const lastRun = async () => task.run_id === null ? undefined : await findRun(tx, task.run_id);
   const isUnderWay = state === "queued" || state === "claimed" || state === "dead";
-  if (isUnderWay && planOfQueue(task.agent) !== undefined) return explainPlanTask(tx, caller, task);
+  if (isUnderWay && isOwnedQueue(task.agent)) return caller.queueOwner!.explain(tx, task);
   switch (state) {
     case "done":
       return moving({ cause: "done", facts: {} }, { kind: "read_result", task_id });

@@ -8,9 +8,7 @@ import type { Caller } from "../caller.ts";
 import type { RunOutcome, RunTally } from "../causes.ts";
 import { journal } from "../journal.ts";
 import { rewindCursors } from "../messages/unread.ts";
-import type { StepResult } from "../plans/inputs.ts";
-import { openStepOf } from "../plans/rows.ts";
-import { closeStep } from "../plans/standing.ts";
+import type { OwnedStep } from "../queue-owner.ts";
 import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
 import { endWaitsFor, returnTask } from "../tasks/lifecycle.ts";
 import { queueOf, type TaskRow } from "../tasks/rows.ts";
@@ -45,20 +43,20 @@ export const runEnding = v.object({
 /** `detail` is null if no keeper reported the end. */
 export type Ending = Omit<v.InferOutput<typeof runEnding>, "id" | "detail"> & { detail: string | null };
 
-/** `result` is what a step of a plan found, if its keeper lived to say. */
+/** `reportedStep` is the run's step of a plan, if its keeper lived to say what it found. */
 export async function closeRun(
   tx: Tx,
   caller: Caller,
   run: RunRow,
   reported: Ending,
-  result?: StepResult,
+  reportedStep?: OwnedStep,
 ): Promise<RunReport> {
   if (run.ended_at !== null) return presentRun(run);
   const { limit: workersLimit, progress: _, launched_before, read_before, ...data } = dataOf(run);
   const end: Ending = workersLimit
     ? { ...reported, outcome: workersLimit.kind, words: workersLimit.words }
     : reported;
-  const step = run.task_id === null ? undefined : await openStepOf(tx, run.id);
+  const step = run.task_id === null ? undefined : reportedStep ?? await caller.queueOwner!.stepOf(tx, run.id);
   const kind = end.outcome === "limited" || end.outcome === "signed_out" ? end.outcome : undefined;
   // Neither the agent nor its task is to blame for these.
   const blameless = !!kind || !!end.shutdown || end.outcome === "stopped" || run.stop_reason !== null;
@@ -96,14 +94,7 @@ export async function closeRun(
     run.seq,
   );
   journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
-  if (step) {
-    await closeStep(
-      tx,
-      step,
-      ended!,
-      result ?? { outcome: blameless ? "interrupted" : "crashed", text: report ?? "" },
-    );
-  }
+  await step?.end({ blameless, report });
   // The steps that iab takes itself have no agent.
   const agent = await findAgent(tx, run.agent);
   if (!agent) return presentRun(ended!);

@@ -1,8 +1,11 @@
 import { sameHost } from "../../base/names.ts";
-import { iso, toMs } from "../../base/time.ts";
+import { iso, SECOND, toMs } from "../../base/time.ts";
 import { type LaunchRules, placeOf } from "../caller.ts";
 import type { Action, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
 import { CLOCK_SLACK } from "./rows.ts";
+
+/** For how long after an agent's run the other kind of run, ordinary or a plan's, goes first if it is due. */
+export const TURN = 5 * SECOND;
 
 export interface LaunchFacts {
   agent: string;

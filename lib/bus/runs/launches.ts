@@ -11,12 +11,10 @@ import type { Caller } from "../caller.ts";
 import type { LaunchReason } from "../causes.ts";
 import { journal, lastEventSeq } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
-import { unfinishedPlans } from "../plans/rows.ts";
-import { isWantedByPlan, TURN } from "../plans/scheduler.ts";
 import { agentName, filledText, flag, label, positive, taskId } from "../schemas.ts";
 import { namedTask } from "../tasks/claim.ts";
 import { type Signals, signalsOf } from "../waits/signals.ts";
-import { decideLaunch, type LaunchDecision } from "./launch-decision.ts";
+import { decideLaunch, type LaunchDecision, TURN } from "./launch-decision.ts";
 import {
   type Asker,
   launchFactsOf,
@@ -54,7 +52,7 @@ export const planLaunches = operation({
       const rules = input.agent ? requireRules(caller, agent) : launchRulesOf(caller, agent.name).rules;
       if (rules) decisions.push(await decideOrdinary(tx, caller, agent, rules, input));
     }
-    const plans = (await unfinishedPlans(tx)).map(({ name, terms: { revision } }) => ({ name, revision }));
+    const plans = await caller.queueOwner!.unfinished(tx);
     const roster = input.copy_budgets
       ? { waiting: (await reviewRoster(tx, caller)).waiting, collisions: await collisionsOf(tx, caller) }
       : undefined;
@@ -142,7 +140,7 @@ async function decideOrdinary(
   await noteRefusal(tx, agent, decision);
   const last = decision.verdict === "LAUNCH" && !asker.manual ? await latestRunOf(tx, agent.name) : undefined;
   const until = last?.task_id === null ? (last.ended_at ?? 0) + TURN : 0;
-  if (until > tx.now && await isWantedByPlan(tx, caller, agent.name)) {
+  if (until > tx.now && await caller.queueOwner!.wants(tx, agent.name)) {
     return decisionFor(tx, agent, { verdict: "BUSY", cause: "plans_turn", facts: {}, until });
   }
   if (decision.verdict !== "LAUNCH") return decisionFor(tx, agent, decision);

@@ -8,7 +8,7 @@ import { spentAccount, spentCap, termsOf } from "../budgets/accounts.ts";
 import { type Caller, scopedName } from "../caller.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { refusePlanTask } from "../plans/rows.ts";
+import { refuseOwnedTask } from "../queue-owner.ts";
 import { Refusal } from "../refusal.ts";
 import { explainTask } from "../reports/why.ts";
 import { callersRun, dataOf, type RunRow } from "../runs/rows.ts";
@@ -132,7 +132,7 @@ export async function runInProgress(tx: Tx, caller: Caller): Promise<RunRow | un
 /** The task with this id, if the agent could claim it now. */
 export async function namedTask(tx: Tx, caller: Caller, agent: string, id: string): Promise<TaskRow> {
   const task = await requireTask(tx, caller, id);
-  refusePlanTask(caller, task, "claimed");
+  refuseOwnedTask(caller, task, "claimed");
   if (task.agent !== agent) {
     throw new BusError(
       "conflict",

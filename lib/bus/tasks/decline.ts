@@ -6,7 +6,7 @@ import { resolveAddress, resolveAuthor } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { actAs } from "../machines/binding.ts";
 import { operation } from "../operation.ts";
-import { refusePlanTask } from "../plans/rows.ts";
+import { refuseOwnedTask } from "../queue-owner.ts";
 import { creditWork } from "../runs/credit.ts";
 import { callersRun } from "../runs/rows.ts";
 import { agentName, message, positive, taskId } from "../schemas.ts";
@@ -34,7 +34,7 @@ export const decline = operation({
   async run(tx, caller, { reason, attempt, ...input }) {
     const queue = await resolveAddress(tx, caller, input.agent);
     const task = await requireTask(tx, caller, input.task_id);
-    refusePlanTask(caller, task, "declined");
+    refuseOwnedTask(caller, task, "declined");
     if (task.agent !== queue) {
       throw new BusError("conflict", `${task.id} is in ${task.agent}'s queue, not ${queue}'s.`);
     }

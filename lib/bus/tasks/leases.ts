@@ -6,7 +6,7 @@ import { iso, toMs } from "../../base/time.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
-import { refusePlanTask } from "../plans/rows.ts";
+import { refuseOwnedTask } from "../queue-owner.ts";
 import { creditWork } from "../runs/credit.ts";
 import { holdForLimit, limitReport } from "../runs/limits.ts";
 import { addRunData, findRun } from "../runs/rows.ts";
@@ -26,7 +26,7 @@ export const extend = operation({
   mode: "write",
   async run(tx, caller, input) {
     const held = await requireTask(tx, caller, input.task_id);
-    refusePlanTask(caller, held, "extended");
+    refuseOwnedTask(caller, held, "extended");
     requireClaim(held, { attempt: input.attempt });
     const run = await runInProgress(tx, caller);
     if (
@@ -67,7 +67,7 @@ export const release = operation({
   mode: "write",
   async run(tx, caller, { limit, count_attempt = true, ...input }) {
     const task = await requireTask(tx, caller, input.task_id);
-    refusePlanTask(caller, task, "given back");
+    refuseOwnedTask(caller, task, "given back");
     requireClaim(task, { attempt: input.attempt });
     if (task.state !== "claimed") return { task_id: task.id, retry_ms: null };
     await returnTask(tx, task, { cause: "released" }, { countAttempt: count_attempt && !limit });

@@ -6,7 +6,7 @@ import type { Tx } from "../../store/store.ts";
 import { isRegistered, resolveAddress } from "../agents/addresses.ts";
 import { type Caller, scopedName } from "../caller.ts";
 import { operation } from "../operation.ts";
-import { refusePlanTask } from "../plans/rows.ts";
+import { refuseOwnedTask } from "../queue-owner.ts";
 import { creditWork } from "../runs/credit.ts";
 import {
   agentName,
@@ -47,7 +47,7 @@ export const publish = operation({
     const held = await requireTask(tx, caller, input.task_id);
     // A shared queue's name stands for whoever took the task from it.
     const agent = (!force && named === held.agent && isSharedQueue(named) && held.holder) || named;
-    refusePlanTask(caller, held, "published");
+    refuseOwnedTask(caller, held, "published");
     const status: "done" | "failed" = failed || failureIn(content) !== undefined ? "failed" : "done";
     const earlier = await resultOf(tx, held);
     if (

@@ -8,7 +8,7 @@ import { isUnhindered } from "../hindrances.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { refusePlanTask } from "../plans/rows.ts";
+import { refuseOwnedTask } from "../queue-owner.ts";
 import { obstacleTo } from "../reports/why.ts";
 import {
   agentName,
@@ -92,7 +92,7 @@ async function requireTasks(tx: Tx, caller: Caller, ids: string[]): Promise<Task
 }
 
 async function replaceTask(tx: Tx, caller: Caller, old: TaskRow, replacement: TaskRow): Promise<void> {
-  refusePlanTask(caller, old, "replaced");
+  refuseOwnedTask(caller, old, "replaced");
   // Its agent loses the task, and those of its dependants get the replacement's result as an input.
   for (const { agent } of caller.checksSenders ? [old, ...await dependantsOf(tx, old)] : []) {
     await requireAccepted(tx, caller, agent, replacement.sender);

@@ -3,7 +3,7 @@ import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAuthor } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
-import { planOfQueue } from "../plans/rows.ts";
+import { isOwnedQueue } from "../queue-owner.ts";
 import { readEvents } from "../journal.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { findTask, isSettled, payloadOf, type TaskRow } from "./rows.ts";
@@ -27,7 +27,7 @@ export async function requireSamePush(tx: Tx, caller: Caller, task: TaskRow, rep
   throw new BusError(
     "conflict",
     `the id ${task.id} is taken by a ${task.state} task for ${task.agent} with ${difference}. ` +
-      `Choose a new id${planOfQueue(task.agent) ? "" : `; add --replaces ${task.id} to supersede it`}.`,
+      `Choose a new id${isOwnedQueue(task.agent) ? "" : `; add --replaces ${task.id} to supersede it`}.`,
   );
 }
 

@@ -9,8 +9,6 @@ import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { cancelPlanTask, resumePlanTask } from "../plans/control.ts";
-import { planOfQueue, refusePlanTask } from "../plans/rows.ts";
 import { obstacleTo } from "../reports/why.ts";
 import { agentName, taskId } from "../schemas.ts";
 import { forgetDeclines } from "./declines.ts";
@@ -33,8 +31,7 @@ export const cancel = operation({
         `${task.id} is already ${task.state}, so there is nothing to cancel. See: ${caller.program} result ${task.id}`,
       );
     }
-    const cancel = () => cancelTask(tx, caller, task);
-    await (planOfQueue(task.agent) === undefined ? cancel() : cancelPlanTask(tx, caller, task, cancel));
+    await cancelTask(tx, caller, task);
     return { task_id: task.id, repeated: false };
   },
 });
@@ -47,15 +44,10 @@ export const requeue = operation({
     const before = await requireTask(tx, caller, input.task_id);
     const { id, state } = before;
     if (state === "done") {
-      const advice = planOfQueue(before.agent) === undefined
-        ? `Push a new task with --replaces ${id}.`
-        : "To change its work, add a task to the plan's file, and run the plan again.";
-      throw new BusError("conflict", `${id} is done, and its result is final. ${advice}`);
-    }
-    if (input.to) refusePlanTask(caller, before, "moved");
-    if (planOfQueue(before.agent) !== undefined) {
-      const resumed = await resumePlanTask(tx, caller, before);
-      return { ...resumed, agent: before.agent, obstacle: null };
+      throw new BusError(
+        "conflict",
+        `${id} is done, and its result is final. Push a new task with --replaces ${id}.`,
+      );
     }
     const wasDeclined = isSharedQueue(before.agent) && await forgetDeclines(tx, before);
     if (!input.to && !wasDeclined && (state === "queued" || state === "blocked")) {
@@ -75,7 +67,6 @@ export const requeue = operation({
       agent: task.agent,
       state: task.state,
       obstacle: await obstacleTo(tx, caller, task),
-      plan: null,
     };
   },
 });

@@ -5,7 +5,7 @@ import type { Tx } from "../../store/store.ts";
 import { identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
 import { sendNotification } from "../messages/mailbox.ts";
-import { planOfQueue } from "../plans/rows.ts";
+import { isOwnedQueue } from "../queue-owner.ts";
 import { findRun, requestStop } from "../runs/rows.ts";
 import type { TaskRow } from "./rows.ts";
 
@@ -37,7 +37,7 @@ export function mayBeAtWork({ state, holder, run_id, result_seq }: TaskRow): boo
 
 /** In fixed words, names and ids only. A plan's steps are stopped instead, and read no messages. */
 export async function tellHolder(tx: Tx, { id, agent, holder }: TaskRow, fate: string): Promise<void> {
-  if (planOfQueue(agent) !== undefined) return;
+  if (isOwnedQueue(agent)) return;
   const message = `task ${id} was ${fate}, so your claim is void. Stop working on it. See: iab show ${id}`;
   await sendNotification(tx, { recipient: holder!, author: BUS_NAME, message, wake: false });
 }

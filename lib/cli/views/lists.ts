@@ -1,7 +1,7 @@
 // The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
 import type { Session } from "../../connect/session.ts";
 import { count, detailOf, money, presenceWord, relative, span } from "../../reply/display.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import { fit, type Line, table, tinted, wrap } from "./screen.ts";
 
 // Enough for most names, so that the batches of a followed log line up.

@@ -10,7 +10,7 @@ import {
   quotesOutput,
   summariseNeed,
 } from "../../reply/plans.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import type { Canvas } from "./lists.ts";
 import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
 

@@ -1,6 +1,6 @@
 import type { RunReport } from "../../bus/runs/rows.ts";
 import { money, reasonOf, relative } from "../../reply/display.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import { type Canvas, eventLines } from "./lists.ts";
 import { fit, type Line, tinted, wrap } from "./screen.ts";
 

@@ -1,7 +1,7 @@
 import { messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { isOutage, journalEnd, persistently } from "../../connect/bus.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { runAlertCommand } from "./alert-command.ts";
 
 /** Some concerns arise by time alone, with no event. */
@@ -18,7 +18,11 @@ export interface AlertOptions {
 }
 
 /** Sends each alert that is due until `done`, and then those that are left. It never throws. */
-export async function sendAlerts(session: Session, options: AlertOptions, done: AbortSignal): Promise<void> {
+export async function sendAlerts(
+  session: LaunchSession,
+  options: AlertOptions,
+  done: AbortSignal,
+): Promise<void> {
   const { terminate, warn } = options;
   let lastFault: string | undefined;
   const fault = (error: unknown) => {
@@ -44,7 +48,7 @@ export async function sendAlerts(session: Session, options: AlertOptions, done: 
   }
 }
 
-async function sendDue(session: Session, { terminate, warn }: AlertOptions) {
+async function sendDue(session: LaunchSession, { terminate, warn }: AlertOptions) {
   const { bus, surroundings: { program } } = session;
   for (;;) {
     const { roster } = session;

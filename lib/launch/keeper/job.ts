@@ -3,13 +3,13 @@ import { ProblemError } from "../../base/errors.ts";
 import { uniqueId, workspaceOf } from "../../base/names.ts";
 import { toMs } from "../../base/time.ts";
 import type { Caller } from "../../bus/caller.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { busEnvironment, busFolder, type BusLocation } from "../../project/bus-location.ts";
 import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
 import { type Secret, secretsInRoster } from "../../project/secret-values.ts";
-import type { WordedDecision } from "../../reply/replies.ts";
+import type { WordedDecision } from "../../reply/bus-replies.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Shim } from "../shim.ts";
 import { gitFolders } from "./git-folders.ts";
@@ -44,7 +44,7 @@ export interface Job {
 }
 
 export interface LaunchSite {
-  session: Session;
+  session: LaunchSession;
   shim: Shim;
   host: string;
   manual: boolean;

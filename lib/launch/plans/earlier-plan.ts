@@ -3,7 +3,7 @@ import { BusError } from "../../base/errors.ts";
 import { listSome } from "../../base/words.ts";
 import type { PlanTaskInput } from "../../bus/plans/inputs.ts";
 import type { LoadedPlan } from "../../plan/load.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 
 type Earlier = ReplyOf<"showPlan">;
 type Warn = (message: string) => void;

@@ -3,7 +3,7 @@ import { BusError } from "../../base/errors.ts";
 import { shellWord } from "../../base/shell.ts";
 import { listSome, quoted } from "../../base/words.ts";
 import type { Need } from "../../bus/plans/needs.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { findGit } from "../../git/git.ts";
 import { Repository } from "../../git/repository.ts";
 import { leftOutFolder } from "../../plan/left-out.ts";
@@ -11,13 +11,13 @@ import { commitsOnBranch, isAbsorbed, presentCommit } from "../../plan/on-branch
 import { kindAt } from "../../project/folders.ts";
 import { EXACT_TIMES } from "../../reply/phrases.ts";
 import { describeNeed } from "../../reply/plans.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import { folderOfPlan } from "./serve.ts";
 
 export type PlanReport = Awaited<ReturnType<typeof reportOf>>;
 
 /** On the plan's machine the report is checked against the branch, which the user may have added to or rewritten. */
-export async function reportOf(session: Session, name: string) {
+export async function reportOf(session: LaunchSession, name: string) {
   const report = await session.bus.call("showPlan", { name });
   const repository = await repositoryOf(session, report).catch(() => undefined);
   const tip = (await repository?.branch(report.branch).catch(() => undefined))?.tip;
@@ -62,7 +62,7 @@ function copyCommand(from: string, to: string): string {
 }
 
 export async function requireRepositoryOf(
-  session: Session,
+  session: LaunchSession,
   report: ReplyOf<"showPlan">,
 ): Promise<Repository> {
   const repository = await repositoryOf(session, report);
@@ -75,7 +75,7 @@ export async function requireRepositoryOf(
 
 /** Of one task; or of the whole branch, followed by each task's work that is not merged. */
 export async function planPatch(
-  session: Session,
+  session: LaunchSession,
   report: PlanReport,
   id: string | undefined,
 ): Promise<Buffer> {
@@ -105,7 +105,7 @@ export async function planPatch(
   return Buffer.concat(parts);
 }
 
-async function repositoryOf(session: Session, { name, revision }: ReplyOf<"showPlan">) {
+async function repositoryOf(session: LaunchSession, { name, revision }: ReplyOf<"showPlan">) {
   const { env, cwd } = session.surroundings;
   const recipe = folderOfPlan(session, name).recipe(revision);
   return recipe && new Repository(recipe.gitDir, await findGit(env, cwd), env);

@@ -4,11 +4,11 @@ import { sameHost } from "../../base/names.ts";
 import { monotonicMs, SECOND } from "../../base/time.ts";
 import type { Offer } from "../../bus/plans/scheduler.ts";
 import { persistently } from "../../connect/bus.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { findGit } from "../../git/git.ts";
 import { PlanFolder } from "../../plan/folder.ts";
 import { realPath } from "../../project/folders.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { ownBirth } from "../process/process-table.ts";
 import { KEEPER_CHECK, recoverRuns } from "../supervisor/recovery.ts";
@@ -37,12 +37,15 @@ export interface ServeOptions {
 }
 
 /** Whether the plan was started on this machine, from this session's roster. */
-export function isOwnPlan(session: Session, { name, revision }: { name: string; revision: string }): boolean {
+export function isOwnPlan(
+  session: LaunchSession,
+  { name, revision }: { name: string; revision: string },
+): boolean {
   const recipe = folderOfPlan(session, name).recipe(revision);
   return !!session.roster && recipe?.roster === realPath(session.roster.path);
 }
 
-export function folderOfPlan({ project, location }: Session, name: string): PlanFolder {
+export function folderOfPlan({ project, location }: LaunchSession, name: string): PlanFolder {
   return PlanFolder.of(project.dataDir, location, name);
 }
 

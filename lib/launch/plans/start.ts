@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { BusError, hasCode } from "../../base/errors.ts";
 import { listSome, quoted } from "../../base/words.ts";
 import { branchOf } from "../../bus/plans/rows.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { removeFolder } from "../../git/work-tree.ts";
 import { warningsFor } from "../../plan/checks.ts";
 import { revisionOf } from "../../plan/folder.ts";
@@ -39,7 +39,7 @@ type Preview = Awaited<ReturnType<typeof previewPlan>>;
  * if every task is marked as done.
  */
 export async function previewPlan(
-  session: Session,
+  session: LaunchSession,
   host: string,
   plan: LoadedPlan,
   warn: (message: string) => void,
@@ -87,7 +87,12 @@ export async function previewPlan(
 }
 
 /** Returns undefined if it was interrupted before anything was pushed. */
-export async function startPlan(session: Session, plan: LoadedPlan, preview: Preview, options: StartOptions) {
+export async function startPlan(
+  session: LaunchSession,
+  plan: LoadedPlan,
+  preview: Preview,
+  options: StartOptions,
+) {
   const { name, repository, recipe } = plan;
   const folder = folderOfPlan(session, name);
   const { input, earlier, changes } = preview;

@@ -2,12 +2,12 @@
 import { describeProblem, hasCode } from "../../base/errors.ts";
 import { aborted, monotonicMs, SECOND } from "../../base/time.ts";
 import type { Bus } from "../../connect/bus.ts";
-import type { ReplyOf, WordedDecision } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
+import type { WordedDecision } from "../../reply/bus-replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { recoverRuns } from "./recovery.ts";
 import { reloadRoster } from "./roster-reload.ts";
 import { rosterProblems } from "./roster-warnings.ts";
-import type { ServedPlans } from "./served-plans.ts";
 import { act, type LaunchNews, type LaunchOptions } from "./wake.ts";
 
 /** The holds that end soon and without anyone's help, so that work behind one is not yet idle. */
@@ -30,9 +30,15 @@ export interface Round {
 }
 
 /** What the launches share with their supervisor. */
+/** Starts the steps of plans, beside the supervisor's own launches. */
+export interface PlanServing {
+  serve(unfinished: { name: string; revision: string }[]): void;
+  ended(): Promise<void>;
+}
+
 interface Supervision {
   bus: Bus;
-  plans: ServedPlans;
+  plans: PlanServing;
   /** Once it aborts, nothing more is started. */
   ending: AbortSignal;
   tell(news: LaunchNews): void;
@@ -43,7 +49,7 @@ export class Launches {
   readonly #site: LaunchSite;
   readonly #options: RoundOptions;
   readonly #bus: Bus;
-  readonly #plans: ServedPlans;
+  readonly #plans: PlanServing;
   readonly #ending: AbortSignal;
   readonly #tell: Supervision["tell"];
   readonly #onLaunchEnd: Supervision["onLaunchEnd"];

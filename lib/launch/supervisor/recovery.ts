@@ -2,7 +2,7 @@ import { sameHost } from "../../base/names.ts";
 import { SECOND } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import type { Bus } from "../../connect/bus.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import { endRun } from "../keeper/end-run.ts";
 import { runMarker } from "../keeper/job.ts";
 import { deliverResults, tidyUp, usageInLog } from "../keeper/run-files.ts";

@@ -1,11 +1,11 @@
 import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { ownEntry, type Roster } from "../../project/roster.ts";
 import { uncountedCaps } from "./uncounted-caps.ts";
 import type { LaunchNews } from "./wake.ts";
 
 /** Reads the roster again. What an edit broke, the file or one entry, stays as it last was. */
-export async function reloadRoster(session: Session, tell: (news: LaunchNews) => void): Promise<void> {
+export async function reloadRoster(session: LaunchSession, tell: (news: LaunchNews) => void): Promise<void> {
   const before = session.roster;
   try {
     await session.loadRoster();

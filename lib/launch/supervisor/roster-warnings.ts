@@ -1,14 +1,14 @@
 // What the bus has to say about a roster. `supervise`, `doctor` and `join` all pass it on.
 import type { Problem } from "../../base/errors.ts";
 import type { Collision } from "../../bus/budgets/rosters.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { kindAt } from "../../project/folders.ts";
 import { commandLine } from "../../reply/actions.ts";
 import { describeCollision, describeWaitingEdits } from "../../reply/guards.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 
 export function rosterProblems(
-  { location, surroundings }: Session,
+  { location, surroundings }: LaunchSession,
   { roster }: Pick<ReplyOf<"planLaunches">, "roster">,
 ): Problem[] {
   // A released hub says nothing.
@@ -23,7 +23,7 @@ export function rosterProblems(
 }
 
 /** Changes nothing on the bus. */
-export async function askAboutRoster(session: Session): Promise<Problem[]> {
+export async function askAboutRoster(session: LaunchSession): Promise<Problem[]> {
   return rosterProblems(
     session,
     await session.bus.call("rehearseLaunches", { host: "none", copy_budgets: true }),

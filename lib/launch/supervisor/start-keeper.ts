@@ -3,9 +3,9 @@ import { parse } from "node:path";
 import { BusError, messageOf, ProblemError } from "../../base/errors.ts";
 import { aborted } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { kindAt } from "../../project/folders.ts";
-import type { WordedDecision } from "../../reply/replies.ts";
+import type { WordedDecision } from "../../reply/bus-replies.ts";
 import { isDeno } from "../../runtime/capability.ts";
 import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
@@ -100,7 +100,7 @@ export function spawnKeeper(
 }
 
 /** A supervisor that runs from the removed copy has nothing to restore it from. */
-function restoreShim(shim: Shim, { project, surroundings }: Session): void {
+function restoreShim(shim: Shim, { project, surroundings }: LaunchSession): void {
   const script = shim.argv.at(-1)!;
   if (kindAt(shim.path) && kindAt(script)) return;
   if (!kindAt(script) && !kindAt(ownCommand().at(-1)!)) {

@@ -3,12 +3,10 @@ import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { Alarm, monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import { type Bus, isOutage, journalEnd, untilAvailable } from "../../connect/bus.ts";
-import type { Session } from "../../connect/session.ts";
-import { withAlerts } from "../alerts/with-alerts.ts";
+import type { LaunchSession } from "../session.ts";
 import type { LaunchSite } from "../keeper/job.ts";
-import { Launches, type Round, type RoundOptions } from "./launches.ts";
+import { Launches, type PlanServing, type Round, type RoundOptions } from "./launches.ts";
 import { reportRoster } from "./roster-reload.ts";
-import { ServedPlans } from "./served-plans.ts";
 import { stayListed } from "./stay-listed.ts";
 import { type LaunchNews, launchSite, recordRosterEdit } from "./wake.ts";
 
@@ -17,17 +15,17 @@ const EVENTS_AT_ONCE = 20;
 export interface SuperviseOptions extends RoundOptions {
   /** Ends the supervisor and leaves its runs going. */
   terminate: AbortSignal;
+  /** Makes what serves this machine's plans. Its `terminate` also aborts when this iab is outdated. */
+  servePlans(site: LaunchSite, terminate: AbortSignal): PlanServing;
 }
 
 export async function supervise(
-  session: Session,
+  session: LaunchSession,
   options: SuperviseOptions,
   tell: (news: LaunchNews) => void,
 ) {
   const supervisor = new Supervisor(launchSite(session, options, false), options, tell);
-  const run = () => options.until === "stopped" ? supervisor.runUntilEnded() : supervisor.runUntilDone();
-  const warn = (message: string) => tell({ kind: "warning", message });
-  await (options.dryRun ? run() : withAlerts(session, { terminate: options.terminate, warn }, run));
+  await (options.until === "stopped" ? supervisor.runUntilEnded() : supervisor.runUntilDone());
 }
 
 class Supervisor {
@@ -41,7 +39,7 @@ class Supervisor {
   readonly #ending: AbortSignal;
   /** Stops repeating a call once the supervisor is to end, so that an outage does not keep it alive. */
   readonly #bus: Bus;
-  readonly #plans: ServedPlans;
+  readonly #plans: PlanServing;
   readonly #launches: Launches;
   #lastFault = -Infinity;
 
@@ -51,18 +49,7 @@ class Supervisor {
     this.#tell = tell;
     this.#ending = AbortSignal.any([options.interrupt, options.terminate, this.#outdated.signal]);
     this.#bus = { call: (name, input) => site.session.bus.call(name, input, this.#ending) };
-    const terminate = AbortSignal.any([options.terminate, this.#outdated.signal]);
-    const serving = {
-      until: ({ once: "lull", idle: "idle", stopped: "end" } as const)[options.until],
-      interrupt: options.interrupt,
-      terminate,
-    } as const;
-    this.#plans = new ServedPlans(
-      site,
-      serving,
-      options.intervalMs,
-      (error) => tell({ kind: "error", error }),
-    );
+    this.#plans = options.servePlans(site, AbortSignal.any([options.terminate, this.#outdated.signal]));
     this.#launches = new Launches(site, options, {
       bus: this.#bus,
       plans: this.#plans,

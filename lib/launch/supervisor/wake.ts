@@ -2,9 +2,9 @@ import { hostname } from "node:os";
 import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import { isOutage } from "../../connect/bus.ts";
-import type { Session } from "../../connect/session.ts";
+import type { LaunchSession } from "../session.ts";
 import { firstSet } from "../../project/folders.ts";
-import type { WordedDecision } from "../../reply/replies.ts";
+import type { WordedDecision } from "../../reply/bus-replies.ts";
 import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { installShim, shimIn } from "../shim.ts";
@@ -28,19 +28,23 @@ export type LaunchNews =
   | { kind: "error"; error: unknown }
   | { kind: "warning"; message: string };
 
-export function launchSite(session: Session, { host, dryRun }: LaunchOptions, manual: boolean): LaunchSite {
+export function launchSite(
+  session: LaunchSession,
+  { host, dryRun }: LaunchOptions,
+  manual: boolean,
+): LaunchSite {
   const shim = (dryRun ? shimIn : installShim)(session.project.dataDir);
   return { session, shim, host: host ?? hostOf(session), manual };
 }
 
 /** This machine's paired name, else the one that it is given, else its host name. */
-export function hostOf(session: Session): string {
+export function hostOf(session: LaunchSession): string {
   return session.location.machine ?? firstSet(session.surroundings.env, "IAB_MACHINE")?.value ?? hostname();
 }
 
 /** Decides once for one agent, and waits for its run. */
 export async function wake(
-  session: Session,
+  session: LaunchSession,
   agent: string,
   options: LaunchOptions,
   tell: (news: LaunchNews) => void,

@@ -10,7 +10,7 @@ import { type Bus, persistently } from "../../connect/bus.ts";
 import { secretsInVariables } from "../../project/secret-values.ts";
 import { Secrets } from "../../project/secrets.ts";
 import { decodeText } from "../../project/text.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import { ClientWatch } from "../keeper/client-watch.ts";
 import { allowForShutdown, type Ending, endingOf } from "../keeper/execute.ts";
 import { guard, needsPrompt } from "../keeper/guarded-command.ts";

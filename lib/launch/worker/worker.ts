@@ -5,7 +5,7 @@ import { backoffMs } from "../../bus/runs/backoff.ts";
 import type { Usage } from "../../clients/output/entries.ts";
 import { type Bus, journalEnd, persistently, untilAvailable } from "../../connect/bus.ts";
 import { EXACT_TIMES } from "../../reply/phrases.ts";
-import type { ReplyOf } from "../../reply/replies.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
 import { describeLimit } from "../../reply/runs.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { type Claim, type TaskOptions, type Work, workOn } from "./worker-task.ts";

@@ -3,6 +3,8 @@ import { describeProblem } from "../../../base/errors.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
 
 import { busExists } from "../../../connect/open.ts";
+import { withAlerts } from "../../../launch/alerts/with-alerts.ts";
+import { ServedPlans } from "../../../launch/supervisor/served-plans.ts";
 import { supervise, type SuperviseOptions } from "../../../launch/supervisor/supervisor.ts";
 import { type LaunchNews, type LaunchOptions, wake } from "../../../launch/supervisor/wake.ts";
 import { describeBus } from "../../../project/bus-location.ts";
@@ -32,7 +34,7 @@ export async function runWake(
 
 export async function runSupervisor(
   invocation: Invocation,
-  options: Omit<SuperviseOptions, "interrupt" | "terminate">,
+  options: Omit<SuperviseOptions, "servePlans" | "interrupt" | "terminate">,
 ) {
   const staysUp = options.until === "stopped";
   const takesOver = !options.dryRun && staysUp;
@@ -77,7 +79,17 @@ export async function runSupervisor(
   };
   const start = async () => {
     await upgradeBus(session);
-    await supervise(session, { ...options, ...signals }, tell);
+    const until = ({ once: "lull", idle: "idle", stopped: "end" } as const)[options.until];
+    const servePlans: SuperviseOptions["servePlans"] = (site, terminate) =>
+      new ServedPlans(
+        site,
+        { ...signals, until, terminate },
+        options.intervalMs,
+        (error) => tell({ kind: "error", error }),
+      );
+    const run = () => supervise(session, { ...options, ...signals, servePlans }, tell);
+    const warn = (message: string) => tell({ kind: "warning", message });
+    await (options.dryRun ? run() : withAlerts(session, { terminate: signals.terminate, warn }, run));
   };
   await (takesOver ? whenUpgraded(start, ending) : start());
   if (!staysUp && !saidAnything) say("NO_SIGNAL");

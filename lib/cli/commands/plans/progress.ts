@@ -3,7 +3,7 @@ import { monotonicMs, SECOND, sleep } from "../../../base/time.ts";
 import type { JournalEvent } from "../../../bus/journal.ts";
 import { planQueue } from "../../../bus/plans/rows.ts";
 import { journalEnd, persistently } from "../../../connect/bus.ts";
-import type { Session } from "../../../connect/session.ts";
+import type { LaunchSession } from "../../../launch/session.ts";
 import { detailOf } from "../../../reply/display.ts";
 import { EXACT_TIMES } from "../../../reply/phrases.ts";
 import { describeHolds } from "../../../reply/plans.ts";
@@ -21,7 +21,7 @@ export interface ProgressView {
   end(): Promise<void>;
 }
 
-export async function showProgress(session: Session, name: string, onStderr: boolean): Promise<ProgressView> {
+export async function showProgress(session: LaunchSession, name: string, onStderr: boolean): Promise<ProgressView> {
   const over = new AbortController();
   let drawn = 0;
   const redraw = (lines: Line[]) => {
@@ -49,7 +49,7 @@ export async function showProgress(session: Session, name: string, onStderr: boo
 }
 
 async function drawTable(
-  { bus }: Session,
+  { bus }: LaunchSession,
   name: string,
   redraw: (lines: Line[]) => void,
   signal: AbortSignal,
@@ -63,7 +63,7 @@ async function drawTable(
 }
 
 async function printChanges(
-  { bus }: Session,
+  { bus }: LaunchSession,
   name: string,
   since_seq: number,
   print: typeof say,

@@ -3,7 +3,7 @@ import type { PlanServer } from "../../../bus/plans/servers.ts";
 import { fateOf } from "../../../launch/process/process-table.ts";
 import { hostOf } from "../../../launch/supervisor/wake.ts";
 import { commandLine } from "../../../reply/actions.ts";
-import type { ReplyOf } from "../../../reply/replies.ts";
+import type { ReplyOf } from "../../../bus/operations.ts";
 import type { Invocation } from "../../invocation.ts";
 
 /** The reply to a command that resumes a task. It names the command that serves the plan, if nothing does. */

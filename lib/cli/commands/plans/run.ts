@@ -9,6 +9,7 @@ import { persistently } from "../../../connect/bus.ts";
 import type { Session } from "../../../connect/session.ts";
 import { withAlerts } from "../../../launch/alerts/with-alerts.ts";
 import type { LaunchSite } from "../../../launch/keeper/job.ts";
+import type { LaunchSession } from "../../../launch/session.ts";
 import { secretsOfPlan } from "../../../launch/plans/plan-secrets.ts";
 import { reportOf } from "../../../launch/plans/reading.ts";
 import { folderOfPlan, type ServeOptions, servePlan } from "../../../launch/plans/serve.ts";
@@ -22,7 +23,7 @@ import { busEnvironment } from "../../../project/bus-location.ts";
 import { kindAt } from "../../../project/folders.ts";
 import { secretsInRoster } from "../../../project/secret-values.ts";
 import { commandLine } from "../../../reply/actions.ts";
-import type { ReplyOf } from "../../../reply/replies.ts";
+import type { ReplyOf } from "../../../bus/operations.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
 import { upgradeBus } from "../../upgrade.ts";
@@ -209,7 +210,7 @@ function lackOfSpace({ project: { dataDir } }: Session): string | undefined {
     : undefined;
 }
 
-async function followRoster(session: Session, complain: (message: string) => void): Promise<void> {
+async function followRoster(session: LaunchSession, complain: (message: string) => void): Promise<void> {
   if (!session.rosterIsEdited()) return;
   await reloadRoster(session, (news) => complain(describeNews(news, session.surroundings.program)));
   await session.bus.call("planLaunches", { host: hostOf(session), copy_budgets: true });
