@@ -14,7 +14,7 @@ const root = fileURLToPath(new URL(".", import.meta.url));
 const embeddedBundles: Metafile[] = [];
 
 // Every command imports all of these, and runs a few. As entry points, each file gets a chunk to itself.
-const ownChunks = ["lib/bus", "lib/reply"].flatMap((folder) =>
+const ownChunks = ["lib/bus", "lib/status"].flatMap((folder) =>
   readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).filter((path) =>
     path.endsWith(".ts")
   ).sort()

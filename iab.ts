@@ -10,7 +10,7 @@ async function start(): Promise<number> {
   }
   const unfit = unfitness();
   if (unfit) return handedOver ? ALSO_UNFIT : (await import("./lib/runtime/hand-over.ts")).handOver(unfit);
-  if (process.platform === "win32") (await import("./lib/launch/windows-shim.ts")).actAsShim();
+  if (process.platform === "win32") (await import("./lib/runner/windows-shim.ts")).actAsShim();
   const [, starter, program] = /^(\d+) (.*)$/s.exec(handedOver ?? "") ?? [];
   if (starter) await endWith(Number(starter));
   return (await import("./lib/cli/main.ts")).main(process.argv.slice(2), program);

@@ -1,7 +1,7 @@
 // The bus explains itself in data. `reply/` turns the data into sentences and shell commands.
 
 /** From a table of each cause's facts, the union of `{cause, facts}`. */
-export type Caused<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Facts[Cause] } }[keyof Facts];
+export type Reason<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Facts[Cause] } }[keyof Facts];
 
 /** What a person can do next. */
 export type Action =
@@ -86,7 +86,7 @@ export interface LaunchCauses {
   loop_breaker: { limit: number; until: string | null; maker?: string };
 }
 
-export type LaunchReason = Caused<LaunchCauses>;
+export type LaunchReason = Reason<LaunchCauses>;
 
 /** Why a lease ended without a result. */
 export type ReturnCause = { cause: "timeout" | "released" } | { cause: "run_ended"; run: string };

@@ -11,7 +11,7 @@ import type {
   StopCause,
   VendorLimit,
 } from "./causes.ts";
-import type { TaskRow, TaskState } from "./tasks/rows.ts";
+import type { TaskRow, TaskStatus } from "./tasks/rows.ts";
 
 type Nothing = Record<never, never>;
 
@@ -30,8 +30,8 @@ export interface EventData {
   dead: { attempts: number };
   /** `attempt` is null for a forced result. */
   publish: { status: "done" | "failed"; attempt: number | null };
-  cancel: { was: TaskState; replaced_by?: string };
-  requeue: { was: TaskState; from?: string };
+  cancel: { was: TaskStatus; replaced_by?: string };
+  requeue: { was: TaskStatus; from?: string };
   /** Without `limit`, the budget of `from` is spent. */
   handover: { from: string; limit?: VendorLimit["kind"] };
   notify: { message: number; author: string };

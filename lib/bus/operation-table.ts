@@ -10,7 +10,7 @@ export { announce, channel } from "./messages/channel.ts";
 export { broadcast, notify, poll, replies } from "./messages/messages.ts";
 export { markUnread } from "./messages/unread.ts";
 export { prune } from "./prune.ts";
-export { events, progress, result, show, state } from "./reports/inspect.ts";
+export { events, progress, result, show, state } from "./tasks/inspect.ts";
 export { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";
 export { pause, resume, stop } from "./runs/pause.ts";
 export { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";

@@ -50,7 +50,14 @@ export const prune = operation({
       {};
     const removed = { tasks: 0, messages: 0, runs: 0, events: 0, ...input.from?.removed };
     const sweep = { tasks: sweepTasks, messages: sweepMessages, runs: sweepRuns, events: sweepEvents }[table];
-    const seen = await sweep({ tx, owner: caller.queueOwner!, below, cutoff, dryRun: input.dry_run, removed });
+    const seen = await sweep({
+      tx,
+      owner: caller.queueOwner!,
+      below,
+      cutoff,
+      dryRun: input.dry_run,
+      removed,
+    });
     if (seen.length === BATCH) return { removed, next: { table, below: seen.at(-1)!.seq, cutoff, removed } };
     const following = TABLES[TABLES.indexOf(table) + 1];
     if (following) return { removed, next: { table: following, below: NEVER, cutoff, removed } };

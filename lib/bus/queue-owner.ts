@@ -2,7 +2,7 @@
 // leaves every decision about them to the owner. Such a queue's name has a colon, which no agent's name can have.
 import type { BusError } from "../base/errors.ts";
 import type { Tx } from "../store/store.ts";
-import type { Action, Caused } from "./causes.ts";
+import type { Action, Reason } from "./causes.ts";
 
 /** The reasons that an owner gives for where a task is. The owner adds them to this interface. */
 export interface OwnerCauses extends Record<never, never> {}
@@ -25,7 +25,7 @@ export interface OwnedStep {
 export interface QueueOwner {
   /** Why a task cannot be claimed, published or the like. */
   refusal(task: OwnedTask, action: string): BusError;
-  explain(tx: Tx, task: OwnedTask): Promise<Caused<OwnerCauses> & { action: Action; stalled: boolean }>;
+  explain(tx: Tx, task: OwnedTask): Promise<Reason<OwnerCauses> & { action: Action; stalled: boolean }>;
   stepOf(tx: Tx, run: string): Promise<OwnedStep | undefined>;
   /** Whether it has a step for this agent now. */
   wants(tx: Tx, agent: string): Promise<boolean>;

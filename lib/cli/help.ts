@@ -38,7 +38,7 @@ export function exampleOf({ example }: Command, program: string): string {
 /** What bare `iab` says: where it is, and what to do next. */
 export async function welcome(invocation: Invocation): Promise<string> {
   const { location, project } = await invocation.session({ create: false });
-  const { filesToImport } = await import("../setup/import/other-tool/files.ts");
+  const { filesToImport } = await import("../compat/inter-agent-bus/import/files.ts");
   const canImport = filesToImport(invocation.surroundings, project).length > 0;
   const steps = [
     ...canImport ? [["import", `copy this project's tasks and messages from ${OTHER_TOOL}`]] : [],

@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { BusError } from "../base/errors.ts";
-import type { Bus } from "../connect/bus.ts";
+import type { Bus } from "../bus/client.ts";
 import { Session, type SessionOptions } from "../connect/session.ts";
-import type { Upgrader } from "../launch/upgrade/obstacles.ts";
+import type { Upgrader } from "../runner/upgrade/obstacles.ts";
 import { dataFolder } from "../project/folders.ts";
 import type { Surroundings } from "../project/project.ts";
 import { readText, readTextFile } from "../project/text.ts";
@@ -60,7 +60,7 @@ export class Invocation {
     let guard: UpgradeGuard | undefined;
     return {
       async allow(tx, upgrade) {
-        guard = (await import("../launch/upgrade/guard.ts")).upgradeGuard(site, warn);
+        guard = (await import("../runner/upgrade/guard.ts")).upgradeGuard(site, warn);
         await guard.allow(tx, upgrade);
       },
       onUpgraded: (upgrade) => guard?.onUpgraded?.(upgrade),
@@ -109,6 +109,6 @@ export class Invocation {
 async function refreshStaleShim(dataDir: string): Promise<void> {
   const copy = statSync(join(dataDir, "bin", "iab.mjs"), { throwIfNoEntry: false });
   if (copy && copy.size !== statSync(process.argv[1]!).size) {
-    (await import("../launch/shim.ts")).refreshShim(dataDir);
+    (await import("../runner/shim.ts")).refreshShim(dataDir);
   }
 }

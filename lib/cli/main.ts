@@ -1,6 +1,6 @@
 import { BusError, hasCode } from "../base/errors.ts";
 import { VERSION } from "../base/version.embed.ts";
-import { errorLine } from "../reply/lines.ts";
+import { errorLine } from "../status/wording/lines.ts";
 import { calledAs, commandIndex } from "../runtime/called-as.ts";
 import { findCommand } from "./commands/table.ts";
 import { Invocation } from "./invocation.ts";

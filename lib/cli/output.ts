@@ -1,7 +1,7 @@
 import { fstatSync, writeSync } from "node:fs";
 import { systemCode } from "../base/errors.ts";
 import { pauseBriefly } from "../project/text.ts";
-import { printable } from "../reply/printable.ts";
+import { printable } from "../base/printable.ts";
 
 export const [STDIN, STDOUT, STDERR] = [0, 1, 2] as const;
 

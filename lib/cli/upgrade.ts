@@ -2,12 +2,12 @@
 import { spawn } from "node:child_process";
 import { BusError, hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
-import { journalEnd } from "../connect/bus.ts";
+import { journalEnd } from "../bus/client.ts";
 import { busExists, openStore } from "../connect/open.ts";
 import type { Session } from "../connect/session.ts";
-import { commandFor } from "../launch/shim.ts";
-import { copyForFormat, OWN_BUILD } from "../launch/upgrade/builds.ts";
-import { requireNoObstacle, UpgradeWaits } from "../launch/upgrade/obstacles.ts";
+import { commandFor } from "../runner/shim.ts";
+import { copyForFormat, OWN_BUILD } from "../runner/upgrade/builds.ts";
+import { requireNoObstacle, UpgradeWaits } from "../runner/upgrade/obstacles.ts";
 import { locateBus } from "../project/bus-location.ts";
 import { dataFolder, firstSet } from "../project/folders.ts";
 import { findProject } from "../project/project.ts";

@@ -2,8 +2,8 @@
 import { BusError } from "../base/errors.ts";
 import * as busCalls from "../bus/operation-table.ts";
 import type { Operation, Scan } from "../bus/operation.ts";
-import { planOperations } from "../bus/plans/operations.ts";
-import { statusOperations } from "../bus/reports/operations.ts";
+import { planOperations } from "../plans/operations.ts";
+import { statusOperations } from "../status/operations.ts";
 import type { Wait } from "../bus/waits/waits.ts";
 
 export const CALLS = { ...busCalls, ...planOperations, ...statusOperations };

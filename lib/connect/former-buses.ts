@@ -1,10 +1,10 @@
 import { describeProblem, type Problem } from "../base/errors.ts";
 import { formerBuses, writeBusNote } from "../project/bus-note.ts";
 import type { Project } from "../project/project.ts";
-import { commandLine } from "../reply/actions.ts";
-import { describeFormerBus } from "../reply/guards.ts";
+import { commandLine } from "../bus/wording/actions.ts";
+import { describeFormerBus } from "../bus/wording/guards.ts";
 import type { ReplyOf } from "../bus/operations.ts";
-import { wordConcern } from "../reply/replies.ts";
+import { wordConcern } from "../status/wording/replies.ts";
 
 /** Puts first among an overview's concerns the buses that the project had before its folder was renamed. */
 export function withFormerBuses(

@@ -8,7 +8,7 @@ import { validate } from "../bus/validate.ts";
 import type { HubLocation } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
 import { type Pairing, readPairing } from "../project/pairing.ts";
-import type { Connection } from "./bus.ts";
+import type { Connection } from "../bus/client.ts";
 import { askHub, type HubRequest } from "./hub-request.ts";
 import { patienceOf, retrying } from "./retry.ts";
 import { hubTooOld, unreleasedParts } from "./versions.ts";

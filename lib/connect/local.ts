@@ -1,8 +1,8 @@
 import { Dispatcher } from "../bus/dispatcher.ts";
-import { planQueueOwner } from "../bus/plans/queue-owner.ts";
-import { wording } from "../reply/replies.ts";
+import { planQueueOwner } from "../plans/queue-owner.ts";
+import { wording } from "../status/wording/replies.ts";
 import type { Store } from "../store/store.ts";
-import type { Connection } from "./bus.ts";
+import type { Connection } from "../bus/client.ts";
 import { definitionOf } from "./calls.ts";
 
 /** A connection to a database that this process has opened itself. Closing it closes the store. */

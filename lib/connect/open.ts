@@ -4,7 +4,7 @@ import type { BusLocation, DatabaseLocation } from "../project/bus-location.ts";
 import { type Environment, firstSet, kindAt } from "../project/folders.ts";
 import { IN_MEMORY, openSqlite } from "../store/sqlite.ts";
 import type { Store, StoreOptions, UpgradeGuard } from "../store/store.ts";
-import type { Connection } from "./bus.ts";
+import type { Connection } from "../bus/client.ts";
 import { connectToStore } from "./local.ts";
 
 export interface OpenOptions {

@@ -10,7 +10,7 @@ import type { CallName } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import { type Environment, firstSet } from "../project/folders.ts";
 import type { Store } from "../store/store.ts";
-import type { Connection } from "./bus.ts";
+import type { Connection } from "../bus/client.ts";
 import { connectToStore } from "./local.ts";
 
 const DEFAULT_PATIENCE = 10 * SECOND;

@@ -11,7 +11,7 @@ import { findIdentity, type Identity, type IdentityClues } from "../project/iden
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
 import { digestsOf, ROSTER_KEYS } from "../project/roster-digests.ts";
 import { entryFor, type Roster, rosterFacts } from "../project/roster.ts";
-import { type Bus, busFor, type Connection } from "./bus.ts";
+import { type Bus, busFor, type Connection } from "../bus/client.ts";
 import { connect, type OpenOptions } from "./open.ts";
 
 export interface SessionOptions extends OpenOptions {
@@ -183,7 +183,7 @@ export class Session {
   }
 
   async #publishInRun<Reply>(run: string, result: InputOf<"publish">, send: () => Promise<Reply>) {
-    const { publishInRun } = await import("./unsent.ts");
+    const { publishInRun } = await import("../runner/keeper/unsent.ts");
     return publishInRun(logsFolder(this.project.dataDir, this.location), run, result, send);
   }
 

@@ -1,7 +1,7 @@
 // A wait for signals, as `watch` and `wait_signal` offer it.
 import { BusError } from "../base/errors.ts";
 import type { InputOf } from "../bus/operations.ts";
-import type { Bus } from "./bus.ts";
+import type { Bus } from "../bus/client.ts";
 
 export interface Watch extends Omit<InputOf<"waitSignal">, "agent"> {
   /** Each may be a list with commas. */

@@ -2,18 +2,18 @@
 import * as v from "valibot";
 import { BusError, describeProblem, hasCode, messageOf, type Problem } from "../base/errors.ts";
 import { machineName } from "../bus/machines/machines.ts";
-import { persistently } from "../connect/bus.ts";
+import { persistently } from "../bus/client.ts";
 import { connectToHub } from "../connect/hub-client.ts";
 import { anotherCertificate, askHub } from "../connect/hub-request.ts";
 import { patienceOf } from "../connect/retry.ts";
 import { Session } from "../connect/session.ts";
 import { bearer, CREDENTIAL_HEADER, fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";
-import { askAboutRoster } from "../launch/supervisor/roster-warnings.ts";
+import { askAboutRoster } from "../runner/supervisor/roster-warnings.ts";
 import { notedBuses } from "../project/bus-note.ts";
 import { dataFolder, kindAt } from "../project/folders.ts";
 import { forgetPairing, hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import type { Surroundings } from "../project/project.ts";
-import { describeCollision } from "../reply/guards.ts";
+import { describeCollision } from "../bus/wording/guards.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
 import { readHubSettings } from "./hub-files.ts";
 

@@ -6,7 +6,7 @@ import { callerClaims } from "../bus/caller-claims.ts";
 import { isScan, isWait } from "../connect/calls.ts";
 import type { CallName } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
-import type { Connection } from "../connect/bus.ts";
+import type { Connection } from "../bus/client.ts";
 import { requireKnown } from "../connect/versions.ts";
 import {
   CHECKED,
@@ -135,7 +135,7 @@ async function importRoute(
   response: ServerResponse,
 ): Promise<unknown> {
   const verified = await withoutDetails(hub.gate.authenticate(request.headers.authorization));
-  const { receiveImport } = await import("../setup/import/upload.ts");
+  const { receiveImport } = await import("../import/upload.ts");
   let keepAlive: ReturnType<typeof setInterval> | undefined;
   return receiveImport(hub.store, { program: "iab", roster: [], ...verified }, {
     body: request,

@@ -1,8 +1,8 @@
 import * as v from "valibot";
 import { fitItems } from "../bus/pages.ts";
 import { resolvePath } from "../project/folders.ts";
-import { parseCapabilities } from "../reply/capabilities.ts";
-import * as lines from "../reply/lines.ts";
+import { parseCapabilities } from "../status/wording/capabilities.ts";
+import * as lines from "../status/wording/lines.ts";
 import { listTexts, roomForList, statePage, withoutData } from "./pages.ts";
 import { maybeNumber, maybeText, text, tool } from "./tool.ts";
 

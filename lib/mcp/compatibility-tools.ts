@@ -1,6 +1,6 @@
 // Tools that prompts written for inter-agent-bus call. The listed ones do the same, or the job is an operator's.
 import { watch } from "../connect/watch.ts";
-import * as lines from "../reply/lines.ts";
+import * as lines from "../status/wording/lines.ts";
 import { maybeNumber, text, tool } from "./tool.ts";
 
 const aliases = { agent: ["agent_name"] };

@@ -3,7 +3,7 @@ import { aborted, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.embed.ts";
 import { beginningOf, closest, quoted } from "../base/words.ts";
 import type { Surroundings } from "../project/project.ts";
-import { errorLine } from "../reply/lines.ts";
+import { errorLine } from "../status/wording/lines.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
 import { Cancellations, type Undo } from "./cancellations.ts";
 import { TOOL_LIST } from "./tool-list.embed.ts";

@@ -1,6 +1,6 @@
 import { hasCode } from "../base/errors.ts";
-import type { Bus } from "../connect/bus.ts";
-import * as lines from "../reply/lines.ts";
+import type { Bus } from "../bus/client.ts";
+import * as lines from "../status/wording/lines.ts";
 import { claimPage, pageOf, taskPage } from "./pages.ts";
 import { maybeFlag, maybeList, maybeNumber, maybeText, text, tool } from "./tool.ts";
 

@@ -5,7 +5,7 @@ import { quoted } from "../base/words.ts";
 import type { LineSite } from "../clients/client.ts";
 import { READ_ONLY_GIT, simpleCommands } from "../clients/common.ts";
 import { MODEL_RUNNERS } from "../clients/list.ts";
-import { shimIn } from "../launch/shim.ts";
+import { shimIn } from "../runner/shim.ts";
 import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { findProject, mainWorkTree, ROSTER_FILE, type Surroundings } from "../project/project.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { kindAt } from "../project/folders.ts";
 import { valueAt } from "../project/json.ts";
 import { readTextFile } from "../project/text.ts";
-import type { Settings } from "../plan/settings.ts";
+import type { Settings } from "../plans/file/settings.ts";
 
 const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
 

@@ -1,6 +1,6 @@
 import { toJsonSchema } from "@valibot/to-json-schema";
 import * as v from "valibot";
-import { settingsSchema } from "../plan/settings.ts";
+import { settingsSchema } from "../plans/file/settings.ts";
 import { entrySchema, topLevelKeys } from "../project/roster-schema.ts";
 
 const agents = v.array(entrySchema);

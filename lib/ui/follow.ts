@@ -1,9 +1,9 @@
 import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
-import { isOutage } from "../connect/bus.ts";
+import { isOutage } from "../bus/client.ts";
 import type { Session } from "../connect/session.ts";
 import { kindAt } from "../project/folders.ts";
-import type { Overview } from "../reply/display.ts";
+import type { Overview } from "../status/wording/display.ts";
 
 // However busy the bus is, a viewer costs it only a few reads a second.
 const LEAST_GAP = 200;

@@ -5,7 +5,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { brotliDecompressSync } from "node:zlib";
 import { BusError, messageOf } from "../base/errors.ts";
-import { journalEnd } from "../connect/bus.ts";
+import { journalEnd } from "../bus/client.ts";
 import type { Session } from "../connect/session.ts";
 import { Mutator } from "./mutations.ts";
 import { HEADERS, readJson, send, sendAnswer, sendError } from "./http.ts";

@@ -5,7 +5,7 @@ import { messageOf } from "../base/errors.ts";
 import { ifUnsupported } from "./older-hub.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
-import type { Overview } from "../reply/display.ts";
+import type { Overview } from "../status/wording/display.ts";
 import type { ReplyOf } from "../bus/operations.ts";
 import { followOverview } from "./follow.ts";
 import { HEADERS } from "./http.ts";

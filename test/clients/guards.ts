@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { planText } from "../plan/rig.ts";
+import { planText } from "../plans/rig.ts";
 import { test } from "../support/scratch.ts";
 import { asReleased, CLIENTS, LATER_CLIENTS } from "./real-clients.ts";
 import { setUp } from "./world.ts";

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { planText } from "../plan/rig.ts";
+import { planText } from "../plans/rig.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 import { CLIENTS, LATER_CLIENTS } from "./real-clients.ts";

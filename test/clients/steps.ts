@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { withStepPermissions } from "../../lib/clients/list.ts";
-import { shimIn } from "../../lib/launch/shim.ts";
+import { shimIn } from "../../lib/runner/shim.ts";
 import { startProcess } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 import { asReleased, CLIENTS, LATER_CLIENTS } from "./real-clients.ts";

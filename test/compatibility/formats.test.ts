@@ -5,7 +5,7 @@ import { gunzipSync } from "node:zlib";
 import { connectToStore } from "../../lib/connect/local.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
-import { FINISHED } from "../bus/plans/rig.ts";
+import { FINISHED } from "../plans/state/rig.ts";
 import { scratchProject } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 import { answersOf, callsOn, FROZEN_AT, narrowed } from "./frozen-bus.ts";

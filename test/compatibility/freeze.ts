@@ -10,7 +10,7 @@ import { noteResultWait } from "../../lib/bus/waits/deadlocks.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { AGENTS, answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";
-import { planOn } from "../bus/plans/rig.ts";
+import { planOn } from "../plans/state/rig.ts";
 import { fingerprintOf } from "../support/migrations.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "iab-freeze-"));

@@ -6,7 +6,7 @@ import { CALLS } from "../../lib/connect/calls.ts";
 import { readPairing } from "../../lib/project/pairing.ts";
 import { readRecording } from "../clients/recordings.ts";
 import { refused } from "../hub/rig.ts";
-import { agent, QUICK } from "../launch/rig.ts";
+import { agent, QUICK } from "../runner/rig.ts";
 import { callerOn, openConnection } from "../support/hub.ts";
 import { freePort } from "../support/postgres.ts";
 import { eventually } from "../support/scratch.ts";

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { isAlive } from "../launch/rig.ts";
+import { isAlive } from "../runner/rig.ts";
 import { connectClient } from "../support/mcp.ts";
 import { eventually } from "../support/scratch.ts";
 import { NEWEST, onBothEngines, says, test, upgradeRig } from "./rig.ts";

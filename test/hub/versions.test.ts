@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { isOutage } from "../../lib/connect/bus.ts";
+import { isOutage } from "../../lib/bus/client.ts";
 import { askHub } from "../../lib/connect/hub-request.ts";
 import { bearer, CHECKED } from "../../lib/connect/wire.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";

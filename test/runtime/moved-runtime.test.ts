@@ -11,7 +11,7 @@ import {
   symlinkSync,
 } from "node:fs";
 import { basename, delimiter, dirname, join } from "node:path";
-import { agent, eventually, QUICK, rig, test } from "../launch/rig.ts";
+import { agent, eventually, QUICK, rig, test } from "../runner/rig.ts";
 import { fact, serviceProject } from "../setup/service/rig.ts";
 import { projectWith, read, write } from "../setup/support.ts";
 import { startProcess } from "../support/product.ts";

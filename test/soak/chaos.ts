@@ -1,7 +1,7 @@
 // Chooses the victims. Only processes that this soak started, or that they started, are ever signalled.
 import { readdirSync } from "node:fs";
 import { sleep } from "../../lib/base/time.ts";
-import { readIfAlive } from "../../lib/launch/process/process-table.ts";
+import { readIfAlive } from "../../lib/runner/process/process-table.ts";
 
 const LONGEST_STOP_MS = 1500;
 

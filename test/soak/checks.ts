@@ -1,6 +1,6 @@
 // The promises, checked against what the clients were told and what the bus holds. A result's content is its
 // ticket, `task#attempt`, so it shows whose work was kept whatever the journal says.
-import { TASK_STATES } from "../../lib/bus/tasks/rows.ts";
+import { TASK_STATUSES } from "../../lib/bus/tasks/rows.ts";
 import { STRANDED } from "./actors.ts";
 
 export async function readBus({ query, integrity }) {
@@ -123,7 +123,7 @@ function miscounts({ tasks, events, messages, queues, agents }) {
     ["notifications in the journal", journaled("notify"), messages.length],
     ["payloads", count(tasks, ({ payload }) => payload !== null), tasks.length],
     ...queues.flatMap((queue) =>
-      TASK_STATES.map((state) => [
+      TASK_STATUSES.map((state) => [
         `${state} tasks of ${queue.agent}`,
         queue[state],
         count(tasks, (task) => task.agent === queue.agent && task.state === state),

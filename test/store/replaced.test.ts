@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { copyFileSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { agent, GATED, QUICK, rig, test } from "../launch/rig.ts";
+import { agent, GATED, QUICK, rig, test } from "../runner/rig.ts";
 import { connectClient } from "../support/mcp.ts";
 import { scratchProject } from "../support/product.ts";
 

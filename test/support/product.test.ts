@@ -1,6 +1,6 @@
 // A process that outlives its test would hold its pipes open, and the suite would never end.
 import assert from "node:assert/strict";
-import { processTable } from "../../lib/launch/process/process-table.ts";
+import { processTable } from "../../lib/runner/process/process-table.ts";
 import { startProcess } from "./product.ts";
 import { eventually, test } from "./scratch.ts";
 

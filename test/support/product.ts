@@ -4,8 +4,8 @@ import { spawn } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { processTable } from "../../lib/launch/process/process-table.ts";
-import { endTree } from "../../lib/launch/process/process-tree.ts";
+import { processTable } from "../../lib/runner/process/process-table.ts";
+import { endTree } from "../../lib/runner/process/process-tree.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILT = join(ROOT, "dist", "iab.mjs");

@@ -1,6 +1,6 @@
 // An approval is for the commit that its giver read, on the page in Chromium and on the command line.
 import assert from "node:assert/strict";
-import { alone, planRig, test } from "../plan/rig.ts";
+import { alone, planRig, test } from "../plans/rig.ts";
 import { addressOf, CHROMIUM, sharedBrowser } from "./browser.ts";
 
 const openPage = sharedBrowser();

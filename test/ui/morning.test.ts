@@ -1,7 +1,7 @@
 // The morning after a plan, in Chromium: read why a task stopped and its diff, answer, and see it merge.
 import assert from "node:assert/strict";
 import { hubMachine } from "../hub/rig.ts";
-import { alone, eventually, planRig, test, VERIFY } from "../plan/rig.ts";
+import { alone, eventually, planRig, test, VERIFY } from "../plans/rig.ts";
 import { needsPostgres, scratchDatabase } from "../support/postgres.ts";
 import { addressOf, CHROMIUM, markup, quietProxy, sharedBrowser } from "./browser.ts";
 

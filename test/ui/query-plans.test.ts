@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { connectToStore } from "../../lib/connect/local.ts";
-import { TASK_STATES } from "../../lib/bus/tasks/rows.ts";
+import { TASK_STATUSES } from "../../lib/bus/tasks/rows.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { test } from "../support/scratch.ts";
 
@@ -24,7 +24,7 @@ test("no query of overview or tasks reads through history", async (t) => {
   t.defer(() => bus.close());
   const call = (name, input) => bus.call({ program: "iab", role: "admin", roster: [] }, name, input);
   for (const name of ["ann", "bob"]) await call("register", { name });
-  for (const task_id of TASK_STATES) {
+  for (const task_id of TASK_STATUSES) {
     const agent = task_id === "queued" ? "bob" : "ann";
     await call("push", { agent, task_id, payload: "x" });
   }
@@ -37,7 +37,7 @@ test("no query of overview or tasks reads through history", async (t) => {
   plans.clear();
   await call("overview", {});
   for (const agent of [undefined, "ann"]) {
-    for (const state of [undefined, ...TASK_STATES]) await call("tasks", { agent, state });
+    for (const state of [undefined, ...TASK_STATUSES]) await call("tasks", { agent, state });
   }
   assert.ok(plans.size > 25);
   for (const [sql, steps] of plans) {

@@ -10,10 +10,10 @@ import {
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
-import { typedOnWindows } from "../../lib/launch/shim.ts";
+import { typedOnWindows } from "../../lib/runner/shim.ts";
 import { systemProgram } from "../../lib/project/programs.ts";
 import { processExists } from "../../lib/runtime/process-exists.ts";
-import { planText } from "../plan/rig.ts";
+import { planText } from "../plans/rig.ts";
 import { BUILT, onRuntime, scratchProject, startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 

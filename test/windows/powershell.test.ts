@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { readdirSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { fill, promptTemplate } from "../../lib/launch/keeper/prompt.ts";
-import { typedOnWindows } from "../../lib/launch/shim.ts";
+import { fill, promptTemplate } from "../../lib/runner/keeper/prompt.ts";
+import { typedOnWindows } from "../../lib/runner/shim.ts";
 import { hookCommand } from "../../lib/setup/install/hook-settings.ts";
 import { projectWith, read, write } from "../setup/support.ts";
 import { onRuntime, ROOT, startProcess } from "../support/product.ts";

@@ -10,7 +10,7 @@ import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
 import { Refusal } from "../refusal.ts";
-import { explainTask } from "../reports/why.ts";
+import { explainTask } from "./why.ts";
 import { callersRun, dataOf, type RunRow } from "../runs/rows.ts";
 import { agentName, filledText, leaseSeconds, MAX_TEXT_BYTES, taskId } from "../schemas.ts";
 import { inputsOf } from "./dependency-results.ts";

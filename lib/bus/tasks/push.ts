@@ -9,7 +9,7 @@ import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
-import { obstacleTo } from "../reports/why.ts";
+import { obstacleTo } from "./why.ts";
 import {
   agentName,
   filledText,

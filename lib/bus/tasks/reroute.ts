@@ -9,7 +9,7 @@ import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { obstacleTo } from "../reports/why.ts";
+import { obstacleTo } from "./why.ts";
 import { agentName, taskId } from "../schemas.ts";
 import { forgetDeclines } from "./declines.ts";
 import { restartTask, settleTask } from "./lifecycle.ts";

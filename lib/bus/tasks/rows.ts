@@ -3,8 +3,8 @@ import { isSharedQueue } from "../../base/names.ts";
 import type { Reader, Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 
-export const TASK_STATES = ["blocked", "queued", "claimed", "done", "failed", "dead", "cancelled"] as const;
-export type TaskState = (typeof TASK_STATES)[number];
+export const TASK_STATUSES = ["blocked", "queued", "claimed", "done", "failed", "dead", "cancelled"] as const;
+export type TaskStatus = (typeof TASK_STATUSES)[number];
 
 export interface TaskRow {
   seq: number;
@@ -14,7 +14,7 @@ export interface TaskRow {
   pushed_to: string;
   sender: string | null;
   sender_machine: string | null;
-  state: TaskState;
+  state: TaskStatus;
   priority: number;
   max_attempts: number;
   attempts: number;
@@ -52,7 +52,7 @@ export interface ResultRow {
   content: string;
 }
 
-export interface QueueRow extends Record<TaskState, number> {
+export interface QueueRow extends Record<TaskStatus, number> {
   agent: string;
   /** Since when the agent has left queued work untaken. Its grace counts from here. */
   waiting_since: number;
@@ -147,7 +147,7 @@ export function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): Ta
   return changed;
 }
 
-export function countTask(tx: Tx, { agent, state }: TaskRow, from?: TaskState): void {
+export function countTask(tx: Tx, { agent, state }: TaskRow, from?: TaskStatus): void {
   tx.send((countStatements[state] ??= {})[from ?? "nowhere"] ??= countStatement(state, from), [
     tx.now,
     agent,
@@ -155,9 +155,9 @@ export function countTask(tx: Tx, { agent, state }: TaskRow, from?: TaskState): 
 }
 
 // Kept, since a store finds a statement by its text, and a text that is built anew has to be hashed anew.
-const countStatements: { [to in TaskState]?: Record<string, string> } = {};
+const countStatements: { [to in TaskStatus]?: Record<string, string> } = {};
 
-function countStatement(to: TaskState, from?: TaskState): string {
+function countStatement(to: TaskStatus, from?: TaskStatus): string {
   const uncount = from ? `, ${from} = ${from} - 1` : "";
   // An agent that has just finished a task is about to take the next, so its grace starts again.
   const restartsGrace = to === "done" || to === "failed" ? "1 = 1" : "queued = 0";

@@ -5,7 +5,7 @@ import { Alarm, monotonicMs, SECOND, toMs } from "../../base/time.ts";
 import { listen, LISTENER_LEASE, listenerAccess, stopListening } from "../agents/presence.ts";
 import type { JournalEvent } from "../journal.ts";
 import type { Guarded, Operation } from "../operation.ts";
-import { events, progress, result } from "../reports/inspect.ts";
+import { events, progress, result } from "../tasks/inspect.ts";
 import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
 import { noteResultWait } from "./deadlocks.ts";
 import { manySignalInputs, manySignals, signalInputs } from "./signals.ts";
@@ -99,7 +99,7 @@ export const waitResult = wait({
         isBlocked = found.state === "blocked" || found.state === "queued";
         return found;
       },
-      isOver: (found) => found.at_rest,
+      isOver: (found) => found.needs_human,
       timeoutSeconds: timeout_seconds ?? Infinity,
     }).finally(endNote);
     return context.call(result, { task_id });

@@ -1,12 +1,12 @@
 // The demo: a real plan in a real repository.
 import type { JournalEvent } from "../../bus/journal.ts";
-import type { Bus } from "../../connect/bus.ts";
+import type { Bus } from "../../bus/client.ts";
 import type { Session } from "../../connect/session.ts";
 import { runGit } from "../../git/git.ts";
-import { reportOf } from "../../launch/plans/reading.ts";
+import { reportOf } from "../../plans/report.ts";
 import { withoutGitLocation } from "../../project/git-variables.ts";
-import { EXACT_TIMES } from "../../reply/phrases.ts";
-import { describeStep } from "../../reply/plans.ts";
+import { EXACT_TIMES } from "../../bus/wording/phrases.ts";
+import { describeStep } from "../../plans/wording.ts";
 import { say } from "../output.ts";
 import { planView } from "../views/plan.ts";
 import { print, widthOfOutput } from "../views/screen.ts";

@@ -2,9 +2,9 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { sleep } from "../../base/time.ts";
-import { commandFor } from "../../launch/shim.ts";
+import { commandFor } from "../../runner/shim.ts";
 import { kindAt } from "../../project/folders.ts";
-import { typedWord } from "../../reply/actions.ts";
+import { typedWord } from "../../bus/wording/actions.ts";
 
 export const PLAN_NAME = "orders";
 /** The exit code by which a scripted agent says that its vendor has limited it. */

@@ -1,8 +1,8 @@
 // A stand-in for a model: it runs the commands that the built-in prompt asks for, with fixed answers.
 import { execFileSync } from "node:child_process";
 import { sleep } from "../../base/time.ts";
-import { ownCommand } from "../../launch/shim.ts";
-import { NO_TASK } from "../../reply/lines.ts";
+import { ownCommand } from "../../runner/shim.ts";
+import { NO_TASK } from "../../status/wording/lines.ts";
 import { TASKS } from "./queue-script.ts";
 
 export async function playQueueAgent(thinkingMs: number): Promise<string> {

@@ -1,6 +1,6 @@
 // The demo for a machine without git: tasks, a supervisor, a crash and a spent budget.
 import type { JournalEvent } from "../../bus/journal.ts";
-import type { Bus } from "../../connect/bus.ts";
+import type { Bus } from "../../bus/client.ts";
 import type { Session } from "../../connect/session.ts";
 import { say } from "../output.ts";
 import { queueRoster, TASKS } from "./queue-script.ts";

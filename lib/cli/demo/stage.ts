@@ -5,7 +5,7 @@ import { BusError } from "../../base/errors.ts";
 import { SECOND } from "../../base/time.ts";
 import type { JournalEvent } from "../../bus/journal.ts";
 import type { Session } from "../../connect/session.ts";
-import { ownCommand } from "../../launch/shim.ts";
+import { ownCommand } from "../../runner/shim.ts";
 import type { Surroundings } from "../../project/project.ts";
 import { say } from "../output.ts";
 

@@ -1,6 +1,6 @@
 // The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
 import type { Session } from "../../connect/session.ts";
-import { count, detailOf, money, presenceWord, relative, span } from "../../reply/display.ts";
+import { count, detailOf, money, presenceWord, relative, span } from "../../status/wording/display.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { fit, type Line, table, tinted, wrap } from "./screen.ts";
 

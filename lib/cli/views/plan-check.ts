@@ -1,15 +1,15 @@
 // What `plan check` prints.
 import { plural } from "../../base/words.ts";
-import { branchOf } from "../../bus/plans/rows.ts";
-import type { LoadedPlan } from "../../plan/load.ts";
-import { money } from "../../reply/display.ts";
+import { branchOf } from "../../plans/state/tables.ts";
+import type { LoadedPlan } from "../../plans/file/load.ts";
+import { money } from "../../status/wording/display.ts";
 import { type Line, wrap } from "./screen.ts";
 
 type CheckedPlan = ReturnType<typeof checkedPlan>;
 
 /** Every setting that is in force, and each task. `done` has the ids of those that the file marks as done. */
 export function checkedPlan(plan: LoadedPlan, { input, done }: { input: { base: string }; done: string[] }) {
-  const { name, settings, recipe: { setup, verify, copy, taskVerify } } = plan;
+  const { name, settings, config: { setup, verify, copy, taskVerify } } = plan;
   const ownVerify = new Map(taskVerify);
   const tasks = plan.tasks.map(({ id, title, after, agents, reviewers }) => (
     { id, title, after, agents, reviewers, verify: ownVerify.get(id) ?? null, done: done.includes(id) }

@@ -1,15 +1,15 @@
 // A plan on a terminal: while it runs, and afterwards.
 import { BUS_NAME, OPERATOR } from "../../base/names.ts";
 import { listSome, plural } from "../../base/words.ts";
-import type { PlanReport } from "../../launch/plans/reading.ts";
-import { money, relative, relativeTimes, span } from "../../reply/display.ts";
+import type { PlanReport } from "../../plans/report.ts";
+import { money, relative, relativeTimes, span } from "../../status/wording/display.ts";
 import {
   describeHolds,
   describeLeftOut,
   describeNeed,
   quotesOutput,
   summariseNeed,
-} from "../../reply/plans.ts";
+} from "../../plans/wording.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import type { Canvas } from "./lists.ts";
 import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";

@@ -1,5 +1,5 @@
-import { problemOf } from "../../reply/display.ts";
-import { outlineReport, type ReportSection, type SpanReport } from "../../reply/report.ts";
+import { problemOf } from "../../status/wording/display.ts";
+import { outlineReport, type ReportSection, type SpanReport } from "../../status/wording/report.ts";
 import { fit, type Line, tinted, wrap } from "./screen.ts";
 
 export function reportView(report: SpanReport, width: number, program: string): Line[] {

@@ -1,7 +1,7 @@
 // Laying text out for a terminal. Every text passes through `paint`, so none can act as a control sequence.
 import { styleText } from "node:util";
 import widthOf from "string-width";
-import { printable } from "../../reply/printable.ts";
+import { printable } from "../../base/printable.ts";
 import { isTerminal, STDOUT, writeExactly } from "../output.ts";
 
 const GAP = 2;

@@ -1,6 +1,6 @@
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
-import * as words from "../../reply/display.ts";
+import * as words from "../../status/wording/display.ts";
 import { fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
 
 const KIND_WIDTH = 11;

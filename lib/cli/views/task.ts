@@ -1,5 +1,5 @@
 import type { RunReport } from "../../bus/runs/rows.ts";
-import { money, reasonOf, relative } from "../../reply/display.ts";
+import { money, reasonOf, relative } from "../../status/wording/display.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { type Canvas, eventLines } from "./lists.ts";
 import { fit, type Line, tinted, wrap } from "./screen.ts";

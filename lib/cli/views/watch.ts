@@ -1,5 +1,5 @@
 import type { Session } from "../../connect/session.ts";
-import { errorLine } from "../../reply/lines.ts";
+import { errorLine } from "../../status/wording/lines.ts";
 import { followOverview } from "../../ui/follow.ts";
 import { say, STDOUT, warn, writeExactly } from "../output.ts";
 import { type Line, lineWidth, paint, screenWidth, wrap } from "./screen.ts";

@@ -1,4 +1,4 @@
-import { runAlertCommand } from "../../launch/alerts/alert-command.ts";
+import { runAlertCommand } from "../../status/alerts/alert-command.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { readRoster } from "../../project/roster-file.ts";
 import { failure, type Finding, ok } from "./finding.ts";

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { shellWord } from "../../base/shell.ts";
 import { Alarm, SECOND } from "../../base/time.ts";
-import { journalEnd } from "../../connect/bus.ts";
+import { journalEnd } from "../../bus/client.ts";
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";

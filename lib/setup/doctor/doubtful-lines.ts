@@ -2,8 +2,8 @@ import type { Problem } from "../../base/errors.ts";
 import type { LineToCheck, OutputLines } from "../../clients/client.ts";
 import { hasFlag } from "../../clients/common.ts";
 import { clientOf, MODEL_RUNNERS, programNameOf } from "../../clients/list.ts";
-import type { Job } from "../../launch/keeper/job.ts";
-import type { Shim } from "../../launch/shim.ts";
+import type { Job } from "../../runner/keeper/job.ts";
+import type { Shim } from "../../runner/shim.ts";
 import type { Launch } from "../../project/roster-schema.ts";
 
 /** What is known to go wrong with this launch line. Most such lines fail and still exit 0. */

@@ -1,6 +1,6 @@
 import { OTHER_TOOL } from "../../base/names.ts";
 import type { Session } from "../../connect/session.ts";
-import { filesToImport } from "../import/other-tool/files.ts";
+import { filesToImport } from "../../compat/inter-agent-bus/import/files.ts";
 import { type Finding, warning } from "./finding.ts";
 
 export function checkImports({ surroundings, project }: Session): Finding[] {

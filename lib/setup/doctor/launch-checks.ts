@@ -1,9 +1,9 @@
 import { harnessOf, sameHost } from "../../base/names.ts";
 import type { Session } from "../../connect/session.ts";
-import { type LaunchSite, prepareJob } from "../../launch/keeper/job.ts";
-import { requireProgram } from "../../launch/process/process-tree.ts";
-import { shimIn } from "../../launch/shim.ts";
-import { hostOf } from "../../launch/supervisor/wake.ts";
+import { type LaunchSite, prepareJob } from "../../runner/keeper/job.ts";
+import { requireProgram } from "../../runner/process/process-tree.ts";
+import { shimIn } from "../../runner/shim.ts";
+import { hostOf } from "../../runner/supervisor/wake.ts";
 import { realPath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
 import { doubtsAbout, inheritedKey } from "./doubtful-lines.ts";

@@ -5,7 +5,7 @@ import { MINUTE } from "../../base/time.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { Scope } from "../../clients/client.ts";
 import type { Session } from "../../connect/session.ts";
-import { buildAt, OWN_BUILD, shimCopyIn } from "../../launch/upgrade/builds.ts";
+import { buildAt, OWN_BUILD, shimCopyIn } from "../../runner/upgrade/builds.ts";
 import { type BusLocation, describeBus, isBusVariable } from "../../project/bus-location.ts";
 import { VIA_SHIM } from "../../runtime/windows-launcher.ts";
 import { failure, type Finding, warning } from "./finding.ts";

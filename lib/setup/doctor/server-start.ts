@@ -1,7 +1,7 @@
 // How a client would start the server of an entry: in which folder, and with which variables.
 import type { LocalClient, Scope, ServerEntry } from "../../clients/client.ts";
 import { OPEN_FOLDER } from "../../clients/common.ts";
-import { shimIn } from "../../launch/shim.ts";
+import { shimIn } from "../../runner/shim.ts";
 import { type BusLocation, locateBus } from "../../project/bus-location.ts";
 import { dataFolder, type Environment } from "../../project/folders.ts";
 import { isObject } from "../../project/json.ts";

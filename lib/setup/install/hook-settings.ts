@@ -1,6 +1,6 @@
 // iab's end-of-turn hook in a client's settings.
 import { windowsWord } from "../../base/shell.ts";
-import type { Shim } from "../../launch/shim.ts";
+import type { Shim } from "../../runner/shim.ts";
 import { type JsonPath, valueAt } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";
 import type { Target } from "./registration.ts";

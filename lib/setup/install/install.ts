@@ -7,7 +7,7 @@ import { agentName } from "../../bus/schemas.ts";
 import { validate } from "../../bus/validate.ts";
 import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/client.ts";
 import { SERVER_NAME } from "../../clients/common.ts";
-import { installShim, ownCommand, type Shim, shimIn } from "../../launch/shim.ts";
+import { installShim, ownCommand, type Shim, shimIn } from "../../runner/shim.ts";
 import { type Environment, foldersUpFrom, kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
 import { pathVariable } from "../../project/programs.ts";

@@ -5,7 +5,7 @@ import { BusError } from "../../base/errors.ts";
 import { MINUTE } from "../../base/time.ts";
 import type { LocalClient, Place, Scope, ServerEntry } from "../../clients/client.ts";
 import { CALL_LIMIT_SECONDS, SERVER_NAME } from "../../clients/common.ts";
-import type { Shim } from "../../launch/shim.ts";
+import type { Shim } from "../../runner/shim.ts";
 import { isLink, kindAt, linkTarget } from "../../project/folders.ts";
 import { isObject } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
-import { fateOf } from "../../launch/process/process-table.ts";
-import { installShim } from "../../launch/shim.ts";
+import { fateOf } from "../../runner/process/process-table.ts";
+import { installShim } from "../../runner/shim.ts";
 import { dataFolder, type Environment, kindAt, writePrivateFile } from "../../project/folders.ts";
 import { askProgram, perform, requireManager } from "./manager.ts";
 import type { Target } from "./plan.ts";

@@ -2,7 +2,7 @@
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { quoted } from "../../base/words.ts";
-import { shimIn } from "../../launch/shim.ts";
+import { shimIn } from "../../runner/shim.ts";
 import { busEnvironment, type BusLocation, describeBus } from "../../project/bus-location.ts";
 import { folderFor, workspaceNamedAfter } from "../../project/folder-names.ts";
 import { dataFolder, type Environment, realPath } from "../../project/folders.ts";

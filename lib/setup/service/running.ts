@@ -2,7 +2,7 @@
 import { appendFileSync, mkdirSync, renameSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { SECOND } from "../../base/time.ts";
-import { ownBirth } from "../../launch/process/process-table.ts";
+import { ownBirth } from "../../runner/process/process-table.ts";
 import { homeFolder, kindAt, writePrivateFile } from "../../project/folders.ts";
 import { processPath, readSettings, type Settings, settingsPath } from "./settings.ts";
 

@@ -1,7 +1,7 @@
 // Following the server's stream, and knowing when it has gone quiet.
 import { useLayoutEffect, useState } from "preact/hooks";
 import { SECOND } from "../../base/time.ts";
-import * as words from "../../reply/display.ts";
+import * as words from "../../status/wording/display.ts";
 import type { Snapshot, Update } from "../updates.ts";
 
 /** The server sends something every 3 s. */

@@ -1,7 +1,7 @@
 import { h, render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { SECOND } from "../../base/time.ts";
-import { describeFailedAlerts } from "../../reply/alerts.ts";
+import { describeFailedAlerts } from "../../status/alerts/wording.ts";
 import { useAddress } from "./address.ts";
 import { staleness, useConnection } from "./connection.ts";
 import { PageContext } from "./context.ts";

@@ -1,5 +1,5 @@
 // Times of day are in the browser's zone.
-import * as words from "../../reply/display.ts";
+import * as words from "../../status/wording/display.ts";
 import { type Child, html } from "./dom.ts";
 
 export const SPANS = [

@@ -6,7 +6,7 @@ import { positive } from "../../bus/schemas.ts";
 import { validate } from "../../bus/validate.ts";
 import { Transcript, type TranscriptEntry } from "../../clients/output/transcript.ts";
 import type { Session } from "../../connect/session.ts";
-import { findLog } from "../../launch/keeper/run-files.ts";
+import { findLog } from "../../runner/keeper/run-files.ts";
 import { prose } from "./prose.ts";
 
 const FIRST_BYTES = 64 * 1024;

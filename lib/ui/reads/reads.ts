@@ -1,7 +1,7 @@
 // Everything that the page can ask for. None of it changes the bus.
-import { TASK_STATES } from "../../bus/tasks/rows.ts";
+import { TASK_STATUSES } from "../../bus/tasks/rows.ts";
 import type { Session } from "../../connect/session.ts";
-import { planPatch, reportOf } from "../../launch/plans/reading.ts";
+import { planPatch, reportOf } from "../../plans/report.ts";
 import { ifUnsupported } from "../older-hub.ts";
 import { fileOfDiff, outlineDiff } from "./diff.ts";
 import { readLog } from "./log.ts";
@@ -19,7 +19,7 @@ export const READS = {
       search,
       since_seconds: numberIn(since),
       limit: numberIn(limit),
-      state: TASK_STATES.find((known) => known === state),
+      state: TASK_STATUSES.find((known) => known === state),
     };
     return bus.call("tasks", { ...filter, count: true }, signal)
       .catch(ifUnsupported(() => bus.call("tasks", filter, signal)));

@@ -1,8 +1,8 @@
 // One task, with its texts made ready to show.
 import { BusError } from "../../base/errors.ts";
-import { planOfQueue } from "../../bus/plans/rows.ts";
+import { planOfQueue } from "../../plans/state/tables.ts";
 import type { Session } from "../../connect/session.ts";
-import { reportOf } from "../../launch/plans/reading.ts";
+import { reportOf } from "../../plans/report.ts";
 import { plainText, prose } from "./prose.ts";
 
 const MOST_EVENTS = 2000;

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { detectCommands } from "../../../lib/setup/project-commands.ts";
-import { planText } from "../../plan/rig.ts";
+import { planText } from "../../plans/rig.ts";
 import { rounded, row, timed } from "../figures.ts";
 import { outputOf } from "../rig.ts";
 

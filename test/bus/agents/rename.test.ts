@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { NAME_COLUMNS } from "../../../lib/bus/agents/rename.ts";
-import { columnsIn, Staging, tablesIn } from "../../../lib/setup/import/staging.ts";
+import { columnsIn, Staging, tablesIn } from "../../../lib/import/staging.ts";
 import { behaviour } from "../../support/backends.ts";
 import { test } from "../../support/scratch.ts";
 import { cast, column, has, launchable, refused, shorthand } from "../shorthand.ts";

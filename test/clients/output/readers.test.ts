@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { SessionState } from "../../../lib/clients/output/session-state.ts";
 import { Transcript } from "../../../lib/clients/output/transcript.ts";
-import { ClientWatch } from "../../../lib/launch/keeper/client-watch.ts";
+import { ClientWatch } from "../../../lib/runner/keeper/client-watch.ts";
 import { test } from "../../support/scratch.ts";
 import { CASES, FINAL_MESSAGE, readRecording } from "../recordings.ts";
 

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { planText } from "../../plan/rig.ts";
+import { planText } from "../../plans/rig.ts";
 import { randomStream } from "../chaos.ts";
 
 export const RUN_USD = 0.25;

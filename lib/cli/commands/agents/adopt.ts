@@ -3,14 +3,14 @@ import { basename, dirname, join } from "node:path";
 import { BusError } from "../../../base/errors.ts";
 import { uniqueId } from "../../../base/names.ts";
 import { plural } from "../../../base/words.ts";
-import type { Bus } from "../../../connect/bus.ts";
+import type { Bus } from "../../../bus/client.ts";
 import { Session } from "../../../connect/session.ts";
 import { locateBus } from "../../../project/bus-location.ts";
 import { formerBuses, notedBuses, writeBusNote } from "../../../project/bus-note.ts";
 import { kindAt, resolvePath } from "../../../project/folders.ts";
 import { BUS_NOTE, busFileFor, findProject } from "../../../project/project.ts";
-import { typedWord } from "../../../reply/actions.ts";
-import type { Overview } from "../../../reply/display.ts";
+import { typedWord } from "../../../bus/wording/actions.ts";
+import type { Overview } from "../../../status/wording/display.ts";
 import type { Invocation } from "../../invocation.ts";
 
 /** Moves the bus that the project had at its old path into the place of its present one, which is kept aside. */

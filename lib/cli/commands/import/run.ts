@@ -6,7 +6,7 @@ import { dataFolder } from "../../../project/folders.ts";
 import { readPairing } from "../../../project/pairing.ts";
 import { findProject, type Surroundings } from "../../../project/project.ts";
 import { preferSmallHeap } from "../../../runtime/memory.ts";
-import { importBuses, type ImportRequest, type SourceReport } from "../../../setup/import/import.ts";
+import { importBuses, type ImportRequest, type SourceReport } from "../../../setup/import.ts";
 import type { Invocation } from "../../invocation.ts";
 import type { Reply } from "../../parse/command.ts";
 

@@ -1,6 +1,6 @@
 import { BusError } from "../../../base/errors.ts";
 import { toMs } from "../../../base/time.ts";
-import * as lines from "../../../reply/lines.ts";
+import * as lines from "../../../status/wording/lines.ts";
 import { say, warn } from "../../output.ts";
 import {
   command,
@@ -88,7 +88,7 @@ export const commands = [
       if (lease <= 0 || timeout === 0 || maxFailures < 1) {
         throw new BusError("usage", "--lease, --task-timeout and --max-failures must be above 0.");
       }
-      const { work } = await import("../../../launch/worker/worker.ts");
+      const { work } = await import("../../../runner/worker/worker.ts");
       const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
       const until = args.once ? "once" : args["until-empty"] ? "empty" : "stopped";
       const start = () =>

@@ -1,10 +1,10 @@
 import { messageOf } from "../../../base/errors.ts";
 import { MAX_TEXT_BYTES } from "../../../bus/schemas.ts";
-import { busFor, untilAvailable } from "../../../connect/bus.ts";
+import { busFor, untilAvailable } from "../../../bus/client.ts";
 import { connect } from "../../../connect/open.ts";
-import type { Job } from "../../../launch/keeper/job.ts";
-import { keep, type KeeperNews } from "../../../launch/keeper/keeper.ts";
-import { OWN_BUILD, STARTER_FORMAT } from "../../../launch/upgrade/builds.ts";
+import type { Job } from "../../../runner/keeper/job.ts";
+import { keep, type KeeperNews } from "../../../runner/keeper/keeper.ts";
+import { OWN_BUILD, STARTER_FORMAT } from "../../../runner/upgrade/builds.ts";
 import { readText } from "../../../project/text.ts";
 import type { Invocation } from "../../invocation.ts";
 import { STDIN, tellStarter } from "../../output.ts";

@@ -1,8 +1,8 @@
 // What `wake` and `supervise` print.
 import { shellWord } from "../../../base/shell.ts";
 import type { RunReport } from "../../../bus/runs/rows.ts";
-import type { LaunchNews } from "../../../launch/supervisor/wake.ts";
-import { errorLine } from "../../../reply/lines.ts";
+import type { LaunchNews } from "../../../runner/supervisor/wake.ts";
+import { errorLine } from "../../../status/wording/lines.ts";
 
 /** Whether the news makes `wake` or `supervise --once` exit with 1. */
 export function isFailure(news: LaunchNews): boolean {

@@ -1,8 +1,8 @@
 import { monotonicMs, SECOND } from "../../../base/time.ts";
 import { listSome } from "../../../base/words.ts";
-import { journalEnd } from "../../../connect/bus.ts";
-import { recoverRuns } from "../../../launch/supervisor/recovery.ts";
-import { hostOf } from "../../../launch/supervisor/wake.ts";
+import { journalEnd } from "../../../bus/client.ts";
+import { recoverRuns } from "../../../runner/supervisor/recovery.ts";
+import { hostOf } from "../../../runner/supervisor/wake.ts";
 import type { Invocation } from "../../invocation.ts";
 
 const STOP_WAIT = 20 * SECOND;

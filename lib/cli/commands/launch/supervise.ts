@@ -3,10 +3,10 @@ import { describeProblem } from "../../../base/errors.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
 
 import { busExists } from "../../../connect/open.ts";
-import { withAlerts } from "../../../launch/alerts/with-alerts.ts";
-import { ServedPlans } from "../../../launch/supervisor/served-plans.ts";
-import { supervise, type SuperviseOptions } from "../../../launch/supervisor/supervisor.ts";
-import { type LaunchNews, type LaunchOptions, wake } from "../../../launch/supervisor/wake.ts";
+import { withAlerts } from "../../../status/alerts/with-alerts.ts";
+import { ServedPlans } from "../../../plans/serve/served-plans.ts";
+import { supervise, type SuperviseOptions } from "../../../runner/supervisor/supervisor.ts";
+import { type LaunchNews, type LaunchOptions, wake } from "../../../runner/supervisor/wake.ts";
 import { describeBus } from "../../../project/bus-location.ts";
 import type { Invocation } from "../../invocation.ts";
 import { READER_GONE, say, sayOnStderr, warn } from "../../output.ts";
@@ -79,7 +79,7 @@ export async function runSupervisor(
   };
   const start = async () => {
     await upgradeBus(session);
-    const until = ({ once: "lull", idle: "idle", stopped: "end" } as const)[options.until];
+    const until = ({ once: "nothingRunning", idle: "idle", stopped: "end" } as const)[options.until];
     const servePlans: SuperviseOptions["servePlans"] = (site, terminate) =>
       new ServedPlans(
         site,

@@ -1,6 +1,6 @@
 import { BusError } from "../../../base/errors.ts";
 import { aborted } from "../../../base/time.ts";
-import { TASK_STATES } from "../../../bus/tasks/rows.ts";
+import { TASK_STATUSES } from "../../../bus/tasks/rows.ts";
 import { say, warn } from "../../output.ts";
 import {
   choiceOption,
@@ -57,7 +57,7 @@ export const commands = [
     example: "tasks -a kimi --state failed",
     args: {
       agent: option("AGENT", "Only this agent's queue", "a"),
-      state: { ...choiceOption(TASK_STATES, `Only ${TASK_STATES.join(", ")}`), valueHint: "STATE" },
+      state: { ...choiceOption(TASK_STATUSES, `Only ${TASK_STATUSES.join(", ")}`), valueHint: "STATE" },
       search: option("TEXT", "Only with this text in the id, payload or result"),
       since: durationOption("Only those that changed within this time, such as 12h"),
       limit: numberOption("N", "The latest N (default 30)", "n"),

@@ -1,9 +1,9 @@
 // `iab report`.
 import { BusError } from "../../../base/errors.ts";
-import type { TaskState } from "../../../bus/tasks/rows.ts";
+import type { TaskStatus } from "../../../bus/tasks/rows.ts";
 import type { Session } from "../../../connect/session.ts";
-import { reportOf } from "../../../launch/plans/reading.ts";
-import { reportAsMarkdown, type SpanReport, type TaskGroup } from "../../../reply/report.ts";
+import { reportOf } from "../../../plans/report.ts";
+import { reportAsMarkdown, type SpanReport, type TaskGroup } from "../../../status/wording/report.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say } from "../../output.ts";
 import { isForPeople } from "../../views/present.ts";
@@ -32,7 +32,7 @@ async function gather(session: Session, since_seconds: number): Promise<SpanRepo
     const isOver = state === "done" || state === "cancelled";
     if (!isOver || updated_at >= since) plans.push(await reportOf(session, name));
   }
-  async function list(states: TaskState[], span?: { since_seconds: number }): Promise<TaskGroup> {
+  async function list(states: TaskStatus[], span?: { since_seconds: number }): Promise<TaskGroup> {
     const group: TaskGroup = { total: 0, items: [] };
     for (const state of states) {
       const filter = { state, ...span, outside_plans: true, count: true, limit: TASKS_LISTED };

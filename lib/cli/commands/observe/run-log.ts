@@ -5,8 +5,8 @@ import { plural } from "../../../base/words.ts";
 import { oneLine } from "../../../clients/output/clip.ts";
 import type { TranscriptEntry } from "../../../clients/output/transcript.ts";
 import type { Session } from "../../../connect/session.ts";
-import { findLog } from "../../../launch/keeper/run-files.ts";
-import { printable } from "../../../reply/printable.ts";
+import { findLog } from "../../../runner/keeper/run-files.ts";
+import { printable } from "../../../base/printable.ts";
 import { isTerminal, STDOUT, writeExactly } from "../../output.ts";
 
 const FOLLOW_EVERY = 100;

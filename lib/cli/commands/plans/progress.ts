@@ -1,12 +1,12 @@
 // What `plan run` shows while it serves: a table that is redrawn on a terminal, and otherwise a line for each change.
 import { monotonicMs, SECOND, sleep } from "../../../base/time.ts";
 import type { JournalEvent } from "../../../bus/journal.ts";
-import { planQueue } from "../../../bus/plans/rows.ts";
-import { journalEnd, persistently } from "../../../connect/bus.ts";
-import type { LaunchSession } from "../../../launch/session.ts";
-import { detailOf } from "../../../reply/display.ts";
-import { EXACT_TIMES } from "../../../reply/phrases.ts";
-import { describeHolds } from "../../../reply/plans.ts";
+import { planQueue } from "../../../plans/state/tables.ts";
+import { journalEnd, persistently } from "../../../bus/client.ts";
+import type { LaunchSession } from "../../../runner/session.ts";
+import { detailOf } from "../../../status/wording/display.ts";
+import { EXACT_TIMES } from "../../../bus/wording/phrases.ts";
+import { describeHolds } from "../../../plans/wording.ts";
 import { isTerminal, say, sayOnStderr, STDOUT, warn, writeExactly } from "../../output.ts";
 import { progressView } from "../../views/plan.ts";
 import { draw, type Line, screenWidth } from "../../views/screen.ts";
@@ -21,7 +21,11 @@ export interface ProgressView {
   end(): Promise<void>;
 }
 
-export async function showProgress(session: LaunchSession, name: string, onStderr: boolean): Promise<ProgressView> {
+export async function showProgress(
+  session: LaunchSession,
+  name: string,
+  onStderr: boolean,
+): Promise<ProgressView> {
   const over = new AbortController();
   let drawn = 0;
   const redraw = (lines: Line[]) => {

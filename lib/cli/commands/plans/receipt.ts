@@ -1,8 +1,8 @@
 import { sameHost } from "../../../base/names.ts";
-import type { PlanServer } from "../../../bus/plans/servers.ts";
-import { fateOf } from "../../../launch/process/process-table.ts";
-import { hostOf } from "../../../launch/supervisor/wake.ts";
-import { commandLine } from "../../../reply/actions.ts";
+import type { PlanServer } from "../../../plans/state/servers.ts";
+import { fateOf } from "../../../runner/process/process-table.ts";
+import { hostOf } from "../../../runner/supervisor/wake.ts";
+import { commandLine } from "../../../bus/wording/actions.ts";
 import type { ReplyOf } from "../../../bus/operations.ts";
 import type { Invocation } from "../../invocation.ts";
 

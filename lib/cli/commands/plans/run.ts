@@ -4,25 +4,25 @@ import { BusError, messageOf } from "../../../base/errors.ts";
 import { sameHost } from "../../../base/names.ts";
 import { aborted, monotonicMs, SECOND, sleep } from "../../../base/time.ts";
 import { listSome, plural } from "../../../base/words.ts";
-import { branchOf } from "../../../bus/plans/rows.ts";
-import { persistently } from "../../../connect/bus.ts";
+import { branchOf } from "../../../plans/state/tables.ts";
+import { persistently } from "../../../bus/client.ts";
 import type { Session } from "../../../connect/session.ts";
-import { withAlerts } from "../../../launch/alerts/with-alerts.ts";
-import type { LaunchSite } from "../../../launch/keeper/job.ts";
-import type { LaunchSession } from "../../../launch/session.ts";
-import { secretsOfPlan } from "../../../launch/plans/plan-secrets.ts";
-import { reportOf } from "../../../launch/plans/reading.ts";
-import { folderOfPlan, type ServeOptions, servePlan } from "../../../launch/plans/serve.ts";
-import { previewPlan, startPlan } from "../../../launch/plans/start.ts";
-import { reloadRoster } from "../../../launch/supervisor/roster-reload.ts";
-import { spawnKeeper } from "../../../launch/supervisor/start-keeper.ts";
-import { hostOf, launchSite } from "../../../launch/supervisor/wake.ts";
-import type { PlanSource } from "../../../plan/folder.ts";
-import { type LoadedPlan, loadPlan } from "../../../plan/load.ts";
+import { withAlerts } from "../../../status/alerts/with-alerts.ts";
+import type { LaunchSite } from "../../../runner/keeper/job.ts";
+import type { LaunchSession } from "../../../runner/session.ts";
+import { secretsOfPlan } from "../../../plans/serve/plan-secrets.ts";
+import { reportOf } from "../../../plans/report.ts";
+import { folderOfPlan, type ServeOptions, servePlan } from "../../../plans/serve/serve.ts";
+import { previewPlan, startPlan } from "../../../plans/serve/start.ts";
+import { reloadRoster } from "../../../runner/supervisor/roster-reload.ts";
+import { spawnKeeper } from "../../../runner/supervisor/start-keeper.ts";
+import { hostOf, launchSite } from "../../../runner/supervisor/wake.ts";
+import type { PlanSource } from "../../../plans/folder.ts";
+import { type LoadedPlan, loadPlan } from "../../../plans/file/load.ts";
 import { busEnvironment } from "../../../project/bus-location.ts";
 import { kindAt } from "../../../project/folders.ts";
 import { secretsInRoster } from "../../../project/secret-values.ts";
-import { commandLine } from "../../../reply/actions.ts";
+import { commandLine } from "../../../bus/wording/actions.ts";
 import type { ReplyOf } from "../../../bus/operations.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
@@ -149,7 +149,11 @@ export async function serveDetached(invocation: Invocation, name: string): Promi
   };
   const site = launchSite(session, { dryRun: false, ...signals }, false);
   const serve = () =>
-    servePlan(site, name, { until: "rest", ...signals, beforeLook: () => followRoster(session, () => {}) });
+    servePlan(site, name, {
+      until: "needsHuman",
+      ...signals,
+      beforeLook: () => followRoster(session, () => {}),
+    });
   // Nobody reads this process's output. The page and `report` show an alert that was not sent.
   await withAlerts(session, { terminate: signals.terminate, warn() {} }, serve);
 }
@@ -188,7 +192,7 @@ async function serveInView(
   try {
     await withAlerts(session, { terminate, warn: progress.warn }, () =>
       servePlan(site, name, {
-        until: "rest",
+        until: "needsHuman",
         interrupt: never,
         terminate,
         beforeLook: () => followRoster(session, progress.warn),
@@ -200,7 +204,7 @@ async function serveInView(
   }
 }
 
-function lackOfSpace({ project: { dataDir } }: Session): string | undefined {
+function lackOfSpace({ project: { dataDir } }: LaunchSession): string | undefined {
   const { blocks, bavail, bsize } = kindAt(dataDir)
     ? statfsSync(dataDir)
     : { blocks: 0, bavail: 0, bsize: 0 };

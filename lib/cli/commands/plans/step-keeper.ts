@@ -1,9 +1,9 @@
 import { createInterface } from "node:readline";
 import { messageOf } from "../../../base/errors.ts";
-import { busFor, type Connection, untilAvailable } from "../../../connect/bus.ts";
+import { busFor, type Connection, untilAvailable } from "../../../bus/client.ts";
 import { connect } from "../../../connect/open.ts";
-import type { StepJob } from "../../../launch/plans/step-job.ts";
-import { StepKeeper, type StepNews } from "../../../launch/plans/step-keeper.ts";
+import type { StepJob } from "../../../plans/serve/step-job.ts";
+import { StepKeeper, type StepNews } from "../../../plans/serve/step-keeper.ts";
 import type { Invocation } from "../../invocation.ts";
 import { tellStarter } from "../../output.ts";
 

@@ -2,14 +2,14 @@
 import { BusError } from "../../../base/errors.ts";
 import { SECOND } from "../../../base/time.ts";
 import { listSome, plural } from "../../../base/words.ts";
-import { branchOf } from "../../../bus/plans/rows.ts";
+import { branchOf } from "../../../plans/state/tables.ts";
 import { removeFolder } from "../../../git/work-tree.ts";
-import { planPatch, reportOf, requireRepositoryOf } from "../../../launch/plans/reading.ts";
-import { folderOfPlan, isOwnPlan, servePlan } from "../../../launch/plans/serve.ts";
-import { recoverRuns } from "../../../launch/supervisor/recovery.ts";
-import { hostOf, launchSite } from "../../../launch/supervisor/wake.ts";
-import { leftOutFolder } from "../../../plan/left-out.ts";
-import { workRefs } from "../../../plan/names.ts";
+import { planPatch, reportOf, requireRepositoryOf } from "../../../plans/report.ts";
+import { folderOfPlan, isOwnPlan, servePlan } from "../../../plans/serve/serve.ts";
+import { recoverRuns } from "../../../runner/supervisor/recovery.ts";
+import { hostOf, launchSite } from "../../../runner/supervisor/wake.ts";
+import { leftOutFolder } from "../../../plans/left-out.ts";
+import { workRefs } from "../../../plans/names.ts";
 import type { Invocation } from "../../invocation.ts";
 import { isTerminal, sayRaw, STDOUT, writeExactly } from "../../output.ts";
 import { plansView, planView } from "../../views/plan.ts";
@@ -44,7 +44,7 @@ export async function cancelPlanNamed(invocation: Invocation, name: string): Pro
     // Its last steps may need a server: one that saves a dead keeper's tree, or finishes a merge.
     const signals = { interrupt: new AbortController().signal, terminate: AbortSignal.timeout(CANCEL_WAIT) };
     await servePlan(launchSite(session, { dryRun: false, ...signals }, false), name, {
-      until: "rest",
+      until: "needsHuman",
       ...signals,
     });
   }
@@ -58,8 +58,8 @@ export async function cleanPlan(invocation: Invocation, { name, force }: { name:
   const report = await session.bus.call("showPlan", { name });
   const repository = await requireRepositoryOf(session, report);
   await recoverRuns(session.bus, hostOf(session));
-  const { open_runs, offer, at_rest } = await session.bus.call("planNextStep", { name });
-  if (open_runs.length > 0 || (!at_rest && hasLiveServer(report.servers))) {
+  const { open_runs, offer, needs_human } = await session.bus.call("planNextStep", { name });
+  if (open_runs.length > 0 || (!needs_human && hasLiveServer(report.servers))) {
     throw new BusError("conflict", `${name} is running. To stop it: ${program} plan cancel ${name}`);
   }
   const unmerged = report.tasks.filter(({ commit, work, task_id }) =>

@@ -1,7 +1,7 @@
 // `plan run --ui` and `do --ui`.
 import { BusError } from "../../../base/errors.ts";
 import { aborted } from "../../../base/time.ts";
-import type { PlanSource } from "../../../plan/folder.ts";
+import type { PlanSource } from "../../../plans/folder.ts";
 import { type PageServer, servePage } from "../../../ui/server.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say, sayJson, sayOnStderr } from "../../output.ts";

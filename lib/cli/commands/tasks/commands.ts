@@ -1,6 +1,6 @@
 import { BusError } from "../../../base/errors.ts";
 import { MAX_TEXT_BYTES } from "../../../bus/schemas.ts";
-import * as lines from "../../../reply/lines.ts";
+import * as lines from "../../../status/wording/lines.ts";
 import type { Invocation } from "../../invocation.ts";
 import { sayRaw, warn } from "../../output.ts";
 import {

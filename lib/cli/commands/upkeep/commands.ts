@@ -1,7 +1,7 @@
 import { BusError } from "../../../base/errors.ts";
 import { sleep } from "../../../base/time.ts";
 import { plural } from "../../../base/words.ts";
-import { journalEnd } from "../../../connect/bus.ts";
+import { journalEnd } from "../../../bus/client.ts";
 import { busExists } from "../../../connect/open.ts";
 import { type BusLocation, describeBus } from "../../../project/bus-location.ts";
 import { resolvePath } from "../../../project/folders.ts";

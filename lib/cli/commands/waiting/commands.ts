@@ -38,7 +38,7 @@ export const commands = [
       }
       const interruption = invocation.interruption();
       if (exec) {
-        const { watchAndRun } = await import("../../../launch/hooks/watch-exec.ts");
+        const { watchAndRun } = await import("../../hooks/watch-exec.ts");
         const limits = { timeoutSeconds: timeout, intervalSeconds: interval, stop: interruption };
         const runs = await watchAndRun(invocation, { argv, cwd, env }, { agent, on, warn, ...limits });
         return interruption.aborted
@@ -76,7 +76,7 @@ export const commands = [
     },
     async run({ agent, wait }, invocation) {
       invocation.errorsToStderr = true;
-      const { runHook } = await import("../../../launch/hooks/hook.ts");
+      const { runHook } = await import("../../hooks/hook.ts");
       const input = isTerminal(STDIN) ? "" : invocation.text({}, MAX_HOOK_INPUT);
       const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
       const reason = await runHook(invocation.surroundings, { agent: agent!, input, wait, stop });

@@ -2,10 +2,10 @@
 import { h } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { plural } from "../../../base/words.ts";
-import * as words from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
 import type { DiffFile } from "../../reads/diff.ts";
 import { type Child, html, note, paging } from "../dom.ts";
-import type { PlanEntry } from "../../../reply/plan-story.ts";
+import type { PlanEntry } from "../../../status/wording/plan-story.ts";
 import { pathOf, useRead, whenRead } from "../requests.ts";
 import { copyAndDownload } from "../widgets/copy.ts";
 import { toneOfLine } from "../widgets/text.ts";

@@ -1,5 +1,5 @@
 import { h } from "preact";
-import * as words from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
 import type { PageState } from "../context.ts";
 import { badge, type Child, facts, html } from "../dom.ts";
 import { pathOf } from "../requests.ts";

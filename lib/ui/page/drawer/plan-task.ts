@@ -1,7 +1,7 @@
 import { h } from "preact";
-import * as words from "../../../reply/display.ts";
-import { costOfEntry, type PlanEntry, storyOf } from "../../../reply/plan-story.ts";
-import { summariseNeed } from "../../../reply/plans.ts";
+import * as words from "../../../status/wording/display.ts";
+import { costOfEntry, type PlanEntry, storyOf } from "../../../status/wording/plan-story.ts";
+import { summariseNeed } from "../../../plans/wording.ts";
 import { replaceAddress } from "../address.ts";
 import type { PageState } from "../context.ts";
 import { badge, type Child, facts, html } from "../dom.ts";

@@ -1,7 +1,7 @@
 // A plan's task, step by step: the author's message, the tests' output, the findings and the verdict.
 import { h } from "preact";
-import * as words from "../../../reply/display.ts";
-import { describeOutcome } from "../../../reply/plans.ts";
+import * as words from "../../../status/wording/display.ts";
+import { describeOutcome } from "../../../plans/wording.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { usePage } from "../context.ts";
 import { type Child, facts, html, note } from "../dom.ts";

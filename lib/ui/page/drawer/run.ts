@@ -3,7 +3,7 @@ import { h } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { SECOND } from "../../../base/time.ts";
 import type { RunReport } from "../../../bus/runs/rows.ts";
-import * as words from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { taskLink } from "../address.ts";
 import { usePage } from "../context.ts";

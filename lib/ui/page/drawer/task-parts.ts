@@ -1,6 +1,6 @@
 // What the panels of a plan's task and of any other have in common.
 import { h } from "preact";
-import * as words from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { taskLink } from "../address.ts";
 import { badge, type Child, html } from "../dom.ts";

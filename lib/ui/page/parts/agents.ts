@@ -1,6 +1,6 @@
 import { h } from "preact";
-import * as words from "../../../reply/display.ts";
-import type { AgentView } from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
+import type { AgentView } from "../../../status/wording/display.ts";
 import { hrefOf, taskLink } from "../address.ts";
 import { usePage } from "../context.ts";
 import { type Child, html, note, section } from "../dom.ts";

@@ -1,7 +1,7 @@
 // "Needs you". The items of the plan that is in view are shown with that plan.
 import { h } from "preact";
-import * as words from "../../../reply/display.ts";
-import type { Overview } from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
+import type { Overview } from "../../../status/wording/display.ts";
 import { hrefOf } from "../address.ts";
 import { type PageState, usePage } from "../context.ts";
 import { badge, type Child, html, note, section } from "../dom.ts";

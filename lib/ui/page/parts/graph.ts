@@ -1,7 +1,7 @@
 // Tasks in columns, each to the right of all that it waits for.
 import { h } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { planOfQueue } from "../../../bus/plans/rows.ts";
+import { planOfQueue } from "../../../plans/state/tables.ts";
 import { hrefOf } from "../address.ts";
 import { usePage } from "../context.ts";
 import { type Child, clippedName, html, section } from "../dom.ts";

@@ -1,5 +1,5 @@
-import * as words from "../../../reply/display.ts";
-import type { Overview } from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
+import type { Overview } from "../../../status/wording/display.ts";
 import type { Snapshot } from "../../updates.ts";
 import { type Child, html } from "../dom.ts";
 export function pageHeader(snapshot: Snapshot | undefined, stale: string | undefined): Child {

@@ -1,6 +1,6 @@
 // One lane an agent: its claims as bars, over a thin line for each run.
 import { BUS_NAME } from "../../../base/names.ts";
-import * as words from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
 import type { ReplyOf } from "../../../bus/operations.ts";
 import { type Address, hrefOf } from "../address.ts";
 import { type Child, html } from "../dom.ts";

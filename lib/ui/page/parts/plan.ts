@@ -2,8 +2,8 @@
 import { h } from "preact";
 import { useState } from "preact/hooks";
 import { BUS_NAME } from "../../../base/names.ts";
-import * as words from "../../../reply/display.ts";
-import { costOfEntry, costOfPlan, type PlanEntry, storyOf } from "../../../reply/plan-story.ts";
+import * as words from "../../../status/wording/display.ts";
+import { costOfEntry, costOfPlan, type PlanEntry, storyOf } from "../../../status/wording/plan-story.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { replaceAddress, taskLink } from "../address.ts";
 import { type PageState, usePage } from "../context.ts";

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { plural } from "../../../base/words.ts";
-import * as words from "../../../reply/display.ts";
-import type { Budget } from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
+import type { Budget } from "../../../status/wording/display.ts";
 import type { ReplyOf } from "../../../bus/operations.ts";
 import { usePage } from "../context.ts";
 import { type Child, html, note, section, select } from "../dom.ts";

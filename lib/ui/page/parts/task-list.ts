@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { MINUTE } from "../../../base/time.ts";
-import * as words from "../../../reply/display.ts";
+import * as words from "../../../status/wording/display.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { replaceAddress, taskLink } from "../address.ts";
 import { usePage } from "../context.ts";

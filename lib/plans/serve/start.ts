@@ -1,0 +1,179 @@
+// From a loaded plan to one that is on the bus and has its branch.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { BusError, hasCode } from "../../base/errors.ts";
+import { listSome, quoted } from "../../base/words.ts";
+import { branchOf } from "../state/tables.ts";
+import type { LaunchSession } from "../../runner/session.ts";
+import { removeFolder } from "../../git/work-tree.ts";
+import { warningsFor } from "../file/checks.ts";
+import { revisionOf } from "../folder.ts";
+import { type LoadedPlan, resolveBase } from "../file/load.ts";
+import { hashOfText } from "../names.ts";
+import { type PlanSite, StepTree } from "../steps/step-tree.ts";
+import { planBranch } from "../steps/step.ts";
+import { type Environment, kindAt } from "../../project/folders.ts";
+import { secretsInRoster } from "../../project/secret-values.ts";
+import type { Secrets } from "../../project/secrets.ts";
+import { processExists } from "../../runtime/process-exists.ts";
+import { runMarker } from "../../runner/keeper/job.ts";
+import { endTree } from "../../runner/process/process-tree.ts";
+import { refuseOldBranch, tasksToPush } from "./earlier-plan.ts";
+import { secretsOfPlan } from "./plan-secrets.ts";
+import { folderOfPlan } from "./serve.ts";
+import { adviceOnWithheld, shellFor } from "./shell.ts";
+
+/** The base is tested outside any step, and steps' slots count from 1. */
+const BASE_SLOT = "0";
+
+export interface StartOptions {
+  redBase: boolean;
+  interrupt: AbortSignal;
+  note(message: string): void;
+}
+
+type Preview = Awaited<ReturnType<typeof previewPlan>>;
+
+/**
+ * What pushing the plan would do. It throws what pushing it would throw, and changes nothing. There are no `changes`
+ * if every task is marked as done.
+ */
+export async function previewPlan(
+  session: LaunchSession,
+  host: string,
+  plan: LoadedPlan,
+  warn: (message: string) => void,
+) {
+  const { name, repository, settings: { review, parallel, rounds, budget_usd }, config, agents, providers } =
+    plan;
+  // In this order, a branch that another `plan run` has just made is never taken for the user's.
+  const branches = await repository.branches("iab");
+  const earlier = await session.bus.call("showPlan", { name })
+    .catch((error) => hasCode(error, "not_found") ? undefined : Promise.reject(error));
+  const source = plan.resumeWords;
+  const ownTip = branches.get(branchOf(name))?.tip;
+  const isMoved = earlier && ownTip && !kindAt(earlier.repository) &&
+    await repository.contains(ownTip, earlier.tip);
+  const { tasks, done } = tasksToPush(plan, earlier, warn);
+  const input = {
+    moved_from: isMoved ? earlier.repository : undefined,
+    name,
+    host,
+    repository: config.gitDir,
+    tasks,
+    base: earlier?.base ?? await resolveBase(plan),
+    terms: { revision: revisionOf(config), source, review, parallel, rounds, budget_usd, agents, providers },
+  };
+  if (tasks.length === 0) return { input, earlier, done };
+  const changes = await session.bus.call("checkPlan", input);
+  if (earlier) await refuseOldBranch(plan, earlier, ownTip, changes.added, warn);
+  const branch = branchOf(name);
+  const inTheWay = [...branches.keys()].find((other) =>
+    other === "iab" || other.startsWith(`${branch}/`) ||
+    (!earlier && other.toLowerCase() === branch.toLowerCase())
+  );
+  if (inTheWay !== undefined) {
+    throw new BusError(
+      "conflict",
+      `the branch ${inTheWay} is in the way of the plan's branch ${branch}, and this plan did not make it. ` +
+        `Rename it${inTheWay === "iab" ? "" : ", or give the plan another name with --name"}.`,
+    );
+  }
+  if (!changes.outcome) {
+    (await warningsFor(plan, session.surroundings.env)).forEach((message) => warn(message));
+  }
+  if (!earlier) await mentionUncommitted(plan, warn);
+  return { input, earlier, done, changes };
+}
+
+/** Returns undefined if it was interrupted before anything was pushed. */
+export async function startPlan(
+  session: LaunchSession,
+  plan: LoadedPlan,
+  preview: Preview,
+  options: StartOptions,
+) {
+  const { name, repository, config } = plan;
+  const folder = folderOfPlan(session, name);
+  const { input, earlier, changes } = preview;
+  if (!changes || changes.outcome && changes.removed.length === 0) return changes;
+
+  const before = earlier && folder.config(earlier.revision);
+  const isProven = before?.setup === config.setup && before.verify === config.verify && !earlier!.red &&
+    earlier!.need?.cause !== "red_tip";
+  const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
+  let red = false;
+  if (!isProven && !changes.outcome && (config.setup || config.verify)) {
+    const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
+    const subject = tip === input.base ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
+    options.note(`testing ${subject} before any agent is paid`);
+    const failure = await testBase(
+      { folder, config, repository },
+      secrets,
+      tip,
+      session.surroundings.env,
+      options.interrupt,
+    )
+      .catch((error) => options.interrupt.aborted ? undefined : Promise.reject(error));
+    if (options.interrupt.aborted) return undefined;
+    red = !!failure;
+    if (failure && !options.redBase && !earlier?.red) {
+      const command = secrets.mask(failure.command);
+      options.note(`$ ${command}\n${failure.text}`);
+      const end = failure.text.split("\n").slice(-6).join("\n").slice(-600).toWellFormed();
+      throw new BusError(
+        "conflict",
+        `${quoted(command)} fails on ${subject}, so no agent was started: ${end} Mend it and commit, or ` +
+          "add --red-base if mending it is the first task." +
+          adviceOnWithheld(session.surroundings.env, config),
+      );
+    }
+  }
+  folder.saveConfig(config);
+  folder.saveSource(plan.source);
+  const pushed = await session.bus.call("pushPlan", {
+    ...input,
+    tasks: secrets.maskFields(input.tasks),
+    red,
+  });
+  if (!earlier) await planBranch(repository, name, { base: input.base, tip: input.base });
+  return pushed;
+}
+
+async function mentionUncommitted(
+  { checkout, config }: LoadedPlan,
+  note: StartOptions["note"],
+): Promise<void> {
+  const paths = (await checkout.uncommittedPaths())
+    .filter((path) => path !== config.planFile && join(config.top, path) !== config.roster);
+  if (paths.length > 0) note(`uncommitted changes are not included in the plan: ${listSome(paths, 5)}`);
+}
+
+/** Its tree is named after this process, so that a later start can clear up after one that was killed. */
+async function testBase(
+  site: PlanSite,
+  secrets: Secrets,
+  commit: string,
+  env: Environment,
+  interrupt: AbortSignal,
+) {
+  const { folder, config } = site;
+  const runOf = (pid: number | string) => `base-${hashOfText(folder.path).slice(0, 8)}-${pid}`;
+  for (const entry of kindAt(folder.trees) ? readdirSync(folder.trees) : []) {
+    const pid = /^base-(\d+)/.exec(entry)?.[1];
+    if (pid === undefined || processExists(Number(pid))) continue;
+    await endTree({ marker: runMarker(runOf(pid)) }, 0);
+    await removeFolder(join(folder.trees, entry));
+  }
+  const shell = shellFor({
+    site,
+    secrets,
+    lock: { stopping: interrupt, record: () => Promise.resolve() },
+    run: runOf(process.pid),
+    env: { ...env, IAB_PLAN: config.name, IAB_SLOT: BASE_SLOT },
+  });
+  const tree = new StepTree(site, `base-${process.pid}`, shell);
+  return await tree.testTip(commit).finally(() =>
+    Promise.all([tree.files.remove(), removeFolder(`${tree.files.dir}.build`)])
+  );
+}

@@ -1,0 +1,245 @@
+// What a person does to a plan or its tasks: answer, approve, pause and cancel.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { OPERATOR } from "../../base/names.ts";
+import { shortCommit } from "../../base/words.ts";
+import type { Tx } from "../../store/store.ts";
+import type { Caller } from "../../bus/caller.ts";
+import { journal } from "../../bus/journal.ts";
+import { requireAccepted } from "../../bus/machines/senders.ts";
+import { operation } from "../../bus/operation.ts";
+import { refuseOwnedTask } from "../../bus/queue-owner.ts";
+import { callersRun, findRun, requestStop } from "../../bus/runs/rows.ts";
+import { label, message, taskId } from "../../bus/schemas.ts";
+import { restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
+import * as reroute from "../../bus/tasks/reroute.ts";
+import { refuseSelfReview } from "../../bus/tasks/reviews.ts";
+import { changeTask, isSettled, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
+import { validate } from "../../bus/validate.ts";
+import { approved, resumed } from "../task-state.ts";
+import {
+  activeSteps,
+  changePlan,
+  findPlan,
+  type Plan,
+  planOfQueue,
+  type PlanTask,
+  planTaskOf,
+  requirePlan,
+  type StepRow,
+  tasksOfPlan,
+} from "./tables.ts";
+import { requireOwnMachine, serversOf } from "./servers.ts";
+import { applyTaskState, finishIfSettled, saveTaskState } from "./transitions.ts";
+
+export const answer = operation({
+  input: v.object({ task_id: taskId, text: message }),
+  access: { ownsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, { task_id, text }) {
+    await refuseInsideRun(tx, caller, "answer for a person");
+    const task = await requireTask(tx, caller, task_id);
+    const plan = planOfQueue(task.agent);
+    const readers = plan === undefined ? [task.agent] : (await requirePlan(tx, caller, plan)).terms.agents;
+    for (const agent of readers) await requireAccepted(tx, caller, agent);
+    if (plan !== undefined) return await resumePlanTask(tx, caller, task, text);
+    if (task.state !== "failed" && task.state !== "dead") throw notWaiting(caller, task);
+    const answer = validate(message, task.answer === null ? text : `${task.answer}\n\n${text}`);
+    await refuseSelfReview(tx, task, task.agent);
+    const { state } = changeTask(tx, await restartTask(tx, task, task.agent), { answer });
+    return { task_id, state, plan: null };
+  },
+});
+
+const commitPrefix = v.pipe(
+  v.string(),
+  v.toLowerCase(),
+  v.regex(/^[0-9a-f]{7,64}$/, "must be a commit's id, or at least its first 7 characters"),
+);
+
+/** With `commit`, it is refused unless that is still the task's latest work. */
+export const approve = operation({
+  input: v.object({ task_id: taskId, commit: v.optional(commitPrefix) }),
+  access: { ownsTask: "task_id" },
+  mode: "write",
+  async run(tx, caller, { task_id, commit: seen }) {
+    await refuseInsideRun(tx, caller, "approve for a person");
+    const row = await requireTask(tx, caller, task_id);
+    const refuse = (cause: string) => {
+      throw new BusError(
+        "conflict",
+        `${task_id} cannot be approved: ${cause}. See: ${caller.program} show ${task_id}`,
+      );
+    };
+    const name = planOfQueue(row.agent) ?? refuse("it belongs to no plan");
+    const entry = await planTaskOf(tx, row.seq);
+    const { task, taskState } = entry;
+    const step = (await activeSteps(tx, name)).find((step) => step.task_seq === task.seq);
+    if (isSettled(task)) refuse(`it is already ${task.state}`);
+    if (step?.kind === "work" || step?.kind === "save") refuse("an agent's work on it is not saved yet");
+    const commit = taskState.work?.commit ?? refuse("nobody has worked on it");
+    if (seen && !commit.startsWith(seen)) {
+      throw new BusError(
+        "conflict",
+        `${task_id} is not approved: its work has changed, and is now ${shortCommit(commit)}, not ${
+          shortCommit(seen)
+        }. ` +
+          `Read it first: ${caller.program} plan diff ${name} ${entry.key}`,
+      );
+    }
+    if (taskState.landing) refuse("it is being put on the branch");
+    if (taskState.need || (!taskState.approved_by && taskState.next !== "merge")) {
+      const after = approved(taskState, OPERATOR);
+      await recordAct(tx, entry, "approve");
+      if (step) await saveTaskState(tx, task, after);
+      else await applyTaskState(tx, task, after);
+      if (step?.kind === "review") await stopStep(tx, step, "a person approved the task");
+    }
+    return { ...await receipt(tx, caller, task_id), commit };
+  },
+});
+
+/** Stops its steps, which keep their work. It stays paused until it is pushed again. */
+export const pausePlan = operation({
+  input: v.object({ name: label }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { name }) {
+    const plan = await controlledPlan(tx, caller, name);
+    if (plan.outcome || plan.paused) return { name };
+    await changePlan(tx, plan, { paused: 1 });
+    for (const step of await activeSteps(tx, name)) await stopStep(tx, step, "its plan was paused");
+    journal(tx, "plan", { agent: null }, { name, change: "paused" });
+    return { name };
+  },
+});
+
+export const cancelPlan = operation({
+  input: v.object({ name: label }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { name }) {
+    const plan = await controlledPlan(tx, caller, name);
+    if (plan.outcome) return { name, was: plan.outcome };
+    // A task that may be on the branch already is settled when its merge has looked.
+    for (const { task, taskState } of await tasksOfPlan(tx, name)) {
+      if (!isSettled(task) && !taskState.landing) await settleTask(tx, task, { status: "cancelled" });
+    }
+    for (const step of await activeSteps(tx, name)) await stopStep(tx, step, "its plan was cancelled");
+    await finishIfSettled(tx, await changePlan(tx, plan, { cancelled: 1, hold: null }));
+    return { name, was: null };
+  },
+});
+
+/** The bus's `cancel`, which also ends a plan with its last task, and spares one that may be on the branch already. */
+export const cancel = operation({
+  ...reroute.cancel,
+  async run(tx, caller, input) {
+    const { id, seq, agent: queue } = await requireTask(tx, caller, input.task_id);
+    const name = planOfQueue(queue);
+    if (name !== undefined && (await planTaskOf(tx, seq)).taskState.landing) {
+      throw new BusError(
+        "conflict",
+        `${id} is being put on the branch, so it is too late to cancel it. See: ${caller.program} show ${id}`,
+      );
+    }
+    const receipt = await reroute.cancel.run(tx, caller, input);
+    if (name !== undefined) await finishIfSettled(tx, (await findPlan(tx, name))!);
+    return receipt;
+  },
+});
+
+/** The bus's `requeue`, which gives a plan's task fresh rounds instead. */
+export const requeue = operation({
+  ...reroute.requeue,
+  async run(tx, caller, input) {
+    const task = await requireTask(tx, caller, input.task_id);
+    if (planOfQueue(task.agent) === undefined) {
+      return { ...await reroute.requeue.run(tx, caller, input), plan: null };
+    }
+    if (task.state === "done") {
+      throw new BusError(
+        "conflict",
+        `${task.id} is done, and its result is final. To change its work, add a task to the plan's file, and run ` +
+          "the plan again.",
+      );
+    }
+    if (input.to) refuseOwnedTask(caller, task, "moved");
+    return { ...await resumePlanTask(tx, caller, task), agent: task.agent, obstacle: null };
+  },
+});
+
+/** For `answer`, and for `requeue`, which has no text. */
+async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: string) {
+  await refuseInsideRun(tx, caller, "give a plan's task fresh rounds");
+  const entry = await planTaskOf(tx, row.seq);
+  const { taskState, ordinal } = entry;
+  if ((row.state !== "dead" && row.state !== "cancelled") || ordinal === null) throw notWaiting(caller, row);
+  if (text === undefined && taskState.need?.cause === "review" && row.state === "dead") {
+    throw new BusError(
+      "conflict",
+      `${row.id} waits for your review. Use: ${caller.program} approve ${row.id} --commit ${
+        shortCommit(taskState.work!.commit)
+      }, or: ${caller.program} answer ${row.id} TEXT`,
+    );
+  }
+  await recordAct(tx, entry, "answer", text);
+  const task = row.state === "cancelled" ? await restartTask(tx, row, row.agent) : row;
+  await applyTaskState(tx, task, resumed(taskState));
+  const plan = (await findPlan(tx, planOfQueue(task.agent)!))!;
+  await finishIfSettled(tx, await changePlan(tx, plan, { cancelled: 0 }));
+  return receipt(tx, caller, task.id);
+}
+
+/** An agent that iab launched must not spend more money, or approve its own work, in a person's name. */
+export async function refuseInsideRun(tx: Tx, caller: Caller, action: string): Promise<void> {
+  const run = await callersRun(tx, caller);
+  if (!run) return;
+  throw new BusError(
+    "forbidden",
+    `run ${run.id} may not ${action}. Say in your final message what is needed.`,
+  );
+}
+
+async function controlledPlan(tx: Tx, caller: Caller, name: string): Promise<Plan> {
+  const plan = await requirePlan(tx, caller, name);
+  if (caller.role !== "admin") requireOwnMachine(caller, plan);
+  return plan;
+}
+
+async function stopStep(tx: Tx, step: StepRow, reason: string): Promise<void> {
+  if (step.ended_at !== null || step.kind === "save") return;
+  await requestStop(tx, (await findRun(tx, step.run_id!))!, { cause: "asked", reason });
+}
+
+async function recordAct(tx: Tx, { task, taskState }: PlanTask, kind: "answer" | "approve", text?: string) {
+  await tx.run(
+    `INSERT INTO steps (plan, task_seq, kind, agent, round, holds_tree, started_at, ended_at, result)
+     VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?)`,
+    ...[
+      planOfQueue(task.agent)!,
+      task.seq,
+      kind,
+      OPERATOR,
+      taskState.round,
+      tx.now,
+      tx.now,
+      JSON.stringify({ text }),
+    ],
+  );
+  journal(tx, "step", task, { phase: kind });
+}
+
+async function receipt(tx: Tx, caller: Caller, task_id: string) {
+  const { state, agent } = await requireTask(tx, caller, task_id);
+  const { name, host, paused, hold, terms: { source } } = (await findPlan(tx, planOfQueue(agent)!))!;
+  const servers = paused || hold ? [] : await serversOf(tx, name);
+  return { task_id, state, plan: { name, host, source, servers } };
+}
+
+function notWaiting(caller: Caller, { id, state }: TaskRow): BusError {
+  return new BusError(
+    "conflict",
+    `${id} is ${state}, and waits for no answer. See: ${caller.program} show ${id}`,
+  );
+}

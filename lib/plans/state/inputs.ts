@@ -1,0 +1,91 @@
+// What a plan's machine tells the bus. The commands that a plan runs stay on that machine.
+import * as v from "valibot";
+import { agentName, dollars, filledText, label, MAX_TEXT_BYTES, positive, text } from "../../bus/schemas.ts";
+
+export const MAX_PLAN_TASKS = 1000;
+export const REVIEW_MODES = ["agent", "any", "human", "off"] as const;
+
+const yes = v.optional(v.boolean("must be true or false"));
+const agents = v.array(agentName);
+const paths = v.array(v.string());
+
+export const commitId = v.pipe(v.string(), v.regex(/^([0-9a-f]{40}|[0-9a-f]{64})$/, "must be a commit's id"));
+
+export const planTerms = v.object({
+  /** Names the file, on the plan's machine, that has its commands. */
+  revision: v.pipe(v.string(), v.regex(/^[0-9a-f]{1,64}$/)),
+  /** What follows `plan run` in the command that resumes it. */
+  source: v.array(v.string()),
+  review: v.picklist(REVIEW_MODES),
+  parallel: positive,
+  rounds: positive,
+  budget_usd: v.optional(dollars),
+  /** Everyone who may take any of its steps. */
+  agents,
+  providers: v.record(v.string(), v.string()),
+});
+
+export const planTask = v.object({
+  id: label,
+  title: label,
+  text: filledText(MAX_TEXT_BYTES),
+  /** Changes when the task is edited. */
+  fingerprint: label,
+  after: v.array(label),
+  agents,
+  reviewers: agents,
+  tested: v.boolean(),
+});
+
+/** A file that an author wrote, and why it is not in the commit. */
+const leftOutFile = v.object({
+  path: v.string(),
+  reason: v.picklist(["ignored", "generated", "set_aside", "plan_file", "submodule"]),
+});
+
+export const stepResult = v.object({
+  outcome: v.picklist([
+    "finished",
+    "question",
+    "error",
+    "rejected",
+    "saved",
+    "passed",
+    "failed",
+    "approved",
+    "changes",
+    "no_verdict",
+    "conflict",
+    "merged",
+    "red_tip",
+    "broken",
+    "crashed",
+    "limited",
+    "interrupted",
+  ]),
+  /** The agent's final message, the end of a command's output, or what is wrong. */
+  text: v.optional(text(MAX_TEXT_BYTES)),
+  /** The command that failed. */
+  command: v.optional(v.string()),
+  /** A work step's tree holds no edit that is not in a commit. */
+  saved: yes,
+  /** The task's work after the step, if that has changed. */
+  work: v.optional(v.object({ commit: commitId, base: commitId })),
+  /** The agent changed something, or said that the task is finished. */
+  wrote: yes,
+  files: v.optional(v.object({ changed: paths, deleted: paths })),
+  left_out: v.optional(v.array(leftOutFile)),
+  empty: yes,
+  /** A merge or a command has made the change differ from the one that was approved. */
+  altered: yes,
+  passed: v.optional(label),
+  flaky: yes,
+  merged: v.optional(commitId),
+});
+
+export type PlanTerms = v.InferOutput<typeof planTerms>;
+export type PlanTaskInput = v.InferOutput<typeof planTask>;
+export type StepResult = v.InferOutput<typeof stepResult>;
+export type StepOutcome = StepResult["outcome"];
+export type LeftOutFile = v.InferOutput<typeof leftOutFile>;
+export type LeftOutReason = LeftOutFile["reason"];

@@ -1,0 +1,104 @@
+// What a plan or one of its tasks needs from a person, with the action that moves it.
+import { HOUR, NEVER } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { toUsd } from "../../bus/budgets/accounts.ts";
+import type { Action, Reason } from "../../bus/causes.ts";
+import { allOpenRuns } from "../../bus/runs/rows.ts";
+import type { StepKind, TaskNeeds } from "../task-state.ts";
+import { branchOf, type Plan, type PlanHolds, type PlanTask } from "./tables.ts";
+import { TURN } from "../../bus/runs/launch-decision.ts";
+import { type AgentHold, type Delay, endOfDelay, type Scheduler } from "./scheduler.ts";
+import { serversOf } from "./servers.ts";
+
+const LONG_WAIT_FOR_REVIEW = HOUR;
+
+export interface NeedCauses extends TaskNeeds, PlanHolds {
+  budget: { budget_usd: number; spent_usd: number };
+  /** Nobody who may take the step can. */
+  held: { step: StepKind; holds: AgentHold[] };
+  checked_out: { branch: string; path: string };
+  /** Only the plan's machine can tell this. */
+  off_branch: { branch: string; commit: string };
+  after_cancelled: { task_id: string };
+  paused: Record<never, never>;
+  unserved: { host: string };
+}
+
+export type Need = Reason<NeedCauses> & {
+  action: Action;
+  /** It goes on without a person, though perhaps only after a long time. */
+  resumes?: true;
+};
+
+/** What holds the whole plan. */
+export async function needOfPlan(tx: Tx, plan: Plan, scheduler: Scheduler): Promise<Need | undefined> {
+  const action = runAction(plan);
+  if (plan.outcome) return undefined;
+  if (plan.hold) return { ...plan.hold, action };
+  if (plan.paused) return { cause: "paused", facts: {}, action };
+  if ((await serversOf(tx, plan.name)).length > 0 || tx.now - plan.updated_at < TURN) return undefined;
+  if (scheduler.steps.some((step) => step.ended_at === null) && !await hasLapsedStep(tx, scheduler)) {
+    return undefined;
+  }
+  return await scheduler.canMove() ? { cause: "unserved", facts: { host: plan.host }, action } : undefined;
+}
+
+/** Also returns the delay of a queued task, which needs nobody unless `need` says so. */
+export async function needOfTask(tx: Tx, plan: Plan, scheduler: Scheduler, entry: PlanTask) {
+  const { task, taskState } = entry;
+  const found: { need?: Need; delay?: Delay } = {};
+  const path = scheduler.steps.find((step) => step.task_seq === task.seq)?.waits_for;
+  if (task.state === "dead") {
+    const { cause } = taskState.need!;
+    const action: Action = cause === "review" || cause === "empty"
+      ? approveAction(entry)
+      : { kind: cause === "attempts" ? "requeue" : "answer", task_id: task.id };
+    found.need = { ...taskState.need!, action };
+  } else if (path) {
+    const facts = { branch: branchOf(plan.name), path };
+    found.need = { cause: "checked_out", facts, action: { kind: "leave_branch", path }, resumes: true };
+  } else if (task.state === "queued") {
+    const placed = await scheduler.place(entry);
+    found.delay = "cause" in placed ? placed : undefined;
+    found.need = found.delay && needOfDelay(tx, plan, entry, found.delay);
+  }
+  return found;
+}
+
+function runAction({ terms }: Plan): Action {
+  return { kind: "run_plan", source: terms.source };
+}
+
+function approveAction({ task, taskState }: PlanTask): Action {
+  return { kind: "approve", task_id: task.id, commit: taskState.work?.commit };
+}
+
+function needOfDelay(tx: Tx, plan: Plan, entry: PlanTask, delay: Delay): Need | undefined {
+  const { task, taskState } = entry;
+  const action = runAction(plan);
+  if (delay.cause === "plan" && plan.hold) return { ...plan.hold, action };
+  if (delay.cause === "budget") {
+    const facts = { budget_usd: plan.terms.budget_usd!, spent_usd: toUsd(plan.cost_micro ?? 0)! };
+    return { cause: "budget", facts, action };
+  }
+  if (delay.cause !== "held") return undefined;
+  const end = endOfDelay(delay);
+  const isLong = taskState.next === "review" && tx.now - task.updated_at > LONG_WAIT_FOR_REVIEW;
+  if (end !== NEVER && end !== 0 && !isLong) return undefined;
+  const held = { cause: "held", facts: { step: taskState.next, holds: delay.holds } } as const;
+  const lift = delay.holds.map(liftingOf).find(Boolean);
+  if (end === NEVER) return { ...held, action: lift ?? action };
+  return { ...held, action: end === 0 ? lift! : approveAction(entry), resumes: true };
+}
+
+function liftingOf({ agent, reason }: AgentHold): Action | undefined {
+  if (reason?.cause === "edit_waits") return { kind: "accept_roster" };
+  if (reason?.cause === "budget") return { kind: "reset_budget", agent };
+  if (reason?.cause === "pause") return { kind: "resume", agent: reason.facts.whole_bus ? null : agent };
+  return reason?.cause === "vendor_limit" ? { kind: "resume", agent } : undefined;
+}
+
+async function hasLapsedStep(tx: Tx, { steps }: Scheduler): Promise<boolean> {
+  const runs = await allOpenRuns(tx);
+  return runs.some((run) => run.lock_until <= tx.now && steps.some((step) => step.run_id === run.id));
+}

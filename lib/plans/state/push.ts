@@ -1,0 +1,218 @@
+// Putting a plan on the bus, or an edited one in its place, in one transaction.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { workspaceOf } from "../../base/names.ts";
+import { listSome } from "../../base/words.ts";
+import type { Tx } from "../../store/store.ts";
+import { addAgent, isRegistered, ownFolder, resolveName } from "../../bus/agents/addresses.ts";
+import { applyRosterTerms } from "../../bus/budgets/roster-terms.ts";
+import { requireAcceptedPlanDefaults } from "../../bus/budgets/rosters.ts";
+import type { Caller } from "../../bus/caller.ts";
+import { journal } from "../../bus/journal.ts";
+import { requireAccepted } from "../../bus/machines/senders.ts";
+import { operation } from "../../bus/operation.ts";
+import { filledText, flag, label, taskId } from "../../bus/schemas.ts";
+import { addDependencies } from "../../bus/tasks/dependencies.ts";
+import { createTask, restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
+import { changeTask, findTask, isSettled, type TaskRow } from "../../bus/tasks/rows.ts";
+import { validate } from "../../bus/validate.ts";
+import { refuseInsideRun } from "./control.ts";
+import { commitId, MAX_PLAN_TASKS, planTask, type PlanTaskInput, planTerms } from "./inputs.ts";
+import { NOT_STARTED, resumed, STEP_ATTEMPTS } from "../task-state.ts";
+import { chainsOf, setChain } from "./priority.ts";
+import { changePlan, findPlan, type Plan, planQueue, type PlanTask, tasksOfPlan } from "./tables.ts";
+import { requireOwnMachine } from "./servers.ts";
+import { applyTaskState, finishIfSettled } from "./transitions.ts";
+
+export const pushPlan = operation({
+  input: v.object({
+    name: taskId,
+    host: label,
+    repository: filledText(4096),
+    /** Where the repository was, if it has been moved since the plan was last pushed. */
+    moved_from: v.optional(filledText(4096)),
+    base: commitId,
+    /** The tip fails, and the first task is to mend it. */
+    red: flag,
+    terms: planTerms,
+    tasks: v.pipe(v.array(planTask), v.minLength(1), v.maxLength(MAX_PLAN_TASKS)),
+  }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { tasks: given, ...input }) {
+    await refuseInsideRun(tx, caller, "start a plan");
+    await requireAcceptedPlanDefaults(tx, caller);
+    const earlier = await findPlan(tx, input.name);
+    if (earlier) requireSamePlace(caller, earlier, input.moved_from ?? input.repository);
+    const names = new Map<string, string>();
+    for (const name of input.terms.agents) names.set(name, await registeredName(tx, caller, name));
+    for (const name of names.values()) await requireAccepted(tx, caller, name);
+    await applyRosterTerms(tx, caller);
+    const resolve = (agents: string[]) => agents.flatMap((agent) => names.get(agent) ?? []);
+    const tasks = given.map((task) => ({
+      ...task,
+      agents: resolve(task.agents),
+      reviewers: resolve(task.reviewers),
+    }));
+    const providers = Object.entries(input.terms.providers).map((
+      [agent, provider],
+    ) => [names.get(agent), provider]);
+    const terms = { ...input.terms, agents: [...names.values()], providers: Object.fromEntries(providers) };
+
+    if (!earlier) await createPlan(tx, input.name, input.repository, input.base);
+    const plan = await changePlan(tx, (await findPlan(tx, input.name))!, {
+      terms,
+      red: Number(input.red),
+      paused: 0,
+      hold: null,
+      host: caller.machine ?? input.host,
+      owner: caller.rosterOwner!,
+      repository: input.repository,
+    });
+    const changes = await mergeTasks(tx, caller, plan, tasks);
+    const isEdited = Object.values(changes).some((ids) => ids.length > 0);
+    if (!plan.outcome || isEdited) {
+      const change = !earlier ? "pushed" : isEdited ? "edited" : "resumed";
+      journal(tx, "plan", { agent: null }, { name: plan.name, change });
+    }
+    await finishIfSettled(tx, isEdited ? await changePlan(tx, plan, { cancelled: 0 }) : plan);
+    return { created: !earlier, ...changes, outcome: (await findPlan(tx, plan.name))!.outcome };
+  },
+});
+
+/** The dry run of `pushPlan`, so that a plan is refused before its base is tested. */
+export const checkPlan = operation({ ...pushPlan, mode: "dry-run" });
+
+function requireSamePlace(caller: Caller, plan: Plan, repository: string): void {
+  requireOwnMachine(caller, plan);
+  if (plan.repository === repository) return;
+  throw new BusError(
+    "conflict",
+    `the name ${plan.name} is taken by a plan for ${plan.repository} on ${plan.host}. Choose another with --name.`,
+  );
+}
+
+/** A bare name means this workspace's instance where other workspaces have theirs. */
+async function registeredName(tx: Tx, caller: Caller, address: string): Promise<string> {
+  const own = caller.workspace && !workspaceOf(address) ? `${address}@${caller.workspace}` : address;
+  const name = await resolveName(tx, caller, address) ?? own;
+  if (!await isRegistered(tx, name)) await addAgent(tx, name, ownFolder(caller, name));
+  return name;
+}
+
+async function createPlan(tx: Tx, name: string, repository: string, base: string): Promise<void> {
+  await tx.run(
+    `INSERT INTO plans (name, host, repository, owner, base, tip, terms, created_at, updated_at)
+     VALUES (?, '', ?, '', ?, ?, '{}', ?, ?)`,
+    name,
+    repository,
+    base,
+    base,
+    tx.now,
+    tx.now,
+  );
+  await tx.run("INSERT INTO queues (agent) VALUES (?)", planQueue(name));
+}
+
+async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInput[]) {
+  const known = new Map((await tasksOfPlan(tx, plan.name)).map((entry) => [entry.key, entry]));
+  const wanted = new Map(tasks.map((task) => [task.id, task]));
+  const edited = [...known.values()].filter(({ key, ordinal, spec }) =>
+    ordinal === null ? wanted.has(key) : wanted.get(key)?.fingerprint !== spec.fingerprint
+  );
+  // A merged task may be taken out of the file, and stays in the plan.
+  const touched = edited.filter(({ key, task }) => task.state !== "done" || wanted.has(key));
+  refuseEdits(caller, plan, touched.filter(isUnderWay));
+
+  const rows = new Map([...known].map(([key, { task }]) => [key, task]));
+  const added = tasks.filter(({ id }) => !known.has(id));
+  for (const task of added) rows.set(task.id, await addTask(tx, caller, plan, task));
+  const removed = touched.filter(({ key }) => !wanted.has(key));
+  for (const { task } of removed) {
+    if (!isSettled(task)) await settleTask(tx, task, { status: "cancelled" });
+    await tx.run("UPDATE plan_tasks SET ordinal = NULL WHERE task_seq = ?", task.seq);
+  }
+  const chains = chainsOf(tasks);
+  for (const [ordinal, { id, text, after, ...spec }] of tasks.entries()) {
+    const before = known.get(id);
+    let task = setChain(tx, rows.get(id)!, chains.get(id)!);
+    await tx.run(
+      "UPDATE plan_tasks SET ordinal = ?, spec = ? WHERE task_seq = ?",
+      ordinal,
+      JSON.stringify(spec),
+      task.seq,
+    );
+    if (before && isUnderWay(before)) continue;
+    task = await setDependencies(tx, task, after.map((key) => rows.get(key) ?? unknownTask(id, key)));
+    if (!before || !touched.includes(before)) continue;
+    await tx.run("UPDATE payloads SET payload = ? WHERE task_seq = ?", text, task.seq);
+    if (task.state === "cancelled") task = await restartTask(tx, task, task.agent);
+    await applyTaskState(tx, task, resumed(before.taskState, true));
+  }
+  const updated = touched.filter(({ key }) => wanted.has(key));
+  return {
+    added: added.map(({ id }) => id),
+    updated: updated.map(({ key }) => key),
+    removed: removed.map(({ key }) => key),
+  };
+}
+
+function isUnderWay({ task: { state }, started_at, taskState }: PlanTask): boolean {
+  return state === "done" || !!taskState.landing ||
+    (started_at !== null && state !== "dead" && state !== "cancelled");
+}
+
+function refuseEdits(caller: Caller, plan: Plan, tasks: PlanTask[]): void {
+  if (tasks.length === 0) return;
+  const named = tasks.map(({ key, task }) => `${key} (${task.state === "done" ? "merged" : "running"})`);
+  throw new BusError(
+    "conflict",
+    `the plan changes ${
+      listSome(named)
+    }, so nothing was pushed. Undo that edit, and put the change in a new task. ` +
+      (plan.outcome
+        ? "To run the file as a new plan, add: --name NEW_NAME"
+        : `A running task can be edited after: ${caller.program} cancel ${plan.name}/ID`),
+  );
+}
+
+async function addTask(
+  tx: Tx,
+  caller: Caller,
+  plan: Plan,
+  { id: key, text }: PlanTaskInput,
+): Promise<TaskRow> {
+  const id = validate(taskId, `${plan.name}/${key}`);
+  if (await findTask(tx, id)) {
+    throw new BusError("conflict", `the id ${id} is taken by another task. Rename the task, or use --name.`);
+  }
+  const task = await createTask(tx, {
+    id,
+    queue: planQueue(plan.name),
+    payload: text,
+    priority: 1,
+    max_attempts: STEP_ATTEMPTS,
+    needs: [],
+    sender: null,
+    sender_machine: caller.machine ?? null,
+  });
+  await tx.run(
+    "INSERT INTO plan_tasks (task_seq, spec, standing) VALUES (?, '{}', ?)",
+    task.seq,
+    JSON.stringify(NOT_STARTED),
+  );
+  return task;
+}
+
+async function setDependencies(tx: Tx, task: TaskRow, needs: TaskRow[]): Promise<TaskRow> {
+  await tx.run("DELETE FROM dependencies WHERE task_seq = ?", task.seq);
+  await addDependencies(tx, task, [...new Set(needs)].map((need) => ({ task: need, isReview: false })));
+  const blockers = new Set(needs.filter((need) => need.state !== "done")).size;
+  if (blockers === task.blockers) return task;
+  const waits = task.state === "queued" || task.state === "blocked";
+  return changeTask(tx, task, { blockers, ...waits && { state: blockers > 0 ? "blocked" : "queued" } });
+}
+
+function unknownTask(id: string, key: string): never {
+  throw new BusError("invalid", `task ${id} comes after ${key}, which the plan does not have.`);
+}

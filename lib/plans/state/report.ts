@@ -1,0 +1,211 @@
+// Reading plans.
+import * as v from "valibot";
+import { harnessOf } from "../../base/names.ts";
+import { iso } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { toMicro, toUsd } from "../../bus/budgets/accounts.ts";
+import { lastEventSeq } from "../../bus/journal.ts";
+import { operation } from "../../bus/operation.ts";
+import { allOpenRuns, costSoFar, dataOf, type RunRow } from "../../bus/runs/rows.ts";
+import { label, positive, taskId } from "../../bus/schemas.ts";
+import { isSettled, queueOf, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
+import type { StepResult } from "./inputs.ts";
+import { type Need, needOfPlan, needOfTask } from "./needs.ts";
+import {
+  branchOf,
+  historyOf,
+  type Plan,
+  planQueue,
+  type PlanTask,
+  readPlans,
+  readPlanTasks,
+  requirePlan,
+  type StepRow,
+  tasksOfPlan,
+} from "./tables.ts";
+import { Scheduler } from "./scheduler.ts";
+import { serversOf } from "./servers.ts";
+
+const STATUS_OF_STEP = {
+  work: "working",
+  verify: "verifying",
+  review: "reviewing",
+  merge: "merging",
+} as const;
+
+export const showPlan = operation({
+  input: v.object({ name: label }),
+  access: "paired",
+  mode: "read",
+  async run(tx, caller, { name }) {
+    const plan = await requirePlan(tx, caller, name);
+    const scheduler = await Scheduler.of(tx, caller, plan);
+    const entries = (await tasksOfPlan(tx, name)).filter(({ ordinal }) => ordinal !== null);
+    const { files, after } = await filesAndOrder(tx, name);
+    const cancelled = new Set(
+      entries.filter(({ task }) => task.state === "cancelled").map(({ task }) => task.id),
+    );
+    const runs = await allOpenRuns(tx);
+    const tasks = [];
+    for (const entry of entries) {
+      const { task } = entry;
+      const needed = after.get(task.seq) ?? [];
+      const { need = afterCancelled(task, needed, cancelled), delay } = await needOfTask(
+        tx,
+        plan,
+        scheduler,
+        entry,
+      );
+      const step = scheduler.steps.find((step) => step.task_seq === task.seq && step.ended_at === null);
+      tasks.push({
+        ...presentTask(entry, need, step, runs.find((run) => run.id === step?.run_id)),
+        ...files.get(task.seq) ?? { files: [], deleted: [] },
+        after: needed.map((id) => id.slice(name.length + 1)),
+        /** The agents that are held, if the task waits for one of them. */
+        waits_for: delay?.cause === "held" ? delay.holds : [],
+      });
+    }
+    const costs = tasks.flatMap(({ cost_usd }) => cost_usd === null ? [] : toMicro(cost_usd)!);
+    const { review, budget_usd = null, source, revision } = plan.terms;
+    return {
+      ...await summaryOf(tx, plan, scheduler),
+      cost_usd: costs.length > 0 ? toUsd(costs.reduce((sum, cost) => sum + cost)) : null,
+      repository: plan.repository,
+      review,
+      budget_usd,
+      source,
+      revision,
+      red: plan.red === 1,
+      servers: await serversOf(tx, name),
+      tasks,
+      now: iso(tx.now),
+      seq: await lastEventSeq(tx),
+    };
+  },
+});
+
+/** Oldest first. */
+export const plans = operation({
+  input: v.object({ limit: v.optional(positive, 100) }),
+  access: "paired",
+  mode: "read",
+  async run(tx, caller, { limit }) {
+    const summaries = [];
+    for (const plan of (await readPlans(tx, "ORDER BY created_at DESC LIMIT ?", limit)).reverse()) {
+      summaries.push(await summaryOf(tx, plan, await Scheduler.of(tx, caller, plan)));
+    }
+    return summaries;
+  },
+});
+
+/** Each step of a plan's task, with what its agent or its commands said. */
+export const planSteps = operation({
+  input: v.object({ task_id: taskId }),
+  access: "paired",
+  mode: "read",
+  run: async (tx, caller, { task_id }) => historyOf(tx, await requireTask(tx, caller, task_id)),
+});
+
+async function summaryOf(tx: Tx, plan: Plan, scheduler: Scheduler) {
+  const { name, base, tip, host } = plan;
+  const { blocked, queued, claimed, dead, done, cancelled } = await queueOf(tx, planQueue(name));
+  const removed = cancelled === 0
+    ? []
+    : await readPlanTasks(tx, "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NULL", planQueue(name));
+  return {
+    name,
+    state: await stateOf(plan, scheduler),
+    branch: branchOf(name),
+    base,
+    tip,
+    host,
+    cost_usd: toUsd(plan.cost_micro),
+    merged: done,
+    total: blocked + queued + claimed + dead + done + cancelled - removed.length,
+    need: await needOfPlan(tx, plan, scheduler) ?? null,
+    created_at: iso(plan.created_at),
+    updated_at: iso(plan.updated_at),
+  };
+}
+
+async function stateOf(plan: Plan, scheduler: Scheduler) {
+  if (plan.outcome || plan.cancelled) return plan.outcome ?? "cancelled";
+  if (plan.paused) return "paused";
+  return !plan.hold && await scheduler.canMove() ? "running" : "needs_you";
+}
+
+function presentTask(
+  entry: PlanTask,
+  need: Need | undefined,
+  step: StepRow | undefined,
+  run: RunRow | undefined,
+) {
+  const { task, key, spec, taskState, started_at } = entry;
+  const { authors, approved_by = null, left_out = [] } = taskState;
+  const live = run ? costSoFar(run) : null;
+  return {
+    id: key,
+    title: spec.title,
+    status: statusOf(entry, need),
+    authors,
+    reviewer: approved_by,
+    rounds: started_at === null ? 0 : taskState.round,
+    commit: taskState.merged ?? null,
+    cost_usd: toUsd(live === null ? entry.cost_micro : live + (entry.cost_micro ?? 0)),
+    /** How many of its agents' steps have no known cost. */
+    unpriced_steps: entry.unpriced,
+    need: need ?? null,
+    task_id: task.id,
+    tested: spec.tested,
+    flaky: !!taskState.flaky,
+    reviewer_wrote: approved_by !== null &&
+      authors.some((author) => harnessOf(author) === harnessOf(approved_by)),
+    work: taskState.work ?? null,
+    left_out: left_out.map(({ path }) => path),
+    left_out_reasons: Object.fromEntries(left_out.map(({ path, reason }) => [path, reason])),
+    step: step && run
+      ? {
+        kind: step.kind,
+        agent: step.agent,
+        run: run.id,
+        started_at: iso(step.started_at),
+        activity: dataOf(run).progress?.activity ?? null,
+      }
+      : null,
+    started_at: iso(started_at),
+    ended_at: isSettled(task) || task.state === "dead" ? iso(task.updated_at) : null,
+  };
+}
+
+function statusOf({ task: { state }, taskState: { next } }: PlanTask, need: Need | undefined) {
+  if (state === "done") return "merged";
+  if (state === "cancelled") return "cancelled";
+  if (need && !need.resumes) return "needs_you";
+  return state === "blocked" || (state === "queued" && next === "work") ? "waiting" : STATUS_OF_STEP[next];
+}
+
+function afterCancelled({ state }: TaskRow, needed: string[], cancelled: Set<string>): Need | undefined {
+  const task_id = state === "blocked" ? needed.find((id) => cancelled.has(id)) : undefined;
+  if (task_id === undefined) return undefined;
+  return { cause: "after_cancelled", facts: { task_id }, action: { kind: "requeue", task_id } };
+}
+
+/** By task, in one query each, since a plan may have a thousand. */
+async function filesAndOrder(tx: Tx, name: string) {
+  const stored = await tx.all<{ seq: number; files: string }>(
+    `SELECT t.seq, p.files FROM tasks t CROSS JOIN plan_tasks p
+     WHERE t.agent = ? AND p.task_seq = t.seq AND p.files IS NOT NULL`,
+    planQueue(name),
+  );
+  const files = new Map(stored.map(({ seq, files }) => {
+    const { changed, deleted }: NonNullable<StepResult["files"]> = JSON.parse(files);
+    return [seq, { files: changed, deleted }];
+  }));
+  const edges = await tx.all<{ seq: number; id: string }>(
+    `SELECT t.seq, n.id FROM tasks t CROSS JOIN dependencies d CROSS JOIN tasks n
+     WHERE t.agent = ? AND d.task_seq = t.seq AND n.seq = d.needs_seq ORDER BY d.ordinal`,
+    planQueue(name),
+  );
+  const grouped = [...Map.groupBy(edges, (edge) => edge.seq)];
+  return { files, after: new Map(grouped.map(([seq, needs]) => [seq, needs.map(({ id }) => id)])) };
+}

@@ -1,0 +1,192 @@
+// What a plan's machine asks of the bus: the next step, a run for it, and its end.
+import * as v from "valibot";
+import { BUS_NAME } from "../../base/names.ts";
+import { NEVER, toMs } from "../../base/time.ts";
+import type { Tx } from "../../store/store.ts";
+import { journal, lastEventSeq } from "../../bus/journal.ts";
+import { operation } from "../../bus/operation.ts";
+import { closeRun, runEnding } from "../../bus/runs/close.ts";
+import { limitsOf } from "../../bus/runs/launch-facts.ts";
+import { beginRun } from "../../bus/runs/launches.ts";
+import { openRun } from "../../bus/runs/open.ts";
+import { findRun } from "../../bus/runs/rows.ts";
+import { agentName, filledText, label, leaseSeconds, taskId } from "../../bus/schemas.ts";
+import { dependencyResults } from "../../bus/tasks/dependency-results.ts";
+import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
+import { commitId, stepResult } from "./inputs.ts";
+import type { StepKind } from "../task-state.ts";
+import {
+  branchOf,
+  findPlan,
+  historyOf,
+  isAgentStep,
+  openStepOf,
+  type Plan,
+  planTaskOf,
+  requirePlan,
+  type StepRow,
+  stepsHoldingTrees,
+} from "./tables.ts";
+import { endOfDelay, Scheduler } from "./scheduler.ts";
+import { requireOwnMachine } from "./servers.ts";
+import { closingStep, saveTaskState } from "./transitions.ts";
+
+export const planNextStep = operation({
+  input: v.object({ name: label }),
+  access: "paired",
+  mode: "read",
+  async run(tx, caller, { name }) {
+    const plan = await requirePlan(tx, caller, name);
+    const scheduler = await Scheduler.of(tx, caller, plan);
+    const { offer = null, delays } = await scheduler.next();
+    const ends = delays.map(endOfDelay).filter((end) => end !== NEVER);
+    const soonest = Math.min(...ends.filter((end) => end > 0));
+    const open_runs = scheduler.steps.filter((step) => step.ended_at === null).map((step) => step.run_id!);
+    return {
+      offer,
+      open_runs,
+      outcome: plan.outcome,
+      revision: plan.terms.revision,
+      /** Nothing runs, and nothing will unless a person steps in. */
+      needs_human: !offer && open_runs.length === 0 && ends.length === 0,
+      /** The agents that a step waits for. */
+      holds: [
+        ...new Map(
+          delays.flatMap((delay) => delay.cause === "held" ? delay.holds : []).map((
+            hold,
+          ) => [hold.agent, hold]),
+        ).values(),
+      ],
+      retry_ms: soonest === Infinity ? null : soonest - tx.now,
+      seq: await lastEventSeq(tx),
+    };
+  },
+});
+
+/** Decides again and opens the run in one transaction. Null if that step is no longer the next one. */
+export const beginStep = operation({
+  input: v.object({
+    ...v.pick(beginRun.input, ["id", "host", "keeper_pid", "keeper_birth", "log"]).entries,
+    name: label,
+    revision: label,
+    task_id: taskId,
+    kind: label,
+    tree: label,
+    /** Missing for a step that needs no agent. */
+    agent: v.optional(agentName),
+    timeout_seconds: leaseSeconds,
+  }),
+  access: (input) => input.agent ? { actsAs: "agent" } : "paired",
+  mode: "write",
+  async run(tx, caller, { name, agent = BUS_NAME, ...input }) {
+    const plan = await requirePlan(tx, caller, name);
+    requireOwnMachine(caller, plan);
+    // The keeper asks again if the answer was lost.
+    const begun = await openStepOf(tx, input.id);
+    if (begun) return context(tx, plan, begun);
+    const { offer } = await (await Scheduler.of(tx, caller, plan)).next();
+    const isOffered = offer?.task_id === input.task_id && offer.kind === input.kind &&
+      offer.agent === agent &&
+      offer.tree === input.tree;
+    if (!isOffered || input.revision !== plan.terms.revision) return null;
+
+    const { kind, tree } = offer;
+    const { task, taskState: { round } } = await planTaskOf(tx, (await findTask(tx, offer.task_id))!.seq);
+    await openRun(tx, {
+      ...input,
+      agent,
+      task,
+      takesLease: kind !== "save",
+      signal: { tasks: 1, step: kind },
+      timeoutMs: toMs(input.timeout_seconds),
+      estimateUsd: isAgentStep(kind) ? (await limitsOf(tx, caller, agent))?.costPerRunUsd : undefined,
+    });
+    const taken = new Set((await stepsHoldingTrees(tx)).map((step) => step.slot));
+    let slot = 1;
+    while (taken.has(slot)) slot++;
+    const step = await tx.get<StepRow>(
+      `INSERT INTO steps (plan, task_seq, kind, agent, round, run_id, tree, slot, holds_tree, started_at)
+       VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?) RETURNING *`,
+      name,
+      task.seq,
+      kind,
+      agent,
+      round,
+      input.id,
+      tree,
+      slot,
+      tx.now,
+    );
+    await tx.run(
+      "UPDATE plan_tasks SET started_at = ? WHERE task_seq = ? AND started_at IS NULL",
+      tx.now,
+      task.seq,
+    );
+    journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
+    return context(tx, plan, step!);
+  },
+});
+
+/**
+ * A merge says where the branch is checked out while it waits, and then which commit it is about to put on the
+ * branch. From then on its task cannot be cancelled. `may_land` is false if the step has to stop instead.
+ */
+export const reportMerge = operation({
+  input: v.object({ id: label, checked_out: v.optional(filledText(4096)), landing: v.optional(commitId) }),
+  access: { controlsRun: "id" },
+  mode: "write",
+  async run(tx, caller, { id, checked_out = null, landing }) {
+    const step = await openStepOf(tx, id);
+    if (!step) return { may_land: false };
+    const plan = (await findPlan(tx, step.plan))!;
+    requireOwnMachine(caller, plan);
+    const { task, taskState } = await planTaskOf(tx, step.task_seq);
+    const may_land = task.state === "claimed" && (await findRun(tx, id))!.stop_reason === null &&
+      !plan.cancelled &&
+      !plan.paused;
+    if (checked_out !== step.waits_for) {
+      await tx.run("UPDATE steps SET waits_for = ? WHERE seq = ?", checked_out, step.seq);
+      if (checked_out) {
+        journal(tx, "step", task, { phase: "wait", branch: branchOf(plan.name), checked_out });
+      }
+    }
+    await saveTaskState(tx, task, { ...taskState, landing: may_land ? landing : undefined });
+    return { may_land };
+  },
+});
+
+export const endStep = operation({
+  input: v.object({ run: runEnding, result: stepResult }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { run: ending, result }) {
+    const step = await openStepOf(tx, ending.id);
+    if (!step) return { outcome: null };
+    requireOwnMachine(caller, (await findPlan(tx, step.plan))!);
+    await closeRun(tx, caller, (await findRun(tx, ending.id))!, ending, closingStep(tx, step, result));
+    return { outcome: (await findPlan(tx, step.plan))!.outcome };
+  },
+});
+
+/** All that a keeper needs from the bus for one step. */
+async function context(tx: Tx, plan: Plan, step: StepRow) {
+  const { task, key, spec, taskState } = await planTaskOf(tx, step.task_seq);
+  const kind = step.kind as StepKind;
+  return {
+    kind,
+    agent: step.agent,
+    slot: step.slot!,
+    task_id: task.id,
+    key,
+    title: spec.title,
+    taskState,
+    base: plan.base,
+    tip: plan.tip,
+    red: plan.red === 1,
+    text: isAgentStep(kind) ? await payloadOf(tx, task) : "",
+    follows: isAgentStep(kind) ? await dependencyResults(tx, task) : [],
+    history: (await historyOf(tx, task)).slice(0, -1),
+  };
+}
+
+export type StepContext = Awaited<ReturnType<typeof context>>;

@@ -1,0 +1,185 @@
+// A plan's task is an ordinary row of `tasks`, in a queue that no agent has. It is `queued` between steps,
+// `claimed` during one, `dead` while it needs a person, and `done` once it is merged.
+import { BusError } from "../../base/errors.ts";
+import { iso } from "../../base/time.ts";
+import { quoted } from "../../base/words.ts";
+import type { Param, Tx } from "../../store/store.ts";
+import type { Caller } from "../../bus/caller.ts";
+import type { Reason } from "../../bus/causes.ts";
+import type { TaskRow } from "../../bus/tasks/rows.ts";
+import type { PlanTaskInput, PlanTerms, StepResult } from "./inputs.ts";
+import type { StepKind, TaskState } from "../task-state.ts";
+
+const QUEUE_PREFIX = "plan:";
+
+/** What stops a whole plan until it is run again. */
+export interface PlanHolds {
+  red_tip: { command: string; text: string };
+  broken: { text: string };
+}
+
+export interface Plan {
+  name: string;
+  host: string;
+  /** Its git folder on that host. */
+  repository: string;
+  /** The roster that its agents come from. */
+  owner: string;
+  base: string;
+  tip: string;
+  terms: PlanTerms;
+  hold: Reason<PlanHolds> | null;
+  paused: number;
+  cancelled: number;
+  /** 1 while the tip is known to fail, and the first task is to mend it. */
+  red: number;
+  cost_micro: number | null;
+  created_at: number;
+  updated_at: number;
+  /** Null until every task is settled and every step has ended. */
+  outcome: "done" | "cancelled" | null;
+}
+
+export interface PlanTask {
+  task: TaskRow;
+  /** Its id within the plan. */
+  key: string;
+  /** Its place in the file, or null if it was taken out. */
+  ordinal: number | null;
+  spec: Omit<PlanTaskInput, "id" | "text" | "after">;
+  taskState: TaskState;
+  cost_micro: number | null;
+  /** How many of its agents' steps have no known cost. */
+  unpriced: number;
+  started_at: number | null;
+}
+
+/** A step, or what a person did between steps. */
+export interface StepRow {
+  seq: number;
+  plan: string;
+  task_seq: number;
+  kind: StepKind | "answer" | "approve";
+  agent: string;
+  round: number;
+  run_id: string | null;
+  /** The name of its work tree within the plan. */
+  tree: string | null;
+  slot: number | null;
+  /** 1 while it runs, and afterwards until what it left in its tree is saved. */
+  holds_tree: number;
+  /** Where the plan's branch is checked out, while a merge waits for that to end. */
+  waits_for: string | null;
+  started_at: number;
+  ended_at: number | null;
+  result: string | null;
+}
+
+export function planQueue(name: string): string {
+  return QUEUE_PREFIX + name;
+}
+
+/** The plan that a queue belongs to, if it belongs to one. */
+export function planOfQueue(queue: string): string | undefined {
+  return queue.startsWith(QUEUE_PREFIX) ? queue.slice(QUEUE_PREFIX.length) : undefined;
+}
+
+export function branchOf(name: string): string {
+  return `iab/${name}`;
+}
+
+export async function readPlans(tx: Tx, clauses: string, ...params: Param[]): Promise<Plan[]> {
+  type Row = Omit<Plan, "terms" | "hold"> & { terms: string; hold: string | null };
+  const rows = await tx.all<Row>(`SELECT * FROM plans ${clauses}`, ...params);
+  return rows.map((row) => ({ ...row, terms: JSON.parse(row.terms), hold: JSON.parse(row.hold ?? "null") }));
+}
+
+export async function findPlan(tx: Tx, name: string): Promise<Plan | undefined> {
+  return (await readPlans(tx, "WHERE name = ?", name))[0];
+}
+
+export function unfinishedPlans(tx: Tx): Promise<Plan[]> {
+  return readPlans(tx, "WHERE outcome IS NULL ORDER BY created_at");
+}
+
+export async function requirePlan(tx: Tx, caller: Caller, name: string): Promise<Plan> {
+  const plan = await findPlan(tx, name);
+  if (plan) return plan;
+  throw new BusError("not_found", `no plan ${quoted(name)}. To list them: ${caller.program} plan show`);
+}
+
+export async function changePlan(tx: Tx, plan: Plan, changes: Partial<Plan>): Promise<Plan> {
+  const columns = { ...changes, updated_at: tx.now };
+  await tx.run(
+    `UPDATE plans SET ${Object.keys(columns).join(" = ?, ")} = ? WHERE name = ?`,
+    ...Object.values(columns).map((value) =>
+      value && typeof value === "object" ? JSON.stringify(value) : value
+    ),
+    plan.name,
+  );
+  return { ...plan, ...columns };
+}
+
+/** In `clauses`, `t` is the task and `p` its part in the plan. */
+export async function readPlanTasks(tx: Tx, clauses: string, ...params: Param[]): Promise<PlanTask[]> {
+  type Row = TaskRow & Omit<PlanTask, "task" | "key" | "spec" | "taskState"> & {
+    spec: string;
+    taskState: string;
+  };
+  const rows = await tx.all<Row>(
+    `SELECT t.*, p.ordinal, p.spec, p.standing AS "taskState", p.cost_micro, p.unpriced, p.started_at
+     FROM tasks t CROSS JOIN plan_tasks p WHERE p.task_seq = t.seq AND ${clauses}`,
+    ...params,
+  );
+  return rows.map(({ ordinal, spec, taskState, cost_micro, unpriced, started_at, ...task }) => ({
+    task,
+    ordinal,
+    cost_micro,
+    unpriced,
+    started_at,
+    key: task.id.slice(planOfQueue(task.agent)!.length + 1),
+    spec: JSON.parse(spec),
+    taskState: JSON.parse(taskState),
+  }));
+}
+
+export function tasksOfPlan(tx: Tx, name: string): Promise<PlanTask[]> {
+  return readPlanTasks(tx, "t.agent = ? ORDER BY p.ordinal", planQueue(name));
+}
+
+export async function planTaskOf(tx: Tx, taskSeq: number): Promise<PlanTask> {
+  return (await readPlanTasks(tx, "t.seq = ?", taskSeq))[0]!;
+}
+
+/** Of every plan. */
+export function stepsHoldingTrees(tx: Tx): Promise<StepRow[]> {
+  return tx.all<StepRow>("SELECT * FROM steps WHERE holds_tree = 1");
+}
+
+export async function activeSteps(tx: Tx, name: string): Promise<StepRow[]> {
+  return (await stepsHoldingTrees(tx)).filter((step) => step.plan === name);
+}
+
+export async function openStepOf(tx: Tx, run: string): Promise<StepRow | undefined> {
+  return (await stepsHoldingTrees(tx)).find((step) => step.run_id === run && step.ended_at === null);
+}
+
+/** Oldest first. */
+export async function historyOf(tx: Tx, task: TaskRow) {
+  const rows = await tx.all<StepRow>("SELECT * FROM steps WHERE task_seq = ? ORDER BY seq", task.seq);
+  return rows.map(({ kind, agent, round, run_id, started_at, ended_at, result }) => ({
+    kind,
+    agent,
+    round,
+    run: run_id,
+    started_at: iso(started_at),
+    ended_at: iso(ended_at),
+    ...JSON.parse(result ?? "{}") as Partial<StepResult>,
+  }));
+}
+
+export type PastStep = Awaited<ReturnType<typeof historyOf>>[number];
+
+export function isAgentStep(kind: StepRow["kind"]): boolean {
+  return kind === "work" || kind === "review";
+}

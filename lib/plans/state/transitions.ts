@@ -1,0 +1,170 @@
+// Where a step's end, or a person's act, is written down: on the task, the plan and the journal.
+import { BUS_NAME } from "../../base/names.ts";
+import type { Tx } from "../../store/store.ts";
+import { toUsd } from "../../bus/budgets/accounts.ts";
+import { cappedSum } from "../../bus/budgets/spending.ts";
+import { journal } from "../../bus/journal.ts";
+import type { OwnedStep } from "../../bus/queue-owner.ts";
+import { findRun, type RunRow } from "../../bus/runs/rows.ts";
+import { settleTask } from "../../bus/tasks/lifecycle.ts";
+import { changeTask, isSettled, queueOf, type TaskRow } from "../../bus/tasks/rows.ts";
+import type { StepOutcome, StepResult } from "./inputs.ts";
+import { afterStep, STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
+import { priorityAt } from "./priority.ts";
+import {
+  activeSteps,
+  changePlan,
+  findPlan,
+  historyOf,
+  isAgentStep,
+  type Plan,
+  planQueue,
+  type PlanTask,
+  planTaskOf,
+  readPlanTasks,
+  type StepRow,
+} from "./tables.ts";
+
+type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
+type StepEnd = Pick<TaskState, "need" | "merged"> & {
+  outcome: StepOutcome;
+  next: { kind: StepKind; round: number };
+  cost_usd: number | null;
+};
+
+declare module "../../bus/journal.ts" {
+  interface EventData {
+    plan: { name: string; change: "pushed" | "edited" | "resumed" | "paused" | "done" | "cancelled" };
+    step:
+      | StepFacts & { phase: "start" }
+      | StepFacts & StepEnd & { phase: "end" }
+      | { phase: "wait"; branch: string; checked_out: string }
+      | { phase: "answer" | "approve" };
+  }
+}
+
+/** Leaves the task's state alone, for a change during one of its steps. */
+export async function saveTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<void> {
+  await tx.run("UPDATE plan_tasks SET standing = ? WHERE task_seq = ?", JSON.stringify(taskState), task.seq);
+}
+
+export async function applyTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<TaskRow> {
+  await saveTaskState(tx, task, taskState);
+  if (isSettled(task)) return task;
+  if (taskState.merged) {
+    const message = (await historyOf(tx, task)).findLast((step) => step.outcome === "finished")?.text;
+    const content = message?.trim() ? message : `Merged as ${taskState.merged}.`;
+    const author = taskState.authors.at(-1) ?? BUS_NAME;
+    return settleTask(tx, task, { status: "done", author, content, forced: false });
+  }
+  return changeTask(tx, task, {
+    state: taskState.need ? "dead" : task.blockers > 0 ? "blocked" : "queued",
+    priority: priorityAt(task, taskState),
+    holder: null,
+    lease_deadline: null,
+    last_attempt: task.attempts +
+      Math.max(STEP_ATTEMPTS - taskState.failed_by.length, taskState.need ? 0 : 1),
+  });
+}
+
+/** A step, for the bus to end along with its run. Without `result`, its keeper did not live to report one. */
+export function closingStep(tx: Tx, step: StepRow, result?: StepResult): OwnedStep {
+  return {
+    kind: step.kind,
+    async end({ blameless, report }) {
+      const unreported = { outcome: blameless ? "interrupted" : "crashed", text: report ?? "" } as const;
+      await closeStep(tx, step, (await findRun(tx, step.run_id!))!, result ?? unreported);
+    },
+  };
+}
+
+async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult): Promise<void> {
+  const plan = (await findPlan(tx, step.plan))!;
+  const entry = await planTaskOf(tx, step.task_seq);
+  const { task, taskState: before } = entry;
+  const kind = step.kind as StepKind;
+  const { files, left_out: _, ...kept } = result;
+  const isUnsaved = kind === "work" && !result.saved;
+  await tx.run(
+    "UPDATE steps SET ended_at = ?, result = ?, holds_tree = ?, waits_for = NULL WHERE seq = ?",
+    tx.now,
+    JSON.stringify(kept),
+    Number(isUnsaved),
+    step.seq,
+  );
+  if (files) {
+    await tx.run("UPDATE plan_tasks SET files = ? WHERE task_seq = ?", JSON.stringify(files), task.seq);
+  }
+  const saved = result.outcome === "saved" ? await releaseTree(tx, step) : undefined;
+  // Whether the branch was moved has to be found out, however often the keeper dies over it.
+  const isRepeated = result.outcome === "crashed" && run.outcome === "lost" &&
+    (kind === "save" || before.landing);
+  const isOverruled = kind === "review" && !!before.approved_by;
+  const taskState = isRepeated || isOverruled
+    ? before
+    : afterStep(before, { kind, agent: saved?.agent ?? step.agent }, result, plan.terms);
+  const { outcome } = result;
+  const { round, next, need, merged } = taskState;
+  journal(tx, "step", task, {
+    phase: "end",
+    kind,
+    agent: step.agent,
+    round: step.round,
+    run: run.id,
+    outcome,
+    need,
+    merged,
+    next: { kind: next, round },
+    cost_usd: toUsd(run.cost_micro),
+  });
+  const changed = await applyTaskState(tx, task, taskState);
+  if (plan.cancelled && !isSettled(changed) && !taskState.landing) {
+    await settleTask(tx, changed, { status: "cancelled" });
+  }
+  const cost = isAgentStep(kind) ? await chargeStep(tx, entry, run) : null;
+  await finishIfSettled(
+    tx,
+    await changePlan(tx, plan, {
+      ...cost !== null && { cost_micro: cappedSum(plan.cost_micro, cost) },
+      ...merged && { tip: merged, red: 0 },
+      hold: holdAfter(result) ?? plan.hold,
+    }),
+  );
+}
+
+/** Call after any change that may have settled a plan's last task, or unsettled one. */
+export async function finishIfSettled(tx: Tx, plan: Plan): Promise<void> {
+  const { blocked, queued, claimed, dead } = await queueOf(tx, planQueue(plan.name));
+  const isOver = blocked + queued + claimed + dead === 0 && (await activeSteps(tx, plan.name)).length === 0;
+  const dropped = "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NOT NULL LIMIT 1";
+  const isWhole = isOver && (await readPlanTasks(tx, dropped, planQueue(plan.name))).length === 0;
+  const outcome = !isOver ? null : isWhole ? "done" : "cancelled";
+  if (outcome === plan.outcome) return;
+  await changePlan(tx, plan, { outcome });
+  if (outcome) journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
+}
+
+async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> {
+  const unsaved = (await activeSteps(tx, save.plan)).find((step) => step.tree === save.tree);
+  if (unsaved) await tx.run("UPDATE steps SET holds_tree = 0 WHERE seq = ?", unsaved.seq);
+  return unsaved;
+}
+
+/** Returns what the step is known to have cost. */
+async function chargeStep(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): Promise<number | null> {
+  // An agent that never got to work says nothing about what the task costs.
+  if (run.cost_micro === 0 && run.outcome !== "ok") return null;
+  await (run.cost_micro === null
+    ? tx.run("UPDATE plan_tasks SET unpriced = unpriced + 1 WHERE task_seq = ?", task.seq)
+    : tx.run(
+      "UPDATE plan_tasks SET cost_micro = ? WHERE task_seq = ?",
+      cappedSum(cost_micro, run.cost_micro),
+      task.seq,
+    ));
+  return run.cost_micro;
+}
+
+function holdAfter({ outcome, command = "", text = "" }: StepResult): Plan["hold"] {
+  if (outcome === "red_tip") return { cause: "red_tip", facts: { command, text } };
+  return outcome === "broken" ? { cause: "broken", facts: { text } } : null;
+}

@@ -1,0 +1,79 @@
+// What every kind of step is given.
+import type { StepResult } from "../state/inputs.ts";
+import type { TaskState } from "../task-state.ts";
+import { branchOf } from "../state/tables.ts";
+import type { StepContext } from "../state/steps.ts";
+import type { Branch, Change, Repository } from "../../git/repository.ts";
+import type { Secrets } from "../../project/secrets.ts";
+import { workRef } from "../names.ts";
+import type { PlanSite, StepTree } from "./step-tree.ts";
+
+export type Work = NonNullable<TaskState["work"]>;
+
+export interface AgentAnswer {
+  /** Missing if the agent ended as it should. */
+  fault?: { outcome: "crashed" | "limited" | "interrupted"; text: string };
+  message: string;
+}
+
+export interface Step extends PlanSite {
+  run: string;
+  context: StepContext;
+  tree: StepTree;
+  secrets: Secrets;
+  /** Aborts when the step is to stop. */
+  stopping: AbortSignal;
+  /** `runAll` is a command that runs the tests, and that the agent's client is sure to allow. */
+  askAgent(prompt: (runAll: string | undefined) => string): Promise<AgentAnswer>;
+  reportMerge(news: { checked_out?: string; landing?: string }): Promise<{ may_land: boolean }>;
+}
+
+/** Ends a step early with this result. */
+export class StepEnded extends Error {
+  readonly result: StepResult;
+
+  constructor(result: StepResult) {
+    super(result.outcome);
+    this.result = result;
+  }
+}
+
+/** The plan's command, and then the task's own. */
+export function verifyCommands({ config, context }: Pick<Step, "config" | "context">): string[] {
+  return [config.verify, new Map(config.taskVerify).get(context.key) ?? ""].filter(Boolean);
+}
+
+/** The plan's branch. It is made when it is first needed, but never made again without its merged tasks. */
+export async function planBranch(repository: Repository, name: string, known: { base: string; tip: string }) {
+  const branch = branchOf(name);
+  const found = await repository.branch(branch);
+  if (found) return found;
+  if (known.tip !== known.base) {
+    const text = `the branch ${branch} is gone. To bring it back: git branch ${branch} ${known.tip}`;
+    throw new StepEnded({ outcome: "broken", text });
+  }
+  // Another step may be making it just now.
+  const error = await repository.moveRef(`refs/heads/${branch}`, known.base, "").catch((error) => error);
+  return await repository.branch(branch) ?? Promise.reject(error);
+}
+
+export function branchOfStep({ repository, config, context }: Step): Promise<Branch> {
+  return planBranch(repository, config.name, context);
+}
+
+/** Makes a commit of the task's work, and keeps it under the task's ref. */
+export async function saveWork(
+  { repository, config, context }: Step,
+  tree: string,
+  parents: string[],
+  what: string,
+) {
+  const commit = await repository.commit(tree, parents, `${context.task_id}: ${what}\n`);
+  await repository.moveRef(workRef(config.name, context.key), commit);
+  return commit;
+}
+
+export function listFiles(changes: Change[]): NonNullable<StepResult["files"]> {
+  const paths = (some: Change[]) => some.slice(0, 5000).map(({ path }) => path);
+  return { changed: paths(changes), deleted: paths(changes.filter(({ kind }) => kind === "deleted")) };
+}

@@ -1,0 +1,76 @@
+// The work step, in which an author edits its tree, and the save step, for a tree whose keeper died meanwhile.
+import type { StepResult } from "../state/inputs.ts";
+import { CLIENT_FILES } from "../../clients/list.ts";
+import { kindAt } from "../../project/folders.ts";
+import { LeftOut } from "../left-out.ts";
+import { workRef } from "../names.ts";
+import { withholdClientFiles } from "./client-files.ts";
+import { commitEdits, readRecovery, type Recovery, takeRecovery, writeRecovery } from "./edits.ts";
+import { readRequest } from "../prompts/final-message.ts";
+import { recordSetupChurn } from "./outputs.ts";
+import { workPrompt } from "../prompts/prompts.ts";
+import { branchOfStep, type Step, type Work } from "./step.ts";
+
+export async function work(step: Step): Promise<StepResult> {
+  const { context, tree } = step;
+  const isFirstRound = !context.taskState.work;
+  const start = context.taskState.work ?? await startAtTip(step);
+  // A task keeps its own ignored files, such as a build's, if no other step has used the tree since.
+  await tree.files.checkOut(start.commit, { keepIgnored: takeRecovery(step)?.task === context.task_id });
+  let setupFailure = await tree.setUp();
+  // An author is paid to mend a setup that the task broke, and not one that fails without it.
+  if (setupFailure && isFirstRound && !context.red) {
+    setupFailure = await tree.setUp();
+    if (setupFailure) return { outcome: "red_tip", ...setupFailure, saved: true };
+  }
+  const churn = step.config.setup ? await tree.files.restoreTracked() : [];
+  if (isFirstRound) recordSetupChurn(step.folder, churn);
+  const recovery = await prepareForAuthor(step, start);
+  writeRecovery(step, recovery);
+
+  const { fault, message } = await step.askAgent((runAll) =>
+    workPrompt(step, { ...recovery, setupFailure, runAll })
+  );
+  const request = fault ? undefined : readRequest(message);
+  const { objection, ...saved } = await commitEdits(
+    step,
+    recovery,
+    fault ? "cut off" : request ? "asked" : "finished",
+  );
+  if (fault || request) return { ...fault ?? request!, ...saved };
+  return objection
+    ? { outcome: "rejected", text: objection, ...saved }
+    : { outcome: "finished", text: message, ...saved };
+}
+
+export async function save(step: Step): Promise<StepResult> {
+  const recovery = readRecovery(step);
+  const lostRun = step.context.history.findLast(({ kind }) => kind === "work")?.run;
+  // Without its recovery file, the step died before its agent began.
+  if (!recovery || recovery.run !== lostRun || !kindAt(step.tree.files.dir)) return { outcome: "saved" };
+  // A failure here holds the whole plan, so it counts only if it happens twice.
+  const commit = () => commitEdits(step, recovery, "cut off");
+  const { objection: _, ...saved } = await commit().catch(commit);
+  return { outcome: "saved", ...saved };
+}
+
+/** The task's ref keeps that commit from being pruned, should the user rewrite the branch meanwhile. */
+async function startAtTip(step: Step): Promise<Work> {
+  const { tip } = await branchOfStep(step);
+  await step.repository.moveRef(workRef(step.config.name, step.context.key), tip);
+  return { commit: tip, base: tip };
+}
+
+/** Puts the earlier rounds' left-out files back, and notes which files are not the author's. */
+async function prepareForAuthor(step: Step, start: Work): Promise<Recovery> {
+  const { tree: { files, copied }, context } = step;
+  const leftOut = new LeftOut(step.folder, context.key);
+  const restored = leftOut.pathsFor("ignored", "generated");
+  const untracked = await files.untracked();
+  for (const path of restored) leftOut.restore(path, files.dir);
+  const strangers = [...untracked.files, ...restored].filter((path) => !copied.includes(path));
+  const withheld = await withholdClientFiles(step, start.commit, CLIENT_FILES.settings, strangers);
+  const isRestored = new Set(restored);
+  const before = { ...untracked, files: untracked.files.filter((path) => !isRestored.has(path)) };
+  return { run: step.run, task: context.task_id, start, before, copied, restored, withheld };
+}

@@ -1,0 +1,160 @@
+// A task's way through work, verify, review and merge, as a pure function of what each step found.
+import { beginningOf } from "../base/words.ts";
+import type { Reason } from "../bus/causes.ts";
+import type { LeftOutFile, PlanTerms, StepOutcome, StepResult } from "./state/inputs.ts";
+
+/** How often one step may crash before its task needs a person. */
+export const STEP_ATTEMPTS = 3;
+/** For a merge that may have moved the branch, since only a further merge can find that out. It costs no money. */
+const LANDING_ATTEMPTS = 10;
+const FREE_CONFLICTS = 2;
+const MOST_CHARS_IN_NEED = 2000;
+
+/** `save` commits what a step with a dead keeper left in its tree. */
+export type StepKind = "work" | "verify" | "review" | "merge" | "save";
+
+/** Why a task waits for a person. */
+export interface TaskNeeds {
+  question: { agent: string; text: string };
+  error: { agent: string; text: string };
+  rounds: { rounds: number; last: StepOutcome; text: string };
+  attempts: { step: StepKind; text: string };
+  review: Record<never, never>;
+  empty: Record<never, never>;
+}
+
+export interface TaskState {
+  /** While it needs a person, the step at which an answer resumes it. */
+  next: Exclude<StepKind, "save">;
+  round: number;
+  /** The first of the rounds that count against the limit. An answer moves it. */
+  first_round: number;
+  conflicts: number;
+  /** For each failed attempt at the next step, who made it. */
+  failed_by: string[];
+  /** The one who wrote last is last. */
+  authors: string[];
+  /** Its latest work, and the commit of the plan's branch that the work builds on. */
+  work?: { commit: string; base: string };
+  left_out?: LeftOutFile[];
+  /** Identifies the files and commands that last passed. Later work clears it. */
+  passed?: string;
+  flaky?: true;
+  approved_by?: string;
+  /** The tip was broken when it was last verified, so the mended tip has to be merged in first. */
+  needs_tip?: true;
+  /** The commit that the branch was about to be moved to. It may be there even if the step never said so. */
+  landing?: string;
+  merged?: string;
+  need?: Reason<TaskNeeds>;
+}
+
+export const NOT_STARTED: TaskState = {
+  next: "work",
+  round: 1,
+  first_round: 1,
+  conflicts: 0,
+  failed_by: [],
+  authors: [],
+};
+
+type Rules = Pick<PlanTerms, "review" | "rounds">;
+
+export function afterStep(
+  before: TaskState,
+  step: { kind: StepKind; agent: string },
+  result: StepResult,
+  rules: Rules,
+): TaskState {
+  const task = withWork(before, step.agent, result);
+  const { outcome, text = "" } = result;
+  switch (outcome) {
+    case "finished":
+      return moveTo(task, "verify");
+    case "passed":
+      return afterTests({ ...task, passed: result.passed, needs_tip: undefined }, !!result.empty, rules);
+    case "approved":
+      return moveTo({ ...task, approved_by: task.approved_by ?? step.agent }, "merge");
+    case "merged":
+      return { ...moveTo(task, "merge"), merged: result.merged };
+    case "question":
+    case "error":
+      return { ...task, need: { cause: outcome, facts: { agent: step.agent, text: opening(text) } } };
+    case "conflict": {
+      const counted = { ...task, conflicts: task.conflicts + 1 };
+      return counted.conflicts <= FREE_CONFLICTS ? backToWork(counted) : nextRound(counted, result, rules);
+    }
+    case "failed":
+    case "rejected":
+    case "changes":
+      return nextRound(task, result, rules);
+    case "crashed":
+    case "no_verdict": {
+      const failed_by = [...task.failed_by, step.agent];
+      if (failed_by.length < (task.landing ? LANDING_ATTEMPTS : STEP_ATTEMPTS)) return { ...task, failed_by };
+      return {
+        ...task,
+        failed_by,
+        need: { cause: "attempts", facts: { step: step.kind, text: opening(text) } },
+      };
+    }
+    case "red_tip":
+      return task.next === "verify" ? { ...task, needs_tip: true } : task;
+    case "limited":
+    case "interrupted":
+    case "saved":
+    case "broken":
+      return task;
+  }
+}
+
+/** After an answer or an edit. `rework` sends it to an author, wherever it stopped. */
+export function resumed(task: TaskState, rework = false): TaskState {
+  const next = rework ? "work" : task.next;
+  const isNewRound = next === "work" && !!task.work && task.need?.cause !== "attempts";
+  const round = task.round + Number(isNewRound);
+  return { ...task, next, round, first_round: round, failed_by: [], need: undefined };
+}
+
+export function approved(task: TaskState, by: string): TaskState {
+  return moveTo({ ...task, approved_by: by, need: undefined }, task.passed ? "merge" : "verify");
+}
+
+function withWork(before: TaskState, agent: string, result: StepResult): TaskState {
+  const task = {
+    ...before,
+    work: result.work ?? before.work,
+    left_out: result.left_out ?? before.left_out,
+    flaky: result.flaky || before.flaky || undefined,
+  };
+  if (result.altered) return moveTo({ ...task, passed: undefined, approved_by: undefined }, "verify");
+  if (!result.wrote) return task;
+  const authors = [...task.authors.filter((author) => author !== agent), agent];
+  return { ...task, authors, passed: undefined, approved_by: undefined };
+}
+
+function afterTests(task: TaskState, isEmpty: boolean, { review }: Rules): TaskState {
+  if (task.approved_by || (review === "off" && !isEmpty)) return moveTo(task, "merge");
+  if (review === "agent" || review === "any") return moveTo(task, "review");
+  return { ...moveTo(task, "work"), need: { cause: review === "off" ? "empty" : "review", facts: {} } };
+}
+
+function nextRound(task: TaskState, { outcome: last, text = "" }: StepResult, { rounds }: Rules): TaskState {
+  const back = last === "changes" ? moveTo(task, "work") : backToWork(task);
+  if (task.round - task.first_round + 1 < rounds) return { ...back, round: task.round + 1 };
+  // The end of a test's output says most, and the beginning of anything else.
+  const excerpt = last === "failed" ? text.slice(-MOST_CHARS_IN_NEED).toWellFormed() : opening(text);
+  return { ...back, need: { cause: "rounds", facts: { rounds, last, text: excerpt } } };
+}
+
+function backToWork(task: TaskState): TaskState {
+  return moveTo({ ...task, passed: undefined, approved_by: undefined, needs_tip: undefined }, "work");
+}
+
+function moveTo(task: TaskState, next: TaskState["next"]): TaskState {
+  return { ...task, next, failed_by: [], landing: undefined };
+}
+
+function opening(text: string): string {
+  return beginningOf(text, MOST_CHARS_IN_NEED);
+}

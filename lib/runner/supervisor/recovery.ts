@@ -1,0 +1,70 @@
+import { sameHost } from "../../base/names.ts";
+import { SECOND } from "../../base/time.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
+import type { Bus } from "../../bus/client.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
+import { endRun } from "../keeper/end-run.ts";
+import { runMarker } from "../keeper/job.ts";
+import { deliverResults, tidyUp, usageInLog } from "../keeper/run-files.ts";
+import { fateOf } from "../process/process-table.ts";
+import { endTree } from "../process/process-tree.ts";
+
+/** How often a keeper of this host is looked for. Elsewhere than on Linux, each look starts a process. */
+export const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
+const ORPHAN_GRACE = SECOND / 2;
+
+type OpenRun = ReplyOf<"openRuns">[number];
+
+export interface Recovery {
+  closed: RunReport[];
+  /** When to look again; Infinity if no run is open. */
+  recheckMs: number;
+}
+
+/** Closes the runs whose keeper is gone, each only after what is left of it has been ended. */
+export async function recoverRuns(bus: Bus, host: string): Promise<Recovery> {
+  const recovery: Recovery = { closed: [], recheckMs: Infinity };
+  await Promise.all((await bus.call("openRuns", {})).map(async (run) => {
+    const fate = keeperFate(run, host);
+    const report = await recoverRun(bus, run, fate);
+    // The keeper may have closed it and left since the list was read.
+    if (report?.outcome === "lost") recovery.closed.push(report);
+    const nextLook = fate === "unseen" ? Math.max(run.overdue_in_ms, SECOND) : KEEPER_CHECK;
+    if (!report?.ended_at) recovery.recheckMs = Math.min(recovery.recheckMs, nextLook);
+  }));
+  return recovery;
+}
+
+function keeperFate(run: OpenRun, host: string): ReturnType<typeof fateOf> {
+  return sameHost(run.host, host) ? fateOf(run.keeper_pid, run.keeper_birth) : "unseen";
+}
+
+async function recoverRun(
+  bus: Bus,
+  run: OpenRun,
+  fate: ReturnType<typeof fateOf>,
+): Promise<RunReport | undefined> {
+  const { id } = run;
+  if (fate === "unseen") return run.overdue_in_ms <= 0 ? await bus.call("abandonRun", { id }) : undefined;
+  // A lock that is still being renewed belongs to another machine with this one's name.
+  if (fate === "alive" || (fate === "rebooted" && !run.lock_lapsed)) return undefined;
+  if (fate === "gone") {
+    await endTree({
+      marker: runMarker(id),
+      pid: run.agent_pid ?? undefined,
+      birth: run.agent_birth ?? undefined,
+    }, ORPHAN_GRACE);
+  }
+  tidyUp(run.log, id);
+  await deliverResults(bus, run);
+  const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
+  const { cost_usd, tokens } = await usageInLog(run.log, id);
+  return endRun(bus, id, {
+    outcome: "lost",
+    detail,
+    cost_usd,
+    // The log of a long run lacks its later part, which the keeper may have reported.
+    tokens: tokens && Math.max(tokens, run.tokens ?? 0),
+    shutdown: fate === "rebooted" || undefined,
+  });
+}

@@ -1,0 +1,126 @@
+import { hostname } from "node:os";
+import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
+import { isOutage } from "../../bus/client.ts";
+import type { LaunchSession } from "../session.ts";
+import { firstSet } from "../../project/folders.ts";
+import type { WordedDecision } from "../../bus/wording/replies.ts";
+import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
+import { requireProgram } from "../process/process-tree.ts";
+import { installShim, shimIn } from "../shim.ts";
+import { recoverRuns } from "./recovery.ts";
+import { rosterProblems } from "./roster-warnings.ts";
+import { startKeeper } from "./start-keeper.ts";
+
+export interface LaunchOptions {
+  host?: string;
+  dryRun: boolean;
+  /** Ctrl-C: stops the runs that this process started. */
+  interrupt: AbortSignal;
+}
+
+/** What became of a decision about an agent. Front ends put it into words. */
+export type LaunchNews =
+  | { kind: "declined"; decision: WordedDecision }
+  | { kind: "dry_run"; decision: WordedDecision; job: Job }
+  | { kind: "started"; decision: WordedDecision; job: Job }
+  | { kind: "ended"; run: RunReport }
+  | { kind: "error"; error: unknown }
+  | { kind: "warning"; message: string };
+
+export function launchSite(
+  session: LaunchSession,
+  { host, dryRun }: LaunchOptions,
+  manual: boolean,
+): LaunchSite {
+  const shim = (dryRun ? shimIn : installShim)(session.project.dataDir);
+  return { session, shim, host: host ?? hostOf(session), manual };
+}
+
+/** This machine's paired name, else the one that it is given, else its host name. */
+export function hostOf(session: LaunchSession): string {
+  return session.location.machine ?? firstSet(session.surroundings.env, "IAB_MACHINE")?.value ?? hostname();
+}
+
+/** Decides once for one agent, and waits for its run. */
+export async function wake(
+  session: LaunchSession,
+  agent: string,
+  options: LaunchOptions,
+  tell: (news: LaunchNews) => void,
+) {
+  const site = launchSite(session, options, true);
+  if (!options.dryRun) await recoverRuns(session.bus, site.host);
+  const query = { agent, host: site.host, manual: true, copy_budgets: true };
+  const planned = await session.bus.call(options.dryRun ? "rehearseLaunches" : "planLaunches", query);
+  for (const problem of rosterProblems(session, planned)) {
+    tell({ kind: "warning", message: describeProblem(problem) });
+  }
+  await act(site, planned.decisions[0]!, options, tell);
+  await recordRosterEdit(site, options, tell);
+}
+
+/**
+ * Shows the bus what a run that has just ended did to the roster. Otherwise the operator's next save of the file
+ * would make that edit look like the operator's own.
+ */
+export async function recordRosterEdit(
+  { session, host }: LaunchSite,
+  { dryRun }: LaunchOptions,
+  tell: (news: LaunchNews) => void,
+) {
+  if (dryRun || !session.rosterIsEdited()) return;
+  try {
+    await session.loadRoster();
+    const problems = rosterProblems(
+      session,
+      await session.bus.call("planLaunches", { host, copy_budgets: true }),
+    );
+    for (const problem of problems) tell({ kind: "warning", message: describeProblem(problem) });
+  } catch (error) {
+    tell({ kind: "warning", message: messageOf(error) });
+  }
+}
+
+/** Carries out a decision, to the end of the run if there is one. */
+export async function act(
+  site: LaunchSite,
+  planned: WordedDecision,
+  { dryRun, interrupt }: LaunchOptions,
+  tell: (news: LaunchNews) => void,
+): Promise<void> {
+  if (planned.verdict !== "LAUNCH") return tell({ kind: "declined", decision: planned });
+  if (dryRun) {
+    const job = prepareJob(site, planned);
+    if (job.command.argv[0] !== site.shim.path) requireProgram(job.command);
+    return tell({ kind: "dry_run", decision: planned, job });
+  }
+  const { job, keeper, decision } = await begin(site, planned, interrupt);
+  tell(decision.verdict === "LAUNCH" ? { kind: "started", decision, job } : { kind: "declined", decision });
+  const run = await keeper.ended();
+  if (run?.outcome === "running") {
+    throw new BusError(
+      "conflict",
+      `the keeper of run ${run.id} left without closing it. See: ${job.caller.program} runs`,
+    );
+  }
+  if (run) tell({ kind: "ended", run });
+}
+
+/** A failure is put on the bus, where the waiting work would otherwise seem about to be launched. */
+async function begin(site: LaunchSite, planned: WordedDecision, interrupt: AbortSignal) {
+  try {
+    const job = prepareJob(site, planned);
+    job.costPerRunUsd = planned.estimate_usd ?? job.costPerRunUsd;
+    const keeper = startKeeper(site, job, interrupt);
+    return { job, keeper, decision: await keeper.decision };
+  } catch (error) {
+    if (isOutage(error) || interrupt.aborted) throw error;
+    const problem = messageOf(error).slice(0, 1000).toWellFormed();
+    // The caller reports the fault itself, also if the bus will not take it.
+    await site.session.bus.call("reportLaunchFault", { agent: planned.agent, problem }, interrupt).catch(
+      () => {},
+    );
+    throw error;
+  }
+}

@@ -1,0 +1,78 @@
+// "Where are we?" in one snapshot. Its cost follows the agents and the work in hand, never the history.
+import * as v from "valibot";
+import { iso } from "../base/time.ts";
+import type { Tx } from "../store/store.ts";
+import { allAgents } from "../bus/agents/addresses.ts";
+import { listPresence } from "../bus/agents/presence.ts";
+import { budgetOf } from "../bus/budgets/budgets.ts";
+import { lastEventSeq } from "../bus/journal.ts";
+import { operation } from "../bus/operation.ts";
+import { backoffEnd } from "../bus/runs/backoff.ts";
+import { limitOn, presentLimit } from "../bus/runs/limits.ts";
+import { isBusPaused } from "../bus/runs/pause.ts";
+import { openRunOf, presentRun } from "../bus/runs/rows.ts";
+import { supervisedHosts } from "../bus/runs/supervisors.ts";
+import { allQueues, type QueueRow, TASK_STATUSES, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
+import { recentActivity } from "./activity.ts";
+import { needsAttention } from "./attention.ts";
+
+const MOST_HELD_SHOWN = 5;
+
+export const overview = operation({
+  input: v.object({ activity: v.optional(v.boolean("must be true or false"), true) }),
+  access: "paired",
+  mode: "read",
+  async run(tx, caller, input) {
+    const registered = await allAgents(tx);
+    const queues = await allQueues(tx);
+    const claimed = await claimedTasks(tx);
+    const agents = [];
+    for (const { agent, status, listening, last_seen, model } of await listPresence(tx, caller)) {
+      const row = registered.find(({ name }) => name === agent);
+      const run = await openRunOf(tx, agent);
+      const limit = await limitOn(tx, agent);
+      agents.push({
+        agent,
+        status,
+        listening,
+        last_seen,
+        model,
+        paused: !!row?.paused,
+        backoff_until: row && backoffEnd(row, tx.now) > tx.now ? iso(row.backoff_until) : null,
+        limit: limit ? presentLimit(limit) : null,
+        unread: row?.unread ?? 0,
+        queue: countsOf(queues.filter((queue) => queue.agent === agent)),
+        holding: claimed.filter((task) => task.holder === agent).slice(0, MOST_HELD_SHOWN).map(presentClaim),
+        run: run ? presentRun(run) : null,
+        budget: await budgetOf(tx, agent),
+      });
+    }
+    return {
+      now: iso(tx.now),
+      /** Where the journal stood, for `waitEvents`. */
+      seq: await lastEventSeq(tx),
+      supervisors: await supervisedHosts(tx),
+      paused: await isBusPaused(tx),
+      totals: countsOf(queues),
+      attention: await needsAttention(tx, caller, registered),
+      agents,
+      activity: input.activity ? await recentActivity(tx, queues, claimed) : undefined,
+    };
+  },
+});
+
+async function claimedTasks(tx: Tx): Promise<TaskRow[]> {
+  return (await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'")).sort((a, b) => a.seq - b.seq);
+}
+
+function presentClaim({ id, attempts, lease_deadline, run_id }: TaskRow) {
+  return { task_id: id, attempt: attempts, lease_deadline: iso(lease_deadline), run: run_id };
+}
+
+function countsOf(queues: QueueRow[]): Record<TaskStatus, number> {
+  const total = (state: TaskStatus) => queues.reduce((sum, queue) => sum + queue[state], 0);
+  return Object.fromEntries(TASK_STATUSES.map((state) => [state, total(state)])) as Record<
+    TaskStatus,
+    number
+  >;
+}

@@ -1,0 +1,141 @@
+// How times, money and agents read, the same in the terminal and on the page. It runs in the browser too.
+import { DAY, HOUR, MINUTE, SECOND } from "../../base/time.ts";
+import { plural } from "../../base/words.ts";
+import type { JournalEvent } from "../../bus/journal.ts";
+import type { Cost, TaskCost } from "../costs.ts";
+import type { RunReport } from "../../bus/runs/rows.ts";
+import { describeConcern, knowsConcern } from "./concerns.ts";
+import { describeEvent } from "./events.ts";
+import type { Times } from "../../bus/wording/phrases.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
+import { describeLimit } from "../../bus/wording/runs.ts";
+import { describeWhy, knowsWhy } from "./why.ts";
+
+export type Overview = ReplyOf<"overview">;
+export type AgentView = Overview["agents"][number];
+export type Budget = AgentView["budget"];
+
+const NOTABLE_SILENCE = 2 * MINUTE;
+
+/** `45s`, `12m`, `3h` or `9d`. */
+export function span(ms: number): string {
+  const size = Math.abs(ms);
+  if (size < 90 * SECOND) return `${Math.round(size / SECOND)}s`;
+  if (size < 90 * MINUTE) return `${Math.round(size / MINUTE)}m`;
+  return size < 36 * HOUR ? `${Math.round(size / HOUR)}h` : `${Math.round(size / DAY)}d`;
+}
+
+export function relative(time: string | null, now: number): string {
+  if (time === null) return "never";
+  const ahead = Date.parse(time) - now;
+  if (Math.abs(ahead) < SECOND) return "now";
+  return ahead > 0 ? `in ${span(ahead)}` : `${span(ahead)} ago`;
+}
+
+export function relativeTimes(now: number): Times {
+  return {
+    at: (time) => relative(time, now),
+    until: (time) =>
+      Date.parse(time) > now ? `for another ${span(Date.parse(time) - now)}` : `until ${relative(time, now)}`,
+  };
+}
+
+/** An unknown cost is not zero. */
+export function money(usd: number | null): string {
+  if (usd === null) return "unknown";
+  return usd > 0 && usd < 0.005 ? "<$0.01" : `$${usd.toFixed(2)}`;
+}
+
+/** A plus says that some runs' costs are not known, and a tilde that a run was split between tasks. */
+export function costText({ cost_usd, unpriced_runs, cost_is_shared }: Cost & Partial<TaskCost>): string {
+  if (cost_usd === null) return money(null);
+  return `${cost_is_shared ? "~" : ""}${money(cost_usd)}${unpriced_runs > 0 ? "+" : ""}`;
+}
+
+/** What a reader has to know to trust the total of a span. */
+export function costCaveats({ unpriced_runs, outside_runs_usd }: Omit<ReplyOf<"costs">, "since">): string[] {
+  return [
+    unpriced_runs > 0 && `No cost is known for ${plural(unpriced_runs, "run")}.`,
+    outside_runs_usd > 0 &&
+    `${money(outside_runs_usd)} of it was published outside runs, which is counted by whole UTC days.`,
+  ].filter((caveat) => typeof caveat === "string");
+}
+
+export function count(amount: number): string {
+  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+export function spending({ spent_usd, cap_usd, unknown_cost_runs }: Budget): string {
+  const spent = money(spent_usd) + (spent_usd !== null && unknown_cost_runs > 0 ? "+" : "");
+  return cap_usd === null ? spent : `${spent} of ${money(cap_usd)}`;
+}
+
+export function presenceWord(
+  { status, listening, run }: Pick<AgentView, "status" | "listening"> & { run?: unknown },
+) {
+  return run ? "running" : listening ? "listening" : status;
+}
+
+/** The run, lease and holds of an agent, as short phrases. */
+export function doings({ run, paused, backoff_until, limit, unread }: AgentView, now: number): string[] {
+  return [
+    ...run ? runPhrases(run, now) : [],
+    paused && "paused",
+    backoff_until && `backs off for ${span(Date.parse(backoff_until) - now)}`,
+    limit && describeLimit(limit, relativeTimes(now)),
+    unread > 0 && `${count(unread)} unread`,
+  ].filter((phrase) => typeof phrase === "string");
+}
+
+function runPhrases({ id, host, started_at, cost_usd, tokens, data }: RunReport, now: number) {
+  // A hub of an earlier version sends no data.
+  const { activity, active_at } = data?.progress ?? {};
+  const silence = active_at ? now - Date.parse(active_at) : 0;
+  return [
+    `run ${id} on ${host}, for ${span(now - Date.parse(started_at))}`,
+    cost_usd !== null ? `${money(cost_usd)} so far` : !!tokens && `${count(tokens)} tokens so far`,
+    activity,
+    silence >= NOTABLE_SILENCE && `silent for ${span(silence)}`,
+  ];
+}
+
+export function leaseOf({ attempt, lease_deadline, run }: AgentView["holding"][number], now: number): string {
+  return `attempt ${attempt}, lease ends ${run ? "with the run" : relative(lease_deadline, now)}`;
+}
+
+export function supervision({ supervisors, paused }: Overview): string {
+  const who = supervisors.length > 0
+    ? `Supervisor up on ${supervisors.join(", ")}`
+    : "No supervisor is running";
+  return paused ? `${who}; all launches are paused` : who;
+}
+
+/** `[command, what it does]` for a bus that has no task yet; otherwise nothing. */
+export function firstSteps({ agents, totals }: Overview, program: string): [string, string][] {
+  if (Object.values(totals).some((amount) => amount > 0)) return [];
+  const [first] = agents;
+  if (first) return [[`${program} push ${first.agent} first-task "Say hello"`, "queue a task"]];
+  return [
+    [`${program} demo`, "watch scripted agents work through a plan"],
+    [`${program} init`, "write a roster for the clients on this machine"],
+    [`${program} register NAME`, "or add an agent by hand"],
+  ];
+}
+
+// A hub of another version may send only its sentence, or a cause that is not known here. The sentence is then
+// shown as it came, with exact times.
+
+export function reasonOf(
+  { explanation, why }: Pick<ReplyOf<"show">, "explanation" | "why">,
+  now: number,
+): string {
+  return explanation && knowsWhy(explanation) ? `${describeWhy(explanation, relativeTimes(now))}.` : why;
+}
+
+export function problemOf(concern: Overview["attention"][number], now: number): string {
+  return knowsConcern(concern) ? describeConcern(concern, relativeTimes(now)) : concern.problem;
+}
+
+export function detailOf(event: JournalEvent): string {
+  return describeEvent(event, relativeTimes(Date.parse(event.at)));
+}

@@ -1,0 +1,39 @@
+// A plan's task in a few words, for the page and the report. It runs in the browser too.
+import { BUS_NAME, OPERATOR } from "../../base/names.ts";
+import { listSome } from "../../base/words.ts";
+import { costText, relativeTimes } from "./display.ts";
+import { describeHolds } from "../../plans/wording.ts";
+import type { ReplyOf } from "../../bus/operations.ts";
+
+export type PlanEntry = ReplyOf<"showPlan">["tasks"][number];
+
+/** Who is at it, or who wrote and reviewed it. */
+export function storyOf(task: PlanEntry, now: number): string {
+  const { step, authors, reviewer, rounds, waits_for, status } = task;
+  if (waits_for.length > 0) return describeHolds(waits_for, relativeTimes(now));
+  if (status === "waiting" && rounds === 0) {
+    return task.after.length > 0 ? `after ${listSome(task.after, 3)}` : "";
+  }
+  const parts = step ? [step.agent !== BUS_NAME && step.agent, `round ${rounds}`, step.activity] : [
+    authors.length > 0 && `by ${authors.join(" and ")}`,
+    reviewer === OPERATOR
+      ? "approved by you"
+      : reviewer
+      ? `reviewed by ${reviewer}${task.reviewer_wrote ? ", who also wrote it" : ""}`
+      : status === "merged" && "not reviewed",
+    status === "merged" && (!task.tested ? "not tested" : task.flaky && "tests flaky"),
+    task.left_out.length > 0 && `left out ${listSome(task.left_out, 3)}`,
+    rounds > 1 && `${rounds} rounds`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
+
+export function costOfEntry(
+  { cost_usd, unpriced_steps }: Pick<PlanEntry, "cost_usd" | "unpriced_steps">,
+): string {
+  return costText({ cost_usd, unpriced_runs: unpriced_steps });
+}
+
+export function costOfPlan({ cost_usd, tasks }: ReplyOf<"showPlan">): string {
+  return costOfEntry({ cost_usd, unpriced_steps: tasks.reduce((sum, task) => sum + task.unpriced_steps, 0) });
+}
