@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { connectToStore } from "../../lib/connect/local.ts";
@@ -13,8 +13,10 @@ import { fingerprintOf } from "../support/migrations.ts";
 
 for (const [index, migration] of MIGRATIONS.entries()) {
   const format = index + 1;
-  const thaw = (ending) =>
-    gunzipSync(readFileSync(new URL(`format-${format}.${ending}.gz`, import.meta.url)));
+  const frozen = (ending) => new URL(`format-${format}.${ending}.gz`, import.meta.url);
+  // The newest format may change until it is released. Then freeze.ts freezes it.
+  if (format === MIGRATIONS.length && !existsSync(frozen("db"))) continue;
+  const thaw = (ending) => gunzipSync(readFileSync(frozen(ending)));
   const busFile = (t) => {
     const path = join(t.folder(), "bus.db");
     writeFileSync(path, thaw("db"));

@@ -1,4 +1,4 @@
-// Freezes a bus of the current format with every kind of row. Run it once, when a format is added.
+// Freezes a bus of the current format with every kind of row. Run it once, when a format is released.
 import assert from "node:assert/strict";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";

@@ -197,7 +197,7 @@ async function addTask(
     sender_machine: caller.machine ?? null,
   });
   await tx.run(
-    "INSERT INTO plan_tasks (task_seq, spec, standing) VALUES (?, '{}', ?)",
+    "INSERT INTO plan_tasks (task_seq, spec, task_state) VALUES (?, '{}', ?)",
     task.seq,
     JSON.stringify(NOT_STARTED),
   );

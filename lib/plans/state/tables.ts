@@ -127,7 +127,7 @@ export async function readPlanTasks(tx: Tx, clauses: string, ...params: Param[])
     taskState: string;
   };
   const rows = await tx.all<Row>(
-    `SELECT t.*, p.ordinal, p.spec, p.standing AS "taskState", p.cost_micro, p.unpriced, p.started_at
+    `SELECT t.*, p.ordinal, p.spec, p.task_state AS "taskState", p.cost_micro, p.unpriced, p.started_at
      FROM tasks t CROSS JOIN plan_tasks p WHERE p.task_seq = t.seq AND ${clauses}`,
     ...params,
   );

@@ -45,7 +45,7 @@ declare module "../../bus/journal.ts" {
 
 /** Leaves the task's state alone, for a change during one of its steps. */
 export async function saveTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<void> {
-  await tx.run("UPDATE plan_tasks SET standing = ? WHERE task_seq = ?", JSON.stringify(taskState), task.seq);
+  await tx.run("UPDATE plan_tasks SET task_state = ? WHERE task_seq = ?", JSON.stringify(taskState), task.seq);
 }
 
 export async function applyTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<TaskRow> {
