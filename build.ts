@@ -1,55 +1,48 @@
-// Writes dist/iab.mjs. The parts of the job are in lib/build/.
-import { chmodSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
+// Bundles iab.ts and its packages into dist/iab.mjs, one readable script that needs no other file.
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Metafile } from "esbuild";
-import { chunksOf } from "./lib/build/chunks.ts";
+import { embedValues } from "./lib/build/embed.ts";
 import { licenceNotices } from "./lib/build/licences.ts";
-import { embedValues, prefixBuiltIns } from "./lib/build/plugins.ts";
-import { withoutAjv, withoutUnusedSchemas } from "./lib/build/rewrites.ts";
-import { script } from "./lib/build/script.ts";
-import { packSourceMap } from "./lib/build/source-map.ts";
+
+// The file may be renamed, and so be run as an ES module or as CommonJS. It therefore has no `import` statement,
+// and makes its own `require`. The parentheses around the function let Node's compile cache hold its code.
+const BANNER =
+  `// iab, the inter-agent bus. A comment names the source of each part, and the licences are at the end.
+(async (program) => {
+  const builtIn = process.getBuiltinModule ?? (await import("node:module")).createRequire(process.argv[1]);
+  // An import looks at each of a module's own properties, and process.title aborts Node 22 in some Windows consoles.
+  program((name) => /^(node:)?process$/.test(name) ? Object.create(process) : builtIn(name));
+})((function (require) {
+"use strict";`;
 
 const root = fileURLToPath(new URL(".", import.meta.url));
 const embeddedBundles: Metafile[] = [];
 
-// Every command imports all of these, and runs a few. As entry points, each file gets a chunk to itself.
-const ownChunks = ["lib/bus", "lib/status"].flatMap((folder) =>
-  readdirSync(join(root, folder), { recursive: true, encoding: "utf8" }).filter((path) =>
-    path.endsWith(".ts")
-  ).sort()
-    .map((path) => join(folder, path))
-);
-
 const { outputFiles, metafile } = await build({
   absWorkingDir: root,
-  entryPoints: [
-    { in: "iab.ts", out: "iab" },
-    ...ownChunks.map((path, at) => ({ in: path, out: `part-${at}` })),
-  ],
+  entryPoints: ["iab.ts"],
   bundle: true,
-  splitting: true,
-  format: "esm",
-  outdir: "dist",
-  publicPath: "chunk:",
-  chunkNames: "[hash]",
-  minify: true,
+  format: "cjs",
   platform: "node",
   mainFields: ["module", "main"],
   target: "es2022",
+  banner: { js: `#!/usr/bin/env node\n${BANNER}` },
+  footer: { js: "}));" },
   write: false,
   metafile: true,
-  sourcemap: "external",
-  sourcesContent: false,
-  plugins: [embedValues(embeddedBundles), withoutAjv, withoutUnusedSchemas, prefixBuiltIns],
+  plugins: [embedValues(embeddedBundles)],
 });
 
-const chunks = await chunksOf(outputFiles, metafile);
-const notices = licenceNotices(root, [metafile, ...embeddedBundles]);
+const notices = licenceNotices(root, [metafile, ...embeddedBundles]).replace(/^/gm, "// ").replace(
+  / $/gm,
+  "",
+);
 
+// Renamed into place, since a process may be starting from the old file.
 const target = join(root, "dist", "iab.mjs");
 mkdirSync(join(root, "dist"), { recursive: true });
-writeFileSync(`${target}.new`, script(chunks, packSourceMap(chunks), notices));
-chmodSync(`${target}.new`, 0o755);
+writeFileSync(`${target}.new`, `${outputFiles[0]!.text}\n${notices}\n`, { mode: 0o755 });
 renameSync(`${target}.new`, target);
 writeFileSync(join(root, "dist", "meta.json"), JSON.stringify(metafile));

@@ -1,7 +1,6 @@
 import { ALSO_UNFIT, HANDED_OVER, unfitness } from "./lib/runtime/capability.ts";
 
 async function start(): Promise<number> {
-  if (process.env.IAB_DEBUG === "1") (await import("./lib/runtime/stack-traces.ts")).mapStackTraces();
   const handedOver = process.env[HANDED_OVER];
   delete process.env[HANDED_OVER];
   // The name under which inter-agent-bus is registered in MCP clients.

@@ -13,16 +13,14 @@ import {
 import { delimiter, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { unfitness } from "../../lib/runtime/capability.ts";
-import { BUILT, onRuntime, ROOT, scratchProject, startProcess } from "../support/product.ts";
+import { connectClient } from "../support/mcp.ts";
+import { BUILT, DENO, onRuntime, ROOT, scratchProject, startProcess } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 
-const DENO = process.env.IAB_TEST_DENO ?? process.execPath;
 const NODES = (process.env.IAB_TEST_NODES ?? "").split(delimiter).filter(Boolean);
 const OWN_NODE = process.env.IAB_TEST_OWN_NODE;
 const OLD_NODE = OWN_NODE && !NODES.includes(OWN_NODE) ? OWN_NODE : undefined;
-// These start every runtime themselves, so one pass is enough.
-const once = { skip: !process.versions.deno && "runs in the Deno pass" };
-const onOldNode = { skip: once.skip || (!OLD_NODE && "needs npm test under a Node that cannot run iab") };
+const onOldNode = { skip: !OLD_NODE && "needs npm test under a Node that cannot run iab" };
 
 function loneCopy(t) {
   const project = scratchProject(t);
@@ -42,6 +40,13 @@ async function succeeds(t, command, options) {
   return stdout;
 }
 
+async function servesMcp(t, project, iab) {
+  const { ok, client } = await connectClient(t, project, { iab });
+  await ok("register_agent", { name: "kimi" });
+  assert.match(await ok("list_presence"), /kimi/);
+  await client.close();
+}
+
 test("a runtime is fit only with a SQLite that has the WAL fix", () => {
   assert.match(unfitness({ node: "20.1.0" }), /no built-in SQLite/);
   assert.match(unfitness({ node: "24.14.0", sqlite: "3.51.2" }), /corrupt/);
@@ -50,17 +55,26 @@ test("a runtime is fit only with a SQLite that has the WAL fix", () => {
   }
 });
 
-test("the file alone, renamed, runs the demo, even inside a CommonJS package", async (t) => {
-  const { dir, env, script } = loneCopy(t);
-  writeFileSync(join(dir, "package.json"), '{"type": "commonjs"}');
-  const plainly = process.versions.deno
-    ? [process.execPath, "run", "-A", script]
-    : [process.execPath, script];
-  assert.match(await succeeds(t, [...plainly, "demo"], { cwd: dir, env }), /OK: all 3 tasks are done/);
+test("the file alone runs the demo and the MCP server on every runtime, whatever its name", async (t) => {
+  for (const runtime of [DENO, ...NODES]) {
+    const project = scratchProject(t, { agents: [{ name: "kimi" }] });
+    const { dir, env } = project;
+    writeFileSync(join(dir, "package.json"), '{"type": "commonjs"}');
+    const plainly = (name) => [runtime, ...(runtime === DENO ? ["run", "-A"] : []), join(dir, name)];
+    for (const name of ["iab", "bus.js", "bus.cjs", "bus.mjs"]) {
+      copyFileSync(BUILT, join(dir, name));
+      assert.match(await succeeds(t, [...plainly(name), "--version"], { cwd: dir, env }), /\d+\.\d+\.\d+/);
+    }
+    assert.match(
+      await succeeds(t, [...plainly("iab"), "demo"], { cwd: dir, env }),
+      /OK: all 3 tasks are done/,
+    );
+    await servesMcp(t, project, plainly("iab"));
+  }
 });
 
 test("a Node process and a Deno process share one bus", {
-  skip: once.skip || (NODES.length === 0 && "needs a capable Node"),
+  skip: NODES.length === 0 && "needs a capable Node",
 }, async (t) => {
   const project = scratchProject(t, { agents: [{ name: "kimi" }] });
   for (const [index, [a, b]] of NODES.flatMap((node) => [[node, DENO], [DENO, node]]).entries()) {
@@ -111,8 +125,7 @@ test("with no runtime to hand over to, it says what to do in two lines", onOldNo
   assert.equal(existsSync(join(root, "npm-ran")), false);
 });
 
-test("installs from npm pack and from a git URL run the demo outside the checkout", {
-  skip: once.skip,
+test("installs from npm pack and from a git URL run the demo and the MCP server", {
   timeout: 600_000,
 }, async (t) => {
   const root = t.folder();
@@ -142,6 +155,7 @@ test("installs from npm pack and from a git URL run the demo outside the checkou
       "iab",
     ]);
     assert.match(await sh(app, "npx", "iab", "demo"), /OK: all 3 tasks are done.*npx iab init/);
+    await servesMcp(t, scratchProject(t), onRuntime(join(app, "node_modules", "iab", "dist", "iab.mjs")));
   }
   const { deno } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).devDependencies;
   const hasDeno = PATH.split(delimiter).some((folder) => existsSync(join(folder, "deno")));

@@ -4,8 +4,12 @@ import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js"
 import { BUILT, onRuntime } from "./product.ts";
 
 /** The SDK's own client, talking to the built file in a scratch project. */
-export async function connectClient(t, project, { name = "some-client", flags = [], env = {} } = {}) {
-  const [command, ...args] = [...onRuntime(BUILT), "mcp", ...flags];
+export async function connectClient(
+  t,
+  project,
+  { name = "some-client", flags = [], env = {}, iab = onRuntime(BUILT) } = {},
+) {
+  const [command, ...args] = [...iab, "mcp", ...flags];
   const client = new Client({ name, version: "1" });
   await client.connect(
     new StdioClientTransport({

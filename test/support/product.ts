@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { processTable } from "../../lib/runner/process/process-table.ts";
@@ -9,6 +10,8 @@ import { endTree } from "../../lib/runner/process/process-tree.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BUILT = join(ROOT, "dist", "iab.mjs");
+/** The checkout's own Deno, whichever runtime runs the tests. */
+export const DENO = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
 
 /** The command that runs a script on a runtime; by default the one that runs the tests. */
 export function onRuntime(script, runtime = process.execPath) {
