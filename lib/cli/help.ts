@@ -62,7 +62,7 @@ export async function welcome(invocation: Invocation): Promise<string> {
 }
 
 async function commandHelp(command: Command, program: string): Promise<string> {
-  const { renderUsage } = await import("./citty.vendor.ts");
+  const { renderUsage } = await import("citty");
   const meta = { name: `${program} ${command.name}`, description: command.summary };
   const usage = stripVTControlCharacters(
     await renderUsage({ meta, args: { ...command.args, ...commonArgs } }),

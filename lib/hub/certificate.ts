@@ -11,7 +11,9 @@ export interface TlsIdentity {
 
 /** A self-signed certificate. `host` is in it only for other clients, such as a health check with curl. */
 export async function makeCertificate(host: string): Promise<TlsIdentity> {
-  const x509 = await import("./x509.vendor.ts");
+  // The library needs this polyfill to have run before it loads.
+  await import("@abraham/reflection");
+  const x509 = await import("@peculiar/x509");
   const algorithm = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
   const keys = await crypto.subtle.generateKey(algorithm, true, ["sign", "verify"]);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({

@@ -1,3 +1,9 @@
+// @ts-types="@modelcontextprotocol/sdk/server/index"
+import { Server } from "@modelcontextprotocol/sdk/server/index.js";
+// @ts-types="@modelcontextprotocol/sdk/server/stdio"
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+// @ts-types="@modelcontextprotocol/sdk/types"
+import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../base/errors.ts";
 import { aborted, SECOND } from "../base/time.ts";
 import { VERSION } from "../base/version.embed.ts";
@@ -30,8 +36,7 @@ A reply with next_offset or MORE is not complete: read the rest before you act o
 /** Serves MCP on standard input and output until the input closes. */
 export async function serveMcp(surroundings: Surroundings, options: ServerOptions): Promise<void> {
   preferSmallHeap();
-  const sdk = await import("./sdk.vendor.ts");
-  const server = new sdk.Server({ name: "iab", version: VERSION }, {
+  const server = new Server({ name: "iab", version: VERSION }, {
     capabilities: { tools: {} },
     instructions: INSTRUCTIONS,
     // iab never asks the client for input, which is all that the SDK's own validator is for.
@@ -46,9 +51,9 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
   );
   const calls = new Set<Promise<unknown>>();
 
-  server.setRequestHandler(sdk.ListToolsRequestSchema, () => ({ tools: TOOL_LIST }));
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: TOOL_LIST }));
   server.setRequestHandler(
-    sdk.CallToolRequestSchema,
+    CallToolRequestSchema,
     ({ params }, { signal, requestId, sendNotification }) => {
       if (!Object.hasOwn(tools, params.name)) throw unknownTool(params.name);
       const progressToken = params._meta?.progressToken;
@@ -86,7 +91,7 @@ export async function serveMcp(surroundings: Surroundings, options: ServerOption
     server.onclose = () => resolve(undefined);
   });
   server.onerror = (error) => options.warn(`MCP: ${beginningOf(messageOf(error), 200)}`);
-  const transport = new sdk.StdioServerTransport(process.stdin, process.stdout, {
+  const transport = new StdioServerTransport(process.stdin, process.stdout, {
     maxBufferSize: MAX_REQUEST_BYTES,
   });
   // The SDK calls this before its own handler, which ignores the cancellation of a call that it has answered.

@@ -2,7 +2,7 @@
 import type { ParseError } from "jsonc-parser";
 import { type Problem, ProblemError } from "../base/errors.ts";
 import { isCommentKey, type JsonPath } from "./json.ts";
-import { findNodeAtLocation, parse, parseTree, printParseErrorCode, visit } from "./jsonc.vendor.ts";
+import { findNodeAtLocation, parse, parseTree, printParseErrorCode, visit } from "jsonc-parser";
 import { BACKSLASH_PROBLEM } from "./roster-schema.ts";
 
 type Fault = Problem & { offset: number };

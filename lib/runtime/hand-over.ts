@@ -74,7 +74,7 @@ async function fetchDeno(target: string, unfitness: string): Promise<string> {
   mkdirSync(dirname(target), { recursive: true, mode: 0o700 });
   const draft = mkdtempSync(`${target}.`);
   try {
-    const { x } = await import("../project/tinyexec.vendor.ts");
+    const { x } = await import("tinyexec");
     const install = [
       "install",
       `deno@${PINNED_DENO}`,

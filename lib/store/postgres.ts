@@ -43,7 +43,7 @@ export async function openPostgres(url: string, options: PostgresOptions = {}): 
 
 export async function openPool(url: string, label: string): Promise<Sql> {
   const understood = driverUrl(url, label, process.env);
-  const { postgres } = await import("./postgres.vendor.ts");
+  const { default: postgres } = await import("postgres");
   try {
     return postgres(understood, {
       max: 4,

@@ -18,7 +18,7 @@ export interface WatchExecOptions extends SignalQuery {
 export async function watchAndRun(bus: Bus, command: Command, options: WatchExecOptions): Promise<number> {
   const { agent, on, timeoutSeconds = Infinity, stop, warn } = options;
   const program = requireProgram(command);
-  const { x } = await import("../../project/tinyexec.vendor.ts");
+  const { x } = await import("tinyexec");
   const deadline = monotonicMs() + timeoutSeconds * SECOND;
   const ledger = ledgerInMemory();
   const ridingOut = <Result>(call: () => Promise<Result>) => persistently(call, { signal: stop });

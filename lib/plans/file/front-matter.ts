@@ -2,7 +2,7 @@
 import { isObject } from "../../project/json.ts";
 import { isCommandKey, type Locate, planError, settingNamed } from "./settings.ts";
 import { looksLikeTask } from "./task-heading.ts";
-import * as yaml from "./yaml.vendor.ts";
+import * as yaml from "js-yaml";
 
 const QUOTE_IT = "put single quotes round the value, or write it on the lines below `key: |`.";
 

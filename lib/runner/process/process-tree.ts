@@ -64,7 +64,7 @@ export async function startTree(
 
 /** Anything but an .exe goes through cmd, or through the program that its first line names. */
 async function forWindows(plain: { command: string; args: string[]; options: SpawnOptions }) {
-  const { normalizeSpawnCommand } = await import("../../project/tinyexec.vendor.ts");
+  const { normalizeSpawnCommand } = await import("tinyexec");
   const start = normalizeSpawnCommand(plain.command, plain.args, plain.options);
   if (!start.options.windowsVerbatimArguments) return start;
   if (plain.args.some((word) => /[\r\n]/.test(word))) {

@@ -7,7 +7,7 @@ import { type Format, lineEndOf } from "./format.ts";
 const BLANKS_AND_COMMENTS = /^(?:\s|\/\/.*|\/\*[^]*?\*\/)*/;
 
 export async function jsonFormat(): Promise<Format> {
-  const { findNodeAtLocation, parseTree } = await import("../../project/jsonc.vendor.ts");
+  const { findNodeAtLocation, parseTree } = await import("jsonc-parser");
   const nodeAt = (text: string, at: JsonPath) =>
     findNodeAtLocation(parseTree(text, [], { allowTrailingComma: true })!, at);
 

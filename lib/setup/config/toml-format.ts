@@ -11,7 +11,7 @@ interface Statement {
 }
 
 export async function tomlFormat(): Promise<Format> {
-  const toml = await import("./toml.vendor.ts");
+  const toml = await import("smol-toml");
   const parse = (text: string) => toml.parse(text, { integersAsBigInt: "asNeeded" });
   const parses = (text: string) => {
     try {

@@ -108,7 +108,7 @@ async function runClient(target: Target, file: ConfigFile, args: string[] | unde
   // A client may put a file in the place of a link that leads nowhere yet.
   if (!program || !args || (isLink(file.path) && !kindAt(file.path))) return false;
   mkdirSync(linkTarget(dirname(file.path)), { recursive: true, mode: 0o700 });
-  const { x } = await import("../../project/tinyexec.vendor.ts");
+  const { x } = await import("tinyexec");
   const nodeOptions = { env: target.env, cwd: target.dir, stdio: "ignore" } as const;
   try {
     return (await x(program, args, { nodeOptions, nodePath: false, timeout: 2 * MINUTE })).exitCode === 0;

@@ -50,7 +50,7 @@ const ANSWER_WITHIN_MS = 120_000;
 export async function askProgram(name: string, args: string[], env: Environment) {
   const program = findProgram(name, env, ".");
   if (!program) return undefined;
-  const { x } = await import("../../project/tinyexec.vendor.ts");
+  const { x } = await import("tinyexec");
   try {
     const options = { nodePath: false, timeout: ANSWER_WITHIN_MS, nodeOptions: { env } };
     const { exitCode, stdout, stderr } = await x(program, args, options);

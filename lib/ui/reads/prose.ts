@@ -2,7 +2,7 @@
 // needs no parser and never sees markup.
 import type { MarkedToken, Token } from "marked";
 import { beginningOf } from "../../base/words.ts";
-import { Lexer } from "./markdown.vendor.ts";
+import { Lexer } from "marked";
 
 /** Megabytes of text would freeze the browser. */
 const MOST_CHARS_SHOWN = 200_000;

@@ -1,1 +1,0 @@
-export { renderUsage } from "citty";

@@ -1,1 +1,0 @@
-export { findNodeAtLocation, parse, parseTree, printParseErrorCode, visit } from "jsonc-parser";

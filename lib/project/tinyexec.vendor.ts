@@ -1,1 +1,0 @@
-export { normalizeSpawnCommand, x } from "tinyexec";
