@@ -2,14 +2,13 @@ import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { PacedQueue } from "../base/paced-queue.ts";
 import { sleep } from "../base/time.ts";
-import type { Reader, ReadOptions, Store, Tx } from "../store/store.ts";
+import type { Store, Tx } from "../store/store.ts";
 import { UnknownAgent } from "./agents/addresses.ts";
 import { applyFallbacks } from "./budgets/fallback.ts";
 import type { Caller } from "./caller.ts";
-import { applyDue, readDeadlines } from "./due.ts";
-import { isUnhindered } from "./hindrances.ts";
+import { applyDue } from "./due.ts";
 import { watchAccess, withAccess } from "./machines/access.ts";
-import { atMostOnce, earlierReply } from "./machines/requests.ts";
+import { atMostOnce } from "./machines/requests.ts";
 import {
   type Guarded,
   type Mode,
@@ -107,16 +106,16 @@ export class Dispatcher {
     const input = validate(operation.input, given);
     const { mode } = operation;
     // The reply is worded inside the transaction, so that a repeated request gets the very same one.
-    const work = (tx: Tx) => {
-      const run = async (allowed: Caller) => word(await operation.run(tx, allowed, input));
-      if (caller.machine === undefined && caller.request === undefined) return run(caller);
-      return atMostOnce(tx, caller, mode, () => withAccess(tx, caller, operation as Guarded, input, run));
-    };
+    const run = async (tx: Tx, allowed: Caller) => word(await operation.run(tx, allowed, input));
+    const work = (tx: Tx) =>
+      atMostOnce(
+        tx,
+        caller,
+        mode,
+        () => withAccess(tx, caller, operation as Guarded, input, (allowed) => run(tx, allowed)),
+      );
     try {
-      return await this.#transact(mode, work, (reader) => {
-        if (caller.request !== undefined) earlierReply(reader, caller);
-        operation.readAhead?.(reader, caller, input);
-      });
+      return await this.#transact(mode, work);
     } catch (error) {
       if (error instanceof Refusal) {
         throw new BusError("conflict", this.#extensions.wording.refusal(error.reason, caller.program));
@@ -131,21 +130,19 @@ export class Dispatcher {
   async #transact<T>(
     mode: Mode,
     work: (tx: Tx) => Promise<T>,
-    firstReads?: ReadOptions["readAhead"],
   ): Promise<T> {
-    const readAhead = (reader: Reader) => [readDeadlines(reader), firstReads?.(reader)];
     const whole = async (tx: Tx) => {
       await applyDue(tx);
       const result = await work(tx);
-      if (tx.writable && !isUnhindered(tx)) await applyFallbacks(tx);
+      if (tx.writable) await applyFallbacks(tx);
       if (mode === "dry-run") throw new DryRunResult(result);
       return result;
     };
     try {
-      if (mode === "read") return await this.#store.read(whole, { readAhead });
-      return await this.#store.write(whole, { durable: mode !== "renew", readAhead });
+      if (mode === "read") return await this.#store.read(whole);
+      return await this.#store.write(whole, { durable: mode !== "renew" });
     } catch (error) {
-      if (error === WRITE_NEEDED) return this.#store.write(whole, { readAhead });
+      if (error === WRITE_NEEDED) return this.#store.write(whole);
       if (error instanceof DryRunResult) return error.result as T;
       throw error;
     }

@@ -1,9 +1,8 @@
 // Leases, delays, holds and budget periods end by time. There is no daemon, so every transaction starts by checking for that.
 import { NEVER } from "../base/time.ts";
-import type { Reader, Tx } from "../store/store.ts";
+import type { Tx } from "../store/store.ts";
 import { applyFallbacks } from "./budgets/fallback.ts";
 import { checkAllCaps } from "./budgets/spending.ts";
-import { withNobodyHeld, withNoCapReached } from "./hindrances.ts";
 import { requireWrite } from "./operation.ts";
 import { endDueLimits } from "./runs/limits.ts";
 import { endDelay, returnTask } from "./tasks/lifecycle.ts";
@@ -15,15 +14,9 @@ const DEADLINES = `SELECT (SELECT MIN(lease_deadline) ${TIMED_LEASES}) AS lease,
   (SELECT MIN(held_until) FROM limits) AS hold,
   (SELECT MIN(spent_until) FROM roster_terms WHERE spent_until IS NOT NULL) AS budget`;
 
-export function readDeadlines(tx: Reader) {
-  return tx.get<Record<"lease" | "delay" | "hold" | "budget", number | null>>(DEADLINES);
-}
-
 /** When the next lease, delay or hold ends, or the next spent budget renews. */
 export async function nextDeadline(tx: Tx): Promise<number> {
-  const next = await readDeadlines(tx);
-  if (next?.budget === null) withNoCapReached.add(tx);
-  if (next?.hold === null) withNobodyHeld.add(tx);
+  const next = await tx.get<Record<"lease" | "delay" | "hold" | "budget", number | null>>(DEADLINES);
   return Math.min(next?.lease ?? NEVER, next?.delay ?? NEVER, next?.hold ?? NEVER, next?.budget ?? NEVER);
 }
 
@@ -37,7 +30,7 @@ export async function applyDue(tx: Tx): Promise<void> {
   );
   for (const task of ended) await returnTask(tx, task, { cause: "timeout" });
   const ripe = await tx.all<TaskRow>("SELECT * FROM tasks WHERE not_before <= ? ORDER BY not_before", tx.now);
-  for (const task of ripe) endDelay(tx, task);
+  for (const task of ripe) await endDelay(tx, task);
   await endDueLimits(tx);
   await checkAllCaps(tx);
   await applyFallbacks(tx);

@@ -74,17 +74,22 @@ export type JournalEvent =
   }
   & { [Name in EventName]: { event: Name; data: EventData[Name] | null } }[EventName];
 
-export function journal<Name extends EventName>(
+export async function journal<Name extends EventName>(
   tx: Tx,
   event: Name,
   about: { agent: string | null } | Pick<TaskRow, "agent" | "id" | "seq">,
   data: EventData[Name],
-): void {
+): Promise<void> {
   const task = "id" in about ? about : undefined;
   // The index is on the task's number, since new numbers go at its end while new ids would scatter over it.
-  tx.send(
+  await tx.run(
     "INSERT INTO events (at, event, task_id, task_seq, agent, detail, data) VALUES (?, ?, ?, ?, ?, '', ?)",
-    [tx.now, event, task?.id ?? null, task?.seq ?? null, about.agent, JSON.stringify(data)],
+    tx.now,
+    event,
+    task?.id ?? null,
+    task?.seq ?? null,
+    about.agent,
+    JSON.stringify(data),
   );
   tx.ring();
 }

@@ -1,5 +1,5 @@
 import type { GenericSchema, InferOutput } from "valibot";
-import type { Reader, Tx } from "../store/store.ts";
+import type { Tx } from "../store/store.ts";
 import type { Caller } from "./caller.ts";
 
 /** Which paired machines may call an operation. Each rule names the input that holds the agent, task or run. */
@@ -38,8 +38,6 @@ export type Mode = "read" | "write" | "renew" | "dry-run";
 export interface Operation<Schema extends GenericSchema = GenericSchema, Result = unknown>
   extends Guarded<Schema> {
   mode: Mode;
-  /** For a hot operation: starts the reads with which `run` usually begins. See `ReadOptions`. */
-  readAhead?(reader: Reader, caller: Caller, input: InferOutput<Schema>): unknown;
   run(tx: Tx, caller: Caller, input: InferOutput<Schema>): Promise<Result>;
 }
 

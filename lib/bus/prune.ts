@@ -62,7 +62,7 @@ export const prune = operation({
     const following = TABLES[TABLES.indexOf(table) + 1];
     if (following) return { removed, next: { table: following, below: NEVER, cutoff, removed } };
     if (!input.dry_run && TABLES.some((name) => removed[name] > 0)) {
-      journal(
+      await journal(
         tx,
         "prune",
         { agent: null },
@@ -130,7 +130,7 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
     await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
   }
   await tx.run("DELETE FROM dependencies WHERE needs_seq = ?", task.seq);
-  uncountTask(tx, task);
+  await uncountTask(tx, task);
   if (isOwnedQueue(task.agent)) await sweep.owner.forget(tx, task);
 }
 

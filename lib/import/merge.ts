@@ -55,7 +55,7 @@ export async function mergeInto(
     if (isPostgres) await advanceCounters(target, before);
     const sum = (table: string) => reports.reduce((total, { copied }) => total + (copied[table] ?? 0), 0);
     if (reports.every(({ copied }) => Object.keys(copied).length === 0)) return;
-    journal(target, "import", { agent: null }, {
+    await journal(target, "import", { agent: null }, {
       agents: sum("agents"),
       tasks: sum("tasks"),
       messages: sum("messages"),

@@ -82,7 +82,7 @@ async function withServer<T>(
   work: (source: Source) => Promise<T>,
 ): Promise<T> {
   const label = withoutPassword(url);
-  const pool = await (await import("../store/postgres.ts")).openPool(url, label);
+  const pool = (await import("../store/postgres.ts")).openPool(url, label);
   try {
     const session = await pool.reserve();
     await session.unsafe("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");

@@ -2,20 +2,12 @@
 // will ever read. So a connection remembers which files it opened.
 import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { BusError } from "../base/errors.ts";
-import { monotonicMs } from "../base/time.ts";
 
-const FULL_CHECK_GAP = 5;
 const WAL_MODE = 2;
 
 // Closing any descriptor of a file drops all of the process's POSIX locks on it, SQLite's included. So the
 // descriptor that reads a header is shared, and stays open as long as any connection to that file.
 const descriptors = new Map<string, { fd: number; users: number }>();
-
-/**
- * - `usual` looks at the bus file, and at its log and header if it was written or FULL_CHECK_GAP ms have passed.
- * - `flood` looks only after that gap. A write in between fares as one that came just before the replacement.
- */
-export type Thoroughness = "full" | "usual" | "flood";
 
 /** Thrown by a transaction that has not begun its work, since the files are no longer the bus. */
 export class FilesChanged extends BusError {
@@ -30,8 +22,6 @@ export class OpenFiles {
   readonly #id: string;
   /** Set once the connection has its write-ahead log. */
   #logId: string | undefined;
-  #checkedAt = -Infinity;
-  #writtenAt = 0n;
 
   /** `path` is the bus's name, and `file` is where it leads. Call this before SQLite opens the file. */
   constructor(path: string, file: string) {
@@ -60,21 +50,15 @@ export class OpenFiles {
     return idOf(statOf(this.#path)) !== this.#id;
   }
 
-  /** `schemaVersion` is what the connection sees. */
-  areChanged(schemaVersion: () => number, thoroughness: Thoroughness): boolean {
-    const isRecent = thoroughness !== "full" && monotonicMs() - this.#checkedAt < FULL_CHECK_GAP;
-    if (isRecent && thoroughness === "flood") return false;
-    const file = statOf(this.#path);
-    if (idOf(file) !== this.#id) return true;
+  /** Whether the bus or its log was removed, replaced or overwritten. `schemaVersion` is what the connection sees. */
+  areChanged(schemaVersion: () => number): boolean {
+    if (this.areMoved()) return true;
     if (this.#logId === undefined) return false;
-    if (isRecent && file!.mtimeNs === this.#writtenAt) return false;
     if (idOf(statOf(this.#logPath)) !== this.#logId) return true;
     // `cp` keeps a file's identity. A backup's schema version is one higher than that of its bus, and a bus's own
     // file can only lag behind its log.
     const header = this.#header();
-    if (!header?.isWal || header.schemaVersion > schemaVersion()) return true;
-    [this.#checkedAt, this.#writtenAt] = [monotonicMs(), file!.mtimeNs];
-    return false;
+    return !header?.isWal || header.schemaVersion > schemaVersion();
   }
 
   /** For changed files: throws unless a bus is at the name that may be opened in their place. */

@@ -1,4 +1,4 @@
-import type { Sql } from "postgres";
+import postgres, { type Sql } from "postgres";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
@@ -6,16 +6,16 @@ import { checkFormat, migrate, type MigrateOptions, needsPreview, refuseNewerFor
 import { postgresDialect } from "./postgres-dialect.ts";
 import { explainPostgresFailure } from "./postgres-errors.ts";
 import { driverUrl } from "./postgres-parameters.ts";
-import { Pipeline, readerOf } from "./postgres-pipeline.ts";
 import { withoutPassword } from "./postgres-url.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { openPrivateSqlite } from "./sqlite.ts";
-import type { ReadOptions, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
+import type { Param, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 
 // "iab1". With the schema's hash it names the lock that makes writers take turns.
 const LOCK_CLASS = 0x69616231;
 const SERVER_CLOCK = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now";
 const CLOCK_AND_FORMAT = `${SERVER_CLOCK}, (SELECT format FROM iab_format) AS format`;
+const PREPARED = { prepare: true, simple: false };
 const asNumber = (oid: number) => ({ to: oid, from: [oid], parse: Number, serialize: String });
 
 export interface PostgresOptions extends MigrateOptions {
@@ -26,7 +26,7 @@ export interface PostgresOptions extends MigrateOptions {
 export async function openPostgres(url: string, options: PostgresOptions = {}): Promise<Store> {
   const { schema = "iab", migrations = MIGRATIONS } = options;
   const label = withoutPassword(url);
-  const store = new PostgresStore(await openPool(url, label), label, schema, options);
+  const store = new PostgresStore(openPool(url, label), label, schema, options);
   try {
     const dialect = postgresDialect(label, schema);
     const format = await store.read((tx) => checkFormat(tx, label, dialect, migrations));
@@ -41,9 +41,8 @@ export async function openPostgres(url: string, options: PostgresOptions = {}): 
   }
 }
 
-export async function openPool(url: string, label: string): Promise<Sql> {
+export function openPool(url: string, label: string): Sql {
   const understood = driverUrl(url, label, process.env);
-  const { default: postgres } = await import("postgres");
   try {
     return postgres(understood, {
       max: 4,
@@ -64,24 +63,36 @@ export async function openPool(url: string, label: string): Promise<Sql> {
   }
 }
 
+interface TxKind {
+  writable: boolean;
+  /** False if the commit need not wait for the disk. */
+  durable?: boolean;
+}
+
 /**
- * Set at the start of each transaction. A pooler refuses or drops settings that come with the connection, and may
- * give each transaction another session.
+ * The statements that open a transaction. Settings are made each time, since a pooler refuses or drops those that
+ * come with the connection, and may give each transaction another session.
  */
-function localSettings(schema: string, more?: Record<string, string>): string {
-  const settings = {
-    search_path: schema,
-    lock_timeout: 15 * SECOND,
+function opening(schema: string, { writable, durable = true }: TxKind): string {
+  return [
+    // A writer takes no snapshot for its whole transaction, since that would be older than its lock.
+    `BEGIN ISOLATION LEVEL ${writable ? "READ COMMITTED" : "REPEATABLE READ READ ONLY"}`,
+    `SET LOCAL search_path = ${schema}`,
+    "SET LOCAL lock_timeout = '15s'",
     // A client that is suspended inside a write would otherwise hold the lock for ever.
-    idle_in_transaction_session_timeout: 10 * SECOND,
-    // Plans are cached, and one made while a table was small would go on scanning it as it grows.
-    enable_seqscan: "off",
-    jit: "off",
-    ...more,
-  };
-  return `SELECT ${
-    Object.entries(settings).map(([name, value]) => `set_config('${name}', '${value}', true)`)
-  }`;
+    "SET LOCAL idle_in_transaction_session_timeout = '10s'",
+    // Query plans are cached, and one made while a table was small would go on scanning it as it grows.
+    "SET LOCAL enable_seqscan = off",
+    "SET LOCAL jit = off",
+    ...durable ? [] : ["SET LOCAL synchronous_commit = off"],
+    ...writable ? [`SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext('${schema}'))`] : [],
+  ].join(";");
+}
+
+/** Turns each `?` outside a string into PostgreSQL's `$1`, `$2` and so on. */
+function numberPlaceholders(sql: string): string {
+  let count = 0;
+  return sql.replace(/'[^']*'|\?/g, (found) => found === "?" ? `$${++count}` : found);
 }
 
 class PostgresStore implements Store {
@@ -90,7 +101,6 @@ class PostgresStore implements Store {
   format: number | undefined;
   readonly #pool: Sql;
   readonly #schema: string;
-  readonly #openings: Record<"read" | "durable" | "hasty", string[]>;
   readonly #options: StoreOptions;
   readonly #writes = new SerialQueue();
 
@@ -99,24 +109,16 @@ class PostgresStore implements Store {
     this.#pool = pool;
     this.#schema = schema;
     this.#options = options;
-    // A snapshot for a writer's whole transaction would be older than its lock.
-    const begin = "BEGIN ISOLATION LEVEL READ COMMITTED";
-    const lock = `SELECT pg_advisory_xact_lock(${LOCK_CLASS}, hashtext('${schema}'))`;
-    this.#openings = {
-      read: ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", localSettings(schema)],
-      durable: [begin, localSettings(schema), lock],
-      hasty: [begin, localSettings(schema, { synchronous_commit: "off" }), lock],
-    };
   }
 
-  read<T>(work: (tx: Tx) => Promise<T>, options: ReadOptions = {}): Promise<T> {
-    return this.#transact("read", work, options);
+  read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
+    return this.#transact({ writable: false }, work);
   }
 
   /** Writers queue here, since on the server each would take a connection from the readers while it waits. */
   write<T>(work: (tx: Tx) => Promise<T>, options: WriteOptions = {}): Promise<T> {
-    const kind = options.durable === false || this.#options.sync === "normal" ? "hasty" : "durable";
-    return this.#writes.run(() => this.#transact(kind, work, options));
+    const durable = options.durable !== false && this.#options.sync !== "normal";
+    return this.#writes.run(() => this.#transact({ writable: true, durable }, work));
   }
 
   async onChange(listener: () => void, pollMs: number): Promise<() => void> {
@@ -135,35 +137,33 @@ class PostgresStore implements Store {
     await this.#pool.end({ timeout: 2 });
   }
 
-  async #transact<T>(
-    kind: "read" | "durable" | "hasty",
-    work: (tx: Tx) => Promise<T>,
-    { readAhead }: ReadOptions,
-  ): Promise<T> {
+  async #transact<T>(kind: TxKind, work: (tx: Tx) => Promise<T>): Promise<T> {
     const session = await this.#explained(this.#pool.reserve());
-    const pipeline = new Pipeline(session, this.label);
+    const query = <Row>(sql: string, params: Param[] = []) =>
+      this.#explained(session.unsafe<(Row & object)[]>(numberPlaceholders(sql), params, PREPARED));
     let rang = false;
     try {
-      for (const sql of this.#openings[kind]) pipeline.send(sql);
-      const opened = pipeline.ask(this.format === undefined ? SERVER_CLOCK : CLOCK_AND_FORMAT);
-      if (readAhead) pipeline.readAhead(readAhead);
-      // Before the reads ahead are looked at, since a newer format may have made them fail.
-      const { now, format } = (await opened)[0]!;
+      await this.#explained(session.unsafe(opening(this.#schema, kind)));
+      const state = this.format === undefined ? SERVER_CLOCK : CLOCK_AND_FORMAT;
+      const { now, format } = (await query<{ now: number; format: number }>(state))[0]!;
       if (this.format !== undefined) refuseNewerFormat(this.label, format, this.format);
       const result = await work({
         now: this.#options.clock?.() ?? now,
-        writable: kind !== "read",
-        ...readerOf((sql, params) => pipeline.ask(sql, params)),
-        run: async (sql, ...params) => (await pipeline.ask(sql, params)).count ?? 0,
-        insert: async (sql, ...params) => (await pipeline.ask(`${sql} RETURNING seq`, params))[0]!.seq,
-        send: (sql, params, check) => pipeline.send(sql, params, check),
+        writable: kind.writable,
+        all: async <Row>(sql: string, ...params: Param[]) => [...await query<Row>(sql, params)],
+        get: async <Row>(sql: string, ...params: Param[]) => (await query<Row>(sql, params))[0],
+        run: async (sql, ...params) => (await query(sql, params)).count ?? 0,
+        insert: async (sql, ...params) =>
+          (await query<{ seq: number }>(`${sql} RETURNING seq`, params))[0]!.seq,
         ring: () => void (rang = true),
       });
-      if (rang) pipeline.send(`NOTIFY ${this.#schema}`);
-      await pipeline.commit();
+      if (rang) await query(`NOTIFY ${this.#schema}`);
+      // After a failed statement the server answers COMMIT with ROLLBACK, and reports no error.
+      if ((await query("COMMIT")).command !== "COMMIT") throw new Error("a failed statement was ignored");
       return result;
     } catch (error) {
-      await pipeline.rollBack();
+      // If the connection is gone, the server has rolled back by itself.
+      await session.unsafe("ROLLBACK").catch(() => {});
       throw error;
     } finally {
       session.release();

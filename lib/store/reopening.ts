@@ -24,7 +24,7 @@ export class ReopeningStore implements Store {
     this.#open = open;
   }
 
-  read: Store["read"] = (work, options) => this.#use((store) => store.read(work, options));
+  read: Store["read"] = (work) => this.#use((store) => store.read(work));
 
   write: Store["write"] = (work, options) => this.#use((store) => store.write(work, options));
 

@@ -43,9 +43,7 @@ export function restore(backup: string, busPath: string, trustFileSystem: boolea
     } finally {
       lock?.close();
     }
-    const doorbell = new Doorbell(file);
-    doorbell.ring();
-    doorbell.close();
+    new Doorbell(file).ring();
     return hadBus ? earlier : undefined;
   } finally {
     rmSync(draft, { force: true });

@@ -1,10 +1,9 @@
 // The quirks of `node:sqlite` on Node and Deno stay in this file.
 import { dirname } from "node:path";
-import type { DatabaseSync, StatementSync } from "node:sqlite";
+import type { DatabaseSync } from "node:sqlite";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 import { OTHER_TOOL } from "../base/names.ts";
 import { shellWord } from "../base/shell.ts";
-import type { Param } from "./store.ts";
 
 export function openDatabase(path: string, options: { readOnly?: boolean } = {}): DatabaseSync {
   const emitWarning = process.emitWarning;
@@ -30,45 +29,6 @@ export function closeWithoutCheckpoint(database: DatabaseSync, file: string): vo
   }
   database.close();
   last.close();
-}
-
-/** A statement that is compiled once. Its rows are built here, since the driver's are slow to make and to copy. */
-export class Statement {
-  readonly #statement: StatementSync;
-  #columns: string[] | undefined;
-
-  constructor(database: DatabaseSync, sql: string) {
-    // Where SQLite is built with STAT4, its planner looks at bound values, and then compiles the statement anew
-    // for each call. A unary plus hides the value from it and changes nothing else.
-    this.#statement = database.prepare(sql.replace(/'[^']*'|\?/g, (token) => token === "?" ? "+?" : token));
-    this.#statement.setReturnArrays(true);
-  }
-
-  all<Row>(params: Param[]): Row[] {
-    return this.#statement.all(...params).map((values) => this.#row(values));
-  }
-
-  get<Row>(params: Param[] = []): Row | undefined {
-    const values = this.#statement.get(...params);
-    return values && this.#row(values);
-  }
-
-  /** Returns the number of rows changed. */
-  run(params: Param[] = []): number {
-    return Number(this.#statement.run(...params).changes);
-  }
-
-  /** Returns the new row's key, which is cheaper than RETURNING it. */
-  insert(params: Param[]): number {
-    return Number(this.#statement.run(...params).lastInsertRowid);
-  }
-
-  #row<Row>(values: Record<number, unknown>): Row {
-    const columns = this.#columns ??= this.#statement.columns().map(({ name }) => name);
-    const row: Record<string, unknown> = {};
-    for (let at = 0; at < columns.length; at++) row[columns[at]!] = values[at];
-    return row as Row;
-  }
 }
 
 // Errors are told apart by SQLite's fixed messages, since Deno leaves the code off some of them.

@@ -1,5 +1,5 @@
 // One connection to a SQLite bus: its transactions, its turns at the lock, and its listeners.
-import type { DatabaseSync } from "node:sqlite";
+import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
@@ -13,10 +13,10 @@ import {
   refuseNewerFormat,
 } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
-import { FilesChanged, OpenFiles, type Thoroughness } from "./open-files.ts";
+import { FilesChanged, OpenFiles } from "./open-files.ts";
 import { MIGRATIONS } from "./schema.ts";
-import { closeWithoutCheckpoint, explainFailure, isBusy, openDatabase, Statement } from "./sqlite-driver.ts";
-import type { Store, Tx, WriteOptions } from "./store.ts";
+import { closeWithoutCheckpoint, explainFailure, isBusy, openDatabase } from "./sqlite-driver.ts";
+import type { Param, Store, Tx, WriteOptions } from "./store.ts";
 
 /** The path of an empty bus that is never stored. */
 export const IN_MEMORY = ":memory:";
@@ -30,7 +30,6 @@ const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
 // A process that makes this many writes, each within STREAK_GAP ms of the last, leaves others no chance to write.
 const GREEDY_STREAK = 4;
-const FLOOD_STREAK = 50;
 const STREAK_GAP = 2;
 const STAND_BACK = 12;
 
@@ -46,10 +45,9 @@ export class SqliteStore implements Store {
   readonly #files: OpenFiles | undefined;
   readonly #options: SqliteOptions;
   readonly #database: DatabaseSync;
-  readonly #statements = new Map<string, Statement>();
+  readonly #statements = new Map<string, StatementSync>();
   readonly #listeners = new Set<() => void>();
   readonly #transactions = new SerialQueue();
-  #synchronous = "";
   /** The newest format that this process knows. Set once the bus has its tables. */
   #format: number | undefined;
   #streak = 0;
@@ -96,8 +94,7 @@ export class SqliteStore implements Store {
   write<T>(work: (tx: Tx) => Promise<T>, { durable = true }: WriteOptions = {}): Promise<T> {
     return this.#inTurn(() => {
       const synchronous = durable && this.#options.sync !== "normal" ? "FULL" : "NORMAL";
-      if (synchronous !== this.#synchronous) this.#database.exec(`PRAGMA synchronous = ${synchronous}`);
-      this.#synchronous = synchronous;
+      this.#database.exec(`PRAGMA synchronous = ${synchronous}`);
       if (Date.now() - this.#wroteAt > STREAK_GAP) this.#streak = 0;
       return this.#transact(true, work);
     });
@@ -108,7 +105,7 @@ export class SqliteStore implements Store {
     let seen: unknown;
     const poll = () => {
       try {
-        const version = this.#statement("PRAGMA data_version").get<{ data_version: number }>()?.data_version;
+        const version = this.#pragma("data_version");
         if (version !== seen || this.#hasLostFiles()) listener();
         seen = version;
       } catch {
@@ -129,31 +126,30 @@ export class SqliteStore implements Store {
 
   async close(): Promise<void> {
     await this.#transactions.idle();
-    this.#doorbell?.close();
     if (this.#closed) return;
     this.#closed = true;
     // At its close SQLite copies its log into the file, unless that has moved.
-    if (this.#hasLostFiles("full") && !this.#files!.areMoved()) {
+    if (this.#hasLostFiles() && !this.#files!.areMoved()) {
       closeWithoutCheckpoint(this.#database, this.#file);
     } else this.#database.close();
     this.#files?.close();
   }
 
-  #hasLostFiles(thoroughness: Thoroughness = "usual"): boolean {
-    return this.#filesAreChanged ||= this.#files?.areChanged(this.#schemaVersion, thoroughness) ?? false;
+  #hasLostFiles(): boolean {
+    return this.#filesAreChanged ||= this.#files?.areChanged(this.#schemaVersion) ?? false;
   }
 
   #schemaVersion = (): number => {
     try {
-      return this.#statement("PRAGMA schema_version").get<{ schema_version: number }>()!.schema_version;
+      return this.#pragma("schema_version");
     } catch {
       // Whatever is wrong, the transaction reports it.
       return Infinity;
     }
   };
 
-  #requireFiles(thoroughness?: Thoroughness): void {
-    if (!this.#hasLostFiles(thoroughness)) return;
+  #requireFiles(): void {
+    if (!this.#hasLostFiles()) return;
     if (!this.#closed) this.#files!.requireSuccessor();
     throw new FilesChanged(this.label);
   }
@@ -204,23 +200,22 @@ export class SqliteStore implements Store {
         this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
       } finally {
         // Under the write lock, which a restore holds too. It also explains a failure to begin.
-        this.#requireFiles(writable && this.#streak >= FLOOD_STREAK ? "flood" : "usual");
+        this.#requireFiles();
       }
       if (this.#format !== undefined) {
-        const { user_version } = this.#statement("PRAGMA user_version").get<{ user_version: number }>()!;
-        refuseNewerFormat(this.label, user_version, this.#format);
+        refuseNewerFormat(this.label, this.#pragma("user_version"), this.#format);
       }
       const result = await work({
         now: (this.#options.clock ?? Date.now)(),
         writable,
-        all: (sql, ...params) => Promise.resolve(this.#statement(sql).all(params)),
-        get: (sql, ...params) => Promise.resolve(this.#statement(sql).get(params)),
-        run: (sql, ...params) => Promise.resolve(this.#statement(sql).run(params)),
-        insert: (sql, ...params) => Promise.resolve(this.#statement(sql).insert(params)),
-        send: (sql, params, check) => {
-          const changed = this.#statement(sql).run(params);
-          check?.(changed);
+        all: (sql, ...params) => Promise.resolve(this.#rows(sql, params)),
+        get: <Row>(sql: string, ...params: Param[]) => {
+          const row = this.#statement(sql).get(...params);
+          return Promise.resolve(row && { ...row } as Row);
         },
+        run: (sql, ...params) => Promise.resolve(Number(this.#statement(sql).run(...params).changes)),
+        insert: (sql, ...params) =>
+          Promise.resolve(Number(this.#statement(sql).run(...params).lastInsertRowid)),
         ring: () => void (rang = true),
       });
       this.#statement("COMMIT").run();
@@ -242,9 +237,19 @@ export class SqliteStore implements Store {
     for (const listener of this.#listeners) listener();
   }
 
-  #statement(sql: string): Statement {
+  /** The driver's rows have no prototype, so they are copied into ordinary objects. */
+  #rows<Row>(sql: string, params: Param[]): Row[] {
+    return this.#statement(sql).all(...params).map((row) => ({ ...row } as Row));
+  }
+
+  #pragma(name: string): number {
+    return Number(this.#statement(`PRAGMA ${name}`).get()![name]);
+  }
+
+  /** Each statement is compiled once. */
+  #statement(sql: string): StatementSync {
     let statement = this.#statements.get(sql);
-    if (!statement) this.#statements.set(sql, statement = new Statement(this.#database, sql));
+    if (!statement) this.#statements.set(sql, statement = this.#database.prepare(sql));
     return statement;
   }
 }

@@ -11,26 +11,11 @@ export interface Tx {
   run(sql: string, ...params: Param[]): Promise<number>;
   /** Runs an INSERT of one row, and returns the `seq` that it got. */
   insert(sql: string, ...params: Param[]): Promise<number>;
-  /**
-   * A write that is not waited for, so that it can travel with the next statement. Its failure, or an error that
-   * `check` throws on seeing how many rows it changed, fails a later statement or the commit.
-   */
-  send(sql: string, params: Param[], check?: (changed: number) => void): void;
   /** Wakes every process's change listeners once this transaction has committed. */
   ring(): void;
 }
 
-export type Reader = Pick<Tx, "all" | "get">;
-
-export interface ReadOptions {
-  /**
-   * Starts the reads with which the work is likely to begin. An engine across a network asks them together with
-   * the opening, and answers the same reads from that until the first write. So it changes no result.
-   */
-  readAhead?(reader: Reader): unknown;
-}
-
-export interface WriteOptions extends ReadOptions {
+export interface WriteOptions {
   /** False for what is renewed anyway, such as presence: a power cut may then lose the commit. */
   durable?: boolean;
 }
@@ -41,7 +26,7 @@ export interface Store {
   /** Goes up when another file has taken the bus's place, which no journal tells of. */
   readonly generation?: number;
   /** Sees one consistent snapshot. */
-  read<T>(work: (tx: Tx) => Promise<T>, options?: ReadOptions): Promise<T>;
+  read<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
   /** Runs alone among all writers, so sequence order is commit order. A throw rolls everything back. */
   write<T>(work: (tx: Tx) => Promise<T>, options?: WriteOptions): Promise<T>;
   /**

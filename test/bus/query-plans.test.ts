@@ -34,17 +34,12 @@ async function recordedBus(t) {
       statements.set(sql, params);
       return tx[method](sql, ...params);
     };
-    const send = (sql, params, check) => {
-      statements.set(sql, params);
-      tx.send(sql, params, check);
-    };
     return {
       ...tx,
       all: record("all"),
       get: record("get"),
       run: record("run"),
       insert: record("insert"),
-      send,
     };
   };
   const bus = await openTestBus(t, {

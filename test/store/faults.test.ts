@@ -157,7 +157,6 @@ test("a process that has the bus open stops using it when a newer iab upgrades i
 test("a writer finds the doorbell again after its file was removed", async (t) => {
   const path = join(t.folder(), "bus.db");
   const [writer, listener] = [new Doorbell(path), new Doorbell(path)];
-  t.defer(() => writer.close());
   writer.ring();
   rmSync(writer.path);
   let rings = 0;

@@ -34,7 +34,7 @@ export async function startTestHub(t, { clock, store, ...options } = {}) {
         addMachine(
           {
             ...tx,
-            send: (sql, ...rest) => sql.includes("INTO events") || tx.send(sql, ...rest),
+            run: (sql, ...rest) => sql.includes("INTO events") || tx.run(sql, ...rest),
           },
           machine,
           role,

@@ -73,22 +73,16 @@ export async function ownServer(t, prepare = () => {}) {
   return server;
 }
 
-const SYNC = Buffer.from("S\0\0\0\x04");
-
-/** A way to the server on which a round trip takes `delayMs` longer. `syncs` counts the requests for an answer. */
+/** A way to the server on which a round trip takes `delayMs` longer. */
 export async function distantUrl(t, url, delayMs) {
   const { hostname, port } = new URL(url);
   const sockets = [];
-  const link = { syncs: 0 };
   const server = createServer({ noDelay: true }, (client) => {
     const upstream = connect({ host: hostname, port, noDelay: true });
     const cut = () => [client, upstream].forEach((socket) => socket.destroy());
     for (const socket of [client, upstream]) sockets.push(socket.on("error", cut).on("close", cut));
     upstream.pipe(client);
-    client.on("data", (chunk) => {
-      for (let at = -1; (at = chunk.indexOf(SYNC, at + 1)) >= 0;) link.syncs++;
-      setTimeout(() => upstream.write(chunk), delayMs);
-    });
+    client.on("data", (chunk) => setTimeout(() => upstream.write(chunk), delayMs));
   });
   await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
   t.defer(() => {
@@ -96,7 +90,7 @@ export async function distantUrl(t, url, delayMs) {
     sockets.forEach((socket) => socket.destroy());
   });
   const host = `127.0.0.1:${server.address().port}`;
-  return Object.assign(link, { url: Object.assign(new URL(url), { host }).href });
+  return { url: Object.assign(new URL(url), { host }).href };
 }
 
 /** From below the range that the system hands out, so that it stays free while its server restarts. */

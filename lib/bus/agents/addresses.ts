@@ -1,7 +1,7 @@
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
-import type { Reader, Tx } from "../../store/store.ts";
+import type { Tx } from "../../store/store.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
@@ -47,7 +47,7 @@ export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
   return tx.get<AgentRow>("SELECT * FROM agents WHERE name = ?", name);
 }
 
-export async function isRegistered(tx: Reader, name: string): Promise<boolean> {
+export async function isRegistered(tx: Tx, name: string): Promise<boolean> {
   return !!await tx.get("SELECT 1 FROM agents WHERE name = ?", name);
 }
 
@@ -138,7 +138,7 @@ export async function addAgent(
     harnessOf(name),
   );
   await tx.run("INSERT INTO queues (agent) VALUES (?)", name);
-  journal(tx, "register", { agent: name }, {});
+  await journal(tx, "register", { agent: name }, {});
   return agent!;
 }
 

@@ -32,7 +32,7 @@ export const register = operation({
         model,
         name,
       );
-      if (known) journal(tx, "register", { agent: name }, { updated: true });
+      if (known) await journal(tx, "register", { agent: name }, { updated: true });
     }
     await recordOrigin(tx, caller, agent, { isNew: !known, isMoved: given.cwd !== undefined });
     return { agent: name, created: !known, budgets_not_copied: await applyRosterTerms(tx, caller) };

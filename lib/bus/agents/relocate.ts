@@ -23,7 +23,7 @@ export const relocate = operation({
       if (!cwd?.startsWith(from) || !/^($|[\\/])/.test(cwd.slice(from.length))) continue;
       const moved = placeOf(owner).folder + cwd.slice(from.length);
       await tx.run("UPDATE agents SET cwd = ?, launch_fault = NULL WHERE name = ?", moved, name);
-      journal(tx, "register", { agent: name }, { updated: true });
+      await journal(tx, "register", { agent: name }, { updated: true });
     }
     return { from };
   },

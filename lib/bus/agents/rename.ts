@@ -74,7 +74,7 @@ export const rename = operation({
       was,
     );
     if (mail!.first !== null) await rewindCursors(tx, agent, { messages: mail!.first - 1 });
-    journal(tx, "rename", { agent }, { was });
+    await journal(tx, "rename", { agent }, { was });
     await checkAllCaps(tx);
     return { agent, was, in_roster: !!rosterEntry(caller, was) };
   },

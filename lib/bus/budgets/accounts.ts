@@ -6,7 +6,6 @@ import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
 import type { SpentCap } from "../causes.ts";
-import { withNoCapReached } from "../hindrances.ts";
 
 const MICRO = 1_000_000;
 
@@ -53,14 +52,12 @@ export async function termsOf(tx: Tx, agent: string): Promise<{ account?: TermsR
 
 /** The accounts whose cap is reached, by name. */
 export async function spentAccounts(tx: Tx): Promise<TermsRow[]> {
-  if (withNoCapReached.has(tx)) return [];
   const spent = await tx.all<TermsRow>("SELECT * FROM roster_terms WHERE spent_until IS NOT NULL");
   return spent.sort((a, b) => a.name < b.name ? -1 : 1);
 }
 
 /** The agent's account, if its cap is reached. */
 export async function spentAccount(tx: Tx, agent: string): Promise<TermsRow | undefined> {
-  if (withNoCapReached.has(tx)) return undefined;
   const { account } = await termsOf(tx, agent);
   return account && account.spent_until !== null ? account : undefined;
 }

@@ -38,7 +38,7 @@ export const resetBudget = operation({
     await applyRosterTerms(tx, caller);
     const before = await budgetOf(tx, await accountOrAgent(tx, caller, input.agent));
     for (const member of before.shared_by) await tx.run("DELETE FROM spending WHERE agent = ?", member);
-    journal(tx, "budget", { agent: before.account }, { change: "reset", spent_usd: before.spent_usd });
+    await journal(tx, "budget", { agent: before.account }, { change: "reset", spent_usd: before.spent_usd });
     await checkCapOf(tx, before.agent);
     return budgetOf(tx, before.agent);
   },

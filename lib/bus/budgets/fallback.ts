@@ -55,11 +55,12 @@ export async function fallbackFor(tx: Tx, task: TaskRow): Promise<Fallback> {
 }
 
 async function moveWaitingTasks(tx: Tx, move: EventData["handover"], to: string): Promise<void> {
+  const policy = await readPolicy(tx);
   for (const task of await handoverCandidates(tx, move.from, to)) {
-    if (await reviewConflict(tx, task, to) || !accepts(await readPolicy(tx), to, task)) continue;
+    if (await reviewConflict(tx, task, to) || !accepts(policy, to, task)) continue;
     if (!await isRegistered(tx, to)) await addAgent(tx, to, null);
-    const moved = changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
-    journal(tx, "handover", moved, move);
+    const moved = await changeTask(tx, task, { agent: to, state: await waitingState(tx, task, to) });
+    await journal(tx, "handover", moved, move);
   }
 }
 

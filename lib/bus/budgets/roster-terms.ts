@@ -30,7 +30,7 @@ export async function applyRosterTerms(tx: Tx, caller: Caller): Promise<string[]
       requireWrite(tx);
       await saveRoster(tx, roster);
       if (roster.waiting.length > 0 && differs("waiting")) {
-        journal(tx, "budget", { agent: null }, { change: "edit_waits", edits: roster.waiting });
+        await journal(tx, "budget", { agent: null }, { change: "edit_waits", edits: roster.waiting });
       }
     }
     await storeStrictestTerms(tx);
@@ -57,7 +57,7 @@ export const acceptRoster = operation({
     const taken_over = agent === undefined ? null : await takeOver(tx, caller, scopedName(caller, agent));
     const { owner, stored, waiting: edits } = await reviewRoster(tx, caller);
     await saveRoster(tx, { owner, terms: wantedTerms(caller, stored?.terms), waiting: [] });
-    if (edits.length > 0) journal(tx, "budget", { agent: null }, { change: "accepted", edits });
+    if (edits.length > 0) await journal(tx, "budget", { agent: null }, { change: "accepted", edits });
     return { accepted: edits, taken_over, not_copied: await applyRosterTerms(tx, caller) };
   },
 });
@@ -98,7 +98,7 @@ async function storeStrictestTerms(tx: Tx): Promise<void> {
       inherits,
     );
     if (sameTerms(terms, row)) continue;
-    journal(tx, "budget", { agent: name }, {
+    await journal(tx, "budget", { agent: name }, {
       change: "terms",
       cap_usd: toUsd(cap_micro),
       period,

@@ -30,10 +30,7 @@ export async function readRosters(tx: Tx, owner?: string): Promise<StoredRoster[
   return rows.map((row) => ({ ...row, terms: JSON.parse(row.terms), waiting: JSON.parse(row.waiting) }));
 }
 
-const reviews = new WeakMap<Tx, ReturnType<typeof review>>();
-
 export async function saveRoster(tx: Tx, { owner, terms, waiting }: StoredRoster): Promise<void> {
-  reviews.delete(tx);
   await tx.run(
     `INSERT INTO rosters (owner, terms, waiting) VALUES (?, ?, ?)
      ON CONFLICT (owner) DO UPDATE SET terms = excluded.terms, waiting = excluded.waiting`,
@@ -44,12 +41,10 @@ export async function saveRoster(tx: Tx, { owner, terms, waiting }: StoredRoster
 }
 
 /** What is in force of the caller's roster as it is now, whether or not the bus has stored that yet. */
-export function reviewRoster(tx: Tx, caller: Caller): ReturnType<typeof review> {
-  if (!reviews.has(tx)) reviews.set(tx, review(tx, caller));
-  return reviews.get(tx)!;
-}
-
-async function review(tx: Tx, caller: Caller): Promise<StoredRoster & { stored?: StoredRoster }> {
+export async function reviewRoster(
+  tx: Tx,
+  caller: Caller,
+): Promise<StoredRoster & { stored?: StoredRoster }> {
   const owner = caller.rosterOwner!;
   const [stored] = await readRosters(tx, owner);
   const wanted = wantedTerms(caller, stored?.terms);

@@ -2,7 +2,6 @@
 import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
-import { withNoCapReached } from "../hindrances.ts";
 import { journal } from "../journal.ts";
 import { allOpenRuns, costSoFar, openRunsOf } from "../runs/rows.ts";
 import { membersOf, spentCap, termsOf, type TermsRow } from "./accounts.ts";
@@ -101,10 +100,9 @@ async function checkCap(tx: Tx, account: TermsRow): Promise<void> {
   const reached = account.cap_micro !== null && spent >= account.cap_micro;
   const spent_until = reached ? periodAround(account.period, tx.now).end : null;
   if (spent_until === account.spent_until) return;
-  withNoCapReached.delete(tx);
   await tx.run("UPDATE roster_terms SET spent_until = ? WHERE name = ?", spent_until, account.name);
   const cap = spentCap({ ...account, spent_until });
-  journal(
+  await journal(
     tx,
     "budget",
     { agent: account.name },

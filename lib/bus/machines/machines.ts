@@ -123,7 +123,7 @@ export const bind = operation({
     // The folder was the other machine's to choose, and means nothing on this one.
     const cwd = agent.machine === null ? agent.cwd : null;
     await tx.run("UPDATE agents SET machine = ?, cwd = ? WHERE name = ?", machine, cwd, agent.name);
-    journal(tx, "bind", { agent: agent.name }, { machine });
+    await journal(tx, "bind", { agent: agent.name }, { machine });
     return { ...answer, forgotten_folder: cwd === null ? agent.cwd : null };
   },
 });
@@ -147,14 +147,14 @@ export async function addMachine(tx: Tx, name: string, role: Role, credentialHas
     credentialHash,
     tx.now,
   );
-  journal(tx, "pair", { agent: null }, { machine: name, role });
+  await journal(tx, "pair", { agent: null }, { machine: name, role });
 }
 
 export async function removeMachine(tx: Tx, name: string) {
   await tx.run("DELETE FROM machines WHERE name = ?", name);
   // An admin could otherwise come back with a code that it made beforehand.
   await tx.run("DELETE FROM invitations WHERE name = ? OR invited_by = ?", name, name);
-  journal(tx, "revoke", { agent: null }, { machine: name });
+  await journal(tx, "revoke", { agent: null }, { machine: name });
   const bound = (await allAgents(tx)).filter(({ machine }) => machine && sameHost(machine, name));
   return { machine: name, agents: bound.map((agent) => agent.name) };
 }

@@ -16,14 +16,9 @@ export type Sender = Pick<TaskRow, "sender" | "sender_machine">;
 export const ACCEPTS_FROM = "accepts_from";
 const MACHINE = "machine:";
 
-const policies = new WeakMap<Tx, AcceptsFrom>();
-
 export async function readPolicy(tx: Tx): Promise<AcceptsFrom> {
-  if (!policies.has(tx)) {
-    const row = await tx.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", ACCEPTS_FROM);
-    policies.set(tx, JSON.parse(row?.value ?? "{}"));
-  }
-  return policies.get(tx)!;
+  const row = await tx.get<{ value: string }>("SELECT value FROM settings WHERE name = ?", ACCEPTS_FROM);
+  return JSON.parse(row?.value ?? "{}");
 }
 
 export async function storePolicy(tx: Tx, policy: AcceptsFrom): Promise<void> {
@@ -81,10 +76,11 @@ export async function acceptedBy<Item extends { author: string }>(
   reader: string,
   items: Item[],
 ): Promise<Item[]> {
+  const policy = await readPolicy(tx);
   const kept = [];
   for (const item of items) {
     const sender = { sender: item.author, sender_machine: (await findAgent(tx, item.author))?.machine ?? "" };
-    if (item.author === BUS_NAME || accepts(await readPolicy(tx), reader, sender)) kept.push(item);
+    if (item.author === BUS_NAME || accepts(policy, reader, sender)) kept.push(item);
   }
   return kept;
 }

@@ -29,7 +29,7 @@ export const announce = operation({
       input.topic,
       input.message,
     );
-    journal(tx, "announce", { agent: author }, { announcement: seq });
+    await journal(tx, "announce", { agent: author }, { announcement: seq });
     return { seq };
   },
 });

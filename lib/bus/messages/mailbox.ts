@@ -31,7 +31,7 @@ export async function deliver(tx: Tx, notification: Notification): Promise<numbe
 
 export async function sendNotification(tx: Tx, notification: Notification): Promise<number> {
   const seq = await deliver(tx, notification);
-  journal(tx, "notify", { agent: notification.recipient }, {
+  await journal(tx, "notify", { agent: notification.recipient }, {
     message: seq,
     author: notification.author,
   });

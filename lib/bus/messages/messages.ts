@@ -103,7 +103,7 @@ export const broadcast = operation({
       recipients.push(agent.name);
       await deliver(tx, { recipient: agent.name, author, message, wake, broadcast_id: id });
     }
-    journal(
+    await journal(
       tx,
       "broadcast",
       { agent: author },

@@ -47,5 +47,5 @@ export async function rewindCursors(tx: Tx, agent: string, { messages, channel }
     agent,
     messages,
   );
-  if (moved) journal(tx, "unread", { agent }, { messages: moved.unread });
+  if (moved) await journal(tx, "unread", { agent }, { messages: moved.unread });
 }

@@ -38,7 +38,7 @@ export async function backOff(tx: Tx, agent: AgentRow, left: string[]): Promise<
   const delayed = await delayedTasks(tx, agent.name);
   if ((await queueOf(tx, agent.name)).queued === delayed.length) return;
   for (const task of delayed) {
-    changeTask(tx, task, { not_before: Math.max(task.not_before!, until + backoffMs(1)) });
+    await changeTask(tx, task, { not_before: Math.max(task.not_before!, until + backoffMs(1)) });
   }
 }
 

@@ -93,7 +93,7 @@ export async function closeRun(
     tokens,
     run.seq,
   );
-  journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
+  await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
   await step?.end({ blameless, report });
   // The steps that iab takes itself have no agent.
   const agent = await findAgent(tx, run.agent);

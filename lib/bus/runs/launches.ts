@@ -168,7 +168,7 @@ async function noteRefusal(
   if (refusal === agent.refusal) return;
   requireWrite(tx);
   await tx.run("UPDATE agents SET refusal = ? WHERE name = ?", refusal, agent.name);
-  if (refusal) journal(tx, "wake", { agent: agent.name }, { phase: "refused", reason });
+  if (refusal) await journal(tx, "wake", { agent: agent.name }, { phase: "refused", reason });
 }
 
 /** The keeper asks again because the answer was lost. */

@@ -6,7 +6,6 @@ import type { Tx } from "../../store/store.ts";
 import { type AgentRow, findAgent } from "../agents/addresses.ts";
 import { type Caller, rosterEntry } from "../caller.ts";
 import type { VendorLimit } from "../causes.ts";
-import { withNobodyHeld } from "../hindrances.ts";
 import { journal } from "../journal.ts";
 import { label, sequence, text } from "../schemas.ts";
 
@@ -81,8 +80,7 @@ export async function holdForLimit(
       held_until,
     ],
   );
-  withNobodyHeld.delete(tx);
-  journal(tx, "limit", { agent: agent.name }, {
+  await journal(tx, "limit", { agent: agent.name }, {
     change: "held",
     limit: { kind, words, until: iso(held_until) },
   });
@@ -97,7 +95,7 @@ export async function limitOn(tx: Tx, name: string): Promise<LimitRow | undefine
 }
 
 export async function activeLimits(tx: Tx): Promise<LimitRow[]> {
-  return withNobodyHeld.has(tx) ? [] : (await allLimits(tx)).filter((limit) => limit.held_until !== null);
+  return (await allLimits(tx)).filter((limit) => limit.held_until !== null);
 }
 
 export function allLimits(tx: Tx): Promise<LimitRow[]> {
@@ -129,7 +127,7 @@ export async function endDueLimits(tx: Tx): Promise<void> {
     "UPDATE limits SET held_until = NULL WHERE held_until <= ? RETURNING *",
     tx.now,
   );
-  for (const { entry } of ended) journal(tx, "limit", { agent: entry }, { change: "over" });
+  for (const { entry } of ended) await journal(tx, "limit", { agent: entry }, { change: "over" });
 }
 
 export function presentLimit({ kind, words, held_until }: LimitRow): VendorLimit {

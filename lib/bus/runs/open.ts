@@ -49,7 +49,7 @@ export async function openRun(
     run.log,
     toMicro(estimateUsd),
   );
-  journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
+  await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);
   if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
   if (task) return;
@@ -58,6 +58,6 @@ export async function openRun(
   await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);
   // Only a person's wake begins a run for tasks that are all delayed.
   if (signal.tasks > 0 && await readyCount(tx, await queueOf(tx, agent)) === 0) {
-    for (const delayed of await delayedTasks(tx, agent)) endDelay(tx, delayed);
+    for (const delayed of await delayedTasks(tx, agent)) await endDelay(tx, delayed);
   }
 }

@@ -20,7 +20,7 @@ export const pause = operation({
   async run(tx, caller, input) {
     if (input.agent) return { agent: (await pauseAgents(tx, caller, input.agent)).name };
     const pausing = "INSERT INTO settings (name, value) VALUES ('paused', '1') ON CONFLICT (name) DO NOTHING";
-    if (await tx.run(pausing) > 0) journal(tx, "pause", { agent: null }, {});
+    if (await tx.run(pausing) > 0) await journal(tx, "pause", { agent: null }, {});
     return { agent: null };
   },
 });
@@ -44,8 +44,8 @@ export const resume = operation({
     }
     for (const agent of agents?.map(({ name }) => name) ?? [null]) {
       await endBackoff(tx, agent);
-      for (const task of await delayedTasks(tx, agent)) endDelay(tx, task);
-      journal(tx, "resume", { agent }, {});
+      for (const task of await delayedTasks(tx, agent)) await endDelay(tx, task);
+      await journal(tx, "resume", { agent }, {});
     }
     return { agent: agents ? nameFor(agents) : null, bus_paused: await isBusPaused(tx) };
   },
@@ -73,7 +73,7 @@ async function pauseAgents(tx: Tx, caller: Caller, address: string) {
   const level = caller.role === "admin" && !workspaceOf(scopedName(caller, address)) ? 2 : 1;
   for (const { name, paused } of agents) {
     if (paused < level) await tx.run("UPDATE agents SET paused = ? WHERE name = ?", level, name);
-    if (paused === 0) journal(tx, "pause", { agent: name }, {});
+    if (paused === 0) await journal(tx, "pause", { agent: name }, {});
   }
   return { name: nameFor(agents), agents };
 }

@@ -138,7 +138,7 @@ export async function requestStop(tx: Tx, run: RunRow, stop: StopCause): Promise
   if (run.ended_at !== null || run.stop_reason !== null) return;
   await tx.run("UPDATE runs SET stop_reason = ? WHERE seq = ?", stop.cause, run.seq);
   await addRunData(tx, run, { stop });
-  journal(tx, "stop", { agent: run.agent }, { ...stop, run: run.id });
+  await journal(tx, "stop", { agent: run.agent }, { ...stop, run: run.id });
 }
 
 export function presentRun(run: RunRow) {

@@ -40,7 +40,7 @@ export const reportLaunchFault = operation({
     const { name: agent, launch_fault } = await resolveAgent(tx, caller, input.agent);
     if (launch_fault === problem) return { agent };
     await tx.run("UPDATE agents SET launch_fault = ? WHERE name = ?", problem, agent);
-    journal(tx, "wake", { agent }, {
+    await journal(tx, "wake", { agent }, {
       phase: "refused",
       reason: { cause: "launch_fault", facts: { problem } },
     });

@@ -3,9 +3,9 @@ import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import { isRegistered, resolveAddress } from "../agents/addresses.ts";
+import { resolveAddress } from "../agents/addresses.ts";
 import { spentAccount, spentCap, termsOf } from "../budgets/accounts.ts";
-import { type Caller, scopedName } from "../caller.ts";
+import type { Caller } from "../caller.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
@@ -15,7 +15,7 @@ import { callersRun, dataOf, type RunRow } from "../runs/rows.ts";
 import { agentName, filledText, leaseSeconds, MAX_TEXT_BYTES, taskId } from "../schemas.ts";
 import { inputsOf } from "./dependency-results.ts";
 import { createTask, takeTask } from "./lifecycle.ts";
-import { allQueued, firstOffered, isOffered, offerTo, type Taker, takerOf } from "./offers.ts";
+import { firstOffered, isOffered, offerTo, type Taker, takerOf } from "./offers.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { findTask, payloadOf, requireTask, type TaskRow } from "./rows.ts";
 
@@ -31,10 +31,6 @@ export const claim = operation({
   }),
   access: ({ by }) => ({ actsAs: by === undefined ? "agent" : "by" }),
   mode: "write",
-  readAhead(reader, caller, input) {
-    const queue = scopedName(caller, input.agent);
-    return [isRegistered(reader, queue), firstOffered(reader, allQueued(queue, caller.run !== undefined), 1)];
-  },
   async run(tx, caller, input) {
     const queue = await resolveAddress(tx, caller, input.agent);
     const agent = input.by === undefined ? queue : await resolveAddress(tx, caller, input.by);

@@ -52,7 +52,7 @@ export const decline = operation({
     await creditWork(tx, task, holder ?? queue, caller.run ?? run, { settled: true });
 
     if (!isSharedQueue(queue)) {
-      journal(tx, "decline", task, { by, reason: beginningOf(reason, REASON_IN_JOURNAL) });
+      await journal(tx, "decline", task, { by, reason: beginningOf(reason, REASON_IN_JOURNAL) });
       const content = `DECLINED by ${by}: ${reason}`;
       await settleTask(tx, task, { status: "failed", author: queue, content, forced: !isHeld });
       return { task_id: task.id, agent: queue, by, state: "failed" as const };
@@ -62,7 +62,7 @@ export const decline = operation({
     if ((await callersRun(tx, caller))?.agent === queue) await recordDecline(tx, task, queue, reason);
     const cause = { cause: "declined", by, reason: beginningOf(reason, REASON_IN_JOURNAL) } as const;
     if (isHeld) await returnTask(tx, task, cause, { countAttempt: false });
-    else journal(tx, "decline", task, { by, reason: cause.reason });
+    else await journal(tx, "decline", task, { by, reason: cause.reason });
     return { task_id: task.id, agent: queue, by, state: "queued" as const };
   },
 });

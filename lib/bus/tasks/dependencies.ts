@@ -31,8 +31,8 @@ export async function releaseDependants(tx: Tx, done: TaskRow): Promise<void> {
     const blockers = dependant.blockers - 1;
     const ready = dependant.state === "blocked" &&
       await waitingState(tx, { ...dependant, blockers }) === "queued";
-    changeTask(tx, dependant, ready ? { blockers, state: "queued" } : { blockers });
-    if (ready) journal(tx, "unblock", dependant, { done: done.id });
+    await changeTask(tx, dependant, ready ? { blockers, state: "queued" } : { blockers });
+    if (ready) await journal(tx, "unblock", dependant, { done: done.id });
   }
 }
 
@@ -48,10 +48,10 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
       dependant.seq,
       old.seq,
     );
-    journal(tx, "replace", dependant, { needs: replacement.id, instead_of: old.id });
+    await journal(tx, "replace", dependant, { needs: replacement.id, instead_of: old.id });
     if (old.state !== "done") continue;
     const blockers = dependant.blockers + 1;
-    changeTask(
+    await changeTask(
       tx,
       dependant,
       dependant.state === "queued" ? { blockers, state: "blocked" } : { blockers },

@@ -39,7 +39,7 @@ export const extend = operation({
       );
     }
     // A lease that merely ran out is taken up again, so that nobody pays for the same work twice.
-    const task = changeTask(
+    const task = await changeTask(
       tx,
       held,
       held.state === "claimed"
@@ -47,7 +47,7 @@ export const extend = operation({
         : leaseColumns(tx, { holder: held.holder!, run, seconds: input.lease_seconds }),
     );
     const lease_deadline = iso(task.lease_deadline!);
-    journal(tx, "extend", task, { attempt: task.attempts, until: lease_deadline });
+    await journal(tx, "extend", task, { attempt: task.attempts, until: lease_deadline });
     return { task_id: task.id, attempt: task.attempts, lease_deadline, run: task.run_id };
   },
 });

@@ -60,10 +60,10 @@ export async function createTask(tx: Tx, given: NewTask): Promise<TaskRow> {
     not_before: null,
   };
   task.seq = await tx.insert(INSERT_TASK, ...NEW_COLUMNS.map((name) => task[name]));
-  tx.send("INSERT INTO payloads (task_seq, payload) VALUES (?, ?)", [task.seq, payload]);
-  countTask(tx, task);
+  await tx.run("INSERT INTO payloads (task_seq, payload) VALUES (?, ?)", task.seq, payload);
+  await countTask(tx, task);
   await addDependencies(tx, task, needs);
-  journal(tx, "push", task, { sender: task.sender ?? undefined, replaces });
+  await journal(tx, "push", task, { sender: task.sender ?? undefined, replaces });
   return task;
 }
 
@@ -72,8 +72,8 @@ export async function takeTask(tx: Tx, waiting: TaskRow, lease: Lease): Promise<
   if (mayBeAtWork(waiting) && waiting.holder !== lease.holder) {
     await tellHolder(tx, waiting, `claimed by ${lease.holder}`);
   }
-  const task = changeTask(tx, waiting, { ...leaseColumns(tx, lease), attempts: waiting.attempts + 1 });
-  journal(tx, "claim", { id: task.id, seq: task.seq, agent: lease.holder }, {
+  const task = await changeTask(tx, waiting, { ...leaseColumns(tx, lease), attempts: waiting.attempts + 1 });
+  await journal(tx, "claim", { id: task.id, seq: task.seq, agent: lease.holder }, {
     attempt: task.attempts,
     run: lease.run?.id,
   });
@@ -103,32 +103,32 @@ export async function returnTask(
   const changes = { state, lease_deadline: null, last_attempt, not_before } as const;
   if (cause.cause === "declined") {
     // Unlike a lease that ran out, this claim is void: no late result of it is accepted.
-    const declined = changeTask(tx, held, { ...changes, holder: null });
-    journal(tx, "decline", declined, { by: cause.by, reason: cause.reason });
+    const declined = await changeTask(tx, held, { ...changes, holder: null });
+    await journal(tx, "decline", declined, { by: cause.by, reason: cause.reason });
     return declined;
   }
-  const task = changeTask(tx, held, changes);
-  journal(tx, "expire", task, {
+  const task = await changeTask(tx, held, changes);
+  await journal(tx, "expire", task, {
     ...cause,
     attempt: task.attempts,
     uncounted: !countAttempt || undefined,
     not_before: iso(not_before) ?? undefined,
   });
   if (dies) {
-    journal(tx, "dead", task, { attempts: task.attempts });
+    await journal(tx, "dead", task, { attempts: task.attempts });
     await tellSender(tx, task);
   }
   return task;
 }
 
-export function endDelay(tx: Tx, delayed: TaskRow): void {
-  journal(tx, "unblock", changeTask(tx, delayed, { not_before: null }), {});
+export async function endDelay(tx: Tx, delayed: TaskRow): Promise<void> {
+  await journal(tx, "unblock", await changeTask(tx, delayed, { not_before: null }), {});
 }
 
 /** Lets the tasks that were taken from a run go on, now that it has ended. */
 export async function endWaitsFor(tx: Tx, run: string): Promise<void> {
   for (const task of await delayedTasks(tx, null)) {
-    if (task.run_id === run && task.holder === null) endDelay(tx, task);
+    if (task.run_id === run && task.holder === null) await endDelay(tx, task);
   }
 }
 
@@ -142,7 +142,7 @@ export async function restartTask(
   const state = await waitingState(tx, before, queue);
   // A task that is moved once more still waits for the run that it was taken from.
   const delay = notBefore ?? (before.holder === null ? before.not_before : null);
-  const task = changeTask(tx, before, {
+  const task = await changeTask(tx, before, {
     agent: queue,
     state,
     not_before: state === "queued" ? delay : null,
@@ -152,7 +152,7 @@ export async function restartTask(
     result_seq: null,
     replaced_by: null,
   });
-  journal(tx, "requeue", task, {
+  await journal(tx, "requeue", task, {
     was: before.state,
     from: queue === before.agent ? undefined : before.agent,
   });
@@ -162,7 +162,7 @@ export async function restartTask(
 export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement): Promise<TaskRow> {
   if (settlement.status === "cancelled") {
     const { replacedBy: replaced_by } = settlement;
-    journal(tx, "cancel", before, { was: before.state, replaced_by });
+    await journal(tx, "cancel", before, { was: before.state, replaced_by });
     const voided = { holder: null, lease_deadline: null, replaced_by: replaced_by ?? null };
     return changeTask(tx, before, { state: "cancelled", ...voided });
   }
@@ -179,8 +179,8 @@ export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement
     Buffer.byteLength(content),
     content,
   );
-  const task = changeTask(tx, before, { state: status, result_seq, lease_deadline: null });
-  journal(tx, "publish", { id: task.id, seq: task.seq, agent: author }, {
+  const task = await changeTask(tx, before, { state: status, result_seq, lease_deadline: null });
+  await journal(tx, "publish", { id: task.id, seq: task.seq, agent: author }, {
     status,
     attempt: forced ? null : task.attempts,
   });

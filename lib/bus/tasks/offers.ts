@@ -2,7 +2,7 @@
 // to every agent that has not declined it, would not review its own work by it, and accepts its sender.
 import { isSharedQueue } from "../../base/names.ts";
 import { NEVER } from "../../base/time.ts";
-import type { Param, Reader, Tx } from "../../store/store.ts";
+import type { Param, Tx } from "../../store/store.ts";
 import { identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
 import { accepts, readPolicy, type Sender } from "../machines/senders.ts";
@@ -53,7 +53,7 @@ export async function offerTo(
   };
 }
 
-export function firstOffered(tx: Reader, { from, params }: TaskOffer, limit: number): Promise<TaskRow[]> {
+export function firstOffered(tx: Tx, { from, params }: TaskOffer, limit: number): Promise<TaskRow[]> {
   return tx.all<TaskRow>(`SELECT t.* ${from} ORDER BY t.priority DESC, t.seq LIMIT ?`, ...params, limit);
 }
 

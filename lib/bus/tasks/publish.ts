@@ -3,8 +3,8 @@ import { BusError } from "../../base/errors.ts";
 import { failureIn } from "../../base/markers.ts";
 import { isSharedQueue } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
-import { isRegistered, resolveAddress } from "../agents/addresses.ts";
-import { type Caller, scopedName } from "../caller.ts";
+import { resolveAddress } from "../agents/addresses.ts";
+import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
 import { creditWork } from "../runs/credit.ts";
@@ -21,7 +21,7 @@ import {
 import { requireClaim } from "./leases.ts";
 import { settleTask } from "./lifecycle.ts";
 import { reviewedWorkOf } from "./reviews.ts";
-import { findTask, isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
+import { isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
 import { dismissHolder } from "./takeover.ts";
 
 export const publish = operation({
@@ -38,10 +38,6 @@ export const publish = operation({
   access: (input) =>
     input.force ? "admin" : isSharedQueue(input.agent) ? { holdsTask: "task_id" } : { actsAs: "agent" },
   mode: "write",
-  readAhead: (reader, caller, input) => [
-    isRegistered(reader, scopedName(caller, input.agent)),
-    findTask(reader, input.task_id),
-  ],
   async run(tx, caller, { content, attempt, force, failed, ...input }) {
     const named = await resolveAddress(tx, caller, input.agent);
     const held = await requireTask(tx, caller, input.task_id);

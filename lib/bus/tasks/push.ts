@@ -1,10 +1,9 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
-import { identityOf, isRegistered, resolveAddress, resolveAuthor } from "../agents/addresses.ts";
+import { identityOf, resolveAddress, resolveAuthor } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
-import { type Caller, scopedName } from "../caller.ts";
-import { isUnhindered } from "../hindrances.ts";
+import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
@@ -44,10 +43,6 @@ export const push = operation({
   }),
   access: { ownsTask: "replaces", actsAs: "sender" },
   mode: "write",
-  readAhead: (reader, caller, input) => [
-    isRegistered(reader, scopedName(caller, input.agent)),
-    findTask(reader, input.task_id),
-  ],
   async run(tx, caller, input) {
     const agent = await resolveAddress(tx, caller, input.agent);
     const earlier = await findTask(tx, input.task_id);
@@ -73,7 +68,7 @@ export const push = operation({
     });
     if (replaced) await replaceTask(tx, caller, replaced, task);
     if (replaced || input.review_of.length > 0) await refuseSelfReview(tx, task, agent);
-    const moved = !isUnhindered(tx) && await applyFallbacks(tx);
+    const moved = await applyFallbacks(tx);
     return receipt(tx, caller, moved ? await requireTask(tx, caller, task.id) : task, false);
   },
 });
@@ -101,7 +96,7 @@ async function replaceTask(tx: Tx, caller: Caller, old: TaskRow, replacement: Ta
   if (!isSettled(old)) return cancelTask(tx, caller, old, replacement.id);
   // Not through `changeTask`: a settled task keeps the time at which it settled.
   await tx.run("UPDATE tasks SET replaced_by = ? WHERE seq = ?", replacement.id, old.seq);
-  journal(tx, "replace", old, { replaced_by: replacement.id });
+  await journal(tx, "replace", old, { replaced_by: replacement.id });
 }
 
 async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean) {

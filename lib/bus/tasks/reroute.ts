@@ -72,9 +72,9 @@ export const requeue = operation({
 });
 
 /** The failed result stays in the task's history, as it does after a requeue. */
-function dismiss(tx: Tx, task: TaskRow) {
-  journal(tx, "cancel", task, { was: task.state });
-  changeTask(tx, task, { state: "cancelled", result_seq: null, holder: null });
+async function dismiss(tx: Tx, task: TaskRow) {
+  await journal(tx, "cancel", task, { was: task.state });
+  await changeTask(tx, task, { state: "cancelled", result_seq: null, holder: null });
   return { task_id: task.id, repeated: false };
 }
 

@@ -1,6 +1,6 @@
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
-import type { Reader, Tx } from "../../store/store.ts";
+import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 
 export const TASK_STATUSES = ["blocked", "queued", "claimed", "done", "failed", "dead", "cancelled"] as const;
@@ -65,7 +65,7 @@ export function isSettled({ state }: Pick<TaskRow, "state">): boolean {
   return state === "done" || state === "failed" || state === "cancelled";
 }
 
-export function findTask(tx: Reader, id: string): Promise<TaskRow | undefined> {
+export function findTask(tx: Tx, id: string): Promise<TaskRow | undefined> {
   return tx.get<TaskRow>("SELECT * FROM tasks WHERE id = ?", id);
 }
 
@@ -129,42 +129,38 @@ export function headOfQueue(tx: Tx, agent: string, limit: number, inRun = false)
 }
 
 /** Every change to a task goes through here, which keeps the queues' counts true. */
-export function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): TaskRow {
+export async function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): Promise<TaskRow> {
   const endsDelay = task.not_before !== null && changes.state !== undefined;
   const columns = endsDelay ? { not_before: null, ...changes } : changes;
-  tx.send(
+  const rows = await tx.run(
     `UPDATE tasks SET ${Object.keys(columns).join(" = ?, ")} = ?, updated_at = ? WHERE seq = ? AND state = ?`,
-    [...Object.values(columns), tx.now, task.seq, task.state],
-    (rows) => {
-      if (rows !== 1) throw new Error(`task ${task.id} was no longer ${task.state} inside its transaction`);
-    },
+    ...Object.values(columns),
+    tx.now,
+    task.seq,
+    task.state,
   );
+  if (rows !== 1) throw new Error(`task ${task.id} was no longer ${task.state} inside its transaction`);
   const changed = { ...task, ...columns, updated_at: tx.now };
   if (changed.agent !== task.agent) {
-    uncountTask(tx, task);
-    countTask(tx, changed);
-  } else if (changed.state !== task.state) countTask(tx, changed, task.state);
+    await uncountTask(tx, task);
+    await countTask(tx, changed);
+  } else if (changed.state !== task.state) await countTask(tx, changed, task.state);
   return changed;
 }
 
-export function countTask(tx: Tx, { agent, state }: TaskRow, from?: TaskStatus): void {
-  tx.send((countStatements[state] ??= {})[from ?? "nowhere"] ??= countStatement(state, from), [
-    tx.now,
-    agent,
-  ]);
-}
-
-// Kept, since a store finds a statement by its text, and a text that is built anew has to be hashed anew.
-const countStatements: { [to in TaskStatus]?: Record<string, string> } = {};
-
-function countStatement(to: TaskStatus, from?: TaskStatus): string {
+/** Adds a task to its queue's count for its state, and takes it from the count for the state `from`. */
+export async function countTask(tx: Tx, { agent, state: to }: TaskRow, from?: TaskStatus): Promise<void> {
   const uncount = from ? `, ${from} = ${from} - 1` : "";
   // An agent that has just finished a task is about to take the next, so its grace starts again.
   const restartsGrace = to === "done" || to === "failed" ? "1 = 1" : "queued = 0";
-  return `UPDATE queues SET ${to} = ${to} + 1${uncount},
-    waiting_since = CASE WHEN ${restartsGrace} THEN ? ELSE waiting_since END WHERE agent = ?`;
+  await tx.run(
+    `UPDATE queues SET ${to} = ${to} + 1${uncount},
+    waiting_since = CASE WHEN ${restartsGrace} THEN ? ELSE waiting_since END WHERE agent = ?`,
+    tx.now,
+    agent,
+  );
 }
 
-export function uncountTask(tx: Tx, { agent, state }: TaskRow): void {
-  tx.send(`UPDATE queues SET ${state} = ${state} - 1 WHERE agent = ?`, [agent]);
+export async function uncountTask(tx: Tx, { agent, state }: TaskRow): Promise<void> {
+  await tx.run(`UPDATE queues SET ${state} = ${state} - 1 WHERE agent = ?`, agent);
 }

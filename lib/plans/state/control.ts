@@ -46,7 +46,7 @@ export const answer = operation({
     if (task.state !== "failed" && task.state !== "dead") throw notWaiting(caller, task);
     const answer = validate(message, task.answer === null ? text : `${task.answer}\n\n${text}`);
     await refuseSelfReview(tx, task, task.agent);
-    const { state } = changeTask(tx, await restartTask(tx, task, task.agent), { answer });
+    const { state } = await changeTask(tx, await restartTask(tx, task, task.agent), { answer });
     return { task_id, state, plan: null };
   },
 });
@@ -109,7 +109,7 @@ export const pausePlan = operation({
     if (plan.outcome || plan.paused) return { name };
     await changePlan(tx, plan, { paused: 1 });
     for (const step of await activeSteps(tx, name)) await stopStep(tx, step, "its plan was paused");
-    journal(tx, "plan", { agent: null }, { name, change: "paused" });
+    await journal(tx, "plan", { agent: null }, { name, change: "paused" });
     return { name };
   },
 });
@@ -227,7 +227,7 @@ async function recordAct(tx: Tx, { task, taskState }: PlanTask, kind: "answer" |
       JSON.stringify({ text }),
     ],
   );
-  journal(tx, "step", task, { phase: kind });
+  await journal(tx, "step", task, { phase: kind });
 }
 
 async function receipt(tx: Tx, caller: Caller, task_id: string) {

@@ -14,9 +14,11 @@ export function priorityAt(task: TaskRow, { work, failed_by, next }: TaskState):
 }
 
 /** Within a stage the longest chain goes first, since the plan cannot end before it does. */
-export function setChain(tx: Tx, task: TaskRow, chain: number): TaskRow {
+export async function setChain(tx: Tx, task: TaskRow, chain: number): Promise<TaskRow> {
   const priority = task.priority - task.priority % STAGE + chain;
-  return priority === task.priority || task.state === "done" ? task : changeTask(tx, task, { priority });
+  return priority === task.priority || task.state === "done"
+    ? task
+    : await changeTask(tx, task, { priority });
 }
 
 /** By id, how many tasks the longest chain that begins with that task has. */

@@ -73,7 +73,7 @@ export const pushPlan = operation({
     const isEdited = Object.values(changes).some((ids) => ids.length > 0);
     if (!plan.outcome || isEdited) {
       const change = !earlier ? "pushed" : isEdited ? "edited" : "resumed";
-      journal(tx, "plan", { agent: null }, { name: plan.name, change });
+      await journal(tx, "plan", { agent: null }, { name: plan.name, change });
     }
     await finishIfSettled(tx, isEdited ? await changePlan(tx, plan, { cancelled: 0 }) : plan);
     return { created: !earlier, ...changes, outcome: (await findPlan(tx, plan.name))!.outcome };
@@ -135,7 +135,7 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
   const chains = chainsOf(tasks);
   for (const [ordinal, { id, text, after, ...spec }] of tasks.entries()) {
     const before = known.get(id);
-    let task = setChain(tx, rows.get(id)!, chains.get(id)!);
+    let task = await setChain(tx, rows.get(id)!, chains.get(id)!);
     await tx.run(
       "UPDATE plan_tasks SET ordinal = ?, spec = ? WHERE task_seq = ?",
       ordinal,

@@ -122,7 +122,7 @@ export const beginStep = operation({
       tx.now,
       task.seq,
     );
-    journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
+    await journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
     return context(tx, plan, step!);
   },
 });
@@ -147,7 +147,7 @@ export const reportMerge = operation({
     if (checked_out !== step.waits_for) {
       await tx.run("UPDATE steps SET waits_for = ? WHERE seq = ?", checked_out, step.seq);
       if (checked_out) {
-        journal(tx, "step", task, { phase: "wait", branch: branchOf(plan.name), checked_out });
+        await journal(tx, "step", task, { phase: "wait", branch: branchOf(plan.name), checked_out });
       }
     }
     await saveTaskState(tx, task, { ...taskState, landing: may_land ? landing : undefined });

@@ -45,7 +45,11 @@ declare module "../../bus/journal.ts" {
 
 /** Leaves the task's state alone, for a change during one of its steps. */
 export async function saveTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<void> {
-  await tx.run("UPDATE plan_tasks SET task_state = ? WHERE task_seq = ?", JSON.stringify(taskState), task.seq);
+  await tx.run(
+    "UPDATE plan_tasks SET task_state = ? WHERE task_seq = ?",
+    JSON.stringify(taskState),
+    task.seq,
+  );
 }
 
 export async function applyTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<TaskRow> {
@@ -105,7 +109,7 @@ async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult)
     : afterStep(before, { kind, agent: saved?.agent ?? step.agent }, result, plan.terms);
   const { outcome } = result;
   const { round, next, need, merged } = taskState;
-  journal(tx, "step", task, {
+  await journal(tx, "step", task, {
     phase: "end",
     kind,
     agent: step.agent,
@@ -141,7 +145,7 @@ export async function finishIfSettled(tx: Tx, plan: Plan): Promise<void> {
   const outcome = !isOver ? null : isWhole ? "done" : "cancelled";
   if (outcome === plan.outcome) return;
   await changePlan(tx, plan, { outcome });
-  if (outcome) journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
+  if (outcome) await journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
 }
 
 async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> {

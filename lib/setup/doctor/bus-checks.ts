@@ -109,7 +109,6 @@ async function checkDoorbell(path: string): Promise<Finding> {
     alarm.ring();
   });
   doorbell.ring();
-  doorbell.close();
   if (stopListening) await alarm.wait(DOORBELL_WAIT);
   stopListening?.();
   return rang ? ok("bus", "its doorbell rings") : warning(
