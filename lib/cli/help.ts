@@ -9,24 +9,44 @@ import type { Invocation } from "./invocation.ts";
 import { commonArgs } from "./parse/arguments.ts";
 import { type Command, GROUPS } from "./parse/command.ts";
 
-/** Help on one command, on those that share a first word, or on all. */
-export async function helpOn(name: string | undefined, program: string): Promise<string> {
+/** The commands that `iab help` lists, under its headings: those that a user of plans needs. */
+const SHORT_HELP = {
+  "Get started": ["demo", "init", "doctor", "install"],
+  "Run a plan": ["do", "plan check", "plan run", "plan show", "plan diff", "plan cancel", "plan clean"],
+  "When a task needs you": ["answer", "approve", "show", "requeue"],
+  "Follow the work": ["status", "report", "ui", "runs", "budget"],
+};
+
+/** Help on one command, or on those that share a first word. With no name it is the short list, or all commands. */
+export async function helpOn(name: string | undefined, program: string, all: boolean): Promise<string> {
   const commands = await allCommands();
   const command = commands.find((command) => command.name === name);
   if (command) return await commandHelp(command, program);
+  if (name === undefined && !all) {
+    const sections = Object.entries(SHORT_HELP).map((
+      [heading, names],
+    ): Section => [heading, names.flatMap((name) => commands.filter((command) => command.name === name))]);
+    return `${
+      listing(sections, program)
+    }\nFor queues, messages, several machines and the rest: ${program} help --all`;
+  }
   const listed = commands.filter((command) => name === undefined || command.name.startsWith(`${name} `));
   if (listed.length === 0) throw new BusError("usage", `unknown command ${quoted(name)}.`);
-  const width = Math.max(...listed.map((command) => command.name.length));
-  const sections = GROUPS.map((group) =>
-    [group, listed.filter((command) => command.group === group)] as const
-  )
-    .filter(([, members]) => members.length > 0)
-    .map(([group, members]) =>
-      [group, ...members.map(({ name, summary }) => `  ${name.padEnd(width)}  ${summary}`)].join("\n")
-    );
+  return listing(
+    GROUPS.map((group) => [group, listed.filter((command) => command.group === group)]),
+    program,
+  );
+}
+
+type Section = [heading: string, commands: Command[]];
+
+function listing(sections: Section[], program: string): string {
+  const width = Math.max(...sections.flatMap(([, commands]) => commands.map(({ name }) => name.length)));
+  const line = ({ name, summary }: Command) => `  ${name.padEnd(width)}  ${summary}`;
   return [
-    `iab ${VERSION}: task queues, messages and presence for AI coding agents`,
-    ...sections,
+    `iab ${VERSION}: has AI coding agents carry out a plan, with each task tested and reviewed`,
+    ...sections.filter(([, commands]) => commands.length > 0)
+      .map(([heading, commands]) => [heading, ...commands.map(line)].join("\n")),
     `Every command takes --roster and --db. For flags and an example: ${program} COMMAND --help`,
   ].join("\n\n");
 }
@@ -47,9 +67,7 @@ export async function welcome(invocation: Invocation): Promise<string> {
     ['do "TEXT"', "have a job done, tested, reviewed and put on a branch"],
     ["plan run FILE", "the same for a whole plan"],
     ["install", "give those clients the tools and skills"],
-    ["supervise", "launch agents when work arrives"],
-    ["push AGENT ID TEXT", "hand an agent a task"],
-    ["--help", "all commands"],
+    ["help", "more commands"],
   ];
   return [
     `iab ${VERSION}`,

@@ -24,13 +24,16 @@ export async function main(argv: string[], program = calledAs()): Promise<number
       return print(VERSION);
     }
     const help = () => import("./help.ts");
-    if (name === "help") return print(await (await help()).helpOn((await takeCommand(words)).name, program));
+    if (name === "help") {
+      const topic = (await takeCommand(words)).name;
+      return print(await (await help()).helpOn(topic, program, words.includes("--all")));
+    }
     if (name !== undefined && !command && !words.some((word) => word === "--help" || word === "-h")) {
       throw await (await help()).unknownCommand(name);
     }
     // Every command accepts --json. Those that have no other form than their line or their JSON ignore it.
     const split = splitWords(words, { ...jsonArg, ...command?.args, ...commonArgs });
-    if (split.flags.has("help")) return print(await (await help()).helpOn(name, program));
+    if (split.flags.has("help")) return print(await (await help()).helpOn(name, program, false));
     const { values, rest } = command ? readValues(command, split) : { values: {}, rest: [] };
     const [roster, db] = [pathFlag(split.flags, "roster"), pathFlag(split.flags, "db")];
     invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest, main);

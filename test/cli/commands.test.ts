@@ -117,9 +117,15 @@ test("a typo in a name is one error that names the bus, with a stack only when d
   assert.match((await project.run("push", "kimmi", "t", "x", { env: { IAB_DEBUG: "1" } })).stderr, /\n +at /);
 });
 
-test("help is grouped, every command has an example, and none of it creates a bus", async (t) => {
+test("help lists what plans need, --all lists every command, and none of it creates a bus", async (t) => {
   const project = scratchProject(t);
-  const overview = await project.ok("--help");
+  const short = await project.ok("help");
+  assert.equal(await project.ok("--help"), short);
+  assert.equal(short.match(/^ {2}\w/gm).length, 20);
+  assert.match(short, /\n {2}plan run [^]*\n {2}answer [^]* help --all$/m);
+  assert.doesNotMatch(short, /\n {2}(push|review) /);
+  assert.match(await project.ok("help", "hub"), /\n {2}hub serve /);
+  const overview = await project.ok("help", "--all");
   assert.match(overview, /\nTasks\n {2}push /);
   for (const { name } of (await allCommands()).filter((command) => command.group)) {
     assert.ok(overview.includes(`\n  ${name} `), name);
