@@ -46,7 +46,7 @@ function findCycle(graph) {
 
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const paths = readdirSync(join(ROOT, "lib"), { recursive: true })
-  .map((path) => `lib/${path.replaceAll("\\", "/")}`).filter((path) => path.endsWith(".ts"));
+  .map((path) => `lib/${path.replaceAll("\\", "/")}`).filter((path) => /\.tsx?$/.test(path));
 const sources = new Map(paths.map((path) => [path, importsIn(path, read(path))]));
 const folderOf = (path) => /^lib\/(\w+)\//.exec(path)?.[1];
 const depthOf = (folder) => LAYERS.findIndex((layer) => layer.split(" ").includes(folder));
@@ -70,7 +70,7 @@ test("the checks see every form of import, and a cycle through any of them", () 
 });
 
 test("imports point down the layers", () => {
-  assert.ok(sources.size > 50);
+  assert.ok(sources.size > 50 && sources.has("lib/ui/page/main.tsx"));
   for (const [path, imports] of sources) {
     const from = folderOf(path);
     assert.notEqual(depthOf(from), -1, `${path} is in no layer`);

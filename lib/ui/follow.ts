@@ -1,3 +1,4 @@
+// Watches the bus for changes, for the page and for the live status in a terminal.
 import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import { isOutage } from "../bus/client.ts";
@@ -5,12 +6,12 @@ import type { Session } from "../connect/session.ts";
 import { kindAt } from "../project/folders.ts";
 import type { Overview } from "../status/wording/display.ts";
 
-// However busy the bus is, a viewer costs it only a few reads a second.
+/** The shortest time between two reads, in milliseconds, however busy the bus is. */
 const LEAST_GAP = 200;
 
 interface Following {
   activity: boolean;
-  /** Presence and supervisors lapse without a journal row, so a quiet bus is read again this often. */
+  /** How often a quiet bus is read again. No event marks that an agent or a supervisor has gone silent. */
   refreshSeconds: number;
   signal: AbortSignal;
 }
@@ -21,7 +22,7 @@ export async function* followOverview(
   { activity, refreshSeconds, signal }: Following,
 ): AsyncGenerator<Overview | Error> {
   while (!signal.aborted) {
-    // An editor may have removed it for a moment.
+    // Reload an edited roster, unless it is missing, as it can be while an editor saves it.
     if (session.rosterIsEdited() && kindAt(session.project.rosterPath!)) await session.loadRoster();
     try {
       const overview = await session.bus.call("overview", { activity }, signal);
@@ -32,7 +33,7 @@ export async function* followOverview(
       await session.bus.call("waitEvents", change, signal);
     } catch (error) {
       if (signal.aborted) return;
-      // After an upgrade too the viewer stays up, to show the reason.
+      // Keep running and show the error if the bus is unreachable, or a newer iab has migrated it.
       if (!isOutage(error) && !hasCode(error, "newer_format")) throw error;
       yield error as Error;
       await sleep(SECOND, signal);

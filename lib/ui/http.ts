@@ -1,3 +1,4 @@
+// Reads requests and writes responses for the page's server.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { BusError, hasCode, messageOf } from "../base/errors.ts";
 import { MAX_MESSAGE_BYTES, tooLarge } from "../bus/schemas.ts";
@@ -19,7 +20,7 @@ export function send(response: ServerResponse, status: number, type: string, bod
   response.writeHead(status, { ...HEADERS, "Content-Type": `${type}; charset=utf-8` }).end(body);
 }
 
-/** Bytes go out exactly as they are, and anything else as JSON. */
+/** Sends a buffer unchanged as text, and anything else as JSON. */
 export function sendAnswer(response: ServerResponse, answer: unknown): void {
   if (Buffer.isBuffer(answer)) send(response, 200, "text/plain", answer);
   else send(response, 200, "application/json", JSON.stringify(answer));
@@ -40,7 +41,7 @@ export function sendError(response: ServerResponse, error: unknown): void {
 export async function readJson(request: IncomingMessage): Promise<unknown> {
   const chunks: Buffer[] = [];
   let size = 0;
-  // It is read to its end, since a browser shows no reply to a request that was cut off.
+  // Even an oversized body is read to its end, since a browser shows no reply to a request that was cut off.
   for await (const chunk of request) if ((size += chunk.length) <= MAX_BODY_BYTES) chunks.push(chunk);
   if (size > MAX_BODY_BYTES) throw new BusError("invalid", `the text ${tooLarge(MAX_MESSAGE_BYTES)}.`);
   try {

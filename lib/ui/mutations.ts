@@ -1,4 +1,4 @@
-// The page's writes. This table is all that a request can do.
+// The changes that the page can make to the bus: the calls listed here, and resuming a plan.
 import * as v from "valibot";
 import type { InputOf } from "../bus/operations.ts";
 import { label } from "../bus/schemas.ts";
@@ -40,7 +40,7 @@ export class Mutator {
     this.#session = session;
   }
 
-  /** A repeated request has no further effect, unless the first one failed. */
+  /** Performs a request once. Sending its id again has no effect, unless the first try failed. */
   async act(given: unknown): Promise<{ ok: true }> {
     const { id, ...mutation } = validate(request, given);
     if (!this.#done.has(id)) {
@@ -57,7 +57,7 @@ export class Mutator {
   async #perform({ call, input }: Mutation): Promise<void> {
     if (call === "resumePlan") return resumePlan(this.#session, validate(label, input.name));
     const reply = await this.#session.bus.call(call, input);
-    // The write has succeeded, so a failure here is not reported. A plan with no server appears under "Needs you".
+    // The change is made, so failing to restart the plan is not an error here. "Needs you" will show it.
     if ("plan" in reply && reply.plan) await serveIfIdle(this.#session, reply.plan.name).catch(() => {});
   }
 }

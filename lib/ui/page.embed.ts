@@ -1,7 +1,6 @@
-// Runs at build time: the page's files travel inside the one script.
+// Bundles the page at build time, so that its files are inside the built script.
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { brotliCompressSync } from "node:zlib";
 import { build } from "esbuild";
 
 const source = (name: string) => fileURLToPath(new URL(`page/${name}`, import.meta.url));
@@ -11,22 +10,22 @@ function bundle(name: string) {
     absWorkingDir: fileURLToPath(new URL("../..", import.meta.url)),
     entryPoints: [source(name)],
     bundle: true,
-    minify: true,
+    jsx: "automatic",
+    jsxImportSource: "preact",
     target: "es2022",
     write: false,
     metafile: true,
   });
 }
 
-const [style, script] = await Promise.all([bundle("style/page.css"), bundle("main.ts")]);
+const [style, script] = await Promise.all([bundle("style/page.css"), bundle("main.tsx")]);
 
 /** Tells the build which packages the page holds, for their licence notices. */
 export const METAFILES = [style.metafile, script.metafile];
 
-/** Packed, since every command has to read past them in the built file. */
 export const ASSETS = [
   { name: "", type: "text/html", text: readFileSync(source("index.html"), "utf8") },
   { name: "icon.svg", type: "image/svg+xml", text: readFileSync(source("icon.svg"), "utf8") },
   { name: "page.css", type: "text/css", text: style.outputFiles[0]!.text },
   { name: "page.js", type: "text/javascript", text: script.outputFiles[0]!.text },
-].map(({ text, ...asset }) => ({ ...asset, packed: brotliCompressSync(text).toString("base64") }));
+];

@@ -1,4 +1,5 @@
-// Setting a plan going from the page. What is run comes from this machine's own files, never from the bus.
+// Starts a plan's server (the process that runs its steps) from the page. The commands that it runs come from
+// this machine's own files, never from the bus.
 import { execFile } from "node:child_process";
 import { BusError } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
@@ -12,10 +13,10 @@ import { busEnvironment } from "../project/bus-location.ts";
 import type { Environment } from "../project/folders.ts";
 import type { ReplyOf } from "../bus/operations.ts";
 
-/** A plan's server that decided to exit just before the answer came may still be alive for this long. */
-const TIME_TO_LEAVE = SECOND;
+/** How long a plan's server may take to exit after it has decided to. */
+const EXIT_TIME = SECOND;
 
-/** As `plan run --detach` does, so the plan's file is read again. */
+/** Resumes a plan by running `plan run --detach`, which reads the plan's file again. */
 export async function resumePlan(session: Session, name: string): Promise<void> {
   const plan = await session.bus.call("showPlan", { name });
   const source = isOwnPlan(session, plan) && folderOfPlan(session, name).source();
@@ -36,13 +37,13 @@ export async function resumePlan(session: Session, name: string): Promise<void> 
   );
 }
 
-/** A plan's server leaves when all that remains needs a person, so an answer has to bring one back. */
+/** Starts a server for a running plan that has none. A server exits when every task left waits for a person. */
 export async function serveIfIdle(session: Session, name: string): Promise<void> {
   const isNeeded = (plan: ReplyOf<"showPlan">) => plan.state === "running" && isOwnPlan(session, plan);
   const before = await session.bus.call("showPlan", { name });
   if (!isNeeded(before)) return;
   if (isServed(before)) {
-    await sleep(TIME_TO_LEAVE);
+    await sleep(EXIT_TIME);
     const after = await session.bus.call("showPlan", { name });
     if (!isNeeded(after) || isServed(after)) return;
   }

@@ -1,9 +1,8 @@
-// The page's server: who may ask, and which part answers.
+// The page's HTTP server. It listens on loopback, checks the key in each request's path, and routes it.
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { brotliDecompressSync } from "node:zlib";
 import { BusError, messageOf } from "../base/errors.ts";
 import { journalEnd } from "../bus/client.ts";
 import type { Session } from "../connect/session.ts";
@@ -13,19 +12,19 @@ import { ASSETS } from "./page.embed.ts";
 import { READS } from "./reads/reads.ts";
 import { streamUpdates } from "./updates.ts";
 
-// Any port, so that an SSH tunnel works. A name that merely resolves to loopback is another site's.
+/** The allowed Host headers. Other names are refused, against DNS rebinding. Any port will do, for SSH tunnels. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 interface PageOptions {
   port?: number;
-  /** Without it, no request can change the bus. */
+  /** Whether the page may change the bus. By default it is read-only. */
   actions?: boolean;
 }
 
 export interface PageServer {
-  /** Holds the key. */
+  /** The page's address, including its secret key. */
   url: string;
-  /** Resolves when a browser first follows the bus. */
+  /** Resolves when a browser first opens the page. */
   visited: Promise<void>;
   close(): Promise<void>;
 }
@@ -41,7 +40,7 @@ export async function servePage(
   session: Session,
   { port = 0, actions }: PageOptions = {},
 ): Promise<PageServer> {
-  // A bus that cannot be opened is this command's error, not the page's.
+  // Read the bus once, so that the command fails at once if it cannot be opened.
   await journalEnd(session.bus);
   const key = randomBytes(24).toString("base64url");
   const closing = new AbortController();
@@ -100,7 +99,7 @@ async function respond(site: Site, request: IncomingMessage, response: ServerRes
   }
   const asset = ASSETS.find(({ name }) => name === route);
   if (!asset) return refuse(404, "There is no such page.");
-  send(response, 200, asset.type, brotliDecompressSync(Buffer.from(asset.packed, "base64")));
+  send(response, 200, asset.type, asset.text);
 }
 
 function digest(text: string): Buffer {

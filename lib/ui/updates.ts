@@ -1,8 +1,7 @@
-// The stream that keeps the page current.
+// Server-sent events that keep the page current.
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { messageOf } from "../base/errors.ts";
-import { ifUnsupported } from "./older-hub.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
 import type { Overview } from "../status/wording/display.ts";
@@ -37,13 +36,13 @@ export async function streamUpdates(
   const problem = (error: unknown) => ({ problem: messageOf(error) });
   const snapshot = async (overview: Overview): Promise<Snapshot> => {
     const [plans, failedAlerts] = await Promise.all([
-      session.bus.call("plans", { limit: PLANS_LISTED }).catch(ifUnsupported(() => [])),
-      session.bus.call("failedAlerts", {}).catch(ifUnsupported(() => null)),
+      session.bus.call("plans", { limit: PLANS_LISTED }),
+      session.bus.call("failedAlerts", {}),
     ]);
     return { overview, plans, failedAlerts, ...about };
   };
   const write = async (update: Update) => {
-    // A reader that has stalled is waited for, so that snapshots do not pile up here.
+    // Wait for a slow browser, so that snapshots do not pile up in memory.
     if (response.write(`data: ${JSON.stringify(update)}\n\n`)) return;
     await once(response, "drain", { signal }).catch(() => {});
   };

@@ -70,7 +70,7 @@ for (const [place, prepare] of Object.entries(PLACES)) {
     await sees("#plan .plan-tasks", markup("title"));
     await page.getByRole("link", { name: "Answer…" }).click();
 
-    await sees("#task .standing", `a asks: Cursors or offsets? ${markup("question")}`);
+    await sees("#task .task-state", `a asks: Cursors or offsets? ${markup("question")}`);
     assert.deepEqual(await page.locator("#task .round, #task .step > div > h4").allTextContents(), [
       ...["Round 1", "Work by a finished", "Tests failed"],
       ...["Round 2", "Work by a finished", "Tests passed", "Review by b asked for changes"],
@@ -125,7 +125,7 @@ test(
     await rig.says(run, /The page stays up until Ctrl-C/);
     rig.open("go");
     await button("Resume", "#plan").click();
-    const need = (task) => page.locator(".concerns li", { hasText: `p/${task}: It waits for your review` });
+    const need = (task) => page.locator(".needs li", { hasText: `p/${task}: It waits for your review` });
     await need("two").waitFor();
     await need("one").getByRole("button", { name: "Approve" }).click();
     await sees("#plan .figures", "1 of 2");

@@ -6,7 +6,6 @@ import { connectToStore } from "../../lib/connect/local.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { freePort } from "../support/postgres.ts";
 import { scratchProject } from "../support/product.ts";
-import { needsRelease, releaseIn } from "../support/release.ts";
 import { eventually, test } from "../support/scratch.ts";
 import { addressOf, CHROMIUM, markup, sharedBrowser } from "./browser.ts";
 
@@ -223,31 +222,6 @@ test("a dead task shows its runs, and the buttons move it", CHROMIUM.options, as
   await button("Stop").click();
   await wake.done;
   assert.equal((await call("runs", {})).at(-1).outcome, "stopped");
-  await checkInert();
-});
-
-test("the page works through a hub of the first release", {
-  skip: CHROMIUM.options.skip || needsRelease.skip,
-}, async (t) => {
-  const [desk, laptop] = [releaseIn(scratchProject(t)), scratchProject(t)];
-  await desk.ok("hub", "init", "--name", `127.0.0.1:${await freePort()}`, "--machine", "desk");
-  const hub = desk.start("hub", "serve");
-  await eventually("the hub starts", () => hub.stdout().includes("OK: serving"));
-  await laptop.ok("join", await desk.ok("invite", "laptop", "--admin"));
-  await laptop.ok("register", "kimi");
-  await laptop.ok("push", "kimi", "t", "Try **this**");
-  await laptop.ok("claim", "kimi");
-  await laptop.ok("publish", "kimi", "t", "ERROR: no");
-  const { page, sees, button, checkInert } = await openPage(
-    t,
-    await addressOf(laptop.start("ui", "--actions")),
-  );
-  await sees("#attention", "t failed: no");
-  await sees("#spending", "The hub is too old");
-  await page.locator("#timeline .bar.failed").waitFor();
-  await page.locator("#tasks a").click();
-  await button("Requeue", "#task").click();
-  await sees("#drawer-title", "queued");
   await checkInert();
 });
 

@@ -1,19 +1,21 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { ticksOf } from "../../lib/ui/page/parts/time-scale.ts";
+import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { hunksOf, isInHunk } from "../../lib/compat/inter-agent-bus/review/hunks.ts";
+import { ticksOf } from "../../lib/ui/page/times.ts";
 import { fileOfDiff, outlineDiff } from "../../lib/ui/reads/diff.ts";
 import { prose } from "../../lib/ui/reads/prose.ts";
 import { test } from "../support/scratch.ts";
 
-test("a patch from git is split by file, and comes in parts", (t) => {
+/** A scratch repository. `tree` writes files, or removes those given as null, and returns the new tree's id. */
+function repository(t) {
   const cwd = t.folder();
   const env = { PATH: process.env.PATH, HOME: cwd, GIT_CONFIG_NOSYSTEM: "1" };
   const git = (...words) => execFileSync("git", words, { cwd, env });
-  const lines = (count) => Array.from({ length: count }, (_, n) => `${n}\n`).join("");
   const tree = (files) => {
     for (const [name, text] of Object.entries(files)) {
+      mkdirSync(dirname(join(cwd, name)), { recursive: true });
       if (text === null) rmSync(join(cwd, name));
       else writeFileSync(join(cwd, name), text);
     }
@@ -21,6 +23,12 @@ test("a patch from git is split by file, and comes in parts", (t) => {
     return `${git("write-tree")}`.trim();
   };
   git("init", "-q");
+  return { cwd, tree, diff: (before, after) => git("diff-tree", "-r", "-p", "-M", "--binary", before, after) };
+}
+
+test("a patch from git is split by file, and comes in parts", (t) => {
+  const { tree, diff } = repository(t);
+  const lines = (count) => Array.from({ length: count }, (_, n) => `${n}\n`).join("");
   const before = tree({ "a b": "-- old\n", gone: "x\n", "old é": lines(20) });
   const after = tree({
     "a b": "++ new\ndiff --git a/x b/x\n",
@@ -30,7 +38,7 @@ test("a patch from git is split by file, and comes in parts", (t) => {
     image: "\0\x01",
     long: lines(500),
   });
-  const patch = git("diff-tree", "-r", "-p", "-M", "--binary", before, after);
+  const patch = diff(before, after);
   const { files, total } = outlineDiff(patch);
   assert.deepEqual(
     files.map(({ path, remark, added, removed, lines }) => [path, remark, added, removed, lines.length]),
@@ -43,7 +51,38 @@ test("a patch from git is split by file, and comes in parts", (t) => {
     ],
   );
   assert.deepEqual([total, outlineDiff(patch, 2).files.length], [5, 2]);
-  assert.equal(fileOfDiff(patch, 3, 1000).lines.at(-1), "+499");
+  assert.equal(fileOfDiff(patch, 3, 1000).lines.at(-1).text, "+499");
+});
+
+test("a diff's lines have their numbers, even those that look like headers", (t) => {
+  const { tree, diff } = repository(t);
+  const patch = diff(tree({ f: "same\n-- a/old\nend" }), tree({ f: "same\n++ b/new\n@@ -1 +1 @@\n" }));
+  assert.deepEqual(outlineDiff(patch).files[0].lines, [
+    { kind: "hunk", text: "@@ -1,3 +1,3 @@" },
+    { kind: "same", text: " same", before: 1, after: 1 },
+    { kind: "removed", text: "--- a/old", before: 2 },
+    { kind: "removed", text: "-end", before: 3 },
+    { kind: "same", text: "\\ No newline at end of file" },
+    { kind: "added", text: "+++ b/new", after: 2 },
+    { kind: "added", text: "+@@ -1 +1 @@", after: 3 },
+  ]);
+});
+
+test("odd paths are read exactly, for the page and for a review", { skip: process.platform === "win32" }, (t) => {
+  const { cwd, tree, diff } = repository(t);
+  const paths = ["x b/y", "notes'", 'say "é"', "space ", "a/b/c", "tab\there", "line\nbreak", "back\\slash", "-f"];
+  const withText = (text) => tree(Object.fromEntries(paths.map((path) => [path, text])));
+  const shown = (patch) => outlineDiff(patch).files.map(({ path, remark }) => [path, remark]);
+  const expected = (remark) => paths.toSorted().map((path) => [path, remark]);
+  const [first, second, binary] = ["one\n", "two\n", "\0"].map(withText);
+  assert.deepEqual(shown(diff(first, second)), expected(""));
+  assert.deepEqual(shown(diff(second, binary)), expected("binary"));
+  for (const path of paths) chmodSync(join(cwd, path), 0o755);
+  assert.deepEqual(shown(diff(binary, tree({}))), expected("mode 100644 → 100755"));
+
+  const hunks = hunksOf(`${diff(first, second)}`);
+  for (const path of paths) assert.deepEqual([1, 2].map((n) => isInHunk(hunks, path, n)), [true, false], path);
+  for (const other of ["y", "x", "c", "line"]) assert.ok(!isInHunk(hunks, other, 1), other);
 });
 
 test("Markdown becomes harmless elements, and links lead only to the web", () => {

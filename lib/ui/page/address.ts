@@ -1,6 +1,5 @@
-// What is open is kept after the `#`, so that it can be linked to and Back works.
+// The part of the URL after `#`. It names the open plan, task or run, so links and the Back button work.
 import { useLayoutEffect, useState } from "preact/hooks";
-import { type Child, html } from "./dom.ts";
 
 export type Address = Partial<Record<"plan" | "task" | "tab" | "run" | "state", string>>;
 
@@ -10,20 +9,16 @@ export function useAddress(): Address {
   return parse(hash);
 }
 
-/** The link keeps the selected plan, unless the address names another. */
+/** A link to an address. It keeps the selected plan, unless the address names another. */
 export function hrefOf(address: Address): string {
   const { plan } = parse(location.hash);
   return `#${new URLSearchParams({ ...plan && { plan }, ...address })}`;
 }
 
-/** Unlike an assignment to `location.hash`, an empty address does not scroll to the top. */
+/** Goes to an address without adding to the history or scrolling to the top. */
 export function replaceAddress(address: Address): void {
   history.replaceState(null, "", hrefOf(address));
   dispatchEvent(new Event("hashchange"));
-}
-
-export function taskLink(task: string, text = task): Child {
-  return html("a.id", { href: hrefOf({ task }) }, text);
 }
 
 function parse(hash: string): Address {

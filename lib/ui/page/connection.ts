@@ -1,8 +1,10 @@
-// Following the server's stream, and knowing when it has gone quiet.
-import { useLayoutEffect, useState } from "preact/hooks";
+// The page's state, which the server sends as a stream of snapshots.
+import { createContext } from "preact";
+import { useContext, useLayoutEffect, useState } from "preact/hooks";
 import { SECOND } from "../../base/time.ts";
 import * as words from "../../status/wording/display.ts";
 import type { Snapshot, Update } from "../updates.ts";
+import type { Address } from "./address.ts";
 
 /** The server sends something every 3 s. */
 const STALE_AFTER = 7 * SECOND;
@@ -12,21 +14,34 @@ const RESTARTED = "iab ui was started again, with a new key. Open the new addres
 
 interface Connection {
   snapshot?: Snapshot;
-  /** By this machine's clock, which also runs while it sleeps. */
+  /** When the snapshot arrived, by the wall clock, so that time spent suspended counts towards its age. */
   receivedAt: number;
   problem?: string;
-  /** Counts the times that the stream was opened. Requests from before may hang for ever. */
-  epoch: number;
+  /** Goes up at each reconnection. Open requests are then sent again, since they may never be answered. */
+  reconnections: number;
+}
+
+interface PageState extends Snapshot {
+  /** The time by the bus's clock, which may differ from the browser's. */
+  now: number;
+  address: Address;
+  reconnections: number;
+}
+
+export const PageContext = createContext<PageState | undefined>(undefined);
+
+export function usePage(): PageState {
+  return useContext(PageContext)!;
 }
 
 export function useConnection(): Connection {
-  const [connection, setConnection] = useState<Connection>({ receivedAt: Date.now(), epoch: 0 });
+  const [connection, setConnection] = useState<Connection>({ receivedAt: Date.now(), reconnections: 0 });
   useLayoutEffect(() => follow(setConnection), []);
   return connection;
 }
 
-/** Why what the page shows may not be true any more, and how old it is. */
-export function staleness({ snapshot, receivedAt, problem }: Connection): string | undefined {
+/** The warning to show when updates have stopped: how old the data is, and why. */
+export function staleWarning({ snapshot, receivedAt, problem }: Connection): string | undefined {
   const age = Date.now() - receivedAt;
   if (problem === undefined && age < STALE_AFTER) return undefined;
   const cause = problem ?? "iab ui, or the bus behind it, does not answer.";
@@ -35,6 +50,7 @@ export function staleness({ snapshot, receivedAt, problem }: Connection): string
 
 function follow(change: (update: (before: Connection) => Connection) => void): void {
   let stream: EventSource | undefined;
+  let reconnections = 0;
   let timer: ReturnType<typeof setTimeout> | undefined;
   const report = (problem: string) => change((before) => ({ ...before, problem }));
   const reconnectIn = (ms: number) => {
@@ -46,19 +62,17 @@ function follow(change: (update: (before: Connection) => Connection) => void): v
     stream?.close();
     // A hidden tab stays disconnected, to spare the bus its reads and the browser one of its six connections.
     if (document.hidden && stream) return;
-    let isNew = stream !== undefined;
+    if (stream) reconnections++;
     stream = new EventSource("updates");
     reconnectIn(RECONNECT_AFTER);
     stream.onmessage = ({ data }) => {
       const update: Update = JSON.parse(data);
       reconnectIn(RECONNECT_AFTER);
       if ("problem" in update) return report(update.problem);
-      const step = Number(isNew);
-      isNew = false;
-      change(({ epoch }) => ({ snapshot: update, receivedAt: Date.now(), epoch: epoch + step }));
+      change(() => ({ snapshot: update, receivedAt: Date.now(), reconnections }));
     };
     stream.onerror = () => {
-      // The browser gives a stream up only when the server has refused it.
+      // CLOSED means that the server refused the stream, as it does when the key is wrong.
       report(stream!.readyState === EventSource.CLOSED ? RESTARTED : DISCONNECTED);
       stream!.close();
       reconnectIn(SECOND);

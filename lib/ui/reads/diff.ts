@@ -1,20 +1,21 @@
-// A patch by file. The page gets its beginning at once, and the rest as it asks.
+// Turns a patch from git into files and numbered lines. The page gets a preview first, and more when it asks.
+import parseDiff from "parse-diff";
 import { BusError } from "../../base/errors.ts";
-import { beginningOf } from "../../base/words.ts";
 import { unquoteGitPath } from "../../project/git-paths.ts";
+import { clip } from "./prose.ts";
 
-const FIRST_FILES = 25;
-const FIRST_LINES_OF_FILE = 200;
-const FIRST_LINES_IN_ALL = 400;
+const PREVIEW = { files: 25, linesPerFile: 200, lines: 400 };
 const MOST_CHARS_IN_LINE = 2000;
 
+/** `before` and `after` are the line's numbers in the old file and the new one. */
+type Line = { kind: "hunk" | "added" | "removed" | "same"; text: string; before?: number; after?: number };
 export type DiffFile = ReturnType<typeof readFile>;
 
-export function outlineDiff(patch: Buffer, mostFiles = FIRST_FILES) {
+export function outlineDiff(patch: Buffer, mostFiles = PREVIEW.files) {
   const parts = splitFiles(patch);
-  let room = FIRST_LINES_IN_ALL;
+  let room = PREVIEW.lines;
   const files = parts.slice(0, mostFiles).map((part) => {
-    const file = readFile(part, Math.min(room, FIRST_LINES_OF_FILE));
+    const file = readFile(part, Math.min(room, PREVIEW.linesPerFile));
     room -= file.lines.length;
     return file;
   });
@@ -28,39 +29,45 @@ export function fileOfDiff(patch: Buffer, index: number, mostLines: number): Dif
 }
 
 function splitFiles(patch: Buffer): string[] {
-  return `\n${patch}`.replace(/\n$/, "").split("\ndiff --git ").slice(1);
+  return `\n${patch}`.split(/\n(?=diff --git )/).slice(1);
 }
 
 function readFile(part: string, mostLines: number) {
-  const firstHunk = part.indexOf("\n@@ ");
-  const [head, body] = firstHunk < 0 ? [part, ""] : [part.slice(0, firstHunk), part.slice(firstHunk)];
-  const [names = "", ...headers] = head.split("\n", 12);
-  const header = (name: string) =>
-    headers.find((line) => line.startsWith(`${name} `))?.slice(name.length + 1);
-  const [renamedFrom, renamedTo] = [header("rename from"), header("rename to")];
+  const file = parseDiff(part)[0]!;
+  const { path, oldPath } = pathsOf(part);
   const remarks = [
-    header("new file") && "new",
-    header("deleted file") && "deleted",
-    renamedFrom && `renamed from ${unquoteGitPath(renamedFrom)}`,
-    header("new mode") && `mode ${header("old mode")} → ${header("new mode")}`,
-    header("GIT binary") && "binary",
+    file.new && "new",
+    file.deleted && "deleted",
+    oldPath && `renamed from ${oldPath}`,
+    file.oldMode && file.newMode && file.oldMode !== file.newMode && `mode ${file.oldMode} → ${file.newMode}`,
+    part.includes("\nGIT binary patch\n") && "binary",
   ];
+  const lines = file.chunks
+    .flatMap(({ content, changes }): Line[] => [{ kind: "hunk", text: content }, ...changes.map(lineOf)]);
   return {
-    // Unless the file was renamed, the first line is `a/PATH b/PATH`, and PATH may hold spaces.
-    path: renamedTo
-      ? unquoteGitPath(renamedTo)
-      : unquoteGitPath(names.slice(0, (names.length - 1) / 2)).slice(2),
+    path,
     remark: remarks.filter(Boolean).join(", "),
-    added: occurrences(body, "\n+"),
-    removed: occurrences(body, "\n-"),
-    total: occurrences(body, "\n"),
-    lines: body.split("\n", mostLines + 1).slice(1)
-      .map((line) => line.length > MOST_CHARS_IN_LINE ? `${beginningOf(line, MOST_CHARS_IN_LINE)}…` : line),
+    added: file.additions,
+    removed: file.deletions,
+    total: lines.length,
+    lines: lines.slice(0, mostLines).map((line) => ({ ...line, text: clip(line.text, MOST_CHARS_IN_LINE) })),
   };
 }
 
-function occurrences(text: string, wanted: string): number {
-  let found = 0;
-  for (let at = text.indexOf(wanted); at >= 0; at = text.indexOf(wanted, at + 1)) found++;
-  return found;
+/** A file's path, and its old one if it was renamed. parse-diff misreads paths such as `x b/y` and `notes'`. */
+function pathsOf(part: string): { path: string; oldPath?: string } {
+  const [, from, to] = /\nrename from ([^\n]+)\nrename to ([^\n]+)/.exec(part) ?? [];
+  if (from && to) return { path: unquoteGitPath(to), oldPath: unquoteGitPath(from) };
+  // The first line names the same path twice: `diff --git a/PATH b/PATH`.
+  const both = part.slice("diff --git ".length, part.indexOf("\n"));
+  return { path: unquoteGitPath(both.slice(0, (both.length - 1) / 2)).slice("a/".length) };
+}
+
+function lineOf(change: parseDiff.Change): Line {
+  const text = change.content;
+  // "\ No newline at end of file" is a note, and has no line number.
+  if (text.startsWith("\\")) return { kind: "same", text };
+  if (change.type === "add") return { kind: "added", text, after: change.ln };
+  if (change.type === "del") return { kind: "removed", text, before: change.ln };
+  return { kind: "same", text, before: change.ln1, after: change.ln2 };
 }

@@ -1,13 +1,12 @@
 // The end of a run's log, as a transcript.
 import { open } from "node:fs/promises";
 import { stripVTControlCharacters } from "node:util";
-import { beginningOf } from "../../base/words.ts";
 import { positive } from "../../bus/schemas.ts";
 import { validate } from "../../bus/validate.ts";
 import { Transcript, type TranscriptEntry } from "../../clients/output/transcript.ts";
 import type { Session } from "../../connect/session.ts";
 import { findLog } from "../../runner/keeper/run-files.ts";
-import { prose } from "./prose.ts";
+import { clip, prose } from "./prose.ts";
 
 const FIRST_BYTES = 64 * 1024;
 const MOST_TOOL_CHARS = 4000;
@@ -23,7 +22,7 @@ export async function readLog({ bus, project, location }: Session, id: string, b
     run,
     /** Null if the log is not on this machine. */
     entries: joinPlain(entries).map(present),
-    /** The `bytes` that would show more of it, unless this is all. */
+    /** The `bytes` to ask for to see earlier output. Null if this is the whole log. */
     earlier: isWhole ? null : 8 * bytes,
   };
 }
@@ -53,8 +52,6 @@ function joinPlain(entries: TranscriptEntry[]): TranscriptEntry[] {
 }
 
 function present(entry: TranscriptEntry) {
-  const clip = (text: string) =>
-    text.length > MOST_TOOL_CHARS ? `${beginningOf(text, MOST_TOOL_CHARS)}…` : text;
   switch (entry.kind) {
     case "text":
       return { kind: entry.kind, words: prose(entry.text) };
@@ -67,9 +64,9 @@ function present(entry: TranscriptEntry) {
     case "plain":
       return { ...entry, text: stripVTControlCharacters(entry.text) };
     case "tool":
-      return { ...entry, input: clip(entry.input) };
+      return { ...entry, input: clip(entry.input, MOST_TOOL_CHARS) };
     case "tool_result":
-      return { ...entry, output: stripVTControlCharacters(clip(entry.output)) };
+      return { ...entry, output: stripVTControlCharacters(clip(entry.output, MOST_TOOL_CHARS)) };
     default:
       return entry;
   }

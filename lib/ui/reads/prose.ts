@@ -1,12 +1,11 @@
-// Texts as the page shows them. Markdown is parsed here into a tree of a few harmless elements, so the page
+// Prepares texts for the page. Markdown is parsed here into a tree of a few harmless elements, so the page
 // needs no parser and never sees markup.
-import type { MarkedToken, Token } from "marked";
+import { Lexer, type MarkedToken, type Token } from "marked";
 import { beginningOf } from "../../base/words.ts";
-import { Lexer } from "marked";
 
-/** Megabytes of text would freeze the browser. */
+/** A text is cut at this length, since megabytes would freeze the browser. */
 const MOST_CHARS_SHOWN = 200_000;
-/** The parser's time can grow with the square of either, and it holds up the whole server. */
+/** Beyond these limits Markdown is shown as plain text, since parsing can take quadratic time and block the server. */
 const [MOST_MARKDOWN_CHARS, MOST_EMPHASIS_MARKS] = [20_000, 1000];
 const PATCH = /^(diff --git |--- .*\n\+\+\+ )/;
 
@@ -16,6 +15,10 @@ export interface Prose {
   text: string;
   isCut: boolean;
   form: "plain" | "patch" | Markup[];
+}
+
+export function clip(text: string, mostChars: number): string {
+  return text.length > mostChars ? `${beginningOf(text, mostChars)}…` : text;
 }
 
 export function plainText(text: string): Prose {

@@ -2,7 +2,6 @@
 import { TASK_STATUSES } from "../../bus/tasks/rows.ts";
 import type { Session } from "../../connect/session.ts";
 import { planPatch, reportOf } from "../../plans/report.ts";
-import { ifUnsupported } from "../older-hub.ts";
 import { fileOfDiff, outlineDiff } from "./diff.ts";
 import { readLog } from "./log.ts";
 import { readExactText, readTask } from "./task.ts";
@@ -13,21 +12,17 @@ type Read = (session: Session, query: Query, signal: AbortSignal) => Promise<unk
 export type Answers = { [Name in keyof typeof READS]: Awaited<ReturnType<(typeof READS)[Name]>> };
 
 export const READS = {
-  tasks({ bus }, { agent, state, search, since, limit }, signal) {
-    const filter = {
+  tasks: ({ bus }, { agent, state, search, since, limit }, signal) =>
+    bus.call("tasks", {
       agent,
       search,
       since_seconds: numberIn(since),
       limit: numberIn(limit),
       state: TASK_STATUSES.find((known) => known === state),
-    };
-    return bus.call("tasks", { ...filter, count: true }, signal)
-      .catch(ifUnsupported(() => bus.call("tasks", filter, signal)));
-  },
-  timeline: ({ bus }, { since }) =>
-    bus.call("timeline", { since_seconds: numberIn(since) }).catch(ifUnsupported(() => null)),
-  costs: ({ bus }, { since }) =>
-    bus.call("costs", { since_seconds: Number(since) }).catch(ifUnsupported(() => null)),
+      count: true,
+    }, signal),
+  timeline: ({ bus }, { since }) => bus.call("timeline", { since_seconds: numberIn(since) }),
+  costs: ({ bus }, { since }) => bus.call("costs", { since_seconds: Number(since) }),
   plan: (session, { name = "" }) => reportOf(session, name),
   task: (session, { id = "" }) => readTask(session, id),
   text: (session, { id = "", part = "", index }) => readExactText(session, id, part, Number(index)),

@@ -1,4 +1,4 @@
-// One task, with its texts made ready to show.
+// Reads one task for the page's drawer.
 import { BusError } from "../../base/errors.ts";
 import { planOfQueue } from "../../plans/state/tables.ts";
 import type { Session } from "../../connect/session.ts";
@@ -10,11 +10,10 @@ const MOST_EVENTS = 2000;
 const PLAIN_OUTCOMES = ["passed", "failed", "conflict", "red_tip", "broken", "crashed"];
 
 export async function readTask(session: Session, id: string) {
-  const { payload, results, runs = [], ...task } = await session.bus.call("show", { task_id: id });
+  const { payload, results, ...task } = await session.bus.call("show", { task_id: id });
   const plan = planOfQueue(task.agent);
   return {
     ...task,
-    runs,
     payload: prose(payload),
     results: results.map(({ content, ...result }) => ({ ...result, content: prose(content) })),
     inPlan: plan === undefined ? null : await readPlanPart(session, plan, id),
@@ -36,6 +35,7 @@ export async function readExactText(
   return Buffer.from(text);
 }
 
+/** A task's entry and steps in its plan. Null if the task was taken out of the plan's file. */
 async function readPlanPart(session: Session, plan: string, task_id: string) {
   const { bus } = session;
   const [report, steps, events] = await Promise.all([
@@ -43,6 +43,8 @@ async function readPlanPart(session: Session, plan: string, task_id: string) {
     bus.call("planSteps", { task_id }),
     bus.call("events", { task_id, limit: MOST_EVENTS }),
   ]);
+  const entry = report.tasks.find((task) => task.task_id === task_id);
+  if (!entry) return null;
   const costs = new Map(
     events.items.flatMap(({ event, data }) =>
       event === "step" && data?.phase === "end" ? [[data.run, data.cost_usd]] : []
@@ -50,8 +52,7 @@ async function readPlanPart(session: Session, plan: string, task_id: string) {
   );
   return {
     plan,
-    /** Null if it was taken out of the plan's file. */
-    entry: report.tasks.find((task) => task.task_id === task_id) ?? null,
+    entry,
     steps: steps.map(({ text, ...step }) => ({
       ...step,
       cost_usd: costs.get(step.run!) ?? null,

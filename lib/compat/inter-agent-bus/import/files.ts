@@ -41,7 +41,7 @@ export function otherToolFiles({ env, cwd }: Surroundings, { dir }: Project): st
   return found.sort();
 }
 
-/** Those of the files that have not been imported from this machine. */
+/** The database files that have not yet been imported from this machine. */
 export function filesToImport(surroundings: Surroundings, project: Project): string[] {
   return otherToolFiles(surroundings, project).filter((file) => !kindAt(markOf(project, file)));
 }
@@ -50,7 +50,7 @@ export function markImported(project: Project, file: string): void {
   writePrivateFile(markOf(project, file), `${file}\n`);
 }
 
-/** The name of its database file for a real path, without `.db`. */
+/** The name, without `.db`, that inter-agent-bus gives the database of a folder's real path. */
 export function projectKey(folder: string): string {
   const folds = process.platform === "win32" || process.platform === "darwin";
   const hash = createHash("sha256").update(folds ? folder.toLowerCase() : folder).digest("hex");

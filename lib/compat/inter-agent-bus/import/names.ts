@@ -1,4 +1,4 @@
-// inter-agent-bus took any text as a task's id, and at first as an agent's name too.
+// Renames the tasks and agents whose names iab does not allow. inter-agent-bus accepted any text.
 import * as v from "valibot";
 import { BUS_NAME, nameProblem } from "../../../base/names.ts";
 import { quoted } from "../../../base/words.ts";

@@ -1,4 +1,4 @@
-// Staging the database of inter-agent-bus.
+// Converts a database of inter-agent-bus to iab's tables, in a temporary database that is then imported.
 import { BusError } from "../../../base/errors.ts";
 import { iso } from "../../../base/time.ts";
 import { quoted } from "../../../base/words.ts";
@@ -56,7 +56,7 @@ async function convertMessages(staged: Tx): Promise<void> {
   await staged.run(
     "INSERT INTO announcements (seq, author, at, topic, message) SELECT seq, author, at, topic, message FROM old_channel",
   );
-  // A broadcast is a row of the channel there, and only the journal has its scope.
+  // inter-agent-bus stores a broadcast as a channel message, and records its scope only in the journal.
   await staged.run(
     "INSERT INTO broadcasts (id, author, at, scope) SELECT seq, author, at, '*' FROM old_channel WHERE topic = 'broadcast'",
   );
@@ -105,7 +105,7 @@ async function convertAgents(staging: Staging, staged: Tx): Promise<void> {
   }
 }
 
-/** They keep their sentences, as the events of format 1 do. A publish also gets its data, which ends a claim's bar. */
+/** Copies the events with their text unchanged. A publish also gets the data that the timeline needs. */
 async function convertEvents(staged: Tx): Promise<void> {
   await staged.run(
     `INSERT INTO events (seq, at, event, task_id, task_seq, agent, detail, data)

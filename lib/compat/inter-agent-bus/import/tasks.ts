@@ -1,4 +1,4 @@
-// The tasks and results of inter-agent-bus, as iab's.
+// Converts the tasks and results of inter-agent-bus to iab's.
 import { failureIn } from "../../../base/markers.ts";
 import { isSharedQueue, nameProblem } from "../../../base/names.ts";
 import { quoted } from "../../../base/words.ts";

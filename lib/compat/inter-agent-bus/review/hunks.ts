@@ -1,43 +1,34 @@
-// Which lines of which files a unified diff shows.
+// The ranges of lines that a unified diff shows, so that a review's findings can be checked against them.
+import parseDiff from "parse-diff";
 import { unquoteGitPath } from "../../../project/git-paths.ts";
 
 export interface Hunk {
-  file: string;
+  /** The file's path as the diff spells it, and with git's escapes decoded. */
+  paths: string[];
   first: number;
   last: number;
 }
 
-/** Lines are numbered as in the new file. A hunk that leaves no line there is numbered as in the old one. */
+/** The hunks of a diff, with the new file's line numbers. A hunk that leaves no line there has the old file's. */
 export function hunksOf(diff: string): Hunk[] {
-  const hunks: Hunk[] = [];
-  let [oldFile, newFile, oldLeft, newLeft] = ["", "", 0, 0];
-  for (const line of diff.split(/\r?\n/)) {
-    const header = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/.exec(line);
-    if (header) {
-      [oldLeft, newLeft] = [Number(header[2] ?? 1), Number(header[4] ?? 1)];
-      const [first, count] = newLeft > 0 ? [Number(header[3]), newLeft] : [Number(header[1]), oldLeft];
-      hunks.push({ file: newFile === "/dev/null" ? oldFile : newFile, first, last: first + count - 1 });
-    } else if ((oldLeft > 0 || newLeft > 0) && /^([ +-]|$)/.test(line)) {
-      // Counted, since a removed line that begins with "-- " looks like a file's header.
-      if (!line.startsWith("+")) oldLeft--;
-      if (!line.startsWith("-")) newLeft--;
-    } else if (line.startsWith("--- ")) oldFile = pathOn(line);
-    else if (line.startsWith("+++ ")) newFile = pathOn(line);
-    else if (line.startsWith("diff ")) oldLeft = newLeft = 0;
-  }
-  return hunks;
+  // parse-diff knows the note "\ No newline at end of file" only in English, and not with a CRLF after it.
+  const text = diff.split(/\r?\n/).filter((line) => !line.startsWith("\\")).join("\n");
+  // Each file is parsed alone, so that a hunk that was cut short does not swallow the next file.
+  return text.split(/\n(?=diff )/).flatMap(parseDiff).flatMap(({ from, to, chunks }) => {
+    const path = (to === "/dev/null" ? from : to)?.replace(/^\.\//, "") ?? "";
+    return chunks.map(({ oldStart, oldLines, newStart, newLines }) => {
+      const [first, count] = newLines > 0 ? [newStart, newLines] : [oldStart, oldLines];
+      return { paths: [path, unquoteGitPath(`"${path}"`)], first, last: first + count - 1 };
+    });
+  });
 }
 
-/** A file may be named with or without the diff's prefix, such as `b/`. */
+/** Whether the diff shows a line. The file may be named with or without the diff's prefix, such as `b/`. */
 export function isInHunk(hunks: Hunk[], file: string, line: number): boolean {
   const named = file.replace(/^\.\//, "");
-  return hunks.some((hunk) =>
-    [hunk.file, hunk.file.replace(/^[abciow]\//, "")].includes(named) && line >= hunk.first &&
-    line <= hunk.last
+  // parse-diff strips a prefix, quotes and spaces from a path, so the name is also given the same treatment.
+  const names = [named, parseDiff(`+++ ${named}`)[0]?.to, parseDiff(`+++ b/${named}`)[0]?.to];
+  return hunks.some(({ paths, first, last }) =>
+    paths.some((path) => names.includes(path)) && line >= first && line <= last
   );
-}
-
-/** The path on a `---` or `+++` line. Tools other than git add a tab and a date. */
-function pathOn(line: string): string {
-  return unquoteGitPath(line.slice(4).split("\t")[0]!).replace(/^\.\//, "");
 }

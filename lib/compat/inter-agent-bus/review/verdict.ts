@@ -1,5 +1,5 @@
-// What `review` asks of its command, and the check of the answer. The nonce shows that the command has read this
-// request, and the hunks that its findings are about this diff.
+// The prompt that `review` gives its command, and the check of the answer. The answer must repeat the prompt's
+// random nonce, and each finding must name a line that the diff shows.
 import * as v from "valibot";
 import { failureIn, hasObjection } from "../../../base/markers.ts";
 import { beginningOf, quoted } from "../../../base/words.ts";
@@ -56,14 +56,14 @@ export function checkedVerdict(output: string, nonce: string, hunks: Hunk[]): st
     : JSON.stringify(parsed.output);
 }
 
-/** Models put a code fence or a few words around it. */
+/** The JSON object in a model's output, which may have a code fence or a few words around it. */
 function jsonIn(output: string): unknown {
   const fenced = [...output.matchAll(/^```\w*\r?\n([^]*?)^```/gm)].map(([, body]) => body!).reverse();
   for (const text of [output.slice(output.indexOf("{"), output.lastIndexOf("}") + 1), ...fenced]) {
     try {
       return JSON.parse(text);
     } catch {
-      // The next one may be it.
+      // Try the next candidate.
     }
   }
   return undefined;

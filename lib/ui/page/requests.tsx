@@ -1,27 +1,27 @@
-// Asking the server, and asking again when the answer may have changed.
+// Fetches data from the server, and fetches it again when it may have changed.
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../base/errors.ts";
 import { Alarm, NEVER, SECOND, sleep } from "../../base/time.ts";
 import type { Answers } from "../reads/reads.ts";
-import { usePage } from "./context.ts";
-import { type Child, html, note } from "./dom.ts";
+import { usePage } from "./connection.ts";
 
 const RETRY_AFTER = 2 * SECOND;
-const LONGEST_REST = 2 * SECOND;
-/** After a request the page rests this many times as long as it took, so that a viewer cannot keep a bus busy. */
-const REST_FACTOR = 4;
+const LONGEST_PAUSE = 2 * SECOND;
+/** The pause after a request, as a multiple of the time it took, so that an open page cannot keep the bus busy. */
+const PAUSE_FACTOR = 4;
 
 type Query = Record<string, string | number | undefined>;
 
 interface Reading<Answer> {
-  /** Stays while the next one is fetched, also for another query. */
+  /** The latest answer. It is kept while the next one loads, even if the query has changed. */
   answer?: Answer;
   problem?: string;
   isLoading: boolean;
 }
 
 /** The server answered with an error status. A request that got no answer throws a plain `Error`. */
-class Refused extends Error {
+class HttpError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -35,59 +35,62 @@ export function pathOf(name: keyof Answers, query: Query): string {
   return `${name}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
 }
 
-export async function ask(path: string, options?: RequestInit): Promise<Response> {
+export async function request(path: string, options?: RequestInit): Promise<Response> {
   const response = await fetch(path, options).catch((error) => {
     throw new Error(`iab ui did not answer (${messageOf(error)}).`);
   });
-  if (!response.ok) throw new Refused(response.status, await response.text());
+  if (!response.ok) throw new HttpError(response.status, await response.text());
   return response;
 }
 
-/** It is read again whenever `version` changes. Without a query, nothing is read. */
+/** Fetches one of the server's `READS`, again whenever `version` changes. Without a query it fetches nothing. */
 export function useRead<Name extends keyof Answers>(
   name: Name,
   query: Query | undefined,
   version?: unknown,
 ): Reading<Answers[Name]> {
   const path = query && pathOf(name, query);
-  // Only a search can take so long that its rest needs no limit.
-  const longestRest = query?.search ? Infinity : LONGEST_REST;
+  // A search can be slow on a large bus, so the pause after one has no upper limit.
+  const longestPause = query?.search ? Infinity : LONGEST_PAUSE;
   const [known, setKnown] = useState<{ path?: string; answer?: Answers[Name]; problem?: string }>({});
   const outdated = useRef(new Alarm());
   useLayoutEffect(() => outdated.current.ring(), [version]);
   useLayoutEffect(() => {
-    const [over, alarm] = [new AbortController(), outdated.current = new Alarm()];
-    const { signal } = over;
+    const alarm = outdated.current = new Alarm();
+    const controller = new AbortController();
+    const { signal } = controller;
     (async () => {
       while (path && !signal.aborted) {
         const began = performance.now();
-        let mayPass = false;
+        let shouldRetry = false;
         try {
-          setKnown({ path, answer: await (await ask(path, { signal })).json() });
+          setKnown({ path, answer: await (await request(path, { signal })).json() });
         } catch (error) {
           if (signal.aborted) return;
-          mayPass = !(error instanceof Refused) || error.status >= 500;
+          shouldRetry = !(error instanceof HttpError) || error.status >= 500;
           setKnown((before) => ({ ...before.path === path && before, path, problem: messageOf(error) }));
         }
-        await sleep(Math.min(REST_FACTOR * (performance.now() - began), longestRest), signal);
-        await alarm.wait(mayPass ? RETRY_AFTER : NEVER);
+        await sleep(Math.min(PAUSE_FACTOR * (performance.now() - began), longestPause), signal);
+        await alarm.wait(shouldRetry ? RETRY_AFTER : NEVER);
       }
     })();
     return () => {
-      over.abort();
+      controller.abort();
       alarm.ring();
     };
-  }, [path, usePage().epoch]);
+  }, [path, usePage().reconnections]);
   return { ...known, isLoading: known.path !== path };
 }
 
-/** The view of the answer, with any problem above it. */
+/** Draws the answer with `view` once it has loaded, below any error. */
 export function whenRead<Answer>(
   { answer, problem }: Reading<Answer>,
-  view: (answer: Answer) => Child,
-): Child {
-  return [
-    problem && html("p.problem", {}, problem),
-    answer !== undefined ? view(answer) : !problem && note("Loading…"),
-  ];
+  view: (answer: Answer) => ComponentChildren,
+) {
+  return (
+    <>
+      {problem && <p class="problem">{problem}</p>}
+      {answer !== undefined ? view(answer) : !problem && <p class="dim">Loading…</p>}
+    </>
+  );
 }

@@ -1,0 +1,140 @@
+// The drawer for a plan's task: its state, and tabs for its rounds, changes, text and history.
+import { describeLeftOut, describeOutcome, summariseNeed } from "../../../plans/wording.ts";
+import * as words from "../../../status/wording/display.ts";
+import { costOfEntry, storyOf } from "../../../status/wording/plan-story.ts";
+import { replaceAddress } from "../address.ts";
+import { usePage } from "../connection.ts";
+import { pathOf } from "../requests.tsx";
+import { clock, duration } from "../times.ts";
+import { AnswerForm, Approval, CancelButton, MutationButton, shownCommit } from "../widgets/controls.tsx";
+import { Badge } from "../widgets/elements.tsx";
+import { Command, CopyButton, ProseView } from "../widgets/text.tsx";
+import { Changes } from "./changes.tsx";
+import { FoldedTranscript } from "./run.tsx";
+import { DependencyLinks, History, Payload, type TaskProps } from "./task.tsx";
+
+const MOST_LEFT_OUT_PATHS = 50;
+const STEP_TITLES = {
+  work: "Work",
+  verify: "Tests",
+  review: "Review",
+  merge: "Merge",
+  save: "Saving",
+  answer: "Your answer",
+  approve: "Your approval",
+};
+
+type Props = TaskProps & NonNullable<TaskProps["task"]["inPlan"]>;
+
+export function PlanTask({ task, plan, entry, steps }: Props) {
+  const { now, address } = usePage();
+  const { task_id } = task;
+  const tabs = {
+    rounds: "Rounds",
+    changes: entry.files.length > 0 ? `Changes (${entry.files.length})` : "Changes",
+    text: "Task",
+    history: "History",
+  };
+  const tab = Object.hasOwn(tabs, address.tab!) ? address.tab : "rounds";
+  const tabButtons = Object.entries(tabs).map(([name, title]) => {
+    const open = () => replaceAddress({ task: task_id, tab: name });
+    return <button type="button" aria-pressed={name === tab} onClick={open} key={name}>{title}</button>;
+  });
+  if (tab === "changes") shownCommit(task_id, entry.work?.commit);
+  const commit = entry.commit ?? entry.work?.commit;
+  return (
+    <>
+      <h2 id="drawer-title">
+        {entry.title} <Badge word={entry.status} />
+      </h2>
+      <p class="facts">
+        <span class="id">{task_id}</span>
+        <span>{storyOf(entry, now)}</span>
+        {entry.commit && <span class="id">{entry.commit.slice(0, 7)}</span>}
+        {entry.cost_usd !== null && <span>{costOfEntry(entry)}</span>}
+      </p>
+      <DependencyLinks task={task} />
+      <NeedAndControls task={task} entry={entry} />
+      <LeftOut entry={entry} />
+      <nav class="tabs">{tabButtons}</nav>
+      {tab === "rounds" && <Rounds task={task} steps={steps} />}
+      {tab === "changes" && <Changes plan={plan} task={entry.id} commit={commit} key={commit} />}
+      {tab === "text" && <Payload task={task} />}
+      {tab === "history" && <History task={task} />}
+    </>
+  );
+}
+
+function NeedAndControls({ task: { task_id, status }, entry }: Pick<Props, "task" | "entry">) {
+  const { now } = usePage();
+  const mayApprove = entry.work && entry.reviewer === null &&
+    (status === "dead" || entry.status === "reviewing");
+  const mayRequeue = status === "cancelled" || (status === "dead" && entry.need?.cause !== "review");
+  return (
+    <div class={`task-state ${entry.status}`}>
+      {entry.need && <p>{summariseNeed(entry.need, words.relativeTimes(now))}</p>}
+      <AnswerForm task_id={task_id} isWanted={status === "dead"} />
+      {status !== "done" && (
+        <div class="controls">
+          {mayApprove && <Approval task_id={task_id} latest={entry.work?.commit} />}
+          {mayRequeue && <MutationButton label="Requeue" call="requeue" input={{ task_id }} />}
+          {status !== "cancelled" && <CancelButton task_id={task_id} />}
+          {entry.needs && <Command text={entry.needs.next} />}
+        </div>
+      )}
+    </div>
+  );
+}
+
+/** The files that an agent wrote and iab did not commit, with the reasons and the command that recovers them. */
+function LeftOut({ entry: { left_out_reasons, recover } }: Pick<Props, "entry">) {
+  const lines = describeLeftOut(left_out_reasons, MOST_LEFT_OUT_PATHS);
+  return lines.length > 0 && (
+    <div class="step left-out">
+      <h3>Written by an agent, and left out</h3>
+      {lines.map((line) => <p key={line}>{line}</p>)}
+      {recover && (
+        <p>
+          <Command text={recover} />
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** Every step so far, under the heading of its round. */
+function Rounds({ task, steps }: Pick<Props, "task" | "steps">) {
+  if (steps.length === 0) return <p class="dim">Nobody has begun it yet.</p>;
+  return steps.map((step, index) => [
+    step.round !== steps[index - 1]?.round && <h3 class="round" key="round">Round {step.round}</h3>,
+    <Step step={step} textPath={pathOf("text", { id: task.task_id, part: "step", index })} key={index} />,
+  ]);
+}
+
+function Step({ step, textPath }: { step: Props["steps"][number]; textPath: string }) {
+  const { now } = usePage();
+  const { kind, agent, outcome, run, text, command, cost_usd, ended_at } = step;
+  const tone = outcome ?? (ended_at ? "answer" : "running");
+  const hasAgent = kind === "work" || kind === "review";
+  return (
+    <div class={`step ${tone}`}>
+      <div class="heading">
+        <h4>
+          {STEP_TITLES[kind]}
+          {hasAgent && ` by ${agent}`}{" "}
+          {run && <span class={`badge ${tone}`}>{outcome ? describeOutcome(outcome) : "running"}</span>}
+        </h4>
+        {text && <CopyButton path={textPath} />}
+      </div>
+      <p class="facts">
+        <span>{clock(step.started_at, now)}</span>
+        {run && <span>{duration(step, now)}</span>}
+        {hasAgent && cost_usd !== null && <span>{words.money(cost_usd)}</span>}
+        {step.flaky && <span>passed only when repeated</span>}
+        {command && <code>{command}</code>}
+      </p>
+      {text && <ProseView prose={text} />}
+      {run && <FoldedTranscript id={run} startsOpen={!ended_at || outcome === "crashed"} />}
+    </div>
+  );
+}

@@ -1,0 +1,128 @@
+// A run (one launch of an agent or a command), and the transcript of its output.
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { SECOND } from "../../../base/time.ts";
+import * as words from "../../../status/wording/display.ts";
+import type { Answers } from "../../reads/reads.ts";
+import { usePage } from "../connection.ts";
+import { useRead, whenRead } from "../requests.tsx";
+import { clock, duration } from "../times.ts";
+import { Badge, TaskLink } from "../widgets/elements.tsx";
+import { ProseView } from "../widgets/text.tsx";
+
+type Log = Answers["log"];
+
+export function RunPanel({ id }: { id: string }) {
+  const [reading, setBytes] = useLog(id);
+  return whenRead(reading, (log) => (
+    <>
+      <h2 id="drawer-title">
+        Run {id} <Badge word={log.run.outcome} />
+      </h2>
+      <RunFacts run={log.run} />
+      {log.run.task_id && (
+        <p>
+          For <TaskLink id={log.run.task_id} />
+        </p>
+      )}
+      <Transcript log={log} setBytes={setBytes} />
+    </>
+  ));
+}
+
+export function RunFacts({ run }: { run: Answers["task"]["runs"][number] }) {
+  const { now } = usePage();
+  return (
+    <>
+      <p class="facts">
+        <span>{run.agent} on {run.host}</span>
+        <span>{clock(run.started_at, now)}</span>
+        <span>{duration(run, now)}</span>
+        <span>{run.cost_usd === null ? "cost unknown" : words.money(run.cost_usd)}</span>
+      </p>
+      {run.detail && <p>{run.detail}</p>}
+    </>
+  );
+}
+
+/** A transcript that is fetched only while it is unfolded. */
+export function FoldedTranscript({ id, startsOpen }: { id: string; startsOpen: boolean }) {
+  const [open, setOpen] = useState(startsOpen);
+  return (
+    <details open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary>Transcript</summary>
+      {open && <FetchedTranscript id={id} />}
+    </details>
+  );
+}
+
+function FetchedTranscript({ id }: { id: string }) {
+  const [reading, setBytes] = useLog(id);
+  return whenRead(reading, (log) => <Transcript log={log} setBytes={setBytes} />);
+}
+
+/** The end of a run's log, fetched every second until the run ends, and a setter for how many bytes to fetch. */
+function useLog(run: string) {
+  const { now } = usePage();
+  const [bytes, setBytes] = useState<number>();
+  const hasEnded = useRef(false);
+  const log = useRead("log", { run, bytes }, hasEnded.current || Math.floor(now / SECOND));
+  hasEnded.current = !!log.answer?.run.ended_at;
+  return [log, setBytes] as const;
+}
+
+/** A box that scrolls to new output as it arrives, unless the user has scrolled back. */
+function Transcript({ log, setBytes }: { log: Log; setBytes(bytes: number): void }) {
+  const { run, entries, earlier } = log;
+  const box = useRef<HTMLDivElement>(null);
+  const isAtEnd = useRef(true);
+  useLayoutEffect(() => void (isAtEnd.current && box.current?.scrollTo(0, box.current.scrollHeight)), [log]);
+  const lines = useMemo(() => entries?.map((entry, at) => <Entry entry={entry} key={at} />), [log]);
+  if (!entries) {
+    const notice = `Its log is not on this machine. It was ${run.log} on ${run.host}; old logs are removed.`;
+    return <p class="dim">{notice}</p>;
+  }
+  const onScroll = () => {
+    const { scrollTop, clientHeight, scrollHeight } = box.current!;
+    isAtEnd.current = scrollTop + clientHeight >= scrollHeight - 8;
+  };
+  return (
+    <div class="transcript" ref={box} onScroll={onScroll} tabindex={0}>
+      {earlier && <button type="button" onClick={() => setBytes(earlier)}>Show earlier output</button>}
+      {lines}
+      {run.ended_at === null && <p class="dot running">running</p>}
+    </div>
+  );
+}
+
+function Entry({ entry }: { entry: NonNullable<Log["entries"]>[number] }) {
+  switch (entry.kind) {
+    case "plain":
+      return <pre>{entry.text}</pre>;
+    case "text":
+      return <ProseView prose={entry.words} />;
+    case "tool":
+      return <pre class="tool"><b>{entry.name}</b> {entry.input}</pre>;
+    case "tool_result": {
+      const [first = "", ...rest] = entry.output.trim().split("\n");
+      const classes = entry.failed ? "output failed" : "output dim";
+      if (rest.length === 0) return <pre class={classes}>{first}</pre>;
+      return (
+        <details class={classes}>
+          <summary>{first}</summary>
+          <pre>{rest.join("\n")}</pre>
+        </details>
+      );
+    }
+    case "denied":
+      return <p class="problem">Denied: {entry.name}</p>;
+    case "notice":
+      return <p class="dim">{entry.text}</p>;
+    case "end":
+      return (
+        <>
+          {entry.words && <ProseView prose={entry.words} />}
+          {entry.failure && <p class="problem">{entry.failure}</p>}
+        </>
+      );
+  }
+}

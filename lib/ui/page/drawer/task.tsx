@@ -1,0 +1,94 @@
+// The drawer for a task outside any plan, and the parts that a plan's task shares with it.
+import * as words from "../../../status/wording/display.ts";
+import type { Answers } from "../../reads/reads.ts";
+import { usePage } from "../connection.ts";
+import { pathOf } from "../requests.tsx";
+import { clock } from "../times.ts";
+import { AnswerForm, CancelButton, MoveControl, MutationButton } from "../widgets/controls.tsx";
+import { Ago, Badge, TaskLink } from "../widgets/elements.tsx";
+import { Command, TitledText } from "../widgets/text.tsx";
+import { FoldedTranscript, RunFacts } from "./run.tsx";
+
+const RUNS_UNFOLDED = 3;
+
+export type TaskProps = { task: Answers["task"] };
+
+export function QueueTask({ task }: TaskProps) {
+  const { now } = usePage();
+  const { task_id, status, sender } = task;
+  const hasFailed = status === "failed" || status === "dead";
+  const mayRequeue = hasFailed || status === "cancelled";
+  const results = task.results.map(({ author, attempt, forced, at, status, content }, index) => {
+    const path = pathOf("text", { id: task_id, part: "result", index });
+    return (
+      <div class={`result ${status}`} key={index}>
+        <TitledText prose={content} path={path} name={`${task_id}-result`}>
+          Result by {author}, {forced ? "forced" : `attempt ${attempt}`} <Ago time={at} />
+        </TitledText>
+      </div>
+    );
+  });
+  const runs = task.runs.toReversed().map((run, index) => (
+    <div class="step" key={run.id}>
+      <h3>
+        Run {run.id} <Badge word={run.outcome} />
+      </h3>
+      <RunFacts run={run} />
+      <FoldedTranscript id={run.id} startsOpen={index < RUNS_UNFOLDED && status !== "done"} />
+    </div>
+  ));
+  return (
+    <>
+      <h2 id="drawer-title">
+        {task_id} <Badge word={status} />
+      </h2>
+      <p class="facts">
+        <span>Pushed {clock(task.created_at, now)}{sender && ` by ${sender}`} for {task.agent}</span>
+        <span>priority {task.priority}</span>
+        <span>attempts: {task.attempts} made, {task.attempts_left} left</span>
+      </p>
+      <DependencyLinks task={task} />
+      <div class={`task-state ${status}`}>
+        <p>{words.reasonOf(task, now)}</p>
+        <AnswerForm task_id={task_id} isWanted={hasFailed} />
+        <div class="controls">
+          {mayRequeue && <MutationButton label="Requeue" call="requeue" input={{ task_id }} />}
+          {status !== "done" && <MoveControl task_id={task_id} />}
+          {status !== "done" && status !== "cancelled" && <CancelButton task_id={task_id} />}
+          <Command text={task.next} />
+        </div>
+      </div>
+      {results.toReversed()}
+      {runs}
+      <Payload task={task} />
+      <h3>History</h3>
+      <History task={task} />
+    </>
+  );
+}
+
+export function DependencyLinks({ task: { after, review_of } }: TaskProps) {
+  const links = (title: string, ids: string[]) =>
+    ids.length > 0 && <p class="dim">{title}{ids.map((id) => [" ", <TaskLink id={id} key={id} />])}</p>;
+  return <>{links("After", after.filter((id) => !review_of.includes(id)))}{links("Review of", review_of)}</>;
+}
+
+export function Payload({ task: { task_id: id, payload } }: TaskProps) {
+  return (
+    <TitledText prose={payload} path={pathOf("text", { id, part: "payload" })} name={id}>Task</TitledText>
+  );
+}
+
+export function History({ task }: TaskProps) {
+  const { now } = usePage();
+  const rows = task.history.map((entry, index) => (
+    <li key={index}>
+      <Badge word={entry.event} />
+      <span class="grows">
+        {entry.agent} <span class="dim">{words.detailOf(entry)}</span>
+      </span>
+      <time class="dim">{clock(entry.at, now)}</time>
+    </li>
+  ));
+  return <ol class="rows">{rows}</ol>;
+}

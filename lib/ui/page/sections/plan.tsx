@@ -1,0 +1,144 @@
+// The selected plan: its progress, what it needs from the user, its graph and its tasks.
+import { useState } from "preact/hooks";
+import { BUS_NAME } from "../../../base/names.ts";
+import * as words from "../../../status/wording/display.ts";
+import { costOfEntry, costOfPlan, type PlanEntry, storyOf } from "../../../status/wording/plan-story.ts";
+import type { Answers } from "../../reads/reads.ts";
+import { replaceAddress } from "../address.ts";
+import { usePage } from "../connection.ts";
+import { pathOf, useRead, whenRead } from "../requests.tsx";
+import { duration } from "../times.ts";
+import { MutationButton } from "../widgets/controls.tsx";
+import { Badge, Paging, Select, TaskLink } from "../widgets/elements.tsx";
+import { Command } from "../widgets/text.tsx";
+import { AttentionList, planOfItem } from "./attention.tsx";
+import { Graph } from "./graph.tsx";
+
+const PAGE_SIZE = 30;
+const MOST_NODES = 40;
+const STATUS_ORDER = ["merged", "merging", "reviewing", "verifying", "working", "needs_you", "cancelled"];
+
+type Props = { plan: Answers["plan"] };
+
+export function PlanView({ name }: { name: string }) {
+  const { overview, plans } = usePage();
+  // A running step's activity and cost change without changing `seq`, so every snapshot reloads the plan.
+  const isRunning = plans.some((plan) => plan.name === name && plan.state === "running");
+  const report = useRead("plan", { name }, isRunning ? overview.now : overview.seq);
+  const needs = overview.attention.filter((item) => planOfItem(item) === name);
+  const body = whenRead(report, (plan) => (
+    <>
+      <Heading plan={plan} />
+      <Progress plan={plan} />
+      {needs.length > 0 && <AttentionList items={needs} />}
+      {plan.tasks.some((task) => task.after.length > 0) && <PlanGraph plan={plan} />}
+      <PlanTasks plan={plan} />
+    </>
+  ));
+  return <section id="plan">{body}</section>;
+}
+
+function Heading({ plan: { name, state, merged, merge } }: Props) {
+  const plans = usePage().plans.toReversed()
+    .map((plan) => [plan.name, `${plan.name} (${plan.state.replace("_", " ")})`]);
+  const isOver = state === "done" || state === "cancelled";
+  const question = `Cancel ${name}? What is merged stays, and unmerged work is kept.`;
+  const patch = pathOf("patch", { plan: name });
+  const choose = (plan: string) => replaceAddress({ plan });
+  return (
+    <div class="heading wraps">
+      <h2>
+        {name} <Badge word={state} />
+      </h2>
+      <div class="controls">
+        {merged > 0 && <Command text={merge} />}
+        {merged > 0 && <a class="button" href={patch} download={`${name}.patch`}>Download patch</a>}
+        {state === "running" && <MutationButton label="Pause plan" call="pausePlan" input={{ name }} />}
+        {!isOver && (
+          <MutationButton label="Cancel plan" call="cancelPlan" input={{ name }} question={question} />
+        )}
+        {plans.length > 1 && <Select label="Plan" value={name} options={plans} onChoose={choose} />}
+      </div>
+    </div>
+  );
+}
+
+function Progress({ plan }: Props) {
+  const { now } = usePage();
+  const { merged, total, tasks, budget_usd, created_at, updated_at } = plan;
+  const isRunning = plan.state === "running";
+  const took = duration({ started_at: created_at, ended_at: isRunning ? null : updated_at }, now);
+  const segments = STATUS_ORDER.map((status) => {
+    const share = tasks.filter((task) => task.status === status).length / total;
+    return <span class={status} style={{ width: `${100 * share}%` }} key={status} />;
+  });
+  return (
+    <>
+      <div class="figures">
+        <Figure value={`${words.count(merged)} of ${words.count(total)}`} label="merged" />
+        <Figure
+          value={costOfPlan(plan)}
+          label={budget_usd === null ? "cost" : `of ${words.money(budget_usd)}`}
+        />
+        <Figure value={took} label={isRunning ? "so far" : "in all"} />
+      </div>
+      <div class="segments">{segments}</div>
+    </>
+  );
+}
+
+function Figure({ value, label }: { value: string; label: string }) {
+  return (
+    <p>
+      <b>{value}</b> <span class="dim">{label}</span>
+    </p>
+  );
+}
+
+/** The plan's dependencies. Of a large plan, only the tasks around the first unmerged one are drawn. */
+function PlanGraph({ plan: { name, tasks } }: Props) {
+  const firstUnmerged = Math.max(tasks.findIndex((task) => task.status !== "merged"), 0);
+  const first = Math.max(Math.min(firstUnmerged - MOST_NODES / 4, tasks.length - MOST_NODES), 0);
+  const drawn = tasks.slice(first, first + MOST_NODES);
+  const ids = new Set(drawn.map((task) => task.id));
+  const nodes = drawn.map((task) => ({ ...task, name: task.id, remark: latestAgent(task) }));
+  const edges = drawn.flatMap(({ after, task_id }) =>
+    after.filter((id) => ids.has(id)).map((id) => ({ from: `${name}/${id}`, to: task_id }))
+  );
+  const notice = `Tasks ${first + 1} to ${first + drawn.length} of ${words.count(tasks.length)} are drawn.`;
+  return (
+    <>
+      <Graph nodes={nodes} edges={edges} start={tasks[firstUnmerged]!.task_id} />
+      {drawn.length < tasks.length && <p class="legend">{notice}</p>}
+    </>
+  );
+}
+
+function latestAgent({ step, authors }: PlanEntry): string | undefined {
+  return step && step.agent !== BUS_NAME ? step.agent : authors.at(-1);
+}
+
+/** The tasks in the file's order. If not all fit, those that are running or need the user are chosen first. */
+function PlanTasks({ plan: { tasks } }: Props) {
+  const { now } = usePage();
+  const [limit, setLimit] = useState(PAGE_SIZE);
+  const urgentFirst = new Set([...tasks.filter(({ need, step }) => need || step), ...tasks]);
+  const shown = new Set([...urgentFirst].slice(0, limit));
+  const rows = tasks.filter((task) => shown.has(task)).map((task) => (
+    <li key={task.id}>
+      <Badge word={task.status} />
+      <span class="grows">
+        <TaskLink id={task.task_id} text={task.id} /> {task.title}
+      </span>
+      <span class="detail dim">{storyOf(task, now)}</span>
+      <span class="cost">{task.cost_usd !== null && costOfEntry(task)}</span>
+    </li>
+  ));
+  const showMore = () => setLimit(4 * limit);
+  return (
+    <>
+      <ul class="rows plan-tasks">{rows}</ul>
+      {limit < tasks.length && <Paging shown={limit} of={words.count(tasks.length)} onMore={showMore} />}
+    </>
+  );
+}
