@@ -23,7 +23,11 @@ function repository(t) {
     return `${git("write-tree")}`.trim();
   };
   git("init", "-q");
-  return { cwd, tree, diff: (before, after) => git("diff-tree", "-r", "-p", "-M", "--binary", before, after) };
+  return {
+    cwd,
+    tree,
+    diff: (before, after) => git("diff-tree", "-r", "-p", "-M", "--binary", before, after),
+  };
 }
 
 test("a patch from git is split by file, and comes in parts", (t) => {
@@ -68,22 +72,42 @@ test("a diff's lines have their numbers, even those that look like headers", (t)
   ]);
 });
 
-test("odd paths are read exactly, for the page and for a review", { skip: process.platform === "win32" }, (t) => {
-  const { cwd, tree, diff } = repository(t);
-  const paths = ["x b/y", "notes'", 'say "é"', "space ", "a/b/c", "tab\there", "line\nbreak", "back\\slash", "-f"];
-  const withText = (text) => tree(Object.fromEntries(paths.map((path) => [path, text])));
-  const shown = (patch) => outlineDiff(patch).files.map(({ path, remark }) => [path, remark]);
-  const expected = (remark) => paths.toSorted().map((path) => [path, remark]);
-  const [first, second, binary] = ["one\n", "two\n", "\0"].map(withText);
-  assert.deepEqual(shown(diff(first, second)), expected(""));
-  assert.deepEqual(shown(diff(second, binary)), expected("binary"));
-  for (const path of paths) chmodSync(join(cwd, path), 0o755);
-  assert.deepEqual(shown(diff(binary, tree({}))), expected("mode 100644 → 100755"));
+test(
+  "odd paths are read exactly, for the page and for a review",
+  { skip: process.platform === "win32" },
+  (t) => {
+    const { cwd, tree, diff } = repository(t);
+    const paths = [
+      "x b/y",
+      "notes'",
+      'say "é"',
+      "space ",
+      "a/b/c",
+      "tab\there",
+      "line\nbreak",
+      "back\\slash",
+      "-f",
+    ];
+    const withText = (text) => tree(Object.fromEntries(paths.map((path) => [path, text])));
+    const shown = (patch) => outlineDiff(patch).files.map(({ path, remark }) => [path, remark]);
+    const expected = (remark) => paths.toSorted().map((path) => [path, remark]);
+    const [first, second, binary] = ["one\n", "two\n", "\0"].map(withText);
+    assert.deepEqual(shown(diff(first, second)), expected(""));
+    assert.deepEqual(shown(diff(second, binary)), expected("binary"));
+    for (const path of paths) chmodSync(join(cwd, path), 0o755);
+    assert.deepEqual(shown(diff(binary, tree({}))), expected("mode 100644 → 100755"));
 
-  const hunks = hunksOf(`${diff(first, second)}`);
-  for (const path of paths) assert.deepEqual([1, 2].map((n) => isInHunk(hunks, path, n)), [true, false], path);
-  for (const other of ["y", "x", "c", "line"]) assert.ok(!isInHunk(hunks, other, 1), other);
-});
+    const hunks = hunksOf(`${diff(first, second)}`);
+    for (const path of paths) {
+      assert.deepEqual(
+        [1, 2].map((n) => isInHunk(hunks, path, n)),
+        [true, false],
+        path,
+      );
+    }
+    for (const other of ["y", "x", "c", "line"]) assert.ok(!isInHunk(hunks, other, 1), other);
+  },
+);
 
 test("Markdown becomes harmless elements, and links lead only to the web", () => {
   const shown = (text) => prose(text).form[0].children;

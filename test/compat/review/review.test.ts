@@ -53,9 +53,12 @@ test("a verdict needs the nonce, the form, and findings inside the diff's hunks"
 });
 
 test("a diff may have CRLF, a hunk that was cut short, or come from diff -u", () => {
-  const plain = "--- old\\name\t2030-01-01\n+++ src\\name\t2030-01-01\n@@ -1 +1 @@\n-a\n\\ Kein Zeilenumbruch\n+b\n";
+  const plain =
+    "--- old\\name\t2030-01-01\n+++ src\\name\t2030-01-01\n@@ -1 +1 @@\n-a\n\\ Kein Zeilenumbruch\n+b\n";
   const cutShort = "diff --git a/cut b/cut\n--- a/cut\n+++ b/cut\n@@ -1,9 +1,9 @@\n same\n";
-  const hunks = hunksOf(`${plain}--- ./x\n+++ ./x\n@@ -0,0 +1 @@\n+a\n${cutShort}${DIFF}`.replaceAll("\n", "\r\n"));
+  const hunks = hunksOf(
+    `${plain}--- ./x\n+++ ./x\n@@ -0,0 +1 @@\n+a\n${cutShort}${DIFF}`.replaceAll("\n", "\r\n"),
+  );
   assert.equal(hunks.length, 6);
   for (const [file, line] of [["src\\name", 1], ["x", 1], ["./a.sql", 11], ["gé ne", 1]]) {
     assert.ok(isInHunk(hunks, file, line), file);
