@@ -1,107 +1,109 @@
-// Runs the suite on every capable runtime at hand: the checkout's Deno, this Node, and those that
-// IAB_TEST_NODES lists like a PATH. Arguments narrow it to the test files whose path contains one of them.
-// The files in LONG run only when they are named, or with `--all`, and then on Deno and the last of the Nodes.
-// `--quick` runs only the tests in QUICK, on Deno, and the behaviour suite only on SQLite.
-import { spawnSync } from "node:child_process";
-import { readdirSync } from "node:fs";
+// Runs test files, each in its own process and several at a time. It is plain JavaScript, so that Node 20 can start it.
+//
+//   npm test             all but the LONG files, on the main runtime
+//   npm test -- --all    every file on the main runtime, and the SMOKE files on the others
+//   npm test -- --quick  the SMOKE files on the main runtime
+//   npm test -- WORD...  the files whose path holds one of the words, on every runtime
+//
+// The runtimes are the checkout's Deno, this Node if it can run iab, and the Nodes that IAB_TEST_NODES lists like a
+// PATH. The last of them is the main one.
+import { spawn, spawnSync } from "node:child_process";
+import { readdirSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { availableParallelism } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
-
-const QUICK = [
-  "layers.test.ts",
-  "base/",
-  "bus/agents/",
-  "bus/budgets/",
-  "bus/messages/",
-  "plans/state/",
-  "status/why",
-  "bus/runs/",
-  "bus/tasks/lifecycle.test.ts",
-  "bus/tasks/leases.test.ts",
-  "bus/tasks/reviews.test.ts",
-  "bus/tasks/tasks.test.ts",
-  "bus/waits/",
-  "cli/commands.test.ts",
-  "cli/screen.test.ts",
-  "compatibility/surface.test.ts",
-  "compatibility/formats.test.ts",
-  "hub/access.test.ts",
-  "plans/file.test.ts",
-  "project/roster.test.ts",
-  "setup/config/",
-  "ui/query-plans.test.ts",
-].map((path) => join("test", path));
-
-/** These repeat what shorter tests show, under kills, random input, earlier releases, installs or a browser. */
-const LONG = [
-  "bus/model",
-  "compatibility/released-",
-  "hub/machines.test.ts",
-  "hub/outages.test.ts",
-  "runner/keeper/deaths.test.ts",
-  "plans/kills.test.ts",
-  "runtime/packaging.test.ts",
-  "soak/",
-  "ui/morning.test.ts",
-].map((path) => join("test", path));
+import { LONG, SMOKE } from "./support/lists.mjs";
+import { countTests } from "./support/counts.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
-const deno = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
-const { values: { quick, all }, positionals: filters } = parseArgs({
+const { values: { quick, all }, positionals: words } = parseArgs({
   options: { quick: { type: "boolean" }, all: { type: "boolean" } },
   allowPositionals: true,
 });
-const everyFile = readdirSync(join(root, "test"), { recursive: true }).map((path) => join("test", path))
-  .filter((path) => path.endsWith(".test.ts") && !path.includes("node_modules")).sort();
-const moved = [...QUICK, ...LONG].find((start) => !everyFile.some((path) => path.startsWith(start)));
-if (moved) throw new Error(`${moved} is in a list of tests in test/run.mjs, but does not exist`);
-const isIn = (list, path) => list.some((start) => path.startsWith(start));
-const files = everyFile.filter((path) => !quick || isIn(QUICK, path))
-  .filter((path) => filters.length === 0 || filters.some((filter) => path.includes(filter)));
-if (files.length === 0) throw new Error(`no test file matches ${filters.join(" ")}`);
 
-const output = (program, ...args) =>
-  spawnSync(program, args, { encoding: "utf8", env: { ...process.env, IAB_RUNTIME: "none" } });
-const runsIab = (node) => output(node, join(root, "dist", "iab.mjs"), "--version").status === 0;
-const listed = (process.env.IAB_TEST_NODES ?? "").split(delimiter).filter(Boolean);
-const unfit = listed.find((node) => !runsIab(node));
-if (unfit) throw new Error(`${unfit}, in IAB_TEST_NODES, cannot run iab`);
-const nodes = [...new Set([...(runsIab(process.execPath) ? [process.execPath] : []), ...listed])];
-if (!quick && !nodes.includes(process.execPath)) {
-  console.log(`Node ${process.version} cannot run iab itself; only its hand-over is tested.`);
-}
-
+const deno = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
+const nodes = capableNodes();
+const runtimes = [deno, ...nodes];
+const cache = join(root, "dist", "cache");
 const env = {
+  IAB_TEST_OWN_NODE: process.execPath,
   ...process.env,
+  NO_COLOR: "1",
   DENO_NO_UPDATE_CHECK: "1",
+  NODE_COMPILE_CACHE: cache,
   IAB_TEST_DENO: deno,
   IAB_TEST_NODES: nodes.join(delimiter),
-  IAB_TEST_OWN_NODE: process.execPath,
-  // Many tests wait for timers, so an extra file at a time keeps the cores busy. The long ones fill them alone.
-  ...(!all && { DENO_JOBS: String(availableParallelism() + 1) }),
-  ...(quick && { IAB_TEST_BACKEND: "sqlite" }),
 };
-const runs = [
-  [deno, "test", "-A", "--no-check", "--parallel"],
-  ...nodes.map((node) => [node, "--no-warnings", "--test", "--test-concurrency=2", "--test-reporter=spec"]),
-];
-const verdicts = (quick ? runs.slice(0, 1) : runs).map(([runtime, ...args]) => {
-  const name = `${runtime === deno ? "Deno" : "Node"} ${
-    /\d[\d.]+/.exec(output(runtime, "--version").stdout)[0]
-  }`;
-  const withLong = filters.length > 0 || (all && [deno, nodes.at(-1)].includes(runtime));
-  const own = files.filter((path) => withLong || !isIn(LONG, path));
-  console.log(`\n== ${name}: ${own.length} of ${everyFile.length} test files`);
-  return {
-    name,
-    passed: spawnSync(runtime, [...args, ...own], { cwd: root, env, stdio: "inherit" }).status === 0,
-  };
+
+const queue = runtimes.toReversed().flatMap((runtime) => {
+  const name = `${runtime === deno ? "Deno" : "Node"} ${/\d+/.exec(version(runtime).stdout)}`;
+  return filesFor(runtime).map((file) => ({ runtime, name, file }));
 });
-console.log(`\n${verdicts.map(({ name, passed }) => `${name}: ${passed ? "passed" : "FAILED"}`).join("\n")}`);
-if (!all && !quick && filters.length === 0) {
-  console.log("The long tests were left out. To run them too: npm test -- --all");
+if (queue.length === 0) throw new Error(`no test file matches ${words.join(" ")}`);
+
+rmSync(cache, { recursive: true, force: true });
+const total = { passed: 0, failed: 0, skipped: 0 };
+const failures = [];
+// Many tests wait for a timer or a process, so twice as many files as cores keep the cores busy.
+await Promise.all(Array.from({ length: 2 * availableParallelism() }, async () => {
+  while (queue.length > 0) await runFile(queue.shift());
+}));
+console.log();
+if (!all && words.length === 0) console.log("To run the files that were left out too: npm test -- --all");
+for (const line of failures) console.log(line);
+console.log(summary(total));
+process.exitCode = total.failed > 0 ? 1 : 0;
+
+function version(runtime, ...script) {
+  return spawnSync(runtime, [...script, "--version"], { env: { ...process.env, IAB_RUNTIME: "none" } });
 }
-process.exitCode = verdicts.every(({ passed }) => passed) ? 0 : 1;
+
+function capableNodes() {
+  const runsIab = (node) => version(node, join(root, "dist", "iab.mjs")).status === 0;
+  const listed = (process.env.IAB_TEST_NODES ?? "").split(delimiter).filter(Boolean);
+  const unfit = listed.find((node) => !runsIab(node));
+  if (unfit) throw new Error(`${unfit}, in IAB_TEST_NODES, cannot run iab`);
+  return [...new Set([...[process.execPath].filter(runsIab), ...listed])];
+}
+
+/** The long files come first, so that none of them is left running alone at the end. */
+function filesFor(runtime) {
+  const files = readdirSync(join(root, "test"), { recursive: true }).map((path) => join("test", path))
+    .filter((path) => path.endsWith(".test.ts") && !path.includes("node_modules")).sort();
+  const listed = (list) =>
+    list.flatMap((start) => {
+      const found = files.filter((path) => path.startsWith(join("test", start)));
+      if (found.length === 0) throw new Error(`test/support/lists.mjs names ${start}, which does not exist`);
+      return found;
+    });
+  const [long, smoke] = [listed(LONG), listed(SMOKE)];
+  if (words.length > 0) return files.filter((path) => words.some((word) => path.includes(word)));
+  if (runtime !== runtimes.at(-1)) return all ? smoke : [];
+  if (all) return [...new Set([...long, ...files])];
+  return quick ? smoke : files.filter((path) => !long.includes(path));
+}
+
+async function runFile({ runtime, name, file }) {
+  const start = performance.now();
+  const flags = runtime === deno ? ["test", "-A", "--no-check"] : ["--no-warnings", "--test-reporter=spec"];
+  const child = spawn(runtime, [...flags, file], { cwd: root, env, stdio: ["ignore", "pipe", "pipe"] });
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.setEncoding("utf8").on("data", (text) => output += text);
+  }
+  const exitCode = await new Promise((resolve) => child.on("close", resolve));
+  const counts = countTests(output, exitCode);
+  for (const key in total) total[key] += counts[key];
+  const seconds = Math.round((performance.now() - start) / 1000);
+  if (counts.failed > 0) failures.push(`FAILED: ${file} on ${name}`);
+  if (counts.failed > 0 || words.length > 0) console.log(output);
+  console.log(
+    `${counts.failed > 0 ? "FAILED" : "ok"}  ${file} on ${name}, ${seconds} s (${summary(counts)})`,
+  );
+}
+
+function summary({ passed, failed, skipped }) {
+  return `${passed} passed, ${failed} failed, ${skipped} skipped`;
+}

@@ -45,6 +45,8 @@ export class Rig {
     IAB_DB: this.db,
     DENO_NO_UPDATE_CHECK: "1",
     NO_COLOR: "1",
+    // The test runner sets it, which speeds up the short soaks. The benchmark runs without it.
+    NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE,
   };
   #running = new Set();
   #cleanups = [];

@@ -7,7 +7,8 @@ import { alone, planRig, test, VERIFY, WRITE } from "./rig.ts";
 
 const answer = (program, ...args) => spawnSync(program, args, { encoding: "utf8" }).stdout?.trim();
 const python = answer("python3", "-c", "import sys, venv; print(sys.executable)");
-const cargo = answer("rustup", "which", "cargo");
+const rust = answer("rustc", "--print", "sysroot");
+const cargo = rust && `${rust}/bin/cargo`;
 
 test("work that fails on an early line, or before a pipe, is not merged", async (t) => {
   const rig = planRig(t, { work: 'touch "$task.bad"' });

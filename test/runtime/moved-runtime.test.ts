@@ -15,6 +15,7 @@ import { agent, eventually, QUICK, rig, test } from "../runner/rig.ts";
 import { fact, serviceProject } from "../setup/service/rig.ts";
 import { projectWith, read, write } from "../setup/support.ts";
 import { startProcess } from "../support/product.ts";
+import { test as anyTest } from "../support/scratch.ts";
 
 const OWN = basename(process.execPath);
 const OTHER = process.versions.deno
@@ -97,8 +98,8 @@ test("a service with no PATH finds the runtime through a link that was on the in
 });
 
 for (const [next, source] of [["its next version", process.execPath], ["the other runtime", OTHER]]) {
-  if (!source) continue;
-  test(`a running supervisor goes on launching, on ${next}`, async (t) => {
+  const skip = process.platform === "win32" || (!source && "needs both Node and Deno");
+  anyTest(`a running supervisor goes on launching, on ${next}`, { skip }, async (t) => {
     const worker = { name: "cat", launch: { mode: "worker", command: ["cat"] } };
     const project = await rig(t, [agent("ann", QUICK), worker]);
     const old = installRuntime(project.root, "v1.0.0");

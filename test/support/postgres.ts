@@ -9,15 +9,15 @@ import postgres from "postgres";
 import { uniqueId } from "../../lib/base/names.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 
-const { IAB_TEST_POSTGRES: SERVER, IAB_TEST_POSTGRES_BIN: PROGRAMS, CI } = process.env;
+const { IAB_TEST_POSTGRES: SERVER, IAB_TEST_POSTGRES_BIN: PROGRAMS } = process.env;
 const NOBODY = 65534;
 
-/** Test options that skip without PostgreSQL, except in CI. */
+/** Test options that skip without PostgreSQL. */
 export const needsPostgres = {
-  skip: !SERVER && CI !== "true" && "no server: source .ci/services/postgres.sh",
+  skip: !SERVER && "no server: source .ci/services/postgres.sh",
 };
 export const needsPostgresPrograms = {
-  skip: !PROGRAMS && CI !== "true" && "no initdb: source .ci/services/postgres.sh",
+  skip: !PROGRAMS && "no initdb: source .ci/services/postgres.sh",
 };
 
 export async function query(statement, url = SERVER) {

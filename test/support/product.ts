@@ -13,6 +13,9 @@ export const BUILT = join(ROOT, "dist", "iab.mjs");
 /** The checkout's own Deno, whichever runtime runs the tests. */
 export const DENO = createRequire(import.meta.url)("deno/install_api.cjs").runInstall();
 
+/** Compiled code that all tests share, without which each start of iab would parse the whole file. */
+const CACHE = join(ROOT, "dist", "cache");
+
 /** The command that runs a script on a runtime; by default the one that runs the tests. */
 export function onRuntime(script, runtime = process.execPath) {
   const deno = ["run", "-A", "--quiet", "--no-config", "--no-lock"];
@@ -56,8 +59,8 @@ export function scratchProject(t, { agents, env: extra } = {}) {
     HOME: home,
     USERPROFILE: home,
     IAB_HOME: join(home, "data"),
-    // Deno would keep its cache in the home, where its files come and go among those that a test looks at.
-    DENO_DIR: t.folder(),
+    NODE_COMPILE_CACHE: CACHE,
+    DENO_DIR: CACHE,
     ...extra,
   };
   const project = {

@@ -1,13 +1,17 @@
+import assert from "node:assert/strict";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { test as nodeTest } from "node:test";
 
 const TEST_TIMEOUT = 240_000;
+// CI runs on Linux and installs every program that a test needs, so a skip there would hide a fault.
+const MAY_SKIP = process.env.CI !== "true" || process.platform !== "linux";
 
 /** `node:test`, with `t.defer(cleanup)` that runs last to first on Node and Deno alike, and `t.folder()`. */
 export function test(name, ...rest) {
   const body = rest.pop();
+  if (rest[0]?.skip && !MAY_SKIP) return nodeTest(name, () => assert.fail(`skipped in CI: ${rest[0].skip}`));
   return nodeTest(name, { timeout: TEST_TIMEOUT, ...rest[0] }, async ({ signal }) => {
     const cleanups = [];
     const t = {

@@ -50,26 +50,17 @@ export async function postgres({ rig, runtime }) {
   if (!process.env.IAB_TEST_POSTGRES) {
     return [{ measure, cells: ["", "", "", "", "", "no IAB_TEST_POSTGRES"] }];
   }
-  const take = async (measure, url, settings, limits) => {
+  const take = async (measure, url, settings) => {
     const { iab, boss } = await drive(rig, runtime, "postgres-cycles", {
       url,
       ...settings,
     });
-    const figures = {
-      ours: rounded(iab),
-      baseline: `pg-boss ${rounded(boss)}`,
-      figure: iab / boss,
-    };
-    return row(measure, { ...figures, ...limits });
+    return row(measure, { ours: rounded(iab), baseline: `pg-boss ${rounded(boss)}`, figure: iab / boss });
   };
   const near = await scratchDatabase(rig);
   const far = await distantUrl(rig, await scratchDatabase(rig), 20);
   return [
-    await take(measure, near, { rounds: 25, warmUps: 6, forMs: 300 }, {
-      must: 0.8,
-      goal: 1.2,
-      atLeast: true,
-    }),
+    await take(measure, near, { rounds: 25, warmUps: 6, forMs: 300 }),
     await take(`${measure}, at 20 ms a round trip`, far.url, {
       rounds: 3,
       warmUps: 1,

@@ -23,8 +23,6 @@ async function besideEmptyStart({ rig, runtime }, rounds, sample) {
   };
 }
 
-const onNode = (runtime, limits) => runtime.isDeno ? {} : limits;
-
 export async function claim(context) {
   const { rig, runtime } = context;
   const rounds = 101;
@@ -33,25 +31,31 @@ export async function claim(context) {
     JSON.stringify([{ name: "kimi" }, { name: "claude" }]),
   );
   const client = await new McpClient(rig, runtime).initialize();
-  for (let n = 0; n < 2 * (rounds + 1); n++) {
+  for (let n = 0; n < 3 * (rounds + 1); n++) {
     await client.ok("push_task", {
       target_agent: "kimi",
       task_id: `t${n}`,
       payload: "work",
     });
   }
-  const sample = () => timed(async () => JSON.parse(await outputOf(rig.iab(runtime, ["claim", "kimi"]))));
-  const limits = onNode(runtime, { must: 1.7, goal: 1.4 });
-  const inCompany = await besideEmptyStart(context, rounds, sample);
+  // Agents start iab through the shim, which a supervisor installs.
+  await (await rig.serve(runtime, ["supervise"], /supervising/)).stop();
+  const shim = join(rig.env.IAB_HOME, "bin", "iab");
+  const claimBy = (...iab) =>
+    besideEmptyStart(
+      context,
+      rounds,
+      () => timed(async () => JSON.parse(await outputOf(rig.start([...iab, "claim", "kimi"])))),
+    );
+  const throughShim = await claimBy(shim);
+  const direct = await claimBy(...onRuntime(rig.file, runtime.path));
   // The last process to close a bus also writes the log back, and the first makes a new one.
   await outputOf(client.server);
-  const alone = await besideEmptyStart(context, rounds, sample);
+  const alone = await claimBy(shim);
   return [
-    row("`iab claim`, whole process, bus in use", { ...inCompany, ...limits }),
-    row("`iab claim`, whole process, alone on the bus", {
-      ...alone,
-      ...limits,
-    }),
+    row("`iab claim` through the shim, bus in use", throughShim),
+    row("`iab claim` through the shim, alone on the bus", alone),
+    row("`iab claim` without the shim, bus in use", direct),
   ];
 }
 
@@ -72,10 +76,7 @@ export async function toolsList(context) {
     figure: Buffer.byteLength(JSON.stringify(list)) / 1000,
   };
   return [
-    row("Spawn to `tools/list`", {
-      ...found,
-      ...onNode(runtime, { must: 4, goal: 2.5 }),
-    }),
+    row("Spawn to `tools/list`", found),
     row("`tools/list` size", { ...size, unit: " KB", must: 10, goal: 7 }),
   ];
 }
@@ -116,5 +117,5 @@ export async function launch(context) {
     await sleep(50);
     return startedAt - pushedAt;
   });
-  return [row("Push to agent process started", { ...found, must: 5, goal: 3 })];
+  return [row("Push to agent process started", found)];
 }

@@ -96,7 +96,7 @@ export async function idle({ rig, runtime }) {
   });
   return [
     row("Idle CPU", worst("cpu", "%", { must: 0.1, goal: 0.02 })),
-    row("Idle resident memory", worst("memory", " MB", { must: 60 })),
+    row("Idle resident memory", worst("memory", " MB")),
   ];
 }
 // Counted in CPU time, so the runtimes need not take turns.

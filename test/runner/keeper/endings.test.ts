@@ -10,6 +10,7 @@ import { RunLock } from "../../../lib/runner/keeper/run-lock.ts";
 import { findProgram } from "../../../lib/project/programs.ts";
 import { FINAL_MESSAGE, readRecording } from "../../clients/recordings.ts";
 import { BUILT, onRuntime, startProcess } from "../../support/product.ts";
+import { test as anyTest } from "../../support/scratch.ts";
 import { agent, eventually, GATED, QUICK, rig, test } from "../rig.ts";
 
 const print = (text) => `printf %s ${shellWord(text)}`;
@@ -148,24 +149,38 @@ test("commands run in turn under one lock, and each gives its final message", as
   }
 });
 
-test("a log is a transcript on a terminal, and as it was printed in a pipe", async (t) => {
+async function loggedRun(t) {
   const bus = await rig(t, [agent("kimi", `${QUICK}; cat "$RIG/out"`)]);
   writeFileSync(bus.path("out"), `${stdoutOf("claude-ok")}\x1b]0;title\x07\n`);
   await bus.push("kimi", "t1");
   await bus.ok("wake", "kimi");
   const { id, log } = await bus.ended("kimi");
+  return { bus, id, log };
+}
+
+test("in a pipe, a log is as it was printed", async (t) => {
+  const { bus, id, log } = await loggedRun(t);
   assert.equal((await bus.run("runs", "--log", id)).stdout, readFileSync(log, "utf8"));
-  if (process.platform !== "linux" || (!findProgram("script", process.env, ".") && !process.env.CI)) return;
-  const line = [...onRuntime(BUILT), "runs", "--log", id].map(shellWord).join(" ");
-  const options = { cwd: bus.dir, env: bus.env, input: null };
-  const { stdout } = await startProcess(t, ["script", "-qec", line, "/dev/null"], options).done;
-  const shown = stdout.replaceAll("\r", "");
-  assert.match(shown, /^> Bash \S+ claim claude .*\n {2}\{"task_id":"t".*\n> Bash .*\n {2}OK: t is done/m);
-  assert.ok(
-    shown.endsWith(`${FINAL_MESSAGE}\n[end of session]\n\\u001b]0;title\\u0007\n\n[iab: exit 0]\n`),
-    shown,
-  );
 });
+
+const hasScript = process.platform === "linux" && findProgram("script", process.env, ".");
+
+anyTest(
+  "on a terminal, a log is a transcript",
+  { skip: !hasScript && "needs util-linux's script" },
+  async (t) => {
+    const { bus, id } = await loggedRun(t);
+    const line = [...onRuntime(BUILT), "runs", "--log", id].map(shellWord).join(" ");
+    const options = { cwd: bus.dir, env: bus.env, input: null };
+    const { stdout } = await startProcess(t, ["script", "-qec", line, "/dev/null"], options).done;
+    const shown = stdout.replaceAll("\r", "");
+    assert.match(shown, /^> Bash \S+ claim claude .*\n {2}\{"task_id":"t".*\n> Bash .*\n {2}OK: t is done/m);
+    assert.ok(
+      shown.endsWith(`${FINAL_MESSAGE}\n[end of session]\n\\u001b]0;title\\u0007\n\n[iab: exit 0]\n`),
+      shown,
+    );
+  },
+);
 
 test("a released lock leaves no listener on its keeper's signal, which outlives many runs", async (t) => {
   const bus = await rig(t, [agent("kimi", QUICK)]);
