@@ -2,43 +2,49 @@
 import { harnessOf } from "../base/names.ts";
 import type { PlanTerms } from "./state/inputs.ts";
 import type { TaskState } from "./task-state.ts";
-import type { PlanTask } from "./state/tables.ts";
 
-/** The agents for a task's next step, in groups from the most wanted to the least, each in order of preference. */
-export function candidatesFor({ spec, taskState }: PlanTask, terms: PlanTerms): string[][] {
-  const groups = taskState.next === "work"
-    ? writers(spec, taskState, terms)
-    : reviewers(spec, taskState, terms);
-  const hasFailed = (agent: string) => taskState.failed_by.includes(agent);
-  // Under `review: any` the author is a last resort, even after the other reviewer has crashed.
-  const lastResort = taskState.next === "work" ? [] : groups.splice(-1);
+/** Who the plan allows on a task, each in order of preference. */
+export interface Team {
+  agents: string[];
+  reviewers: string[];
+}
+
+type History = Pick<TaskState, "next" | "authors" | "failed_by">;
+type Rules = Pick<PlanTerms, "review" | "providers">;
+
+/** The agents for a task's next step, in groups from the most wanted to the least. */
+export function candidatesFor(team: Team, { next, authors, failed_by }: History, rules: Rules): string[][] {
+  const author = authors.at(-1) ?? "";
+  const groups = next === "work"
+    ? [writersOf(team, rules.review).sort((a, b) => Number(b === author) - Number(a === author))]
+    : otherReviewers(team, authors, rules);
+  const hasFailed = (agent: string) => failed_by.includes(agent);
   return [
     ...groups.map((group) => group.filter((agent) => !hasFailed(agent))),
-    groups.flat().filter(hasFailed)
-      .sort((a, b) => taskState.failed_by.lastIndexOf(a) - taskState.failed_by.lastIndexOf(b)),
-    ...lastResort,
+    groups.flat().filter(hasFailed).sort((a, b) => failed_by.lastIndexOf(a) - failed_by.lastIndexOf(b)),
+    // Under `review: any` the author is a last resort, even after the other reviewer has crashed.
+    next === "review" && rules.review === "any" ? [author] : [],
   ];
 }
 
-export function leavesReviewer(agent: string, reviewers: string[], review: PlanTerms["review"]): boolean {
-  return review !== "agent" || reviewers.some((reviewer) => harnessOf(reviewer) !== harnessOf(agent));
+/** iab picks an author only if another agent can review the work. */
+export function writersOf({ agents, reviewers }: Team, review: PlanTerms["review"]): string[] {
+  return agents.filter((agent) =>
+    review !== "agent" || reviewers.some((other) => !isSameClient(other, agent))
+  );
 }
 
-function writers(spec: PlanTask["spec"], { authors }: TaskState, { review }: PlanTerms): string[][] {
-  const allowed = spec.agents.filter((agent) => leavesReviewer(agent, spec.reviewers, review));
-  return [allowed.sort((a, b) => Number(b === authors.at(-1)) - Number(a === authors.at(-1)))];
-}
-
-function reviewers(
-  spec: PlanTask["spec"],
-  { authors }: TaskState,
-  { review, providers }: PlanTerms,
-): string[][] {
+/** The client that wrote the latest round cannot review it. Best is one that wrote no round, of another provider. */
+function otherReviewers({ reviewers }: Team, authors: string[], { providers }: Rules): string[][] {
   const author = authors.at(-1) ?? "";
   const sharesProvider = (agent: string) =>
     Number(agent in providers && providers[agent] === providers[author]);
-  const others = spec.reviewers.filter((agent) => harnessOf(agent) !== harnessOf(author))
+  const others = reviewers.filter((agent) => !isSameClient(agent, author))
     .sort((a, b) => sharesProvider(a) - sharesProvider(b));
-  const wrote = (agent: string) => authors.some((name) => harnessOf(name) === harnessOf(agent));
-  return [others.filter((agent) => !wrote(agent)), others.filter(wrote), review === "any" ? [author] : []];
+  const wrote = (agent: string) => authors.some((name) => isSameClient(name, agent));
+  return [others.filter((agent) => !wrote(agent)), others.filter(wrote)];
+}
+
+function isSameClient(one: string, other: string): boolean {
+  return harnessOf(one) === harnessOf(other);
 }

@@ -2,10 +2,10 @@
 // in git, since ignored files may be large or secret.
 import { constants, cpSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { LeftOutFile, LeftOutReason } from "./state/inputs.ts";
 import { foldersUpFrom, kindAt, writePrivateFile } from "../project/folders.ts";
 import { type PlanFolder, readIfThere } from "./folder.ts";
 import { pathPart } from "./names.ts";
+import type { LeftOutFile, LeftOutReason } from "./state/inputs.ts";
 
 /** A folder with more left-out files than this is listed as a whole. */
 const MOST_FILES_NAMED = 50;

@@ -2,13 +2,13 @@
 import type { OutputOf, Worded } from "../bus/operations.ts";
 import { commandLine } from "../bus/wording/actions.ts";
 import { EXACT_TIMES } from "../bus/wording/phrases.ts";
-import { describeNeed } from "./wording.ts";
 import { answer, approve, cancel, cancelPlan, pausePlan, requeue } from "./state/control.ts";
 import type { Need } from "./state/needs.ts";
 import { checkPlan, pushPlan } from "./state/push.ts";
 import { plans, planSteps, showPlan } from "./state/report.ts";
 import { reportPlanServer } from "./state/servers.ts";
 import { beginStep, endStep, planNextStep, reportMerge } from "./state/steps.ts";
+import { describeNeed } from "./wording.ts";
 
 export const planOperations = {
   checkPlan,

@@ -3,8 +3,8 @@ import { BusError } from "../base/errors.ts";
 import type { Caller } from "../bus/caller.ts";
 import type { QueueOwner } from "../bus/queue-owner.ts";
 import { explainPlanTask } from "./state/attention.ts";
+import { isWantedByPlan } from "./state/schedule.ts";
 import { openStepOf, planOfQueue, planQueue, readPlans, unfinishedPlans } from "./state/tables.ts";
-import { isWantedByPlan } from "./state/scheduler.ts";
 import { closingStep } from "./state/transitions.ts";
 
 export function planQueueOwner(caller: Caller): QueueOwner {

@@ -2,17 +2,17 @@
 import { BusError } from "../base/errors.ts";
 import { shellWord } from "../base/shell.ts";
 import { listSome, quoted } from "../base/words.ts";
-import type { Need } from "./state/needs.ts";
-import type { LaunchSession } from "../runner/session.ts";
+import type { ReplyOf } from "../bus/operations.ts";
+import { EXACT_TIMES } from "../bus/wording/phrases.ts";
 import { findGit } from "../git/git.ts";
 import { Repository } from "../git/repository.ts";
+import { kindAt } from "../project/folders.ts";
+import type { LaunchSession } from "../runner/session.ts";
 import { leftOutFolder } from "./left-out.ts";
 import { commitsOnBranch, isAbsorbed, presentCommit } from "./on-branch.ts";
-import { kindAt } from "../project/folders.ts";
-import { EXACT_TIMES } from "../bus/wording/phrases.ts";
-import { describeNeed } from "./wording.ts";
-import type { ReplyOf } from "../bus/operations.ts";
 import { folderOfPlan } from "./serve/serve.ts";
+import type { Need } from "./state/needs.ts";
+import { describeNeed } from "./wording.ts";
 
 export type PlanReport = Awaited<ReturnType<typeof reportOf>>;
 

@@ -13,6 +13,10 @@ const MOST_CHARS_IN_NEED = 2000;
 /** `save` commits what a step with a dead keeper left in its tree. */
 export type StepKind = "work" | "verify" | "review" | "merge" | "save";
 
+export function isAgentStep(kind: string): boolean {
+  return kind === "work" || kind === "review";
+}
+
 /** Why a task waits for a person. */
 export interface TaskNeeds {
   question: { agent: string; text: string };

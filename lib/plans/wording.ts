@@ -3,12 +3,12 @@ import { BUS_NAME } from "../base/names.ts";
 import { beginningOf, listSome, plural, quoted } from "../base/words.ts";
 import type { Reason } from "../bus/causes.ts";
 import type { EventData } from "../bus/journal.ts";
+import { phrase, type Phrases, type Times } from "../bus/wording/phrases.ts";
+import { describeLaunch } from "../bus/wording/runs.ts";
+import type { AgentHold } from "./decide.ts";
 import type { LeftOutReason, StepOutcome } from "./state/inputs.ts";
 import type { NeedCauses } from "./state/needs.ts";
 import { STEP_ATTEMPTS } from "./task-state.ts";
-import type { AgentHold } from "./state/scheduler.ts";
-import { phrase, type Phrases, type Times } from "../bus/wording/phrases.ts";
-import { describeLaunch } from "../bus/wording/runs.ts";
 
 type Step = EventData["step"];
 

@@ -8,10 +8,10 @@ import { findGit, rethrowIfKilled } from "../../git/git.ts";
 import { Repository } from "../../git/repository.ts";
 import { type Environment, kindAt, realPath } from "../../project/folders.ts";
 import { readTextFile } from "../../project/text.ts";
-import { refuseCheckoutPaths } from "./checks.ts";
-import { readPlanFile, type WrittenPlan } from "./plan-file.ts";
 import type { PlanConfig, PlanSource } from "../folder.ts";
 import { hashOfText, nameFrom } from "../names.ts";
+import { refuseCheckoutPaths } from "./checks.ts";
+import { readPlanFile, type WrittenPlan } from "./plan-file.ts";
 import { type ResolvedPlan, resolvePlan, type ResolveSite } from "./resolve.ts";
 import { planError } from "./settings.ts";
 

@@ -1,12 +1,12 @@
 // Reading a plan's file. What depends on the roster and the repository is checked in `../resolve.ts`.
 import { stripVTControlCharacters } from "node:util";
 import { closest, listSome, quoted } from "../../base/words.ts";
-import { MAX_PLAN_TASKS } from "../state/inputs.ts";
 import { readTextFile } from "../../project/text.ts";
-import { type Locate, planError, readSettings, type Settings } from "./settings.ts";
+import { MAX_PLAN_TASKS } from "../state/inputs.ts";
 import { readFrontMatter } from "./front-matter.ts";
 import type { Line } from "./lines.ts";
 import { boxOn, readSections, type Section } from "./sections.ts";
+import { type Locate, planError, readSettings, type Settings } from "./settings.ts";
 import { type Known, orderOn, refuseStrayKeys } from "./stray-keys.ts";
 import { listedNames, NOTHING, readTaskKeys, type TaskKeys } from "./task-keys.ts";
 

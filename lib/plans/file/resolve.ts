@@ -3,16 +3,16 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, isSharedQueue, nameProblem, normalName, sameHost } from "../../base/names.ts";
 import { closest, listSome, quoted } from "../../base/words.ts";
-import { leavesReviewer } from "../candidates.ts";
-import type { PlanTaskInput, PlanTerms } from "../state/inputs.ts";
 import { taskId } from "../../bus/schemas.ts";
 import { reportsCost } from "../../clients/list.ts";
 import { isObject } from "../../project/json.ts";
 import { entryFor, type Roster } from "../../project/roster.ts";
-import type { WrittenPlan, WrittenTask } from "./plan-file.ts";
-import { listedNames } from "./task-keys.ts";
+import { writersOf } from "../candidates.ts";
 import { hashOfText, isPlanName, nameFrom } from "../names.ts";
+import type { PlanTaskInput, PlanTerms } from "../state/inputs.ts";
+import type { WrittenPlan, WrittenTask } from "./plan-file.ts";
 import { DEFAULT_SETTINGS, planError, readSettings, type Settings } from "./settings.ts";
+import { listedNames } from "./task-keys.ts";
 
 export interface ResolvedPlan {
   name: string;
@@ -140,7 +140,7 @@ function checkTask(
   if (agents.length === 0) {
     throw planError(place, `no agent in ${roster.path} can be launched here`, `See: ${program} init --print`);
   }
-  if (agents.some((agent) => leavesReviewer(agent, reviewers, review))) return;
+  if (writersOf({ agents, reviewers }, review).length > 0) return;
   throw planError(
     place,
     `task ${id} has no possible reviewer, since ${harnessOf(agents[0]!)} may not review its own work`,

@@ -1,7 +1,7 @@
 // Splits a plan's Markdown into its tasks and the text around them.
 import { quoted } from "../../base/words.ts";
-import { planError } from "./settings.ts";
 import { type Line, readLines } from "./lines.ts";
+import { planError } from "./settings.ts";
 import { looksLikeTask, meantTaskId, taskIn } from "./task-heading.ts";
 
 export interface Section {

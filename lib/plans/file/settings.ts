@@ -2,10 +2,10 @@
 import * as v from "valibot";
 import { ProblemError } from "../../base/errors.ts";
 import { closest, quoted } from "../../base/words.ts";
-import { REVIEW_MODES } from "../state/inputs.ts";
 import { agentName, dollars, leaseSeconds, wholeNumber } from "../../bus/schemas.ts";
 import { isCommentKey } from "../../project/json.ts";
 import { described, duration, loosely, oneOf, toNumber } from "../../project/roster-schema.ts";
+import { REVIEW_MODES } from "../state/inputs.ts";
 
 const words = v.pipe(v.string("must be text"), v.excludes("\0", "contains NUL; remove it"), v.trim());
 const commaList = (given: unknown) =>

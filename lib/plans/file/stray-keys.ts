@@ -1,8 +1,8 @@
 // Lines that look like a key, where no key is read. Prose has "Review:" and "After:" too, so the value has to fit.
 import { quoted } from "../../base/words.ts";
 import { REVIEW_MODES } from "../state/inputs.ts";
-import { isCommandKey, planError, SETTING_NAMES, slipFor } from "./settings.ts";
 import type { Line } from "./lines.ts";
+import { isCommandKey, planError, SETTING_NAMES, slipFor } from "./settings.ts";
 import { listedNames, NOTHING, PROSE, TASK_KEYS } from "./task-keys.ts";
 
 const KEY_LINE = /^((?:[\s>#*_`+-]|\d+[.)]){0,12})([a-z][a-z _-]{0,15}?)[*_`]*\s*[:：=][*_]*(.*)$/is;

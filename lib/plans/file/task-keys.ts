@@ -1,8 +1,8 @@
 // The key lines at the top of a task.
 import { quoted } from "../../base/words.ts";
-import { planError, slipFor } from "./settings.ts";
 import type { Line } from "./lines.ts";
 import type { Section } from "./sections.ts";
+import { planError, slipFor } from "./settings.ts";
 
 const KEY_LINE = /^\s*([-*+]\s+)?(\*\*|__)?([A-Za-z][A-Za-z _-]{0,15}?)\s*\2?\s*[:：]\2?(.*)$/s;
 export const NOTHING = /^(none|nothing|n\/a|[-–—])$/i;

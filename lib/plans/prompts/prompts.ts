@@ -1,14 +1,14 @@
 // What authors and reviewers are told. The plan's text and a person's answers speak with the user's authority.
 // Whatever an agent or a program wrote is fenced as data.
-import type { PastStep } from "../state/tables.ts";
-import type { StepContext } from "../state/steps.ts";
 import { listSome } from "../../base/words.ts";
-import { describeLeftOut, describeOutcome } from "../wording.ts";
+import type { StepContext } from "../state/steps.ts";
+import type { PastStep } from "../state/tables.ts";
 import { PROPOSED, type WithheldFile } from "../steps/client-files.ts";
 import type { Recovery } from "../steps/edits.ts";
-import { pathsInTree } from "./tree-paths.ts";
 import type { CommandFailure } from "../steps/step-tree.ts";
 import { type Step, verifyCommands } from "../steps/step.ts";
+import { describeLeftOut, describeOutcome } from "../wording.ts";
+import { pathsInTree } from "./tree-paths.ts";
 
 const MOST_PAST_STEPS = 12;
 const MOST_QUOTED_CHARS = 20_000;

@@ -1,9 +1,9 @@
 // What a plan's file means, given the plan of that name that is already on the bus.
 import { BusError } from "../../base/errors.ts";
 import { listSome } from "../../base/words.ts";
-import type { PlanTaskInput } from "../state/inputs.ts";
-import type { LoadedPlan } from "../file/load.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
+import type { LoadedPlan } from "../file/load.ts";
+import type { PlanTaskInput } from "../state/inputs.ts";
 
 type Earlier = ReplyOf<"showPlan">;
 type Warn = (message: string) => void;

@@ -2,11 +2,11 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join, relative, sep } from "node:path";
-import type { PlanConfig } from "../folder.ts";
 import { type Environment, kindAt, realPath } from "../../project/folders.ts";
 import { withoutGitLocation } from "../../project/git-variables.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { looksSecret } from "../../project/secret-values.ts";
+import type { PlanConfig } from "../folder.ts";
 
 /** Each names a folder that a tool builds in, and where it would take another tree's output for its own. */
 export const BUILD_VARIABLES = [

@@ -4,9 +4,9 @@ import { homedir } from "node:os";
 import { dirname } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { runGit } from "../../git/git.ts";
-import type { PlanSite } from "../steps/step-tree.ts";
 import { findProgram } from "../../project/programs.ts";
 import type { Command } from "../../runner/process/process-tree.ts";
+import type { PlanSite } from "../steps/step-tree.ts";
 import { BUILD_VARIABLES, isInside } from "./environment.ts";
 
 const SETS_BUILD_FOLDER = RegExp(

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Checkout } from "../../git/checkout.ts";
-import type { PlanSite } from "../steps/step-tree.ts";
+import { withoutGitLocation } from "../../project/git-variables.ts";
 import {
   type Secret,
   secretsInFile,
@@ -10,7 +10,7 @@ import {
   secretsInVariables,
 } from "../../project/secret-values.ts";
 import { Secrets } from "../../project/secrets.ts";
-import { withoutGitLocation } from "../../project/git-variables.ts";
+import type { PlanSite } from "../steps/step-tree.ts";
 
 const MAX_SETTINGS_BYTES = 256 * 1024;
 const DEPENDENCY = /(^|\/)(node_modules|site-packages|vendor)\//;

@@ -2,17 +2,17 @@
 import { BusError, hasCode, messageOf } from "../../base/errors.ts";
 import { sameHost } from "../../base/names.ts";
 import { monotonicMs, SECOND } from "../../base/time.ts";
-import type { Offer } from "../state/scheduler.ts";
 import { persistently } from "../../bus/client.ts";
-import type { LaunchSession } from "../../runner/session.ts";
-import { findGit } from "../../git/git.ts";
-import { PlanFolder } from "../folder.ts";
-import { realPath } from "../../project/folders.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
+import { findGit } from "../../git/git.ts";
+import { realPath } from "../../project/folders.ts";
 import type { LaunchSite } from "../../runner/keeper/job.ts";
 import { ownBirth } from "../../runner/process/process-table.ts";
+import type { LaunchSession } from "../../runner/session.ts";
 import { KEEPER_CHECK, recoverRuns } from "../../runner/supervisor/recovery.ts";
 import { stayListed } from "../../runner/supervisor/stay-listed.ts";
+import type { Offer } from "../decide.ts";
+import { PlanFolder } from "../folder.ts";
 import { KeeperPool } from "./keeper-pool.ts";
 import { prepareStepJob } from "./step-job.ts";
 

@@ -1,13 +1,13 @@
 import { dirname, resolve } from "node:path";
 import { uniqueId } from "../../base/names.ts";
 import { toMs } from "../../base/time.ts";
-import { isAgentStep } from "../state/tables.ts";
-import type { Offer } from "../state/scheduler.ts";
-import type { PlanConfig, PlanFolder } from "../folder.ts";
 import { resolvePath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
 import { secretsInRoster } from "../../project/secret-values.ts";
 import { type Job, type LaunchSite, prepareJob } from "../../runner/keeper/job.ts";
+import type { Offer } from "../decide.ts";
+import type { PlanConfig, PlanFolder } from "../folder.ts";
+import { isAgentStep } from "../task-state.ts";
 
 /** All that a keeper needs for one step of a plan. It reaches the keeper as a line of JSON. */
 export interface StepJob extends Pick<Job, "id" | "host" | "location" | "caller" | "log" | "secrets"> {

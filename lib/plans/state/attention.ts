@@ -1,12 +1,15 @@
 // Plans in `status` and `show`.
 import { iso } from "../../base/time.ts";
-import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../../bus/caller.ts";
 import type { OwnedTask, QueueOwner } from "../../bus/queue-owner.ts";
 import type { TaskRow } from "../../bus/tasks/rows.ts";
-import { type Need, needOfPlan, needOfTask } from "./needs.ts";
+import type { Tx } from "../../store/store.ts";
+import type { AgentHold } from "../decide.ts";
 import type { StepKind } from "../task-state.ts";
+import { type Need, needOfPlan, needOfTask } from "./needs.ts";
+import { scheduleOf } from "./schedule.ts";
 import {
+  activeSteps,
   findPlan,
   type Plan,
   planOfQueue,
@@ -16,7 +19,6 @@ import {
   readPlanTasks,
   unfinishedPlans,
 } from "./tables.ts";
-import { type AgentHold, Scheduler } from "./scheduler.ts";
 
 const MOST_LOOKED_AT = 50;
 
@@ -43,13 +45,14 @@ export async function planNeeds(tx: Tx, caller: Caller): Promise<ListedNeed[]> {
       const since = iso(task?.updated_at ?? plan.updated_at);
       listed.push({ plan: plan.name, task_id: task?.id ?? null, need, since });
     };
-    const scheduler = await Scheduler.of(tx, caller, plan);
-    const ofPlan = await needOfPlan(tx, plan, scheduler);
+    const entries = await mayHaveNeeds(tx, plan);
+    const schedule = await scheduleOf(tx, caller, plan, entries);
+    const ofPlan = await needOfPlan(tx, plan, schedule);
     if (ofPlan) add(ofPlan);
     // Tasks that wait for the same budget or the same agents are listed once.
     const shared = new Set<string>(ofPlan ? [JSON.stringify(ofPlan)] : []);
-    for (const entry of await mayHaveNeeds(tx, plan, scheduler)) {
-      const { need } = await needOfTask(tx, plan, scheduler, entry);
+    for (const entry of entries) {
+      const { need } = needOfTask(tx, plan, schedule, entry);
       if (!need || shared.has(JSON.stringify(need))) continue;
       shared.add(JSON.stringify(need));
       add(need, need.cause === "budget" ? undefined : entry.task);
@@ -59,10 +62,12 @@ export async function planNeeds(tx: Tx, caller: Caller): Promise<ListedNeed[]> {
 }
 
 /** The queries follow indexes, so that neither the plan's merged tasks nor other queues are read. */
-async function mayHaveNeeds(tx: Tx, { name }: Plan, { steps }: Scheduler): Promise<PlanTask[]> {
+async function mayHaveNeeds(tx: Tx, { name }: Plan): Promise<PlanTask[]> {
   const first = (clauses: string) => readPlanTasks(tx, `${clauses} LIMIT ${MOST_LOOKED_AT}`, planQueue(name));
   const entries = await first("t.state = 'dead' AND t.agent = ?");
-  for (const { waits_for, task_seq } of steps) if (waits_for) entries.push(await planTaskOf(tx, task_seq));
+  for (const { waits_for, task_seq } of await activeSteps(tx, name)) {
+    if (waits_for) entries.push(await planTaskOf(tx, task_seq));
+  }
   return [...entries, ...await first("t.state = 'queued' AND t.agent = ? ORDER BY t.priority DESC, t.seq")];
 }
 
@@ -73,14 +78,10 @@ export async function explainPlanTask(
   { agent: queue, seq }: OwnedTask,
 ): ReturnType<QueueOwner["explain"]> {
   const plan = (await findPlan(tx, planOfQueue(queue)!))!;
-  const [scheduler, entry] = [await Scheduler.of(tx, caller, plan), await planTaskOf(tx, seq)];
+  const entry = await planTaskOf(tx, seq);
+  const schedule = await scheduleOf(tx, caller, plan, [entry]);
   const { task } = entry;
-  const { need = await needOfPlan(tx, plan, scheduler), delay } = await needOfTask(
-    tx,
-    plan,
-    scheduler,
-    entry,
-  );
+  const { need = await needOfPlan(tx, plan, schedule), delay } = needOfTask(tx, plan, schedule, entry);
   if (need) return { cause: "plan_need", facts: { need }, action: need.action, stalled: true };
   const { next: step, round } = entry.taskState;
   const holds = delay?.cause === "held" ? delay.holds : [];

@@ -1,9 +1,9 @@
 // What a person does to a plan or its tasks: answer, approve, pause and cancel.
 import * as v from "valibot";
+import * as reroute from "../../bus/tasks/reroute.ts";
 import { BusError } from "../../base/errors.ts";
 import { OPERATOR } from "../../base/names.ts";
 import { shortCommit } from "../../base/words.ts";
-import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../../bus/caller.ts";
 import { journal } from "../../bus/journal.ts";
 import { requireAccepted } from "../../bus/machines/senders.ts";
@@ -12,11 +12,12 @@ import { refuseOwnedTask } from "../../bus/queue-owner.ts";
 import { callersRun, findRun, requestStop } from "../../bus/runs/rows.ts";
 import { label, message, taskId } from "../../bus/schemas.ts";
 import { restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
-import * as reroute from "../../bus/tasks/reroute.ts";
 import { refuseSelfReview } from "../../bus/tasks/reviews.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
 import { validate } from "../../bus/validate.ts";
+import type { Tx } from "../../store/store.ts";
 import { approved, resumed } from "../task-state.ts";
+import { requireOwnMachine, serversOf } from "./servers.ts";
 import {
   activeSteps,
   changePlan,
@@ -29,7 +30,6 @@ import {
   type StepRow,
   tasksOfPlan,
 } from "./tables.ts";
-import { requireOwnMachine, serversOf } from "./servers.ts";
 import { applyTaskState, finishIfSettled, saveTaskState } from "./transitions.ts";
 
 export const answer = operation({

@@ -22,6 +22,8 @@ export const planTerms = v.object({
   budget_usd: v.optional(dollars),
   /** Everyone who may take any of its steps. */
   agents,
+  /** Those of them who may write a task. The bus works this out. */
+  writers: v.optional(agents),
   providers: v.record(v.string(), v.string()),
 });
 

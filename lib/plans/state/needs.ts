@@ -1,14 +1,15 @@
 // What a plan or one of its tasks needs from a person, with the action that moves it.
 import { HOUR, NEVER } from "../../base/time.ts";
-import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../../bus/budgets/accounts.ts";
 import type { Action, Reason } from "../../bus/causes.ts";
-import { allOpenRuns } from "../../bus/runs/rows.ts";
-import type { StepKind, TaskNeeds } from "../task-state.ts";
-import { branchOf, type Plan, type PlanHolds, type PlanTask } from "./tables.ts";
 import { TURN } from "../../bus/runs/launch-decision.ts";
-import { type AgentHold, type Delay, endOfDelay, type Scheduler } from "./scheduler.ts";
+import { allOpenRuns } from "../../bus/runs/rows.ts";
+import type { Tx } from "../../store/store.ts";
+import { type AgentHold, type Delay, endOfDelay } from "../decide.ts";
+import type { StepKind, TaskNeeds } from "../task-state.ts";
+import type { Schedule } from "./schedule.ts";
 import { serversOf } from "./servers.ts";
+import { branchOf, type Plan, type PlanHolds, type PlanTask } from "./tables.ts";
 
 const LONG_WAIT_FOR_REVIEW = HOUR;
 
@@ -31,23 +32,23 @@ export type Need = Reason<NeedCauses> & {
 };
 
 /** What holds the whole plan. */
-export async function needOfPlan(tx: Tx, plan: Plan, scheduler: Scheduler): Promise<Need | undefined> {
+export async function needOfPlan(tx: Tx, plan: Plan, schedule: Schedule): Promise<Need | undefined> {
   const action = runAction(plan);
   if (plan.outcome) return undefined;
   if (plan.hold) return { ...plan.hold, action };
   if (plan.paused) return { cause: "paused", facts: {}, action };
   if ((await serversOf(tx, plan.name)).length > 0 || tx.now - plan.updated_at < TURN) return undefined;
-  if (scheduler.steps.some((step) => step.ended_at === null) && !await hasLapsedStep(tx, scheduler)) {
+  if (schedule.steps.some((step) => step.ended_at === null) && !await hasLapsedStep(tx, schedule)) {
     return undefined;
   }
-  return await scheduler.canMove() ? { cause: "unserved", facts: { host: plan.host }, action } : undefined;
+  return schedule.canMove ? { cause: "unserved", facts: { host: plan.host }, action } : undefined;
 }
 
 /** Also returns the delay of a queued task, which needs nobody unless `need` says so. */
-export async function needOfTask(tx: Tx, plan: Plan, scheduler: Scheduler, entry: PlanTask) {
+export function needOfTask(tx: Tx, plan: Plan, schedule: Schedule, entry: PlanTask) {
   const { task, taskState } = entry;
   const found: { need?: Need; delay?: Delay } = {};
-  const path = scheduler.steps.find((step) => step.task_seq === task.seq)?.waits_for;
+  const path = schedule.steps.find((step) => step.task_seq === task.seq)?.waits_for;
   if (task.state === "dead") {
     const { cause } = taskState.need!;
     const action: Action = cause === "review" || cause === "empty"
@@ -58,8 +59,7 @@ export async function needOfTask(tx: Tx, plan: Plan, scheduler: Scheduler, entry
     const facts = { branch: branchOf(plan.name), path };
     found.need = { cause: "checked_out", facts, action: { kind: "leave_branch", path }, resumes: true };
   } else if (task.state === "queued") {
-    const placed = await scheduler.place(entry);
-    found.delay = "cause" in placed ? placed : undefined;
+    found.delay = schedule.delays.get(task.id);
     found.need = found.delay && needOfDelay(tx, plan, entry, found.delay);
   }
   return found;
@@ -98,7 +98,7 @@ function liftingOf({ agent, reason }: AgentHold): Action | undefined {
   return reason?.cause === "vendor_limit" ? { kind: "resume", agent } : undefined;
 }
 
-async function hasLapsedStep(tx: Tx, { steps }: Scheduler): Promise<boolean> {
+async function hasLapsedStep(tx: Tx, { steps }: Schedule): Promise<boolean> {
   const runs = await allOpenRuns(tx);
   return runs.some((run) => run.lock_until <= tx.now && steps.some((step) => step.run_id === run.id));
 }

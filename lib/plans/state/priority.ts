@@ -1,8 +1,8 @@
 // The order in which a plan's queued tasks are offered. A task's priority is its stage, times STAGE, plus its chain.
-import type { Tx } from "../../store/store.ts";
 import { changeTask, type TaskRow } from "../../bus/tasks/rows.ts";
-import type { PlanTaskInput } from "./inputs.ts";
+import type { Tx } from "../../store/store.ts";
 import type { TaskState } from "../task-state.ts";
+import type { PlanTaskInput } from "./inputs.ts";
 
 /** More than any chain has tasks. */
 const STAGE = 10_000;

@@ -3,7 +3,6 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { workspaceOf } from "../../base/names.ts";
 import { listSome } from "../../base/words.ts";
-import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, ownFolder, resolveName } from "../../bus/agents/addresses.ts";
 import { applyRosterTerms } from "../../bus/budgets/roster-terms.ts";
 import { requireAcceptedPlanDefaults } from "../../bus/budgets/rosters.ts";
@@ -16,12 +15,14 @@ import { addDependencies } from "../../bus/tasks/dependencies.ts";
 import { createTask, restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
 import { changeTask, findTask, isSettled, type TaskRow } from "../../bus/tasks/rows.ts";
 import { validate } from "../../bus/validate.ts";
+import type { Tx } from "../../store/store.ts";
+import { writersOf } from "../candidates.ts";
+import { NOT_STARTED, resumed, STEP_ATTEMPTS } from "../task-state.ts";
 import { refuseInsideRun } from "./control.ts";
 import { commitId, MAX_PLAN_TASKS, planTask, type PlanTaskInput, planTerms } from "./inputs.ts";
-import { NOT_STARTED, resumed, STEP_ATTEMPTS } from "../task-state.ts";
 import { chainsOf, setChain } from "./priority.ts";
-import { changePlan, findPlan, type Plan, planQueue, type PlanTask, tasksOfPlan } from "./tables.ts";
 import { requireOwnMachine } from "./servers.ts";
+import { changePlan, findPlan, type Plan, planQueue, type PlanTask, tasksOfPlan } from "./tables.ts";
 import { applyTaskState, finishIfSettled } from "./transitions.ts";
 
 export const pushPlan = operation({
@@ -57,7 +58,13 @@ export const pushPlan = operation({
     const providers = Object.entries(input.terms.providers).map((
       [agent, provider],
     ) => [names.get(agent), provider]);
-    const terms = { ...input.terms, agents: [...names.values()], providers: Object.fromEntries(providers) };
+    const writers = [...new Set(tasks.flatMap((task) => writersOf(task, input.terms.review)))];
+    const terms = {
+      ...input.terms,
+      writers,
+      agents: [...names.values()],
+      providers: Object.fromEntries(providers),
+    };
 
     if (!earlier) await createPlan(tx, input.name, input.repository, input.base);
     const plan = await changePlan(tx, (await findPlan(tx, input.name))!, {

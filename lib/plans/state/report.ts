@@ -2,15 +2,17 @@
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
-import type { Tx } from "../../store/store.ts";
 import { toMicro, toUsd } from "../../bus/budgets/accounts.ts";
 import { lastEventSeq } from "../../bus/journal.ts";
 import { operation } from "../../bus/operation.ts";
 import { allOpenRuns, costSoFar, dataOf, type RunRow } from "../../bus/runs/rows.ts";
 import { label, positive, taskId } from "../../bus/schemas.ts";
 import { isSettled, queueOf, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
+import type { Tx } from "../../store/store.ts";
 import type { StepResult } from "./inputs.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
+import { type Schedule, scheduleOf } from "./schedule.ts";
+import { serversOf } from "./servers.ts";
 import {
   branchOf,
   historyOf,
@@ -23,8 +25,6 @@ import {
   type StepRow,
   tasksOfPlan,
 } from "./tables.ts";
-import { Scheduler } from "./scheduler.ts";
-import { serversOf } from "./servers.ts";
 
 const STATUS_OF_STEP = {
   work: "working",
@@ -39,8 +39,8 @@ export const showPlan = operation({
   mode: "read",
   async run(tx, caller, { name }) {
     const plan = await requirePlan(tx, caller, name);
-    const scheduler = await Scheduler.of(tx, caller, plan);
     const entries = (await tasksOfPlan(tx, name)).filter(({ ordinal }) => ordinal !== null);
+    const schedule = await scheduleOf(tx, caller, plan, entries);
     const { files, after } = await filesAndOrder(tx, name);
     const cancelled = new Set(
       entries.filter(({ task }) => task.state === "cancelled").map(({ task }) => task.id),
@@ -50,13 +50,13 @@ export const showPlan = operation({
     for (const entry of entries) {
       const { task } = entry;
       const needed = after.get(task.seq) ?? [];
-      const { need = afterCancelled(task, needed, cancelled), delay } = await needOfTask(
+      const { need = afterCancelled(task, needed, cancelled), delay } = needOfTask(
         tx,
         plan,
-        scheduler,
+        schedule,
         entry,
       );
-      const step = scheduler.steps.find((step) => step.task_seq === task.seq && step.ended_at === null);
+      const step = schedule.steps.find((step) => step.task_seq === task.seq && step.ended_at === null);
       tasks.push({
         ...presentTask(entry, need, step, runs.find((run) => run.id === step?.run_id)),
         ...files.get(task.seq) ?? { files: [], deleted: [] },
@@ -68,7 +68,7 @@ export const showPlan = operation({
     const costs = tasks.flatMap(({ cost_usd }) => cost_usd === null ? [] : toMicro(cost_usd)!);
     const { review, budget_usd = null, source, revision } = plan.terms;
     return {
-      ...await summaryOf(tx, plan, scheduler),
+      ...await summaryOf(tx, plan, schedule),
       cost_usd: costs.length > 0 ? toUsd(costs.reduce((sum, cost) => sum + cost)) : null,
       repository: plan.repository,
       review,
@@ -92,7 +92,7 @@ export const plans = operation({
   async run(tx, caller, { limit }) {
     const summaries = [];
     for (const plan of (await readPlans(tx, "ORDER BY created_at DESC LIMIT ?", limit)).reverse()) {
-      summaries.push(await summaryOf(tx, plan, await Scheduler.of(tx, caller, plan)));
+      summaries.push(await summaryOf(tx, plan, await scheduleOf(tx, caller, plan)));
     }
     return summaries;
   },
@@ -106,7 +106,7 @@ export const planSteps = operation({
   run: async (tx, caller, { task_id }) => historyOf(tx, await requireTask(tx, caller, task_id)),
 });
 
-async function summaryOf(tx: Tx, plan: Plan, scheduler: Scheduler) {
+async function summaryOf(tx: Tx, plan: Plan, schedule: Schedule) {
   const { name, base, tip, host } = plan;
   const { blocked, queued, claimed, dead, done, cancelled } = await queueOf(tx, planQueue(name));
   const removed = cancelled === 0
@@ -114,7 +114,7 @@ async function summaryOf(tx: Tx, plan: Plan, scheduler: Scheduler) {
     : await readPlanTasks(tx, "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NULL", planQueue(name));
   return {
     name,
-    state: await stateOf(plan, scheduler),
+    state: stateOf(plan, schedule),
     branch: branchOf(name),
     base,
     tip,
@@ -122,16 +122,16 @@ async function summaryOf(tx: Tx, plan: Plan, scheduler: Scheduler) {
     cost_usd: toUsd(plan.cost_micro),
     merged: done,
     total: blocked + queued + claimed + dead + done + cancelled - removed.length,
-    need: await needOfPlan(tx, plan, scheduler) ?? null,
+    need: await needOfPlan(tx, plan, schedule) ?? null,
     created_at: iso(plan.created_at),
     updated_at: iso(plan.updated_at),
   };
 }
 
-async function stateOf(plan: Plan, scheduler: Scheduler) {
+function stateOf(plan: Plan, schedule: Schedule) {
   if (plan.outcome || plan.cancelled) return plan.outcome ?? "cancelled";
   if (plan.paused) return "paused";
-  return !plan.hold && await scheduler.canMove() ? "running" : "needs_you";
+  return !plan.hold && schedule.canMove ? "running" : "needs_you";
 }
 
 function presentTask(

@@ -2,11 +2,11 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { sameHost } from "../../base/names.ts";
-import type { Tx } from "../../store/store.ts";
 import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
 import type { Caller } from "../../bus/caller.ts";
 import { operation } from "../../bus/operation.ts";
 import { flag, label, positive } from "../../bus/schemas.ts";
+import type { Tx } from "../../store/store.ts";
 import { type Plan, requirePlan } from "./tables.ts";
 
 export interface PlanServer {

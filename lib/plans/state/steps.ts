@@ -2,7 +2,6 @@
 import * as v from "valibot";
 import { BUS_NAME } from "../../base/names.ts";
 import { NEVER, toMs } from "../../base/time.ts";
-import type { Tx } from "../../store/store.ts";
 import { journal, lastEventSeq } from "../../bus/journal.ts";
 import { operation } from "../../bus/operation.ts";
 import { closeRun, runEnding } from "../../bus/runs/close.ts";
@@ -13,13 +12,16 @@ import { findRun } from "../../bus/runs/rows.ts";
 import { agentName, filledText, label, leaseSeconds, taskId } from "../../bus/schemas.ts";
 import { dependencyResults } from "../../bus/tasks/dependency-results.ts";
 import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
+import type { Tx } from "../../store/store.ts";
+import { endOfDelay } from "../decide.ts";
+import { isAgentStep, type StepKind } from "../task-state.ts";
 import { commitId, stepResult } from "./inputs.ts";
-import type { StepKind } from "../task-state.ts";
+import { scheduleOf } from "./schedule.ts";
+import { requireOwnMachine } from "./servers.ts";
 import {
   branchOf,
   findPlan,
   historyOf,
-  isAgentStep,
   openStepOf,
   type Plan,
   planTaskOf,
@@ -27,8 +29,6 @@ import {
   type StepRow,
   stepsHoldingTrees,
 } from "./tables.ts";
-import { endOfDelay, Scheduler } from "./scheduler.ts";
-import { requireOwnMachine } from "./servers.ts";
 import { closingStep, saveTaskState } from "./transitions.ts";
 
 export const planNextStep = operation({
@@ -37,11 +37,13 @@ export const planNextStep = operation({
   mode: "read",
   async run(tx, caller, { name }) {
     const plan = await requirePlan(tx, caller, name);
-    const scheduler = await Scheduler.of(tx, caller, plan);
-    const { offer = null, delays } = await scheduler.next();
+    const schedule = await scheduleOf(tx, caller, plan);
+    const { offer = null, steps } = schedule;
+    const delays = [...schedule.delays.values()];
+    const holds = delays.flatMap((delay) => delay.cause === "held" ? delay.holds : []);
     const ends = delays.map(endOfDelay).filter((end) => end !== NEVER);
     const soonest = Math.min(...ends.filter((end) => end > 0));
-    const open_runs = scheduler.steps.filter((step) => step.ended_at === null).map((step) => step.run_id!);
+    const open_runs = steps.filter((step) => step.ended_at === null).map((step) => step.run_id!);
     return {
       offer,
       open_runs,
@@ -50,13 +52,7 @@ export const planNextStep = operation({
       /** Nothing runs, and nothing will unless a person steps in. */
       needs_human: !offer && open_runs.length === 0 && ends.length === 0,
       /** The agents that a step waits for. */
-      holds: [
-        ...new Map(
-          delays.flatMap((delay) => delay.cause === "held" ? delay.holds : []).map((
-            hold,
-          ) => [hold.agent, hold]),
-        ).values(),
-      ],
+      holds: [...new Map(holds.map((hold) => [hold.agent, hold])).values()],
       retry_ms: soonest === Infinity ? null : soonest - tx.now,
       seq: await lastEventSeq(tx),
     };
@@ -69,7 +65,7 @@ export const beginStep = operation({
     ...v.pick(beginRun.input, ["id", "host", "keeper_pid", "keeper_birth", "log"]).entries,
     name: label,
     revision: label,
-    task_id: taskId,
+    task_id: v.nullable(taskId),
     kind: label,
     tree: label,
     /** Missing for a step that needs no agent. */
@@ -83,15 +79,15 @@ export const beginStep = operation({
     requireOwnMachine(caller, plan);
     // The keeper asks again if the answer was lost.
     const begun = await openStepOf(tx, input.id);
-    if (begun) return context(tx, plan, begun);
-    const { offer } = await (await Scheduler.of(tx, caller, plan)).next();
+    if (begun) return contextOf(tx, plan, begun);
+    const { offer } = await scheduleOf(tx, caller, plan);
     const isOffered = offer?.task_id === input.task_id && offer.kind === input.kind &&
       offer.agent === agent &&
       offer.tree === input.tree;
     if (!isOffered || input.revision !== plan.terms.revision) return null;
 
     const { kind, tree } = offer;
-    const { task, taskState: { round } } = await planTaskOf(tx, (await findTask(tx, offer.task_id))!.seq);
+    const { task, taskState: { round } } = await planTaskOf(tx, (await findTask(tx, offer.task_id!))!.seq);
     await openRun(tx, {
       ...input,
       agent,
@@ -123,7 +119,7 @@ export const beginStep = operation({
       task.seq,
     );
     await journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
-    return context(tx, plan, step!);
+    return contextOf(tx, plan, step!);
   },
 });
 
@@ -169,7 +165,7 @@ export const endStep = operation({
 });
 
 /** All that a keeper needs from the bus for one step. */
-async function context(tx: Tx, plan: Plan, step: StepRow) {
+async function contextOf(tx: Tx, plan: Plan, step: StepRow) {
   const { task, key, spec, taskState } = await planTaskOf(tx, step.task_seq);
   const kind = step.kind as StepKind;
   return {
@@ -189,4 +185,4 @@ async function context(tx: Tx, plan: Plan, step: StepRow) {
   };
 }
 
-export type StepContext = Awaited<ReturnType<typeof context>>;
+export type StepContext = Awaited<ReturnType<typeof contextOf>>;

@@ -3,12 +3,12 @@
 import { BusError } from "../../base/errors.ts";
 import { iso } from "../../base/time.ts";
 import { quoted } from "../../base/words.ts";
-import type { Param, Tx } from "../../store/store.ts";
 import type { Caller } from "../../bus/caller.ts";
 import type { Reason } from "../../bus/causes.ts";
 import type { TaskRow } from "../../bus/tasks/rows.ts";
-import type { PlanTaskInput, PlanTerms, StepResult } from "./inputs.ts";
+import type { Param, Tx } from "../../store/store.ts";
 import type { StepKind, TaskState } from "../task-state.ts";
+import type { PlanTaskInput, PlanTerms, StepResult } from "./inputs.ts";
 
 const QUEUE_PREFIX = "plan:";
 
@@ -59,6 +59,7 @@ export interface StepRow {
   seq: number;
   plan: string;
   task_seq: number;
+  task_id: string;
   kind: StepKind | "answer" | "approve";
   agent: string;
   round: number;
@@ -153,7 +154,9 @@ export async function planTaskOf(tx: Tx, taskSeq: number): Promise<PlanTask> {
 
 /** Of every plan. */
 export function stepsHoldingTrees(tx: Tx): Promise<StepRow[]> {
-  return tx.all<StepRow>("SELECT * FROM steps WHERE holds_tree = 1");
+  return tx.all<StepRow>(
+    "SELECT s.*, t.id AS task_id FROM steps s LEFT JOIN tasks t ON t.seq = s.task_seq WHERE s.holds_tree = 1",
+  );
 }
 
 export async function activeSteps(tx: Tx, name: string): Promise<StepRow[]> {
@@ -179,7 +182,3 @@ export async function historyOf(tx: Tx, task: TaskRow) {
 }
 
 export type PastStep = Awaited<ReturnType<typeof historyOf>>[number];
-
-export function isAgentStep(kind: StepRow["kind"]): boolean {
-  return kind === "work" || kind === "review";
-}

@@ -1,6 +1,5 @@
 // Where a step's end, or a person's act, is written down: on the task, the plan and the journal.
 import { BUS_NAME } from "../../base/names.ts";
-import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../../bus/budgets/accounts.ts";
 import { cappedSum } from "../../bus/budgets/spending.ts";
 import { journal } from "../../bus/journal.ts";
@@ -8,15 +7,15 @@ import type { OwnedStep } from "../../bus/queue-owner.ts";
 import { findRun, type RunRow } from "../../bus/runs/rows.ts";
 import { settleTask } from "../../bus/tasks/lifecycle.ts";
 import { changeTask, isSettled, queueOf, type TaskRow } from "../../bus/tasks/rows.ts";
+import type { Tx } from "../../store/store.ts";
+import { afterStep, isAgentStep, STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
 import type { StepOutcome, StepResult } from "./inputs.ts";
-import { afterStep, STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
 import { priorityAt } from "./priority.ts";
 import {
   activeSteps,
   changePlan,
   findPlan,
   historyOf,
-  isAgentStep,
   type Plan,
   planQueue,
   type PlanTask,

@@ -3,12 +3,12 @@
 import { lstatSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { listSome } from "../../base/words.ts";
-import type { LeftOutReason, StepResult } from "../state/inputs.ts";
 import type { SideWork } from "../../git/scratch-repository.ts";
 import { removeFolder, type Untracked } from "../../git/work-tree.ts";
 import { writePrivateFile } from "../../project/folders.ts";
 import { readIfThere } from "../folder.ts";
 import { existsAt, LeftOut } from "../left-out.ts";
+import type { LeftOutReason, StepResult } from "../state/inputs.ts";
 import { releaseClientFiles, type WithheldFile } from "./client-files.ts";
 import { folderAround, knownOutputs } from "./outputs.ts";
 import { listFiles, saveWork, type Step, type Work } from "./step.ts";

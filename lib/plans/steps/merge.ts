@@ -1,12 +1,12 @@
 // The merge step. The commit that is about to land is put on the bus before the branch moves, so after a crash
 // the next merge can tell by looking at the branch whether it did.
 import { SECOND, sleep } from "../../base/time.ts";
-import type { StepResult } from "../state/inputs.ts";
-import type { TaskState } from "../task-state.ts";
-import { branchOf } from "../state/tables.ts";
 import type { Branch } from "../../git/repository.ts";
 import { workRef } from "../names.ts";
 import { commitsOnBranch, presentCommit } from "../on-branch.ts";
+import type { StepResult } from "../state/inputs.ts";
+import { branchOf } from "../state/tables.ts";
+import type { TaskState } from "../task-state.ts";
 import { branchOfStep, type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
 import { passKey, testWork, withTip } from "./verify.ts";
 

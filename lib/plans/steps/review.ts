@@ -1,14 +1,14 @@
 // The review step. What the reviewer edits is never saved, and the tree's next step removes it.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { StepResult } from "../state/inputs.ts";
 import { CLIENT_FILES } from "../../clients/list.ts";
 import { readablePatch } from "../../git/diff.ts";
 import { removeFolder } from "../../git/work-tree.ts";
-import { withholdClientFiles } from "./client-files.ts";
-import { takeRecovery } from "./edits.ts";
 import { readRequest, readVerdict } from "../prompts/final-message.ts";
 import { reviewPrompt } from "../prompts/prompts.ts";
+import type { StepResult } from "../state/inputs.ts";
+import { withholdClientFiles } from "./client-files.ts";
+import { takeRecovery } from "./edits.ts";
 import type { Step } from "./step.ts";
 
 const MOST_DIFF_CHARS_IN_PROMPT = 60 * 1024;

@@ -65,10 +65,10 @@ export class StepTree {
 
   /** Sets the commit up and verifies it, as it is. A failure counts only if it happens twice. */
   async test(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
-    return await this.testOnce(commit, commands) && await this.testOnce(commit, commands);
+    return await this.#testOnce(commit, commands) && await this.#testOnce(commit, commands);
   }
 
-  async testOnce(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
+  async #testOnce(commit: string, commands: string[]): Promise<CommandFailure | undefined> {
     await this.files.checkOut(commit);
     const failure = await this.setUp();
     if (this.#site.config.setup) await this.files.restoreTracked();

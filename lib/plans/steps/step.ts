@@ -1,11 +1,11 @@
 // What every kind of step is given.
-import type { StepResult } from "../state/inputs.ts";
-import type { TaskState } from "../task-state.ts";
-import { branchOf } from "../state/tables.ts";
-import type { StepContext } from "../state/steps.ts";
 import type { Branch, Change, Repository } from "../../git/repository.ts";
 import type { Secrets } from "../../project/secrets.ts";
 import { workRef } from "../names.ts";
+import type { StepResult } from "../state/inputs.ts";
+import type { StepContext } from "../state/steps.ts";
+import { branchOf } from "../state/tables.ts";
+import type { TaskState } from "../task-state.ts";
 import type { PlanSite, StepTree } from "./step-tree.ts";
 
 export type Work = NonNullable<TaskState["work"]>;

@@ -2,11 +2,11 @@
 // commit is what the reviewer sees, and what is merged.
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import type { StepResult } from "../state/inputs.ts";
 import { isSameChange } from "../../git/diff.ts";
 import type { Change } from "../../git/repository.ts";
 import { existsAt, LeftOut } from "../left-out.ts";
 import { hashOfText } from "../names.ts";
+import type { StepResult } from "../state/inputs.ts";
 import { findObjection } from "./guards.ts";
 import { folderAround, knownOutputs, setupChurn } from "./outputs.ts";
 import type { CommandFailure } from "./step-tree.ts";
@@ -167,7 +167,8 @@ async function outputsAmong(
     [work.commit],
     "trial\n",
   );
-  await tree.testOnce(trial, verifyCommands(step));
+  // A run that fails may have been killed before it wrote them, so a failure counts only if it happens twice.
+  await tree.test(trial, verifyCommands(step));
   return removals.filter(({ path }) => existsAt(join(tree.files.dir, path)));
 }
 

@@ -1,14 +1,14 @@
 // The work step, in which an author edits its tree, and the save step, for a tree whose keeper died meanwhile.
-import type { StepResult } from "../state/inputs.ts";
 import { CLIENT_FILES } from "../../clients/list.ts";
 import { kindAt } from "../../project/folders.ts";
 import { LeftOut } from "../left-out.ts";
 import { workRef } from "../names.ts";
+import { readRequest } from "../prompts/final-message.ts";
+import { workPrompt } from "../prompts/prompts.ts";
+import type { StepResult } from "../state/inputs.ts";
 import { withholdClientFiles } from "./client-files.ts";
 import { commitEdits, readRecovery, type Recovery, takeRecovery, writeRecovery } from "./edits.ts";
-import { readRequest } from "../prompts/final-message.ts";
 import { recordSetupChurn } from "./outputs.ts";
-import { workPrompt } from "../prompts/prompts.ts";
 import { branchOfStep, type Step, type Work } from "./step.ts";
 
 export async function work(step: Step): Promise<StepResult> {
