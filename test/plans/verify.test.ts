@@ -125,6 +125,16 @@ test("a lock file that setup updates for a changed manifest is part of the teste
   assert.match(rig.prompt("review", "x"), /diff --git a\/package-lock\.json/);
 });
 
+test("a lock file that the author updated is kept as it is, although setup rewrites it on every commit", async (t) => {
+  const rig = planRig(t, {
+    files: { "package.json": "{}\n", "package-lock.json": "old\n" },
+    work: "echo [] > package.json; echo new > package-lock.json",
+  });
+  rig.plan({ setup: "echo churn >> package-lock.json", review: "off" }, "x");
+  await rig.finish();
+  assert.equal(rig.git("show", "iab/p:package-lock.json"), "new");
+});
+
 test("protected paths, nested repositories, outward links and floods of files go back to the author, who loses nothing", async (t) => {
   const rig = planRig(t, {
     files: { "tests/unit/a.test": "strict\n", "tests.txt": "", ".gitignore": "node_modules/\n" },

@@ -136,9 +136,10 @@ async function tryOnce(step: Step, given: Work): Promise<Trial> {
 /** What `setup` changes because of the task, such as a lock file, joins the task. Its other changes are undone. */
 async function withSetupsChanges(step: Step, work: Work, changes: Change[]): Promise<Work> {
   const own = new Set(changes.map(({ path }) => path));
-  const churn = [...own].some((path) => MANIFEST.test(path)) ? [] : setupChurn(step.folder);
-  const rewrites = await rewritesOf(step, work.commit);
-  const adopted = rewrites.filter(({ path }) => own.has(path) || !churn.includes(path));
+  const changesManifest = [...own].some((path) => MANIFEST.test(path));
+  const churn = setupChurn(step.folder);
+  const adopted = (await rewritesOf(step, work.commit))
+    .filter(({ path }) => !churn.includes(path) || (changesManifest && !own.has(path)));
   const updated = await amended(step, work, adopted, "changes by setup");
   await step.tree.files.moveTo(updated.commit);
   return updated;
