@@ -1,3 +1,5 @@
+import { monotonicMs, sleep } from "./time.ts";
+
 /** Runs asynchronous steps one at a time, in the order in which they were added. */
 export class SerialQueue {
   #last: Promise<unknown> = Promise.resolve();
@@ -12,5 +14,30 @@ export class SerialQueue {
   /** Resolves when every step added so far has ended. */
   async idle(): Promise<void> {
     await this.#last;
+  }
+}
+
+const BURST = 10;
+/** A request takes several turns of the event loop, so a pause has to be more than one turn. */
+const PAUSE_SHARE = 0.5;
+
+/** Runs steps one at a time and pauses after each burst, so that all of them together leave time for other work. */
+export class PacedQueue {
+  readonly #steps = new SerialQueue();
+  #busyMs = 0;
+
+  run<T>(step: () => Promise<T>): Promise<T> {
+    return this.#steps.run(async () => {
+      if (this.#busyMs >= BURST) {
+        await sleep(Math.min(this.#busyMs, 10 * BURST) * PAUSE_SHARE);
+        this.#busyMs = 0;
+      }
+      const started = monotonicMs();
+      try {
+        return await step();
+      } finally {
+        this.#busyMs += monotonicMs() - started;
+      }
+    });
   }
 }

@@ -9,8 +9,6 @@ export function shellWord(word: string): string {
  * `C:/Users/Ana" "Lima`. Undefined if the shells have no spelling in common.
  */
 export function windowsWord(path: string): string | undefined {
-  // As a literal, its Unicode classes would be built whenever this file is compiled.
-  const odd = new RegExp("[^\\p{L}\\p{M}\\p{N}_.:/~+-]+", "gu");
-  const word = path.replaceAll("\\", "/").replace(odd, '"$&"');
+  const word = path.replaceAll("\\", "/").replace(/[^\p{L}\p{M}\p{N}_.:/~+-]+/gu, '"$&"');
   return /^"|^\/\/|[`\u201c-\u201e]|\$[^"]|%.*%/.test(word) ? undefined : word;
 }

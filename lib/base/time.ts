@@ -16,9 +16,9 @@ export function iso(time: number | null): string | null {
   return time === null || time === NEVER ? null : new Date(time).toISOString();
 }
 
-/** Milliseconds on a clock that never jumps. `performance.now()` would make Node load eleven more modules. */
+/** Milliseconds on a clock that never jumps. */
 export function monotonicMs(): number {
-  return process.uptime() * SECOND;
+  return performance.now();
 }
 
 export function toMs(seconds: number): number {

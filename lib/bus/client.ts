@@ -1,8 +1,7 @@
 import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import type { Caller } from "./caller.ts";
-import type { CallName, InputOf } from "./operations.ts";
-import type { ReplyOf } from "./operations.ts";
+import type { CallName, InputOf, ReplyOf } from "./operations.ts";
 
 /** An open bus, local or remote. */
 export interface Connection {

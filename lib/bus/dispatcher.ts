@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
-import { PacedQueue } from "../base/paced-queue.ts";
+import { PacedQueue } from "../base/serial-queue.ts";
 import { sleep } from "../base/time.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { UnknownAgent } from "./agents/addresses.ts";
@@ -19,8 +19,8 @@ import {
 } from "./operation.ts";
 import type { CallName } from "./operations.ts";
 import type { QueueOwner } from "./queue-owner.ts";
-import { Refusal } from "./refusal.ts";
 import { UnknownTask } from "./tasks/rows.ts";
+import { Refusal } from "./tasks/why.ts";
 import { validate } from "./validate.ts";
 import type { Wait } from "./waits/waits.ts";
 import { Watcher } from "./waits/watcher.ts";

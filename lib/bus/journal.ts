@@ -100,9 +100,8 @@ export async function readEvents(tx: Tx, clauses: string, ...params: Param[]): P
     `SELECT seq, at, event, task_id, agent, detail, data FROM events ${clauses}`,
     ...params,
   );
-  return rows.map((
-    row,
-  ) => ({ ...row, at: iso(row.at), data: JSON.parse(row.data ?? "null") } as JournalEvent));
+  const events = rows.map((row) => ({ ...row, at: iso(row.at), data: JSON.parse(row.data ?? "null") }));
+  return events as JournalEvent[];
 }
 
 export async function lastEventSeq(tx: Tx): Promise<number> {

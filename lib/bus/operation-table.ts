@@ -1,14 +1,14 @@
 // The bus's own calls. `cancel` and `requeue` are listed by plans, which extend them.
 export { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
 export { register, whoami } from "./agents/register.ts";
-export { relocate } from "./agents/relocate.ts";
+export { relocate } from "./agents/rename.ts";
 export { rename } from "./agents/rename.ts";
 export { budgets, resetBudget } from "./budgets/budgets.ts";
 export { acceptRoster } from "./budgets/roster-terms.ts";
 export { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
 export { announce, channel } from "./messages/channel.ts";
 export { broadcast, notify, poll, replies } from "./messages/messages.ts";
-export { markUnread } from "./messages/unread.ts";
+export { markUnread } from "./messages/mailbox.ts";
 export { prune } from "./prune.ts";
 export { events, progress, result, show, state } from "./tasks/inspect.ts";
 export { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";

@@ -46,8 +46,8 @@ export const prune = operation({
   mode: "read",
   async run(tx, caller, input): Promise<{ removed: Pruned; next: PruneProgress | null }> {
     if (!input.dry_run) requireWrite(tx);
-    const { table = "tasks", below = NEVER, cutoff = tx.now - toMs(input.older_than_seconds) } = input.from ??
-      {};
+    const start = { table: TABLES[0], below: NEVER, cutoff: tx.now - toMs(input.older_than_seconds) };
+    const { table, below, cutoff } = input.from ?? start;
     const removed = { tasks: 0, messages: 0, runs: 0, events: 0, ...input.from?.removed };
     const sweep = { tasks: sweepTasks, messages: sweepMessages, runs: sweepRuns, events: sweepEvents }[table];
     const seen = await sweep({
@@ -62,12 +62,7 @@ export const prune = operation({
     const following = TABLES[TABLES.indexOf(table) + 1];
     if (following) return { removed, next: { table: following, below: NEVER, cutoff, removed } };
     if (!input.dry_run && TABLES.some((name) => removed[name] > 0)) {
-      await journal(
-        tx,
-        "prune",
-        { agent: null },
-        removed,
-      );
+      await journal(tx, "prune", { agent: null }, removed);
     }
     return { removed, next: null };
   },
@@ -161,11 +156,8 @@ async function sweepRuns(sweep: Sweep) {
   const needed = new Set(named.map((task) => task.run_id));
   // The loop breaker counts the last hour's runs.
   const cutoff = Math.min(sweep.cutoff, tx.now - HOUR);
-  await removeRows(
-    sweep,
-    "runs",
-    batch.filter((run) => (run.ended_at ?? NEVER) < cutoff && !needed.has(run.id)),
-  );
+  const old = batch.filter((run) => (run.ended_at ?? NEVER) < cutoff && !needed.has(run.id));
+  await removeRows(sweep, "runs", old);
   return batch;
 }
 

@@ -8,10 +8,6 @@ export const MAX_MESSAGE_BYTES = 64 * 1024;
 export const MAX_DEPENDENCIES = 1000;
 export const MAX_SECONDS = 30 * 86400;
 
-const PLAIN_TASK_ID = /^[A-Za-z0-9][\w.:/@+=-]{0,127}$/;
-// Kept as text: building Unicode classes takes longer than a whole claim, and most ids never need them.
-const ANY_SCRIPT_TASK_ID = "^[\\p{L}\\p{Nd}][\\p{L}\\p{M}\\p{Nd}._:/@+=-]{0,127}$";
-
 export const agentName = v.pipe(
   v.string("must be an agent's name"),
   v.transform(normalName),
@@ -21,7 +17,7 @@ export const agentName = v.pipe(
 export const taskId = v.pipe(
   v.string("must be a task id"),
   v.check(
-    (id) => PLAIN_TASK_ID.test(id) || new RegExp(ANY_SCRIPT_TASK_ID, "u").test(id),
+    (id) => /^[\p{L}\p{Nd}][\p{L}\p{M}\p{Nd}._:/@+=-]{0,127}$/u.test(id),
     ({ input }) =>
       `${quoted(input)} is refused: an id is up to 128 letters, digits and ._:/@+=- ` +
       "and starts with a letter or digit",
@@ -37,10 +33,7 @@ export const taskIds = v.pipe(
 export function text(maxBytes: number) {
   return v.pipe(
     v.string("must be text"),
-    v.check(
-      (value) => value.length * 3 <= maxBytes || Buffer.byteLength(value) <= maxBytes,
-      tooLarge(maxBytes),
-    ),
+    v.check((value) => Buffer.byteLength(value) <= maxBytes, tooLarge(maxBytes)),
     v.check(
       (value) => !value.includes("\0"),
       "contains NUL, so it is binary or UTF-16 without a byte-order mark; send UTF-8 text",

@@ -9,8 +9,7 @@ import { folderFor } from "../project/folder-names.ts";
 import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
-import { digestsOf, ROSTER_KEYS } from "../project/roster-digests.ts";
-import { entryFor, type Roster, rosterFacts } from "../project/roster.ts";
+import { digestsOf, entryFor, type Roster, ROSTER_KEYS, rosterFacts } from "../project/roster.ts";
 import { type Bus, busFor, type Connection } from "../bus/client.ts";
 import { connect, type OpenOptions } from "./open.ts";
 

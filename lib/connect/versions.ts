@@ -4,8 +4,7 @@
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { listSome } from "../base/words.ts";
-import { callerClaims } from "../bus/caller-claims.ts";
-import type { Caller } from "../bus/caller.ts";
+import { type Caller, callerClaims } from "../bus/caller.ts";
 import { CALLS, definitionOf, isWait } from "./calls.ts";
 import { RELEASED_CLAIMS, RELEASED_INPUTS } from "./released-calls.ts";
 

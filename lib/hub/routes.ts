@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import * as v from "valibot";
 import { BusError, type ErrorCode, hasCode } from "../base/errors.ts";
-import { callerClaims } from "../bus/caller-claims.ts";
+import { callerClaims } from "../bus/caller.ts";
 import { isScan, isWait } from "../connect/calls.ts";
 import type { CallName } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 
 /** A folder name that people can recognise and that no other path shares. */
 export function folderFor(path: string): string {
-  // FNV-1a, since loading node:crypto would slow every command.
+  // The 64-bit FNV-1a hash.
   let hash = 0xcbf29ce484222325n;
   for (const byte of Buffer.from(path)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
   return `${workspaceNamedAfter(path) ?? "project"}-${hash.toString(16).padStart(16, "0")}`;
@@ -11,8 +11,7 @@ export function folderFor(path: string): string {
 
 /** A folder's name in the letters that an agent's name allows. */
 export function workspaceNamedAfter(dir: string): string | undefined {
-  const name = basename(dir);
-  const unaccented = /^[ -~]*$/.test(name) ? name : name.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
+  const unaccented = basename(dir).normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
   return unaccented.toLowerCase().replace(/[^a-z0-9._-]+/g, "-").replace(/^[._-]+/, "").slice(0, 40) ||
     undefined;
 }

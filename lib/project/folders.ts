@@ -10,6 +10,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { uniqueId } from "../base/names.ts";
 
@@ -23,7 +24,7 @@ export function firstSet(env: Environment, ...names: string[]): { name: string; 
 
 export function homeFolder(env: Environment): string {
   const home = process.platform === "win32" ? env.USERPROFILE : env.HOME;
-  return home || (process.getBuiltinModule?.("node:os").homedir() ?? ".");
+  return home || homedir();
 }
 
 export function dataFolder(env: Environment): string {

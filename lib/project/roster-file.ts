@@ -1,10 +1,10 @@
-import { lstatSync, statSync } from "node:fs";
+import { lstat, stat } from "node:fs/promises";
 import * as v from "valibot";
 import { BusError, describeProblem, messageOf, type Problem, ProblemError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { JsonShape, MAX_DEPTH } from "../base/nesting.ts";
 import { closest, quoted } from "../base/words.ts";
-import { parseJsonFile } from "./json-file.ts";
+import { parseJsonFile, placesInJson } from "./json-file.ts";
 import { isCommentKey, isObject, type JsonPath } from "./json.ts";
 import { entrySchema, launchSchema, type RosterEntry, topLevelKeys } from "./roster-schema.ts";
 import { inWorkspace, type Roster } from "./roster.ts";
@@ -24,7 +24,7 @@ export async function readRoster(path: string): Promise<Roster> {
   try {
     text = readTextFile(path, MAX_ROSTER_BYTES);
     // After the reading, so that an edit in between cannot pass for an earlier one.
-    editedAt = Math.max(statSync(path).ctimeMs, lstatSync(path).ctimeMs);
+    editedAt = Math.max((await stat(path)).ctimeMs, (await lstat(path)).ctimeMs);
   } catch (error) {
     throw new BusError("roster", `roster: ${messageOf(error)}`);
   }
@@ -34,7 +34,7 @@ export async function readRoster(path: string): Promise<Roster> {
       fix: "flatten it.",
     });
   }
-  const document = await parseJsonFile(text, path, '{"agents": []}');
+  const document = parseJsonFile(text, path, '{"agents": []}');
   const list = isObject(document) ? document.agents : document;
   if (!Array.isArray(list)) {
     throw new ProblemError("roster", {
@@ -44,7 +44,7 @@ export async function readRoster(path: string): Promise<Roster> {
   const plans = isObject(document) ? document.plans ?? undefined : undefined;
   const roster: Roster = { path, editedAt, entries: [], problems: [], ...plans !== undefined && { plans } };
   const firstWithName = new Map<string, number>();
-  let placeOf: ((path: JsonPath) => string) | undefined;
+  const placeOf = placesInJson(text);
   for (const [index, given] of list.entries()) {
     const name = nameOf(given);
     if (name !== undefined && !firstWithName.has(name)) firstWithName.set(name, index);
@@ -60,7 +60,6 @@ export async function readRoster(path: string): Promise<Roster> {
       roster.entries.push(checked.entry);
       continue;
     }
-    placeOf ??= (await import("./lenient-json.ts")).placesInJson(text);
     const place = placeOf([...(list === document ? [] : ["agents"]), index, ...checked.path]);
     const subject = [name ?? `entry ${index + 1}`, checked.path.join(".")].filter(Boolean).join(": ");
     const parts = { cause: `${path}:${place}: ${subject} ${checked.cause}`, fix: checked.fix };
@@ -68,19 +67,18 @@ export async function readRoster(path: string): Promise<Roster> {
   }
   const broken = new Set(roster.problems.map((problem) => problem.name));
   roster.entries = roster.entries.filter((entry) => !broken.has(entry.name));
-  if (isObject(document)) await readTopLevelKeys(roster, document, text);
+  if (isObject(document)) readTopLevelKeys(roster, document, placeOf);
   return roster.workspace === undefined ? roster : inWorkspace(roster, roster.workspace);
 }
 
 /** A bad value or a misspelt key is listed and left out, as a bad entry is. */
-async function readTopLevelKeys(
+function readTopLevelKeys(
   roster: Roster,
   document: Record<string, unknown>,
-  text: string,
-): Promise<void> {
-  const report = async (key: string, { path, cause, fix }: Fault) => {
-    const place = (await import("./lenient-json.ts")).placesInJson(text)(path);
-    const parts = { cause: `${roster.path}:${place}: ${path.join(".")} ${cause}`, fix };
+  placeOf: (path: JsonPath) => string,
+): void {
+  const report = (key: string, { path, cause, fix }: Fault) => {
+    const parts = { cause: `${roster.path}:${placeOf(path)}: ${path.join(".")} ${cause}`, fix };
     roster.problems.push({ key, message: describeProblem(parts), parts: fix ? parts : undefined });
   };
   for (const [key, value] of Object.entries(document)) {
@@ -88,11 +86,11 @@ async function readTopLevelKeys(
     if (Object.hasOwn(topLevelKeys, key)) {
       const { success, output, issues } = v.safeParse(topLevelKeys[key as TopLevelKey], value);
       if (success) Object.assign(roster, { [key]: output });
-      else await report(key, { path: [key], cause: issues[0].message });
+      else report(key, { path: [key], cause: issues[0].message });
       continue;
     }
     const meant = misspeltTopLevelKey(key, value);
-    if (meant && !Object.hasOwn(document, meant)) await report(meant, notAKey(key, meant));
+    if (meant && !Object.hasOwn(document, meant)) report(meant, notAKey(key, meant));
   }
 }
 

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { nameProblem, normalName } from "../base/names.ts";
 import { parseDuration } from "../base/time.ts";
-import { BUDGET_PERIODS, WAKE_KINDS } from "../bus/roster-values.ts";
+import { BUDGET_PERIODS, WAKE_KINDS } from "../bus/caller.ts";
 import { agentName, dollars, leaseSeconds, waitSeconds, wholeNumber } from "../bus/schemas.ts";
 
 /** Valid JSON, but with `\n` or `\t` where a Windows path had a backslash. */

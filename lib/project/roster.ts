@@ -1,9 +1,30 @@
+import { hash } from "node:crypto";
 import type { Problem } from "../base/errors.ts";
 import { harnessOf, workspaceOf } from "../base/names.ts";
-import type { RosterFacts } from "../bus/caller.ts";
+import type { Digests, RosterFacts } from "../bus/caller.ts";
 import { MAX_SECONDS } from "../bus/schemas.ts";
-import { digestsOf, LAUNCH_KEYS } from "./roster-digests.ts";
 import type { Launch, RosterEntry } from "./roster-schema.ts";
+
+/** The keys of a launch block, and those beside `agents`, that decide what is run. */
+const LAUNCH_KEYS = [
+  "command",
+  "cwd",
+  "env",
+  "host",
+  "limit_exit_codes",
+  "mode",
+  "prompt",
+  "wake_on",
+] as const;
+export const ROSTER_KEYS = ["alert", "plans"] as const;
+
+/** A hash of each of these keys that is set. From them the bus can tell that a command has changed, without seeing it. */
+export function digestsOf<Source extends object>(source: Source, keys: readonly (keyof Source)[]): Digests {
+  const digest = (value: unknown) => hash("sha256", JSON.stringify(value), "base64url").slice(0, 22);
+  return Object.fromEntries(
+    keys.filter((key) => source[key] !== undefined).map((key) => [key, digest(source[key])]),
+  );
+}
 
 export interface Roster {
   path: string;

@@ -13,7 +13,7 @@ import { decideLaunch } from "../bus/runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf } from "../bus/runs/launch-facts.ts";
 import { agentsUnder, allLimits, FURTHEST_RESET, limitOn, presentLimit } from "../bus/runs/limits.ts";
 import { allOpenRuns, dataOf } from "../bus/runs/rows.ts";
-import { declinedTasks, strandedBy } from "../bus/tasks/declines.ts";
+import { declinedTasks, strandedBy } from "../bus/tasks/offers.ts";
 import { headOfQueue, leaseCount, queueOf, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
 import { type StuckRun, stuckRuns } from "../bus/runs/stuck-runs.ts";
 import { latestTasks } from "./task-list.ts";

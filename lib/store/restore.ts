@@ -1,7 +1,7 @@
 // Putting a backup in the place of a SQLite bus, also while other processes have it open.
 import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import type { DatabaseSync } from "node:sqlite";
-import { BusError, messageOf } from "../base/errors.ts";
+import { BusError, type ErrorCode, messageOf } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import { backUp, timeStamp } from "./backup.ts";
 import { placeForBus } from "./bus-file.ts";
@@ -34,12 +34,8 @@ export function restore(backup: string, busPath: string, trustFileSystem: boolea
     } catch (error) {
       if (existsSync(earlier)) renameSync(earlier, file);
       if (existsSync(`${earlier}-wal`)) renameSync(`${earlier}-wal`, `${file}-wal`);
-      throw new BusError(
-        "storage",
-        `the bus ${file} could not be replaced (${
-          messageOf(error)
-        }). Stop what has it open, and repeat this.`,
-      );
+      const cause = `the bus ${file} could not be replaced (${messageOf(error)})`;
+      throw new BusError("storage", `${cause}. Stop what has it open, and repeat this.`);
     } finally {
       lock?.close();
     }
@@ -83,9 +79,9 @@ function copyBackup(backup: string, draft: string): void {
 /** Refuses while a run is alive, since the restored bus would know nothing of it and launch its agent again. */
 function lockIdleBus(file: string): DatabaseSync {
   const database = openDatabase(file);
-  const refuse = (error: BusError) => {
+  const refuse = (code: ErrorCode, message: string) => {
     closeWithoutCheckpoint(database, file);
-    throw error;
+    throw new BusError(code, message);
   };
   let run;
   try {
@@ -96,21 +92,11 @@ function lockIdleBus(file: string): DatabaseSync {
   } catch (error) {
     // Any other failure means a damaged bus, which is what a restore is for.
     if (isBusy(error)) {
-      refuse(
-        new BusError(
-          "unavailable",
-          `the bus ${file} stayed locked. End what is writing to it, and repeat this.`,
-        ),
-      );
+      refuse("unavailable", `the bus ${file} stayed locked. End what is writing to it, and repeat this.`);
     }
   }
   if (run) {
-    refuse(
-      new BusError(
-        "conflict",
-        `a run of ${run.agent} is open. The bus is unchanged. First: iab stop ${run.agent}`,
-      ),
-    );
+    refuse("conflict", `a run of ${run.agent} is open. The bus is unchanged. First: iab stop ${run.agent}`);
   }
   return database;
 }

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { connectToStore } from "../../lib/connect/local.ts";
 import { addMachine } from "../../lib/bus/machines/machines.ts";
-import { noteResultWait } from "../../lib/bus/waits/deadlocks.ts";
+import { noteResultWait } from "../../lib/bus/runs/stuck-runs.ts";
 import { MIGRATIONS } from "../../lib/store/schema.ts";
 import { openSqlite } from "../../lib/store/sqlite.ts";
 import { AGENTS, answersOf, callsOn, FROZEN_AT } from "./frozen-bus.ts";

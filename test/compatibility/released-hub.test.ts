@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import * as v from "valibot";
 import { shellWord } from "../../lib/base/shell.ts";
-import { callerClaims } from "../../lib/bus/caller-claims.ts";
+import { callerClaims } from "../../lib/bus/caller.ts";
 import { CALLS } from "../../lib/connect/calls.ts";
 import { readPairing } from "../../lib/project/pairing.ts";
 import { readRecording } from "../clients/recordings.ts";

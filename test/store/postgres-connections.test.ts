@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { driverUrl } from "../../lib/store/postgres-parameters.ts";
+import { driverUrl } from "../../lib/store/postgres-url.ts";
 import { openPostgres } from "../../lib/store/postgres.ts";
 import { needsPostgres, query } from "../support/postgres.ts";
 import { scratchProject } from "../support/product.ts";

@@ -1,6 +1,7 @@
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
+import { update } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import { type Caller, rosterEntry, scopedName } from "../caller.ts";
@@ -45,6 +46,10 @@ export class UnknownAgent extends BusError {}
 
 export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
   return tx.get<AgentRow>("SELECT * FROM agents WHERE name = ?", name);
+}
+
+export async function updateAgent(tx: Tx, name: string, changes: Partial<AgentRow>): Promise<void> {
+  await tx.get(...update("agents", changes, { name }));
 }
 
 export async function isRegistered(tx: Tx, name: string): Promise<boolean> {

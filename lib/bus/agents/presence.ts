@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { harnessOf, isSharedQueue, workspaceOf } from "../../base/names.ts";
 import { isDeeperThan, MAX_DEPTH } from "../../base/nesting.ts";
 import { iso, SECOND, toMs } from "../../base/time.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { budgetLeft } from "../budgets/budgets.ts";
 import type { Caller } from "../caller.ts";
@@ -15,6 +16,7 @@ import {
   resolveAgent,
   resolveName,
   resolveWatched,
+  updateAgent,
 } from "./addresses.ts";
 
 const PRESENCE_SECONDS = 120;
@@ -98,12 +100,9 @@ export const listen = operation({
       tx.now,
       input.id,
     );
+    const expires_at = tx.now + LISTENER_LEASE;
     await tx.run(
-      "INSERT INTO listeners (id, agent, taker, expires_at) VALUES (?, ?, ?, ?)",
-      input.id,
-      agent.name,
-      taker ?? null,
-      tx.now + LISTENER_LEASE,
+      ...insertInto("listeners", { id: input.id, agent: agent.name, taker: taker ?? null, expires_at }),
     );
     await refreshPresence(tx, caller, agent);
     return { agent: agent.name };
@@ -183,10 +182,6 @@ async function markSeen(tx: Tx, caller: Caller, agent: AgentRow, aliveUntil: num
   // Calls from inside a run do not prolong its agent's presence. Otherwise the agent would seem alive after
   // the run had ended, and its next launch would be held for the grace period.
   const insideOwnRun = (await callersRun(tx, caller))?.agent === agent.name;
-  await tx.run(
-    "UPDATE agents SET last_seen = ?, alive_until = ? WHERE name = ?",
-    tx.now,
-    insideOwnRun ? agent.alive_until : aliveUntil,
-    agent.name,
-  );
+  const alive_until = insideOwnRun ? agent.alive_until : aliveUntil;
+  await updateAgent(tx, agent.name, { last_seen: tx.now, alive_until });
 }

@@ -6,7 +6,15 @@ import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { callersRun } from "../runs/rows.ts";
 import { agentName, filledText, label, MAX_MESSAGE_BYTES, text } from "../schemas.ts";
-import { addAgent, type AgentRow, findAgent, identityOf, ownerFor, ownFolder } from "./addresses.ts";
+import {
+  addAgent,
+  type AgentRow,
+  findAgent,
+  identityOf,
+  ownerFor,
+  ownFolder,
+  updateAgent,
+} from "./addresses.ts";
 
 export const register = operation({
   input: v.object({
@@ -25,13 +33,7 @@ export const register = operation({
     const cwd = given.cwd ?? agent.cwd ?? ownFolder(caller, name);
     const model = given.model ?? agent.model;
     if (description !== agent.description || cwd !== agent.cwd || model !== agent.model) {
-      await tx.run(
-        "UPDATE agents SET description = ?, cwd = ?, model = ? WHERE name = ?",
-        description,
-        cwd,
-        model,
-        name,
-      );
+      await updateAgent(tx, name, { description, cwd, model });
       if (known) await journal(tx, "register", { agent: name }, { updated: true });
     }
     await recordOrigin(tx, caller, agent, { isNew: !known, isMoved: given.cwd !== undefined });
@@ -57,10 +59,6 @@ async function recordOrigin(
   if (run && !isNew) return;
   const madeBy = run && !rosterEntry(caller, agent.name) ? await findAgent(tx, run.agent) : undefined;
   const own = ownerFor(caller, agent.name);
-  await tx.run(
-    "UPDATE agents SET owner = ?, maker = ? WHERE name = ?",
-    isMoved ? own : agent.owner ?? own,
-    madeBy ? madeBy.maker ?? madeBy.name : null,
-    agent.name,
-  );
+  const maker = madeBy ? madeBy.maker ?? madeBy.name : null;
+  await updateAgent(tx, agent.name, { owner: isMoved ? own : agent.owner ?? own, maker });
 }

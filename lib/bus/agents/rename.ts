@@ -1,14 +1,15 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, isSharedQueue } from "../../base/names.ts";
+import { readRosters, saveRoster } from "../budgets/rosters.ts";
 import { checkAllCaps } from "../budgets/spending.ts";
-import { rosterEntry, scopedName } from "../caller.ts";
+import { placeOf, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
-import { rewindCursors } from "../messages/unread.ts";
+import { rewindCursors } from "../messages/mailbox.ts";
 import { operation } from "../operation.ts";
 import { openRunOf, requireOperator } from "../runs/rows.ts";
-import { agentName } from "../schemas.ts";
-import { isRegistered, ownerFor, resolveAddress } from "./addresses.ts";
+import { agentName, filledText } from "../schemas.ts";
+import { allAgents, isRegistered, ownerFor, resolveAddress } from "./addresses.ts";
 
 /** Every column that holds an agent's name, apart from its own row. A roster's entries are the roster's to change. */
 export const NAME_COLUMNS: Record<string, string[]> = {
@@ -77,5 +78,27 @@ export const rename = operation({
     await journal(tx, "rename", { agent }, { was });
     await checkAllCaps(tx);
     return { agent, was, in_roster: !!rosterEntry(caller, was) };
+  },
+});
+
+/** For a project whose folder was renamed: what the bus holds under the old folder becomes the caller's. */
+export const relocate = operation({
+  input: v.object({ from: filledText(4096) }),
+  access: "admin",
+  mode: "write",
+  async run(tx, caller, { from }) {
+    await requireOperator(tx, caller, "a bus cannot be adopted");
+    const [old, owner] = [`${caller.machine ?? ""}:${from}`, caller.rosterOwner!];
+    const [roster] = await readRosters(tx, old);
+    await tx.run("DELETE FROM rosters WHERE owner = ?", old);
+    if (roster) await saveRoster(tx, { ...roster, owner });
+    await tx.run("UPDATE agents SET owner = ? WHERE owner = ?", owner, old);
+    for (const { name, cwd } of await allAgents(tx)) {
+      if (!cwd?.startsWith(from) || !/^($|[\\/])/.test(cwd.slice(from.length))) continue;
+      const moved = placeOf(owner).folder + cwd.slice(from.length);
+      await tx.run("UPDATE agents SET cwd = ?, launch_fault = NULL WHERE name = ?", moved, name);
+      await journal(tx, "register", { agent: name }, { updated: true });
+    }
+    return { from };
   },
 });

@@ -1,8 +1,13 @@
 // The guards that a roster states, on money and on what is run, and which edits loosen them. Nothing here reads the bus.
 import { harnessOf } from "../../base/names.ts";
-import type { BudgetPeriod, Caller, Digests, LaunchRules } from "../caller.ts";
+import {
+  type BudgetPeriod,
+  type Caller,
+  DEFAULT_MAX_RUNS,
+  type Digests,
+  type LaunchRules,
+} from "../caller.ts";
 import type { Loosening } from "../causes.ts";
-import { DEFAULT_MAX_RUNS } from "../roster-values.ts";
 
 export interface LaunchLimits {
   maxWakesPerHour: number;

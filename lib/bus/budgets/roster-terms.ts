@@ -110,11 +110,8 @@ async function storeStrictestTerms(tx: Tx): Promise<void> {
 
 /** By name, the entries of admins' rosters. No roster can take another's instance out of the cap that it shares. */
 async function statedTerms(tx: Tx): Promise<Map<string, EntryTerms[]>> {
-  const rosters = new Map(
-    (await readRosters(tx)).filter(({ terms }) => terms.isAdmins).map((
-      { owner, terms },
-    ) => [owner, byName(terms.entries)]),
-  );
+  const ofAdmins = (await readRosters(tx)).filter(({ terms }) => terms.isAdmins);
+  const rosters = new Map(ofAdmins.map(({ owner, terms }) => [owner, byName(terms.entries)]));
   const owned = byName(
     await tx.all<{ name: string; owner: string }>("SELECT name, owner FROM agents WHERE owner IS NOT NULL"),
   );

@@ -3,18 +3,19 @@ import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
 import { journal } from "../journal.ts";
-import { allOpenRuns, costSoFar, openRunsOf } from "../runs/rows.ts";
-import { membersOf, spentCap, termsOf, type TermsRow } from "./accounts.ts";
+import { allOpenRuns, costSoFar, findRun, openRunsOf, updateRun } from "../runs/rows.ts";
+import type { TaskRow } from "../tasks/rows.ts";
+import { membersOf, spentCap, termsOf, type TermsRow, toMicro } from "./accounts.ts";
 
 /** Sums of costs and of tokens stop here, below the largest whole number that JavaScript holds exactly. */
-export const LARGEST_SUM = 9e15;
+const LARGEST_SUM = 9e15;
 
 export function cappedSum(a: number | null, b: number | null): number {
   return Math.min((a ?? 0) + (b ?? 0), LARGEST_SUM);
 }
 
 /** The same as an SQL expression, which is null if either is. */
-export function cappedSqlSum(a: string, b: string): string {
+function cappedSqlSum(a: string, b: string): string {
   return `CASE WHEN ${a} + ${b} > ${LARGEST_SUM} THEN ${LARGEST_SUM} ELSE ${a} + ${b} END`;
 }
 
@@ -102,12 +103,8 @@ async function checkCap(tx: Tx, account: TermsRow): Promise<void> {
   if (spent_until === account.spent_until) return;
   await tx.run("UPDATE roster_terms SET spent_until = ? WHERE name = ?", spent_until, account.name);
   const cap = spentCap({ ...account, spent_until });
-  await journal(
-    tx,
-    "budget",
-    { agent: account.name },
-    reached ? { change: "spent", cap } : { change: "renewed" },
-  );
+  const about = { agent: account.name };
+  await journal(tx, "budget", about, reached ? { change: "spent", cap } : { change: "renewed" });
 }
 
 function periodAround(period: BudgetPeriod, now: number): { start: number; end: number } {
@@ -115,4 +112,35 @@ function periodAround(period: BudgetPeriod, now: number): { start: number; end: 
   if (period === "day") return { start: now - now % DAY, end: now - now % DAY + DAY };
   const [year, month] = [new Date(now).getUTCFullYear(), new Date(now).getUTCMonth()];
   return { start: Date.UTC(year, month), end: Date.UTC(year, month + 1) };
+}
+
+/**
+ * Counts a task that was settled or given back. Inside an open run its cost stays on the run, whose client's own
+ * figure may replace it at the end.
+ */
+export async function creditWork(
+  tx: Tx,
+  task: TaskRow,
+  agent: string,
+  runId: string | null,
+  work: { settled: boolean; cost_usd?: number; tokens?: number },
+): Promise<void> {
+  const [cost, { tokens }] = [toMicro(work.cost_usd), work];
+  const run = runId === null ? undefined : await findRun(tx, runId);
+  if (run && run.ended_at === null) {
+    await updateRun(tx, run, {
+      settled: run.settled + Number(work.settled),
+      cost_micro: cost === null ? run.cost_micro : cappedSum(run.cost_micro, cost),
+      tokens: tokens === undefined ? run.tokens : cappedSum(run.tokens, tokens),
+    });
+    if (cost !== null) await checkCapOf(tx, run.agent);
+  } else if (cost !== null || tokens !== undefined) {
+    await recordSpending(tx, agent, { cost_micro: cost, tokens: tokens ?? 0, unpriced_runs: 0 });
+    if (cost === null) return;
+    await tx.run(
+      "UPDATE tasks SET published_micro = ? WHERE seq = ?",
+      cappedSum(task.published_micro, cost),
+      task.seq,
+    );
+  }
 }

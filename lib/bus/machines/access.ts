@@ -1,14 +1,20 @@
 // What a paired machine may do. Whoever opens the database itself could change any row, and is not checked.
 import { BusError, hasCode } from "../../base/errors.ts";
-import { BUS_NAME, sameHost } from "../../base/names.ts";
+import { BUS_NAME, normalName, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
-import { findAgent, identityOf, resolveAgent } from "../agents/addresses.ts";
-import { type Caller, scopedName } from "../caller.ts";
-import type { Access, Guarded } from "../operation.ts";
+import {
+  type AgentRow,
+  findAgent,
+  identityOf,
+  ownFolder,
+  resolveAgent,
+  resolveName,
+} from "../agents/addresses.ts";
+import { type Caller, rosterEntry, scopedName } from "../caller.ts";
+import { type Access, type Guarded, requireWrite } from "../operation.ts";
 import { callersRun, findRun } from "../runs/rows.ts";
 import { findTask } from "../tasks/rows.ts";
 import type { Watcher } from "../waits/watcher.ts";
-import { actAs, bindByRoster, bindToCaller, checkRegistration, isOwn, type PairedCaller } from "./binding.ts";
 import { requirePaired } from "./machines.ts";
 
 /** Access rules read only inputs that hold a name or an id. */
@@ -34,9 +40,9 @@ export async function withAccess<T>(
     const { [rules.registers]: address, ...record } = input;
     const name = scopedName(caller, address!);
     const changesRecord = Object.values(record).some((value) => value !== undefined);
-    const standing = await checkRegistration(tx, caller, name, changesRecord);
-    result = await work(standing === "elsewhere" ? withoutFolder : caller);
-    if (standing === "own") await bindToCaller(tx, caller, name);
+    const ownership = await checkRegistration(tx, caller, name, changesRecord);
+    result = await work(ownership === "elsewhere" ? withoutFolder : caller);
+    if (ownership === "own") await bindToCaller(tx, caller, name);
   } else {
     await checkAccess(tx, caller, rules, input);
     result = await work(pairedMachines > 1 ? withoutFolder : caller);
@@ -51,7 +57,6 @@ export async function watchAccess<T>(
   wait: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const ending = new AbortController();
-  const end = () => ending.abort();
   let refusal: unknown;
   let isWaiting = false;
   const unsubscribe = await guard.watcher.subscribe({
@@ -63,20 +68,17 @@ export async function watchAccess<T>(
         // The wait rides out an outage by itself, and each of its reads is checked.
         if (!hasCode(error, "forbidden")) return;
         refusal = error;
-        end();
+        ending.abort();
       });
     },
   });
-  guard.signal?.addEventListener("abort", end);
-  if (guard.signal?.aborted) end();
   try {
     isWaiting = true;
     await guard.check();
-    const result = await wait(ending.signal);
+    const result = await wait(AbortSignal.any([ending.signal, ...guard.signal ? [guard.signal] : []]));
     if (refusal) throw refusal;
     return result;
   } finally {
-    guard.signal?.removeEventListener("abort", end);
     unsubscribe();
   }
 }
@@ -134,4 +136,71 @@ async function withoutForeignRun(tx: Tx, caller: PairedCaller): Promise<PairedCa
   return !run || isOwnStep || isOwn(caller, await findAgent(tx, run.agent))
     ? caller
     : { ...caller, run: undefined };
+}
+
+export type PairedCaller = Caller & { machine: string };
+
+export function isOwn(caller: PairedCaller, agent: Pick<AgentRow, "machine"> | undefined): boolean {
+  return !!agent?.machine && sameHost(agent.machine, caller.machine);
+}
+
+/**
+ * Refuses unless the agent is the caller's, which an unbound one becomes. An address that means nobody is left
+ * to the operation: it is a typo, or an unregistered sender.
+ */
+export async function actAs(tx: Tx, caller: PairedCaller, address: string, binds = true): Promise<void> {
+  let agent = await findAgent(tx, scopedName(caller, address));
+  if (!agent && await resolveName(tx, caller, address) === undefined) return;
+  agent ??= await resolveAgent(tx, caller, address);
+  const machine = agent.machine ?? (caller.role === "admin" ? hostOf(caller, agent.name) : undefined);
+  if (machine !== undefined && !sameHost(machine, caller.machine)) {
+    throw boundElsewhere(caller, agent.name, machine);
+  }
+  if (agent.machine === null && binds) await bindToCaller(tx, caller, agent.name);
+}
+
+/**
+ * Refuses a registration that would change another machine's record. Says whether the agent is the caller's,
+ * is to become so, or is `open` to whichever machine acts as it first.
+ */
+async function checkRegistration(tx: Tx, caller: PairedCaller, name: string, changesRecord: boolean) {
+  const bound = (await findAgent(tx, name))?.machine;
+  const machine = bound ?? hostOf(caller, name);
+  if (machine === undefined && caller.role === "admin") return "open";
+  if (machine === undefined || sameHost(machine, caller.machine)) return "own";
+  // An admin who assigns an agent to a machine may describe it in the same step.
+  if (changesRecord && (bound || caller.role !== "admin")) throw boundElsewhere(caller, name, machine);
+  return "elsewhere";
+}
+
+async function bindToCaller(tx: Tx, caller: PairedCaller, name: string): Promise<void> {
+  requireWrite(tx);
+  await tx.run(
+    "UPDATE agents SET machine = ?, cwd = COALESCE(cwd, ?) WHERE name = ? AND machine IS NULL",
+    caller.machine,
+    ownFolder(caller, name),
+    name,
+  );
+}
+
+/** Binds the registered agents whose own entry in an admin's roster names a host. */
+async function bindByRoster(tx: Tx, caller: Caller): Promise<void> {
+  if (caller.role !== "admin" || !caller.roster.some((entry) => entry.launch?.host)) return;
+  for (const { name } of await tx.all<{ name: string }>("SELECT name FROM agents WHERE machine IS NULL")) {
+    const host = hostOf(caller, name);
+    if (host !== undefined) await tx.run("UPDATE agents SET machine = ? WHERE name = ?", host, name);
+  }
+}
+
+function hostOf(caller: Caller, name: string): string | undefined {
+  const host = rosterEntry(caller, name)?.launch?.host;
+  return host ? normalName(host) : undefined;
+}
+
+function boundElsewhere(caller: PairedCaller, agent: string, machine: string): BusError {
+  return new BusError(
+    "forbidden",
+    `${agent} is bound to the machine ${machine}, so ${caller.machine} may not act as it or change it. ` +
+      `An admin can move it with: ${caller.program} bind ${agent} ${caller.machine}`,
+  );
 }

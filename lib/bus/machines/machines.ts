@@ -4,6 +4,7 @@ import { BusError } from "../../base/errors.ts";
 import { normalName, sameHost } from "../../base/names.ts";
 import { iso, MINUTE, toMs } from "../../base/time.ts";
 import { listSome, quoted } from "../../base/words.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { allAgents, resolveAgent } from "../agents/addresses.ts";
 import type { Caller, Role } from "../caller.ts";
@@ -63,19 +64,13 @@ export const invite = operation({
   access: "admin",
   mode: "write",
   async run(tx, caller, { name, admin, secret_hash, ttl_seconds }) {
-    const expiresAt = tx.now + (ttl_seconds === undefined ? INVITATION_LIFE : toMs(ttl_seconds));
+    const expires_at = tx.now + (ttl_seconds === undefined ? INVITATION_LIFE : toMs(ttl_seconds));
     await requireFreeName(tx, caller.program, name);
     const role: Role = admin ? "admin" : "member";
     await tx.run("DELETE FROM invitations WHERE name = ? OR expires_at <= ?", name, tx.now);
-    await tx.run(
-      "INSERT INTO invitations (name, role, secret_hash, invited_by, expires_at) VALUES (?, ?, ?, ?, ?)",
-      name,
-      role,
-      secret_hash,
-      caller.machine ?? null,
-      expiresAt,
-    );
-    return { machine: name, role, expires_at: iso(expiresAt) };
+    const invited_by = caller.machine ?? null;
+    await tx.run(...insertInto("invitations", { name, role, secret_hash, invited_by, expires_at }));
+    return { machine: name, role, expires_at: iso(expires_at) };
   },
 });
 
@@ -140,13 +135,7 @@ export function findInvitation(tx: Tx, name: string): Promise<InvitationRow | un
 export async function addMachine(tx: Tx, name: string, role: Role, credentialHash: string): Promise<void> {
   await requireFreeName(tx, "iab", name);
   await tx.run("DELETE FROM invitations WHERE name = ?", name);
-  await tx.run(
-    "INSERT INTO machines (name, role, credential_hash, paired_at) VALUES (?, ?, ?, ?)",
-    name,
-    role,
-    credentialHash,
-    tx.now,
-  );
+  await tx.run(...insertInto("machines", { name, role, credential_hash: credentialHash, paired_at: tx.now }));
   await journal(tx, "pair", { agent: null }, { machine: name, role });
 }
 

@@ -1,8 +1,7 @@
 // `accepts_from`: whose work and words an agent takes. It is one of a hub's settings, and the hub copies it to the bus,
 // since a fallback can move a task in anyone's transaction.
 import { BusError } from "../../base/errors.ts";
-import { BUS_NAME, sameHost } from "../../base/names.ts";
-import { patternCovers } from "../../base/patterns.ts";
+import { BUS_NAME, patternCovers, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent, identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";

@@ -1,12 +1,13 @@
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
+import { insertInto } from "../../store/statements.ts";
 import { identityOf, resolveAgent, resolveAuthor } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { acceptedBy } from "../machines/senders.ts";
 import { operation, requireWrite } from "../operation.ts";
 import { pageInputs, readPage } from "../pages.ts";
 import { agentName, label, message, sequence } from "../schemas.ts";
-import { noteCursors } from "./unread.ts";
+import { noteCursors } from "./mailbox.ts";
 
 interface AnnouncementRow {
   seq: number;
@@ -22,13 +23,7 @@ export const announce = operation({
   mode: "write",
   async run(tx, caller, input) {
     const author = await resolveAuthor(tx, caller, input.author);
-    const seq = await tx.insert(
-      "INSERT INTO announcements (author, at, topic, message) VALUES (?, ?, ?, ?)",
-      author,
-      tx.now,
-      input.topic,
-      input.message,
-    );
+    const seq = await tx.insert(...insertInto("announcements", { ...input, author, at: tx.now }));
     await journal(tx, "announce", { agent: author }, { announcement: seq });
     return { seq };
   },

@@ -1,17 +1,27 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
+import { globMatches, harnessOf, normalName, patternCovers, workspaceOf } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
+import { quoted } from "../../base/words.ts";
 import type { Tx } from "../../store/store.ts";
-import { resolveAddress, resolveAgent, resolveAuthor } from "../agents/addresses.ts";
+import {
+  type AgentRow,
+  allAgents,
+  isRegistered,
+  resolveAddress,
+  resolveAgent,
+  resolveAuthor,
+  resolveName,
+  updateAgent,
+} from "../agents/addresses.ts";
 import { presenceOf } from "../agents/presence.ts";
+import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { acceptsCaller, requireAccepted } from "../machines/senders.ts";
 import { operation, requireWrite } from "../operation.ts";
 import { pageInputs, readPage } from "../pages.ts";
 import { agentName, filledText, flag, MAX_MESSAGE_BYTES, message, positive, sequence } from "../schemas.ts";
-import { deliver, sendNotification } from "./mailbox.ts";
-import { agentsInScope } from "./scope.ts";
-import { noteCursors } from "./unread.ts";
+import { deliver, noteCursors, sendNotification } from "./mailbox.ts";
 
 export interface MessageRow {
   seq: number;
@@ -61,12 +71,7 @@ export const poll = operation({
     const last = page.items.at(-1);
     if (movesCursor && last) {
       await noteCursors(tx, caller, agent.name, { messages: agent.read_seq });
-      await tx.run(
-        "UPDATE agents SET read_seq = ?, unread = unread - ? WHERE name = ?",
-        last.seq,
-        page.items.length,
-        agent.name,
-      );
+      await updateAgent(tx, agent.name, { read_seq: last.seq, unread: agent.unread - page.items.length });
     }
     return page;
   },
@@ -103,12 +108,7 @@ export const broadcast = operation({
       recipients.push(agent.name);
       await deliver(tx, { recipient: agent.name, author, message, wake, broadcast_id: id });
     }
-    await journal(
-      tx,
-      "broadcast",
-      { agent: author },
-      { broadcast_id: id, recipients: recipients.length },
-    );
+    await journal(tx, "broadcast", { agent: author }, { broadcast_id: id, recipients: recipients.length });
     const to_wake = wake && !input.alive_only ? asleep : [];
     return {
       broadcast_id: id,
@@ -140,4 +140,47 @@ async function broadcastAuthor(tx: Tx, id: number): Promise<string> {
   const row = await tx.get<{ author: string }>("SELECT author FROM broadcasts WHERE id = ?", id);
   if (row) return row.author;
   throw new BusError("not_found", `no broadcast ${id}. Use the broadcast_id of the message, not its seq.`);
+}
+
+const SCOPES = "Use *, harness@*, *@workspace, model:GLOB, or names with commas between them.";
+
+/** The agents that a broadcast's scope names. A pattern leaves the author out; its name does not. */
+async function agentsInScope(
+  tx: Tx,
+  caller: Caller,
+  scope: string,
+  author: string,
+): Promise<AgentRow[]> {
+  const parts = scope.split(",").map(normalName).filter(Boolean);
+  if (parts.length === 0) throw new BusError("invalid", `the scope ${quoted(scope)} names nobody. ${SCOPES}`);
+  const chosen = new Map<string, AgentRow>();
+  for (const part of parts) {
+    const isPattern = /[*?]|^model:/.test(part);
+    const agents = isPattern ? await matching(tx, caller, part) : [await resolveAgent(tx, caller, part)];
+    for (const agent of agents) if (!isPattern || agent.name !== author) chosen.set(agent.name, agent);
+  }
+  return [...chosen.values()];
+}
+
+async function matching(tx: Tx, caller: Caller, pattern: string): Promise<AgentRow[]> {
+  if (pattern.startsWith("model:")) {
+    const glob = pattern.slice("model:".length).trim();
+    return (await allAgents(tx)).filter(({ model }) =>
+      model !== null && globMatches(glob, model.toLowerCase())
+    );
+  }
+  if (!/^(\*|[^*?@]+@\*|\*@[^*?@]+|\*@\*)$/.test(pattern)) {
+    throw new BusError("invalid", `${quoted(pattern)} is not a scope. ${SCOPES}`);
+  }
+  const covers = (name: string) => patternCovers(pattern, name);
+  // An agent that has not been addressed yet is known only to the roster. A harness with instances there is
+  // left out: a queue under its bare name would take the work that is meant for them.
+  const names = caller.roster.map((entry) => entry.name);
+  const withInstances = new Set(names.filter(workspaceOf).map(harnessOf));
+  for (const name of names.filter((name) => covers(name) && !withInstances.has(name))) {
+    if (!await isRegistered(tx, name) && await resolveName(tx, caller, name)) {
+      await resolveAgent(tx, caller, name);
+    }
+  }
+  return (await allAgents(tx)).filter((agent) => covers(agent.name));
 }

@@ -1,7 +1,7 @@
 // After a run that got nothing done, either its task or its agent has to wait.
 import { MINUTE, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import type { AgentRow } from "../agents/addresses.ts";
+import { type AgentRow, updateAgent } from "../agents/addresses.ts";
 import { changeTask, delayedTasks, queueOf } from "../tasks/rows.ts";
 import { CLOCK_SLACK } from "./rows.ts";
 
@@ -28,11 +28,7 @@ export async function backOff(tx: Tx, agent: AgentRow, left: string[]): Promise<
     return;
   }
   const until = tx.now + backoffMs(agent.fruitless_runs + 1);
-  await tx.run(
-    "UPDATE agents SET fruitless_runs = fruitless_runs + 1, backoff_until = ? WHERE name = ?",
-    until,
-    agent.name,
-  );
+  await updateAgent(tx, agent.name, { fruitless_runs: agent.fruitless_runs + 1, backoff_until: until });
   // The next run should try a task that has not failed yet. It may be healthy, and if the agent is broken, no
   // one task loses all its attempts.
   const delayed = await delayedTasks(tx, agent.name);

@@ -1,20 +1,20 @@
 // The end of a run: its leases, its outcome, its cost, and whether its agent or its task is held back.
 import * as v from "valibot";
 import type { Tx } from "../../store/store.ts";
-import { findAgent } from "../agents/addresses.ts";
+import { findAgent, updateAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import { recordSpending } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
 import type { RunOutcome, RunTally } from "../causes.ts";
 import { journal } from "../journal.ts";
-import { rewindCursors } from "../messages/unread.ts";
+import { rewindCursors } from "../messages/mailbox.ts";
 import type { OwnedStep } from "../queue-owner.ts";
 import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
 import { endWaitsFor, returnTask } from "../tasks/lifecycle.ts";
 import { queueOf, type TaskRow } from "../tasks/rows.ts";
 import { backOff, backoffMs, endBackoff } from "./backoff.ts";
 import { forgetLimits, holdForLimit, limitReport } from "./limits.ts";
-import { dataOf, presentRun, type RunReport, type RunRow } from "./rows.ts";
+import { dataOf, presentRun, type RunReport, type RunRow, updateRun } from "./rows.ts";
 
 export const runEnding = v.object({
   id: label,
@@ -84,20 +84,18 @@ export async function closeRun(
   if (step) tally.step = { kind: step.kind, task_id: run.task_id! };
 
   const [cost_micro, tokens] = [finalCost(run, end), end.tokens ?? run.tokens];
-  const ended = await tx.get<RunRow>(
-    "UPDATE runs SET ended_at = ?, outcome = ?, data = ?, cost_micro = ?, tokens = ? WHERE seq = ? RETURNING *",
-    tx.now,
+  const ended = await updateRun(tx, run, {
+    ended_at: tx.now,
     outcome,
-    JSON.stringify({ ...data, tally }),
+    data: JSON.stringify({ ...data, tally }),
     cost_micro,
     tokens,
-    run.seq,
-  );
+  });
   await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
   await step?.end({ blameless, report });
   // The steps that iab takes itself have no agent.
   const agent = await findAgent(tx, run.agent);
-  if (!agent) return presentRun(ended!);
+  if (!agent) return presentRun(ended);
   if (end.outcome !== "not_started") {
     await recordSpending(tx, run.agent, {
       cost_micro,
@@ -106,12 +104,8 @@ export async function closeRun(
     });
   }
 
-  await tx.run(
-    "UPDATE agents SET last_seen = ?, alive_until = 0, launch_fault = ? WHERE name = ?",
-    tx.now,
-    end.outcome === "not_started" ? report : null,
-    agent.name,
-  );
+  const launch_fault = end.outcome === "not_started" ? report : null;
+  await updateAgent(tx, agent.name, { last_seen: tx.now, alive_until: 0, launch_fault });
   if (fruitless) await backOff(tx, agent, left);
   else if (run.settled > 0) await endBackoff(tx, agent.name);
   if (run.settled > 0 || end.outcome === "ok") await forgetLimits(tx, agent, { endedOnly: true });
@@ -119,7 +113,7 @@ export async function closeRun(
   if (kind && launched_before !== undefined) {
     await tx.run("UPDATE agents SET launched_seq = ? WHERE name = ?", launched_before, agent.name);
   }
-  return presentRun(ended!);
+  return presentRun(ended);
 }
 
 function finalCost(run: RunRow, end: Ending): number | null {

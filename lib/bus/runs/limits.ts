@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
 import { DAY, HOUR, iso, MINUTE } from "../../base/time.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, findAgent } from "../agents/addresses.ts";
 import { type Caller, rosterEntry } from "../caller.ts";
@@ -52,9 +53,8 @@ export async function holdForLimit(
   const inherits = !rosterEntry(caller, agent.name)?.launch &&
     rosterEntry(caller, harnessOf(agent.name))?.launch;
   const [entry, machine] = [inherits ? harnessOf(agent.name) : agent.name, agent.machine ?? ""];
-  const exempt = caller.roster.filter(({ name, launch }) => launch && harnessOf(name) === entry).map((
-    { name },
-  ) => name);
+  const exempt = caller.roster.filter(({ name, launch }) => launch && harnessOf(name) === entry)
+    .map(({ name }) => name);
   const earlier = await tx.get<LimitRow>(
     "SELECT * FROM limits WHERE entry = ? AND machine = ?",
     entry,
@@ -65,21 +65,8 @@ export async function holdForLimit(
   const held_until = Math.max(endOfHold(tx.now, report, streak), earlier?.held_until ?? 0);
   const { kind, words = null, sign_in = null } = report;
   await tx.run("DELETE FROM limits WHERE entry = ? AND machine = ?", entry, machine);
-  await tx.run(
-    `INSERT INTO limits (entry, machine, exempt, kind, words, sign_in, streak, since, held_until)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-    ...[
-      entry,
-      machine,
-      JSON.stringify(exempt),
-      kind,
-      words,
-      sign_in,
-      streak,
-      earlier?.since ?? tx.now,
-      held_until,
-    ],
-  );
+  const row = { entry, machine, kind, words, sign_in, streak, held_until, since: earlier?.since ?? tx.now };
+  await tx.run(...insertInto("limits", { ...row, exempt: JSON.stringify(exempt) }));
   await journal(tx, "limit", { agent: agent.name }, {
     change: "held",
     limit: { kind, words, until: iso(held_until) },

@@ -1,3 +1,4 @@
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
@@ -31,24 +32,23 @@ export async function openRun(
     launched_before: task ? undefined : (await findAgent(tx, agent))?.launched_seq,
   };
   const timeout_at = tx.now + timeoutMs;
-  await tx.run(
-    `INSERT INTO runs (id, agent, host, task_id, slot, reason, data, for_tasks, started_at, lock_until, timeout_at,
-       keeper_pid, keeper_birth, log, estimate_micro) VALUES (?, ?, ?, ?, ?, '', ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+  await tx.run(...insertInto("runs", {
     id,
     agent,
     host,
-    task?.id ?? null,
-    gap < 0 ? open.length : gap,
-    JSON.stringify(data),
-    Number(signal.tasks > 0),
-    tx.now,
-    tx.now + LOCK_LEASE,
+    task_id: task?.id ?? null,
+    slot: gap < 0 ? open.length : gap,
+    reason: "",
+    data: JSON.stringify(data),
+    for_tasks: Number(signal.tasks > 0),
+    started_at: tx.now,
+    lock_until: tx.now + LOCK_LEASE,
     timeout_at,
-    run.keeper_pid,
-    run.keeper_birth,
-    run.log,
-    toMicro(estimateUsd),
-  );
+    keeper_pid: run.keeper_pid,
+    keeper_birth: run.keeper_birth,
+    log: run.log,
+    estimate_micro: toMicro(estimateUsd),
+  }));
   await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);
   if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });

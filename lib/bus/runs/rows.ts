@@ -1,5 +1,6 @@
 import { BusError } from "../../base/errors.ts";
 import { DAY, iso, SECOND } from "../../base/time.ts";
+import { update } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { toUsd } from "../budgets/accounts.ts";
 import type { Caller } from "../caller.ts";
@@ -96,12 +97,12 @@ export function latestRunOf(tx: Tx, agent: string): Promise<RunRow | undefined> 
   );
 }
 
+export async function updateRun(tx: Tx, { seq }: RunRow, changes: Partial<RunRow>): Promise<RunRow> {
+  return (await tx.get<RunRow>(...update("runs", changes, { seq })))!;
+}
+
 export async function addRunData(tx: Tx, run: RunRow, data: RunData): Promise<void> {
-  await tx.run(
-    "UPDATE runs SET data = ? WHERE seq = ?",
-    JSON.stringify({ ...dataOf(run), ...data }),
-    run.seq,
-  );
+  await updateRun(tx, run, { data: JSON.stringify({ ...dataOf(run), ...data }) });
 }
 
 /** What the client has reported and what the agent has published describe the same work, so the larger counts. */
@@ -136,8 +137,7 @@ export function hasLapsed(run: RunRow, now: number): boolean {
 /** The keeper sees the request and ends the run. */
 export async function requestStop(tx: Tx, run: RunRow, stop: StopCause): Promise<void> {
   if (run.ended_at !== null || run.stop_reason !== null) return;
-  await tx.run("UPDATE runs SET stop_reason = ? WHERE seq = ?", stop.cause, run.seq);
-  await addRunData(tx, run, { stop });
+  await updateRun(tx, run, { stop_reason: stop.cause, data: JSON.stringify({ ...dataOf(run), stop }) });
   await journal(tx, "stop", { agent: run.agent }, { ...stop, run: run.id });
 }
 

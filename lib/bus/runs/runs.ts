@@ -20,6 +20,7 @@ import {
   requestStop,
   type RunProgress,
   type RunRow,
+  updateRun,
 } from "./rows.ts";
 
 const spanMs = wholeNumber(0, 366 * DAY);
@@ -54,20 +55,17 @@ export const renewRun = operation({
       stalls_at: stalls_in_ms === undefined ? undefined : iso(tx.now + stalls_in_ms),
       priced_tasks: input.cost_lags ? priced : undefined,
     };
-    const renewed = await tx.get<RunRow>(
-      `UPDATE runs SET lock_until = ?, timeout_at = ?, agent_pid = ?, agent_birth = ?, metered_micro = ?, tokens = ?,
-         data = ? WHERE seq = ? RETURNING *`,
-      tx.now + LOCK_LEASE,
-      tx.now + input.remaining_ms,
-      input.agent_pid ?? run.agent_pid,
-      input.agent_birth ?? run.agent_birth,
-      costRose ? toMicro(input.cost_usd) : run.metered_micro,
-      input.tokens ?? run.tokens,
-      JSON.stringify({ ...dataOf(run), progress }),
-      run.seq,
-    );
+    const renewed = await updateRun(tx, run, {
+      lock_until: tx.now + LOCK_LEASE,
+      timeout_at: tx.now + input.remaining_ms,
+      agent_pid: input.agent_pid ?? run.agent_pid,
+      agent_birth: input.agent_birth ?? run.agent_birth,
+      metered_micro: costRose ? toMicro(input.cost_usd) : run.metered_micro,
+      tokens: input.tokens ?? run.tokens,
+      data: JSON.stringify({ ...dataOf(run), progress }),
+    });
     if (costRose) await checkCapOf(tx, run.agent);
-    return presentRun(renewed!);
+    return presentRun(renewed);
   },
 });
 

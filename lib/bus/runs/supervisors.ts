@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { sameHost } from "../../base/names.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, resolveAgent } from "../agents/addresses.ts";
 import { IS_RENEWED, LISTENER_LEASE, renewedNow } from "../agents/presence.ts";
@@ -18,15 +19,8 @@ export const reportSupervisor = operation({
   mode: "renew",
   async run(tx, caller, { id, host, leaving }) {
     await tx.run("DELETE FROM supervisors WHERE id = ? OR expires_at <= ?", id, tx.now);
-    if (!leaving) {
-      await tx.run(
-        "INSERT INTO supervisors (id, host, owner, expires_at) VALUES (?, ?, ?, ?)",
-        id,
-        host,
-        caller.rosterOwner ?? null,
-        tx.now + LISTENER_LEASE,
-      );
-    }
+    const row = { id, host, owner: caller.rosterOwner ?? null, expires_at: tx.now + LISTENER_LEASE };
+    if (!leaving) await tx.run(...insertInto("supervisors", row));
     return { id };
   },
 });

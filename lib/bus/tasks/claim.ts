@@ -9,15 +9,14 @@ import type { Caller } from "../caller.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
-import { Refusal } from "../refusal.ts";
-import { explainTask } from "./why.ts";
 import { callersRun, dataOf, type RunRow } from "../runs/rows.ts";
 import { agentName, filledText, leaseSeconds, MAX_TEXT_BYTES, taskId } from "../schemas.ts";
-import { inputsOf } from "./dependency-results.ts";
+import { inputsOf } from "./dependencies.ts";
 import { createTask, takeTask } from "./lifecycle.ts";
 import { firstOffered, isOffered, offerTo, type Taker, takerOf } from "./offers.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { findTask, payloadOf, requireTask, type TaskRow } from "./rows.ts";
+import { explainTask, Refusal } from "./why.ts";
 
 export const DEFAULT_LEASE_SECONDS = 900;
 

@@ -1,4 +1,6 @@
 import { BusError } from "../../base/errors.ts";
+import { OPERATOR } from "../../base/names.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { journal } from "../journal.ts";
 import { reviewedWorkOf } from "./reviews.ts";
@@ -8,13 +10,8 @@ const IS_STUCK = "(t.state IN ('failed', 'dead', 'cancelled') OR (t.state = 'blo
 
 export async function addDependencies(tx: Tx, task: TaskRow, needs: { task: TaskRow; isReview: boolean }[]) {
   for (const [ordinal, need] of needs.entries()) {
-    await tx.run(
-      "INSERT INTO dependencies (task_seq, needs_seq, ordinal, is_review) VALUES (?, ?, ?, ?)",
-      task.seq,
-      need.task.seq,
-      ordinal,
-      Number(need.isReview),
-    );
+    const row = { task_seq: task.seq, needs_seq: need.task.seq, ordinal, is_review: Number(need.isReview) };
+    await tx.run(...insertInto("dependencies", row));
   }
 }
 
@@ -51,11 +48,7 @@ export async function moveDependants(tx: Tx, old: TaskRow, replacement: TaskRow)
     await journal(tx, "replace", dependant, { needs: replacement.id, instead_of: old.id });
     if (old.state !== "done") continue;
     const blockers = dependant.blockers + 1;
-    await changeTask(
-      tx,
-      dependant,
-      dependant.state === "queued" ? { blockers, state: "blocked" } : { blockers },
-    );
+    await changeTask(tx, dependant, { blockers, ...dependant.state === "queued" && { state: "blocked" } });
   }
   const loop = await tx.get(
     `WITH RECURSIVE upstream (seq) AS (
@@ -107,4 +100,31 @@ export function dependantsOf(tx: Tx, task: TaskRow): Promise<TaskRow[]> {
     "SELECT t.* FROM dependencies d JOIN tasks t ON t.seq = d.task_seq WHERE d.needs_seq = ? ORDER BY t.seq",
     task.seq,
   );
+}
+
+const MAX_INLINE_INPUT_BYTES = 1024 * 1024;
+const RESULTS =
+  `FROM dependencies d JOIN tasks t ON t.seq = d.needs_seq JOIN results r ON r.seq = t.result_seq
+  WHERE d.task_seq = ? ORDER BY d.ordinal`;
+const SIZES = `SELECT t.id AS task_id, r.author, r.bytes ${RESULTS}`;
+
+export interface DependencyResult {
+  task_id: string;
+  author: string;
+  /** Left out when the inputs are too large together; read it as that task's result. */
+  content?: string;
+}
+
+/** The results of the tasks that this one needs, and then what a person has answered. */
+export async function inputsOf(tx: Tx, task: TaskRow): Promise<DependencyResult[]> {
+  const answers = task.answer === null ? [] : [{ task_id: task.id, author: OPERATOR, content: task.answer }];
+  return [...await dependencyResults(tx, task), ...answers];
+}
+
+export async function dependencyResults(tx: Tx, task: TaskRow): Promise<DependencyResult[]> {
+  const sized = await tx.all<DependencyResult & { bytes: number }>(SIZES, task.seq);
+  if (sized.length === 0 || sized.reduce((sum, input) => sum + input.bytes, 0) > MAX_INLINE_INPUT_BYTES) {
+    return sized.map(({ task_id, author }) => ({ task_id, author }));
+  }
+  return tx.all<DependencyResult>(`SELECT t.id AS task_id, r.author, r.content ${RESULTS}`, task.seq);
 }

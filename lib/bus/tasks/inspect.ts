@@ -7,12 +7,11 @@ import { listPresence } from "../agents/presence.ts";
 import { type JournalEvent, lastEventSeq, readEvents } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { isOwnedQueue } from "../queue-owner.ts";
-import { Refusal } from "../refusal.ts";
 import { findRun, presentRun, type RunReport } from "../runs/rows.ts";
 import { agentName, positive, sequence, taskId } from "../schemas.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { allQueues, payloadOf, requireTask, resultOf, type ResultRow } from "./rows.ts";
-import { explainTask, isFinishedOrStuck } from "./why.ts";
+import { explainTask, isFinishedOrStuck, Refusal } from "./why.ts";
 
 const LATEST_SETTLED = 50;
 const LATEST_EVENTS = 100;

@@ -4,10 +4,10 @@ import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
 import { iso, toMs } from "../../base/time.ts";
 import { findAgent } from "../agents/addresses.ts";
+import { creditWork } from "../budgets/spending.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
-import { creditWork } from "../runs/credit.ts";
 import { holdForLimit, limitReport } from "../runs/limits.ts";
 import { addRunData, findRun } from "../runs/rows.ts";
 import { dollars, leaseSeconds, positive, taskId, tokenCount } from "../schemas.ts";
@@ -93,15 +93,8 @@ export function requireClaim(task: TaskRow, { agent, attempt }: { agent?: string
   }
   if (task.result_seq !== null) refuse(`it is already ${task.state}`);
   if (task.holder === null) {
-    refuse(
-      `it was ${
-        task.state === "cancelled"
-          ? "cancelled"
-          : isSharedQueue(task.agent)
-          ? "declined or requeued"
-          : "requeued"
-      }`,
-    );
+    const how = isSharedQueue(task.agent) ? "declined or requeued" : "requeued";
+    refuse(`it was ${task.state === "cancelled" ? "cancelled" : how}`);
   }
   if ((attempt ?? task.attempts) !== task.attempts || (agent ?? task.holder) !== task.holder) {
     refuse(`the latest claim is attempt ${task.attempts}, by ${task.holder}`);

@@ -1,13 +1,17 @@
 // Every way in which a task begins, is taken, comes back and ends. The operations check, and then call these.
-import { iso, toMs } from "../../base/time.ts";
+import { BUS_NAME } from "../../base/names.ts";
+import { iso, MINUTE, toMs } from "../../base/time.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
+import { identityOf } from "../agents/addresses.ts";
+import type { Caller } from "../caller.ts";
 import type { ReturnCause } from "../causes.ts";
 import { journal } from "../journal.ts";
-import { tellSender } from "../messages/mailbox.ts";
-import type { RunRow } from "../runs/rows.ts";
+import { sendNotification, tellSender } from "../messages/mailbox.ts";
+import { isOwnedQueue } from "../queue-owner.ts";
+import { findRun, requestStop, type RunRow } from "../runs/rows.ts";
 import { addDependencies, releaseDependants, waitingState } from "./dependencies.ts";
-import { changeTask, countTask, delayedTasks, type TaskRow } from "./rows.ts";
-import { mayBeAtWork, tellHolder } from "./takeover.ts";
+import { changeTask, countTask, delayedTasks, findTask, type TaskRow } from "./rows.ts";
 
 export interface NewTask {
   id: string;
@@ -33,33 +37,24 @@ export interface Lease {
 }
 
 export async function createTask(tx: Tx, given: NewTask): Promise<TaskRow> {
-  const { queue, payload, needs, replaces } = given;
+  const { queue, payload, needs, replaces, id, sender, sender_machine, priority, max_attempts } = given;
   const blockers = needs.filter((need) => need.task.state !== "done").length;
-  const task: TaskRow = {
-    seq: 0,
-    id: given.id,
+  await tx.run(...insertInto("tasks", {
+    id,
     agent: queue,
     pushed_to: queue,
-    sender: given.sender,
-    sender_machine: given.sender_machine,
+    sender,
+    sender_machine,
     state: blockers > 0 ? "blocked" : "queued",
-    priority: given.priority,
-    max_attempts: given.max_attempts,
+    priority,
+    max_attempts,
     attempts: 0,
-    last_attempt: given.max_attempts,
+    last_attempt: max_attempts,
     blockers,
-    holder: null,
-    lease_deadline: null,
-    run_id: null,
-    result_seq: null,
     created_at: tx.now,
     updated_at: tx.now,
-    replaced_by: null,
-    answer: null,
-    published_micro: null,
-    not_before: null,
-  };
-  task.seq = await tx.insert(INSERT_TASK, ...NEW_COLUMNS.map((name) => task[name]));
+  }));
+  const task = (await findTask(tx, id))!;
   await tx.run("INSERT INTO payloads (task_seq, payload) VALUES (?, ?)", task.seq, payload);
   await countTask(tx, task);
   await addDependencies(tx, task, needs);
@@ -167,18 +162,16 @@ export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement
     return changeTask(tx, before, { state: "cancelled", ...voided });
   }
   const { status, author, content, forced } = settlement;
-  const result_seq = await tx.insert(
-    `INSERT INTO results (task_seq, attempt, author, status, forced, at, bytes, content)
-     VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
-    before.seq,
-    before.attempts,
+  const result_seq = await tx.insert(...insertInto("results", {
+    task_seq: before.seq,
+    attempt: before.attempts,
     author,
     status,
-    Number(forced),
-    tx.now,
-    Buffer.byteLength(content),
+    forced: Number(forced),
+    at: tx.now,
+    bytes: Buffer.byteLength(content),
     content,
-  );
+  }));
   const task = await changeTask(tx, before, { state: status, result_seq, lease_deadline: null });
   await journal(tx, "publish", { id: task.id, seq: task.seq, agent: author }, {
     status,
@@ -189,19 +182,35 @@ export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement
   return task;
 }
 
-const NEW_COLUMNS = [
-  "id",
-  "agent",
-  "pushed_to",
-  "sender",
-  "sender_machine",
-  "state",
-  "priority",
-  "max_attempts",
-  "attempts",
-  "last_attempt",
-  "blockers",
-  "created_at",
-  "updated_at",
-] as const;
-const INSERT_TASK = `INSERT INTO tasks (${NEW_COLUMNS}) VALUES (${NEW_COLUMNS.map(() => "?")})`;
+/** How long a requeued task waits at most for the end of the run that it was taken from. */
+export const STOP_WAIT = MINUTE;
+
+/** `task` is as it was before. Returns whether a run holds it and has been asked to stop. */
+export async function dismissHolder(
+  tx: Tx,
+  caller: Caller,
+  task: TaskRow,
+  cause: "cancelled" | "requeued" | "settled",
+  actor?: string,
+): Promise<boolean> {
+  // A run that does this to its own task is not stopped: it knows already, and may have more to do.
+  if (!mayBeAtWork(task) || task.run_id === caller.run) return false;
+  if (task.holder !== (actor ?? await identityOf(tx, caller))) {
+    await tellHolder(tx, task, cause === "settled" ? `settled by ${actor}` : cause);
+  }
+  const run = task.run_id === null ? undefined : await findRun(tx, task.run_id);
+  if (run) await requestStop(tx, run, { cause, task_id: task.id });
+  return run !== undefined;
+}
+
+/** A timed lease can run out while its holder works on. One that was taken in a run cannot. */
+function mayBeAtWork({ state, holder, run_id, result_seq }: TaskRow): boolean {
+  return state === "claimed" || (holder !== null && run_id === null && result_seq === null);
+}
+
+/** In fixed words, names and ids only. A plan's steps are stopped instead, and read no messages. */
+async function tellHolder(tx: Tx, { id, agent, holder }: TaskRow, fate: string): Promise<void> {
+  if (isOwnedQueue(agent)) return;
+  const message = `task ${id} was ${fate}, so your claim is void. Stop working on it. See: iab show ${id}`;
+  await sendNotification(tx, { recipient: holder!, author: BUS_NAME, message, wake: false });
+}

@@ -1,9 +1,9 @@
 // Which queued tasks are offered to whom. A personal queue offers all of them to its agent. A shared queue offers each
 // to every agent that has not declined it, would not review its own work by it, and accepts its sender.
-import { isSharedQueue } from "../../base/names.ts";
+import { harnessOf, isSharedQueue } from "../../base/names.ts";
 import { NEVER } from "../../base/time.ts";
 import type { Param, Tx } from "../../store/store.ts";
-import { identityOf } from "../agents/addresses.ts";
+import { allAgents, identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
 import { accepts, readPolicy, type Sender } from "../machines/senders.ts";
 import type { TaskRow } from "./rows.ts";
@@ -25,23 +25,20 @@ export async function takerOf(tx: Tx, caller: Caller, queue: string, by: string 
   return { name: name ?? queue, isNamed: by !== undefined };
 }
 
-/** Only a claim inside a run heeds delays. */
-export function allQueued(queue: string, inRun: boolean): TaskOffer {
-  const undelayed = inRun ? "AND +t.not_before IS NULL" : "";
-  return { from: `FROM tasks t WHERE t.state = 'queued' AND t.agent = ? ${undelayed}`, params: [queue] };
-}
-
 export async function offerTo(
   tx: Tx,
   queue: string,
   { name, isNamed }: Taker,
   inRun: boolean,
 ): Promise<TaskOffer> {
-  const queued = allQueued(queue, inRun);
-  if (!isSharedQueue(queue)) return queued;
+  // A task that is delayed after a failure is hidden from runs, but a person may still claim it.
+  const undelayed = inRun ? "AND +t.not_before IS NULL" : "";
+  const queued = `FROM tasks t WHERE t.state = 'queued' AND t.agent = ? ${undelayed}`;
+  if (!isSharedQueue(queue)) return { from: queued, params: [queue] };
   const refused = await refusedSenders(tx, queue, name);
   return {
-    from: `${queued.from}
+    // `+column` and `column || ''` keep the planner off that column's index, which would visit many more rows.
+    from: `${queued}
       AND NOT EXISTS (SELECT 1 FROM declines WHERE task_seq = t.seq AND agent IN (?, ?))
       AND NOT EXISTS (SELECT 1 FROM dependencies d CROSS JOIN tasks w CROSS JOIN results r
         WHERE d.task_seq = t.seq AND d.is_review = 1 AND w.seq = d.needs_seq AND r.seq = w.result_seq AND r.author = ?)
@@ -88,4 +85,67 @@ async function refusedSenders(tx: Tx, queue: string, taker: string): Promise<str
   );
   return senders.filter((sender) => !accepts(policy, taker, sender))
     .map(({ sender, sender_machine }) => `${sender ?? ""} ${sender_machine}`);
+}
+
+/** Set for a task that no listener and no launch will take. `others` could, if they came. */
+export interface Declined {
+  by: string[];
+  others: string[];
+}
+
+export async function recordDecline(tx: Tx, task: TaskRow, agent: string, reason: string): Promise<void> {
+  await tx.run(
+    "INSERT INTO declines (task_seq, agent, at, reason) VALUES (?, ?, ?, ?) ON CONFLICT (task_seq, agent) DO NOTHING",
+    task.seq,
+    agent,
+    tx.now,
+    reason,
+  );
+}
+
+/** Returns whether there were any. */
+export async function forgetDeclines(tx: Tx, task: TaskRow): Promise<boolean> {
+  return await tx.run("DELETE FROM declines WHERE task_seq = ?", task.seq) > 0;
+}
+
+export function declinedTasks(tx: Tx, queue: string, limit: number): Promise<TaskRow[]> {
+  return tx.all<TaskRow>(
+    `SELECT * FROM tasks t WHERE state = 'queued' AND agent = ?
+     AND EXISTS (SELECT 1 FROM declines WHERE task_seq = t.seq) ORDER BY priority DESC, seq LIMIT ?`,
+    queue,
+    limit,
+  );
+}
+
+export async function strandedBy(
+  tx: Tx,
+  caller: Caller,
+  task: TaskRow,
+  isLaunched: boolean,
+): Promise<Declined | undefined> {
+  const rows = await tx.all<{ agent: string }>(
+    "SELECT agent FROM declines WHERE task_seq = ? ORDER BY at, agent",
+    task.seq,
+  );
+  const by = rows.map(({ agent }) => agent);
+  if (by.length === 0 || (isLaunched && !by.includes(task.agent))) return undefined;
+  const registered = (await allAgents(tx)).map(({ name }) => name);
+  const listed = caller.roster.map(({ name }) => name).filter((name) =>
+    !registered.some((known) => harnessOf(known) === name)
+  );
+  const listeners = await tx.all<{ taker: string | null }>(
+    "SELECT taker FROM listeners WHERE agent = ? AND expires_at > ?",
+    task.agent,
+    tx.now,
+  );
+  const others = [];
+  for (const name of new Set([...registered, ...listed])) {
+    const isListening = listeners.some(({ taker }) => taker === name);
+    // Its sender wanted it done by someone else.
+    if (isSharedQueue(name) || by.includes(name) || (name === task.sender && !isListening)) continue;
+    if (!await isOffered(tx, await offerTo(tx, task.agent, { name, isNamed: true }, false), task)) continue;
+    if (isListening || listeners.some(({ taker }) => taker === null)) return undefined;
+    others.push(name);
+  }
+  return { by, others };
 }

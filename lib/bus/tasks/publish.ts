@@ -4,10 +4,10 @@ import { failureIn } from "../../base/markers.ts";
 import { isSharedQueue } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { resolveAddress } from "../agents/addresses.ts";
+import { creditWork } from "../budgets/spending.ts";
 import type { Caller } from "../caller.ts";
 import { operation } from "../operation.ts";
 import { refuseOwnedTask } from "../queue-owner.ts";
-import { creditWork } from "../runs/credit.ts";
 import {
   agentName,
   dollars,
@@ -19,10 +19,9 @@ import {
   tokenCount,
 } from "../schemas.ts";
 import { requireClaim } from "./leases.ts";
-import { settleTask } from "./lifecycle.ts";
+import { dismissHolder, settleTask } from "./lifecycle.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import { isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
-import { dismissHolder } from "./takeover.ts";
 
 export const publish = operation({
   input: v.object({

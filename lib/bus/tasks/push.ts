@@ -4,11 +4,10 @@ import type { Tx } from "../../store/store.ts";
 import { identityOf, resolveAddress, resolveAuthor } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import type { Caller } from "../caller.ts";
-import { journal } from "../journal.ts";
+import { journal, readEvents } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { refuseOwnedTask } from "../queue-owner.ts";
-import { obstacleTo } from "./why.ts";
+import { isOwnedQueue, refuseOwnedTask } from "../queue-owner.ts";
 import {
   agentName,
   filledText,
@@ -18,12 +17,12 @@ import {
   taskIds,
   wholeNumber,
 } from "../schemas.ts";
-import { dependantsOf, moveDependants } from "./dependencies.ts";
+import { dependantsOf, dependenciesOf, moveDependants } from "./dependencies.ts";
 import { createTask } from "./lifecycle.ts";
-import { requireSamePush } from "./repeated-push.ts";
 import { cancelTask } from "./reroute.ts";
 import { refuseSelfReview } from "./reviews.ts";
-import { findTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
+import { findTask, isSettled, payloadOf, requireTask, type TaskRow } from "./rows.ts";
+import { obstacleTo } from "./why.ts";
 
 // Not in the schema, since a repeated push is compared only in what it gives.
 const DEFAULT_PRIORITY = 1;
@@ -109,4 +108,67 @@ async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean)
     /** Set when the task will not move as things stand. */
     obstacle: await obstacleTo(tx, caller, task),
   };
+}
+
+interface Repeat {
+  /** Resolved. */
+  agent: string;
+  payload: string;
+  priority?: number;
+  max_attempts?: number;
+  sender?: string;
+  after: string[];
+  review_of: string[];
+  replaces?: string;
+}
+
+/** Refuses a repeat that asks for something else than the first push did. What it leaves out is not compared. */
+async function requireSamePush(tx: Tx, caller: Caller, task: TaskRow, repeat: Repeat): Promise<void> {
+  const difference = await differenceOf(tx, caller, task, repeat);
+  if (!difference) return;
+  throw new BusError(
+    "conflict",
+    `the id ${task.id} is taken by a ${task.state} task for ${task.agent} with ${difference}. ` +
+      `Choose a new id${isOwnedQueue(task.agent) ? "" : `; add --replaces ${task.id} to supersede it`}.`,
+  );
+}
+
+async function differenceOf(tx: Tx, caller: Caller, task: TaskRow, repeat: Repeat) {
+  const { agent, priority = task.priority, max_attempts = task.max_attempts, sender, replaces } = repeat;
+  if (agent !== task.pushed_to && agent !== task.agent) return "another target";
+  if (await payloadOf(tx, task) !== repeat.payload) return "another payload";
+  if (priority !== task.priority) return `the priority ${task.priority}`;
+  if (max_attempts !== task.max_attempts) return `max_attempts ${task.max_attempts}`;
+  if (sender !== undefined && await resolveAuthor(tx, caller, sender) !== task.sender) {
+    return "another sender";
+  }
+  if (replaces !== undefined && !await mayHaveReplaced(tx, task, replaces)) {
+    return `no --replaces ${replaces}`;
+  }
+  return await hasSameDependencies(tx, task, repeat) ? undefined : "another --after or --review-of";
+}
+
+/** The journal cannot say once it is pruned, or if it dates from format 1. */
+async function mayHaveReplaced(tx: Tx, task: TaskRow, id: string): Promise<boolean> {
+  const [first] = await readEvents(tx, "WHERE task_seq = ? ORDER BY seq LIMIT 1", task.seq);
+  return first?.event !== "push" || first.data === null || first.data.replaces === id;
+}
+
+async function hasSameDependencies(tx: Tx, task: TaskRow, { after, review_of }: Repeat): Promise<boolean> {
+  const asked = new Set([...after, ...review_of]);
+  if (asked.size === 0) return true;
+  // Dependencies may have been replaced since, and the repeat names them as they were pushed.
+  const pushedAs = new Map<string, string>();
+  for (const { event, data } of await readEvents(tx, "WHERE task_seq = ? ORDER BY seq", task.seq)) {
+    if (event !== "replace") continue;
+    if (data === null) return true;
+    if ("needs" in data) pushedAs.set(data.needs, pushedAs.get(data.instead_of) ?? data.instead_of);
+  }
+  for (const need of await dependenciesOf(tx, task)) {
+    const id = pushedAs.get(need.id) ?? need.id;
+    if (!asked.delete(id) || review_of.includes(id) !== (need.is_review === 1)) return false;
+  }
+  // What a settled task needed may have been pruned.
+  for (const id of asked) if (!isSettled(task) || await findTask(tx, id)) return false;
+  return true;
 }

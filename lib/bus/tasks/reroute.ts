@@ -9,13 +9,12 @@ import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { obstacleTo } from "./why.ts";
 import { agentName, taskId } from "../schemas.ts";
-import { forgetDeclines } from "./declines.ts";
-import { restartTask, settleTask } from "./lifecycle.ts";
+import { dismissHolder, restartTask, settleTask, STOP_WAIT } from "./lifecycle.ts";
+import { forgetDeclines } from "./offers.ts";
 import { refuseSelfReview } from "./reviews.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "./rows.ts";
-import { dismissHolder, STOP_WAIT } from "./takeover.ts";
+import { obstacleTo } from "./why.ts";
 
 export const cancel = operation({
   input: v.object({ task_id: taskId }),

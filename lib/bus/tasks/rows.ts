@@ -1,5 +1,6 @@
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
+import { update } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 
@@ -131,16 +132,9 @@ export function headOfQueue(tx: Tx, agent: string, limit: number, inRun = false)
 /** Every change to a task goes through here, which keeps the queues' counts true. */
 export async function changeTask(tx: Tx, task: TaskRow, changes: Partial<TaskRow>): Promise<TaskRow> {
   const endsDelay = task.not_before !== null && changes.state !== undefined;
-  const columns = endsDelay ? { not_before: null, ...changes } : changes;
-  const rows = await tx.run(
-    `UPDATE tasks SET ${Object.keys(columns).join(" = ?, ")} = ?, updated_at = ? WHERE seq = ? AND state = ?`,
-    ...Object.values(columns),
-    tx.now,
-    task.seq,
-    task.state,
-  );
-  if (rows !== 1) throw new Error(`task ${task.id} was no longer ${task.state} inside its transaction`);
-  const changed = { ...task, ...columns, updated_at: tx.now };
+  const columns = { ...endsDelay && { not_before: null }, ...changes, updated_at: tx.now };
+  const changed = await tx.get<TaskRow>(...update("tasks", columns, { seq: task.seq, state: task.state }));
+  if (!changed) throw new Error(`task ${task.id} was no longer ${task.state} inside its transaction`);
   if (changed.agent !== task.agent) {
     await uncountTask(tx, task);
     await countTask(tx, changed);

@@ -14,12 +14,12 @@ import { decideLaunch } from "../runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf, roomOn } from "../runs/launch-facts.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
+import { type StuckRun, stuckRuns } from "../runs/stuck-runs.ts";
 import { hostsServing, liveSupervisors } from "../runs/supervisors.ts";
-import { type Declined, strandedBy } from "./declines.ts";
 import { dependenciesOf, hasStuckDependency, stuckUpstream } from "./dependencies.ts";
+import { type Declined, strandedBy } from "./offers.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import type { TaskRow, TaskStatus } from "./rows.ts";
-import { type StuckRun, stuckRuns } from "../runs/stuck-runs.ts";
 
 const MOST_NEEDS_NAMED = 8;
 /** A wait for tasks ends as soon as one is queued. One that goes on for this long is for something else. */
@@ -248,4 +248,21 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
   }
   if (!supervised) return stalled({ cause: "no_supervisor", facts: { agent, host } }, { kind: "supervise" });
   return moving({ cause: "launching", facts: { agent, host } }, awaitResult);
+}
+
+export interface RefusalCauses {
+  budget_spent: { agent: string; cap: SpentCap };
+  cost_unknown: { agent: string };
+  not_claimable: { task_id: string; why: Why };
+  no_result: { task_id: string; state: TaskStatus; why: Why };
+}
+
+/** A conflict that is explained by the state of a task or a budget. The dispatcher has it put into words. */
+export class Refusal extends Error {
+  readonly reason: Reason<RefusalCauses>;
+
+  constructor(reason: Reason<RefusalCauses>) {
+    super(reason.cause);
+    this.reason = reason;
+  }
 }

@@ -80,14 +80,8 @@ export const manySignals = operation({
     const [inRun, own] = [!!await callersRun(tx, caller), agents.find(({ name }) => !isSharedQueue(name))];
     const found = [];
     for (const agent of agents) {
-      found.push(
-        await signalsOf(tx, agent, {
-          on,
-          inRun,
-          since,
-          taker: await takerOf(tx, caller, agent.name, own?.name),
-        }),
-      );
+      const taker = await takerOf(tx, caller, agent.name, own?.name);
+      found.push(await signalsOf(tx, agent, { on, inRun, since, taker }));
     }
     const by = Object.fromEntries(found.map((snapshot) => [snapshot.agent, snapshot]));
     return { signalled: found.some(({ signalled }) => signalled), by, since: found[0]!.since };

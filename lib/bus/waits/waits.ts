@@ -5,9 +5,9 @@ import { Alarm, monotonicMs, SECOND, toMs } from "../../base/time.ts";
 import { listen, LISTENER_LEASE, listenerAccess, stopListening } from "../agents/presence.ts";
 import type { JournalEvent } from "../journal.ts";
 import type { Guarded, Operation } from "../operation.ts";
-import { events, progress, result } from "../tasks/inspect.ts";
+import { noteResultWait } from "../runs/stuck-runs.ts";
 import { agentName, leaseSeconds, sequence, taskId, waitSeconds } from "../schemas.ts";
-import { noteResultWait } from "./deadlocks.ts";
+import { events, progress, result } from "../tasks/inspect.ts";
 import { manySignalInputs, manySignals, signalInputs } from "./signals.ts";
 import type { Watcher } from "./watcher.ts";
 

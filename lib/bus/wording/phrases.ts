@@ -13,13 +13,13 @@ export const EXACT_TIMES: Times = { until: (time) => `until ${time}`, at: (time)
 /** One function for each cause, from its facts to words. */
 export type Phrases<Facts> = { [Cause in keyof Facts]: (facts: Facts[Cause], times: Times) => string };
 
-/** A cause that only a newer hub knows is given by its name. */
+/** Puts a reason into words, by the table's function for its cause. */
 export function phrase<Facts>(
   phrases: Phrases<Facts>,
   { cause, facts }: Reason<Facts>,
   times: Times,
 ): string {
-  return phrases[cause]?.(facts, times) ?? String(cause);
+  return phrases[cause](facts, times);
 }
 
 export function describeCap({ cap_usd, until }: SpentCap, times: Times): string {

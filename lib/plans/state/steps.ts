@@ -10,7 +10,7 @@ import { beginRun } from "../../bus/runs/launches.ts";
 import { openRun } from "../../bus/runs/open.ts";
 import { findRun } from "../../bus/runs/rows.ts";
 import { agentName, filledText, label, leaseSeconds, taskId } from "../../bus/schemas.ts";
-import { dependencyResults } from "../../bus/tasks/dependency-results.ts";
+import { dependencyResults } from "../../bus/tasks/dependencies.ts";
 import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { endOfDelay } from "../decide.ts";
