@@ -1,6 +1,9 @@
 import { ALSO_UNFIT, HANDED_OVER, unfitness } from "./lib/runtime/capability.ts";
 
 async function start(): Promise<number> {
+  // The shim's compile cache is for iab alone, not for the agents and commands that it starts.
+  if (process.env.IAB_OWN_COMPILE_CACHE) delete process.env.NODE_COMPILE_CACHE;
+  delete process.env.IAB_OWN_COMPILE_CACHE;
   const handedOver = process.env[HANDED_OVER];
   delete process.env[HANDED_OVER];
   // The name under which inter-agent-bus is registered in MCP clients.

@@ -2,22 +2,13 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { BusError } from "../base/errors.ts";
 import type { Bus } from "../bus/client.ts";
+import { busExists } from "../connect/open.ts";
 import { Session, type SessionOptions } from "../connect/session.ts";
-import type { Upgrader } from "../runner/upgrade/obstacles.ts";
-import { dataFolder } from "../project/folders.ts";
 import type { Surroundings } from "../project/project.ts";
 import { readText, readTextFile } from "../project/text.ts";
-import type { UpgradeGuard } from "../store/store.ts";
 import { isTerminal, STDIN, warn } from "./output.ts";
 
 type CommandLineRunner = (argv: string[], program: string) => Promise<number>;
-
-/**
- * - `preview` only looks, and leaves the bus in its format. Whatever the command writes to it is lost.
- * - `upgrade` upgrades it. While that has to wait, the older iab in the data folder runs the command.
- * - `upgrade-or-fail` is for a command that the older iab must not run, since it would put its shim back.
- */
-export type OlderBusPolicy = "preview" | "upgrade" | "upgrade-or-fail";
 
 /** What a command has besides its arguments. */
 export class Invocation {
@@ -31,9 +22,6 @@ export class Invocation {
   exitCode = 0;
   /** Set when standard output carries a stored text alone. */
   errorsToStderr = false;
-  olderBus: OlderBusPolicy = "preview";
-  /** What `text` took from standard input, for an older iab that has to run the command instead. */
-  inputRead: string | undefined;
   readonly #sessions: Session[] = [];
 
   constructor(surroundings: Surroundings, rest: string[], runCommandLine: CommandLineRunner) {
@@ -48,23 +36,9 @@ export class Invocation {
 
   /** Closed when the command has returned and its reply is out. */
   async session(options: Omit<SessionOptions, "warn"> = {}): Promise<Session> {
-    const olderBus = this.olderBus === "preview" ? "preview" : this.upgradeGuard();
-    const session = await Session.open(this.surroundings, { warn, olderBus, ...options });
+    const session = await Session.open(this.surroundings, { warn, ...options });
     this.#sessions.push(session);
     return session;
-  }
-
-  /** It loads only when a bus turns out to need an upgrade. */
-  upgradeGuard(upgrader: Upgrader = "command"): UpgradeGuard {
-    const site = { upgrader, dataDir: dataFolder(this.surroundings.env), program: this.program };
-    let guard: UpgradeGuard | undefined;
-    return {
-      async allow(tx, upgrade) {
-        guard = (await import("../runner/upgrade/guard.ts")).upgradeGuard(site, warn);
-        await guard.allow(tx, upgrade);
-      },
-      onUpgraded: (upgrade) => guard?.onUpgraded?.(upgrade),
-    };
   }
 
   call: Bus["call"] = async (name, input, signal) =>
@@ -81,7 +55,7 @@ export class Invocation {
     if (source === undefined && isTerminal(STDIN)) {
       throw new BusError("usage", "TEXT is missing. Give it as an argument, with --file, or through a pipe.");
     }
-    return this.inputRead = readText(STDIN, "standard input", maxBytes);
+    return readText(STDIN, "standard input", maxBytes);
   }
 
   /** Aborts at the first of these signals, which then no longer end the process by themselves. */
@@ -101,7 +75,7 @@ export class Invocation {
   async close(): Promise<void> {
     for (const session of this.#sessions) await session.close();
     const used = this.#sessions.find((session) => session.hasAnswered && session.location.kind !== "hub");
-    if (used && this.olderBus !== "preview") await refreshStaleShim(used.project.dataDir);
+    if (used && busExists(used.location)) await refreshStaleShim(used.project.dataDir);
   }
 }
 

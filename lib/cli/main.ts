@@ -39,9 +39,7 @@ export async function main(argv: string[], program = calledAs()): Promise<number
     invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest, main);
     invocation.wordsAfterDashes = split.positionals.length - split.beforeDashes;
     print(
-      command
-        ? await runCommand(command, values, invocation, argv)
-        : await (await help()).welcome(invocation),
+      command ? await command.run(values, invocation) : await (await help()).welcome(invocation),
     );
     return invocation.exitCode;
   } catch (error) {
@@ -49,26 +47,6 @@ export async function main(argv: string[], program = calledAs()): Promise<number
   } finally {
     // The reply is out and what it reports is committed, whatever happens here.
     await invocation?.close().catch(() => {});
-  }
-}
-
-async function runCommand(
-  command: Command,
-  values: Record<string, unknown>,
-  invocation: Invocation,
-  argv: string[],
-) {
-  const { olderBus = "upgrade" } = command;
-  invocation.olderBus = values["dry-run"]
-    ? "preview"
-    : typeof olderBus === "string"
-    ? olderBus
-    : olderBus(values);
-  try {
-    return await command.run(values, invocation);
-  } catch (error) {
-    if (invocation.olderBus !== "upgrade" || !hasCode(error, "upgrade_waits")) throw error;
-    return (await import("./upgrade.ts")).serveByOlderCopy(invocation, argv, error);
   }
 }
 

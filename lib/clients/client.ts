@@ -50,8 +50,6 @@ export interface Client extends KnownProgram {
   sessionVariables?: RegExp;
   /** The variable with an API key that it would use although it is signed in to a subscription. */
   billedKey?(env: Environment): string | undefined;
-  /** Changes the rules that a line keeps outside its own words, where no placeholder is filled in. */
-  respellRules?(line: CommandLine & { cwd: string }, spelling: Respelling): CommandLine;
   treeFiles: TreeFiles;
   /** The part that depends on the machine and the project. */
   setup(place: Place): ClientSetup;
@@ -151,7 +149,7 @@ export interface LineToCheck {
   flagValue(flag: string): string | undefined;
   cwd: string;
   env: Environment;
-  shim: LineSite["shim"] & Pick<Respelling, "former">;
+  shim: LineSite["shim"];
   busIsFile: boolean;
   onWindows: boolean;
   /** The command by which the user runs iab, for the text of a fix. */
@@ -194,12 +192,5 @@ export interface StepPermissions {
   gitFolder?: string;
   /** Whether whoever may write in this folder could change the bus or iab's data. */
   exposesBus(folder: string): boolean;
-  writeFile: WriteFile;
-}
-
-/** The shim as the first release had agents type it, and as they type it now. */
-export interface Respelling {
-  former: string;
-  typed: string;
   writeFile: WriteFile;
 }

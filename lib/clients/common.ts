@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Environment, firstSet, homeFolder, resolvePath } from "../project/folders.ts";
-import type { LineSite, Respelling, ServerEntry } from "./client.ts";
+import type { LineSite, ServerEntry } from "./client.ts";
 
 export const SERVER_NAME = "iab";
 /** How long an entry asks its client to let one MCP call last. */
@@ -60,12 +60,6 @@ export function textIn(...path: string[]): string {
   } catch {
     return "";
   }
-}
-
-/** JSON or TOML, with each rule for the shim's former spelling changed to the present one. */
-export function respell(rules: string, { former, typed }: Pick<Respelling, "former" | "typed">): string {
-  const ruleStart = (shim: string) => JSON.stringify(`${shim} `).slice(0, -1);
-  return rules.replaceAll(ruleStart(former), () => ruleStart(typed));
 }
 
 export function commandAndArgs([command, ...args]: string[]): ServerEntry {

@@ -10,7 +10,6 @@ import type {
   LineToCheck,
   Place,
   PromptedLine,
-  Respelling,
   StepPermissions,
   WriteFile,
 } from "./client.ts";
@@ -24,7 +23,6 @@ import {
   isBasicVariable,
   limitsByRule,
   NEEDS_TRUST,
-  respell,
   SERVER_NAME,
   settingsFolder,
   textIn,
@@ -57,7 +55,6 @@ export const gemini: Client = {
   mcp: { namePrefix: "gemini", limits: { waitSeconds: 570, chars: 38_000 } },
   output: { flags: STREAMING, streams: / (-o|--output-format)[ =]stream-json/ },
   sessionVariables: /^GEMINI_CLI(_NO_RELAUNCH|_IDE_\w+)?$/,
-  respellRules,
   confine: ({ argv, env }, writeFile) => withPolicy({ argv, env }, writeFile("policy.toml", NO_PLAN_MODE)),
   passAsText,
   allowStep,
@@ -156,17 +153,6 @@ function checkLine({ has, flagValue, cwd, iab }: LineToCheck) {
       fix: `Run: ${iab} install gemini, and take the path from: ${iab} init --print gemini`,
     },
   ];
-}
-
-/** A policy is the user's file, so the line gets a corrected copy. */
-function respellRules({ argv, cwd, env }: CommandLine & { cwd: string }, spelling: Respelling): CommandLine {
-  const respelt = argv.map((word, index) => {
-    if (argv[index - 1] !== "--policy") return word;
-    const rules = textIn(resolve(cwd, word));
-    const corrected = respell(rules, spelling);
-    return corrected === rules ? word : spelling.writeFile(`policy-${index}.toml`, corrected);
-  });
-  return { argv: respelt, env };
 }
 
 function allowingPolicy(commands: string[]): string {

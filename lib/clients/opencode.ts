@@ -16,7 +16,6 @@ import {
   CALL_LIMIT_MS,
   isBusRule,
   limitsByRule,
-  respell,
   SERVER_NAME,
   settingsFolder,
 } from "./common.ts";
@@ -30,12 +29,6 @@ export const opencode: Client = {
   mcp: { namePrefix: "opencode", limits: { waitSeconds: 50, chars: 16_000 } },
   output: { flags: STREAMING, streams: /--format[ =]json/, reportsCost: /opencode\b.*--format[ =]json/i },
   sessionVariables: /^OPENCODE(_PID|_RUN_ID|_PROCESS_ROLE)?$/,
-  respellRules: ({ argv, env }, spelling) => ({
-    argv,
-    env: env.OPENCODE_PERMISSION
-      ? { ...env, OPENCODE_PERMISSION: respell(env.OPENCODE_PERMISSION, spelling) }
-      : env,
-  }),
   allowStep,
   treeFiles: {
     instructions: ["AGENTS.md", "CLAUDE.md", "CONTEXT.md", ".agents/skills", ".claude/skills"],
@@ -82,7 +75,7 @@ function launchLine({ shim, allowed }: LineSite): LaunchLine {
 }
 
 function checkLine({ has, flagValue, env, shim }: LineToCheck) {
-  const permission = respell(env.OPENCODE_PERMISSION ?? "", shim);
+  const permission = env.OPENCODE_PERMISSION ?? "";
   const shimInJson = JSON.stringify(shim.typed).slice(1, -1);
   return [
     !has("run") && { cause: "without run it wants a terminal" },

@@ -1,5 +1,5 @@
 import { Agent } from "node:https";
-import { BusError, hasCode } from "../base/errors.ts";
+import { BusError } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
 import { CALLS, definitionOf, isScan, isWait } from "./calls.ts";
@@ -11,8 +11,7 @@ import { type Pairing, readPairing } from "../project/pairing.ts";
 import type { Connection } from "../bus/client.ts";
 import { askHub, type HubRequest } from "./hub-request.ts";
 import { patienceOf, retrying } from "./retry.ts";
-import { hubTooOld, unreleasedParts } from "./versions.ts";
-import { bearer, CHECKED, CHECKS_HEADER } from "./wire.ts";
+import { bearer } from "./wire.ts";
 
 const LAST_LOOK = 5 * SECOND;
 
@@ -30,26 +29,17 @@ export function connectToHub(
   const headers = { authorization: bearer(machine, credential), "content-type": "application/json" };
   let reached = false;
 
-  async function post(caller: Caller, name: CallName, input: unknown, options?: Partial<HubRequest>) {
-    const needs = unreleasedParts(name, caller, input);
-    let hubChecks = false;
-    try {
-      return await askHub({
-        url,
-        certificate,
-        agent,
-        headers,
-        ...options,
-        path: `/call/${needs ? CHECKED : ""}${name}`,
-        body: JSON.stringify({ caller, input, needs }),
-        onAnswer(answered) {
-          reached = true;
-          hubChecks = CHECKS_HEADER in answered;
-        },
-      });
-    } catch (error) {
-      throw needs && !hubChecks && hasCode(error, "usage") ? hubTooOld(name, needs) : error;
-    }
+  function post(caller: Caller, name: CallName, input: unknown, options?: Partial<HubRequest>) {
+    return askHub({
+      url,
+      certificate,
+      agent,
+      headers,
+      ...options,
+      path: `/call/${name}`,
+      body: JSON.stringify({ caller, input }),
+      onAnswer: () => reached = true,
+    });
   }
 
   async function send(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal) {

@@ -1,5 +1,4 @@
 // One HTTPS exchange with a hub.
-import type { IncomingHttpHeaders } from "node:http";
 import { type Agent, request } from "node:https";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 import { type Envelope, KEEP_ALIVE, PROTOCOL, PROTOCOL_HEADER, protocolMismatch, TLS_NAME } from "./wire.ts";
@@ -19,7 +18,7 @@ export interface HubRequest {
   agent?: Agent;
   signal?: AbortSignal;
   silenceMs?: number;
-  onAnswer?(headers: IncomingHttpHeaders): void;
+  onAnswer?(): void;
 }
 
 /** The value that the hub answers with. Its refusal is thrown as it was raised there. */
@@ -72,7 +71,7 @@ function exchange({ url, path, certificate, headers, body, stream, agent, signal
     }
     signal?.addEventListener("abort", abandon);
     outgoing.on("error", fail).on("response", (incoming) => {
-      asked.onAnswer?.(incoming.headers);
+      asked.onAnswer?.();
       let text = "";
       incoming.setEncoding("utf8").on("error", fail).on("data", (chunk: string) => {
         silence.refresh();

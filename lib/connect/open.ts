@@ -3,26 +3,14 @@ import { quoted } from "../base/words.ts";
 import type { BusLocation, DatabaseLocation } from "../project/bus-location.ts";
 import { type Environment, firstSet, kindAt } from "../project/folders.ts";
 import { IN_MEMORY, openSqlite } from "../store/sqlite.ts";
-import type { Store, StoreOptions, UpgradeGuard } from "../store/store.ts";
+import type { Store, StoreOptions } from "../store/store.ts";
 import type { Connection } from "../bus/client.ts";
 import { connectToStore } from "./local.ts";
 
 export interface OpenOptions {
   /** False leaves a missing bus file missing, and answers as an empty one would. */
   create?: boolean;
-  /** A bus of an older format is refused if this is left out. */
-  olderBus?: StoreOptions["olderBus"];
 }
-
-const NEVER_UPGRADE: UpgradeGuard = {
-  allow: (_tx, { bus, from, to }) =>
-    Promise.reject(
-      new BusError(
-        "upgrade_waits",
-        `the bus ${bus} has format ${from}, and this needs format ${to}. To upgrade it, start this iab's supervisor.`,
-      ),
-    ),
-};
 
 /** A bus on a server counts as existing: if it does not answer, that is an error. */
 export function busExists(location: BusLocation): boolean {
@@ -36,25 +24,24 @@ export async function connect(
 ): Promise<Connection> {
   if (location.kind === "hub") return (await import("./hub-client.ts")).connectToSavedHub(location, env);
   if (location.kind === "postgres") {
-    return (await import("./retry.ts")).retryingDatabase(
-      () => openStore(location, env, options.olderBus),
-      env,
-    );
+    return (await import("./retry.ts")).retryingDatabase(() => openStore(location, env), env);
   }
   const path = options.create === false && !busExists(location) ? IN_MEMORY : location.path;
-  return connectToStore(await openStore({ ...location, path }, env, options.olderBus));
+  return connectToStore(await openStore({ ...location, path }, env));
 }
 
-export async function openStore(
-  location: DatabaseLocation,
-  env: Environment,
-  olderBus: OpenOptions["olderBus"] = NEVER_UPGRADE,
-): Promise<Store> {
-  const sync = syncMode(env);
+/** A bus of an older format is backed up and upgraded, unless an older iab is still working on it. */
+export async function openStore(location: DatabaseLocation, env: Environment): Promise<Store> {
+  const guard = () => import("../runner/upgrade/guard.ts");
+  const options: StoreOptions = {
+    sync: syncMode(env),
+    beforeUpgrade: async (tx, upgrade) => (await guard()).requireNoOlderProcess(tx, upgrade, env),
+    afterUpgrade: async (upgrade, backup) => (await guard()).finishUpgrade(upgrade, backup, env),
+  };
   if (location.kind === "postgres") {
-    return (await import("../store/postgres.ts")).openPostgres(location.url, { sync, olderBus });
+    return (await import("../store/postgres.ts")).openPostgres(location.url, options);
   }
-  return openSqlite(location.path, { sync, olderBus, trustFileSystem: env.IAB_TRUST_FS === "1" });
+  return openSqlite(location.path, { ...options, trustFileSystem: env.IAB_TRUST_FS === "1" });
 }
 
 function syncMode(env: Environment): "full" | "normal" {

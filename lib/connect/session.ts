@@ -10,7 +10,7 @@ import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
 import { digestsOf, entryFor, type Roster, ROSTER_KEYS, rosterFacts } from "../project/roster.ts";
-import { type Bus, busFor, type Connection } from "../bus/client.ts";
+import { type Bus, busFor, type Connection, journalEnd } from "../bus/client.ts";
 import { connect, type OpenOptions } from "./open.ts";
 
 export interface SessionOptions extends OpenOptions {
@@ -163,6 +163,15 @@ export class Session {
         {};
       const model = row.model ?? ("model" in described ? described.model : null);
       return { specialties: [], notes: null, ...described, ...row, model, launchable: !!launch };
+    });
+  }
+
+  /** Opens the database now, so that a command which stays up fails at once if it cannot be upgraded. */
+  async requireCurrentFormat(): Promise<void> {
+    if (this.location.kind === "hub") return;
+    // An outage is not waited out here, but left to the command's own first call.
+    await journalEnd(this.bus, AbortSignal.abort()).catch((error) => {
+      if (!hasCode(error, "unavailable")) throw error;
     });
   }
 

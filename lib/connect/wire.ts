@@ -3,19 +3,11 @@ import { createHash, randomBytes } from "node:crypto";
 import { BusError, type ErrorCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 
-/** Goes up when a hub and a client of different versions could misunderstand each other. */
-export const PROTOCOL = "1";
+/** Goes up with every release that changes an operation or the format, since both sides must have the same. */
+export const PROTOCOL = "2";
 export const PROTOCOL_HEADER = "iab-protocol";
 /** Carries the hash of the credential that a joining machine has made for itself. */
 export const CREDENTIAL_HEADER = "iab-credential-hash";
-
-/**
- * Goes before the operation's name in a call that needs something which the first release lacks. A hub of that
- * release then finds no such operation, where it would have dropped an unknown input and carried on.
- */
-export const CHECKED = "checked_";
-/** On every reply of a hub that knows such calls. */
-export const CHECKS_HEADER = "iab-checks";
 
 /** Takes an admin's import as a stream. It is no operation, since its code loads only when it is used. */
 export const IMPORT_ROUTE = "/import";

@@ -1,34 +1,33 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { openStore } from "../connect/open.ts";
-import { type Environment, kindAt, realPath } from "../project/folders.ts";
+import type { DatabaseSync } from "node:sqlite";
+import { kindAt, realPath } from "../project/folders.ts";
+import { openDatabase } from "../store/sqlite-driver.ts";
 
 /** A warning for each bus in the data folder whose unsettled tasks are out of sight once a hub is joined. */
-export async function hiddenBusWarnings(
-  dataDir: string,
-  env: Environment,
-  served?: string,
-): Promise<string[]> {
+export function hiddenBusWarnings(dataDir: string, served?: string): string[] {
   const root = join(dataDir, "buses");
   const paths = (kindAt(root) ? readdirSync(root) : []).map((folder) => join(root, folder, "bus.db"))
     .filter((path) => kindAt(path) === "file" && realPath(path) !== (served && realPath(served)));
-  const warnings = [];
-  for (const path of paths.sort()) {
-    const count = await unsettledTasks(path, env).catch(() => "an unknown number");
-    if (count === 0) continue;
-    warnings.push(
-      `the hub now hides the bus ${path} (unsettled tasks: ${count}). Reach it with --db and that path.`,
-    );
-  }
-  return warnings;
+  return paths.sort().flatMap((path) => {
+    const count = unsettledTasks(path);
+    if (count === 0) return [];
+    return `the hub now hides the bus ${path} (unsettled tasks: ${count}). Reach it with --db and that path.`;
+  });
 }
 
-async function unsettledTasks(path: string, env: Environment): Promise<number> {
-  const store = await openStore({ kind: "sqlite", path, source: "hidden" }, env, "preview");
+/** Reads the file directly, since opening it as a bus would upgrade it. */
+function unsettledTasks(path: string): number | string {
+  let database: DatabaseSync | undefined;
   try {
-    const sum = "SELECT SUM(blocked + queued + claimed + dead) AS count FROM queues";
-    return (await store.read((tx) => tx.get<{ count: number | null }>(sum)))?.count ?? 0;
+    database = openDatabase(path);
+    database.exec("PRAGMA busy_timeout = 5000");
+    return Number(
+      database.prepare("SELECT SUM(blocked + queued + claimed + dead) AS n FROM queues").get()!.n,
+    );
+  } catch {
+    return "an unknown number";
   } finally {
-    await store.close();
+    database?.close();
   }
 }

@@ -11,7 +11,6 @@ import { dataFolder, firstSet, kindAt } from "../project/folders.ts";
 import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
-import type { UpgradeGuard } from "../store/store.ts";
 import { makeCertificate } from "./certificate.ts";
 import { faultLog } from "./fault-log.ts";
 import { hiddenBusWarnings } from "./hidden-buses.ts";
@@ -22,7 +21,6 @@ import { requireFreeAddress, startHub } from "./server.ts";
 export async function initHub(
   surroundings: Surroundings,
   given: { name: string; machine?: string },
-  guard: UpgradeGuard,
 ) {
   const { env, program } = surroundings;
   const project = findProject(surroundings);
@@ -43,7 +41,7 @@ export async function initHub(
   const identity = earlier ?? await makeCertificate(hostAndPort(url).host);
   const credential = paired?.machine === machine ? paired.credential : newSecret();
 
-  const store = await openStore(location, env, guard);
+  const store = await openStore(location, env);
   try {
     await store.write(async (tx) => {
       const holder = await findMachine(tx, machine);
@@ -65,14 +63,13 @@ export async function initHub(
   }
   saveHubSettings(dataDir, { ...identity, url, database });
   savePairing(dataDir, { url, certificate: identity.certificate, machine, credential });
-  const warnings = await hiddenBusWarnings(dataDir, env, database);
+  const warnings = hiddenBusWarnings(dataDir, database);
   return { url, machine, database: describeBus(location), warnings };
 }
 
 export async function serveHub(
   surroundings: Surroundings,
   listen: string | undefined,
-  guard: UpgradeGuard,
   log: (line: string) => void,
 ) {
   const { env, db, program } = surroundings;
@@ -87,14 +84,9 @@ export async function serveHub(
     );
   }
   preferSmallHeap();
-  const store = await openStore(location, env, {
-    ...guard,
-    async allow(tx, upgrade) {
-      // If an older hub still listens here, this one cannot start, so it must not upgrade that hub's bus.
-      await requireFreeAddress(address);
-      await guard.allow(tx, upgrade);
-    },
-  });
+  // An older hub may still listen here, and its bus must not be upgraded under it.
+  await requireFreeAddress(address);
+  const store = await openStore(location, env);
   const hub = await startHub({ ...settings, ...address, store, onFault: faultLog(log) });
   const { address: host, port } = hub.address;
   return {

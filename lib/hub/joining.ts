@@ -69,7 +69,7 @@ export async function joinHub(surroundings: Surroundings, code: string) {
     url,
     machine,
     role,
-    warnings: [...await hiddenBusWarnings(dataDir, env), ...await collisionWarnings(surroundings, dataDir)],
+    warnings: [...hiddenBusWarnings(dataDir), ...await collisionWarnings(surroundings, dataDir)],
   };
 }
 

@@ -7,10 +7,7 @@ import { isScan, isWait } from "../connect/calls.ts";
 import type { CallName } from "../bus/operations.ts";
 import { validate } from "../bus/validate.ts";
 import type { Connection } from "../bus/client.ts";
-import { requireKnown } from "../connect/versions.ts";
 import {
-  CHECKED,
-  CHECKS_HEADER,
   CREDENTIAL_HEADER,
   type Envelope,
   IMPORT_ROUTE,
@@ -23,7 +20,7 @@ import type { Store } from "../store/store.ts";
 import { type BodyLimits, readJson } from "./body.ts";
 import type { Gate } from "./gate.ts";
 
-const HEADERS = { "content-type": "application/json", [PROTOCOL_HEADER]: PROTOCOL, [CHECKS_HEADER]: "1" };
+const HEADERS = { "content-type": "application/json", [PROTOCOL_HEADER]: PROTOCOL };
 const STATUS: Record<ErrorCode, number> = {
   usage: 400,
   invalid: 400,
@@ -39,7 +36,6 @@ const STATUS: Record<ErrorCode, number> = {
   unavailable: 503,
 };
 const callBody = v.object({ caller: callerClaims, input: v.unknown() });
-const checkedBody = v.object({ needs: v.array(v.string()) });
 
 interface Routing {
   store: Store;
@@ -96,9 +92,7 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const { method, url = "", headers } = request;
   if (method === "GET" && url === "/certificate") return hub.certificate;
   if (method === "GET" && url === "/health") return health(hub.store);
-  const called = /^\/call\/(\w{1,64})$/.exec(url)?.[1];
-  const isChecked = called?.startsWith(CHECKED);
-  const name = (isChecked ? called!.slice(CHECKED.length) : called) as CallName | undefined;
+  const name = /^\/call\/(\w{1,64})$/.exec(url)?.[1] as CallName | undefined;
   if (method !== "POST" || (name === undefined && url !== "/pair" && url !== IMPORT_ROUTE)) {
     throw new BusError("not_found", "this is an iab hub, which has no such route. See GET /health.");
   }
@@ -113,9 +107,7 @@ async function route(hub: Routing, request: IncomingMessage, response: ServerRes
   const callerGone = new AbortController();
   response.on("close", () => response.writableEnded || callerGone.abort());
   const verified = await withoutDetails(hub.gate.authenticate(headers.authorization));
-  const body = await readJson(request, hub.limits);
-  if (isChecked) requireKnown(name, validate(checkedBody, body).needs);
-  const { caller, input } = validate(callBody, body);
+  const { caller, input } = validate(callBody, await readJson(request, hub.limits));
   const call = () =>
     hub.connection.call(
       { ...caller, ...verified, checksSenders: hub.checksSenders },

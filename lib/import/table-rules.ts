@@ -32,7 +32,7 @@ export const TABLE_RULES: Record<string, TableRule> = {
   declines: { kind: "keyed" },
   plan_tasks: { kind: "keyed" },
   results: { kind: "numbered", number: "seq" },
-  steps: { kind: "numbered", number: "seq" },
+  steps: { kind: "numbered", number: "seq", identity: ["started_at", "plan", "kind"] },
   broadcasts: { kind: "numbered", number: "id", identity: ["at", "scope"] },
   messages: { kind: "numbered", number: "seq", identity: ["at", "message"] },
   announcements: { kind: "numbered", number: "seq", identity: ["at", "topic", "message"] },

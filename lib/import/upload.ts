@@ -8,7 +8,6 @@ import { requirePaired } from "../bus/machines/machines.ts";
 import { agentName } from "../bus/schemas.ts";
 import { validate } from "../bus/validate.ts";
 import { askHub } from "../connect/hub-request.ts";
-import { hubTooOld } from "../connect/versions.ts";
 import { bearer, IMPORT_ROUTE } from "../connect/wire.ts";
 import type { Pairing } from "../project/pairing.ts";
 import { MIGRATIONS } from "../store/schema.ts";
@@ -114,8 +113,9 @@ export async function receiveImport(store: Store, caller: Caller, upload: Upload
 async function stageLine(item: Line, stagings: Staging[]): Promise<MergeOptions | undefined> {
   if (item.kind === "end") return item;
   if (item.kind === "source") {
-    if (item.format > MIGRATIONS.length) throw hubTooOld("import", []);
-    if (item.format < MIGRATIONS.length) throw refusal("this machine's iab is older than the hub's");
+    if (item.format !== MIGRATIONS.length) {
+      throw refusal("this machine's iab has another format than the hub's");
+    }
     stagings.push(new Staging());
   }
   const staging = stagings.at(-1)!;

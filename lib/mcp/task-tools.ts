@@ -134,9 +134,7 @@ async function giveBack(bus: Bus, task_id: string, attempt: number): Promise<voi
   try {
     await bus.call("release", { task_id, attempt, count_attempt: false });
   } catch (error) {
-    // A hub of the first release can only take it back at the price of an attempt.
-    if (hasCode(error, "unsupported")) await bus.call("release", { task_id, attempt });
-    else if (!hasCode(error, "stale")) throw error;
+    if (!hasCode(error, "stale")) throw error;
   }
 }
 

@@ -2,7 +2,7 @@ import { SerialQueue } from "../base/serial-queue.ts";
 import { monotonicMs, SECOND } from "../base/time.ts";
 import { mcpLimitsOf } from "../clients/list.ts";
 import { busExists } from "../connect/open.ts";
-import { Session, type SessionOptions } from "../connect/session.ts";
+import { Session } from "../connect/session.ts";
 import { locateBus } from "../project/bus-location.ts";
 import { firstSet } from "../project/folders.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
@@ -14,7 +14,6 @@ const PRESENCE_EVERY = 20 * SECOND;
 export interface ServerOptions {
   agent?: string;
   maxWaitSeconds?: number;
-  olderBus: SessionOptions["olderBus"];
   stop: AbortSignal;
   warn(message: string): void;
 }
@@ -74,8 +73,8 @@ export class ToolRunner {
   }
 
   async #prepare(clientName: string | undefined): Promise<Session> {
-    const { warn, olderBus } = this.#options;
-    const session = this.#session ??= new Session(this.#surroundings, { warn, olderBus });
+    const { warn } = this.#options;
+    const session = this.#session ??= new Session(this.#surroundings, { warn });
     session.clues = { agent: this.#options.agent, clientName };
     if (!this.#hasRoster || session.rosterIsEdited()) {
       // A roster that is refused has to be refused at the next call too.

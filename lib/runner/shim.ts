@@ -2,9 +2,10 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { hasCode } from "../base/errors.ts";
+import { BusError } from "../base/errors.ts";
 import { shellWord, windowsWord } from "../base/shell.ts";
 import { MINUTE } from "../base/time.ts";
+import { listSome } from "../base/words.ts";
 import { kindAt, realPath, writePrivateFile } from "../project/folders.ts";
 import { isDeno, runtimeArguments } from "../runtime/capability.ts";
 import { finderScript, runFunction } from "../runtime/finder.ts";
@@ -16,8 +17,14 @@ import {
   VIA_SHIM,
 } from "../runtime/windows-launcher.ts";
 import { runVariablesIn } from "./keeper/run-variables.ts";
-import { buildAt, isNewer, keptCopyIn, OWN_BUILD, shimCopyIn } from "./upgrade/builds.ts";
-import { requireShimCopyIsFree, UpgradeWaits } from "./upgrade/obstacles.ts";
+import {
+  buildAt,
+  isNewer,
+  OWN_BUILD,
+  shimCopyIn,
+  shimCopyIsOlder,
+  usersOfOlderCopy,
+} from "./upgrade/builds.ts";
 
 const ON_WINDOWS = process.platform === "win32";
 const FINDER = "iab-find-runtime";
@@ -34,8 +41,6 @@ export interface Shim {
   path: string;
   /** The same as an agent types it in its shell. */
   typed: string;
-  /** As the first release had it typed: on Windows, without the ending. */
-  former: string;
   /** A capable runtime and the stable script, for starting iab with no shell in between. It can change. */
   readonly argv: string[];
 }
@@ -49,7 +54,6 @@ export function shimIn(dataDir: string): Shim {
     dir,
     path,
     typed,
-    former: typed.replace(/\.cmd$/, ""),
     get argv() {
       followRuntime(dir);
       const [program, ...args] = commandFor(stableScript(dataDir));
@@ -66,7 +70,7 @@ export function typedOnWindows(dir: string): string {
   return windowsWord(`${dir}/iab.cmd`) ?? "iab";
 }
 
-/** Throws `upgrade_waits`, and leaves the shim as it is, while runs of an older iab use the copy that is there. */
+/** Throws `upgrade_waits`, and leaves the shim as it is, while an older iab runs from the copy that is there. */
 export function installShim(dataDir: string): Shim {
   const shim = shimIn(dataDir);
   if (needsRuntimeCopy(shim.dir)) copyRuntime(shim.dir);
@@ -79,18 +83,23 @@ export function installShim(dataDir: string): Shim {
 }
 
 /**
- * Replaces a copy that cannot open this build's buses, as soon as no run uses it. Clients and hooks start that
- * copy, and an older iab may have put it back. Also points the shim at the new runtime after an upgrade of that.
+ * Replaces a copy that cannot open this build's buses, unless it is in use. Also points the shim at the new
+ * runtime after an upgrade of that.
  */
 export function refreshShim(dataDir: string): void {
   const shim = shimIn(dataDir);
   if (!ON_WINDOWS && shim.argv[0] !== STARTED_ON) writeScripts(shim);
-  if ((buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD).format >= OWN_BUILD.format) return;
-  try {
-    replaceCopy(dataDir);
-  } catch (error) {
-    if (!hasCode(error, "upgrade_waits")) throw error;
-  }
+  if (shimCopyIsOlder(dataDir) && usersOfOlderCopy(dataDir).length === 0) installShim(dataDir);
+}
+
+export function requireShimIsFree(dataDir: string): void {
+  const users = usersOfOlderCopy(dataDir);
+  if (users.length === 0) return;
+  throw new BusError(
+    "upgrade_waits",
+    `an older iab is still running from the launcher, so that cannot be upgraded yet: ${listSome(users)}. ` +
+      `Let that work finish, or end it in its own project with the older iab: ${shimIn(dataDir).typed}`,
+  );
 }
 
 function replaceCopy(dataDir: string): void {
@@ -98,20 +107,15 @@ function replaceCopy(dataDir: string): void {
   if (realPath(script) === runningScript()) return;
   const present = buildAt(script);
   if (present && isNewer(present, OWN_BUILD)) return;
-  if (present && present.format < OWN_BUILD.format) {
-    requireShimCopyIsFree(
-      dataDir,
-      (runs) => new UpgradeWaits(present.format, `the upgrade of the launcher waits for ${runs}`),
-    );
-    writePrivateFile(keptCopyIn(dataDir, present.format), readFileSync(script));
-  }
+  requireShimIsFree(dataDir);
   writePrivateFile(script, readFileSync(runningScript()));
 }
 
 function writeScripts({ dir, path, argv }: Shim): void {
   if (ON_WINDOWS) {
     const words = argv.map((word) => shellWord(word.replaceAll("\\", "/")));
-    writePrivateFile(join(dir, "iab"), `#!/bin/sh\n${VIA_SHIM}=1 exec ${words.join(" ")} "$@"\n`, 0o700);
+    const lines = ["#!/bin/sh", useCompileCache(dir), `${VIA_SHIM}=1 exec ${words.join(" ")} "$@"`];
+    writePrivateFile(join(dir, "iab"), `${lines.join("\n")}\n`, 0o700);
     return writePrivateFile(path, batchFile(dir, argv), 0o700);
   }
   const [program, script, finder] = [argv[0]!, argv.at(-1)!, join(dir, FINDER)];
@@ -122,11 +126,21 @@ function writeScripts({ dir, path, argv }: Shim): void {
     ...restoreVariables(runVariablesIn(dirname(dir))),
     // A client may have kept back the variable that moved the data folder.
     `[ "$1$IAB_HOME$XDG_DATA_HOME" != mcp ] || export IAB_HOME=${shellWord(dirname(dir))}`,
+    useCompileCache(dir),
     `[ -x ${shellWord(program)} ] && exec ${argv.map(shellWord).join(" ")} "$@"`,
     runFunction(script),
     `found=$(${shellWord(finder)}) && run "$found" "$@"`,
   ];
   writePrivateFile(path, `${lines.join("\n")}\n`, 0o700);
+}
+
+/**
+ * A shell line that has Node keep iab's compiled code, unless the user has a cache of their own. iab.ts removes
+ * both variables again. The cache is code, so it lies beside the copy, where no sandbox lets an agent write.
+ */
+function useCompileCache(dir: string): string {
+  const cache = shellWord(join(dir, "compile-cache"));
+  return `[ -n "\${NODE_COMPILE_CACHE+set}" ] || export NODE_COMPILE_CACHE=${cache} IAB_OWN_COMPILE_CACHE=1`;
 }
 
 /**

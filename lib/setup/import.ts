@@ -17,7 +17,6 @@ import { type Environment, kindAt, realPath } from "../project/folders.ts";
 import { readPairing } from "../project/pairing.ts";
 import { findProject, type Project, type Surroundings } from "../project/project.ts";
 import { typedWord } from "../bus/wording/actions.ts";
-import type { UpgradeGuard } from "../store/store.ts";
 import { type ImportReport, mergeInto, type MergeOptions } from "../import/merge.ts";
 import { markImported, otherToolFiles } from "../compat/inter-agent-bus/import/files.ts";
 import { stageOtherTool } from "../compat/inter-agent-bus/import/stage.ts";
@@ -32,7 +31,6 @@ export interface ImportRequest extends MergeOptions {
   target: BusLocation;
   /** Set when the target is opened as a database, and yet used through this hub. */
   servedAs?: HubLocation;
-  olderBus: UpgradeGuard;
 }
 
 export type SourceReport = ImportReport & { source: string };
@@ -106,10 +104,10 @@ async function mergeIntoDatabase(
   request: ImportRequest,
   env: Environment,
 ) {
-  const { dryRun, olderBus } = request;
+  const { dryRun } = request;
   // A dry run makes no bus. An empty one in a temporary file stands in for it.
   const standIn = dryRun && !busExists(target) ? new Staging() : undefined;
-  const store = standIn?.store ?? await openStore(target, env, dryRun ? "preview" : olderBus);
+  const store = standIn?.store ?? await openStore(target, env);
   try {
     await standIn?.store.write((tx) => standIn.migrate(tx, 0));
     return await mergeInto(store, stagings, request);

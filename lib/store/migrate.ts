@@ -24,11 +24,6 @@ export function refuseNewerFormat(label: string, format: number, known: number):
   );
 }
 
-/** Whether a bus of this format is to be shown through a private copy instead of being migrated. */
-export function needsPreview(format: number, { olderBus, migrations = MIGRATIONS }: MigrateOptions): boolean {
-  return olderBus === "preview" && format > 0 && format < migrations.length;
-}
-
 /** How an engine saves a bus before an upgrade. */
 export interface Backups {
   /** Returns where the backup is. */
@@ -38,16 +33,15 @@ export interface Backups {
 
 /**
  * Creates the tables, or upgrades them. All of it happens under the write lock: of several processes that start
- * at once only the first backs up and migrates, and no run can begin after the guard has looked for runs.
+ * at once only the first backs up and migrates, and no run can begin after `beforeUpgrade` has looked for runs.
  */
 export async function migrate(store: Store, dialect: Dialect, options: MigrateOptions, backups?: Backups) {
-  const { migrations = MIGRATIONS, olderBus } = options;
-  const guard = olderBus === "preview" ? undefined : olderBus;
+  const { migrations = MIGRATIONS, beforeUpgrade, afterUpgrade } = options;
   const [bus, to] = [store.label, migrations.length];
-  const upgrade = await store.write(async (tx) => {
+  const upgraded = await store.write(async (tx) => {
     const from = await checkFormat(tx, bus, dialect, migrations);
     if (from === to) return undefined;
-    if (from > 0) await guard?.allow(tx, { bus, from, to });
+    if (from > 0) await beforeUpgrade?.(tx, { bus, from, to });
     const backup = from > 0 ? await backups?.make(from) : undefined;
     try {
       for (const migration of migrations.slice(from)) await migration(tx, dialect);
@@ -60,7 +54,7 @@ export async function migrate(store: Store, dialect: Dialect, options: MigrateOp
     if (from === 0) return undefined;
     // Processes of an older iab that are waiting learn of it at once.
     tx.ring();
-    return { bus, from, to, backup };
+    return { from, backup };
   });
-  if (upgrade) await guard?.onUpgraded?.(upgrade);
+  if (upgraded) await afterUpgrade?.({ bus, from: upgraded.from, to }, upgraded.backup);
 }

@@ -44,7 +44,7 @@ export function postgresDialect(label: string, schema: string): Dialect {
 }
 
 /**
- * Where a pooler or the URL changed `search_path`, the first release left its own schema empty and made its
+ * Where a pooler or the URL changed `search_path`, an iab for format 1 left its own schema empty and made its
  * tables in another. They may hold work, so an empty bus is not started beside them unasked.
  */
 async function refuseMisplacedBus(tx: Tx, label: string, schema: string): Promise<void> {

@@ -2,12 +2,11 @@ import postgres, { type Sql } from "postgres";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND } from "../base/time.ts";
-import { checkFormat, migrate, type MigrateOptions, needsPreview, refuseNewerFormat } from "./migrate.ts";
+import { checkFormat, migrate, type MigrateOptions, refuseNewerFormat } from "./migrate.ts";
 import { postgresDialect } from "./postgres-dialect.ts";
 import { explainPostgresFailure } from "./postgres-errors.ts";
 import { driverUrl, withoutPassword } from "./postgres-url.ts";
 import { MIGRATIONS } from "./schema.ts";
-import { openPrivateSqlite } from "./sqlite.ts";
 import type { Param, Store, StoreOptions, Tx, WriteOptions } from "./store.ts";
 
 // "iab1". With the schema's hash it names the lock that makes writers take turns.
@@ -29,11 +28,9 @@ export async function openPostgres(url: string, options: PostgresOptions = {}): 
   try {
     const dialect = postgresDialect(label, schema);
     const format = await store.read((tx) => checkFormat(tx, label, dialect, migrations));
-    const staysOlder = needsPreview(format, options);
-    if (!staysOlder && format < migrations.length) await migrate(store, dialect, options);
+    if (format < migrations.length) await migrate(store, dialect, options);
     store.format = migrations.length;
-    if (!staysOlder) return store;
-    return new (await import("./preview.ts")).Preview({ store, dialect }, options, openPrivateSqlite);
+    return store;
   } catch (error) {
     await store.close();
     throw error;

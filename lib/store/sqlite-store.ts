@@ -4,14 +4,7 @@ import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
 import { Doorbell } from "./doorbell.ts";
-import {
-  type Backups,
-  checkFormat,
-  migrate,
-  type MigrateOptions,
-  needsPreview,
-  refuseNewerFormat,
-} from "./migrate.ts";
+import { type Backups, checkFormat, migrate, type MigrateOptions, refuseNewerFormat } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
 import { FilesChanged, OpenFiles } from "./open-files.ts";
 import { MIGRATIONS } from "./schema.ts";
@@ -69,22 +62,18 @@ export class SqliteStore implements Store {
     }
   }
 
-  async prepare(dialect: Dialect, backups: Backups): Promise<"current" | "older"> {
+  async prepare(dialect: Dialect, backups: Backups): Promise<void> {
     const { migrations = MIGRATIONS } = this.#options;
     const format = await this.read((tx) => checkFormat(tx, this.label, dialect, migrations));
-    const staysOlder = needsPreview(format, this.#options);
-    if (!staysOlder) {
-      // Not only when the bus is new: a restored copy may have lost the mode.
-      await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
-      if (format < migrations.length) await migrate(this, dialect, this.#options, backups);
-    }
+    // Not only when the bus is new: a restored copy may have lost the mode.
+    await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
+    if (format < migrations.length) await migrate(this, dialect, this.#options, backups);
     // A file that has only just entered WAL mode gets its log at the next read.
     if (this.#files && !this.#files.noteLog()) {
       await this.read((tx) => tx.get("PRAGMA user_version"));
       this.#files.noteLog();
     }
     this.#format = migrations.length;
-    return staysOlder ? "older" : "current";
   }
 
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {

@@ -23,9 +23,8 @@ async function openOnce(path: string, options: SqliteOptions): Promise<Store> {
   try {
     const file = path === IN_MEMORY ? path : prepareBusFile(path, options.trustFileSystem ?? false);
     store = new SqliteStore(path, file, options);
-    const dialect = sqliteDialect(path);
-    if (await store.prepare(dialect, backupsOf(file)) === "current") return store;
-    return new (await import("./preview.ts")).Preview({ store, dialect, file }, options, openPrivateSqlite);
+    await store.prepare(sqliteDialect(path), backupsOf(file));
+    return store;
   } catch (error) {
     await store?.close();
     throw explainFailure(error, path);

@@ -44,18 +44,10 @@ export interface Upgrade {
   to: number;
 }
 
-export interface UpgradeGuard {
-  /** Runs under the write lock, on the older format. Throws to leave the bus as it is. */
-  allow(tx: Tx, upgrade: Upgrade): Promise<void>;
-  onUpgraded?(upgrade: Upgrade & { backup?: string }): void | Promise<void>;
-}
-
 export interface StoreOptions {
-  /**
-   * What becomes of a bus of an older format. `preview` leaves it as it is and answers from a private copy, so
-   * writes are lost. Otherwise it is upgraded, if the guard, when there is one, allows that.
-   */
-  olderBus?: "preview" | UpgradeGuard;
+  /** Runs under the write lock, before a bus of an older format is migrated. Throws to leave the bus as it is. */
+  beforeUpgrade?(tx: Tx, upgrade: Upgrade): Promise<void>;
+  afterUpgrade?(upgrade: Upgrade, backup: string | undefined): Promise<void>;
   /** Replaces the engine's clock, so that tests can jump in time. */
   clock?: () => number;
   /** `normal` trades the last commits before a power cut for speed. */

@@ -240,28 +240,3 @@ test("a waiting hook ends with its parent", async (t) => {
   parent.child.kill();
   await eventually("it is gone", () => !project.pids().map(Number).some(processExists));
 });
-
-test("the first release's rules, which name the launcher without its ending, match the prompt", async (t) => {
-  const project = windowsProject(t);
-  project.writeAgent(`import { readFileSync, writeFileSync } from "node:fs";
-    const [, policy] = process.argv.slice(2);
-    const rules = JSON.parse(policy ? readFileSync(policy, "utf8") : process.env.OPENCODE_PERMISSION);
-    writeFileSync("seen", JSON.stringify([rules[0], /^ +(.* claim) /m.exec(readFileSync(0, "utf8"))[1]]));`);
-  const former = `${typedOnWindows(join(project.env.IAB_HOME, "bin")).replace(/\.cmd$/, "")} claim`;
-  const rules = JSON.stringify([former]);
-  writeFileSync(join(project.dir, "policy.toml"), rules);
-  project.writeRoster([{ name: "win" }]);
-  await project.ok("push", "win", "t1", "text");
-  for (const [name, ...args] of [["gemini", "--policy", "policy.toml"], ["opencode"]]) {
-    const program = join(project.tools, `${name}.cmd`);
-    copyFileSync(join(project.tools, "agent.cmd"), program);
-    project.writeRoster([{
-      name: "win",
-      launch: { command: [program, ...args], env: { OPENCODE_PERMISSION: rules } },
-    }]);
-    await project.run("wake", "win");
-    const seen = JSON.parse(readFileSync(join(project.dir, "seen"), "utf8"));
-    assert.deepEqual(seen, Array(2).fill(former.replace(/ claim$/, ".cmd claim")), name);
-    rmSync(join(project.dir, "seen"));
-  }
-});

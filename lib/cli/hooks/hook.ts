@@ -29,7 +29,7 @@ export async function runHook(surroundings: Surroundings, options: HookOptions):
   // A launched run takes one task and ends; the supervisor starts the next.
   if (firstSet(surroundings.env, "IAB_RUN")) return undefined;
   const cwd = fieldOf(options.input, "cwd") ?? surroundings.cwd;
-  const session = new Session({ ...surroundings, cwd }, { create: false, olderBus: "preview", warn() {} });
+  const session = new Session({ ...surroundings, cwd }, { create: false, warn() {} });
   if (!busExists(session.location)) return undefined;
   try {
     await session.loadRoster();

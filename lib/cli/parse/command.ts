@@ -2,7 +2,7 @@ import type { ArgDef } from "citty";
 import { BusError } from "../../base/errors.ts";
 import { parseDuration } from "../../base/time.ts";
 import { quoted } from "../../base/words.ts";
-import type { Invocation, OlderBusPolicy } from "../invocation.ts";
+import type { Invocation } from "../invocation.ts";
 
 export const GROUPS = [
   "Get started",
@@ -38,8 +38,6 @@ export interface Command<Args extends Record<string, Arg> = Record<string, Arg>>
   args: Args;
   /** What further words mean, if it takes any, such as `-- COMMAND...`. They arrive in `Invocation.rest`. */
   rest?: string;
-  /** What it does with a bus of an older format. The default is `upgrade`, and a dry run always previews. */
-  olderBus?: OlderBusPolicy | ((args: Values<Args>) => OlderBusPolicy);
   run(args: Values<Args>, invocation: Invocation): Promise<Reply>;
 }
 

@@ -26,8 +26,6 @@ export interface Job {
   location: BusLocation;
   caller: Caller;
   command: Command;
-  /** Set if the first release spelt the shim otherwise. */
-  spelling?: { former: string; typed: string };
   /** Set in worker mode: the `iab worker` command that `command` goes behind. */
   worker?: string[];
   /** The prompt's template, and the values for it that are known before the run begins. */
@@ -102,7 +100,6 @@ export function prepareJob(
       cwd,
       env: runEnvironment(site, { ...inherit(env, launch.env), PWD: cwd }, agent, id),
     },
-    spelling: shim.former === shim.typed ? undefined : { former: shim.former, typed: shim.typed },
     worker: isWorker ? [...shim.argv, "worker", "--agent", agent, "--until-empty"] : undefined,
     prompt: {
       template: isWorker || step ? "" : promptTemplate(launch.prompt, roster!.path, env),

@@ -1,9 +1,7 @@
 // One keeper process per run. It does not depend on the supervisor that started it, and may outlive it.
-import { dirname, join } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
-import { clientOf } from "../../clients/list.ts";
 import { type Bus, persistently, untilAvailable } from "../../bus/client.ts";
 import { writePrivateFile } from "../../project/folders.ts";
 import { secretsInVariables } from "../../project/secret-values.ts";
@@ -96,7 +94,7 @@ function prepare(
 }
 
 function commandOf({ command, worker, ...job }: Job, fruitlessRuns: number): Command {
-  if (!worker) return withPresentSpelling(command, job);
+  if (!worker) return command;
   requireProgram(command);
   const { costPerRunUsd: costPerCallUsd, idleTimeoutMs, limitExitCodes, secrets } = job;
   const terms: WorkerTerms = { costPerCallUsd, idleTimeoutMs, limitExitCodes, secrets };
@@ -106,15 +104,4 @@ function commandOf({ command, worker, ...job }: Job, fruitlessRuns: number): Com
     env: { ...command.env, [TERMS_VARIABLE]: JSON.stringify(terms) },
     argv: [...worker, "--max-failures", fruitlessRuns > 0 ? "1" : "3", "--", ...command.argv],
   };
-}
-
-/** Keeps the permission rules working that the first release wrote on Windows. */
-function withPresentSpelling(command: Command, { spelling, log }: Pick<Job, "spelling" | "log">): Command {
-  if (!spelling) return command;
-  const writeFile = (name: string, content: string) => {
-    const path = join(dirname(log), name);
-    writePrivateFile(path, content);
-    return path;
-  };
-  return { ...command, ...clientOf(command.argv)?.respellRules?.(command, { ...spelling, writeFile }) };
 }

@@ -24,7 +24,7 @@ export async function publishInRun<Reply>(
   try {
     return await send();
   } catch (error) {
-    if (!(error instanceof BusError) || !isOutage(error)) throw error;
+    if (!(error instanceof BusError) || !(isOutage(error) || hasCode(error, "upgrade_waits"))) throw error;
     isAnswered = false;
     const note =
       "The result is saved, and iab delivers it when this run has ended. Do not do the work again.";

@@ -11,7 +11,6 @@ import type { Job, LaunchSite } from "../keeper/job.ts";
 import type { KeeperNews } from "../keeper/keeper.ts";
 import { withSmallHeap } from "../keeper/small-heap.ts";
 import { installShim, ownCommand, refreshShim, type Shim } from "../shim.ts";
-import { OWN_BUILD, STARTER_FORMAT } from "../upgrade/builds.ts";
 import { recoverRuns } from "./recovery.ts";
 
 export interface KeeperHandle {
@@ -90,7 +89,7 @@ export function spawnKeeper(
   const [runtime, ...args] = isDeno(argv[0]!) === !!process.versions.deno ? withSmallHeap(argv) : argv;
   return spawn(runtime!, [...args, ...words], {
     // Started from inside a run, it must not be taken for a part of that run.
-    env: { ...env, IAB_RUN: "", [STARTER_FORMAT]: String(OWN_BUILD.format) },
+    env: { ...env, IAB_RUN: "" },
     // Windows cannot remove a folder that some process is in.
     cwd: parse(shim.dir).root,
     stdio: ["pipe", "pipe", "ignore"],

@@ -1,7 +1,9 @@
-// The built files in the data folder: the shim's copy, and the copies that it replaced at an upgrade.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
-import { kindAt } from "../../project/folders.ts";
+// The shim's copy of iab: which version it is, and which processes are running from it.
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { kindAt, realPath } from "../../project/folders.ts";
+import { commandLines } from "../process/command-lines.ts";
+import { processTable } from "../process/process-table.ts";
 import { STAMP } from "./stamp.embed.ts";
 
 interface Build {
@@ -10,26 +12,13 @@ interface Build {
   version: string;
 }
 
-/** The first release has no stamp. */
+/** Builds for format 1 have no stamp. */
 const UNSTAMPED: Build = { format: 1, version: "0.1.0" };
 
 export const OWN_BUILD = readStamp(STAMP);
 
-/** Tells a keeper the format of the iab that started it. The first release does not set it. */
-export const STARTER_FORMAT = "IAB_STARTER_FORMAT";
-
 export function shimCopyIn(dataDir: string): string {
   return join(dataDir, "bin", "iab.mjs");
-}
-
-/** Where the shim's copy goes when one of a newer format replaces it. Other buses may still need it. */
-export function keptCopyIn(dataDir: string, format: number): string {
-  return join(dataDir, "bin", `iab-format-${format}.mjs`);
-}
-
-/** A built file that works on a bus of this format without upgrading it, if the data folder has one. */
-export function copyForFormat(dataDir: string, format: number): string | undefined {
-  return [shimCopyIn(dataDir), keptCopyIn(dataDir, format)].find((path) => buildAt(path)?.format === format);
 }
 
 export function buildAt(path: string): Build | undefined {
@@ -41,6 +30,42 @@ export function isNewer(build: Build, than: Build): boolean {
   const numbers = ({ version }: Build) => version.split(".", 3).map((part) => parseInt(part));
   const theirs = numbers(than);
   return (numbers(build).map((part, index) => part - theirs[index]!).find(Boolean) ?? 0) > 0;
+}
+
+/** Whether the shim starts an iab that cannot open this one's buses. */
+export function shimCopyIsOlder(dataDir: string): boolean {
+  return (buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD).format < OWN_BUILD.format;
+}
+
+/**
+ * Names the runs and servers that would break if an older copy were replaced. They may belong to any project or
+ * hub, so they are looked for among this machine's processes.
+ */
+export function usersOfOlderCopy(dataDir: string): string[] {
+  if (!shimCopyIsOlder(dataDir)) return [];
+  const copy = realPath(shimCopyIn(dataDir));
+  return commandLines().flatMap(({ pid, line }) => {
+    const [, start = "", role] =
+      /^(.*iab\.mjs)"? (?:service run .* )?(keeper|step-keeper|plan-server|supervise)( |$)/s.exec(line) ?? [];
+    // The path may hold spaces, and may lead through a link, so each word is tried as its beginning.
+    const paths = [...start.matchAll(/ "?/g)].map((gap) => start.slice(gap.index + gap[0].length));
+    if (!paths.some((path) => realPath(path) === copy)) return [];
+    return `${runKeptBy(pid, dataDir) ?? `iab ${role}`} (process ${pid})`;
+  });
+}
+
+/** A run has a scratch file beside its log while it lasts, and its agent has the run's id in its environment. */
+function runKeptBy(keeper: number, dataDir: string): string | undefined {
+  const logs = join(dataDir, "logs");
+  if (process.platform === "win32" || kindAt(logs) !== "folder") return undefined;
+  const children = processTable.all().filter(({ parent }) => parent === keeper);
+  for (const path of readdirSync(logs, { recursive: true, encoding: "utf8" })) {
+    const id = basename(path, ".scratch");
+    if (path.endsWith(".scratch") && processTable.marked(children, `IAB_RUN=${id}`).length > 0) {
+      return `${basename(dirname(path))}'s run ${id}`;
+    }
+  }
+  return undefined;
 }
 
 function readStamp(text: string): Build {

@@ -7,7 +7,6 @@ import { Session } from "../../connect/session.ts";
 import { shimIn } from "../../runner/shim.ts";
 import { askAboutRoster } from "../../runner/supervisor/roster-warnings.ts";
 import { uncountedCaps } from "../../runner/supervisor/uncounted-caps.ts";
-import { buildAt, OWN_BUILD, shimCopyIn } from "../../runner/upgrade/builds.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { entryFor } from "../../project/roster.ts";
@@ -39,7 +38,6 @@ export async function examine(surroundings: Surroundings): Promise<Finding[]> {
     session = new Session(surroundings, {
       roster: "required",
       create: false,
-      olderBus: "preview",
       warn() {},
     });
   } catch (error) {
@@ -99,13 +97,6 @@ async function checkRuntime(surroundings: Surroundings): Promise<Finding[]> {
     )
   );
   const fix = `Run: ${surroundings.program} install`;
-  const { format } = buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD;
-  if (version !== undefined && format < OWN_BUILD.format) {
-    return [
-      running,
-      warning("runtime", `the launcher ${path} starts an older iab, for format ${format}`, fix),
-    ];
-  }
   if (version === VERSION) return [running, ok("runtime", `the launcher ${path} works`)];
   return [
     running,

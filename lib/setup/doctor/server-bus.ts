@@ -78,7 +78,7 @@ export function reasonNotToTry(session: Session, start: ServerStart, scope: Scop
   return isSameDatabase ? undefined : "it may lead to another PostgreSQL database";
 }
 
-/** Runs `whoami` in place of `mcp`. It finds and opens the bus in the same way, but creates and upgrades none. */
+/** Runs `whoami` in place of `mcp`. It finds and opens the bus in the same way, but creates none. */
 export function tryServer({ shim, flags, cwd, env }: ServerStart): Promise<Trial> {
   const [program, ...args] = shim!;
   const given = Object.entries(flags).flatMap(([name, value]) =>

@@ -12,7 +12,6 @@ export async function supervisorCommand(
   const session = await Session.open(surroundings, {
     roster: "required",
     create: false,
-    olderBus: "preview",
     warn,
   });
   try {

@@ -70,7 +70,6 @@ async function onIdleBus<T>(
 ) {
   const session = await Session.open({ ...invocation.surroundings, db }, {
     warn() {},
-    olderBus: invocation.upgradeGuard(),
   });
   try {
     const overview = await session.bus.call("overview", { activity: false });

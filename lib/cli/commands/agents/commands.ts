@@ -14,7 +14,6 @@ export const commands = [
     summary: "Show your identity, roster and bus",
     example: "whoami",
     args: {},
-    olderBus: "preview",
     run: async (_args, invocation) => (await invocation.session({ roster: "sound", create: false })).whoami(),
   }),
   command({
@@ -100,13 +99,11 @@ export const commands = [
     },
     async run(args, invocation) {
       invocation.errorsToStderr = true;
-      await (await import("../../upgrade.ts")).probeUpgrade(invocation);
       const { serveMcp } = await import("../../../mcp/server.ts");
       const stop = invocation.signal("SIGINT", "SIGTERM");
       await serveMcp(invocation.surroundings, {
         agent: args.agent,
         maxWaitSeconds: args["max-wait"],
-        olderBus: invocation.upgradeGuard(),
         stop,
         warn,
       });

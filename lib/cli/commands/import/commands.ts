@@ -18,7 +18,6 @@ export const commands = [
       ),
       ...flags,
     },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) => (await import("./run.ts")).runImport(invocation, args, "current"),
   }),
   command({
@@ -27,7 +26,6 @@ export const commands = [
     summary: "On the hub's machine, copy a bus into the one that the hub serves",
     example: "hub import bus.db --bind desk",
     args: { source: positional("A file or a postgres:// URL"), ...flags },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) => (await import("./run.ts")).runImport(invocation, args, "hosted"),
   }),
 ];

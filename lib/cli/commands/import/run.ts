@@ -46,7 +46,6 @@ export async function runImport(
     source,
     bind,
     dryRun,
-    olderBus: invocation.upgradeGuard(),
     ...place,
   });
   const target = describeBus(place.target);

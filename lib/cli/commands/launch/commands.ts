@@ -30,7 +30,6 @@ export const commands = [
       "until-idle": toggle("Go on until no run is open and nothing is due, and exit"),
       ...launchArgs,
     },
-    olderBus: "upgrade-or-fail",
     async run({ interval = 60, once, "until-idle": idle, host, "dry-run": dryRun }, invocation) {
       if (once && idle) throw new BusError("usage", "give --once or --until-idle, not both.");
       const until = once || (idle && dryRun) ? "once" : idle ? "idle" : "stopped";
@@ -49,7 +48,6 @@ export const commands = [
     summary: "Launch one agent if work waits for it, and wait for the run",
     example: "wake kimi --dry-run",
     args: { agent: positional("Whom to launch"), ...launchArgs },
-    olderBus: "upgrade-or-fail",
     run: async ({ agent, host, "dry-run": dryRun }, invocation) =>
       (await launching()).runWake(invocation, agent, { host, dryRun }),
   }),
@@ -91,25 +89,21 @@ export const commands = [
       const { work } = await import("../../../runner/worker/worker.ts");
       const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
       const until = args.once ? "once" : args["until-empty"] ? "empty" : "stopped";
-      const start = () =>
-        work(bus, {
-          agent,
-          command: { argv: invocation.rest, cwd, env },
-          leaseSeconds: lease,
-          taskTimeoutMs: timeout && toMs(timeout),
-          until,
-          maxFailures,
-          pollSeconds: args.poll || undefined,
-          enrol: async () =>
-            (await import("../../../connect/enrol.ts")).enrol(session, agent, args.model ?? session.model),
-          program: invocation.program,
-          stop,
-          onPublished: (receipt) => say(lines.published(receipt)),
-          warn,
-        });
-      // A long-lived worker waits for a pending upgrade. If the older iab ran it, the upgrade would end it.
-      const staysUp = until === "stopped" && !env.IAB_RUN;
-      const end = await (staysUp ? (await import("../../upgrade.ts")).whenUpgraded(start, stop) : start());
+      const end = await work(bus, {
+        agent,
+        command: { argv: invocation.rest, cwd, env },
+        leaseSeconds: lease,
+        taskTimeoutMs: timeout && toMs(timeout),
+        until,
+        maxFailures,
+        pollSeconds: args.poll || undefined,
+        enrol: async () =>
+          (await import("../../../connect/enrol.ts")).enrol(session, agent, args.model ?? session.model),
+        program: invocation.program,
+        stop,
+        onPublished: (receipt) => say(lines.published(receipt)),
+        warn,
+      });
       if (end === "failed") invocation.exitCode = 1;
       return end === "no_task" ? lines.NO_TASK : undefined;
     },
@@ -128,7 +122,6 @@ export const commands = [
       lease: durationOption("Renewed while the command runs (default 900 s)"),
       "task-timeout": durationOption("End the command after this long"),
     },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) => (await import("./review.ts")).runReview(invocation, args),
   }),
   command({

@@ -4,17 +4,11 @@ import { busFor, untilAvailable } from "../../../bus/client.ts";
 import { connect } from "../../../connect/open.ts";
 import type { Job } from "../../../runner/keeper/job.ts";
 import { keep, type KeeperNews } from "../../../runner/keeper/keeper.ts";
-import { OWN_BUILD, STARTER_FORMAT } from "../../../runner/upgrade/builds.ts";
 import { readText } from "../../../project/text.ts";
 import type { Invocation } from "../../invocation.ts";
 import { STDIN, tellStarter } from "../../output.ts";
 
 export async function runKeeper(invocation: Invocation): Promise<void> {
-  const starterFormat = Number(process.env[STARTER_FORMAT] ?? 1);
-  if (
-    starterFormat < OWN_BUILD.format &&
-    await (await import("../../upgrade.ts")).keepByOlderCopy(invocation, starterFormat)
-  ) return;
   const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
   try {
     const job: Job = JSON.parse(readText(STDIN, "the job", MAX_TEXT_BYTES));

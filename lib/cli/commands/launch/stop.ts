@@ -11,8 +11,7 @@ export async function runStop(invocation: Invocation, address: string): Promise<
   const session = await invocation.session();
   const { bus } = session;
   let seq = await journalEnd(bus);
-  // A hub of the first release sends `run`, but not `runs`.
-  const { agent, run, runs = run ? [run] : [] } = await bus.call("stop", { agent: address });
+  const { agent, run, runs } = await bus.call("stop", { agent: address });
   const paused = `${agent} is paused until: ${invocation.program} resume ${agent}`;
   if (runs.length === 0) return `OK: no run was open. ${paused}`;
   let open = runs;

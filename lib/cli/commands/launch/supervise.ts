@@ -10,7 +10,6 @@ import { type LaunchNews, type LaunchOptions, wake } from "../../../runner/super
 import { describeBus } from "../../../project/bus-location.ts";
 import type { Invocation } from "../../invocation.ts";
 import { READER_GONE, say, sayOnStderr, warn } from "../../output.ts";
-import { upgradeBus, whenUpgraded } from "../../upgrade.ts";
 import { describeNews, isFailure } from "./news.ts";
 
 export async function runWake(
@@ -22,7 +21,7 @@ export async function runWake(
   const concernsIt = ({ name }: { name?: string }) => name === agent.trim().toLowerCase();
   // The agent's own problem is this command's error, and is said once.
   for (const problem of session.roster!.problems) if (!concernsIt(problem)) warn(problem.message);
-  await upgradeBus(session);
+  await session.requireCurrentFormat();
   await wake(session, agent, { ...options, interrupt: ctrlC(invocation) }, (news) => {
     const line = describeNews(news, invocation.program);
     if (news.kind === "started" || news.kind === "warning") return sayOnStderr(line);
@@ -37,18 +36,14 @@ export async function runSupervisor(
   options: Omit<SuperviseOptions, "servePlans" | "interrupt" | "terminate">,
 ) {
   const staysUp = options.until === "stopped";
-  const takesOver = !options.dryRun && staysUp;
-  const session = await invocation.session({
-    roster: "required",
-    create: !options.dryRun,
-    ...(takesOver && { olderBus: invocation.upgradeGuard("supervisor") }),
-  });
+  const session = await invocation.session({ roster: "required", create: !options.dryRun });
   const signals = {
     interrupt: ctrlC(invocation),
     terminate: invocation.signal("SIGTERM", "SIGHUP"),
   };
   let saidAnything = false;
   const stamped = (line: string) => staysUp ? `${line} [${iso(Date.now())}]` : line;
+  if (busExists(session.location)) await session.requireCurrentFormat();
   if (staysUp) {
     sayOnStderr(stamped(`supervising ${session.roster!.path} on the bus ${describeBus(session.location)}`));
   }
@@ -77,21 +72,17 @@ export async function runSupervisor(
       if (error === READER_GONE) process.exit(0);
     }
   };
-  const start = async () => {
-    await upgradeBus(session);
-    const until = ({ once: "nothingRunning", idle: "idle", stopped: "end" } as const)[options.until];
-    const servePlans: SuperviseOptions["servePlans"] = (site, terminate) =>
-      new ServedPlans(
-        site,
-        { ...signals, until, terminate },
-        options.intervalMs,
-        (error) => tell({ kind: "error", error }),
-      );
-    const run = () => supervise(session, { ...options, ...signals, servePlans }, tell);
-    const warn = (message: string) => tell({ kind: "warning", message });
-    await (options.dryRun ? run() : withAlerts(session, { terminate: signals.terminate, warn }, run));
-  };
-  await (takesOver ? whenUpgraded(start, ending) : start());
+  const until = ({ once: "nothingRunning", idle: "idle", stopped: "end" } as const)[options.until];
+  const servePlans: SuperviseOptions["servePlans"] = (site, terminate) =>
+    new ServedPlans(
+      site,
+      { ...signals, until, terminate },
+      options.intervalMs,
+      (error) => tell({ kind: "error", error }),
+    );
+  const run = () => supervise(session, { ...options, ...signals, servePlans }, tell);
+  const warn = (message: string) => tell({ kind: "warning", message });
+  await (options.dryRun ? run() : withAlerts(session, { terminate: signals.terminate, warn }, run));
   if (!staysUp && !saidAnything) say("NO_SIGNAL");
 }
 

@@ -29,11 +29,7 @@ export const commands = [
     async run({ name, machine }, invocation) {
       const { surroundings, program } = invocation;
       if (name === undefined) throw new BusError("usage", "--name is missing.");
-      const hub = await (await import("../../../hub/hosting.ts")).initHub(
-        surroundings,
-        { name, machine },
-        invocation.upgradeGuard(),
-      );
+      const hub = await (await import("../../../hub/hosting.ts")).initHub(surroundings, { name, machine });
       hub.warnings.forEach(warn);
       return `OK: the hub ${hub.url} will serve ${hub.database}, and this machine is its admin ${hub.machine}. ` +
         `Start it with: ${program} hub serve`;
@@ -45,18 +41,10 @@ export const commands = [
     summary: "Serve the bus to paired machines over HTTPS",
     example: "hub serve --listen 10.0.0.5:7447",
     args: { listen: option("ADDR", "HOST:PORT, HOST or PORT (default: every interface, the hub's port)") },
-    olderBus: "upgrade-or-fail",
     async run({ listen }, invocation) {
       const ending = invocation.signal("SIGINT", "SIGTERM");
       const { serveHub } = await import("../../../hub/hosting.ts");
-      const { whenUpgraded } = await import("../../upgrade.ts");
-      const guard = invocation.upgradeGuard("hub");
-      const serving = await whenUpgraded(
-        () => serveHub(invocation.surroundings, listen, guard, sayOnStderr),
-        ending,
-      );
-      if (!serving) return;
-      const { hub, listening, database } = serving;
+      const { hub, listening, database } = await serveHub(invocation.surroundings, listen, sayOnStderr);
       say(`OK: serving ${database} on ${listening}`);
       await aborted(ending);
       await hub.close();
@@ -118,7 +106,6 @@ export const commands = [
     summary: "List the paired machines and their agents",
     example: "machines",
     args: jsonArg,
-    olderBus: "preview",
     async run({ json }, invocation) {
       const machines = await (await invocation.session({ create: false })).bus.call("machines", {});
       return present(

@@ -42,7 +42,6 @@ export const commands = [
     summary: "Read an agent's unread messages",
     example: "poll kimi",
     args: { agent: positional("Whose mailbox"), limit, since },
-    olderBus: ({ since }) => since === undefined ? "upgrade" : "preview",
     run: async ({ agent, limit, since }, { call }) =>
       itemsOf(await call("poll", { agent, limit, since_seq: since }), limit),
   }),
@@ -69,7 +68,6 @@ export const commands = [
     summary: "Collect the answers to a broadcast",
     example: "replies 7",
     args: { id: positional("The broadcast_id"), since },
-    olderBus: "preview",
     async run({ id, since }, { call }) {
       const broadcast_id = parseNumber(id);
       if (broadcast_id === undefined) {
@@ -98,8 +96,6 @@ export const commands = [
       topic: option("TOPIC", "Only this topic, moving no cursor"),
       limit,
     },
-    olderBus: ({ agent, since, topic }) =>
-      agent !== undefined && (since ?? topic) === undefined ? "upgrade" : "preview",
     run: async ({ since, ...args }, { call }) =>
       itemsOf(await call("channel", { ...args, since_seq: since }), args.limit),
   }),

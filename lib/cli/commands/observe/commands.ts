@@ -22,7 +22,6 @@ export const commands = [
     summary: "Show what needs you, and what every agent is doing",
     example: "status --watch",
     args: { watch: toggle("Keep it up to date until Ctrl-C", "w"), ...jsonArg },
-    olderBus: "preview",
     async run({ watch, json }, invocation) {
       const session = await invocation.session({ create: watch });
       if (watch) {
@@ -47,7 +46,6 @@ export const commands = [
       markdown: toggle("Print Markdown, as for a pull request"),
       ...jsonArg,
     },
-    olderBus: "preview",
     run: async (args, invocation) => (await import("./report.ts")).printReport(invocation, args),
   }),
   command({
@@ -63,7 +61,6 @@ export const commands = [
       limit: numberOption("N", "The latest N (default 30)", "n"),
       ...jsonArg,
     },
-    olderBus: "preview",
     async run({ json, since, ...filter }, { call, program }) {
       const found = await call("tasks", { ...filter, since_seconds: since });
       return present({ json, program }, found.items, (views, canvas) => views.tasksView(found, canvas));
@@ -78,7 +75,6 @@ export const commands = [
       port: numberOption("N", "The port on 127.0.0.1 (default: any free one)"),
       actions: toggle("Let the page answer, approve, requeue, cancel, pause, resume and stop"),
     },
-    olderBus: ({ actions }) => actions ? "upgrade-or-fail" : "preview",
     async run({ port = 0, actions }, invocation) {
       if (!Number.isInteger(port) || port < 0 || port > 65535) {
         throw new BusError("usage", "--port must be a whole number from 0 to 65535.");
@@ -100,7 +96,6 @@ export const commands = [
     summary: "Show a task, its history, and why it waits",
     example: "show review-1",
     args: { id: positional("The task's id"), ...jsonArg },
-    olderBus: "preview",
     async run({ id, json }, { call, program }) {
       const task = await call("show", { task_id: id });
       return present({ json, program }, task, (views, canvas) => views.taskView(task, canvas));
@@ -112,7 +107,6 @@ export const commands = [
     summary: "Print agents, queues and the latest settled tasks as JSON",
     example: "state",
     args: jsonArg,
-    olderBus: "preview",
     run: (_args, { call }) => call("state", {}),
   }),
   command({
@@ -127,7 +121,6 @@ export const commands = [
       follow: toggle("Keep printing new events; piped, one JSON object a line", "f"),
       ...jsonArg,
     },
-    olderBus: "preview",
     async run({ id, agent, limit, follow, json }, { call, program }) {
       let { items, seq } = await call("events", { task_id: id, agent, limit });
       if (!follow) return present({ json, program }, items, (views, canvas) => views.logView(items, canvas));
@@ -149,7 +142,6 @@ export const commands = [
     summary: "List the agents: alive, listening, specialties, budget left",
     example: "presence",
     args: jsonArg,
-    olderBus: "preview",
     async run({ json }, invocation) {
       const agents = await (await invocation.session()).presence();
       return present(
@@ -171,7 +163,6 @@ export const commands = [
       follow: toggle("With --log, keep printing until the run ends", "f"),
       ...jsonArg,
     },
-    olderBus: "preview",
     async run({ agent, limit, log, follow, json }, invocation) {
       if (log !== undefined) {
         return (await import("./run-log.ts")).printRunLog(await invocation.session(), log, follow);
@@ -195,7 +186,6 @@ export const commands = [
       reset: toggle("Count its spending from zero again"),
       ...jsonArg,
     },
-    olderBus: ({ reset }) => reset ? "upgrade" : "preview",
     async run({ agent, reset, json }, invocation) {
       const { bus } = await invocation.session({ roster: "sound" });
       if (!reset) {

@@ -37,7 +37,6 @@ export const commands = [
       verify: option("COMMAND", "A further command that has to pass"),
       ...runArgs,
     },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) =>
       (await runner(args.ui))(
         invocation,
@@ -51,7 +50,6 @@ export const commands = [
     summary: "Validate a plan, and list its tasks and who may take them",
     example: "plan check plan.md",
     args: { file: positional("The plan's Markdown file"), name: runArgs.name, json: toggle("Print JSON") },
-    olderBus: "preview",
     run: async (args, invocation) => (await running()).checkPlanFile(invocation, args),
   }),
   command({
@@ -60,7 +58,6 @@ export const commands = [
     summary: "Carry out a plan, or resume it, and report on it",
     example: "plan run plan.md",
     args: { file, ...runArgs },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) =>
       (await runner(args.ui))(invocation, { file: args.file }, { ...args, redBase: args["red-base"] }),
   }),
@@ -70,7 +67,6 @@ export const commands = [
     summary: "Report on a plan, or list the plans",
     example: "plan show orders",
     args: { name: optionalPositional("The plan's name"), ...jsonArg },
-    olderBus: "preview",
     run: async (args, invocation) => (await upkeep()).showPlans(invocation, args),
   }),
   command({
@@ -79,7 +75,6 @@ export const commands = [
     summary: "Print a plan's patch, or one task's, merged or not",
     example: "plan diff orders api",
     args: { name, task: optionalPositional("The task's id within the plan") },
-    olderBus: "preview",
     run: async (args, invocation) => (await upkeep()).printDiff(invocation, args),
   }),
   command({
@@ -88,7 +83,6 @@ export const commands = [
     summary: "Resume a task that needs you, with your text",
     example: 'answer orders/api "Use cursors, not offsets"',
     args: { id, ...textArgs },
-    olderBus: "upgrade-or-fail",
     async run(args, invocation) {
       const text = invocation.text(args, MAX_MESSAGE_BYTES);
       const receipt = await invocation.call("answer", { task_id: args.id, text });
@@ -101,7 +95,6 @@ export const commands = [
     summary: "Stand in for a task's reviewer; its tests must still pass",
     example: "approve orders/api",
     args: { id, commit: option("SHA", "The commit that you read; refused if the work has changed since") },
-    olderBus: "upgrade-or-fail",
     async run({ id, commit }, invocation) {
       const receipt = await invocation.call("approve", { task_id: id, commit });
       return (await import("./receipt.ts")).describeReceipt(
@@ -117,7 +110,6 @@ export const commands = [
     summary: "Stop a plan; what is merged stays, and unmerged work is kept",
     example: "plan cancel orders",
     args: { name },
-    olderBus: "upgrade-or-fail",
     run: async ({ name }, invocation) => (await upkeep()).cancelPlanNamed(invocation, name),
   }),
   command({
@@ -126,7 +118,6 @@ export const commands = [
     summary: "Remove a plan's work trees and its tasks' refs; its branch stays",
     example: "plan clean orders",
     args: { name, force: toggle("Also drop work that is not merged") },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) => (await upkeep()).cleanPlan(invocation, args),
   }),
   command({

@@ -26,7 +26,6 @@ import { commandLine } from "../../../bus/wording/actions.ts";
 import type { ReplyOf } from "../../../bus/operations.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
-import { upgradeBus } from "../../upgrade.ts";
 import { checkedPlan, checkView } from "../../views/plan-check.ts";
 import { planView } from "../../views/plan.ts";
 import { print, widthOfOutput } from "../../views/screen.ts";
@@ -77,7 +76,7 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
   ending.addEventListener("abort", () => invocation.exitCode = interrupt.aborted ? 130 : 143);
   const lack = lackOfSpace(session);
   if (lack) throw new BusError("storage", `${lack} Free some space and repeat this.`);
-  await upgradeBus(session);
+  await session.requireCurrentFormat();
   const saved = "file" in source && !kindAt(source.file)
     ? folderOfPlan(session, source.file).source()
     : undefined;

@@ -20,7 +20,6 @@ export const commands = [
       listen: option("ADDR", "With --hub: as for hub serve"),
       ...choiceArgs,
     },
-    olderBus: "upgrade-or-fail",
     run: async (args, invocation) => (await service()).runInstall(invocation, args),
   }),
   command({

@@ -57,7 +57,6 @@ export const commands = [
       "agent-name": option("NAME", "The same as --agent"),
     },
     rest: "[CLIENT...]",
-    olderBus: "upgrade-or-fail",
     async run({ scope: given = "user", "dry-run": dryRun, print, ...flags }, invocation) {
       const { install, serverEntries } = await import("../../../setup/install/install.ts");
       const scope = given === "local" ? "project" : given;

@@ -143,7 +143,6 @@ export const commands = [
       timeout,
       raw: toggle("Print the content alone, and exit 1 unless it is done"),
     },
-    olderBus: "preview",
     run(args, invocation) {
       invocation.errorsToStderr = args.raw;
       requireWaitFor(args);

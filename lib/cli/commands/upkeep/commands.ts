@@ -17,7 +17,6 @@ export const commands = [
     summary: "Copy the bus to a new file, while agents go on writing",
     example: "backup bus-monday.db",
     args: { file: positional("Where to write the copy") },
-    olderBus: "preview",
     async run({ file }, invocation) {
       const { bus, location, surroundings: { cwd, env, program } } = await invocation.session({
         create: false,
@@ -40,7 +39,6 @@ export const commands = [
     summary: "Put a backup in the place of the bus, and keep the earlier one beside it",
     example: "restore bus-monday.db",
     args: { file: positional("A file that backup wrote") },
-    olderBus: "preview",
     async run({ file }, invocation) {
       const { location, surroundings: { cwd, env, program } } = await invocation.session({ create: false });
       requireSqlite(location, program, "restore", "pg_restore --dbname=URL FILE");

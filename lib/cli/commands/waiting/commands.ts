@@ -62,7 +62,6 @@ export const commands = [
     summary: "Show what waits for an agent, without blocking",
     example: "signals kimi",
     args: { agent, on },
-    olderBus: "preview",
     run: (args, { call }) => call("signals", args),
   }),
   command({
