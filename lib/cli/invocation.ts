@@ -74,8 +74,8 @@ export class Invocation {
 
   async close(): Promise<void> {
     for (const session of this.#sessions) await session.close();
-    const used = this.#sessions.find((session) => session.hasAnswered && session.location.kind !== "hub");
-    if (used && busExists(used.location)) await refreshStaleShim(used.project.dataDir);
+    const used = this.#sessions.find((session) => session.hasAnswered && busExists(session.location));
+    if (used) await refreshStaleShim(used.project.dataDir);
   }
 }
 

@@ -1,7 +1,7 @@
 // An import into a hub. The member stages its sources and sends them as lines of JSON. The hub stages them again, and
 // merges only once the last line has come.
 import * as v from "valibot";
-import { BusError, hasCode, messageOf } from "../base/errors.ts";
+import { BusError, messageOf } from "../base/errors.ts";
 import { MINUTE } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
 import { requirePaired } from "../bus/machines/machines.ts";
@@ -42,9 +42,7 @@ export async function uploadToHub(
   };
   const encode = (item: Line) => `${JSON.stringify(item)}\n`;
   // A hub closes the connection when it refuses a request, so that a sender who is still writing never sees why.
-  await askHub({ ...request, body: encode({ kind: "end", dryRun: true }) }).catch((error) => {
-    throw hasCode(error, "not_found") ? hubTooOld("import", []) : error;
-  });
+  await askHub({ ...request, body: encode({ kind: "end", dryRun: true }) });
   const reports = await askHub({
     ...request,
     silenceMs: 5 * MINUTE,
@@ -124,7 +122,7 @@ async function stageLine(item: Line, stagings: Staging[]): Promise<MergeOptions 
     // These names go into SQL, so only the schema's own are taken.
     const known = (await tablesIn(staged)).includes(item.table) ? await columnsIn(staged, item.table) : [];
     if (known.length === 0 || !item.columns.every((column) => known.some(({ name }) => name === column))) {
-      throw hubTooOld("import", []);
+      throw refusal("it has a table or a column that the hub does not know");
     }
     const add = staging.adder(staged, item.table, item.columns);
     for (const row of item.rows) {

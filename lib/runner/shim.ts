@@ -97,7 +97,7 @@ export function requireShimIsFree(dataDir: string): void {
   if (users.length === 0) return;
   throw new BusError(
     "upgrade_waits",
-    `an older iab is still running from the launcher, so that cannot be upgraded yet: ${listSome(users)}. ` +
+    `an older iab is still using the launcher, so that cannot be upgraded yet: ${listSome(users)}. ` +
       `Let that work finish, or end it in its own project with the older iab: ${shimIn(dataDir).typed}`,
   );
 }

@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
+import { planRig, VERIFY, WRITE } from "../plans/rig.ts";
 import { isAlive } from "../runner/rig.ts";
-import { connectClient } from "../support/mcp.ts";
+import { releaseIn } from "../support/release.ts";
 import { eventually } from "../support/scratch.ts";
 import { NEWEST, onBothEngines, says, test, upgradeRig } from "./rig.ts";
 
@@ -13,73 +14,42 @@ function edit(path, statement) {
   database.close();
 }
 
-onBothEngines(
-  "a run of the release finishes while the new build is called, and then the bus is upgraded",
-  async (rig) => {
-    const { wake, run } = await rig.beginOldRun();
-    const waitsForRun = new RegExp(`waits for kimi's run ${run.id}`);
+/** Returns the one line with which the command was refused. */
+async function refusal(running, pattern) {
+  const { code, stdout, stderr } = await running;
+  assert.deepEqual([code, stdout.trim().split("\n").length, stderr], [1, 1, ""], stdout);
+  assert.match(stdout, /^ERROR: an older iab is still /);
+  assert.match(stdout, pattern);
+  return stdout.trim();
+}
 
-    assert.equal(await rig.ok("wake", "kimi", "--dry-run"), "BUSY");
-    assert.equal((await rig.json("status")).totals.claimed, 1);
-    const push = await rig.run("push", "quick", "next", { input: "from a pipe" });
-    assert.match(push.stdout, /^OK/);
-    assert.match(push.stderr, waitsForRun);
-    assert.match((await rig.run("install", "claude")).stderr, waitsForRun);
-    assert.match(readFileSync(join(rig.home, ".claude.json"), "utf8"), /bin\/iab/);
-    const refused = await rig.run("wake", "quick");
-    assert.equal(refused.code, 1);
-    assert.match(refused.stdout, waitsForRun);
-    const supervisor = rig.start("supervise");
-    const worker = rig.start("worker", "--agent", "claude", "--", "cat");
-    await Promise.all([says(supervisor, waitsForRun), says(worker, waitsForRun)]);
-    await rig.ok("push", "claude", "piped", "x");
-    assert.equal(await rig.format(), 1);
+for (const format of [1, 2]) {
+  onBothEngines(`an open run on format ${format} is named in a refusal, and keeps its result`, format, async (rig) => {
+    const { wake, run } = await rig.beginOldRun();
+    const commands = ["status", "push quick next x", "wake quick", "supervise", "worker --agent claude -- cat"];
+    for (const line of commands) await refusal(rig.run(...line.split(" ")), new RegExp(`kimi's run ${run.id}`));
+    assert.match((await rig.run("install", "claude")).stderr, new RegExp(`kimi's run ${run.id}`));
+    assert.equal(await rig.format(), format);
     rig.assertCopyIsOld();
 
     rig.finishRun();
     assert.match((await wake.done).stdout, /^OK: kimi's run .*settled 1 task/);
-    await Promise.all([says(supervisor, /OK: quick's run/), says(worker, /OK: .*piped/)]);
-    assert.equal(await rig.format(), NEWEST);
-    rig.assertCopyIsNew();
+    await eventually("the keeper leaves", () => !isAlive(run.keeper_pid));
     assert.equal((await rig.json("result", "held")).content, `made by ${run.id}`);
-    assert.equal((await rig.json("show", "next")).payload, "from a pipe");
-  },
-);
+    rig.assertCopyIsNew();
+  });
+}
 
-onBothEngines(
-  "calls to the new build from inside that run are served, with their input and exit codes",
-  async (rig, t) => {
-    const { wake, run } = await rig.beginOldRun();
-    const env = { IAB_RUN: run.id, IAB_AGENT_NAME: "kimi" };
-    const stale = await rig.run("publish", "kimi", "held", "x", "--attempt", "7", { env });
-    assert.deepEqual(stale, await rig.old.run("publish", "kimi", "held", "x", "--attempt", "7", { env }));
-    assert.equal(stale.code, 1);
-    assert.equal((await rig.run("extend", "held", "--lease", "0", { env })).code, 2);
-
-    const mcp = await connectClient(t, rig, { env });
-    assert.match(
-      await mcp.ok("push_task", { target_agent: "claude", task_id: "asked", payload: "by MCP" }),
-      /^OK/,
-    );
-    const text = "\ufeffé\r\n😀\n";
-    const input = Buffer.from(`\ufeff${text}`, "utf16le");
-    await rig.ok("publish", "kimi", "held", "--attempt", "1", { env, input });
-    assert.equal(await rig.format(), 1);
-    rig.finishRun();
-    await wake.done;
-    assert.equal((await rig.json("result", "held")).content, text);
-    assert.equal((await rig.json("show", "asked")).payload, "by MCP");
-    assert.equal((await rig.json("runs"))[0].settled, 1);
-  },
-);
-
-test("the new build stops a run of the release", async (t) => {
+test("the refusal's command stops the run, and a result sent to the new iab from inside it is delivered", async (t) => {
   const rig = await upgradeRig(t);
   const { run } = await rig.beginOldRun();
-  assert.match(await rig.ok("stop", "kimi"), new RegExp(`run ${run.id} has ended`));
+  const env = { IAB_RUN: run.id, IAB_AGENT_NAME: "kimi" };
+  const inside = await refusal(rig.run("publish", "kimi", "held", "mine", "--attempt", "1", { env }), /is saved/);
+  assert.doesNotMatch(inside, / stop /);
+  assert.ok((await refusal(rig.run("stop", "kimi"), /kimi's run/)).endsWith(`${rig.bin}/iab stop kimi`));
+  assert.match((await rig.shim("stop", "kimi")).stdout, /has ended/);
   await eventually("the keeper leaves", () => !isAlive(run.keeper_pid));
-  await rig.ok("resume", "kimi");
-  assert.equal(await rig.format(), NEWEST);
+  assert.equal((await rig.json("result", "held")).content, "mine");
 });
 
 test("a suspended keeper holds the upgrade back though its lock has lapsed, and a dead one does not", async (t) => {
@@ -96,8 +66,8 @@ test("a suspended keeper holds the upgrade back though its lock has lapsed, and 
   const elsewhere = { env: { IAB_HOME: t.folder(), IAB_DB: rig.bus } };
   const { code, stdout } = await rig.run("push", "claude", "a", "x", elsewhere);
   assert.equal(code, 1);
-  assert.match(stdout, new RegExp(`^ERROR: .*waits for kimi's run ${run.id}.* stop kimi`));
-  assert.equal(await rig.format(), 1);
+  assert.match(stdout, new RegExp(`^ERROR: .*kimi's run ${run.id}.* stop kimi`));
+  assert.equal(await rig.format(), 2);
 
   process.kill(run.keeper_pid, "SIGKILL");
   await eventually("the keeper is gone", () => !isAlive(run.keeper_pid));
@@ -116,55 +86,50 @@ test("a run on a machine that cannot be seen holds the upgrade back until its ti
     `UPDATE runs SET ended_at = NULL, outcome = NULL, host = 'far', keeper_birth = 'other/boot/1',
        lock_until = 1, timeout_at = ${Date.now() + 1e7}`,
   );
-  assert.match((await rig.run("pause")).stderr, /waits for quick's run \S+ on far/);
-  assert.equal(await rig.format(), 1);
+  await refusal(rig.run("pause"), /quick's run \S+ on far/);
   edit(rig.bus, "UPDATE runs SET timeout_at = 1");
-  await rig.ok("resume");
-  assert.equal(await rig.format(), NEWEST);
+  await eventually("the keeper has left the launcher", async () => (await rig.run("pause")).code === 0);
 });
 
-test("a run on another project's bus keeps the shared copy, and every bus that needs it, as they are", async (t) => {
+test("a run on another project's bus keeps the launcher's copy from being replaced", async (t) => {
   const rig = await upgradeRig(t);
   const [older, fresh] = ["older.db", "fresh.db"].map((name) => ({ env: { IAB_DB: join(rig.root, name) } }));
   await rig.old.ok("push", "claude", "a", "x", older);
-  const { wake, run } = await rig.beginOldRun();
-  const waitsForRun = new RegExp(`waits for kimi's run ${run.id} \\(keeper process ${run.keeper_pid}\\)`);
-  assert.match((await rig.run("push", "claude", "b", "x", older)).stderr, waitsForRun);
-  assert.equal((await rig.old.json("tasks", older)).length, 2);
-  await rig.ok("push", "quick", "c", "x", fresh);
-  const supervisor = rig.start("supervise", fresh);
-  await says(supervisor, waitsForRun);
+  const { run } = await rig.beginOldRun();
+  const namesRun = new RegExp(`kimi's run ${run.id} \\(process ${run.keeper_pid}\\)`);
+  await refusal(rig.run("tasks", older), namesRun);
+  await rig.ok("push", "quick", "b", "x", fresh);
+  await refusal(rig.run("wake", "quick", fresh), namesRun);
   rig.assertCopyIsOld();
-
-  rig.finishRun();
-  assert.equal((await wake.done).code, 0);
-  await says(supervisor, /OK: quick's run/);
-  rig.assertCopyIsNew();
-  assert.equal(await rig.format(), 1);
 });
 
-test("a supervisor of the release goes on launching after the shim is replaced, until a new one takes over", async (t) => {
+test("an older supervisor is named in a refusal, and goes on launching until it is ended", async (t) => {
   const rig = await upgradeRig(t);
   const older = rig.old.start("supervise");
   await eventually("it is listed", async () => (await rig.old.json("status")).supervisors.length === 1);
-  await rig.ok("install", "claude");
-  rig.assertCopyIsNew();
-  assert.match((await rig.run("push", "quick", "a", "x")).stderr, /waits for the supervisor on/);
+  await refusal(rig.run("supervise"), /the supervisor on .*service uninstall/);
+  await rig.run("install", "claude");
+  await rig.old.ok("push", "quick", "a", "x");
   await says(older, /OK: quick's run .*settled 1 task/);
-  assert.equal(await rig.format(), 1);
+  older.child.kill();
+  await older.done;
+  await eventually("the keeper has left the launcher", async () => (await rig.run("status")).code === 0);
+  assert.equal(await rig.format(), NEWEST);
+});
 
-  const newer = rig.start("supervise");
-  await says(newer, /upgraded the bus[^]*older supervisor on .* Stop it/);
-  await says(older, /Upgrade iab, and restart/);
-  await rig.ok("push", "quick", "b", "x");
-  await says(newer, /OK: quick's run .*settled 1 task/);
-
-  // The release puts its own copy back before it finds that it cannot use the bus.
-  await rig.old.run("wake", "quick");
-  rig.assertCopyIsOld();
-  await rig.ok("push", "quick", "c", "x");
-  await says(newer, /(OK: quick's run [^]*){2}/);
-  rig.assertCopyIsNew();
+test("a plan that an older iab is running is named in a refusal, and this iab takes it to its end", async (t) => {
+  const rig = planRig(t, { work: `${WRITE}; if [ $task = two ]; then mark working; gate go; fi` });
+  rig.plan({ verify: VERIFY }, "one", "two", "three");
+  const older = releaseIn(rig, 2).start("plan", "run", "p.md");
+  await rig.marked("working");
+  await refusal(rig.run("plan", "run", "p.md"), new RegExp(`the plan p \\(process ${older.child.pid} on`));
+  older.child.kill("SIGINT");
+  await older.done;
+  rig.open("go");
+  await eventually("its keepers have left", async () => (await rig.run("status")).code === 0);
+  await rig.finish();
+  assert.deepEqual(rig.mergedTasks().map((id) => id.replace("p/", "")), ["one", "two", "three"]);
+  assert.equal(rig.lines("steps").filter((step) => step.startsWith("work one")).length, 1);
 });
 
 test("a copy of a later format or version is never overwritten", async (t) => {

@@ -20,18 +20,18 @@ export function test(name, body, skip = false) {
 }
 
 /** Declares a test for each engine. Its body gets the result of `upgradeRig`. */
-export function onBothEngines(name, body) {
-  test(`${name} [sqlite]`, async (t) => await body(await upgradeRig(t), t));
-  const onPostgres = async (t) => await body(await upgradeRig(t, { IAB_DB: await scratchDatabase(t) }), t);
+export function onBothEngines(name, format, body) {
+  test(`${name} [sqlite]`, async (t) => await body(await upgradeRig(t, { format }), t));
+  const onPostgres = async (t) => await body(await upgradeRig(t, { format, env: { IAB_DB: await scratchDatabase(t) } }), t);
   test(`${name} [postgres]`, onPostgres, needsPostgres.skip);
 }
 
-/** The project's own calls use the present build, and those of `old` the release. */
-export async function upgradeRig(t, env = {}) {
+/** The project's own calls use the present build, and those of `old` the last iab for `format`. */
+export async function upgradeRig(t, { format = 2, env = {} } = {}) {
   const project = scratchProject(t, { agents: AGENTS, env });
   project.env.RIG = project.root;
   t.defer(() => endTree({ marker: `RIG=${project.root}` }, 0));
-  const old = releaseIn(project);
+  const old = releaseIn(project, format);
   const { bus } = await old.json("whoami");
   const bin = join(project.env.IAB_HOME, "bin");
   const isPostgres = bus.startsWith("postgres");
@@ -48,7 +48,7 @@ export async function upgradeRig(t, env = {}) {
       readdirSync(dirname(bus)).filter((name) => name.endsWith(".bak")).map((name) =>
         join(dirname(bus), name)
       ),
-    assertCopyIsOld: () => assert.ok(copyIs(releasedScript()), "the shim's copy is the release"),
+    assertCopyIsOld: () => assert.ok(copyIs(releasedScript(format)), "the shim's copy is the release"),
     assertCopyIsNew: () => assert.ok(copyIs(BUILT), "the shim's copy is the present build"),
     /** Runs a command through the shim, as a client's registration does. */
     shim: (...words) =>

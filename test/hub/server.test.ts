@@ -23,7 +23,7 @@ function sendRaw({ port, certificate }, text) {
 }
 
 function head(headers) {
-  const lines = Object.entries({ host: "hub", "iab-protocol": 1, ...headers }).map((pair) => pair.join(": "));
+  const lines = Object.entries({ host: "hub", "iab-protocol": 2, ...headers }).map((pair) => pair.join(": "));
   return `POST /call/state HTTP/1.1\r\n${lines.join("\r\n")}\r\n\r\n`;
 }
 
@@ -49,10 +49,10 @@ test("a missing or wrong credential is refused without waiting for the body", as
 
 test("health needs no credential, and another protocol is told which side to upgrade", async (t) => {
   const hub = await startTestHub(t);
-  assert.deepEqual(await askHub({ ...hub, path: "/health" }), { status: "ok", protocol: 1 });
+  assert.deepEqual(await askHub({ ...hub, path: "/health" }), { status: "ok", protocol: 2 });
   assert.match(
-    await sendRaw(hub, head({ "iab-protocol": 2, "content-length": 9 })),
-    /speaks 2. Upgrade iab on the hub/,
+    await sendRaw(hub, head({ "iab-protocol": 3, "content-length": 9 })),
+    /speaks 3. Upgrade iab on the hub/,
   );
   await refused(askHub({ ...hub, path: "/" }), /no such route/, "not_found");
 });

@@ -2,8 +2,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { kindAt, realPath } from "../../project/folders.ts";
+import { busFilesIn, peekAt } from "../../project/local-buses.ts";
 import { commandLines } from "../process/command-lines.ts";
-import { processTable } from "../process/process-table.ts";
+import { fateOf, processTable } from "../process/process-table.ts";
 import { STAMP } from "./stamp.embed.ts";
 
 interface Build {
@@ -37,12 +38,28 @@ export function shimCopyIsOlder(dataDir: string): boolean {
   return (buildAt(shimCopyIn(dataDir)) ?? OWN_BUILD).format < OWN_BUILD.format;
 }
 
-/**
- * Names the runs and servers that would break if an older copy were replaced. They may belong to any project or
- * hub, so they are looked for among this machine's processes.
- */
+/** Names what would break if an older copy were replaced, in whichever project it works. */
 export function usersOfOlderCopy(dataDir: string): string[] {
   if (!shimCopyIsOlder(dataDir)) return [];
+  return [...startedFromCopy(dataDir), ...busFilesIn(dataDir).flatMap(olderServersOf)];
+}
+
+/** A supervisor or a plan's server may run from any file, but it starts its keepers from the copy. */
+function olderServersOf(bus: string): string[] {
+  const isOlder = `(SELECT user_version FROM pragma_user_version) < ${OWN_BUILD.format}`;
+  const supervisors = peekAt(bus, `SELECT 1 FROM supervisors WHERE ${isOlder} AND expires_at > ${Date.now()}`);
+  const plans = peekAt<{ plan: string; pid: number; birth: string }>(
+    bus,
+    `SELECT plan, pid, birth FROM plan_servers WHERE ${isOlder}`,
+  );
+  const running = plans?.filter(({ pid, birth }) => fateOf(pid, birth) === "alive") ?? [];
+  return [
+    ...supervisors?.length ? [`the supervisor of ${bus}`] : [],
+    ...running.map(({ plan, pid }) => `the plan ${plan} (process ${pid})`),
+  ];
+}
+
+function startedFromCopy(dataDir: string): string[] {
   const copy = realPath(shimCopyIn(dataDir));
   return commandLines().flatMap(({ pid, line }) => {
     const [, start = "", role] =
