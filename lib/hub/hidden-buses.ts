@@ -7,7 +7,7 @@ const UNSETTLED = "SELECT TOTAL(blocked + queued + claimed + dead) AS count FROM
 export function hiddenBusWarnings(dataDir: string, served?: string): string[] {
   const hidden = busFilesIn(dataDir).filter((path) => realPath(path) !== (served && realPath(served)));
   return hidden.flatMap((path) => {
-    const count = peekAt<{ count: number }>(path, UNSETTLED)?.[0]!.count ?? "an unknown number";
+    const count = peekAt<{ count: number }>(path, UNSETTLED)?.[0]?.count ?? "an unknown number";
     if (count === 0) return [];
     return `the hub now hides the bus ${path} (unsettled tasks: ${count}). Reach it with --db and that path.`;
   });

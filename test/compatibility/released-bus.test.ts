@@ -43,24 +43,32 @@ async function answers(iab) {
 }
 
 for (const format of [1, 2]) {
-  onBothEngines(`a format-${format} bus is upgraded once, and gives the same answers`, format, async (rig) => {
-    await fill(rig.old);
-    const expected = await answers(rig.old);
-    const openers = await Promise.all([1, 2, 3].map(() => rig.run("status")));
-    assert.deepEqual(openers.map(({ code }) => code), [0, 0, 0]);
-    const [note, ...otherNotes] = openers.map(({ stderr }) => stderr).filter(Boolean);
-    assert.match(note, new RegExp(`upgraded the bus .* from format ${format} to ${NEWEST}`));
-    assert.deepEqual(otherNotes, []);
-    assert.deepEqual(narrowed(await answers(rig), expected), expected);
+  onBothEngines(
+    `a format-${format} bus is upgraded once, and gives the same answers`,
+    format,
+    async (rig) => {
+      await fill(rig.old);
+      const expected = await answers(rig.old);
+      const openers = await Promise.all([1, 2, 3].map(() => rig.run("status")));
+      assert.deepEqual(openers.map(({ code }) => code), [0, 0, 0]);
+      const [note, ...otherNotes] = openers.map(({ stderr }) => stderr).filter(Boolean);
+      assert.match(note, new RegExp(`upgraded the bus .* from format ${format} to ${NEWEST}`));
+      assert.deepEqual(otherNotes, []);
+      assert.deepEqual(narrowed(await answers(rig), expected), expected);
 
-    await rig.ok("publish", "claude", "claimed", "late", "--attempt", "1");
-    assert.match((await rig.old.run("state")).stdout, /Upgrade iab/);
-    assert.equal(JSON.parse((await rig.shim("result", "claimed")).stdout).content, "late");
-    if (rig.isPostgres) return;
-    const [backup, ...otherBackups] = rig.backups();
-    assert.deepEqual([note.includes(backup), otherBackups, statSync(backup).mode & 0o777], [true, [], 0o600]);
-    assert.equal((await rig.old.json("show", "claimed", "--db", backup)).state, "claimed");
-  });
+      await rig.ok("publish", "claude", "claimed", "late", "--attempt", "1");
+      assert.match((await rig.old.run("state")).stdout, /Upgrade iab/);
+      assert.equal(JSON.parse((await rig.shim("result", "claimed")).stdout).content, "late");
+      if (rig.isPostgres) return;
+      const [backup, ...otherBackups] = rig.backups();
+      assert.deepEqual([note.includes(backup), otherBackups, statSync(backup).mode & 0o777], [
+        true,
+        [],
+        0o600,
+      ]);
+      assert.equal((await rig.old.json("show", "claimed", "--db", backup)).status, "claimed");
+    },
+  );
 }
 
 test("hub init counts the tasks of an older bus that it hides, and leaves that bus as it is", async (t) => {

@@ -24,27 +24,42 @@ async function refusal(running, pattern) {
 }
 
 for (const format of [1, 2]) {
-  onBothEngines(`an open run on format ${format} is named in a refusal, and keeps its result`, format, async (rig) => {
-    const { wake, run } = await rig.beginOldRun();
-    const commands = ["status", "push quick next x", "wake quick", "supervise", "worker --agent claude -- cat"];
-    for (const line of commands) await refusal(rig.run(...line.split(" ")), new RegExp(`kimi's run ${run.id}`));
-    assert.match((await rig.run("install", "claude")).stderr, new RegExp(`kimi's run ${run.id}`));
-    assert.equal(await rig.format(), format);
-    rig.assertCopyIsOld();
+  onBothEngines(
+    `an open run on format ${format} is named in a refusal, and keeps its result`,
+    format,
+    async (rig) => {
+      const { wake, run } = await rig.beginOldRun();
+      const commands = [
+        "status",
+        "push quick next x",
+        "wake quick",
+        "supervise",
+        "worker --agent claude -- cat",
+      ];
+      for (const line of commands) {
+        await refusal(rig.run(...line.split(" ")), new RegExp(`kimi's run ${run.id}`));
+      }
+      assert.match((await rig.run("install", "claude")).stderr, new RegExp(`kimi's run ${run.id}`));
+      assert.equal(await rig.format(), format);
+      rig.assertCopyIsOld();
 
-    rig.finishRun();
-    assert.match((await wake.done).stdout, /^OK: kimi's run .*settled 1 task/);
-    await eventually("the keeper leaves", () => !isAlive(run.keeper_pid));
-    assert.equal((await rig.json("result", "held")).content, `made by ${run.id}`);
-    rig.assertCopyIsNew();
-  });
+      rig.finishRun();
+      assert.match((await wake.done).stdout, /^OK: kimi's run .*settled 1 task/);
+      await eventually("the keeper leaves", () => !isAlive(run.keeper_pid));
+      assert.equal((await rig.json("result", "held")).content, `made by ${run.id}`);
+      rig.assertCopyIsNew();
+    },
+  );
 }
 
 test("the refusal's command stops the run, and a result sent to the new iab from inside it is delivered", async (t) => {
   const rig = await upgradeRig(t);
   const { run } = await rig.beginOldRun();
   const env = { IAB_RUN: run.id, IAB_AGENT_NAME: "kimi" };
-  const inside = await refusal(rig.run("publish", "kimi", "held", "mine", "--attempt", "1", { env }), /is saved/);
+  const inside = await refusal(
+    rig.run("publish", "kimi", "held", "mine", "--attempt", "1", { env }),
+    /is saved/,
+  );
   assert.doesNotMatch(inside, / stop /);
   assert.ok((await refusal(rig.run("stop", "kimi"), /kimi's run/)).endsWith(`${rig.bin}/iab stop kimi`));
   assert.match((await rig.shim("stop", "kimi")).stdout, /has ended/);

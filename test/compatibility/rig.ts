@@ -22,7 +22,8 @@ export function test(name, body, skip = false) {
 /** Declares a test for each engine. Its body gets the result of `upgradeRig`. */
 export function onBothEngines(name, format, body) {
   test(`${name} [sqlite]`, async (t) => await body(await upgradeRig(t, { format }), t));
-  const onPostgres = async (t) => await body(await upgradeRig(t, { format, env: { IAB_DB: await scratchDatabase(t) } }), t);
+  const onPostgres = async (t) =>
+    await body(await upgradeRig(t, { format, env: { IAB_DB: await scratchDatabase(t) } }), t);
   test(`${name} [postgres]`, onPostgres, needsPostgres.skip);
 }
 

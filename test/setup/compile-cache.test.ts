@@ -10,8 +10,18 @@ test("the launcher's compile cache is kept from the commands that iab starts, an
   const bin = join(project.env.IAB_HOME, "bin");
   const seenBy = async (id, env) => {
     await project.ok("push", "ann", id, "x");
-    const words = ["worker", "--agent", "ann", "--once", "--", "sh", "-c", "echo seen $(env | grep COMPILE_CACHE)"];
-    await startProcess(t, [join(bin, "iab"), ...words], { cwd: project.dir, env: { ...project.env, ...env } }).done;
+    const words = [
+      "worker",
+      "--agent",
+      "ann",
+      "--once",
+      "--",
+      "sh",
+      "-c",
+      "echo seen $(env | grep COMPILE_CACHE)",
+    ];
+    await startProcess(t, [join(bin, "iab"), ...words], { cwd: project.dir, env: { ...project.env, ...env } })
+      .done;
     return (await project.ok("result", id, "--raw"));
   };
   assert.equal(await seenBy("plain"), "seen");

@@ -47,7 +47,10 @@ export function usersOfOlderCopy(dataDir: string): string[] {
 /** A supervisor or a plan's server may run from any file, but it starts its keepers from the copy. */
 function olderServersOf(bus: string): string[] {
   const isOlder = `(SELECT user_version FROM pragma_user_version) < ${OWN_BUILD.format}`;
-  const supervisors = peekAt(bus, `SELECT 1 FROM supervisors WHERE ${isOlder} AND expires_at > ${Date.now()}`);
+  const supervisors = peekAt(
+    bus,
+    `SELECT 1 FROM supervisors WHERE ${isOlder} AND expires_at > ${Date.now()}`,
+  );
   const plans = peekAt<{ plan: string; pid: number; birth: string }>(
     bus,
     `SELECT plan, pid, birth FROM plan_servers WHERE ${isOlder}`,

@@ -81,7 +81,10 @@ export async function runSupervisor(
       (error) => tell({ kind: "error", error }),
     );
   const run = () => supervise(session, { ...options, ...signals, servePlans }, tell);
-  const alerts = { terminate: signals.terminate, warn: (message: string) => tell({ kind: "warning", message }) };
+  const alerts = {
+    terminate: signals.terminate,
+    warn: (message: string) => tell({ kind: "warning", message }),
+  };
   await (options.dryRun ? run() : withAlerts(session, alerts, run));
   if (!staysUp && !saidAnything) say("NO_SIGNAL");
 }
