@@ -47,15 +47,6 @@ export function sayOnStderr(line: string): void {
   }
 }
 
-/** A keeper's line of JSON for the process that started it. */
-export function tellStarter(news: object): void {
-  try {
-    writeExactly(STDOUT, `${JSON.stringify(news)}\n`);
-  } catch {
-    // The starter is gone, which changes nothing for the run.
-  }
-}
-
 export function warn(message: string): void {
   sayOnStderr(`warning: ${message}`);
 }

@@ -84,12 +84,12 @@ export function clientOf(command: string[]): Client | undefined {
  */
 export function withStepPermissions<Line extends CommandLine>(
   line: Line,
-  { commands, tree, folder, inShell = (text) => ["sh", "-c", text] }: {
+  { commands, tree, folder, inShell }: {
     commands: string[];
     tree: string;
     folder: string;
     /** The words by which iab itself runs a command, so that the script fails whenever iab's test would. */
-    inShell?(command: string): string[];
+    inShell(command: string): string[];
   },
 ): Line & { runAll?: string } {
   const allowStep = clientOf(line.argv)?.allowStep;

@@ -87,6 +87,8 @@ test("a command reports its cost only if it asks such a client for JSON, inside 
   assert.deepEqual([...reporting, ...silent].filter(reportsCost), reporting);
 });
 
+const inShell = (text) => ["sh", "-c", text];
+
 test("a step's permissions leave other programs alone, and keep a command's text as text", (t) => {
   const [tree, folder] = [t.folder(), join(t.folder(), "it's here")];
   const commands = [`echo "a && b" > one && echo '$(x); Bash' > two`, "false", "touch never"];
@@ -97,6 +99,7 @@ test("a step's permissions leave other programs alone, and keep a command's text
     commands,
     tree,
     folder,
+    inShell,
   });
   assert.deepEqual(argv.slice(-2), ["--", "Hi"]);
   assert.ok(argv.includes('Bash(echo "a && b" *)') && argv.includes("Bash(git diff *)"), `${argv}`);
@@ -128,7 +131,8 @@ test("rules are spelt as Copilot CLI and Qwen Code match them", (t) => {
   const rulesOf = (argv) => argv.filter((word) => /shell.*(npm|make|node)/.test(word));
   const inStep = (program) =>
     rulesOf(
-      withStepPermissions({ argv: [program], env: {} }, { commands, tree: "/", folder: t.folder() }).argv,
+      withStepPermissions({ argv: [program], env: {} }, { commands, tree: "/", folder: t.folder(), inShell })
+        .argv,
     );
   assert.deepEqual(inStep("qwen"), ["run_shell_command(npm run lint *)", "run_shell_command(make a b *)"]);
   assert.equal(inStep("copilot")[0], "--allow-tool=shell(npm run:*)");

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { withStepPermissions } from "../../lib/clients/list.ts";
+import { inStrictShell } from "../../lib/plans/serve/strict-shell.ts";
 import { shimIn } from "../../lib/runner/shim.ts";
 import { startProcess } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
@@ -83,6 +84,7 @@ for (const id of Object.keys({ ...CLIENTS, ...LATER_CLIENTS })) {
         commands: Object.values({ ...PLAIN, ...AWKWARD }),
         tree,
         folder: join(data, "step"),
+        inShell: (text) => inStrictShell(text, tree, project.env).argv,
       });
       const { code, stdout, stderr } = await startProcess(t, argv, { cwd: tree, env, input: "Work." }).done;
       const results = model.conversations.at(-1)?.results.join("\n---\n");

@@ -1,5 +1,5 @@
 // Serving a plan: starting each step that the bus offers, and closing those whose keeper has died.
-import { BusError, hasCode, messageOf } from "../../base/errors.ts";
+import { BusError, messageOf } from "../../base/errors.ts";
 import { sameHost } from "../../base/names.ts";
 import { monotonicMs, SECOND } from "../../base/time.ts";
 import { persistently } from "../../bus/client.ts";
@@ -10,6 +10,7 @@ import type { LaunchSite } from "../../runner/keeper/job.ts";
 import { ownBirth } from "../../runner/process/process-table.ts";
 import type { LaunchSession } from "../../runner/session.ts";
 import { KEEPER_CHECK, recoverRuns } from "../../runner/supervisor/recovery.ts";
+import { KeeperDied } from "../../runner/supervisor/start-keeper.ts";
 import { stayListed } from "../../runner/supervisor/stay-listed.ts";
 import type { Offer } from "../decide.ts";
 import { PlanFolder } from "../folder.ts";
@@ -102,10 +103,10 @@ class PlanServer {
     const { bus } = this.#site.session;
     await this.#options.beforeLook?.();
     const next = await bus.call("planNextStep", { name: this.#name }, this.#ending);
-    const { offer, open_runs, outcome, retry_ms, seq } = next;
-    if (offer) return this.#begin(offer, next.revision, open_runs).then(() => true);
+    const { offer, outcome, retry_ms, seq } = next;
+    if (offer) return this.#begin(offer, next.revision).then(() => true);
     if (outcome) {
-      await this.#keepers.settle([]);
+      await this.#keepers.settle();
       await this.#folder.removeTrees();
       return false;
     }
@@ -130,7 +131,7 @@ class PlanServer {
     return !(await bus.call("openRuns", {}, this.#ending)).some((run) => sameHost(run.host, host));
   }
 
-  async #begin(offer: Offer, revision: string, openRuns: string[]): Promise<void> {
+  async #begin(offer: Offer, revision: string): Promise<void> {
     const { env, cwd, program } = this.#site.session.surroundings;
     if (this.#plan?.revision !== revision) {
       const config = this.#folder.config(revision);
@@ -148,12 +149,15 @@ class PlanServer {
       };
     }
     try {
-      if (await this.#keepers.begin(prepareStepJob(this.#site, this.#plan, offer), openRuns)) {
+      if (await this.#keepers.begin(prepareStepJob(this.#site, this.#plan, offer))) {
         this.#falseStarts = 0;
       }
     } catch (error) {
       // A keeper may be killed at any moment, but one that never gets going is a fault to report.
-      if (hasCode(error, "unavailable") && ++this.#falseStarts < MOST_FALSE_STARTS) return;
+      if (error instanceof KeeperDied) {
+        if (++this.#falseStarts < MOST_FALSE_STARTS) return;
+        throw error;
+      }
       throw new BusError("conflict", `${messageOf(error)} Check: ${program} doctor`);
     }
   }

@@ -7,9 +7,8 @@ import type { PlanSite, Shell } from "../steps/step-tree.ts";
 import { StepEnded } from "../steps/step.ts";
 import type { Environment } from "../../project/folders.ts";
 import type { Secrets } from "../../project/secrets.ts";
-import { execute } from "../../runner/keeper/execute.ts";
+import { execute, type Owner } from "../../runner/process/execute.ts";
 import { runMarker } from "../../runner/keeper/job.ts";
-import type { RunLock } from "../../runner/keeper/run-lock.ts";
 import { Tail } from "../../runner/process/tail.ts";
 import { commandEnvironment, withheldNames } from "./environment.ts";
 import { refuseOtherCode } from "./other-code.ts";
@@ -20,8 +19,8 @@ const KEPT_OUTPUT_BYTES = 8 * 1024;
 export interface ShellSite {
   site: PlanSite;
   secrets: Secrets;
-  lock: Pick<RunLock, "stopping" | "record">;
-  /** Marks the command's processes. */
+  lock: Owner;
+  /** The run's id, by which the command's processes are recognised. */
   run: string;
   env: Environment;
   onOutput?(chunk: Buffer): void;
@@ -48,14 +47,30 @@ export function shellFor({ site, secrets, lock, run, env: given, onOutput }: She
     });
     if (outcome === "stopped") throw new StepEnded({ outcome: "interrupted", text: detail });
     if (outcome === "ok") return undefined;
-    // Colours may have divided a secret.
+    // Masked again, since a colour code in the middle of a secret hid it from the first pass.
     const output = secrets.mask(stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", ""))
       .trim();
     return { command, text: `${tail.total > KEPT_OUTPUT_BYTES ? "…" : ""}${output}\n(${detail})`.trim() };
   };
 }
 
-/** To follow the failure of a command that passes in the user's own terminal. */
+/** The arguments that run a command as `shellFor` does, from a script that an agent with `env` starts. */
+export function asIabRunsIt(
+  command: string,
+  cwd: string,
+  env: Environment,
+  config: PlanConfig,
+  tree: string,
+) {
+  const wanted = commandEnvironment(env, config, tree);
+  const unset = Object.keys(env).filter((name) => !(name in wanted)).flatMap((name) => ["-u", name]);
+  const set = Object.keys(wanted).filter((name) => wanted[name] !== env[name]).map((name) =>
+    `${name}=${wanted[name]}`
+  );
+  return ["/usr/bin/env", ...unset, ...set, ...inStrictShell(command, cwd, wanted).argv];
+}
+
+/** A hint for a failed command: names the variables that it did not get, which the user's terminal has. */
 export function adviceOnWithheld(env: Environment, config: PlanConfig): string {
   const names = withheldNames(env, config).sort().join(", ");
   return names &&

@@ -4,25 +4,20 @@ import { toMs } from "../../base/time.ts";
 import { resolvePath } from "../../project/folders.ts";
 import { entryFor } from "../../project/roster.ts";
 import { secretsInRoster } from "../../project/secret-values.ts";
-import { type Job, type LaunchSite, prepareJob } from "../../runner/keeper/job.ts";
+import { type AgentLaunch, type KeeperJob, type LaunchSite, prepareJob } from "../../runner/keeper/job.ts";
 import type { Offer } from "../decide.ts";
 import type { PlanConfig, PlanFolder } from "../folder.ts";
 import { isAgentStep } from "../task-state.ts";
 
-/** All that a keeper needs for one step of a plan. It reaches the keeper as a line of JSON. */
-export interface StepJob extends Pick<Job, "id" | "host" | "location" | "caller" | "log" | "secrets"> {
+/** What a keeper is told about one step of a plan. */
+export interface StepJob extends KeeperJob {
   name: string;
   folder: string;
   revision: string;
   offer: Offer;
   git: string;
-  timeoutMs: number;
-  /** Missing for a step that needs no agent. */
-  launch?: Pick<Job, "command" | "idleTimeoutMs" | "limitExitCodes"> & {
-    promptFile?: string;
-    /** Where the agent's ordinary runs start, and so what its command's relative paths mean. */
-    home: string;
-  };
+  /** Missing for a step that needs no agent. `home` is the folder that relative paths in the command start from. */
+  launch?: Omit<AgentLaunch, "timeoutMs"> & { home: string };
 }
 
 export function prepareStepJob(
@@ -48,15 +43,17 @@ export function prepareStepJob(
   };
   if (!isAgentStep(offer.kind)) return { ...job, timeoutMs: toMs(config.verifyTimeoutSeconds) };
   const cwd = resolve(folder.trees, offer.tree, config.prefix);
-  const { command, prompt, idleTimeoutMs, limitExitCodes } = prepareJob(site, { agent: offer.agent, cwd }, {
+  const { agent } = offer;
+  const { command, promptFile, idleTimeoutMs, limitExitCodes } = prepareJob(site, { agent, cwd }, {
     ...job,
     cwd,
   });
-  const launch = entryFor(roster, offer.agent)!.launch!;
+  const launch = entryFor(roster, agent)!.launch!;
   const home = resolvePath(launch.cwd ?? ".", dirname(roster!.path), env);
   return {
     ...job,
+    agent,
     timeoutMs: toMs(Math.min(config.timeoutSeconds, launch.timeout ?? Infinity)),
-    launch: { command, promptFile: prompt.file, idleTimeoutMs, limitExitCodes, home },
+    launch: { command, promptFile, idleTimeoutMs, limitExitCodes, home },
   };
 }

@@ -5,7 +5,7 @@ import type { Stream } from "../../clients/output/entries.ts";
 import { SessionState } from "../../clients/output/session-state.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import type { Command } from "../process/process-tree.ts";
-import type { Ending } from "./execute.ts";
+import type { Ending } from "../process/execute.ts";
 import type { Progress } from "./run-lock.ts";
 
 const IDLE_TIMEOUT = 30 * MINUTE;

@@ -1,5 +1,5 @@
-// What every launch adds to a client's line, whatever the roster says: the client cannot raise its own
-// permissions, and takes its prompt for text and not for a list of files to attach.
+// Restrictions that iab adds to every client's command line, whatever the roster says: the client cannot raise its
+// own permissions, and does not attach a file because the prompt mentions `@path`.
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { MENTION } from "../../clients/common.ts";
@@ -10,15 +10,7 @@ import type { Command } from "../process/process-tree.ts";
 
 let launches = 0;
 
-/** Whether the command's line depends on its prompt, which must then be known before it starts. */
-export function needsPrompt({ argv }: Command): boolean {
-  return !!clientOf(argv)?.passAsText;
-}
-
-/**
- * Without a `prompt`, the caller writes the standard input itself. `removeFiles` is for when the command has
- * ended.
- */
+/** Without a `prompt`, the caller writes the standard input itself. Call `removeFiles` when the command has ended. */
 export function guard(
   command: Command,
   prompt?: string,
@@ -27,7 +19,7 @@ export function guard(
   const parent = join(dataFolder(command.env), "client-files");
   const folder = join(parent, `${process.pid}-${++launches}`);
   const remove = (path: string) => rmSync(path, { recursive: true, force: true });
-  // They may hold a prompt, so those of killed processes do not stay.
+  // Remove the files that killed processes have left, since they may hold a prompt.
   for (const name of kindAt(parent) ? readdirSync(parent) : []) {
     if (!processExists(parseInt(name))) remove(join(parent, name));
   }
@@ -37,7 +29,7 @@ export function guard(
   };
   let line = { ...command, ...client?.confine?.(command, writeFile), input: prompt ?? "" };
   if (client?.passAsText && prompt?.includes("@")) line = { ...line, ...client.passAsText(line, writeFile) };
-  // A script may start any client.
+  // A script may start any client, so it gets the variables that turn off `@path` in each of them.
   if (!client && (prompt === undefined || MENTION.test(prompt))) {
     line.env = Object.assign({}, line.env, ...CLIENTS.map(({ textVariables }) => textVariables));
   }

@@ -1,46 +1,63 @@
-import { delimiter, dirname, resolve } from "node:path";
+// A job is what a keeper is told about a run. It is prepared from the roster, and sent as a line of JSON.
+import { readFileSync } from "node:fs";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { ProblemError } from "../../base/errors.ts";
 import { uniqueId, workspaceOf } from "../../base/names.ts";
 import { toMs } from "../../base/time.ts";
 import type { Caller } from "../../bus/caller.ts";
 import type { LaunchSession } from "../session.ts";
 import { busEnvironment, busFolder, type BusLocation } from "../../project/bus-location.ts";
-import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
+import { CLIENTS } from "../../clients/list.ts";
+import { type Environment, foldersUpFrom, kindAt, realPath, resolvePath } from "../../project/folders.ts";
+import { withoutGitLocation } from "../../project/git-variables.ts";
+import { isWorkTree } from "../../project/repository.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
 import { type Secret, secretsInRoster } from "../../project/secret-values.ts";
 import type { WordedDecision } from "../../bus/wording/replies.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Shim } from "../shim.ts";
-import { gitFolders } from "./git-folders.ts";
-import { inherit } from "./inherited.ts";
 import { fill, promptTemplate } from "./prompt.ts";
 import { logPath, promptPath } from "./run-files.ts";
 
-/** All that a keeper needs for one run. It reaches the keeper as JSON on standard input. */
-export interface Job {
+/** What every job has, whether it is for an agent's queue or for a step of a plan. */
+export interface KeeperJob {
   id: string;
-  agent: string;
+  /** Missing for a step that iab takes itself. */
+  agent?: string;
   host: string;
-  manual: boolean;
   location: BusLocation;
   caller: Caller;
-  command: Command;
-  /** Set in worker mode: the `iab worker` command that `command` goes behind. */
-  worker?: string[];
-  /** The prompt's template, and the values for it that are known before the run begins. */
-  prompt: { template: string; values: Record<string, string>; file?: string };
-  /** Where the built-in prompt has the agent write what it sends. */
-  scratchFile: string;
   timeoutMs: number;
-  idleTimeoutMs?: number;
-  limitExitCodes?: number[];
-  costPerRunUsd?: number;
   log: string;
-  /** The roster's. A keeper finds those of its environment itself. */
+  /** The roster's secrets. The keeper adds those in its environment. */
   secrets: Secret[];
 }
 
+/** How to start an agent, from its `launch` block in the roster. */
+export interface AgentLaunch {
+  command: Command;
+  /** Set if the command reads its prompt from this file, and not from standard input. */
+  promptFile?: string;
+  timeoutMs: number;
+  idleTimeoutMs?: number;
+  limitExitCodes?: number[];
+}
+
+/** The job for a run on an agent's queue. */
+export interface Job extends KeeperJob, AgentLaunch {
+  agent: string;
+  manual: boolean;
+  /** Set in worker mode: the `iab worker` command that starts `command` for each task. */
+  worker?: string[];
+  /** The prompt's template, and the values for it that are known before the run begins. */
+  prompt: { template: string; values: Record<string, string> };
+  /** Where the built-in prompt tells the agent to write its result. */
+  scratchFile: string;
+  costPerRunUsd?: number;
+}
+
+/** The bus, roster and machine that runs are launched from. `manual` is true for `iab wake`. */
 export interface LaunchSite {
   session: LaunchSession;
   shim: Shim;
@@ -78,7 +95,7 @@ export function prepareJob(
   const log = step?.log ?? logPath(project.dataDir, location, agent, id);
   const uses = (placeholder: string) => launch.command.some((word) => word.includes(placeholder));
   const shared = { agent, cwd, iab: shim.typed };
-  // In a step iab commits and reports. The agent's own folder then stands in, which allows nothing more.
+  // These placeholders give an agent write access. In a step it needs none, so they name its own folder.
   const bus_dir = !step && uses("{bus_dir}") ? busFolder(location, project.dataDir) : cwd;
   const git = (!step && uses("{git_") && gitFolders(cwd)) || { git_dir: cwd, git_common_dir: cwd };
   const words = { ...shared, ...git, prompt_file: promptPath(log), bus_dir };
@@ -104,8 +121,8 @@ export function prepareJob(
     prompt: {
       template: isWorker || step ? "" : promptTemplate(launch.prompt, roster!.path, env),
       values: { ...shared, lease: String(launch.lease_seconds), scratch_file },
-      file: uses("{prompt_file}") ? promptPath(log) : undefined,
     },
+    promptFile: uses("{prompt_file}") ? promptPath(log) : undefined,
     scratchFile: resolve(cwd, scratch_file),
     timeoutMs: toMs(timeoutSeconds(launch)),
     idleTimeoutMs: launch.idle_timeout && toMs(launch.idle_timeout),
@@ -114,6 +131,7 @@ export function prepareJob(
   };
 }
 
+/** The variable by which the processes of a run are recognised. */
 export function runMarker(id: string): string {
   return `IAB_RUN=${id}`;
 }
@@ -137,4 +155,29 @@ function runEnvironment(
     IAB_HOME: session.project.dataDir,
     [path]: [shim.dir, base[path]].filter(Boolean).join(delimiter),
   };
+}
+
+/**
+ * The environment without what belongs to the git hook or AI client that started iab. `changes` is the launch
+ * block's `env`, where null removes a variable.
+ */
+function inherit(env: Environment, changes: Record<string, string | null> = {}): Environment {
+  const spelt = (name: string) => process.platform === "win32" ? name.toUpperCase() : name;
+  const changed = Object.keys(changes).map(spelt);
+  const kept = Object.entries(withoutGitLocation(env)).filter(([name]) =>
+    !changed.includes(spelt(name)) && !CLIENTS.some(({ sessionVariables }) => sessionVariables?.test(name))
+  );
+  const set = Object.entries(changes).filter((change): change is [string, string] => change[1] !== null);
+  return Object.fromEntries([...kept, ...set]);
+}
+
+/** The folders that a commit in `cwd` writes to. In a linked work tree they differ, and git's files point to them. */
+function gitFolders(cwd: string): { git_dir: string; git_common_dir: string } | undefined {
+  const tree = [...foldersUpFrom(cwd)].find(isWorkTree);
+  if (!tree) return undefined;
+  const follow = (folder: string, name: string) =>
+    kindAt(join(folder, name)) === "file" &&
+    realPath(resolve(folder, readFileSync(join(folder, name), "utf8").replace(/^gitdir:/, "").trim()));
+  const git_dir = follow(tree, ".git") || join(tree, ".git");
+  return { git_dir, git_common_dir: follow(git_dir, "commondir") || git_dir };
 }

@@ -1,61 +1,84 @@
-// One agent command of a run: its log, its progress on the bus, and what its output says about its end.
+// Runs an agent's command, and reads from its output how it ended.
+import { rmSync } from "node:fs";
+import { messageOf } from "../../base/errors.ts";
+import { beginningOf } from "../../base/words.ts";
+import { clientOf } from "../../clients/list.ts";
 import { clipMiddle, MAX_MESSAGE_BYTES } from "../../clients/output/clip.ts";
+import { writePrivateFile } from "../../project/folders.ts";
 import type { Secrets } from "../../project/secrets.ts";
-import { ClientWatch } from "./client-watch.ts";
-import type { Command } from "../process/process-tree.ts";
+import { type Ending, execute, type Execution, type Owner } from "../process/execute.ts";
+import { endTree } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
-import { type Ending, execute, type Execution } from "./execute.ts";
+import { ClientWatch } from "./client-watch.ts";
 import { guard } from "./guarded-command.ts";
+import { type AgentLaunch, runMarker } from "./job.ts";
 import type { RunLog } from "./run-files.ts";
-import { leaveVariables } from "./run-variables.ts";
 import type { RunLock } from "./run-lock.ts";
+import { leaveVariables } from "./run-variables.ts";
 
-export interface AgentRun {
-  command: Command;
-  input: string;
-  timeoutMs: number;
-  idleTimeoutMs?: number;
-  limitExitCodes?: number[];
-  secrets: Secrets;
-  /** It is left open. */
-  log: RunLog;
+/** `execute` for a command that may start an AI client. It adds iab's restrictions, and `watch` reads the output. */
+export async function executeClient(
+  owner: Owner,
+  marker: string,
+  watch: ClientWatch,
+  { command, input, onOutput, ...execution }: Execution,
+): Promise<Ending> {
+  let guarded;
+  try {
+    // For some clients the command line depends on the prompt, so all of it is needed first.
+    if (typeof input !== "string" && clientOf(command.argv)?.passAsText) {
+      input = (await Array.fromAsync(input)).join("");
+    }
+    guarded = guard(command, typeof input === "string" ? input : undefined);
+    return await execute(owner, marker, {
+      ...execution,
+      command: guarded.command,
+      input: typeof input === "string" ? guarded.input : input,
+      overdue: watch.overdue,
+      onOutput(chunk, stream) {
+        watch.add(chunk, stream);
+        onOutput(chunk, stream);
+      },
+    });
+  } finally {
+    guarded?.removeFiles();
+    watch.close();
+  }
 }
 
 /**
- * `finalMessage` is what the client's output names as such, and otherwise standard output. Throws only if the
- * command could not be started.
+ * Runs the agent of a keeper's run: logs its output, and reports its progress to the bus. `finalMessage` is the
+ * client's last message, or the standard output of any other command. Throws only if it could not be started.
  */
 export async function runAgent(
   lock: RunLock,
   marker: string,
-  { log, idleTimeoutMs, ...run }: AgentRun,
+  { log, input, promptFile, ...run }: AgentLaunch & { input: string; secrets: Secrets; log: RunLog },
 ): Promise<{ ending: Ending; finalMessage: string }> {
-  const { removeFiles, ...guarded } = guard(run.command, run.input);
+  if (promptFile) writePrivateFile(promptFile, input);
   const removeVariables = leaveVariables(run.command.env);
-  const watch = new ClientWatch(run.command, idleTimeoutMs);
+  const watch = new ClientWatch(run.command, run.idleTimeoutMs);
   const { state } = watch;
   const [head, tail] = [new Tail(MAX_MESSAGE_BYTES), new Tail(MAX_MESSAGE_BYTES)];
-  // What decides whether the next claim is allowed cannot wait for the next regular renewal.
-  const urgentFacts = () => `${state.usage.cost_usd} ${state.costIsLate} ${state.streamed}`;
+  // The bus checks the budget at the agent's next claim, so it is told at once when one of these changes.
+  const costFacts = () => `${state.usage.cost_usd} ${state.costIsLate} ${state.streamed}`;
+  let reported = costFacts();
   const onOutput: Execution["onOutput"] = (chunk, stream) => {
     log.write(chunk);
-    const before = urgentFacts();
-    watch.add(chunk, stream);
-    if (urgentFacts() !== before) lock.renewSoon();
+    if (costFacts() !== reported) lock.renewSoon();
+    reported = costFacts();
     if (stream === "stderr") return;
     const room = MAX_MESSAGE_BYTES - head.total;
     head.add(chunk.subarray(0, room));
     tail.add(chunk.subarray(room));
   };
   lock.progress = () => watch.progress();
-  const execution = { ...run, ...guarded, onOutput, overdue: watch.overdue };
-  const exit = await execute(lock, marker, execution).finally(() => {
+  const execution = { ...run, input: promptFile ? "" : input, onOutput };
+  const exit = await executeClient(lock, marker, watch, execution).finally(() => {
     removeVariables();
-    removeFiles();
-    watch.close();
-    // A later command under this lock is neither silent nor unpriced on this one's account.
-    const cost_lags = (state.costIsLate && (state.isOpen || state.usage.cost_usd === undefined)) ||
-      undefined;
+    if (promptFile) rmSync(promptFile, { force: true });
+    // Other commands may follow in this run. Keep reporting the agent's cost, but no longer its silence.
+    const cost_lags = (state.costIsLate && (state.isOpen || state.usage.cost_usd === undefined)) || undefined;
     lock.progress = () => ({ ...state.usage, cost_lags });
   });
   if (state.costIsLate) lock.renewSoon();
@@ -63,5 +86,14 @@ export async function runAgent(
   return {
     ending: watch.explain(exit),
     finalMessage: state.message ?? (state.outputIsEvents ? "" : stdout()),
+  };
+}
+
+/** The ending of a run whose command could not be started. Any process that it did start is killed first. */
+export async function notStarted(run: string, error: unknown, secrets: Secrets): Promise<Ending> {
+  await endTree({ marker: runMarker(run) }, 0);
+  return {
+    outcome: "not_started",
+    detail: beginningOf(secrets.mask(messageOf(error)), 1000).replace(/\.$/, ""),
   };
 }

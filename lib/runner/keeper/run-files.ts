@@ -12,6 +12,8 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Usage } from "../../clients/output/entries.ts";
+import { SessionState } from "../../clients/output/session-state.ts";
+import type { Ending } from "../process/execute.ts";
 import type { Bus } from "../../bus/client.ts";
 import { deliverUnsent } from "./unsent.ts";
 import { type BusLocation, logsFolder } from "../../project/bus-location.ts";
@@ -90,35 +92,31 @@ export function makeScratchFolder(scratchFile: string): void {
   }
 }
 
-/** Publishes the results that the run could not send. It has to come before the run is closed. */
-export async function deliverResults(
-  bus: Bus,
-  run: { id: string; agent: string; log: string },
-): Promise<void> {
-  if (isLogOf(run.log, run.id)) await deliverUnsent(bus, dirname(dirname(run.log)), run);
+/** Removes the run's temporary files, publishes the results that it could not send, and closes it on the bus. */
+export async function closeRun(bus: Bus, run: Record<"id" | "agent" | "log", string>, ending: Ending) {
+  if (isLogOf(run.log, run.id)) {
+    tidyUp(run.log, run.id);
+    await deliverUnsent(bus, dirname(dirname(run.log)), run);
+  }
+  return bus.call("endRun", { id: run.id, ...ending });
 }
 
-/** Removes what an ended run no longer needs. The path may come from the bus, so each name must hold the id. */
-export function tidyUp(log: string, run: string): void {
-  if (!isLogOf(log, run)) return;
+function tidyUp(log: string, run: string): void {
   try {
     rmSync(promptPath(log), { force: true });
     const scratch = readFileSync(notePath(log), "utf8");
     rmSync(notePath(log));
     removeOldLogs(log);
-    // The first release had a file in place of the folder.
-    if ([`.iab-${run}`, `.iab-${run}.txt`].includes(basename(scratch))) {
-      rmSync(scratch, { force: true, recursive: true });
-    }
+    if (basename(scratch) === `.iab-${run}`) rmSync(scratch, { force: true, recursive: true });
   } catch {
     // A file that stays behind must not keep the run open.
   }
 }
 
-/** What a run had reported when its keeper died. */
+/** The cost and tokens in a run's log, for a run whose keeper died before it could report them. */
 export async function usageInLog(log: string, run: string): Promise<Usage> {
   if (!isLogOf(log, run) || kindAt(log) !== "file") return {};
-  const state = new (await import("../../clients/output/session-state.ts")).SessionState();
+  const state = new SessionState();
   try {
     for await (const chunk of createReadStream(log, { end: HEAD_BYTES + TAIL_BYTES })) {
       state.add(chunk, "stdout");

@@ -1,4 +1,4 @@
-import { hasCode, messageOf } from "../../base/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { InputOf } from "../../bus/operations.ts";
@@ -6,20 +6,19 @@ import { LOCK_LEASE, type RunReport } from "../../bus/runs/rows.ts";
 import { type Bus, isOutage, journalEnd } from "../../bus/client.ts";
 import type { AwakeTimer } from "../process/awake-timer.ts";
 import type { Tree } from "../process/process-tree.ts";
-import type { Job } from "./job.ts";
+import type { KeeperJob } from "./job.ts";
 
-/** The pause between renewals that a flood of costs asks for. */
+/** The least time between extra renewals, in ms, however often the agent reports a new cost. */
 const RENEWAL_GAP = 25;
 
 export type Progress = Omit<InputOf<"renewRun">, "id" | "remaining_ms" | "agent_pid" | "agent_birth">;
-/** A step that iab takes itself has no agent. */
-type LockedJob = Pick<Job, "id" | "timeoutMs"> & { agent?: string };
+type LockedJob = Pick<KeeperJob, "id" | "agent" | "timeoutMs">;
 
-/** Holds a run's wake lock from its construction until `release`, and hears when the run is to end early. */
+/** A run's lock on the bus. It is renewed until `release`, and each renewal learns whether the run should stop. */
 export class RunLock {
   /** Aborts, with the cause in words as its reason, when the bus or a signal asks the run to end. */
   readonly stopping: AbortSignal;
-  /** Asked at each renewal. */
+  /** The agent's cost and activity, which each renewal reports. */
   progress: () => Progress = () => ({});
   readonly #bus: Bus;
   readonly #job: LockedJob;
@@ -29,7 +28,6 @@ export class RunLock {
   #running: { tree: Tree; timer: AwakeTimer } | undefined;
   #extraRenewals = Promise.resolve();
   #renewalWaits = false;
-  #hubTakesProgress = true;
 
   constructor(bus: Bus, job: LockedJob, signal: AbortSignal) {
     this.#bus = bus;
@@ -37,9 +35,7 @@ export class RunLock {
     this.stopping = this.#stop.signal;
     const stopAtSignal = () => this.#stop.abort("its keeper was told to end");
     if (signal.aborted) stopAtSignal();
-    signal.addEventListener("abort", stopAtSignal);
-    // A plan's keeper has one signal for all its steps, which must not keep each of them in memory.
-    this.#released.signal.addEventListener("abort", () => signal.removeEventListener("abort", stopAtSignal));
+    signal.addEventListener("abort", stopAtSignal, { signal: this.#released.signal });
     this.#held = this.#hold();
   }
 
@@ -60,7 +56,7 @@ export class RunLock {
     });
   }
 
-  /** Only when every process of the run is gone: another host may free a lock that is no longer renewed. */
+  /** Stops renewing. The run's processes must be gone by now, since another machine may then free the lock. */
   async release(): Promise<void> {
     this.#released.abort();
     await Promise.all([this.#held, this.#extraRenewals]);
@@ -70,15 +66,7 @@ export class RunLock {
     const { tree, timer } = this.#running ?? {};
     const remaining_ms = timer?.remainingMs ?? this.#job.timeoutMs;
     const renewal = { id: this.#job.id, remaining_ms, agent_pid: tree?.pid, agent_birth: tree?.birth };
-    const renew = (progress: Progress) =>
-      this.#bus.call("renewRun", { ...renewal, ...progress }, this.#released.signal);
-    try {
-      return await renew(this.#hubTakesProgress ? this.progress() : {});
-    } catch (error) {
-      if (!hasCode(error, "unsupported")) throw error;
-      this.#hubTakesProgress = false;
-      return renew({});
-    }
+    return await this.#bus.call("renewRun", { ...renewal, ...this.progress() }, this.#released.signal);
   }
 
   async #hold(): Promise<void> {
@@ -100,7 +88,7 @@ export class RunLock {
         };
         since_seq = (await this.#bus.call("waitEvents", query, released)).seq;
       } catch (error) {
-        // The run goes on through an outage: its lock is not freed merely by lapsing.
+        // An outage does not stop the run: the bus does not free a lock only because a renewal is late.
         if (!isOutage(error)) {
           return this.#stop.abort(beginningOf(`the bus refused its keeper: ${messageOf(error)}`, 1000));
         }

@@ -82,7 +82,9 @@ export function ownBirth(): string {
  * - `unseen`: it is in another container, whose processes cannot be seen from here, or the system
  *   does not list its processes.
  */
-export function fateOf(pid: number, birth: string): "alive" | "gone" | "rebooted" | "unseen" {
+export type Fate = "alive" | "gone" | "rebooted" | "unseen";
+
+export function fateOf(pid: number, birth: string): Fate {
   const [boot, namespace] = birth.split("/");
   const [ownBoot, ownNamespace] = process.platform === "linux" ? ownBirth().split("/") : ["", ""];
   if (boot !== ownBoot) return "rebooted";

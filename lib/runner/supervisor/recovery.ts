@@ -1,15 +1,15 @@
+// Cleans up after keepers that have died.
 import { sameHost } from "../../base/names.ts";
 import { SECOND } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import type { Bus } from "../../bus/client.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
-import { endRun } from "../keeper/end-run.ts";
 import { runMarker } from "../keeper/job.ts";
-import { deliverResults, tidyUp, usageInLog } from "../keeper/run-files.ts";
-import { fateOf } from "../process/process-table.ts";
+import { closeRun, usageInLog } from "../keeper/run-files.ts";
+import { type Fate, fateOf } from "../process/process-table.ts";
 import { endTree } from "../process/process-tree.ts";
 
-/** How often a keeper of this host is looked for. Elsewhere than on Linux, each look starts a process. */
+/** How often to check that this machine's keepers are alive. Except on Linux, each check starts a process. */
 export const KEEPER_CHECK = process.platform === "linux" ? SECOND / 2 : 3 * SECOND;
 const ORPHAN_GRACE = SECOND / 2;
 
@@ -21,11 +21,11 @@ export interface Recovery {
   recheckMs: number;
 }
 
-/** Closes the runs whose keeper is gone, each only after what is left of it has been ended. */
+/** For each open run whose keeper is gone: ends its remaining processes, and then closes it as `lost`. */
 export async function recoverRuns(bus: Bus, host: string): Promise<Recovery> {
   const recovery: Recovery = { closed: [], recheckMs: Infinity };
   await Promise.all((await bus.call("openRuns", {})).map(async (run) => {
-    const fate = keeperFate(run, host);
+    const fate = sameHost(run.host, host) ? fateOf(run.keeper_pid, run.keeper_birth) : "unseen";
     const report = await recoverRun(bus, run, fate);
     // The keeper may have closed it and left since the list was read.
     if (report?.outcome === "lost") recovery.closed.push(report);
@@ -35,15 +35,7 @@ export async function recoverRuns(bus: Bus, host: string): Promise<Recovery> {
   return recovery;
 }
 
-function keeperFate(run: OpenRun, host: string): ReturnType<typeof fateOf> {
-  return sameHost(run.host, host) ? fateOf(run.keeper_pid, run.keeper_birth) : "unseen";
-}
-
-async function recoverRun(
-  bus: Bus,
-  run: OpenRun,
-  fate: ReturnType<typeof fateOf>,
-): Promise<RunReport | undefined> {
+async function recoverRun(bus: Bus, run: OpenRun, fate: Fate): Promise<RunReport | undefined> {
   const { id } = run;
   if (fate === "unseen") return run.overdue_in_ms <= 0 ? await bus.call("abandonRun", { id }) : undefined;
   // A lock that is still being renewed belongs to another machine with this one's name.
@@ -55,11 +47,9 @@ async function recoverRun(
       birth: run.agent_birth ?? undefined,
     }, ORPHAN_GRACE);
   }
-  tidyUp(run.log, id);
-  await deliverResults(bus, run);
   const detail = fate === "gone" ? "its keeper died" : "its machine restarted";
   const { cost_usd, tokens } = await usageInLog(run.log, id);
-  return endRun(bus, id, {
+  return closeRun(bus, run, {
     outcome: "lost",
     detail,
     cost_usd,

@@ -1,94 +1,73 @@
+// Starting a keeper, and talking to it. keeper/keeper.ts is the other end.
 import { spawn } from "node:child_process";
 import { parse } from "node:path";
+import { createInterface } from "node:readline";
 import { BusError, messageOf, ProblemError } from "../../base/errors.ts";
-import { aborted } from "../../base/time.ts";
-import type { RunReport } from "../../bus/runs/rows.ts";
-import type { LaunchSession } from "../session.ts";
 import { kindAt } from "../../project/folders.ts";
-import type { WordedDecision } from "../../bus/wording/replies.ts";
-import { isDeno } from "../../runtime/capability.ts";
-import type { Job, LaunchSite } from "../keeper/job.ts";
-import type { KeeperNews } from "../keeper/keeper.ts";
-import { withSmallHeap } from "../keeper/small-heap.ts";
+import type { KeeperJob, LaunchSite } from "../keeper/job.ts";
+import { type KeeperNews, toLine } from "../keeper/keeper.ts";
+import { describeExit } from "../process/process-tree.ts";
+import type { LaunchSession } from "../session.ts";
 import { installShim, ownCommand, refreshShim, type Shim } from "../shim.ts";
-import { recoverRuns } from "./recovery.ts";
 
-export interface KeeperHandle {
-  /** The bus's answer to the keeper, which may differ from the one that led to starting it. */
-  decision: Promise<WordedDecision>;
-  /** How the run ended, or undefined if there was none. It settles after `decision`. */
-  ended(): Promise<RunReport | undefined>;
-}
+/** A keeper died, or never started, before the bus had answered it. */
+export class KeeperDied extends BusError {}
 
-/** Starts a keeper in a session of its own. `interrupt` stops its run; this process's death does not. */
-export function startKeeper(
-  { session, shim, host }: LaunchSite,
-  job: Job,
-  interrupt: AbortSignal,
-): KeeperHandle {
-  const child = spawnKeeper({ session, shim }, ["keeper"]);
-  child.stdin.on("error", () => {}).end(JSON.stringify(job));
+/** A keeper process, which takes one job at a time. */
+export class Keeper {
+  /** Resolves when the process is gone, to the cause in words. */
+  readonly exited: Promise<string>;
+  readonly child: ReturnType<typeof spawnKeeper>;
+  readonly #lines: AsyncIterator<string>;
 
-  const decided = Promise.withResolvers<WordedDecision>();
-  const gone = new AbortController();
-  let report: RunReport | undefined;
-  let unread = "";
-  child.stdout.setEncoding("utf8").on("data", (text: string) => {
-    const lines = (unread + text).split("\n");
-    unread = lines.pop()!;
-    for (
-      const news of lines.filter((line) => line.startsWith("{")).map((line): KeeperNews => JSON.parse(line))
-    ) {
-      if ("decision" in news) decided.resolve(news.decision);
-      else if ("ended" in news) report = news.ended;
-      else decided.reject(new BusError("conflict", news.error));
+  constructor(site: LaunchSite) {
+    this.child = spawnKeeper(site, ["keeper"]);
+    this.child.stdin.on("error", () => {});
+    const output = createInterface(this.child.stdout);
+    this.#lines = output[Symbol.asyncIterator]();
+    this.exited = new Promise<string>((resolve) => {
+      this.child.on("error", (error) => resolve(messageOf(error)));
+      this.child.on("close", (code, signal) => resolve(describeExit({ code, signal })));
+    }).finally(() => output.close());
+  }
+
+  /** Hands over a job, and returns the bus's answer to the keeper. */
+  async begin(job: KeeperJob) {
+    this.child.stdin.write(toLine(job));
+    const news = await this.#hear();
+    if (news?.kind === "begun") return news;
+    this.dismiss();
+    if (news?.kind === "error") throw new BusError("conflict", news.message);
+    const cause = `the keeper for ${job.agent ?? "a step"} ended before the run began (${await this.exited})`;
+    throw new KeeperDied("conflict", `${cause}. Check: ${job.caller.program} doctor`);
+  }
+
+  /** Waits for the end of a run that has begun. Returns undefined if the keeper did not get to close it. */
+  async ended() {
+    const news = await this.#hear();
+    if (news?.kind === "ended") return news;
+    this.dismiss();
+  }
+
+  /** The keeper exits when it has finished its job. */
+  dismiss(): void {
+    this.child.stdin.end();
+  }
+
+  async #hear(): Promise<KeeperNews | undefined> {
+    for (let line; !(line = await this.#lines.next()).done;) {
+      if (line.value.startsWith("{")) return JSON.parse(line.value);
     }
-  });
-  const fail = (cause: string) => {
-    decided.reject(
-      new BusError("conflict", `the keeper for ${job.agent} ${cause}. Check: ${job.caller.program} doctor`),
-    );
-    gone.abort();
-  };
-  child.on("error", (error) => fail(`did not start (${messageOf(error)})`));
-  child.on("close", (code, signal) => fail(`ended before the run began (${signal ?? `exit ${code}`})`));
-
-  const stopAtInterrupt = async () => {
-    await Promise.race([aborted(gone.signal), aborted(interrupt, gone.signal)]);
-    if (gone.signal.aborted) return;
-    // The bus is asked first, since on Windows a signal would kill the keeper outright. It fails before the
-    // run has begun and in an outage.
-    await session.bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" }, interrupt)
-      .catch(() => child.kill("SIGTERM"));
-    await aborted(gone.signal);
-  };
-  const left = stopAtInterrupt();
-
-  return {
-    decision: decided.promise,
-    async ended() {
-      if ((await decided.promise).verdict !== "LAUNCH") return undefined;
-      await left;
-      if (report) return report;
-      await recoverRuns(session.bus, host);
-      return session.bus.call("readRun", { id: job.id });
-    },
-  };
+  }
 }
 
-/** Starts the stable copy of iab with these words, so that it outlives this process. */
-export function spawnKeeper(
-  { session, shim }: Pick<LaunchSite, "session" | "shim">,
-  words: string[],
-  env = session.surroundings.env,
-) {
+/** Starts the installed copy of iab with these arguments, detached so that it outlives this process. */
+export function spawnKeeper({ session, shim }: LaunchSite, words: string[], env = session.surroundings.env) {
   restoreShim(shim, session);
   refreshShim(session.project.dataDir);
-  const { argv } = shim;
-  // The flags are spelt for this process's runtime, and Deno may have taken a lost Node's place, or the reverse.
-  const [runtime, ...args] = isDeno(argv[0]!) === !!process.versions.deno ? withSmallHeap(argv) : argv;
+  const [runtime, ...args] = shim.argv;
   return spawn(runtime!, [...args, ...words], {
-    // Started from inside a run, it must not be taken for a part of that run.
+    // If this process is part of a run, the new one must not be ended with that run.
     env: { ...env, IAB_RUN: "" },
     // Windows cannot remove a folder that some process is in.
     cwd: parse(shim.dir).root,
@@ -98,7 +77,7 @@ export function spawnKeeper(
   });
 }
 
-/** A supervisor that runs from the removed copy has nothing to restore it from. */
+/** Installs iab's launcher again if it was deleted. That fails if this process was started from the deleted file. */
 function restoreShim(shim: Shim, { project, surroundings }: LaunchSession): void {
   const script = shim.argv.at(-1)!;
   if (kindAt(shim.path) && kindAt(script)) return;

@@ -1,5 +1,7 @@
+// Launching one agent: all of `iab wake`, and what the supervisor does for each agent that is due.
 import { hostname } from "node:os";
 import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
+import { aborted } from "../../base/time.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
 import { isOutage } from "../../bus/client.ts";
 import type { LaunchSession } from "../session.ts";
@@ -10,7 +12,7 @@ import { requireProgram } from "../process/process-tree.ts";
 import { installShim, shimIn } from "../shim.ts";
 import { recoverRuns } from "./recovery.ts";
 import { rosterProblems } from "./roster-warnings.ts";
-import { startKeeper } from "./start-keeper.ts";
+import { Keeper } from "./start-keeper.ts";
 
 export interface LaunchOptions {
   host?: string;
@@ -96,31 +98,40 @@ export async function act(
     return tell({ kind: "dry_run", decision: planned, job });
   }
   const { job, keeper, decision } = await begin(site, planned, interrupt);
-  tell(decision.verdict === "LAUNCH" ? { kind: "started", decision, job } : { kind: "declined", decision });
-  const run = await keeper.ended();
-  if (run?.outcome === "running") {
-    throw new BusError(
-      "conflict",
-      `the keeper of run ${run.id} left without closing it. See: ${job.caller.program} runs`,
-    );
+  if (decision.verdict !== "LAUNCH") return tell({ kind: "declined", decision });
+  tell({ kind: "started", decision, job });
+  const ended = await keeper.ended();
+  await keeper.exited;
+  if (!ended) await recoverRuns(site.session.bus, site.host);
+  const run = ended?.report ?? await site.session.bus.call("readRun", { id: job.id });
+  if (run.outcome === "running") {
+    const cause = `the keeper of run ${run.id} left without closing it`;
+    throw new BusError("conflict", `${cause}. See: ${job.caller.program} runs`);
   }
-  if (run) tell({ kind: "ended", run });
+  tell({ kind: "ended", run });
 }
 
-/** A failure is put on the bus, where the waiting work would otherwise seem about to be launched. */
+/** Starts a keeper for one run. The bus decides again when the keeper asks, and may now decline. */
 async function begin(site: LaunchSite, planned: WordedDecision, interrupt: AbortSignal) {
+  const { bus } = site.session;
   try {
     const job = prepareJob(site, planned);
     job.costPerRunUsd = planned.estimate_usd ?? job.costPerRunUsd;
-    const keeper = startKeeper(site, job, interrupt);
-    return { job, keeper, decision: await keeper.decision };
+    const keeper = new Keeper(site);
+    const gone = new AbortController();
+    keeper.exited.then(() => gone.abort());
+    // On Windows a signal would kill the keeper outright, so it is only for when the bus cannot stop the run.
+    aborted(interrupt, gone.signal)
+      .then(() => bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" }, interrupt))
+      .catch(() => keeper.child.kill("SIGTERM"));
+    const begun = keeper.begin(job);
+    keeper.dismiss();
+    return { job, keeper, decision: (await begun).decision! };
   } catch (error) {
     if (isOutage(error) || interrupt.aborted) throw error;
+    // Without this report, `iab status` would say that the agent is about to be launched.
     const problem = messageOf(error).slice(0, 1000).toWellFormed();
-    // The caller reports the fault itself, also if the bus will not take it.
-    await site.session.bus.call("reportLaunchFault", { agent: planned.agent, problem }, interrupt).catch(
-      () => {},
-    );
+    await bus.call("reportLaunchFault", { agent: planned.agent, problem }, interrupt).catch(() => {});
     throw error;
   }
 }

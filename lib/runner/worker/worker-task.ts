@@ -1,27 +1,36 @@
 // One claimed task, piped through a command that has no tools.
-import type { Writable } from "node:stream";
+import { spawn } from "node:child_process";
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
-import { aborted, monotonicMs, SECOND, sleep } from "../../base/time.ts";
+import { monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import type { LimitReport } from "../../bus/runs/limits.ts";
 import { MAX_TEXT_BYTES } from "../../bus/schemas.ts";
 import type { Usage } from "../../clients/output/entries.ts";
 import { type Bus, persistently } from "../../bus/client.ts";
-import { secretsInVariables } from "../../project/secret-values.ts";
+import { type Secret, secretsInVariables } from "../../project/secret-values.ts";
 import { Secrets } from "../../project/secrets.ts";
 import { decodeText } from "../../project/text.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { ClientWatch } from "../keeper/client-watch.ts";
-import { allowForShutdown, type Ending, endingOf } from "../keeper/execute.ts";
-import { guard, needsPrompt } from "../keeper/guarded-command.ts";
-import { AwakeTimer } from "../process/awake-timer.ts";
-import { type Command, endTree, exitOf, outputDrained, startTree } from "../process/process-tree.ts";
+import { executeClient } from "../keeper/run-agent.ts";
+import type { Ending, Owner } from "../process/execute.ts";
+import type { Command } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
-import { startWatchdog } from "../process/watchdog.ts";
-import { TERMS_VARIABLE, termsIn } from "./terms.ts";
 
 const SHOWN_BYTES = 2000;
+/** Shorter than a keeper's, so that a worker in a stopped run has time left to give its task back. */
 const STOP_GRACE = 2 * SECOND;
+
+/** The variable in which a keeper passes the roster's launch settings to the worker that it starts. */
+export const TERMS_VARIABLE = "IAB_WORKER_TERMS";
+
+export interface WorkerTerms {
+  /** Counted for each call that reports no cost. */
+  costPerCallUsd?: number;
+  idleTimeoutMs?: number;
+  limitExitCodes?: number[];
+  secrets?: Secret[];
+}
 
 export type Claim = NonNullable<ReplyOf<"claim">>;
 
@@ -33,7 +42,7 @@ export interface TaskOptions {
   stop: AbortSignal;
 }
 
-/** What to publish, or why there is nothing to, and what the call used. */
+/** The result to publish, or why there is none, and the call's cost. A claim is void once its task is taken away. */
 export type Work = ({ content: string } | { dropped: "void" | "stopped" } | { limit: LimitReport }) & {
   usage: Usage;
 };
@@ -47,71 +56,42 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
     IAB_TASK_ID: claim.task_id,
     IAB_ATTEMPT: String(claim.attempts),
   };
-  const over = new AbortController();
-  const pieces = inputPieces(bus, claim, needsPrompt(options.command) ? options.stop : over.signal);
-  let guarded, started;
+  const command = { ...options.command, env };
+  const terms: WorkerTerms = JSON.parse(options.command.env[TERMS_VARIABLE] || "{}");
+  const [over, voided, flooded] = [new AbortController(), new AbortController(), new AbortController()];
+  const stopping = AbortSignal.any([options.stop, over.signal, voided.signal, flooded.signal]);
+  const owner: Owner = { stopping, record: ({ pid }) => startWatchdog(pid!, over.signal) };
+  const held = holdClaim(bus, claim, options, over.signal).then(() => over.signal.aborted || voided.abort());
+  const watch = new ClientWatch(command, terms.idleTimeoutMs);
+  const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
+  let exit: Ending;
   try {
-    const prompt = needsPrompt(options.command) ? (await Array.fromAsync(pieces)).join("") : undefined;
-    guarded = guard({ ...options.command, env }, prompt);
-    started = await startTree(guarded.command, `IAB_JOB=${job}`);
+    exit = await executeClient(owner, `IAB_JOB=${job}`, watch, {
+      command,
+      input: inputPieces(bus, claim, stopping),
+      timeoutMs: options.taskTimeoutMs ?? Infinity,
+      stopGraceMs: STOP_GRACE,
+      limitExitCodes: terms.limitExitCodes,
+      secrets: new Secrets([...secretsInVariables(env), ...terms.secrets ?? []]),
+      onOutput(chunk, stream) {
+        ({ stdout, stderr })[stream].add(chunk);
+        if (stdout.total > MAX_TEXT_BYTES) flooded.abort("flooded");
+      },
+    });
   } catch (error) {
-    guarded?.removeFiles();
     if (options.stop.aborted) return { dropped: "stopped", usage: {} };
     return { content: `ERROR: the command did not start: ${messageOf(error)}`, usage: {} };
+  } finally {
+    over.abort();
+    await held;
   }
-  const { child, tree } = started;
-  const dismissWatchdog = startWatchdog(tree.pid!, STOP_GRACE);
-  const terms = termsIn(options.command.env);
-  const watch = new ClientWatch(guarded.command, terms.idleTimeoutMs);
-  const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
-  const flooded = new AbortController();
-  const secrets = new Secrets([...secretsInVariables(env), ...terms.secrets ?? []]);
-  const filters = (["stdout", "stderr"] as const).map((stream) => {
-    const filter = secrets.filter((chunk) => {
-      ({ stdout, stderr })[stream].add(chunk);
-      watch.add(chunk, stream);
-      if (stdout.total > MAX_TEXT_BYTES) flooded.abort();
-    });
-    child[stream]!.on("data", filter.write);
-    return filter;
-  });
-  const inputFailed = new Promise<Ending>((resolve) => {
-    writeInput(child.stdin!, needsPrompt(options.command) ? [guarded.input] : pieces).catch((error) =>
-      resolve({ outcome: "failed", detail: `an input could not be read: ${messageOf(error)}` })
-    );
-  });
-
-  const { taskTimeoutMs = Infinity } = options;
-  const held = holdClaim(bus, claim, options, over.signal);
-  const exit = await Promise.race<Ending>([
-    exitOf(child).then(async (exit) => {
-      await allowForShutdown(exit, options.stop);
-      return endingOf(exit, terms.limitExitCodes);
-    }),
-    new AwakeTimer(taskTimeoutMs, over.signal).elapsed.then(() => ({
-      outcome: "timeout",
-      detail: `timed out after ${taskTimeoutMs / SECOND} s`,
-    })),
-    watch.overdue,
-    inputFailed,
-    aborted(flooded.signal).then(() => ({ outcome: "ok", detail: "flooded" })),
-    aborted(options.stop, over.signal).then(() => ({ outcome: "stopped", detail: "stopped" })),
-    held.then(() => ({ outcome: "lost", detail: "its claim became void" })),
-  ]);
-  over.abort();
-  await endTree(tree, STOP_GRACE);
-  dismissWatchdog();
-  guarded.removeFiles();
-  await Promise.all([outputDrained(child), held]);
-  for (const filter of filters) filter.end();
-  watch.close();
 
   // If the command printed a plain answer, a line in it that looks like a client's error is only a quotation.
   const isAnswer = exit.outcome === "ok" && watch.state.printedText && !watch.state.streamed;
   const { outcome, detail, words, resets_at, sign_in } = isAnswer ? exit : watch.explain(exit);
   const { cost_usd, tokens } = watch.state.usage;
   const usage = { cost_usd: cost_usd ?? terms.costPerCallUsd, tokens };
-  if (exit.outcome === "lost") return { dropped: "void", usage };
+  if (voided.signal.aborted) return { dropped: "void", usage };
   // The signal that stops this worker may have reached the command first, which is no failure of the task.
   if (outcome !== "ok" && options.stop.aborted) return { dropped: "stopped", usage };
   if (outcome === "limited" || outcome === "signed_out") {
@@ -122,7 +102,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   return { content: resultFrom(fault, stdout, stderr), usage };
 }
 
-/** One input at a time, since together they may be more than memory or a string holds. */
+/** The command's input: the payload, then each result that the task needs. Together they may not fit in a string. */
 async function* inputPieces(bus: Bus, { payload, inputs }: Claim, signal: AbortSignal) {
   yield payload;
   for (const { task_id, author, content } of inputs) {
@@ -131,12 +111,16 @@ async function* inputPieces(bus: Bus, { payload, inputs }: Claim, signal: AbortS
   }
 }
 
-async function writeInput(stdin: Writable, pieces: AsyncIterable<string> | string[]) {
-  for await (const text of pieces) {
-    // A command need not read its input.
-    if (await new Promise((resolve) => stdin.write(text, resolve))) return;
-  }
-  stdin.end();
+/** Ends the command's process group if this worker is killed before `over`. On Windows the runtime does that. */
+function startWatchdog(group: number, over: AbortSignal): void {
+  if (process.platform === "win32") return;
+  // When this process dies, the pipe closes without a line, and `read` fails.
+  const script = 'read -r line || { kill -s TERM -- "-$1"; sleep "$2"; kill -s KILL -- "-$1"; }';
+  const args = ["-c", script, "iab-watchdog", String(group), String(STOP_GRACE / SECOND)];
+  // Detached, so that it survives a signal to this process's whole group.
+  const watchdog = spawn("/bin/sh", args, { stdio: ["pipe", "ignore", "ignore"], detached: true });
+  watchdog.on("error", () => {}).stdin.on("error", () => {});
+  over.addEventListener("abort", () => watchdog.stdin.end("\n"));
 }
 
 /** Renews the lease until `over`, and resolves earlier only if the claim has become void. */
@@ -160,7 +144,7 @@ async function holdClaim(bus: Bus, claim: Claim, { agent, leaseSeconds }: TaskOp
     } catch (error) {
       // After an upgrade this worker could not publish. Its next call meets the same error, and ends it.
       if (hasCode(error, "stale", "not_found", "newer_format")) return;
-      // A renewal that merely failed voids nothing: late work is still accepted.
+      // Keep working after a failed renewal, since the bus also accepts a late result.
       await sleep(Math.min(renewalMs, SECOND), over);
     }
   }

@@ -1,5 +1,6 @@
+// `iab worker`: claims an agent's tasks one by one, and publishes what a command prints for each.
 import { hasCode, messageOf } from "../../base/errors.ts";
-import { HOUR, iso, monotonicMs, SECOND, sleep } from "../../base/time.ts";
+import { iso, monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import { plural } from "../../base/words.ts";
 import { backoffMs } from "../../bus/runs/backoff.ts";
 import type { Usage } from "../../clients/output/entries.ts";
@@ -9,9 +10,6 @@ import type { ReplyOf } from "../../bus/operations.ts";
 import { describeLimit } from "../../bus/wording/runs.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { type Claim, type TaskOptions, type Work, workOn } from "./worker-task.ts";
-
-/** A hub of the first release does not say how long a limit holds, and counts each try as an attempt. */
-const DEFAULT_HOLD = HOUR;
 
 interface ServeOptions extends TaskOptions {
   /** Turns what the command printed into the result. */
@@ -97,7 +95,7 @@ async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promi
   const { stop, until, leaseSeconds } = options;
   const claim = () => bus.call("claim", { agent, lease_seconds: leaseSeconds });
   if (until === "once") return claim();
-  // Claiming only on a signal keeps a worker quiet at its cap, where a claim is an error.
+  // Wait to be told of a task before claiming: at its budget cap, every claim would be an error.
   const signalledClaim = async () => {
     const timeout_seconds = until === "empty" ? 0 : 3600;
     const { signalled } = await bus.call("waitSignal", {
@@ -116,8 +114,8 @@ async function nextClaim(bus: Bus, agent: string, options: WorkerOptions): Promi
 }
 
 /**
- * Returns a pause if the command's vendor refused it. A void claim has nowhere to report what its call used, so
- * that waits in `unreported` for the next task.
+ * Works on one task and reports it. Returns a pause if the command has hit a usage limit. The cost of a task that was
+ * taken away cannot be reported with it, so it stays in `unreported` and is added to the next one.
  */
 export async function serve(
   bus: Bus,
@@ -148,39 +146,21 @@ async function report(bus: Bus, { task_id, attempts: attempt }: Claim, work: Wor
   const { cost_usd, tokens } = work.usage;
   if ("content" in work) {
     const content = options.check?.(work.content) ?? work.content;
-    const result = { task_id, attempt, agent: options.agent, content, cost_usd };
-    const publish = () =>
-      withLaterInputs({ tokens }, (later) => bus.call("publish", { ...result, ...later }));
-    const receipt = await persistently(publish, retryOptions(options));
+    const result = { task_id, attempt, agent: options.agent, content, cost_usd, tokens };
+    const receipt = await persistently(() => bus.call("publish", result), retryOptions(options));
     options.onPublished(receipt);
     return receipt.status;
   }
   const limit = "limit" in work ? work.limit : undefined;
   const release = () =>
-    withLaterInputs(
-      { count_attempt: false, cost_usd, tokens, limit },
-      (later) => bus.call("release", { task_id, attempt, ...later }),
-    );
+    bus.call("release", { task_id, attempt, count_attempt: false, cost_usd, tokens, limit });
   const { retry_ms } = await persistently(release, retryOptions(options));
   if (!limit) return "dropped";
-  const pauseMs = retry_ms ?? DEFAULT_HOLD;
+  const pauseMs = retry_ms ?? 0;
   const seq = await persistently(() => journalEnd(bus), retryOptions(options));
   const hold = { kind: limit.kind, words: limit.words ?? null, until: iso(Date.now() + pauseMs) };
   options.warn(`${options.agent} gave ${task_id} back: ${describeLimit(hold, EXACT_TIMES)}.`);
   return { pauseMs, seq };
-}
-
-/** Calls again without the inputs that came after the first release, if the hub is that old. */
-async function withLaterInputs<Later, Reply>(
-  later: Later,
-  call: (later?: Later) => Promise<Reply>,
-): Promise<Reply> {
-  try {
-    return await call(later);
-  } catch (error) {
-    if (!hasCode(error, "unsupported")) throw error;
-    return call();
-  }
 }
 
 function retryOptions({ stop, warn }: ServeOptions) {

@@ -5,6 +5,7 @@ import { createServer } from "node:net";
 import { BusError } from "../../../lib/base/errors.ts";
 import { prepareJob } from "../../../lib/runner/keeper/job.ts";
 import { keep } from "../../../lib/runner/keeper/keeper.ts";
+import { queueRun } from "../../../lib/runner/keeper/queue-run.ts";
 import { shimIn } from "../../../lib/runner/shim.ts";
 import { agent, eventually, GATED, isAlive, rig, test } from "../rig.ts";
 
@@ -105,7 +106,8 @@ test("a keeper whose first reply is lost asks again, and runs the agent once", a
       return reply;
     },
   };
-  await keep(lossy, prepareJob(site, { agent: "kimi", cwd: null }), new AbortController().signal, () => {});
+  const job = prepareJob(site, { agent: "kimi", cwd: null });
+  await keep(lossy, job, queueRun(lossy, job), new AbortController().signal, () => {});
   assert.equal(lost, 2);
   assert.equal(bus.lines("kimi.starts").length, 1);
   assert.deepEqual((await bus.runs()).map((run) => run.outcome), ["idle"]);

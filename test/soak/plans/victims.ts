@@ -19,7 +19,7 @@ const PLACES = {
 
 /** iab's own processes, by their command lines. */
 const PROGRAMS = {
-  "keeper": / step-keeper$/,
+  "keeper": / keeper$/,
   "plan run": / plan run /,
   "supervisor": / supervise /,
   "detached server": / plan-server /,

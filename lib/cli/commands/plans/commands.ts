@@ -127,11 +127,4 @@ export const commands = [
     args: { name },
     run: async ({ name }, invocation) => (await running()).serveDetached(invocation, name),
   }),
-  command({
-    name: "step-keeper",
-    summary: "Attend a plan's steps; whoever serves the plan starts it",
-    example: "step-keeper",
-    args: {},
-    run: async (_args, invocation) => (await import("./step-keeper.ts")).runStepKeeper(invocation),
-  }),
 ];
