@@ -1,3 +1,4 @@
+// The errors that iab raises, and helpers for reading any error.
 export type ErrorCode =
   /** An unknown flag or a bad number: the call itself is wrong. */
   | "usage"
@@ -5,7 +6,7 @@ export type ErrorCode =
   | "not_found"
   /** The rules forbid it in the present state. */
   | "conflict"
-  /** The claim was voided, so the work done under it is obsolete. */
+  /** The task was taken from this claim, so its result is no longer wanted. */
   | "stale"
   /** This machine may not do it. */
   | "forbidden"
@@ -31,7 +32,7 @@ export class BusError extends Error {
   }
 }
 
-/** What is wrong and how to correct it, kept apart for those who show them apart, as `doctor` does. */
+/** What is wrong and how to correct it. They are two fields, since `doctor` shows them apart. */
 export interface Problem {
   /** A clause, without a full stop. */
   cause: string;

@@ -7,7 +7,7 @@ export function markerOn(line: string, name: string): string | undefined {
   return marker ? line.slice(marker[0].length).trim() : undefined;
 }
 
-/** The reason that a result gives for failing. Only its first line that is not blank can say so. */
+/** The reason after `ERROR:`, if a result begins with that marker. */
 export function failureIn(result: string): string | undefined {
   return markerOn(firstLine(result), "ERROR");
 }

@@ -1,3 +1,5 @@
+// Names of agents and hosts. An agent is named `harness` or `harness@workspace`: the harness is usually the client,
+// such as `claude`, and the workspace is usually the project. A name with a workspace is an instance of its harness.
 const PART = "[a-z0-9][a-z0-9._-]{0,39}";
 const NAME = new RegExp(`^${PART}(@${PART})?$`);
 
@@ -43,7 +45,7 @@ export function sameHost(a: string, b: string): boolean {
   return first === second || first.split(".")[0] === second || second.split(".")[0] === first;
 }
 
-/** An id that no other process, bus or machine will pick. It is no secret. */
+/** A random id that no other process, bus or machine will pick. It is not a secret. */
 export function uniqueId(): string {
   return Buffer.from(crypto.getRandomValues(new Uint8Array(6))).toString("hex");
 }
@@ -53,7 +55,7 @@ export function patternCovers(pattern: string, name: string): boolean {
   return globMatches(pattern, name) || (!name.includes("@") && globMatches(pattern, `${name}@`));
 }
 
-/** No regular expression: one made from a user's stars can backtrack for hours under the write lock. */
+/** Matches `*` and `?`. A regular expression made from a user's pattern could backtrack for hours. */
 export function globMatches(glob: string, text: string): boolean {
   let [g, t, star, resume] = [0, 0, -1, 0];
   while (t < text.length) {

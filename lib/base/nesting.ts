@@ -1,5 +1,5 @@
-// JSON that is deep overflows the stack of whoever prints it, and many small values take far more memory than
-// their text. Both are measured here without parsing.
+// Measures how deep and how large a JSON text is, without parsing it. Deep JSON overflows the stack of whoever
+// prints it, and many small values take far more memory than their text.
 
 /** For values that users shape themselves, such as a capability card. */
 export const MAX_DEPTH = 32;

@@ -17,8 +17,9 @@ export class SerialQueue {
   }
 }
 
+/** How many milliseconds of work earn a pause. */
 const BURST = 10;
-/** A request takes several turns of the event loop, so a pause has to be more than one turn. */
+/** The length of a pause, as a share of the work before it. Other requests need several turns of the event loop. */
 const PAUSE_SHARE = 0.5;
 
 /** Runs steps one at a time and pauses after each burst, so that all of them together leave time for other work. */

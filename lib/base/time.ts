@@ -1,9 +1,10 @@
+// Units of time, in milliseconds, and ways of waiting.
 export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
-/** A time that no clock reaches, for holds that only a person can end. */
+/** A time that no clock reaches, for waits that only a person can end. */
 export const NEVER = Number.MAX_SAFE_INTEGER;
 
 // A longer timer overflows and fires at once.
@@ -60,7 +61,7 @@ export function aborted(signal: AbortSignal, until?: AbortSignal): Promise<void>
   });
 }
 
-/** A bell that remembers a ring until the next wait, so that none is lost between a check and a wait. */
+/** Wakes a waiting loop. A ring is remembered until the next wait, so none is lost between a check and a wait. */
 export class Alarm {
   #rung = false;
   #wake: (() => void) | undefined;

@@ -1,4 +1,5 @@
-/** The candidates that `word` is probably a slip for, nearest first. */
+// Helpers for writing messages.
+/** The candidates of which `word` is probably a misspelling, nearest first. */
 export function closest(word: string, candidates: Iterable<string>, maxEdits = 2): string[] {
   return [...new Set(candidates)]
     .filter((candidate) => Math.abs(candidate.length - word.length) <= maxEdits)
@@ -18,13 +19,13 @@ export function listSome(items: readonly string[], most = 8): string {
   return items.slice(0, most).join(", ") + more;
 }
 
-/** A user's value as it can stand in a one-line message. */
+/** A user's value in quotes, shortened to fit in a one-line message. */
 export function quoted(value: unknown): string {
   const text = JSON.stringify(value) ?? String(value);
   return text.length > 80 ? `${beginningOf(text, 77)}...` : text;
 }
 
-/** At most `length` UTF-16 units of a text, cut between characters as a reader sees them. */
+/** The start of a text, at most `length` UTF-16 units long. It never cuts an emoji or an accented letter in two. */
 export function beginningOf(text: string, length: number): string {
   if (text.length <= length) return text;
   // The two units after the cut tell whether a character goes on beyond it.

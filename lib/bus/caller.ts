@@ -1,3 +1,4 @@
+// Who makes a call: the agent, its project's roster, and the machine and run that it is in.
 import * as v from "valibot";
 import type { QueueOwner } from "./queue-owner.ts";
 
@@ -23,7 +24,7 @@ const launchRules = v.object({
   digests,
 });
 
-/** One roster entry's own facts. The rules apply what an instance inherits. */
+/** What the bus is told of one roster entry, without what it inherits from its harness. */
 export const rosterFacts = v.object({
   name: v.string(),
   capUsd: v.optional(v.number()),
@@ -48,7 +49,7 @@ export const callerClaims = v.object({
   roster: v.array(rosterFacts),
   /** When the roster's file last changed, in milliseconds since 1970. */
   rosterEditedAt: v.optional(v.number()),
-  /** Of the keys beside `agents`. */
+  /** The digests of the roster's top-level keys. */
   rosterDigests: digests,
   /** The roster's own `workspace`. Its entries already carry it in their names. */
   rosterWorkspace: v.optional(v.string()),
@@ -66,13 +67,13 @@ export type RosterFacts = v.InferOutput<typeof rosterFacts>;
 export interface Caller extends v.InferOutput<typeof callerClaims> {
   /** The paired machine that calls through a hub. Whoever opens the database itself has none. */
   machine?: string;
-  /** What the hub knew the machine by. It is checked again in every transaction. */
+  /** The hash of the machine's credential. Every transaction checks that it has not been revoked. */
   credentialHash?: string;
-  /** The hub has `accepts_from` rules. Without any, a call is spared the look at them. */
+  /** Set by a hub that has `accepts_from` rules. */
   checksSenders?: boolean;
-  /** Tells this caller's roster from those of other projects and machines. The dispatcher sets it. */
+  /** Identifies the caller's roster, as `machine:folder`. The dispatcher sets it. */
   rosterOwner?: string;
-  /** The dispatcher sets this too. */
+  /** What decides about the tasks of plans. The dispatcher sets it. */
   queueOwner?: QueueOwner;
   /** Whoever opens the database itself is an admin. */
   role: Role;
@@ -82,14 +83,14 @@ export function rosterEntry(caller: Pick<Caller, "roster">, name: string): Roste
   return caller.roster.find((entry) => entry.name === name);
 }
 
-/** In a roster that names its workspace, a bare name is that workspace's instance, whatever else is registered. */
+/** Adds the workspace to a bare name, if the caller's roster names a workspace and lists that instance. */
 export function scopedName(caller: Caller, address: string): string {
   const { workspace, rosterWorkspace } = caller;
   if (rosterWorkspace === undefined || workspace !== rosterWorkspace) return address;
   return rosterEntry(caller, `${address}@${workspace}`)?.name ?? address;
 }
 
-/** The parts of a `rosterOwner`. `machine` is empty without a hub. */
+/** Splits a `rosterOwner` into its machine and folder. `machine` is empty without a hub. */
 export function placeOf(owner: string): { machine: string; folder: string } {
   const colon = owner.indexOf(":");
   return { machine: owner.slice(0, colon), folder: owner.slice(colon + 1) };

@@ -1,6 +1,6 @@
-// The bus explains itself in data. `reply/` turns the data into sentences and shell commands.
+// The reasons that the bus gives for what it does, as data. `wording/` turns them into sentences and shell commands.
 
-/** From a table of each cause's facts, the union of `{cause, facts}`. */
+/** Turns a table of causes and their facts into the union of `{cause, facts}`. */
 export type Reason<Facts> = { [Cause in keyof Facts]: { cause: Cause; facts: Facts[Cause] } }[keyof Facts];
 
 /** What a person can do next. */
@@ -32,7 +32,7 @@ export type Loosening =
   | { key: "max_runs"; agent: null; from: number; to: number }
   /** `own_budget` takes an instance out of its harness's cap, and `launch` adds an agent that can be launched. */
   | { key: "own_budget" | "launch"; agent: string }
-  /** A key that decides what is run: of the agent's launch block, or beside `agents`. Meanwhile that is not run. */
+  /** A change to a command or the like, in a launch block or at the top level. It is not run until it is accepted. */
   | { key: "what_runs"; agent: string | null; name: string };
 
 /** A cap that has been reached. `until` is null if it never renews. */
@@ -44,7 +44,7 @@ export interface SpentCap {
 /** A vendor has refused an agent's client. `until` is when it is tried again. */
 export interface VendorLimit {
   kind: "limited" | "signed_out";
-  /** The client's own. */
+  /** The client's error message. */
   words: string | null;
   until: string | null;
 }
@@ -108,7 +108,7 @@ export type RunOutcome =
   | "not_started"
   | VendorLimit["kind"];
 
-/** What the bus found when it closed a run. */
+/** A summary of a run, made when it is closed. */
 export interface RunTally {
   /** How the run's keeper described the end, such as `exit 1`. Null if the keeper went silent. */
   report: string | null;

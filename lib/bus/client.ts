@@ -1,3 +1,4 @@
+// How the rest of iab calls a bus, and repeats a call while the bus is down.
 import { hasCode } from "../base/errors.ts";
 import { SECOND, sleep } from "../base/time.ts";
 import type { Caller } from "./caller.ts";

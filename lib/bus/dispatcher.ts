@@ -105,7 +105,7 @@ export class Dispatcher {
   ): Promise<Result> {
     const input = validate(operation.input, given);
     const { mode } = operation;
-    // The reply is worded inside the transaction, so that a repeated request gets the very same one.
+    // Sentences are added inside the transaction, so that the reply stored for a retry has them too.
     const run = async (tx: Tx, allowed: Caller) => word(await operation.run(tx, allowed, input));
     const work = (tx: Tx) =>
       atMostOnce(

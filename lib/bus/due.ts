@@ -1,4 +1,5 @@
-// Leases, delays, holds and budget periods end by time. There is no daemon, so every transaction starts by checking for that.
+// Applies what has come due: leases that have run out, delays and vendors' limits that are over, and budgets that
+// renew. No daemon watches the clock, so every transaction does this first.
 import { NEVER } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
 import { applyFallbacks } from "./budgets/fallback.ts";
@@ -29,8 +30,11 @@ export async function applyDue(tx: Tx): Promise<void> {
     tx.now,
   );
   for (const task of ended) await returnTask(tx, task, { cause: "timeout" });
-  const ripe = await tx.all<TaskRow>("SELECT * FROM tasks WHERE not_before <= ? ORDER BY not_before", tx.now);
-  for (const task of ripe) await endDelay(tx, task);
+  const undelayed = await tx.all<TaskRow>(
+    "SELECT * FROM tasks WHERE not_before <= ? ORDER BY not_before",
+    tx.now,
+  );
+  for (const task of undelayed) await endDelay(tx, task);
   await endDueLimits(tx);
   await checkAllCaps(tx);
   await applyFallbacks(tx);

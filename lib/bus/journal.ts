@@ -1,3 +1,4 @@
+// The journal is the `events` table: one row for each change, written in the transaction that makes the change.
 import { iso } from "../base/time.ts";
 import type { Param, Tx } from "../store/store.ts";
 import type {

@@ -1,3 +1,5 @@
+// An operation is one call that the bus answers, in one transaction. It declares its input, who may call it, and
+// whether it writes.
 import type { GenericSchema, InferOutput } from "valibot";
 import type { Tx } from "../store/store.ts";
 import type { Caller } from "./caller.ts";
@@ -8,9 +10,9 @@ export type Access<Input = Record<string, unknown>> = "paired" | "admin" | {
   ownsTask?: keyof Input;
   /** The machine that the agent is bound to, or the caller's identity if none is named. An unbound one is bound. */
   actsAs?: keyof Input;
-  /** The same, but it binds nothing. */
+  /** As `actsAs`, but an unbound agent stays unbound. */
   readsAs?: keyof Input;
-  /** As `actsAs`, for an identity that has yet to gain its workspace. */
+  /** As `actsAs`, for the caller's own name, to which the bus may still add a workspace. */
   identifiesAs?: keyof Input;
   /** Any machine, unless the other inputs would change the record of another machine's agent. */
   registers?: keyof Input;
@@ -22,7 +24,7 @@ export type Access<Input = Record<string, unknown>> = "paired" | "admin" | {
   controlsRun?: keyof Input;
 };
 
-/** What operations and waits have in common. */
+/** What every call declares: its input, and who may make it. */
 export interface Guarded<Schema extends GenericSchema = GenericSchema> {
   input: Schema;
   access: Access<InferOutput<Schema>> | ((input: InferOutput<Schema>) => Access<InferOutput<Schema>>);
@@ -45,14 +47,14 @@ export function operation<Schema extends GenericSchema, Result>(definition: Oper
   return definition;
 }
 
-/** A read that may be too long for one transaction. It takes many short ones, and ends with its caller. */
+/** A read that may be too long for one transaction, such as a search. It takes many short ones. */
 export interface Scan<Schema extends GenericSchema = GenericSchema, Result = unknown>
   extends Guarded<Schema> {
   mode: "scan";
   run(turns: ScanTurns, input: InferOutput<Schema>): Promise<Result>;
 }
 
-/** Each runs one short piece of work, when it is this scan's turn. */
+/** How a scan does each short piece of its work. Scans take turns, so that they do not hold up other calls. */
 export interface ScanTurns {
   read<T>(work: (tx: Tx, caller: Caller) => Promise<T>): Promise<T>;
   compute<T>(work: () => T): Promise<Awaited<T>>;
@@ -62,7 +64,7 @@ export function scan<Schema extends GenericSchema, Result>(definition: Scan<Sche
   return definition;
 }
 
-/** Thrown to the dispatcher, and never seen beyond it. */
+/** Thrown by a read that finds something to write. The dispatcher then runs it again with the write lock. */
 export const WRITE_NEEDED = new Error("this read has something to write");
 
 export function requireWrite(tx: Tx): void {

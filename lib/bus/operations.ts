@@ -7,7 +7,7 @@ type BusCalls = typeof busCalls;
 
 /** Each operation and wait, by the name under which it is called. */
 export interface Calls extends BusCalls {}
-/** The replies of those calls whose data gains sentences. */
+/** The replies to which sentences are added. Any other reply is the operation's output as it is. */
 export interface Replies extends Record<never, never> {}
 /** From a table of functions that add the sentences, the replies that they give. */
 export type Worded<Table extends Record<string, (...given: never[]) => unknown>> = {

@@ -1,3 +1,4 @@
+// Long lists are returned a page at a time.
 import * as v from "valibot";
 import type { Param, Tx } from "../store/store.ts";
 import { positive } from "./schemas.ts";

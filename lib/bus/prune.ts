@@ -1,4 +1,5 @@
-// Forgetting old history, one short transaction at a time. Spending is never touched: budgets sum it.
+// Deletes old tasks, messages, runs and events, in batches of one short transaction each. The `spending` table is
+// left alone, since budgets are summed from it.
 import * as v from "valibot";
 import { HOUR, NEVER, toMs } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";
@@ -16,7 +17,7 @@ const AGE = "must be a time in seconds, from 0 to 100 years";
 
 export type Pruned = Record<(typeof TABLES)[number], number>;
 
-/** One batch: the rows of a table just below `below`, of which those from before `cutoff` may go. */
+/** One batch: the next rows of a table with `seq` under `below`. Those older than `cutoff` may be deleted. */
 interface Sweep {
   owner: QueueOwner;
   tx: Tx;
@@ -68,7 +69,7 @@ export const prune = operation({
   },
 });
 
-/** Newest first, so that a task's dependants have usually gone before it. */
+/** Reads a batch, newest first, so that a task's dependants have usually been deleted before it. */
 function batchOf<Row>({ tx, below }: Sweep, select: string): Promise<(Row & { seq: number })[]> {
   return tx.all(`${select} WHERE x.seq < ? ORDER BY x.seq DESC LIMIT ${BATCH}`, below);
 }
@@ -92,7 +93,7 @@ async function sweepTasks(sweep: Sweep) {
   for (const task of batch.filter(isOver)) {
     const dependants = gone.has(task.seq) ? [] : await mightStillRun(tx, task);
     if (!dependants.every(isOver)) continue;
-    // They go together, so that none can be requeued without its input. A dry run meets each in its own turn.
+    // Its dependants go with it, so that none can be requeued without its input. A dry run counts them later.
     for (const doomed of dryRun ? [task] : [task, ...dependants]) {
       if (!gone.has(doomed.seq)) await removeTask(sweep, doomed, newestEvent);
       gone.add(doomed.seq);
@@ -119,7 +120,7 @@ async function removeTask(sweep: Sweep, task: TaskRow, newestEvent: number): Pro
   await removeRows(sweep, "events", history.filter(({ seq }) => seq !== newestEvent));
   await removeRows(sweep, "tasks", [task]);
   if (sweep.dryRun) return;
-  // The newest event stays, and must not pass for the history of a task that gets this number.
+  // The newest event is kept. Unlink it, since a later task may get this task's number.
   await tx.run("UPDATE events SET task_seq = NULL WHERE task_seq = ?", task.seq);
   for (const table of ["payloads", "results", "dependencies", "declines"]) {
     await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, task.seq);
@@ -161,7 +162,7 @@ async function sweepRuns(sweep: Sweep) {
   return batch;
 }
 
-/** A task's own rows stay as long as it does. The newest row stays because waits count on from it. */
+/** Deletes old events, except a task's, which go with the task, and the newest, from whose number waits go on. */
 async function sweepEvents(sweep: Sweep) {
   const batch = await batchOf<{ at: number; task_seq: number | null }>(
     sweep,

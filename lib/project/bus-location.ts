@@ -1,3 +1,4 @@
+// Decides which bus a command uses: a SQLite file, a PostgreSQL database or a hub.
 import { mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { BusError } from "../base/errors.ts";

@@ -48,7 +48,7 @@ export function formerBuses({ busKey, dataDir }: Project): NotedBus[] {
     );
 }
 
-/** Stays the same through a rename. The time of birth tells a folder from a later one that was given its inode. */
+/** Identifies a folder across a rename, by its inode and its creation time, since inodes are reused. */
 function identityOfFolder(path: string): string | undefined {
   try {
     const { ino, birthtimeMs } = statSync(path);

@@ -1,3 +1,4 @@
+// Helpers for paths and files, and where iab keeps its own data.
 import {
   chmodSync,
   lstatSync,

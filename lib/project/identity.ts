@@ -1,3 +1,4 @@
+// Works out which agent is calling, from a variable, a flag or the name of its MCP client.
 import { BusError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
@@ -14,7 +15,7 @@ export interface Identity {
 }
 
 export interface IdentityClues {
-  /** `iab mcp --agent`. A launch's variable beats it, since one registration serves every run. */
+  /** `iab mcp --agent`. IAB_AGENT_NAME overrides it, since all of a client's runs share one MCP configuration. */
   agent?: string;
   clientName?: string;
 }

@@ -13,7 +13,10 @@ import { BACKSLASH_PROBLEM } from "./roster-schema.ts";
 
 type Fault = Problem & { offset: number };
 
-/** `emptyFile` is a text to start again from, which the error suggests if the file is cut short. */
+/**
+ * Parses a file's text, and refuses a repeated key. If it is cut short, the error suggests `emptyFile` as a
+ * new start.
+ */
 export function parseJsonFile(text: string, path: string, emptyFile?: string): unknown {
   const errors: ParseError[] = [];
   const value = parse(text, errors, { allowTrailingComma: true });
@@ -31,7 +34,7 @@ export function parseJsonFile(text: string, path: string, emptyFile?: string): u
   });
 }
 
-/** Returns what gives the `line:column` of the value at a path, or of the nearest thing around it that exists. */
+/** Returns a function that gives the `line:column` of the value at a path, or of the nearest one around it. */
 export function placesInJson(text: string): (path: JsonPath) => string {
   const root = parseTree(text, [], { allowTrailingComma: true })!;
   const lineAndColumn = positionsIn(text);

@@ -1,3 +1,4 @@
+// Finds programs on PATH, on every platform.
 import { accessSync, constants } from "node:fs";
 import { delimiter, extname, resolve, win32 } from "node:path";
 import { type Environment, kindAt } from "./folders.ts";
@@ -13,7 +14,7 @@ export function variable(env: Environment, name: string): string | undefined {
   return env[name] ?? Object.entries(env).find(([key]) => key.toUpperCase() === name.toUpperCase())?.[1];
 }
 
-/** One of Windows's own programs. By its bare name, a file in the working directory would be started instead. */
+/** The full path of one of Windows's own programs. A bare name could start a file in the working directory. */
 export function systemProgram(name: string): string {
   return win32.join(process.env.SystemRoot ?? "C:\\Windows", "System32", name);
 }

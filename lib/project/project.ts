@@ -1,3 +1,4 @@
+// Finds the project that a command runs in: its roster, its folder, its workspace and its bus file.
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as v from "valibot";
@@ -17,7 +18,7 @@ import {
 import { findRepository, isWorkTree } from "./repository.ts";
 
 export const ROSTER_FILE = "roster.json";
-/** Beside a project's bus file. */
+/** The file beside a project's bus that says which folder it belongs to. */
 export const BUS_NOTE = "project.json";
 
 /** Everything from outside that decides which roster, bus and identity a command has. */
@@ -26,7 +27,7 @@ export interface Surroundings {
   cwd: string;
   /** How suggested commands begin, such as `npx iab`. */
   program: string;
-  /** The flags of these names, which beat the environment. */
+  /** `--roster` and `--db`, which override the environment. */
   roster?: string;
   db?: string;
 }
@@ -39,9 +40,9 @@ export interface Project {
   rosterIsNamed: boolean;
   /** Where its agents work unless they are told otherwise. */
   dir?: string;
-  /** The path that names its bus file and its workspace. A key that already has a bus beats a new one. */
+  /** The path after which its bus file and its workspace are named. A path that already has a bus is preferred. */
   busKey?: string;
-  /** Keys of further bus files that the first release made for this project. */
+  /** The paths of any further buses that this project has, as iab 0.1 made in some git layouts. */
   otherBusKeys: string[];
   workspace?: string;
   workspaceIsExplicit: boolean;
@@ -77,7 +78,7 @@ export function mainWorkTree(start: string): string | undefined {
   return findRepository(start, dataFolder(process.env))?.tree;
 }
 
-/** Without a key it is the default bus. */
+/** The bus file for a project's `busKey`, or the default bus if there is none. */
 export function busFileFor(key: string | undefined, dataDir: string): string {
   return join(dataDir, "buses", key === undefined ? "default" : folderFor(key), "bus.db");
 }

@@ -1,4 +1,4 @@
-// Which git repository a folder belongs to, read from git's files. Starting git would slow every command.
+// Finds the git repository around a folder. It reads git's own files, and does not start git.
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { folderFor } from "./folder-names.ts";
@@ -9,7 +9,7 @@ export interface Repository {
   tree: string;
   /** The path that names its bus. It is the same from all of its trees. */
   key: string;
-  /** Paths after which the first release may have named its bus, beginning with the one for this folder. */
+  /** Other paths after which an existing bus may be named, since iab 0.1 chose differently. This folder's is first. */
   formerKeys: string[];
   /** Where its roster may be, in order. */
   rosterFolders: string[];
@@ -57,7 +57,7 @@ function repositoryAt(
     tree: trees[0] ?? key,
     key,
     formerKeys: [formerKey, gitDir],
-    // The first release wrote the roster into the folder that named the bus.
+    // iab 0.1 wrote the roster into the folder that named the bus.
     rosterFolders: [key, formerKey, ...trees],
     gitDir,
   };
@@ -116,7 +116,7 @@ function isBare(gitDir: string): boolean {
   return coreSetting(gitDir, "bare") === "true";
 }
 
-/** `git sparse-checkout` moves both of these settings to `config.worktree`. */
+/** A setting from git's config. `git sparse-checkout` moves both of these to `config.worktree`. */
 function coreSetting(gitDir: string, name: "bare" | "worktree"): string | undefined {
   const text = ["config.worktree", "config"].map((file) => textOf(join(gitDir, file))).join("\n");
   const value = new RegExp(`^\\s*${name}\\s*=\\s*(.+?)\\s*$`, "m").exec(text)?.[1];

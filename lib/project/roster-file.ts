@@ -1,3 +1,4 @@
+// Reads and checks `roster.json`, and reports each mistake with its line and column.
 import { lstat, stat } from "node:fs/promises";
 import * as v from "valibot";
 import { BusError, describeProblem, messageOf, type Problem, ProblemError } from "../base/errors.ts";
@@ -11,7 +12,7 @@ import { inWorkspace, type Roster } from "./roster.ts";
 import { readTextFile } from "./text.ts";
 
 const MAX_ROSTER_BYTES = 1024 * 1024;
-// Other keys are the user's own, but a slip in one of these would silently drop a launch or a cap.
+// Unknown keys are allowed, but a misspelling of one of these would silently drop a launch or a cap.
 const COSTLY_KEYS = ["launch", "budget_cap_usd", "budget_period", "fallback", "client_hints"];
 const COSTLY_PLAN_KEYS = ["setup", "verify", "protect", "budget_usd"];
 
@@ -94,7 +95,7 @@ function readTopLevelKeys(
   }
 }
 
-/** The first release allowed any key beside `agents`, so a near miss counts only if its value fits as well. */
+/** The key that was probably meant. Users may add keys of their own, so the value has to fit that key as well. */
 function misspeltTopLevelKey(key: string, value: unknown): string | undefined {
   const [meant] = isCommentKey(key) ? [] : closest(key, [...Object.keys(topLevelKeys), "plans"]);
   if (meant === undefined) return undefined;
@@ -146,7 +147,7 @@ function nameOf(entry: unknown): string | undefined {
   return nameProblem(name) ? undefined : name;
 }
 
-/** People write null, or nothing between the quotes, for a key that they do not use. */
+/** Drops the keys that are null or empty, which is how people write a key that they do not use. */
 function withoutNulls(value: unknown, known: object = entrySchema.entries): unknown {
   if (!isObject(value)) return value;
   const isUnused = (key: string, item: unknown) =>

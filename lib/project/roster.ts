@@ -1,3 +1,4 @@
+// The roster is the list of a project's agents, from `roster.json`. These functions look things up in it.
 import { hash } from "node:crypto";
 import type { Problem } from "../base/errors.ts";
 import { harnessOf, workspaceOf } from "../base/names.ts";
@@ -18,7 +19,10 @@ const LAUNCH_KEYS = [
 ] as const;
 export const ROSTER_KEYS = ["alert", "plans"] as const;
 
-/** A hash of each of these keys that is set. From them the bus can tell that a command has changed, without seeing it. */
+/**
+ * A hash of each of these keys that is set. From them the bus can tell that a command has changed, without
+ * seeing it.
+ */
 export function digestsOf<Source extends object>(source: Source, keys: readonly (keyof Source)[]): Digests {
   const digest = (value: unknown) => hash("sha256", JSON.stringify(value), "base64url").slice(0, 22);
   return Object.fromEntries(
@@ -61,7 +65,7 @@ export function entryFor(roster: Roster | undefined, address: string): RosterEnt
   return (own ?? inherited) && { ...inherited, ...own, name };
 }
 
-/** Makes each bare name an instance of the workspace. No bare entry remains, so instances inherit their keys here. */
+/** Turns each bare name into `name@workspace`. The bare entries go, so each instance gets a copy of their keys. */
 export function inWorkspace(roster: Roster, workspace: string): Roster {
   const scoped = (name: string) => workspaceOf(name) ? name : `${name}@${workspace}`;
   const given = new Map(roster.entries.map((entry) => [entry.name, entry]));

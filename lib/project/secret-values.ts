@@ -25,7 +25,7 @@ export function looksSecret(name: string, value = ""): boolean {
   return hasSecretName(name) || TOKEN.test(value) || secretsInText(name, value).length > 0;
 }
 
-/** Too usual to hide: hiding it would garble ordinary text, and tell a reader what it is. */
+/** Whether a value is too ordinary to hide. Masking it would garble other text, and so give it away. */
 export function isCommon(value: string): boolean {
   return COMMON_VALUE.test(value) || PATH.test(value);
 }

@@ -91,7 +91,7 @@ export function secretsOfProcess(env: Environment, roster: Roster | undefined): 
   return new Secrets([...secretsInVariables(env), ...roster ? secretsInRoster(roster) : []]);
 }
 
-/** As it is, as JSON and URLs write it, and line by line if it has several. */
+/** The forms in which a secret may appear: as it is, escaped for JSON or a URL, in Base64, and line by line. */
 function spellingsOf(value: string): string[] {
   const lines = value.split(/\r?\n|\\n/).map((line) => line.trim());
   return [

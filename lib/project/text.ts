@@ -1,3 +1,4 @@
+// Reads a user's text from a file or a pipe, with a limit on its size.
 import { closeSync, openSync, readSync } from "node:fs";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 import { tooLarge } from "../bus/schemas.ts";
@@ -54,7 +55,7 @@ export function decodeText(bytes: Buffer, name: string): string {
   );
 }
 
-/** For a pipe that its other end has made non-blocking. */
+/** Blocks for a millisecond, before another try at a pipe that its other end has made non-blocking. */
 export function pauseBriefly(): void {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
 }

@@ -1,3 +1,4 @@
+// Creates the file of a SQLite bus, and refuses a place where SQLite's locks would not work.
 import {
   closeSync,
   existsSync,
@@ -43,7 +44,7 @@ export function prepareBusFile(path: string, trustFileSystem: boolean): string {
   return realpathSync.native(path);
 }
 
-/** The same for a file that the caller will put there, whatever is there now. */
+/** Checks the place for a file that the caller will put there itself, and returns its real path. */
 export function placeForBus(path: string, trustFileSystem: boolean): string {
   const found = statSync(path, { throwIfNoEntry: false });
   preparePlace(path, found, trustFileSystem);
@@ -87,14 +88,14 @@ function mountType(path: string, mounts: string): string {
   return holding.sort((a, b) => a.point.length - b.point.length).at(-1)?.type ?? "";
 }
 
-/** Level by level, since Node's recursive mkdir reports a read-only file system as ENOENT. */
+/** Makes one level at a time, since Node's recursive mkdir reports a read-only file system as ENOENT. */
 function createPrivateFolder(path: string): void {
   if (existsSync(path)) return;
   if (dirname(path) !== path) createPrivateFolder(dirname(path));
   unlessItExists(() => mkdirSync(path, 0o700));
 }
 
-/** Another process may have been quicker. */
+/** Creates something, and ignores that another process has just done so. */
 function unlessItExists(create: () => void): void {
   try {
     create();

@@ -1,5 +1,5 @@
-// SQLite goes on using files that were removed or replaced under it, and reports success for commits that nobody
-// will ever read. So a connection remembers which files it opened.
+// Notices when the bus's file is removed or replaced while it is open. SQLite would go on using the old file, and
+// report success for commits that nobody will ever read. "The log" here is SQLite's write-ahead log, the `-wal` file.
 import { type BigIntStats, closeSync, fstatSync, openSync, readSync, statSync } from "node:fs";
 import { BusError } from "../base/errors.ts";
 
@@ -9,7 +9,7 @@ const WAL_MODE = 2;
 // descriptor that reads a header is shared, and stays open as long as any connection to that file.
 const descriptors = new Map<string, { fd: number; users: number }>();
 
-/** Thrown by a transaction that has not begun its work, since the files are no longer the bus. */
+/** Thrown before a transaction does any work, if the open files are no longer the bus. */
 export class FilesChanged extends BusError {
   constructor(path: string) {
     super("storage", `the bus ${path} was replaced while it was open. Nothing was changed. Repeat this.`);
@@ -39,7 +39,7 @@ export class OpenFiles {
     }
   }
 
-  /** Returns false if there is none. */
+  /** Remembers which file is the log. Returns false if there is none yet. */
   noteLog(): boolean {
     this.#logId = idOf(statOf(this.#logPath));
     return this.#logId !== undefined;
@@ -55,20 +55,20 @@ export class OpenFiles {
     if (this.areMoved()) return true;
     if (this.#logId === undefined) return false;
     if (idOf(statOf(this.#logPath)) !== this.#logId) return true;
-    // `cp` keeps a file's identity. A backup's schema version is one higher than that of its bus, and a bus's own
-    // file can only lag behind its log.
+    // `cp` over the file keeps its inode, but shows in the header. A backup has a higher schema version than its
+    // bus had, whereas the bus's own file is never ahead of what the connection sees.
     const header = this.#header();
     return !header?.isWal || header.schemaVersion > schemaVersion();
   }
 
-  /** For changed files: throws unless a bus is at the name that may be opened in their place. */
+  /** Called once the files have changed. Throws unless what is now at the bus's path is safe to open. */
   requireSuccessor(): void {
     requireBusFile(this.#path);
     const log = statOf(this.#logPath);
     if (log?.size && idOf(log) === this.#logId) throw foreignLog(this.#path);
   }
 
-  /** After SQLite has closed the file. */
+  /** Call this after SQLite has closed the file. */
   close(): void {
     const descriptor = descriptors.get(this.#id)!;
     if (--descriptor.users > 0) return;
@@ -85,7 +85,10 @@ export class OpenFiles {
   }
 }
 
-/** A process that has lost its bus makes no new one: someone may be about to put a backup there. */
+/**
+ * Throws if the bus's file is gone. No empty one is made in its place, since someone may be about to restore
+ * a backup.
+ */
 export function requireBusFile(path: string): void {
   if (statOf(path)?.size) return;
   throw new BusError(

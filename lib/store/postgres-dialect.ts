@@ -1,3 +1,4 @@
+// What migrations need to know about PostgreSQL: its column types, and where a bus keeps its format number.
 import { BusError } from "../base/errors.ts";
 import type { Dialect } from "./migrations/migration.ts";
 import type { Tx } from "./store.ts";
@@ -44,8 +45,8 @@ export function postgresDialect(label: string, schema: string): Dialect {
 }
 
 /**
- * Where a pooler or the URL changed `search_path`, an iab for format 1 left its own schema empty and made its
- * tables in another. They may hold work, so an empty bus is not started beside them unasked.
+ * Refuses to start an empty bus if the database has one in another schema. That may hold work: iab 0.1 made its
+ * tables there when a pooler or the URL changed `search_path`.
  */
 async function refuseMisplacedBus(tx: Tx, label: string, schema: string): Promise<void> {
   const found = await tx.get<{ other: string }>(

@@ -1,11 +1,12 @@
+// Turns PostgreSQL's errors into messages that say what to do.
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 
 // SQLSTATEs of a lost connection, a server that is starting, stopping, full or a standby, and of timeouts.
-const PASSING_STATES = /^(08|57|53300|55P03|25P03|25006|40)/;
-const PASSING_FAULTS = /^(E[A-Z_]+|CONNECT\w+|CANCEL_UNANSWERED|\w+_TIMEOUT)$/;
+const TRANSIENT_STATES = /^(08|57|53300|55P03|25P03|25006|40)/;
+const TRANSIENT_FAULTS = /^(E[A-Z_]+|CONNECT\w+|CANCEL_UNANSWERED|\w+_TIMEOUT)$/;
 
-/** Faults that waiting does not cure, by code and message: PgBouncer gives one code, 08P01, to most of its own. */
-const WAYS_OUT: [fault: RegExp, wayOut: string][] = [
+/** Advice for errors that waiting does not cure. The message is matched too, since PgBouncer uses 08P01 for most. */
+const ADVICE: [fault: RegExp, wayOut: string][] = [
   [
     /^28000 .*(no encryption|SSL off)|SSL required|sslmode=require/,
     "If the server accepts only TLS, add sslmode=verify-full or sslmode=require to the URL. " +
@@ -42,9 +43,9 @@ export function explainPostgresFailure(error: unknown, label: string): BusError 
       `the bus ${label} stayed locked. Nothing was changed. Look in pg_locks for who holds its advisory lock.`,
     );
   }
-  const known = WAYS_OUT.find(([fault]) => fault.test(`${code} ${cause}`));
+  const known = ADVICE.find(([fault]) => fault.test(`${code} ${cause}`));
   if (known) return storage(known[1]);
-  if (PASSING_STATES.test(code) || (PASSING_FAULTS.test(code) && !code.startsWith("ERR_"))) {
+  if (TRANSIENT_STATES.test(code) || (TRANSIENT_FAULTS.test(code) && !code.startsWith("ERR_"))) {
     return new BusError(
       "unavailable",
       `the bus ${label} did not answer (${cause}). Check that PostgreSQL is running there, and repeat this.`,

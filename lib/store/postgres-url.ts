@@ -1,10 +1,11 @@
+// PostgreSQL URLs: recognising one, showing it without its password, and adapting it for the driver.
 import { BusError } from "../base/errors.ts";
 
 export function isPostgresUrl(text: string): boolean {
   return /^postgres(ql)?:\/\//.test(text.toLowerCase());
 }
 
-/** Errs towards hiding too much, since a password that was not escaped may hold any character. */
+/** The URL as it may be shown. It errs towards hiding too much, since an unescaped password may hold any character. */
 export function withoutPassword(url: string): string {
   return url.replace(/[?&]\w*password=.*/s, "").replace(/^(\w+:\/\/[^:/?]*):.*@/s, "$1@").replace(
     /\?.*/s,
@@ -12,7 +13,7 @@ export function withoutPassword(url: string): string {
   );
 }
 
-/** These only tune a connection, or would undo a setting that iab depends on. */
+/** Parameters that are dropped. They only tune a connection, or would undo a setting that iab depends on. */
 const IGNORED = [
   ...["keepalives", "keepalives_idle", "keepalives_interval", "keepalives_count", "tcp_user_timeout"],
   ...["gssencmode", "gsslib", "gssdelegation", "krbsrvname", "sslcompression", "sslsni"],
@@ -20,7 +21,7 @@ const IGNORED = [
   ...["client_encoding", "search_path"],
 ];
 
-/** Without these, iab would reach another server than the one meant, or with less protection. */
+/** Parameters that the driver lacks. Dropping one would lead to another server, or give less protection. */
 const REFUSED = [
   ...["service", "hostaddr", "passfile", "requirepeer", "requiressl", "sslpassword", "sslcertmode"],
   ...["sslcrl", "sslcrldir", "ssl_min_protocol_version", "ssl_max_protocol_version"],
@@ -29,7 +30,10 @@ const REFUSED = [
 const TLS_FILES = { sslrootcert: "PGSSLROOTCERT", sslcert: "PGSSLCERT", sslkey: "PGSSLKEY" };
 const CONNECT_SECONDS = "10";
 
-/** The same URL in the parameters that the driver understands. */
+/**
+ * Adapts a URL that works in psql. The driver knows only some of libpq's parameters, and would send the rest to
+ * the server as settings, which the server refuses.
+ */
 export function driverUrl(url: string, label: string, env: Record<string, string | undefined>): string {
   // The driver would take the start of such a password for the host, and name it in its errors.
   if (/^\w+:\/\/[^/?]*[/?].*@/s.test(url)) {

@@ -1,3 +1,4 @@
+// A bus in a PostgreSQL schema. An advisory lock makes writers take turns, as they do in SQLite.
 import postgres, { type Sql } from "postgres";
 import { BusError, messageOf } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";

@@ -2,10 +2,10 @@ import { SerialQueue } from "../base/serial-queue.ts";
 import { FilesChanged, requireBusFile } from "./open-files.ts";
 import type { Store } from "./store.ts";
 
-interface Listening {
+interface Subscription {
   listener(): void;
   pollMs: number;
-  disarm?: () => void;
+  stop?: () => void;
 }
 
 /** Follows a bus's name: when another file takes the place of the open one, it opens that and repeats the call. */
@@ -13,7 +13,7 @@ export class ReopeningStore implements Store {
   readonly label: string;
   generation = 0;
   readonly #open: () => Promise<Store>;
-  readonly #listenings = new Set<Listening>();
+  readonly #subscriptions = new Set<Subscription>();
   readonly #reopenings = new SerialQueue();
   /** Undefined after a reopening has failed. The next call tries again. */
   #store: Store | undefined;
@@ -29,12 +29,12 @@ export class ReopeningStore implements Store {
   write: Store["write"] = (work, options) => this.#use((store) => store.write(work, options));
 
   async onChange(listener: () => void, pollMs: number): Promise<() => void> {
-    const listening: Listening = { listener, pollMs };
-    this.#listenings.add(listening);
-    listening.disarm = await this.#store?.onChange(listener, pollMs);
+    const subscription: Subscription = { listener, pollMs };
+    this.#subscriptions.add(subscription);
+    subscription.stop = await this.#store?.onChange(listener, pollMs);
     return () => {
-      this.#listenings.delete(listening);
-      listening.disarm?.();
+      this.#subscriptions.delete(subscription);
+      subscription.stop?.();
     };
   }
 
@@ -55,20 +55,20 @@ export class ReopeningStore implements Store {
   async #successorOf(old: Store | undefined): Promise<Store> {
     if (this.#store && this.#store !== old) return this.#store;
     this.#store = undefined;
-    for (const { disarm } of this.#listenings) disarm?.();
+    for (const { stop } of this.#subscriptions) stop?.();
     try {
       await old?.close();
       requireBusFile(this.label);
       const store = await this.#open();
-      for (const listening of this.#listenings) {
-        const disarm = listening.disarm = await store.onChange(listening.listener, listening.pollMs);
-        if (!this.#listenings.has(listening)) disarm();
+      for (const subscription of this.#subscriptions) {
+        const stop = subscription.stop = await store.onChange(subscription.listener, subscription.pollMs);
+        if (!this.#subscriptions.has(subscription)) stop();
       }
       this.generation++;
       return this.#store = store;
     } finally {
-      // After a failure too: a listener's own read then meets it, and goes on trying.
-      if (old || this.#store) { for (const { listener } of this.#listenings) listener(); }
+      // Listeners are told after a failure too, so that their own reads see the error and try again.
+      if (old || this.#store) { for (const { listener } of this.#subscriptions) listener(); }
     }
   }
 }

@@ -19,7 +19,10 @@ export function openDatabase(path: string, options: { readOnly?: boolean } = {})
   }
 }
 
-/** The last connection to close copies the log into the file. One that is read-only cannot, so it goes last. */
+/**
+ * Closes a database without copying its write-ahead log into the file. SQLite does that when the last connection
+ * closes, so a read-only one, which cannot, is opened and closed last.
+ */
 export function closeWithoutCheckpoint(database: DatabaseSync, file: string): void {
   const last = openDatabase(file, { readOnly: true });
   try {

@@ -1,4 +1,4 @@
-// One connection to a SQLite bus: its transactions, its turns at the lock, and its listeners.
+// One connection to a SQLite bus. It runs transactions one at a time, and waits for the write lock.
 import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
@@ -21,7 +21,8 @@ const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
   PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 10000000`;
 const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
-// A process that makes this many writes, each within STREAK_GAP ms of the last, leaves others no chance to write.
+// SQLite's lock has no queue. For fairness, a process that has made GREEDY_STREAK writes in a row, each within
+// STREAK_GAP ms of the last, waits STAND_BACK ms when it next finds the lock taken.
 const GREEDY_STREAK = 4;
 const STREAK_GAP = 2;
 const STAND_BACK = 12;
@@ -153,7 +154,10 @@ export class SqliteStore implements Store {
     );
   }
 
-  /** SQLite's own busy handler blocks the event loop, and its growing delays starve the longest waiter. */
+  /**
+   * Waits for the lock. SQLite's own busy handler blocks the event loop, and its growing delays starve the
+   * longest waiter.
+   */
   async #retryWhileBusy<T>(attempt: () => T | Promise<T>): Promise<T> {
     const { lockWaitMs = LOCK_WAIT } = this.#options;
     for (let waited = 0;;) {
@@ -165,11 +169,9 @@ export class SqliteStore implements Store {
       if (waited >= lockWaitMs) {
         throw new BusError(
           "unavailable",
-          `the bus ${this.label} stayed locked for ${
-            lockWaitMs / SECOND
-          } s. Nothing was changed. A process ` +
-            "that is stopped inside a write (Ctrl-Z, a debugger, an open sqlite3 transaction) blocks all " +
-            "writers: resume or end it, and repeat this.",
+          `the bus ${this.label} stayed locked for ${lockWaitMs / SECOND} s. Nothing was changed. ` +
+            "A process that is stopped inside a write (Ctrl-Z, a debugger, an open sqlite3 transaction) " +
+            "blocks all writers: resume or end it, and repeat this.",
         );
       }
       const before = Date.now();
@@ -188,7 +190,7 @@ export class SqliteStore implements Store {
       try {
         this.#statement(writable ? "BEGIN IMMEDIATE" : "BEGIN").run();
       } finally {
-        // Under the write lock, which a restore holds too. It also explains a failure to begin.
+        // Checked after BEGIN, since a restore holds the write lock too. If BEGIN failed, this may say why.
         this.#requireFiles();
       }
       if (this.#format !== undefined) {

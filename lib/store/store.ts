@@ -1,3 +1,4 @@
+// The interface to a database, which SQLite and PostgreSQL both implement.
 export type Param = string | number | null;
 
 /** One transaction. Statements use `?` placeholders and only SQL that SQLite and PostgreSQL both accept. */
@@ -23,15 +24,15 @@ export interface WriteOptions {
 export interface Store {
   /** Names the bus in messages; never holds a password. */
   readonly label: string;
-  /** Goes up when another file has taken the bus's place, which no journal tells of. */
+  /** Goes up each time that the bus's file is replaced, as by a restore. The journal has no event for that. */
   readonly generation?: number;
   /** Sees one consistent snapshot. */
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T>;
   /** Runs alone among all writers, so sequence order is commit order. A throw rolls everything back. */
   write<T>(work: (tx: Tx) => Promise<T>, options?: WriteOptions): Promise<T>;
   /**
-   * Calls `listener` after commits that rang, and now and then for nothing. A missed ring is made up for
-   * within `pollMs`. Resolves, once armed, to the function that disarms it.
+   * Calls `listener` after each commit that called `ring`, at most `pollMs` late, and sometimes for no reason.
+   * Resolves, once it is listening, to the function that stops it.
    */
   onChange(listener: () => void, pollMs: number): Promise<() => void>;
   close(): Promise<void>;

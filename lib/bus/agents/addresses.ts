@@ -1,3 +1,5 @@
+// The `agents` table, and which agent an address means. An address is a name as a user gives it: `claude` may mean
+// `claude@shop`, or an entry of the roster that is not registered yet.
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
 import { closest, listSome } from "../../base/words.ts";
@@ -22,7 +24,7 @@ export interface AgentRow {
   alive_until: number;
   unread: number;
   read_seq: number;
-  /** Messages up to this one have had their launch. */
+  /** Messages up to this number have already caused a launch, and cause no other. */
   launched_seq: number;
   channel_seq: number;
   /** 1 if it was paused by its own name, and 2 if with all of its harness, which new instances then are too. */
@@ -37,11 +39,11 @@ export interface AgentRow {
   backoff_until: number;
   /** The task in hand when a run last failed, if nothing has been settled since. */
   suspect_task: string | null;
-  /** The cause of the last refusal to launch it, so that a lasting refusal is journaled once. */
+  /** Why its launch was last refused. It keeps the same refusal from being journaled again. */
   refusal: string | null;
 }
 
-/** The dispatcher adds to these errors which bus was asked. */
+/** The dispatcher adds the bus's name to this error's message. */
 export class UnknownAgent extends BusError {}
 
 export function findAgent(tx: Tx, name: string): Promise<AgentRow | undefined> {
@@ -74,7 +76,7 @@ export async function resolveAgent(tx: Tx, caller: Caller, given: string): Promi
   return added;
 }
 
-/** As `resolveAgent`. A shared queue is registered when it is first watched. */
+/** As `resolveAgent`, but it registers a shared queue that nobody has used yet. */
 export async function resolveWatched(tx: Tx, caller: Caller, address: string): Promise<AgentRow> {
   const isNew = isSharedQueue(address) && await resolveName(tx, caller, address) === undefined;
   return isNew ? await addAgent(tx, address, null) : await resolveAgent(tx, caller, address);
@@ -105,6 +107,7 @@ export async function resolveAmong(tx: Tx, names: Namespace, address: string): P
   return names.isInRoster(address) && !hasInstances ? address : undefined;
 }
 
+/** The caller's full name. A bare one gains the workspace if that was set on purpose, or that instance is known. */
 export async function identityOf(tx: Tx, caller: Caller): Promise<string | undefined> {
   const { agent, workspace } = caller;
   if (agent === undefined || workspaceOf(agent) || await callersRun(tx, caller)) return agent;
@@ -163,13 +166,13 @@ export function ownFolder(caller: Caller, name: string): string | null {
   return isOwn ? caller.projectDir ?? null : null;
 }
 
-/** An instance belongs to the caller's roster if that has an entry for it or for its harness. */
+/** The roster that an instance belongs to: the caller's, if that has an entry for it or for its harness. */
 export function ownerFor(caller: Caller, name: string): string | null {
   const isCovered = workspaceOf(name) && (rosterEntry(caller, name) ?? rosterEntry(caller, harnessOf(name)));
   return isCovered ? caller.rosterOwner ?? null : null;
 }
 
-/** The agents that a name stands for when launches are held: a bare name is also every instance of it. */
+/** The agents that `pause`, `stop` and `resume` act on: a bare name means every instance that the caller controls. */
 export async function agentsNamed(tx: Tx, caller: Caller, given: string): Promise<AgentRow[]> {
   const harness = scopedName(caller, given);
   const all = await tx.all<AgentRow>("SELECT * FROM agents WHERE harness = ? ORDER BY name", harness);

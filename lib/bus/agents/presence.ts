@@ -1,3 +1,4 @@
+// Whether an agent is alive: it has called recently, is waiting for work, or has a run open.
 import * as v from "valibot";
 import { harnessOf, isSharedQueue, workspaceOf } from "../../base/names.ts";
 import { isDeeperThan, MAX_DEPTH } from "../../base/nesting.ts";
@@ -23,10 +24,10 @@ const PRESENCE_SECONDS = 120;
 /** How long a wait or a supervisor counts as up after its last renewal. */
 export const LISTENER_LEASE = 30 * SECOND;
 
-/** The condition for a row whose lease lasts, with `renewedNow` as its parameters. */
+/** SQL for a row whose `expires_at` has not passed. Its parameters come from `renewedNow`. */
 export const IS_RENEWED = "expires_at > ? AND expires_at <= ?";
 
-/** A lease that ends later than a renewal could make it was stamped by a clock that ran ahead. */
+/** The range in which `expires_at` counts. A later time can only have come from a clock that ran ahead. */
 export function renewedNow(tx: Tx): number[] {
   return [tx.now, tx.now + LISTENER_LEASE + CLOCK_SLACK];
 }
@@ -85,9 +86,9 @@ export function listenerAccess({ agent }: { agent: string }): "paired" | { actsA
   return isSharedQueue(agent) ? "paired" : { actsAs: "agent" };
 }
 
-/** Arms a wait, or renews it. */
+/** Records that an agent is waiting for work, or renews that record. */
 export const listen = operation({
-  /** `by` would take what comes to a shared queue. */
+  /** For a shared queue, `by` is the agent that would take its tasks. */
   input: v.object({ agent: agentName, id: label, by: v.optional(agentName) }),
   access: listenerAccess,
   mode: "renew",
@@ -151,7 +152,7 @@ export async function listPresence(tx: Tx, caller: Caller) {
   return rows;
 }
 
-/** Format 1 took a card of any depth, and one that cannot be printed would break presence for everyone. */
+/** Parses stored capabilities. Format 1 allowed any depth, and one too deep to print would break the whole list. */
 function readCard(stored = "null"): unknown {
   const card: unknown = JSON.parse(stored);
   return isDeeperThan(MAX_DEPTH, card) ? null : card;

@@ -1,3 +1,4 @@
+// Adds an agent to the bus, or updates its description, folder and model.
 import * as v from "valibot";
 import type { Tx } from "../../store/store.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
@@ -48,7 +49,7 @@ export const whoami = operation({
   run: async (tx, caller) => ({ agent: await identityOf(tx, caller) ?? null }),
 });
 
-/** A run cannot change where an existing agent belongs. A person can, by giving it a folder or registering it anew. */
+/** Records which roster the agent belongs to, and whose run registered it. A run can set these only for a new agent. */
 async function recordOrigin(
   tx: Tx,
   caller: Caller,

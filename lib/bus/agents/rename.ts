@@ -1,3 +1,4 @@
+// Follows a change of name: an agent's, or that of a project's folder.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { harnessOf, isSharedQueue } from "../../base/names.ts";
@@ -11,7 +12,10 @@ import { openRunOf, requireOperator } from "../runs/rows.ts";
 import { agentName, filledText } from "../schemas.ts";
 import { allAgents, isRegistered, ownerFor, resolveAddress } from "./addresses.ts";
 
-/** Every column that holds an agent's name, apart from its own row. A roster's entries are the roster's to change. */
+/**
+ * Every column that refers to an agent by name. Roster entries are left out: only an edit of the roster
+ * changes them.
+ */
 export const NAME_COLUMNS: Record<string, string[]> = {
   agents: ["maker"],
   capabilities: ["agent"],
@@ -30,7 +34,7 @@ export const NAME_COLUMNS: Record<string, string[]> = {
   fallback_scans: ["agent", "fallback"],
 };
 
-/** Only for an operator, since caps, bindings and `accepts_from` all go by an agent's name. */
+/** Gives an agent another name. Only an operator may, since caps, bindings and `accepts_from` all go by name. */
 export const rename = operation({
   input: v.object({ agent: agentName, to: agentName }),
   access: "admin",

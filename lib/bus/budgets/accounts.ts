@@ -1,6 +1,6 @@
-// Caps and fallbacks. An account is the roster entry that states the cap: an instance's
-// own, or else its harness's, which all such instances then share. An instance that a run of
-// a sibling registered comes under that sibling's own cap before its harness's.
+// Which cap an agent spends against. Its account is the first of these roster entries that has a cap: its own, that
+// of the instance of the same harness whose run registered it, and its harness's. Agents with one account share the
+// cap. Money is counted in millionths of a dollar, called `micro`.
 import { harnessOf } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -9,7 +9,7 @@ import type { SpentCap } from "../causes.ts";
 
 const MICRO = 1_000_000;
 
-/** What a roster entry has put on the bus. */
+/** The cap and fallback that are in force for one name. */
 export interface TermsRow {
   name: string;
   cap_micro: number | null;
@@ -31,6 +31,7 @@ export function toUsd(micro: number | null): number | null {
   return micro === null ? null : micro / MICRO;
 }
 
+/** The agent's account, if it has a cap, and its fallback. */
 export async function termsOf(tx: Tx, agent: string): Promise<{ account?: TermsRow; fallback?: string }> {
   const harness = harnessOf(agent);
   const found = await tx.all<TermsRow>(
@@ -66,6 +67,7 @@ export function spentCap({ cap_micro, spent_until }: TermsRow): SpentCap {
   return { cap_usd: toUsd(cap_micro), until: iso(spent_until) };
 }
 
+/** The agents that share an account's cap. */
 export async function membersOf(tx: Tx, account: TermsRow): Promise<string[]> {
   const rows = await tx.all<{ name: string }>(
     `SELECT a.name FROM agents a LEFT JOIN roster_terms own ON own.name = a.name

@@ -1,3 +1,4 @@
+// The operations that show and reset budgets.
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -70,7 +71,7 @@ export async function budgetLeft(tx: Tx, agent: string): Promise<number | null> 
   return (await termsOf(tx, agent)).account ? (await budgetOf(tx, agent)).left_usd : null;
 }
 
-/** A harness whose instances share its cap can be named here, although it is no address. */
+/** Resolves an address, or the name of a harness whose instances share its cap. */
 async function accountOrAgent(tx: Tx, caller: Caller, address: string): Promise<string> {
   const name = scopedName(caller, address);
   const isAccount = (await termsOf(tx, name)).account?.name === name;

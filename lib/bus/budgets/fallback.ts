@@ -1,3 +1,4 @@
+// A fallback is the agent that gets another's waiting tasks when that one has reached its cap or a vendor's limit.
 import { workspaceOf } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, resolveAmong } from "../agents/addresses.ts";
@@ -36,7 +37,7 @@ export async function applyFallbacks(tx: Tx): Promise<boolean> {
   return unable.size > 0;
 }
 
-/** A task goes one step, and only to an agent that can work, so it never circles. */
+/** The agent's fallback, and whether it can work now. Its own fallback is not tried, so tasks never go in a circle. */
 async function findFallback(tx: Tx, agent: string): Promise<Fallback> {
   const { fallback } = await termsOf(tx, agent);
   if (!fallback) return { state: "none" };
@@ -63,7 +64,10 @@ async function moveWaitingTasks(tx: Tx, move: EventData["handover"], to: string)
   }
 }
 
-/** Resolved as the spent agent would address it. The caller's roster has no say: any write can cause a move. */
+/**
+ * Resolves a fallback's name in the workspace of `agent`. The caller's is ignored, since any write can cause
+ * a move.
+ */
 async function resolveFallback(tx: Tx, agent: string, fallback: string): Promise<string | undefined> {
   const listed = new Set(
     (await tx.all<{ name: string }>("SELECT name FROM roster_terms")).map((row) => row.name),
@@ -88,10 +92,14 @@ async function leadsBack(tx: Tx, start: string): Promise<boolean> {
 
 /** With more events than this to catch up on, the whole queue is scanned. */
 const MOST_EVENTS = 1000;
-/** These change a task's queue or author, or settle it, which may free its reviews and the work that it reviews. */
+/** After these events on a task, its reviews and the work that it reviews may have become free to move. */
 const FREES_OTHERS: EventName[] = ["requeue", "handover", "publish", "cancel"];
 
-/** Oldest first. The caller must offer every one of them to `fallback` in this transaction. */
+/**
+ * The waiting tasks to offer to a fallback, oldest first. The caller must offer all of them in this transaction.
+ * A task that the fallback may not take stays in its queue, and every write would look at it again. So
+ * `fallback_scans` notes how far the journal was read, and only tasks with later events are returned.
+ */
 async function handoverCandidates(tx: Tx, queue: string, fallback: string): Promise<TaskRow[]> {
   const end = await lastEventSeq(tx);
   const scan = await tx.get<{ event_seq: number }>(
@@ -120,7 +128,7 @@ async function allWaiting(tx: Tx, queue: string): Promise<TaskRow[]> {
   ];
 }
 
-/** Undefined if the journal has been pruned since, and so may lack some of the events. */
+/** The tasks that events after `seq` concern. Undefined if the journal was pruned, and may lack some. */
 async function concernedSince(tx: Tx, seq: number): Promise<TaskRow[] | undefined> {
   const events = await tx.all<{ event: EventName; task_seq: number | null }>(
     "SELECT event, task_seq FROM events WHERE seq > ?",

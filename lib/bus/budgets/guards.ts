@@ -1,4 +1,5 @@
-// The guards that a roster states, on money and on what is run, and which edits loosen them. Nothing here reads the bus.
+// A roster's terms are its caps, fallbacks and launch limits. An agent could edit the roster to loosen them, so such
+// an edit may have to wait for the operator. These pure functions find those edits, and hold them back.
 import { harnessOf } from "../../base/names.ts";
 import {
   type BudgetPeriod,
@@ -19,13 +20,16 @@ export interface LaunchLimits {
 interface Budget {
   capUsd?: number;
   period: BudgetPeriod;
-  /** An instance that its roster's `workspace` made takes nothing from another roster's harness. */
+  /**
+   * Set for an entry of a roster with a `workspace`. It inherits nothing from another roster's entry for its
+   * harness.
+   */
   standsAlone?: boolean;
 }
 
 export interface EntryTerms extends Budget {
   name: string;
-  /** False once the entry has left the roster. Its guards stay, so that removing it does not lift them. */
+  /** False once the entry has left the roster. Its terms stay, so that deleting it does not lift its cap. */
   listed: boolean;
   fallback?: string;
   /** It has a launch block, its own or inherited. */
@@ -95,7 +99,10 @@ function limitsIn({ maxWakesPerHour, costPerRunUsd, timeoutSeconds, digests }: L
   return { maxWakesPerHour, costPerRunUsd, timeoutSeconds, digests };
 }
 
-/** The wanted terms, with each loosening that `mustWait` picks left as it was before. */
+/**
+ * The terms to put in force, and the edits that wait. A loosening waits, and keeps its old value, if
+ * `mustWait` says so.
+ */
 export function holdBack(
   before: RosterTerms,
   wanted: RosterTerms,
@@ -122,6 +129,7 @@ export function holdBack(
   return { terms: { ...wanted, maxRuns, digests, entries }, waiting };
 }
 
+/** Asks whether an edit has to wait, and records it if so. */
 type Waits = (edit: Loosening) => boolean;
 
 function heldBudget(wanted: EntryTerms, own: Budget | undefined, harness: Budget | undefined, waits: Waits) {
@@ -153,7 +161,7 @@ function heldLimits(agent: string, before: LaunchLimits, wanted: LaunchLimits, w
   };
 }
 
-/** A digest cannot show which way a value has changed, so every change counts. The first ones are taken as given. */
+/** Holds back any changed digest, since a hash cannot show whether a change is harmless. The first ones are trusted. */
 function heldDigests(
   agent: string | null,
   before: Digests | undefined,

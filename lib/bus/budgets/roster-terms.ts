@@ -1,4 +1,5 @@
-// Putting rosters on the bus. Each keeps its own terms, and `roster_terms` holds the strictest of them all.
+// Stores a roster's caps and fallbacks on the bus. Several rosters may name one agent, so `rosters` has the terms of
+// each, and `roster_terms` has the strictest of them for each name.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { harnessOf } from "../../base/names.ts";
@@ -41,7 +42,7 @@ export async function applyRosterTerms(tx: Tx, caller: Caller): Promise<string[]
     .map((entry) => entry.name);
 }
 
-/** Lets the edits that wait take effect. Naming an entry also drops what other rosters have said about it. */
+/** Puts the waiting edits in force. Given an agent, it also drops other rosters' terms for that agent. */
 export const acceptRoster = operation({
   input: v.object({ agent: v.optional(agentName) }),
   access: ({ agent }) => agent === undefined ? "paired" : "admin",
@@ -108,7 +109,10 @@ async function storeStrictestTerms(tx: Tx): Promise<void> {
   if (hasChanged) await checkAllCaps(tx);
 }
 
-/** By name, the entries of admins' rosters. No roster can take another's instance out of the cap that it shares. */
+/**
+ * What admins' rosters say about each name. An entry is ignored if it would take another roster's instance out of
+ * the cap that it shares there.
+ */
 async function statedTerms(tx: Tx): Promise<Map<string, EntryTerms[]>> {
   const ofAdmins = (await readRosters(tx)).filter(({ terms }) => terms.isAdmins);
   const rosters = new Map(ofAdmins.map(({ owner, terms }) => [owner, byName(terms.entries)]));
@@ -132,7 +136,7 @@ function sharesHarnessCap(entries: Map<string, EntryTerms> | undefined, name: st
     entries?.get(harnessOf(name))?.capUsd !== undefined;
 }
 
-/** The lowest cap over the longest period, which loosens none of them. */
+/** Combines several entries for one name into the lowest cap, over the longest period. */
 function strictest(name: string, entries: EntryTerms[]): Terms {
   const capped = entries.filter((entry) => entry.capUsd !== undefined).sort((a, b) => a.capUsd! - b.capUsd!);
   const deciding = capped.length > 0 ? capped : entries;

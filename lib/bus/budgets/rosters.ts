@@ -40,7 +40,7 @@ export async function saveRoster(tx: Tx, { owner, terms, waiting }: StoredRoster
   );
 }
 
-/** What is in force of the caller's roster as it is now, whether or not the bus has stored that yet. */
+/** Compares the caller's roster with the stored one: which terms are in force, and which edits wait. Writes nothing. */
 export async function reviewRoster(
   tx: Tx,
   caller: Caller,
@@ -104,7 +104,10 @@ async function runCouldHaveEdited(tx: Tx, caller: Caller, terms: RosterTerms): P
   return false;
 }
 
-/** Machines share one roster on purpose when its folder has one name on both, or when an entry names its host. */
+/**
+ * The other rosters that list the same agents by accident. It is on purpose if the folders have the same name on
+ * two machines, or if both entries name the same host.
+ */
 export async function collisionsOf(tx: Tx, caller: Caller): Promise<Collision[]> {
   const [own, here] = [byName(caller.roster), placeOf(caller.rosterOwner!)];
   const lastPart = (folder: string) => folder.split(/[\\/]/).at(-1);

@@ -1,4 +1,4 @@
-// What counts against a cap.
+// Records what agents spend, and notes when a cap is reached.
 import { DAY, NEVER } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { BudgetPeriod } from "../caller.ts";
@@ -52,7 +52,7 @@ export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod)
   return sum;
 }
 
-/** Whether the agent's cap would be reached if each open run that shares it cost what it is estimated to. */
+/** The agent's account, if the open runs that share it are expected to use up its cap. */
 export async function reservedCap(tx: Tx, agent: string): Promise<TermsRow | undefined> {
   const { account } = await termsOf(tx, agent);
   if (!account) return undefined;
@@ -66,7 +66,7 @@ export async function reservedCap(tx: Tx, agent: string): Promise<TermsRow | und
   return toCome > 0 && spent + toCome >= account.cap_micro! ? account : undefined;
 }
 
-/** Spending is summed by day, so that checking a cap does not slow down as history grows. */
+/** Adds to the agent's total for today. Totals are kept by day, so that checking a cap stays quick as history grows. */
 export async function recordSpending(tx: Tx, agent: string, spent: Spending): Promise<void> {
   await tx.run(
     `INSERT INTO spending (agent, day, cost_micro, tokens, unpriced_runs) VALUES (?, ?, ?, ?, ?)
@@ -115,8 +115,8 @@ function periodAround(period: BudgetPeriod, now: number): { start: number; end: 
 }
 
 /**
- * Counts a task that was settled or given back. Inside an open run its cost stays on the run, whose client's own
- * figure may replace it at the end.
+ * Records the cost of a task that was settled or given back. Inside an open run it is added to the run, since the
+ * client's own total may replace it at the end.
  */
 export async function creditWork(
   tx: Tx,

@@ -1,4 +1,5 @@
-// What a paired machine may do. Whoever opens the database itself could change any row, and is not checked.
+// What a machine that calls through a hub may do. Each agent is bound to one machine, and only that machine may act
+// as it. A process that opens the database itself could change any row, so it is not checked.
 import { BusError, hasCode } from "../../base/errors.ts";
 import { BUS_NAME, normalName, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
@@ -20,7 +21,7 @@ import { requirePaired } from "./machines.ts";
 /** Access rules read only inputs that hold a name or an id. */
 type Input = Record<string, string | undefined>;
 
-/** Runs `work` if the caller may. It gets the caller without any run or folder that the machine may not claim. */
+/** Runs `work` if the caller may. `work` gets the caller without any run or folder that is not that machine's. */
 export async function withAccess<T>(
   tx: Tx,
   given: Caller,
@@ -65,7 +66,7 @@ export async function watchAccess<T>(
     wake() {
       if (!isWaiting) return;
       guard.check().catch((error) => {
-        // The wait rides out an outage by itself, and each of its reads is checked.
+        // An outage is left to the wait, which retries, and checks access at each read.
         if (!hasCode(error, "forbidden")) return;
         refusal = error;
         ending.abort();
@@ -129,7 +130,7 @@ function requireAdmin({ role, machine }: PairedCaller, action: string): void {
   );
 }
 
-/** Costs and leases are put on the caller's run, so a member may name only one of its own. */
+/** Drops the caller's run if it is another machine's, so that a member cannot put costs and leases on it. */
 async function withoutForeignRun(tx: Tx, caller: PairedCaller): Promise<PairedCaller> {
   const run = caller.role === "admin" ? undefined : await callersRun(tx, caller);
   const isOwnStep = run?.agent === BUS_NAME && sameHost(run.host, caller.machine);
@@ -145,8 +146,8 @@ export function isOwn(caller: PairedCaller, agent: Pick<AgentRow, "machine"> | u
 }
 
 /**
- * Refuses unless the agent is the caller's, which an unbound one becomes. An address that means nobody is left
- * to the operation: it is a typo, or an unregistered sender.
+ * Refuses if the agent is bound to another machine, and binds it to the caller's if it is unbound. An unknown address
+ * passes, since the operation either reports it or takes it for an unregistered sender.
  */
 export async function actAs(tx: Tx, caller: PairedCaller, address: string, binds = true): Promise<void> {
   let agent = await findAgent(tx, scopedName(caller, address));

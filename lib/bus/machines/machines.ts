@@ -74,7 +74,7 @@ export const invite = operation({
   },
 });
 
-/** Also withdraws an invitation. Its agents stay bound to the name, so that no other machine takes them. */
+/** Unpairs a machine, or withdraws its invitation. Its agents stay bound to it, so that no other machine takes them. */
 export const revoke = operation({
   input: v.object({ name: machineName }),
   access: "admin",
@@ -131,7 +131,7 @@ export function findInvitation(tx: Tx, name: string): Promise<InvitationRow | un
   return tx.get<InvitationRow>("SELECT * FROM invitations WHERE name = ? AND expires_at > ?", name, tx.now);
 }
 
-/** Uses up the name's invitation, if there is one. */
+/** Pairs a machine, and uses up its invitation if it has one. */
 export async function addMachine(tx: Tx, name: string, role: Role, credentialHash: string): Promise<void> {
   await requireFreeName(tx, "iab", name);
   await tx.run("DELETE FROM invitations WHERE name = ?", name);
@@ -172,7 +172,7 @@ function allMachines(tx: Tx): Promise<MachineRow[]> {
   return tx.all<MachineRow>("SELECT * FROM machines ORDER BY name");
 }
 
-/** `launch.host` matches a name with or without its domain, so two such names would share their agents. */
+/** Refuses a name that is taken, with or without a domain: `launch.host` could not tell the two apart. */
 async function requireFreeName(tx: Tx, program: string, name: string): Promise<void> {
   const taken = (await allMachines(tx)).find((machine) => sameHost(machine.name, name));
   if (!taken) return;

@@ -1,11 +1,11 @@
-// A call whose reply may have been lost is sent again under the same key, and gets the first reply.
+// Makes a retry safe. A call whose reply was lost is sent again under the same request key, and gets the first reply.
 import { MINUTE } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 import type { Mode } from "../operation.ts";
 import { requirePaired } from "./machines.ts";
 
-/** Clients stop trying well before this. */
+/** How long a reply is stored. Clients stop retrying well before this. */
 export const REPLY_KEPT = 15 * MINUTE;
 
 export async function atMostOnce<T>(tx: Tx, caller: Caller, mode: Mode, work: () => Promise<T>): Promise<T> {

@@ -1,5 +1,5 @@
-// `accepts_from`: whose work and words an agent takes. It is one of a hub's settings, and the hub copies it to the bus,
-// since a fallback can move a task in anyone's transaction.
+// Enforces `accepts_from`, the hub's setting for who may send tasks and messages to whom. The hub copies it to the
+// bus, since any transaction may have to move a task to a fallback.
 import { BusError } from "../../base/errors.ts";
 import { BUS_NAME, patternCovers, sameHost } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
@@ -27,7 +27,7 @@ export async function storePolicy(tx: Tx, policy: AcceptsFrom): Promise<void> {
   await tx.run("DELETE FROM fallback_scans");
 }
 
-/** An agent that no pattern names takes from everyone. Whoever opens the database itself is not checked. */
+/** Whether the agent takes work from this sender. It does if no rule names the agent, or the sender used no hub. */
 export function accepts(policy: AcceptsFrom, agent: string, { sender, sender_machine }: Sender): boolean {
   if (sender_machine === null || sender === agent) return true;
   const lists = Object.entries(policy).filter(([pattern]) => patternCovers(pattern, agent));
@@ -39,7 +39,10 @@ export function accepts(policy: AcceptsFrom, agent: string, { sender, sender_mac
     );
 }
 
-/** `author` is a name that the access rules have checked. The caller's own claim counts unless it is another machine's. */
+/**
+ * Whether the agent takes work from the caller. `author` is a name that the access rules have checked. Without one,
+ * the caller's identity is used, unless that agent is bound to another machine.
+ */
 export async function acceptsCaller(
   tx: Tx,
   caller: Caller,

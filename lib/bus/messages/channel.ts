@@ -1,3 +1,4 @@
+// The channel is one list of announcements that every agent can read.
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import { insertInto } from "../../store/statements.ts";

@@ -1,3 +1,5 @@
+// An agent's mailbox: putting a message in it, and marking messages as unread again. A cursor is the number of the
+// last message or announcement that the agent has read.
 import * as v from "valibot";
 import { BUS_NAME } from "../../base/names.ts";
 import { insertInto } from "../../store/statements.ts";
@@ -36,14 +38,14 @@ export async function sendNotification(tx: Tx, notification: Notification): Prom
   return seq;
 }
 
-/** Tells the sender, in fixed words and ids only, that its task is done, failed or dead. */
+/** Tells the sender that its task is done, failed or dead. The message holds no text that an agent wrote. */
 export async function tellSender(tx: Tx, { id, state, sender }: TaskRow): Promise<void> {
   if (sender === null) return;
   const message = `task ${id} is ${state}. See: iab ${state === "dead" ? "show" : "result"} ${id}`;
   await sendNotification(tx, { recipient: sender, author: BUS_NAME, message, wake: state !== "done" });
 }
 
-/** What follows each given number becomes unread again. */
+/** Moves an agent's cursors back to the given numbers, for messages that were read but never reached it. */
 export const markUnread = operation({
   input: v.object({ agent: agentName, messages: v.optional(sequence), channel: v.optional(sequence) }),
   access: { actsAs: "agent" },
@@ -62,7 +64,7 @@ export async function noteCursors(tx: Tx, caller: Caller, agent: string, before:
   await addRunData(tx, run, { read_before: { ...before, ...dataOf(run).read_before } });
 }
 
-/** Never moves a cursor forward. */
+/** Moves cursors back. One that is already further back stays. */
 export async function rewindCursors(tx: Tx, agent: string, { messages, channel }: Cursors): Promise<void> {
   if (channel !== undefined) {
     await tx.run(

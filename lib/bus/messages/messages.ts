@@ -1,3 +1,4 @@
+// The operations that send messages, to one agent or to many, and read them.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { globMatches, harnessOf, normalName, patternCovers, workspaceOf } from "../../base/names.ts";
@@ -144,7 +145,7 @@ async function broadcastAuthor(tx: Tx, id: number): Promise<string> {
 
 const SCOPES = "Use *, harness@*, *@workspace, model:GLOB, or names with commas between them.";
 
-/** The agents that a broadcast's scope names. A pattern leaves the author out; its name does not. */
+/** The agents that a broadcast's scope names. The author is included only if it is listed by name. */
 async function agentsInScope(
   tx: Tx,
   caller: Caller,

@@ -1,4 +1,4 @@
-// After a run that got nothing done, either its task or its agent has to wait.
+// Delays the next try after a fruitless run, which is one that had work and settled none of it.
 import { MINUTE, SECOND } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, updateAgent } from "../agents/addresses.ts";
@@ -12,14 +12,14 @@ export function backoffMs(tries: number): number {
   return BACKOFF_STEPS[Math.min(tries, BACKOFF_STEPS.length) - 1] ?? 0;
 }
 
-/** When the agent's back-off ends. One that a wrong clock made longer than its step is over. */
+/** When the agent's back-off ends. A time further ahead than any back-off came from a wrong clock, and is ignored. */
 export function backoffEnd({ backoff_until, fruitless_runs }: AgentRow, now: number): number {
   return backoff_until > now + backoffMs(fruitless_runs) + CLOCK_SLACK ? 0 : backoff_until;
 }
 
 /**
- * `left` are the tasks that the run had in hand, which are already delayed. While only one task has gone wrong,
- * that is all. The fault looks like the agent's if the run took no task, or if a second task goes wrong too.
+ * Decides whether the agent has to wait after a fruitless run. `left` are the run's unfinished tasks, which are
+ * already delayed. One failing task is blamed on the task. The agent waits if it took no task, or a second one fails.
  */
 export async function backOff(tx: Tx, agent: AgentRow, left: string[]): Promise<void> {
   const suspect = agent.suspect_task ?? left[0];
@@ -38,7 +38,7 @@ export async function backOff(tx: Tx, agent: AgentRow, left: string[]): Promise<
   }
 }
 
-/** With no agent, for every agent. */
+/** Ends the agent's back-off, or every agent's if `agent` is null. */
 export async function endBackoff(tx: Tx, agent: string | null): Promise<void> {
   const reset = "UPDATE agents SET fruitless_runs = 0, backoff_until = 0, suspect_task = NULL";
   await (agent === null ? tx.run(reset) : tx.run(`${reset} WHERE name = ?`, agent));

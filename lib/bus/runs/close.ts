@@ -43,7 +43,7 @@ export const runEnding = v.object({
 /** `detail` is null if no keeper reported the end. */
 export type Ending = Omit<v.InferOutput<typeof runEnding>, "id" | "detail"> & { detail: string | null };
 
-/** `reportedStep` is the run's step of a plan, if its keeper lived to say what it found. */
+/** Ends a run, unless it has ended. `reportedStep` is its step of a plan, with the result that its keeper reported. */
 export async function closeRun(
   tx: Tx,
   caller: Caller,
@@ -116,6 +116,7 @@ export async function closeRun(
   return presentRun(ended);
 }
 
+/** What a run counts for: the client's own figure if there is one, else the estimate or what the agent published. */
 function finalCost(run: RunRow, end: Ending): number | null {
   if (end.cost_usd !== undefined || run.metered_micro !== null) {
     // A figure that was read from a dead keeper's log may be older than the last one that it reported.
@@ -130,7 +131,7 @@ function finalCost(run: RunRow, end: Ending): number | null {
   return run.cost_micro === null ? run.estimate_micro : Math.max(run.cost_micro, run.estimate_micro ?? 0);
 }
 
-/** The vendor turned it away before it had done anything, so its estimate must not use up a cap. */
+/** Whether the vendor refused the run before it did anything. Its estimated cost is then not counted. */
 function wasRefused(run: RunRow, { outcome, tokens }: Ending): boolean {
   return (outcome === "limited" || outcome === "signed_out") && run.settled === 0 && !(tokens ?? run.tokens);
 }

@@ -1,10 +1,11 @@
+// Decides whether to launch an agent, from facts alone. `launch-facts.ts` reads those facts from the bus.
 import { sameHost } from "../../base/names.ts";
 import { iso, SECOND, toMs } from "../../base/time.ts";
 import { type LaunchRules, placeOf } from "../caller.ts";
 import type { Action, LaunchReason, SpentCap, VendorLimit } from "../causes.ts";
 import { CLOCK_SLACK } from "./rows.ts";
 
-/** For how long after an agent's run the other kind of run, ordinary or a plan's, goes first if it is due. */
+/** Ordinary runs and plans' steps take turns. For this long after an agent's run, the other kind goes first. */
 export const TURN = 5 * SECOND;
 
 export interface LaunchFacts {
@@ -26,10 +27,10 @@ export interface LaunchFacts {
   holdsLease: boolean;
   queuedTasks: number;
   /** When the oldest of them will have waited for `after_seconds`. */
-  tasksRipeAt?: number;
+  tasksDueAt?: number;
   /** What kind of unread message asks for a launch and has not had one. */
   wakingMessage?: "notification" | "broadcast";
-  /** When the oldest signal began to wait. */
+  /** When the oldest of those tasks and messages began to wait. */
   signalSince: number;
   alive: boolean;
   paused: "agent" | "bus" | false;
@@ -39,7 +40,7 @@ export interface LaunchFacts {
   /** The cap that open runs are expected to use up. */
   reservedCapUsd?: number | null;
   limit?: { limit: VendorLimit; until: number };
-  /** Unset while under the limit. `until` is when enough of the last hour's launches stop counting. */
+  /** Set if it has reached `max_wakes_per_hour`. `until` is when it will be under that limit again. */
   breaker?: { limit: number; until: number; maker?: string };
 }
 
@@ -70,8 +71,8 @@ export function decideLaunch(known: LaunchFacts): LaunchDecision {
   if (known.queuedTasks === 0 && !known.wakingMessage) {
     return { verdict: "NO_SIGNAL", cause: "no_signal", facts: {} };
   }
-  if (!known.wakingMessage && (known.tasksRipeAt ?? 0) > now) {
-    const until = known.tasksRipeAt!;
+  if (!known.wakingMessage && (known.tasksDueAt ?? 0) > now) {
+    const until = known.tasksDueAt!;
     return { verdict: "NO_SIGNAL", cause: "too_early", facts: { until: iso(until) }, until };
   }
   if (known.editWaits) {

@@ -1,3 +1,4 @@
+// Reads from the bus what `decideLaunch` needs to know about an agent.
 import { BUS_NAME, harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
 import { HOUR, NEVER, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -16,7 +17,7 @@ import { limitOn, presentLimit } from "./limits.ts";
 import { isBusPaused } from "./pause.ts";
 import { allOpenRuns, CLOCK_SLACK, openRunsOf, type RunRow } from "./rows.ts";
 
-/** Launch rules, with the caller whose roster states them. That roster's other guards apply too. */
+/** A launch block's rules, with the caller whose roster has it, since that roster's other limits apply too. */
 export type RosterRules = LaunchRules & { caller?: Caller };
 
 /** The agent's own launch block, else its harness's. A broken entry inherits nothing: it may have had its own. */
@@ -26,12 +27,13 @@ export function launchRulesOf(caller: Caller, agent: string): { rules?: RosterRu
   return { rules: entry?.launch && { ...entry.launch, caller }, problem: entry?.problem };
 }
 
+/** Who asks for a launch: from which host, and whether it is a person. */
 export interface Asker {
   host?: string;
   manual: boolean;
 }
 
-/** For an ordinary launch, in which the agent reads its messages and claims for itself. */
+/** The facts for an ordinary run, in which the agent reads its messages and claims for itself. */
 export async function launchFactsOf(
   tx: Tx,
   agent: AgentRow,
@@ -48,12 +50,12 @@ export async function launchFactsOf(
   const oldest = queuedTasks > 0 && rules.afterSeconds ? await oldestOffered(tx, await offer(false)) : null;
   const message = await oldestWakingMessage(tx, agent, rules);
   const facts: LaunchFacts = {
-    ...unhindered(tx, agent, rules, asker),
+    ...defaultFacts(tx, agent, rules, asker),
     openRun: (open.find((run) => run.task_id === null) ?? runInLastSlot(open, rules))?.id,
     // Each of its open runs holds the lease on the task that it was begun for.
     holdsLease: await leaseCount(tx, queue) > open.length,
     queuedTasks,
-    tasksRipeAt: oldest === null ? undefined : oldest + toMs(rules.afterSeconds!),
+    tasksDueAt: oldest === null ? undefined : oldest + toMs(rules.afterSeconds!),
     wakingMessage: message && (message.broadcast_id === null ? "notification" : "broadcast"),
     signalSince: Math.min(queuedTasks > 0 ? queue.waiting_since : NEVER, message?.at ?? NEVER),
     backoffUntil: backoffEnd(agent, tx.now),
@@ -70,8 +72,8 @@ export async function launchFactsOf(
 }
 
 /**
- * For a run that is begun for one task. The task's attempts bound such runs, and no open session could take
- * the task instead, so the back-off, the loop breaker, the grace and other leases do not hold them.
+ * The facts for a run that is begun for one task. The back-off, the loop breaker, the grace period and other leases
+ * are left out: the task's attempts already limit such runs, and no open session could take the task.
  */
 export async function taskLaunchFactsOf(
   tx: Tx,
@@ -81,7 +83,7 @@ export async function taskLaunchFactsOf(
 ): Promise<LaunchFacts> {
   const openRun = runInLastSlot(await openRunsOf(tx, agent.name), rules)?.id;
   return {
-    ...unhindered(tx, agent, rules, asker),
+    ...defaultFacts(tx, agent, rules, asker),
     ...await holdsOn(tx, agent, rules, asker),
     openRun,
     queuedTasks: 1,
@@ -89,7 +91,8 @@ export async function taskLaunchFactsOf(
   };
 }
 
-function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual }: Asker): LaunchFacts {
+/** The facts for an agent with nothing waiting, and nothing in its way. */
+function defaultFacts(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual }: Asker): LaunchFacts {
   return {
     agent: agent.name,
     now: tx.now,
@@ -106,7 +109,7 @@ function unhindered(tx: Tx, agent: AgentRow, rules: LaunchRules, { host, manual 
   };
 }
 
-/** What holds every kind of run. */
+/** What can prevent any kind of run: a pause, an edit that waits, a full machine, a cap or a vendor's limit. */
 async function holdsOn(
   tx: Tx,
   agent: AgentRow,
@@ -176,7 +179,10 @@ export function belongsElsewhere(
     entryOf(terms, agent.name)?.name !== agent.name;
 }
 
-/** An agent and those that its runs registered share its hourly limit. Each of those has its own as well. */
+/**
+ * The loop breaker, `max_wakes_per_hour`, if it stops this agent. Its runs also count against the agent that
+ * registered it.
+ */
 async function breakerOn(
   tx: Tx,
   agent: AgentRow,
@@ -192,7 +198,7 @@ async function breakerOn(
   return undefined;
 }
 
-/** A run that its vendor refused does not count: its hold already spaces such runs out. */
+/** When the agent will be under its hourly limit again. Runs that a vendor refused do not count. */
 async function breakerUntil(tx: Tx, agent: string, limit: number): Promise<number | undefined> {
   if (limit === 0) return NEVER;
   const oldestThatCounts = await tx.get<{ started_at: number }>(

@@ -1,4 +1,4 @@
-// What a supervisor asks the bus: whom to launch, and then for the wake lock.
+// The operations by which a supervisor learns whom to launch, and a keeper begins a run.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { NEVER, toMs } from "../../base/time.ts";
@@ -39,6 +39,7 @@ export type AgentDecision = LaunchReason & Pick<LaunchDecision, "verdict" | "act
   estimate_usd?: number;
 };
 
+/** Decides for one agent, or for all, whether to launch it now. It begins no run. */
 export const planLaunches = operation({
   input: v.object({ host: label, agent: v.optional(agentName), manual: flag, copy_budgets: flag }),
   access: "paired",
@@ -63,10 +64,10 @@ export const planLaunches = operation({
   },
 });
 
-/** The dry run of `planLaunches`, under the name that was released. */
+/** `planLaunches` for dry runs: whatever it would write is rolled back. */
 export const rehearseLaunches = operation({ ...planLaunches, mode: "dry-run" });
 
-/** Decides again and takes the lock in the same transaction, so that racing keepers start one run. */
+/** Decides again and opens the run in the same transaction, so that two racing keepers start only one. */
 export const beginRun = operation({
   input: v.object({
     id: label,
@@ -171,7 +172,7 @@ async function noteRefusal(
   if (refusal) await journal(tx, "wake", { agent: agent.name }, { phase: "refused", reason });
 }
 
-/** The keeper asks again because the answer was lost. */
+/** The decision for a run that is already open, whose keeper asks again because the reply was lost. */
 function repeatedDecision(agent: AgentRow, run: RunRow): AgentDecision {
   if (run.ended_at !== null) throw new BusError("conflict", `run ${run.id} has already ended.`);
   return {

@@ -1,4 +1,5 @@
-// A vendor's refusal holds the launches of everyone who shares the refused launch block, until it should be over.
+// Vendors' limits. When a vendor refuses a client, for its usage limit or because it is signed out, no agent with the
+// same launch block is launched until the limit should be over. That wait is called a hold.
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
 import { DAY, HOUR, iso, MINUTE } from "../../base/time.ts";
@@ -13,7 +14,7 @@ import { label, sequence, text } from "../schemas.ts";
 const FIRST_HOLD = MINUTE;
 const LONGEST_HOLD = HOUR;
 const SIGN_IN_RETRY = 15 * MINUTE;
-/** A later reset than a monthly limit could have is a misreading. */
+/** No limit lasts over a month, so a later time must have been misread. */
 export const FURTHEST_RESET = 32 * DAY;
 
 export const limitReport = v.object({
@@ -43,7 +44,7 @@ export interface LimitRow {
   held_until: number | null;
 }
 
-/** Returns when the agent will be tried again. */
+/** Records a vendor's limit. Returns when the agent will be tried again. */
 export async function holdForLimit(
   tx: Tx,
   caller: Caller,

@@ -12,14 +12,14 @@ export interface NewRun
   extends Pick<RunRow, "id" | "agent" | "host" | "keeper_pid" | "keeper_birth" | "log"> {
   /** The run is for this task alone, and holds it from the start. */
   task?: TaskRow;
-  /** False leaves that task as it is. */
+  /** False if the run is not to claim that task. */
   takesLease?: boolean;
   signal: LaunchSignal;
   timeoutMs: number;
   estimateUsd?: number;
 }
 
-/** Takes the wake lock, in the agent's lowest free slot. The caller has decided that there is room. */
+/** Records a new run in the agent's lowest free slot. The caller has checked that there is room. */
 export async function openRun(
   tx: Tx,
   { task, takesLease = true, signal, timeoutMs, estimateUsd, ...run }: NewRun,

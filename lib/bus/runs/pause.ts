@@ -1,4 +1,4 @@
-// Pause, resume and stop.
+// The operator's controls: `pause` stops launches, `stop` also ends open runs, and `resume` undoes both.
 import * as v from "valibot";
 import { workspaceOf } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
@@ -25,7 +25,7 @@ export const pause = operation({
   },
 });
 
-/** Also ends a back-off, a vendor's hold and the delays of tasks. With no agent it lifts every hold. */
+/** Allows launches again, for one agent or all. It also ends back-offs, vendors' holds and the delays of tasks. */
 export const resume = operation({
   input: v.object({ agent: v.optional(agentName) }),
   access: { controlsAgent: "agent" },

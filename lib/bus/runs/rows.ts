@@ -1,3 +1,5 @@
+// The `runs` table. A run is one launch of an agent, attended by a keeper process. An open run acts as a lock: it
+// keeps the agent from being launched again in the same slot.
 import { BusError } from "../../base/errors.ts";
 import { DAY, iso, SECOND } from "../../base/time.ts";
 import { update } from "../../store/statements.ts";
@@ -7,10 +9,10 @@ import type { Caller } from "../caller.ts";
 import type { LaunchSignal, RunOutcome, RunTally, StopCause, VendorLimit } from "../causes.ts";
 import { journal } from "../journal.ts";
 
-/** How long the wake lock lasts without a renewal. */
+/** How long a run's keeper counts as alive after its last renewal. */
 export const LOCK_LEASE = 15 * SECOND;
 
-/** How far apart two clocks may be. A time further ahead than it could be, by more than this, holds nothing. */
+/** How far apart two clocks may be. A stored time that is too far ahead by more than this is ignored. */
 export const CLOCK_SLACK = 60 * SECOND;
 
 /** What is known about a run besides its columns, stored as JSON. Format 1 has sentences in its place. */
@@ -38,7 +40,7 @@ export interface RunProgress {
   activity?: string;
   active_at?: string;
   stalls_at?: string;
-  /** Set while the client keeps its cost to itself: how many settled tasks the last figure covered. */
+  /** For a client that reports its cost only when a session ends: how many settled tasks its last report covered. */
   priced_tasks?: number;
 }
 
@@ -59,7 +61,7 @@ export interface RunRow {
   lock_until: number;
   timeout_at: number;
   keeper_pid: number;
-  /** Tells the process from a later one with the same pid. */
+  /** When the keeper's process started, which tells it from a later one with the same pid. */
   keeper_birth: string;
   agent_pid: number | null;
   agent_birth: string | null;
@@ -105,7 +107,7 @@ export async function addRunData(tx: Tx, run: RunRow, data: RunData): Promise<vo
   await updateRun(tx, run, { data: JSON.stringify({ ...dataOf(run), ...data }) });
 }
 
-/** What the client has reported and what the agent has published describe the same work, so the larger counts. */
+/** An open run's cost: the larger of what its client reported and its agent published, which describe the same work. */
 export function costSoFar({ cost_micro, metered_micro }: RunRow): number | null {
   return cost_micro === null ? metered_micro : Math.max(cost_micro, metered_micro ?? 0);
 }
@@ -123,18 +125,21 @@ export async function callersRun(tx: Tx, caller: Caller): Promise<RunRow | undef
   return caller.run === undefined ? undefined : await findRun(tx, caller.run);
 }
 
-/** `refusal` is such as "a budget cannot be reset". */
+/** Refuses a caller that is inside a run. `refusal` is a clause such as "a budget cannot be reset". */
 export async function requireOperator(tx: Tx, caller: Caller, refusal: string): Promise<void> {
   if (!await callersRun(tx, caller)) return;
   throw new BusError("forbidden", `${refusal} from inside a run. Ask the operator to do it.`);
 }
 
-/** Whether its keeper has stopped renewing the lock. A renewal would also correct a time that is far ahead. */
+/**
+ * Whether the run's keeper has stopped renewing it. A time over a day ahead counts too, since a renewal would
+ * fix it.
+ */
 export function hasLapsed(run: RunRow, now: number): boolean {
   return run.lock_until <= now || run.lock_until > now + DAY;
 }
 
-/** The keeper sees the request and ends the run. */
+/** Asks for a run to be stopped. Its keeper sees the request and ends it. */
 export async function requestStop(tx: Tx, run: RunRow, stop: StopCause): Promise<void> {
   if (run.ended_at !== null || run.stop_reason !== null) return;
   await updateRun(tx, run, { stop_reason: stop.cause, data: JSON.stringify({ ...dataOf(run), stop }) });

@@ -25,6 +25,7 @@ import {
 
 const spanMs = wholeNumber(0, 366 * DAY);
 
+/** A keeper's heartbeat, with the run's progress and cost so far. The reply tells it of any request to stop. */
 export const renewRun = operation({
   input: v.object({
     id: label,
@@ -79,7 +80,7 @@ export const stopRun = operation({
   },
 });
 
-/** Only for a caller that knows the run's processes to be gone. */
+/** Ends a run. The caller must know that its processes are gone. */
 export const endRun = operation({
   input: runEnding,
   access: { controlsRun: "id" },
@@ -87,7 +88,7 @@ export const endRun = operation({
   run: async (tx, caller, input) => closeRun(tx, caller, await requireRun(tx, caller, input.id), input),
 });
 
-/** For a caller that cannot see the run's processes. A lapsed lock alone may be a sleeping laptop. */
+/** Ends another machine's run as lost, but only after its timeout: until then that machine may just be asleep. */
 export const abandonRun = operation({
   input: v.object({ id: label }),
   access: "paired",

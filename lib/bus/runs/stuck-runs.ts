@@ -1,4 +1,5 @@
-// Open runs that will not end by themselves, or only at their timeout.
+// Finds open runs that will not end before their timeout: those whose keeper has gone silent, and those that wait
+// for a result which cannot come while they wait.
 import * as v from "valibot";
 import { BUS_NAME, sameHost } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
@@ -74,7 +75,7 @@ export const noteResultWait = operation({
   },
 });
 
-/** Takes every waiting run for stuck, and then frees those whose tasks can move, until no more can be freed. */
+/** Starts from all the runs that wait for a result, and drops those whose task can move, until none can be dropped. */
 async function findDeadlocks(tx: Tx, caller: Caller): Promise<Deadlock[]> {
   const waits = await tx.all<{ run_id: string; task_id: string }>(
     `SELECT DISTINCT run_id, task_id FROM result_waits WHERE ${IS_RENEWED} ORDER BY task_id`,
@@ -98,7 +99,7 @@ async function findDeadlocks(tx: Tx, caller: Caller): Promise<Deadlock[]> {
   }
 }
 
-/** Looks at the task, and at those upstream of it. Undefined if no stuck run keeps any of them from moving. */
+/** Which waiting run keeps the task, or one that it depends on, from moving. Undefined if none does. */
 async function whoIsInTheWay(
   tx: Tx,
   awaited: TaskRow,

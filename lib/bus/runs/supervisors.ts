@@ -1,3 +1,4 @@
+// Which supervisors are running, and which agents they would launch.
 import * as v from "valibot";
 import { sameHost } from "../../base/names.ts";
 import { insertInto } from "../../store/statements.ts";
@@ -25,7 +26,7 @@ export const reportSupervisor = operation({
   },
 });
 
-/** A launch that was due could not be prepared, which the bus cannot see for itself. The next run forgets it. */
+/** Records why a supervisor could not start an agent, so that `why` can say so. The next run clears it. */
 export const reportLaunchFault = operation({
   input: v.object({ agent: agentName, problem: filledText(4096) }),
   access: { controlsAgent: "agent" },

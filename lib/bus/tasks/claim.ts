@@ -1,3 +1,4 @@
+// Takes the next task from a queue, under a lease.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
@@ -52,20 +53,19 @@ export const claim = operation({
       throw new Refusal({ cause: "cost_unknown", facts: { agent } });
     }
     const task = await takeTask(tx, next, { holder: agent, run, seconds: input.lease_seconds });
-    const [payload, inputs] = await Promise.all([payloadOf(tx, task), inputsOf(tx, task)]);
     return {
       task_id: task.id,
-      payload,
+      payload: await payloadOf(tx, task),
       priority: task.priority,
       attempts: task.attempts,
       created_at: iso(task.created_at),
       lease_deadline: iso(task.lease_deadline!),
-      inputs,
+      inputs: await inputsOf(tx, task),
     };
   },
 });
 
-/** For work that its own sender does at once. In two calls, a supervisor could launch the agent in between. */
+/** Adds a task and claims it at once. With two calls, a supervisor could launch the agent in between. */
 export const pushAndClaim = operation({
   input: v.object({
     agent: agentName,
@@ -81,16 +81,9 @@ export const pushAndClaim = operation({
       throw new BusError("conflict", `the id ${input.task_id} is taken. Choose a new one.`);
     }
     await requireAccepted(tx, caller, queue);
+    const limits = { priority: 1, max_attempts: 1 };
     const origin = { sender: null, sender_machine: caller.machine ?? null };
-    await createTask(tx, {
-      id: input.task_id,
-      queue,
-      payload,
-      ...origin,
-      priority: 1,
-      max_attempts: 1,
-      needs: [],
-    });
+    await createTask(tx, { id: input.task_id, queue, payload, needs: [], ...origin, ...limits });
     const claimed = await claim.run(tx, caller, input);
     if (claimed) return claimed;
     throw new BusError("conflict", "this run was begun for one task, so it cannot take another.");

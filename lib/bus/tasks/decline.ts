@@ -18,7 +18,7 @@ import { requireTask } from "./rows.ts";
 
 const REASON_IN_JOURNAL = 500;
 
-/** On a shared queue the task goes back for the others. On a personal one it fails, since nobody else would take it. */
+/** Turns a task down. In a shared queue it stays for the others. In a personal one it fails. */
 export const decline = operation({
   input: v.object({
     agent: agentName,

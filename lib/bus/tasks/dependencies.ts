@@ -1,3 +1,4 @@
+// Tasks that wait for other tasks. A task is blocked until all that it needs are done, and then gets their results.
 import { BusError } from "../../base/errors.ts";
 import { OPERATOR } from "../../base/names.ts";
 import { insertInto } from "../../store/statements.ts";

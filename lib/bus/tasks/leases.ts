@@ -1,4 +1,4 @@
-// A lease after the claim: extending it, checking it, and its end.
+// A lease is the right to work on a claimed task for a time. These operations extend one, or end it early.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
@@ -80,7 +80,7 @@ export const release = operation({
   },
 });
 
-/** The one check on whether a claim still stands. What is not given is not compared. */
+/** Refuses unless the latest claim on the task is still valid, and has the given agent and attempt, if any. */
 export function requireClaim(task: TaskRow, { agent, attempt }: { agent?: string; attempt?: number }): void {
   const refuse = (cause: string) => {
     throw new BusError(

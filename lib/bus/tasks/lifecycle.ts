@@ -1,4 +1,5 @@
-// Every way in which a task begins, is taken, comes back and ends. The operations check, and then call these.
+// The changes of a task's state: created, taken, returned, restarted and settled. A task is settled once it is done,
+// failed or cancelled. The operations check what is allowed, and then call these.
 import { BUS_NAME } from "../../base/names.ts";
 import { iso, MINUTE, toMs } from "../../base/time.ts";
 import { insertInto } from "../../store/statements.ts";
@@ -75,7 +76,7 @@ export async function takeTask(tx: Tx, waiting: TaskRow, lease: Lease): Promise<
   return task;
 }
 
-/** A run's lease has a deadline only to show when the run would time out. */
+/** The columns of a claimed task. Inside a run, the deadline only shows when the run would time out. */
 export function leaseColumns(tx: Tx, { holder, run, seconds }: Lease) {
   const lease_deadline = run?.timeout_at ?? tx.now + toMs(seconds);
   return { state: "claimed" as const, holder, run_id: run?.id ?? null, lease_deadline };
@@ -127,7 +128,7 @@ export async function endWaitsFor(tx: Tx, run: string): Promise<void> {
   }
 }
 
-/** Voids any claim or result, and gives the task fresh attempts in `queue`. */
+/** Discards any claim or result, and gives the task fresh attempts in `queue`. */
 export async function restartTask(
   tx: Tx,
   before: TaskRow,
@@ -185,7 +186,10 @@ export async function settleTask(tx: Tx, before: TaskRow, settlement: Settlement
 /** How long a requeued task waits at most for the end of the run that it was taken from. */
 export const STOP_WAIT = MINUTE;
 
-/** `task` is as it was before. Returns whether a run holds it and has been asked to stop. */
+/**
+ * Tells the holder that its task was taken away, and asks its run to stop. `task` is the row before that change.
+ * Returns whether there is such a run.
+ */
 export async function dismissHolder(
   tx: Tx,
   caller: Caller,
@@ -203,12 +207,12 @@ export async function dismissHolder(
   return run !== undefined;
 }
 
-/** A timed lease can run out while its holder works on. One that was taken in a run cannot. */
+/** Whether someone may be working on the task: it is claimed, or its lease ran out outside a run. */
 function mayBeAtWork({ state, holder, run_id, result_seq }: TaskRow): boolean {
   return state === "claimed" || (holder !== null && run_id === null && result_seq === null);
 }
 
-/** In fixed words, names and ids only. A plan's steps are stopped instead, and read no messages. */
+/** Sends the holder a message, with no text that an agent wrote. A plan's step reads none, and is stopped instead. */
 async function tellHolder(tx: Tx, { id, agent, holder }: TaskRow, fate: string): Promise<void> {
   if (isOwnedQueue(agent)) return;
   const message = `task ${id} was ${fate}, so your claim is void. Stop working on it. See: iab show ${id}`;

@@ -1,5 +1,5 @@
-// Which queued tasks are offered to whom. A personal queue offers all of them to its agent. A shared queue offers each
-// to every agent that has not declined it, would not review its own work by it, and accepts its sender.
+// Which queued tasks an agent may take. It may take any from its own queue. From a shared queue it may take a task
+// unless it has declined it, would review its own work by it, or does not accept its sender.
 import { harnessOf, isSharedQueue } from "../../base/names.ts";
 import { NEVER } from "../../base/time.ts";
 import type { Param, Tx } from "../../store/store.ts";
@@ -14,6 +14,7 @@ export interface TaskOffer {
   params: Param[];
 }
 
+/** The agent that would take a task from a queue. */
 export interface Taker {
   name: string;
   /** False if it claims under the queue's name, so that the queue's own declines count as well. */
@@ -62,7 +63,7 @@ export async function isOffered(tx: Tx, { from, params }: TaskOffer, task: TaskR
   return !!await tx.get(`SELECT 1 ${from} AND t.seq = ?`, ...params, task.seq);
 }
 
-/** When the oldest was pushed. It reads one task of each priority, since the queue's index is by priority. */
+/** When the oldest offered task was pushed. It reads one task of each priority, since the index is by priority. */
 export async function oldestOffered(tx: Tx, { from, params }: TaskOffer): Promise<number | null> {
   let oldest: number | null = null;
   for (let below = NEVER;;) {
@@ -87,7 +88,7 @@ async function refusedSenders(tx: Tx, queue: string, taker: string): Promise<str
     .map(({ sender, sender_machine }) => `${sender ?? ""} ${sender_machine}`);
 }
 
-/** Set for a task that no listener and no launch will take. `others` could, if they came. */
+/** Who has declined a task, and which other agents could still take it. */
 export interface Declined {
   by: string[];
   others: string[];
@@ -103,7 +104,7 @@ export async function recordDecline(tx: Tx, task: TaskRow, agent: string, reason
   );
 }
 
-/** Returns whether there were any. */
+/** Offers the task again to all who declined it. Returns whether anyone had. */
 export async function forgetDeclines(tx: Tx, task: TaskRow): Promise<boolean> {
   return await tx.run("DELETE FROM declines WHERE task_seq = ?", task.seq) > 0;
 }
@@ -117,6 +118,7 @@ export function declinedTasks(tx: Tx, queue: string, limit: number): Promise<Tas
   );
 }
 
+/** Explains a task that was declined, if no listening or launchable agent is left to take it. */
 export async function strandedBy(
   tx: Tx,
   caller: Caller,

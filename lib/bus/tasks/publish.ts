@@ -1,3 +1,4 @@
+// Stores a task's result.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { failureIn } from "../../base/markers.ts";
@@ -53,7 +54,7 @@ export const publish = operation({
     }
     if (force) requireForceable(caller, held);
     else requireNumberedClaim(held, agent, attempt);
-    // A standing claim was checked for self-review when it was made. After a lease has run out, the
+    // A current claim was checked for self-review when it was made. After a lease has run out, the
     // reviewed work may have got another author, so it is checked again.
     if (force || held.state !== "claimed") await refuseOwnWork(tx, held, agent);
 

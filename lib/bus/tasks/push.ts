@@ -1,3 +1,4 @@
+// Adds a task to a queue. The same push may be repeated, so that a caller who lost the reply can try again.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import type { Tx } from "../../store/store.ts";
@@ -148,7 +149,7 @@ async function differenceOf(tx: Tx, caller: Caller, task: TaskRow, repeat: Repea
   return await hasSameDependencies(tx, task, repeat) ? undefined : "another --after or --review-of";
 }
 
-/** The journal cannot say once it is pruned, or if it dates from format 1. */
+/** Whether the first push had `--replaces id`. True if the journal cannot say, being pruned or from format 1. */
 async function mayHaveReplaced(tx: Tx, task: TaskRow, id: string): Promise<boolean> {
   const [first] = await readEvents(tx, "WHERE task_seq = ? ORDER BY seq LIMIT 1", task.seq);
   return first?.event !== "push" || first.data === null || first.data.replaces === id;

@@ -1,4 +1,4 @@
-// Taking a task away from its agent: cancel and requeue. Both void the claim on it.
+// `cancel` and `requeue`. Both take a task away from whoever holds it, whose result is then refused.
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
@@ -70,7 +70,7 @@ export const requeue = operation({
   },
 });
 
-/** The failed result stays in the task's history, as it does after a requeue. */
+/** Cancels a failed task. Its result stays in its history. */
 async function dismiss(tx: Tx, task: TaskRow) {
   await journal(tx, "cancel", task, { was: task.state });
   await changeTask(tx, task, { state: "cancelled", result_seq: null, holder: null });

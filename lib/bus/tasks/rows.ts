@@ -1,3 +1,4 @@
+// The `tasks`, `results` and `queues` tables.
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
 import { update } from "../../store/statements.ts";
@@ -19,11 +20,11 @@ export interface TaskRow {
   priority: number;
   max_attempts: number;
   attempts: number;
-  /** The task dies when this attempt's lease ends. */
+  /** The number of its last allowed attempt. If that ends without a result, the task is dead. */
   last_attempt: number;
   /** How many of its dependencies are not done. */
   blockers: number;
-  /** Who made the latest claim. It outlasts the lease, and is null once that claim is void. */
+  /** Who made the latest claim. It stays after the lease ends, and is cleared when the task is taken away. */
   holder: string | null;
   lease_deadline: number | null;
   /** The run that the latest claim was made in. */
@@ -53,13 +54,14 @@ export interface ResultRow {
   content: string;
 }
 
+/** A queue, with the number of its tasks in each state. */
 export interface QueueRow extends Record<TaskStatus, number> {
   agent: string;
-  /** Since when the agent has left queued work untaken. Its grace counts from here. */
+  /** Since when a task has waited here. An open session gets `grace_seconds` from then, before a launch. */
   waiting_since: number;
 }
 
-/** The dispatcher adds to these errors which bus was asked. */
+/** The dispatcher adds the bus's name to this error's message. */
 export class UnknownTask extends BusError {}
 
 export function isSettled({ state }: Pick<TaskRow, "state">): boolean {
@@ -97,7 +99,7 @@ export function allQueues(tx: Tx): Promise<QueueRow[]> {
   return tx.all<QueueRow>("SELECT * FROM queues ORDER BY agent");
 }
 
-/** With no queue, those of every queue. */
+/** The delayed tasks of one queue, or of all if `queue` is null. */
 export async function delayedTasks(tx: Tx, queue: string | null): Promise<TaskRow[]> {
   const delayed = await tx.all<TaskRow>("SELECT * FROM tasks WHERE not_before > 0");
   return delayed.filter((task) => (queue ?? task.agent) === task.agent);
@@ -119,7 +121,7 @@ export async function leaseCount(tx: Tx, { agent, claimed }: QueueRow): Promise<
   return claimed + (await tx.get<{ count: number }>(borrowed, agent))!.count;
 }
 
-/** The first tasks that the agent would claim. Only a claim inside a run heeds delays. */
+/** The first tasks that the agent would claim. Inside a run, delayed tasks are left out. */
 export function headOfQueue(tx: Tx, agent: string, limit: number, inRun = false): Promise<TaskRow[]> {
   return tx.all<TaskRow>(
     `SELECT * FROM tasks WHERE state = 'queued' AND agent = ? ${inRun ? "AND +not_before IS NULL" : ""}

@@ -1,4 +1,4 @@
-// "Why is this stuck?": the one true cause of a task's state, and the action that would move it.
+// Explains why a task is in its present state, and which action would move it on.
 import { isSharedQueue } from "../../base/names.ts";
 import { DAY, iso, MINUTE } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -22,8 +22,8 @@ import { reviewedWorkOf } from "./reviews.ts";
 import type { TaskRow, TaskStatus } from "./rows.ts";
 
 const MOST_NEEDS_NAMED = 8;
-/** A wait for tasks ends as soon as one is queued. One that goes on for this long is for something else. */
-const LONGEST_HEARING = 5 * MINUTE;
+/** A listener that has not taken a task within this time is taken to be waiting for something else. */
+const LISTENER_PATIENCE = 5 * MINUTE;
 
 /** The causes for a queued task. */
 export interface QueuedCauses {
@@ -72,14 +72,8 @@ const stalled = (cause: Cause, action: Action): Why => ({ ...cause, action, stal
 
 export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const why = await explainState(tx, caller, task);
-  const id = why.cause === "claimed"
-    ? why.facts.run
-    : why.cause === "busy"
-    ? openRunIn(why.facts.reason)
-    : undefined;
-  const stuck = id === undefined
-    ? undefined
-    : (await stuckRuns(tx, caller)).find(({ facts }) => facts.run === id);
+  const id = runBehind(why);
+  const stuck = id && (await stuckRuns(tx, caller)).find(({ facts }) => facts.run === id);
   if (stuck) {
     const cause: Cause = why.cause === "claimed"
       ? { cause: "in_stuck_run", facts: { holder: why.facts.holder, stuck } }
@@ -89,8 +83,12 @@ export async function explainTask(tx: Tx, caller: Caller, task: TaskRow): Promis
   return why.cause === "launching" ? await waitForRoom(tx, caller, why.facts) ?? why : why;
 }
 
-function openRunIn(reason: LaunchReason): string | undefined {
-  return reason.cause === "run_open" ? reason.facts.run : undefined;
+/** The open run that holds the task, or that keeps its agent busy. */
+function runBehind(why: Why): string | undefined {
+  if (why.cause === "claimed") return why.facts.run;
+  return why.cause === "busy" && why.facts.reason.cause === "run_open"
+    ? why.facts.reason.facts.run
+    : undefined;
 }
 
 /** The explanation, if every machine that would launch the agent has its `max_runs` open. */
@@ -106,7 +104,7 @@ async function waitForRoom(
   return moving({ cause: "busy", facts: { agent, reason } }, { kind: "list_tasks", state: "claimed" });
 }
 
-/** Leaves out what takes a look at other agents' runs, which every push would otherwise pay for. */
+/** The explanation without the search for stuck runs and full machines, which is too costly for every push. */
 async function explainState(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const { id: task_id, state, attempts, replaced_by } = task;
   const lastRun = async () => task.run_id === null ? undefined : await findRun(tx, task.run_id);
@@ -189,11 +187,8 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
     const facts = { agent, cap: spentCap(spent), fallback: await fallbackFor(tx, task) };
     return stalled({ cause: "budget_spent", facts }, { kind: "reset_budget", agent });
   }
-  const [listening, run] = await Promise.all([
-    isListening(tx, agent),
-    rules ? undefined : openRunOf(tx, agent),
-  ]);
-  const isHeard = listening && updated_at > tx.now - LONGEST_HEARING;
+  const listening = await isListening(tx, agent);
+  const willBeTaken = listening && updated_at > tx.now - LISTENER_PATIENCE;
   if (not_before !== null && !listening) {
     const stopping = task.holder === null && task.run_id !== null ? { stopping: task.run_id } : {};
     const facts = { agent, until: iso(not_before), ...stopping };
@@ -207,8 +202,9 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
     return stalled({ cause: "vendor_limit", facts }, { kind: "resume", agent });
   }
   if (!rules) {
-    if (isHeard) return moving({ cause: "listening", facts: { agent } }, awaitResult);
-    // Whoever launched it has another roster than this caller.
+    if (willBeTaken) return moving({ cause: "listening", facts: { agent } }, awaitResult);
+    // It may have been launched from another roster than the caller's.
+    const run = await openRunOf(tx, agent);
     if (run) {
       const reason: LaunchReason = { cause: "run_open", facts: { run: run.id } };
       return moving({ cause: "busy", facts: { agent, reason } }, { kind: "list_runs", agent });
@@ -222,7 +218,7 @@ async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why
   const known = await launchFactsOf(tx, row, rules, { manual: false });
   const { verdict, until: _until, action = { kind: "wake", agent }, ...reason } = decideLaunch(known);
   if (verdict === "BUSY") return moving({ cause: "busy", facts: { agent, reason } }, action);
-  if (isHeard || (listening && reason.cause === "grace")) {
+  if (willBeTaken || (listening && reason.cause === "grace")) {
     const grace = reason.cause === "grace" ? reason : undefined;
     return moving({ cause: "listening", facts: { agent, grace } }, awaitResult);
   }
@@ -257,7 +253,7 @@ export interface RefusalCauses {
   no_result: { task_id: string; state: TaskStatus; why: Why };
 }
 
-/** A conflict that is explained by the state of a task or a budget. The dispatcher has it put into words. */
+/** A refusal whose reason is data. The dispatcher puts it into words, and throws that as a `conflict`. */
 export class Refusal extends Error {
   readonly reason: Reason<RefusalCauses>;
 

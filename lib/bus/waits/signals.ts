@@ -1,3 +1,4 @@
+// A signal is something that waits for an agent: a task that it could claim, or an unread message.
 import * as v from "valibot";
 import { isSharedQueue } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
@@ -125,12 +126,13 @@ export async function signalsOf(
   };
 }
 
+/** A point in time, as the numbers of the latest event and message. Replies give it as `since`, such as `12:3`. */
 interface Mark {
   event: number;
   message: number;
 }
 
-/** A mark from beyond the journal's end, as after a restore, hides nothing. */
+/** Parses `since`. A mark beyond the journal's end, as after a restore, is ignored. */
 function readMark(text: string, end: Mark): Mark | undefined {
   const [event, message] = text.split(":").map(Number) as [number, number];
   return event > end.event ? undefined : { event, message };

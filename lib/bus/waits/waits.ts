@@ -1,3 +1,5 @@
+// Calls that block until something happens. Each reads in a short transaction, and reads again when an event that
+// concerns it is journaled.
 import * as v from "valibot";
 import { hasCode } from "../../base/errors.ts";
 import { isSharedQueue, uniqueId } from "../../base/names.ts";
@@ -48,7 +50,7 @@ export const waitSignal = wait({
     Object.values((await waitSignals.run(context, { agents: [agent], ...input })).by)[0]!,
 });
 
-/** Each agent's own access rule applies when the wait begins to listen for it. */
+/** Waits for a signal to any of several agents. Access to each is checked when the wait begins to listen for it. */
 export const waitSignals = wait({
   input: v.object({ ...manySignalInputs, ...waitTimes }),
   access: "paired",
@@ -62,9 +64,8 @@ export const waitSignals = wait({
     );
     try {
       // Personal queues come first, since the first of them takes from the shared ones.
-      for (
-        const address of asked.agents.toSorted((a, b) => Number(isSharedQueue(a)) - Number(isSharedQueue(b)))
-      ) {
+      const sharedLast = (a: string, b: string) => Number(isSharedQueue(a)) - Number(isSharedQueue(b));
+      for (const address of asked.agents.toSorted(sharedLast)) {
         const listener = { id: uniqueId(), by: listeners.find(({ agent }) => !isSharedQueue(agent))?.agent };
         listeners.push({ ...listener, ...await context.call(listen, { ...listener, agent: address }) });
       }
@@ -131,7 +132,7 @@ export const waitEvents = wait({
     }),
 });
 
-/** Keeps a run's wait on record, so that a deadlock can be seen. A failure hides no more than that. */
+/** Records that a run waits for a result, so that deadlocks can be found. Returns the function that ends the record. */
 async function noteWait(context: WaitContext, task_id: string): Promise<(() => void) | undefined> {
   const id = uniqueId();
   const note = (leaving: boolean) =>
@@ -164,7 +165,7 @@ async function waitUntil<Found>(
   const alarm = new Alarm();
   const deadline = monotonicMs() + condition.timeoutSeconds * SECOND;
   const remaining = () => signal?.aborted ? 0 : deadline - monotonicMs();
-  // Armed before the first read, so that nothing can land unseen between the two.
+  // Subscribe before the first read, so that no event is missed between the two.
   const unsubscribe = await watcher.subscribe({
     concerns: condition.concerns,
     wake: alarm.ring,

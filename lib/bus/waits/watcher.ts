@@ -7,18 +7,18 @@ import { type JournalEvent, lastEventSeq, readEvents } from "../journal.ts";
 const DEFAULT_POLL = SECOND;
 const TAIL_LIMIT = 500;
 
-export interface Interest {
+export interface Subscriber {
   concerns(event: JournalEvent): boolean;
   wake(): void;
-  /** The longest that a missed ring may go unnoticed. */
+  /** How often to look for events anyway, in case the store's notification is lost. */
   pollMs?: number;
 }
 
-/** Reads the journal's tail once for the whole process, and wakes only the waits that an event concerns. */
+/** Reads new events once for the whole process, and wakes only the waits that they concern. */
 export class Watcher {
   readonly #store: Store;
   readonly #read: <T>(work: (tx: Tx) => Promise<T>) => Promise<T>;
-  readonly #interests = new Set<Interest>();
+  readonly #subscribers = new Set<Subscriber>();
   /** Arming, reading and disarming happen one at a time, in order. */
   readonly #steps = new SerialQueue();
   #armed: { pollMs: number; disarm(): void } | undefined;
@@ -34,13 +34,13 @@ export class Watcher {
   }
 
   /** Once this resolves, no later event is missed. Returns the function that unsubscribes. */
-  async subscribe(interest: Interest): Promise<() => void> {
+  async subscribe(subscriber: Subscriber): Promise<() => void> {
     const unsubscribe = () => {
-      this.#interests.delete(interest);
+      this.#subscribers.delete(subscriber);
       this.#steps.run(() => this.#disarmIfIdle());
     };
-    this.#interests.add(interest);
-    await this.#steps.run(() => this.#arm(interest.pollMs ?? DEFAULT_POLL)).catch((error) => {
+    this.#subscribers.add(subscriber);
+    await this.#steps.run(() => this.#arm(subscriber.pollMs ?? DEFAULT_POLL)).catch((error) => {
       unsubscribe();
       throw error;
     });
@@ -62,7 +62,7 @@ export class Watcher {
   }
 
   #disarmIfIdle(): void {
-    if (this.#interests.size > 0) return;
+    if (this.#subscribers.size > 0) return;
     this.#armed?.disarm();
     clearTimeout(this.#timer);
     this.#armed = this.#seen = undefined;
@@ -83,13 +83,13 @@ export class Watcher {
       const { events, seq, quietMs } = await this.#read((tx) => this.#tail(tx));
       this.#seen = seq;
       if (quietMs !== undefined) this.#timer = startTimer(this.#ring, quietMs);
-      for (const interest of this.#interests) {
-        if (events === "unknown" || events.some(interest.concerns)) interest.wake();
+      for (const subscriber of this.#subscribers) {
+        if (events === "unknown" || events.some(subscriber.concerns)) subscriber.wake();
       }
     } catch {
-      // Each wait then meets the fault in its own read, and either rides it out or reports it.
+      // Each wait then sees the error in its own read, and either retries or reports it.
       this.#timer = startTimer(this.#ring, SECOND);
-      for (const interest of this.#interests) interest.wake();
+      for (const subscriber of this.#subscribers) subscriber.wake();
     }
   }
 

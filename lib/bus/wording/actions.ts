@@ -1,3 +1,4 @@
+// The shell command for each action that the bus suggests.
 import { shellWord, windowsWord } from "../../base/shell.ts";
 import { shortCommit } from "../../base/words.ts";
 import type { Action } from "../causes.ts";

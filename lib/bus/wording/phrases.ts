@@ -1,4 +1,4 @@
-// What the tables of sentences have in common.
+// Helpers for putting the bus's reasons into words.
 import type { Reason, SpentCap } from "../causes.ts";
 
 /** How a sentence says "until" and "at" a time. */
