@@ -34,7 +34,7 @@ export class Invocation {
     return this.surroundings.program;
   }
 
-  /** Closed when the command has returned and its reply is out. */
+  /** Opens the project's session, which is closed once the command's reply has been printed. */
   async session(options: Omit<SessionOptions, "warn"> = {}): Promise<Session> {
     const session = await Session.open(this.surroundings, { warn, ...options });
     this.#sessions.push(session);
@@ -79,7 +79,7 @@ export class Invocation {
   }
 }
 
-/** An older copy would refuse the bus that was just used. Sizes are compared first, to keep every command quick. */
+/** Replaces the shim's copy if it is too old for the bus just used. Comparing sizes first keeps commands quick. */
 async function refreshStaleShim(dataDir: string): Promise<void> {
   const copy = statSync(join(dataDir, "bin", "iab.mjs"), { throwIfNoEntry: false });
   if (copy && copy.size !== statSync(process.argv[1]!).size) {

@@ -17,7 +17,7 @@ export function redirectOutput(write: (text: string) => void): void {
 
 export function isTerminal(stream: 0 | 1 | 2): boolean {
   try {
-    // The cheap question first: the tty module costs milliseconds to load.
+    // Files and pipes are ruled out first, since the tty module is slow to load.
     return fstatSync(stream).isCharacterDevice() && process.getBuiltinModule("node:tty").isatty(stream);
   } catch {
     return false;
@@ -51,7 +51,7 @@ export function warn(message: string): void {
   sayOnStderr(`warning: ${message}`);
 }
 
-/** Only for text that iab composed, or has passed through `printable`. Synchronous, so that exiting loses none. */
+/** Writes unfiltered text, so pass only iab's own or what `printable` returned. Synchronous, so an exit loses none. */
 export function writeExactly(stream: 1 | 2, text: string | Buffer): void {
   if (redirected) return redirected(String(text));
   // A Windows console wants UTF-16, which only the stream knows how to give it.

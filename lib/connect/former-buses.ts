@@ -28,7 +28,7 @@ export function withFormerBuses(
   return { ...overview, attention: [...concerns, ...overview.attention] };
 }
 
-/** Returns a warning for each former bus. */
+/** Records which folder a new bus belongs to, and returns a warning for each bus that it had before a rename. */
 export function noteNewBus(project: Project, program: string): string[] {
   writeBusNote(project);
   return formerBusProblems(project, program).map(describeProblem);

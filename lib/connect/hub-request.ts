@@ -21,7 +21,7 @@ export interface HubRequest {
   onAnswer?(): void;
 }
 
-/** The value that the hub answers with. Its refusal is thrown as it was raised there. */
+/** Sends one request and returns the hub's answer. An error of the hub is thrown with its code and message. */
 export async function askHub(asked: HubRequest): Promise<unknown> {
   const { status, protocol, text } = await exchange(asked).catch((error) => {
     throw explainFailure(error, asked.url);

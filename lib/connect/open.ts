@@ -8,7 +8,7 @@ import type { Connection } from "../bus/client.ts";
 import { connectToStore } from "./local.ts";
 
 export interface OpenOptions {
-  /** False leaves a missing bus file missing, and answers as an empty one would. */
+  /** With false, a missing bus file is not created, and calls see an empty bus. */
   create?: boolean;
 }
 

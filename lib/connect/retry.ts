@@ -1,4 +1,4 @@
-// Riding out a restart of a hub or a database server, without doing anything twice.
+// Retries calls while a hub or a database server restarts. Each has a request key, so none takes effect twice.
 import { randomUUID } from "node:crypto";
 import { BusError, hasCode } from "../base/errors.ts";
 import { monotonicMs, parseDuration, SECOND, sleep, toMs } from "../base/time.ts";
@@ -16,7 +16,7 @@ import { connectToStore } from "./local.ts";
 const DEFAULT_PATIENCE = 10 * SECOND;
 const MOST_PATIENCE = REPLY_KEPT / 3;
 
-/** A way to a bus on which a call can fail with `unavailable` whether or not it took effect. */
+/** A network connection to a bus. A call can fail with `unavailable` whether or not it took effect. */
 export interface Link {
   send(caller: Caller, name: CallName, input: unknown, signal?: AbortSignal): Promise<unknown>;
   /** Whether the bus has ever answered here. Until it has, the address may simply be wrong. */
@@ -80,7 +80,7 @@ export function patienceOf(env: Environment): number {
   throw new BusError("invalid", `IAB_RETRY is ${quoted(given)}. Set it to a time from 0 to 5m, or unset it.`);
 }
 
-/** Undefined for a call that is not a wait. */
+/** How long a blocking call may block. Undefined for any other call. */
 function waitingTime(name: CallName, input: unknown): number | undefined {
   if (!isWait(name)) return undefined;
   const wait = definitionOf(name);

@@ -91,7 +91,7 @@ export class Session {
     return firstSet(this.surroundings.env, "IAB_MODEL")?.value;
   }
 
-  /** Nobody reads what a launched agent sends before it is stored. */
+  /** Hides secrets in what a launched agent sends, since no person checks it before it is stored. */
   async #masked<Input>(input: Input): Promise<Input> {
     const { secretsOfProcess } = await import("../project/secrets.ts");
     return secretsOfProcess(this.surroundings.env, this.roster).maskFields(input);
@@ -102,7 +102,7 @@ export class Session {
     return workspaceIsExplicit ? workspace : this.roster?.workspace ?? workspace;
   }
 
-  /** Looks at the file itself, since change events miss editors that replace it, and network folders. */
+  /** Whether the roster changed since it was read. It polls, since file events miss some editors and network folders. */
   rosterIsEdited(): boolean {
     return stampOf(this.project.rosterPath) !== this.#rosterStamp;
   }

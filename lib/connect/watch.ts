@@ -18,8 +18,7 @@ export async function watch(bus: Bus, { agents: given, new: onlyNew, ...wait }: 
     throw new BusError("usage", "new and since do not go with a wait for tasks only. Leave one of them out.");
   }
   // The mark is taken here, so that a wait which is sent again after an outage still counts from the same moment.
-  // A hub that gives no mark refuses any, which is better than waking the caller at once.
-  if (onlyNew) wait.since ??= (await bus.call("signals", { agent })).since ?? "0:0";
+  if (onlyNew) wait.since ??= (await bus.call("signals", { agent })).since;
   return agents.length > 1
     ? bus.call("waitSignals", { agents, ...wait }, signal)
     : bus.call("waitSignal", { agent, ...wait }, signal);

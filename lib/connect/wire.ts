@@ -3,13 +3,13 @@ import { createHash, randomBytes } from "node:crypto";
 import { BusError, type ErrorCode } from "../base/errors.ts";
 import { SECOND } from "../base/time.ts";
 
-/** Goes up with every release that changes an operation or the format, since both sides must have the same. */
+/** The protocol's number. It goes up with every release that changes an operation or the format. */
 export const PROTOCOL = "2";
 export const PROTOCOL_HEADER = "iab-protocol";
 /** Carries the hash of the credential that a joining machine has made for itself. */
 export const CREDENTIAL_HEADER = "iab-credential-hash";
 
-/** Takes an admin's import as a stream. It is no operation, since its code loads only when it is used. */
+/** The route to which an admin streams an import, which may be too large for an ordinary call. */
 export const IMPORT_ROUTE = "/import";
 
 /** Every hub's certificate has this name. Trust comes from pinning, so a hub may change its address. */

@@ -32,7 +32,7 @@ export class Gate {
     return { machine: known.name, role: known.role, credentialHash: known.credential_hash };
   }
 
-  /** Trades an invitation for a place on the bus. */
+  /** Pairs the machine that presents a valid invitation, and uses the invitation up. */
   async pair(address: string, header: string | undefined, credentialHash: string) {
     const tries = this.#countTry(address);
     const given = readBearer(header);

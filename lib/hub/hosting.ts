@@ -1,6 +1,7 @@
 // `hub init` and `hub serve`.
 import { hostname } from "node:os";
-import { BusError } from "../base/errors.ts";
+import { BusError, messageOf } from "../base/errors.ts";
+import { MINUTE, monotonicMs } from "../base/time.ts";
 import { quoted } from "../base/words.ts";
 import { addMachine, findMachine, machineName, removeMachine } from "../bus/machines/machines.ts";
 import { validate } from "../bus/validate.ts";
@@ -12,12 +13,11 @@ import { hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import { findProject, type Surroundings } from "../project/project.ts";
 import { preferSmallHeap } from "../runtime/memory.ts";
 import { makeCertificate } from "./certificate.ts";
-import { faultLog } from "./fault-log.ts";
-import { hiddenBusWarnings } from "./hidden-buses.ts";
+import { hiddenBusWarnings } from "./joining.ts";
 import { readHubSettings, requireHubSettings, saveHubSettings } from "./hub-files.ts";
 import { requireFreeAddress, startHub } from "./server.ts";
 
-/** Repeating it keeps the certificate, and the database unless another is named, so other machines stay paired. */
+/** Sets up a hub. Repeating it keeps the certificate and, by default, the database, so members stay paired. */
 export async function initHub(
   surroundings: Surroundings,
   given: { name: string; machine?: string },
@@ -96,7 +96,7 @@ export async function serveHub(
   };
 }
 
-/** By default every interface, unless the hub's own name says that it is for this machine alone. */
+/** Where the hub listens: by default on every interface, but only on loopback if its name is a loopback address. */
 export function listenAddress(listen: string | undefined, url: string): { host?: string; port: number } {
   const own = hostAndPort(url);
   const host = /^(localhost|127\.[\d.]+|::1)$/.test(own.host) ? own.host : undefined;
@@ -110,4 +110,17 @@ export function listenAddress(listen: string | undefined, url: string): { host?:
 function hostAndPort(url: string): { host: string; port: number } {
   const { hostname, port } = new URL(url);
   return { host: hostname.replace(/^\[|\]$/g, ""), port: Number(port || 443) };
+}
+
+/** Logs the hub's errors. A repeated one is logged once a minute, since every retry of every member causes it. */
+function faultLog(write: (line: string) => void): (error: unknown) => void {
+  let last = { message: "", at: 0 };
+  return (error) => {
+    const message = messageOf(
+      error instanceof BusError && error.cause instanceof BusError ? error.cause : error,
+    );
+    if (message === last.message && monotonicMs() - last.at < MINUTE) return;
+    last = { message, at: monotonicMs() };
+    write(`${new Date().toISOString()} ERROR: ${message}`);
+  };
 }

@@ -1,20 +1,20 @@
 // `invite`, `join` and `leave`.
 import * as v from "valibot";
 import { BusError, describeProblem, hasCode, messageOf, type Problem } from "../base/errors.ts";
-import { machineName } from "../bus/machines/machines.ts";
 import { persistently } from "../bus/client.ts";
+import { machineName } from "../bus/machines/machines.ts";
+import { describeCollision } from "../bus/wording/guards.ts";
 import { connectToHub } from "../connect/hub-client.ts";
 import { anotherCertificate, askHub } from "../connect/hub-request.ts";
 import { patienceOf } from "../connect/retry.ts";
 import { Session } from "../connect/session.ts";
 import { bearer, CREDENTIAL_HEADER, fingerprintOf, hashOf, newSecret } from "../connect/wire.ts";
-import { askAboutRoster } from "../runner/supervisor/roster-warnings.ts";
 import { notedBuses } from "../project/bus-note.ts";
-import { dataFolder, kindAt } from "../project/folders.ts";
+import { dataFolder, kindAt, realPath } from "../project/folders.ts";
+import { busFilesIn, peekAt } from "../project/local-buses.ts";
 import { forgetPairing, hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import type { Surroundings } from "../project/project.ts";
-import { describeCollision } from "../bus/wording/guards.ts";
-import { hiddenBusWarnings } from "./hidden-buses.ts";
+import { askAboutRoster } from "../runner/supervisor/roster-warnings.ts";
 import { readHubSettings } from "./hub-files.ts";
 
 const CODE_PREFIX = "iab1_";
@@ -73,7 +73,7 @@ export async function joinHub(surroundings: Surroundings, code: string) {
   };
 }
 
-/** All of this machine's projects now share one bus, with each other and with those that are on it already. */
+/** Warns of agents' names that clash, now that this machine's projects share the hub's bus with all others. */
 async function collisionWarnings(surroundings: Surroundings, dataDir: string): Promise<string[]> {
   const folders = [surroundings.cwd, ...notedBuses(dataDir).map(({ folder }) => folder).filter(kindAt)];
   const namesIn = new Map<string, Set<string>>();
@@ -136,4 +136,15 @@ function readCode(text: string) {
       `that is not a whole invitation. Copy all that iab invite printed, from ${CODE_PREFIX} on.`,
     );
   }
+}
+
+/** A warning for each bus in the data folder whose unsettled tasks are out of sight once a hub is joined. */
+export function hiddenBusWarnings(dataDir: string, served?: string): string[] {
+  const unsettled = "SELECT TOTAL(blocked + queued + claimed + dead) AS count FROM queues";
+  const hidden = busFilesIn(dataDir).filter((path) => realPath(path) !== (served && realPath(served)));
+  return hidden.flatMap((path) => {
+    const count = peekAt<{ count: number }>(path, unsettled)?.[0]?.count ?? "an unknown number";
+    if (count === 0) return [];
+    return `the hub now hides the bus ${path} (unsettled tasks: ${count}). Reach it with --db and that path.`;
+  });
 }

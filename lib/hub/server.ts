@@ -11,7 +11,7 @@ import { Gate } from "./gate.ts";
 import { answer } from "./routes.ts";
 
 const LIMITS = {
-  /** JSON may spell a byte as six, and the roster's facts come along. */
+  /** The largest request: JSON may escape a byte of text as six, and each call also describes the caller's roster. */
   bodyBytes: 6.5 * MAX_TEXT_BYTES,
   bodyMs: 120 * SECOND,
   /** For the TLS handshake, and again for a request's headers. */

@@ -79,7 +79,7 @@ async function noteMatch({ staging, staged }: Merge, task: KnownTask, known: Kno
   );
 }
 
-/** A plan's name is in its branch and in its tasks' ids, so it cannot be given another. */
+/** Refuses a plan whose name is taken. It cannot be renamed, since its branch and its tasks' ids hold the name. */
 export async function requireFreePlanNames({ staged, target }: Merge): Promise<void> {
   for (const { name, created_at } of await readPlans(staged, "")) {
     const known = await findPlan(target, name);
@@ -95,7 +95,7 @@ function planNameTaken(name: string): BusError {
   );
 }
 
-/** `identity` begins with a time. Rows that are alike are paired in order, so that each is counted once. */
+/** Matches rows whose `identity` columns are equal, the first being a time. Identical rows are paired in order. */
 export async function matchRows(
   { staged, target }: Merge,
   table: string,

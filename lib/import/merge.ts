@@ -99,7 +99,7 @@ async function mergeOne(merge: Merge, isPostgres: boolean, { bind }: MergeOption
   return { copied, changes: staging.changes };
 }
 
-/** Machines come along when a hub's bus moves. A hub that is in use must not gain credentials by an import. */
+/** Paired machines are imported only into a bus that has none, so a hub in use never gains credentials. */
 async function mergePairings({ staging, staged, target }: Merge, bind: string | undefined): Promise<void> {
   // A hub writes this row from its own settings.
   await staged.run("DELETE FROM settings WHERE name = ?", ACCEPTS_FROM);

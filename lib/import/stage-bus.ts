@@ -1,4 +1,4 @@
-// Staging an iab bus, of this format or an older one.
+// Copies an iab bus of any known format into a temporary one, from which it is merged.
 import { hostname } from "node:os";
 import { BusError } from "../base/errors.ts";
 import { BUS_NAME, sameHost } from "../base/names.ts";
@@ -38,7 +38,7 @@ export async function stageBus(
   });
 }
 
-/** What a run publishes after the snapshot would stay behind, and its task would be done twice. */
+/** Refuses a source with work in progress: a result published after the snapshot would not be imported. */
 async function requireAtRest(staged: Tx, staging: Staging, label: string, program: string): Promise<void> {
   const there = `--db ${typedWord(label)}`;
   const live = (await allOpenRuns(staged)).find((run) => run.lock_until > staged.now);

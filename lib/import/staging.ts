@@ -33,7 +33,7 @@ export class Staging {
     this.changes.push({ what, how });
   }
 
-  /** The same for every source that has the same rows. */
+  /** A hash of the staged rows, by which a repeated import is recognized. */
   get digest(): string {
     return this.#hash.copy().digest("hex").slice(0, 32);
   }
@@ -86,7 +86,7 @@ export async function* pagesOf(
   }
 }
 
-/** Many rows to a statement, in a few fixed sizes, since both engines keep each statement that they compile. */
+/** Inserts rows in batches of a few fixed sizes, since both engines keep each statement that they compile. */
 export async function insertRows(tx: Tx, table: string, rows: Row[]): Promise<void> {
   for (let done = 0, size = PAGE_ROWS; done < rows.length; done += size) {
     while (done + size > rows.length) size /= 2;

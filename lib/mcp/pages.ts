@@ -51,7 +51,7 @@ export function claimPage(claim: NonNullable<ReplyOf<"claim">>, chars: number): 
   });
 }
 
-/** A model reads the sentence, so the data behind it would only cost tokens. */
+/** Drops the data from which a reply's sentence was made. A model needs only the sentence. */
 export function withoutData({ data: _, ...event }: JournalEvent) {
   return event;
 }

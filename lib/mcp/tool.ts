@@ -20,7 +20,7 @@ export type ToolReply = string | { texts: string[] } | object;
 
 export interface Tool<Entries extends v.ObjectEntries = v.ObjectEntries> {
   description: string;
-  /** It changes nothing, apart from the caller being seen, as by any call. */
+  /** The tool changes nothing but the caller's presence, which every call updates. */
   readOnly?: true;
   /** It can void a claim, and with it the work in progress. */
   destructive?: true;

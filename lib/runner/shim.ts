@@ -136,7 +136,7 @@ function writeScripts({ dir, path, argv }: Shim): void {
 
 /**
  * A shell line that has Node keep iab's compiled code, unless the user has a cache of their own. iab.ts removes
- * both variables again. The cache is code, so it lies beside the copy, where no sandbox lets an agent write.
+ * both variables again. The cache is code, so it lies beside the copy, under the same protection.
  */
 function useCompileCache(dir: string): string {
   const cache = shellWord(join(dir, "compile-cache"));

@@ -1,4 +1,4 @@
-// What will stay as it is until a person steps in, each with the action that moves it.
+// The problems that need a person ("concerns"), each with the command that solves it.
 import { isSharedQueue } from "../base/names.ts";
 import { DAY, iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";

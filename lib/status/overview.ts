@@ -1,4 +1,4 @@
-// "Where are we?" in one snapshot. Its cost follows the agents and the work in hand, never the history.
+// The snapshot behind `status` and the page. It reads only agents and open work, so history does not slow it.
 import * as v from "valibot";
 import { iso } from "../base/time.ts";
 import type { Tx } from "../store/store.ts";

@@ -1,13 +1,12 @@
 // Listing tasks without reading through history.
 import * as v from "valibot";
 import { iso, toMs } from "../base/time.ts";
-import type { Param, Tx } from "../store/store.ts";
 import { resolveAddress } from "../bus/agents/addresses.ts";
-import { scan } from "../bus/operation.ts";
-import { planOfQueue } from "../plans/state/tables.ts";
+import { scan, type ScanTurns } from "../bus/operation.ts";
 import { agentName, flag, label, wholeNumber } from "../bus/schemas.ts";
 import { allQueues, TASK_STATUSES, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
-import { type ChangedTask, changedTasks } from "./changed-tasks.ts";
+import { planOfQueue } from "../plans/state/tables.ts";
+import type { Param, Tx } from "../store/store.ts";
 import { costOfTask, spanSeconds } from "./costs.ts";
 import { searchTasks } from "./task-search.ts";
 
@@ -138,4 +137,30 @@ function select(tx: Tx, { agent, state }: TaskFilter, limit: number): Promise<Ta
     ...params,
     limit,
   );
+}
+
+const BATCH_EVENTS = 2000;
+
+type ChangedTask = Pick<TaskRow, "seq" | "agent" | "state" | "updated_at">;
+
+/** The matching tasks that changed lately, latest pushed first. No index holds that time, so the journal is read. */
+async function changedTasks(
+  { read }: ScanTurns,
+  since: number,
+  matches: (task: ChangedTask) => boolean,
+): Promise<number[]> {
+  const found = new Set<number>();
+  for (let below = Number.MAX_SAFE_INTEGER; below > 0;) {
+    const rows = await read((tx) =>
+      tx.all<{ event_seq: number; at: number } & (ChangedTask | { seq: null })>(
+        `SELECT e.seq AS event_seq, e.at, t.seq, t.agent, t.state, t.updated_at
+         FROM events e LEFT JOIN tasks t ON t.seq = e.task_seq
+         WHERE e.seq < ? ORDER BY e.seq DESC LIMIT ${BATCH_EVENTS}`,
+        below,
+      )
+    );
+    for (const row of rows) if (row.seq !== null && matches(row)) found.add(row.seq);
+    below = rows.length === BATCH_EVENTS && rows.at(-1)!.at >= since ? rows.at(-1)!.event_seq : 0;
+  }
+  return [...found].sort((a, b) => b - a);
 }

@@ -11,7 +11,7 @@ import type { Invocation } from "../invocation.ts";
 import { say, warn } from "../output.ts";
 import { planDemo } from "./plan-demo.ts";
 import { playPlanAgent } from "./plan-script.ts";
-import { playQueueAgent } from "./queue-agent.ts";
+import { playQueueAgent } from "./queue-script.ts";
 import { queueDemo } from "./queue-demo.ts";
 
 /** Lets another view follow the demo's bus. */

@@ -89,7 +89,7 @@ function ledgerIn(folder: string): Ledger {
   };
 }
 
-/** Every turn starts another hook, so the one before it gives way, as does one whose client has gone. */
+/** Waits until a newer hook of the same session takes over or the client exits. Every turn starts another hook. */
 async function asOnlyWaiter<Result>(
   file: string,
   stop: AbortSignal,

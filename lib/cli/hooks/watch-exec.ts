@@ -22,7 +22,7 @@ export async function watchAndRun(bus: Bus, command: Command, options: WatchExec
   const deadline = monotonicMs() + timeoutSeconds * SECOND;
   const ledger = ledgerInMemory();
   const ridingOut = <Result>(call: () => Promise<Result>) => persistently(call, { signal: stop });
-  // Not ridden out: a bus that is wrong from the start is an error.
+  // The first call is not retried, so that a wrong address is reported at once.
   await bus.call("signals", { agent, on });
   for (let runs = 0;;) {
     const left = () => (deadline - monotonicMs()) / SECOND;

@@ -1,12 +1,15 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../../base/errors.ts";
+import { OTHER_TOOL } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { Alarm, SECOND } from "../../base/time.ts";
 import { journalEnd } from "../../bus/client.ts";
+import { filesToImport } from "../../compat/inter-agent-bus/import/files.ts";
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
+import { readPairing } from "../../project/pairing.ts";
 import { busFileFor } from "../../project/project.ts";
 import { findRepository } from "../../project/repository.ts";
 import { sharedFileSystem } from "../../store/bus-file.ts";
@@ -40,7 +43,7 @@ export async function checkBus(session: Session): Promise<{ findings: Finding[];
   return { findings: [...findings, checkFileSystem(nearest), ...checkLayout(session)], answers: true };
 }
 
-/** What the first release left behind in a repository whose git folder is not a plain `.git`. */
+/** Warns of a second bus or a misplaced roster, which a repository without a plain `.git` folder may have. */
 function checkLayout({ project, location }: Session): Finding[] {
   const { dataDir, dir, otherBusKeys, rosterPath } = project;
   const findings = (location.source === "project" ? otherBusKeys : []).map((key) => {
@@ -125,4 +128,28 @@ function isWritable(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** What this machine keeps about its hub. Whether the hub answers is the bus's check. */
+export function checkPairing({ project, location }: Session): Finding[] {
+  const pairing = readPairing(project.dataDir);
+  if (!pairing) return [];
+  const paired = `this machine is paired with ${pairing.url} as ${pairing.machine}`;
+  return [
+    location.kind === "hub" ? ok("hub", paired) : warning(
+      "hub",
+      `${paired}, but commands here use another bus`,
+      "To use the hub, drop --db and unset IAB_DB, ORCHESTRATOR_DB and IAB_HUB.",
+    ),
+  ];
+}
+
+export function checkImports({ surroundings, project }: Session): Finding[] {
+  return filesToImport(surroundings, project).map((file) =>
+    warning(
+      "bus",
+      `${OTHER_TOOL} has a database for this project, ${file}, which has not been imported`,
+      `Run: ${surroundings.program} import`,
+    )
+  );
 }

@@ -4,14 +4,14 @@ import { VERSION } from "../../base/version.embed.ts";
 import { plural } from "../../base/words.ts";
 import { formerBusProblems } from "../../connect/former-buses.ts";
 import { Session } from "../../connect/session.ts";
-import { shimIn } from "../../runner/shim.ts";
-import { askAboutRoster } from "../../runner/supervisor/roster-warnings.ts";
-import { uncountedCaps } from "../../runner/supervisor/uncounted-caps.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { entryFor } from "../../project/roster.ts";
+import { shimIn } from "../../runner/shim.ts";
+import { askAboutRoster } from "../../runner/supervisor/roster-warnings.ts";
+import { uncountedCaps } from "../../runner/supervisor/uncounted-caps.ts";
 import { serverProgram } from "../install/registration.ts";
-import { checkBus } from "./bus-checks.ts";
+import { checkBus, checkImports, checkPairing } from "./bus-checks.ts";
 import { checkClients } from "./client-checks.ts";
 import {
   type Area,
@@ -23,14 +23,12 @@ import {
   splitMessage,
   warning,
 } from "./finding.ts";
-import { checkPairing } from "./hub-checks.ts";
-import { checkImports } from "./import-checks.ts";
 import { checkLaunches } from "./launch-checks.ts";
 import { checkPlans } from "./plan-checks.ts";
 
 const PREFIXES = { ok: "OK", warning: "WARNING", error: "ERROR" };
 
-/** Starts no client and creates no bus. One check that fails does not keep the others from running. */
+/** Runs every check, going on after one that fails. It starts no client and creates no bus. */
 export async function examine(surroundings: Surroundings): Promise<Finding[]> {
   const runtime = await checkRuntime(surroundings);
   let session: Session;

@@ -29,7 +29,7 @@ export function serverFinding(
   return cause ? warning("client", `${subject} ${cause}`, fix) : undefined;
 }
 
-/** What its folder or its lost variables do to it. This is known without starting it. */
+/** What goes wrong because of the server's folder, or of variables that its client withholds. */
 function foreseenProblem(start: ServerStart, reinstall: string): Problem | undefined {
   const { meant, lost, shim } = start;
   const byFolder = opensOther(describeBus(start.busByFolder), meant);
@@ -56,7 +56,7 @@ function connectsTo({ kind }: BusLocation, name: string): boolean {
     (name === "NODE_EXTRA_CA_CERTS" || (kind === "postgres" && name.startsWith("PG")));
 }
 
-/** Why starting it could do harm, if it could. */
+/** Why `doctor` must not start this MCP server to test it. Undefined if that is safe. */
 export function reasonNotToTry(session: Session, start: ServerStart, scope: Scope): string | undefined {
   const { location, project: { dataDir }, surroundings: { env, cwd } } = session;
   if (!start.shim) return "its command is not this data folder's launcher";

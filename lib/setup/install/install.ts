@@ -33,7 +33,7 @@ export interface InstallOptions {
   warn(message: string): void;
 }
 
-/** Goes on after a client that fails, and returns whether none did. */
+/** Handles each client, going on after a failure. Returns true if all succeeded. */
 export async function install(surroundings: Surroundings, options: InstallOptions): Promise<boolean> {
   const { names, scope, dryRun, remove, say } = options;
   const { dataDir } = findProject(surroundings);
@@ -112,7 +112,7 @@ async function warnOfOtherTool({ client }: Target, options: InstallOptions, prog
   }
 }
 
-/** The clients can be set up all the same, since the shim keeps its path. */
+/** Installs the shim, or warns that an older iab still uses it. Its path is the same, so clients can be set up. */
 function installUnlessInUse(dataDir: string, warn: InstallOptions["warn"]): void {
   try {
     installShim(dataDir);

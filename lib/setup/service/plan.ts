@@ -1,13 +1,14 @@
-// Which service a command means, and what it would pin.
+// Works out which service a command refers to, and the command line and settings that it gets.
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
 import { BusError } from "../../base/errors.ts";
 import { quoted } from "../../base/words.ts";
-import { shimIn } from "../../runner/shim.ts";
+import { Session } from "../../connect/session.ts";
 import { busEnvironment, type BusLocation, describeBus } from "../../project/bus-location.ts";
 import { folderFor, workspaceNamedAfter } from "../../project/folder-names.ts";
 import { dataFolder, type Environment, realPath } from "../../project/folders.ts";
 import { variable } from "../../project/programs.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
+import { shimIn } from "../../runner/shim.ts";
 import { launchd } from "./launchd.ts";
 import type { Manager, Service, ServicePlace } from "./manager.ts";
 import type { Settings } from "./settings.ts";
@@ -131,4 +132,28 @@ function lastingPath(path: string): string {
 
 export function isInNpxCache(path: string): boolean {
   return /[\\/]_npx[\\/]/.test(path);
+}
+
+export async function supervisorCommand(
+  { subject, manager }: Target,
+  surroundings: Surroundings,
+  { host, print, warn }: { host?: string; print: boolean; warn(message: string): void },
+): Promise<ServiceCommand> {
+  const session = await Session.open(surroundings, {
+    roster: "required",
+    create: false,
+    warn,
+  });
+  try {
+    const { entries, problems } = session.roster!;
+    for (const { message } of problems) warn(message);
+    if (!entries.some((entry) => entry.launch)) warn(`no agent in ${subject} has a launch block yet.`);
+    const caveat = manager.folderCaveat?.(dirname(subject), surroundings.env);
+    if (caveat) warn(caveat);
+    if (!print) await session.bus.call("openRuns", {});
+  } finally {
+    await session.close();
+  }
+  const words = ["supervise", "--roster", subject, ...(host === undefined ? [] : [`--host=${host}`])];
+  return { words, location: session.location };
 }

@@ -1,4 +1,4 @@
-// What a service pins besides its command line. It is in a private file, since it may hold passwords, and
+// The settings and variables that a service is started with. They are in a private file, since it may hold passwords, and
 // since a scheduled task cannot set variables.
 import { join } from "node:path";
 import * as v from "valibot";

@@ -10,15 +10,17 @@ const QUIET_CHECK = 10 * SECOND;
 const LEAST_GAP = SECOND;
 /** A process that has finished its work stays for a retry that is due within this time. */
 const LAST_RETRY = 3 * SECOND;
+/** How often to look whether the roster has gained an `alert`. */
+const ROSTER_CHECK = 3 * SECOND;
 
-export interface AlertOptions {
+interface AlertOptions {
   /** The process is to leave at once, so whatever is unsent is left to the next one. */
   terminate: AbortSignal;
   warn(message: string): void;
 }
 
 /** Sends each alert that is due until `done`, and then those that are left. It never throws. */
-export async function sendAlerts(
+async function sendAlerts(
   session: LaunchSession,
   options: AlertOptions,
   done: AbortSignal,
@@ -61,5 +63,20 @@ async function sendDue(session: LaunchSession, { terminate, warn }: AlertOptions
     if (error) {
       warn(`an alert was not sent, and will be tried again: ${error}. Check: ${program} doctor --alert`);
     }
+  }
+}
+
+/** Sends alerts while `work` runs. Those that its end causes are sent before this returns. */
+export async function withAlerts(session: LaunchSession, options: AlertOptions, work: () => Promise<void>) {
+  const done = new AbortController();
+  const sending = (async () => {
+    while (!session.roster?.alert && !done.signal.aborted) await sleep(ROSTER_CHECK, done.signal);
+    if (session.roster?.alert) await sendAlerts(session, options, done.signal);
+  })();
+  try {
+    await work();
+  } finally {
+    done.abort();
+    await sending;
   }
 }

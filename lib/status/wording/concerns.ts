@@ -40,10 +40,6 @@ export function describeConcern(concern: Concern, times: Times): string {
   return phrase(PROBLEMS, concern, times);
 }
 
-export function knowsConcern({ cause }: Concern): boolean {
-  return cause in PROBLEMS;
-}
-
 function wait(count: number): string {
   return count === 1 ? "waits" : "wait";
 }

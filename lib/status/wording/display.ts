@@ -4,12 +4,12 @@ import { plural } from "../../base/words.ts";
 import type { JournalEvent } from "../../bus/journal.ts";
 import type { Cost, TaskCost } from "../costs.ts";
 import type { RunReport } from "../../bus/runs/rows.ts";
-import { describeConcern, knowsConcern } from "./concerns.ts";
+import { describeConcern } from "./concerns.ts";
 import { describeEvent } from "./events.ts";
 import type { Times } from "../../bus/wording/phrases.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { describeLimit } from "../../bus/wording/runs.ts";
-import { describeWhy, knowsWhy } from "./why.ts";
+import { describeWhy } from "./why.ts";
 
 export type Overview = ReplyOf<"overview">;
 export type AgentView = Overview["agents"][number];
@@ -88,7 +88,6 @@ export function doings({ run, paused, backoff_until, limit, unread }: AgentView,
 }
 
 function runPhrases({ id, host, started_at, cost_usd, tokens, data }: RunReport, now: number) {
-  // A hub of an earlier version sends no data.
   const { activity, active_at } = data?.progress ?? {};
   const silence = active_at ? now - Date.parse(active_at) : 0;
   return [
@@ -122,18 +121,15 @@ export function firstSteps({ agents, totals }: Overview, program: string): [stri
   ];
 }
 
-// A hub of another version may send only its sentence, or a cause that is not known here. The sentence is then
-// shown as it came, with exact times.
-
 export function reasonOf(
-  { explanation, why }: Pick<ReplyOf<"show">, "explanation" | "why">,
+  { explanation }: Pick<ReplyOf<"show">, "explanation">,
   now: number,
 ): string {
-  return explanation && knowsWhy(explanation) ? `${describeWhy(explanation, relativeTimes(now))}.` : why;
+  return `${describeWhy(explanation, relativeTimes(now))}.`;
 }
 
 export function problemOf(concern: Overview["attention"][number], now: number): string {
-  return knowsConcern(concern) ? describeConcern(concern, relativeTimes(now)) : concern.problem;
+  return describeConcern(concern, relativeTimes(now));
 }
 
 export function detailOf(event: JournalEvent): string {

@@ -75,7 +75,7 @@ const DETAILS: Phrases<EventData> = {
     `tasks ${tasks}, messages ${messages}, runs ${runs}, events ${events}`,
 };
 
-/** An event from format 1, or from a hub of another version, may have only the sentence that it came with. */
+/** An event from format 1 has only the sentence that it came with. */
 export function describeEvent({ event, data, detail }: JournalEvent, times: Times): string {
   if (!data || !(event in DETAILS)) return detail;
   return phrase(DETAILS, { cause: event, facts: data } as Reason<EventData>, times);

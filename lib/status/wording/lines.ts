@@ -3,7 +3,7 @@ import { BusError, messageOf } from "../../base/errors.ts";
 import { commandLine } from "../../bus/wording/actions.ts";
 import { EXACT_TIMES } from "../../bus/wording/phrases.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
-import { describeObstacle, knowsWhy } from "./why.ts";
+import { describeObstacle } from "./why.ts";
 
 export const NO_TASK = "NO_TASK";
 
@@ -44,11 +44,10 @@ export function requeued(receipt: ReplyOf<"requeue">, program: string): string {
 
 function withWarning(
   line: string,
-  { obstacle, warning }: Pick<ReplyOf<"push">, "obstacle" | "warning">,
+  { obstacle }: Pick<ReplyOf<"push">, "obstacle">,
   program: string,
 ): string {
-  // A hub of another version may send only its sentence, or a cause that is not known here.
-  if (!obstacle || !knowsWhy(obstacle)) return warning ? `${line} ${warning}` : line;
+  if (!obstacle) return line;
   return `${line} ${describeObstacle(obstacle, EXACT_TIMES)}. Next: ${commandLine(obstacle.action, program)}`;
 }
 

@@ -87,10 +87,6 @@ export function describeObstacle(why: Why, times: Times): string {
   return isQueued(why) ? `But ${phrase(QUEUED, why, times)}` : describeWhy(why, times);
 }
 
-export function knowsWhy({ cause }: Why): boolean {
-  return cause in QUEUED || cause in OTHER;
-}
-
 function isQueued(why: Why): why is Extract<Why, { cause: keyof QueuedCauses }> {
   return why.cause in QUEUED;
 }

@@ -1,8 +1,7 @@
 // The data behind each sentence, and the sentences that views derive from it.
 import assert from "node:assert/strict";
 import { detailOf, problemOf, reasonOf } from "../../../lib/status/wording/display.ts";
-import { pushed } from "../../../lib/status/wording/lines.ts";
-import { cast, has, launchable, timeIn } from "../../bus/shorthand.ts";
+import { cast, has, timeIn } from "../../bus/shorthand.ts";
 import { behaviour } from "../../support/backends.ts";
 
 behaviour("events, explanations and concerns carry their facts as data", async (bus) => {
@@ -38,14 +37,11 @@ behaviour("views make the bus's times relative, and leave a time in a user's tex
   assert.equal(problemOf(concern, bus.now()), "t failed: locked until 2031-01-01T00:00:00Z");
 });
 
-behaviour("a reply from a hub of another version is shown in that hub's words", async (bus) => {
-  const { push, show, call } = await cast(bus, launchable("a"));
-  const receipt = await push("a", "t");
-  const [task, [concern]] = [await show("t"), (await call("overview")).attention];
-  for (const why of [undefined, { cause: "from_the_future", facts: {} }]) {
-    assert.equal(pushed({ ...receipt, obstacle: why }, "iab"), `OK: t is queued for a. ${receipt.warning}`);
-    assert.equal(reasonOf({ ...task, explanation: why }, bus.now()), task.why);
-    assert.equal(problemOf({ ...concern, cause: why?.cause }, bus.now()), concern.problem);
-  }
-  assert.equal(detailOf({ at: task.created_at, event: "claim", detail: "attempt 7" }), "attempt 7");
+behaviour("an event of format 1, which has no data, is shown in its stored words", async (bus) => {
+  const { push, show } = await cast(bus, "a");
+  await push("a", "t");
+  assert.equal(
+    detailOf({ at: (await show("t")).created_at, event: "claim", detail: "attempt 7" }),
+    "attempt 7",
+  );
 });

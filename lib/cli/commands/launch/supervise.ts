@@ -3,7 +3,7 @@ import { describeProblem } from "../../../base/errors.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
 
 import { busExists } from "../../../connect/open.ts";
-import { withAlerts } from "../../../status/alerts/with-alerts.ts";
+import { withAlerts } from "../../../status/alerts/send-alerts.ts";
 import { ServedPlans } from "../../../plans/serve/served-plans.ts";
 import { supervise, type SuperviseOptions } from "../../../runner/supervisor/supervisor.ts";
 import { type LaunchNews, type LaunchOptions, wake } from "../../../runner/supervisor/wake.ts";

@@ -1,14 +1,20 @@
 // `iab report`.
 import { BusError } from "../../../base/errors.ts";
 import type { TaskStatus } from "../../../bus/tasks/rows.ts";
-import type { Session } from "../../../connect/session.ts";
-import { reportOf } from "../../../plans/report.ts";
-import { reportAsMarkdown, type SpanReport, type TaskGroup } from "../../../status/wording/report.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say } from "../../output.ts";
 import { isForPeople } from "../../views/present.ts";
-import { reportView } from "../../views/report.ts";
-import { draw, screenWidth } from "../../views/screen.ts";
+import { draw, fit, type Line, screenWidth, tinted, wrap } from "../../views/screen.ts";
+import type { Session } from "../../../connect/session.ts";
+import { reportOf } from "../../../plans/report.ts";
+import { problemOf } from "../../../status/wording/display.ts";
+import {
+  outlineReport,
+  reportAsMarkdown,
+  type ReportSection,
+  type SpanReport,
+  type TaskGroup,
+} from "../../../status/wording/report.ts";
 
 const TASKS_LISTED = 100;
 
@@ -54,4 +60,29 @@ async function gather(session: Session, since_seconds: number): Promise<SpanRepo
     waiting: await list(["claimed", "queued", "blocked"]),
     failed_alerts: await bus.call("failedAlerts", {}),
   };
+}
+
+function reportView(report: SpanReport, width: number, program: string): Line[] {
+  const { headline, remarks, sections } = outlineReport(report);
+  const now = Date.parse(report.now);
+  const needs = report.attention.flatMap((concern): Line[] => [
+    ...wrap(["  "], problemOf(concern, now), width),
+    ["    ", ["$ ", "dim"], [concern.next, "cyan"]],
+  ]);
+  const sectionLines = ({ title, remark, rows }: ReportSection): Line[] => [
+    [],
+    ...wrap([], [title, "bold"], width),
+    ...remark ? wrap(["  "], [remark, "dim"], width) : [],
+    ...rows.flatMap(({ status, id, text, by, cost }) => [
+      ...wrap(["  ", ...fit(tinted(status, status.replace("_", " ")), 11)], `${id}: ${text}`, width),
+      ...by || cost ? wrap([" ".repeat(13)], [[by, cost].filter(Boolean).join(" · "), "dim"], width) : [],
+    ]),
+  ];
+  return [
+    ...wrap([], [headline, "bold"], width),
+    ...remarks.flatMap((remark) => wrap([], [remark, "dim"], width)),
+    ...needs.length > 0 ? [[], [["Needs you", "bold"]] as Line, ...needs] : [],
+    ...sections.flatMap(sectionLines),
+    ...sections.length === 0 ? [[`For a longer span: ${program} report --since 7d`]] : [],
+  ];
 }

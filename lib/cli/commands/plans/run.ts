@@ -7,7 +7,7 @@ import { listSome, plural } from "../../../base/words.ts";
 import { branchOf } from "../../../plans/state/tables.ts";
 import { persistently } from "../../../bus/client.ts";
 import type { Session } from "../../../connect/session.ts";
-import { withAlerts } from "../../../status/alerts/with-alerts.ts";
+import { withAlerts } from "../../../status/alerts/send-alerts.ts";
 import type { LaunchSite } from "../../../runner/keeper/job.ts";
 import type { LaunchSession } from "../../../runner/session.ts";
 import { secretsOfPlan } from "../../../plans/serve/plan-secrets.ts";

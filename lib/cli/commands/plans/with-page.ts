@@ -7,7 +7,7 @@ import type { Invocation } from "../../invocation.ts";
 import { say, sayJson, sayOnStderr } from "../../output.ts";
 import { type RunOptions, runPlan } from "./run.ts";
 
-/** The page outlasts the run, since a plan comes to rest just when it needs a person. */
+/** Runs a plan with its web page, which stays up afterwards, since a plan stops just when it needs a person. */
 export async function runPlanWithPage(invocation: Invocation, source: PlanSource, options: RunOptions) {
   if (options.detach) {
     throw new BusError(

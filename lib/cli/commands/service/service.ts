@@ -1,6 +1,8 @@
 // The `service` commands: they check their flags, call `setup/service/`, and word the reply.
 import { BusError } from "../../../base/errors.ts";
 import { shellWord } from "../../../base/shell.ts";
+import type { Invocation } from "../../invocation.ts";
+import { redirectOutput, sayOnStderr, warn } from "../../output.ts";
 import { listenAddress } from "../../../hub/hosting.ts";
 import { requireHubSettings } from "../../../hub/hub-files.ts";
 import { databaseAt } from "../../../project/bus-location.ts";
@@ -13,13 +15,11 @@ import {
   isInNpxCache,
   plan,
   type ServiceCommand,
+  supervisorCommand,
   type Target,
 } from "../../../setup/service/plan.ts";
 import { appendToLog, becomeService } from "../../../setup/service/running.ts";
 import { readSettings, type Settings, settingsPath } from "../../../setup/service/settings.ts";
-import { supervisorCommand } from "../../../setup/service/supervisor-command.ts";
-import type { Invocation } from "../../invocation.ts";
-import { redirectOutput, sayOnStderr, warn } from "../../output.ts";
 
 type Options = Choice & { print: boolean };
 
