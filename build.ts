@@ -40,9 +40,14 @@ const notices = licenceNotices(root, [metafile, ...embeddedBundles]).replace(/^/
   "",
 );
 
+// esbuild leaves regular expressions and comments unescaped. One character beyond ASCII makes the runtime hold the
+// whole file at two bytes each, and adds a tenth to the cost of a short command.
+const script = `${outputFiles[0]!.text}\n${notices}\n`
+  .replace(/[\x80-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 // Renamed into place, since a process may be starting from the old file.
 const target = join(root, "dist", "iab.mjs");
 mkdirSync(join(root, "dist"), { recursive: true });
-writeFileSync(`${target}.new`, `${outputFiles[0]!.text}\n${notices}\n`, { mode: 0o755 });
+writeFileSync(`${target}.new`, script, { mode: 0o755 });
 renameSync(`${target}.new`, target);
 writeFileSync(join(root, "dist", "meta.json"), JSON.stringify(metafile));

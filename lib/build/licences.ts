@@ -35,10 +35,8 @@ function noticeOf(folder: string): { credit: string; terms: string } {
   if (licences.join("").trim() === "") {
     throw new Error(`${name} is bundled, but ${folder} has no licence file. Use a package that has one.`);
   }
-  const lines = [...licences, ...texts(NOTICE_FILE)].join("\n\n").replaceAll("©", "(c)").split(
-    /\r\n?|[\n\u2028\u2029]/,
-  )
-    .map((line) => line.trim());
+  const text = [...licences, ...texts(NOTICE_FILE)].join("\n\n").replaceAll("©", "(c)").replace(/[“”]/g, '"');
+  const lines = text.split(/\r\n?|\n/).map((line) => line.trim());
   const copyrights = lines.filter((line) => COPYRIGHT_LINE.test(line));
   const terms = lines.filter((line) => !copyrights.includes(line)).join("\n");
   return {

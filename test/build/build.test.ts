@@ -39,7 +39,8 @@ function checkoutCopy(t) {
   };
 }
 
-const words = (text) => text.replace(/^\/\/ ?/gm, "").replaceAll("©", "(c)").replace(/\s+/g, " ").trim();
+const words = (text) =>
+  text.replace(/^\/\/ ?/gm, "").replaceAll("©", "(c)").replace(/[“”]/g, '"').replace(/\s+/g, " ").trim();
 
 function noticesIn(built) {
   const text = readFileSync(built, "utf8");
@@ -71,6 +72,10 @@ test("the built file holds the source as it was written, under the name of its f
     readFileSync(BUILT, "utf8"),
     /^\/\/ lib\/runtime\/capability\.ts\n(.+\n)*function unfitness\(versions/m,
   );
+});
+
+test("the built file is ASCII, which the runtimes hold at one byte a character", () => {
+  assert.ok(readFileSync(BUILT).every((byte) => byte < 128));
 });
 
 test("a package in the page needs a licence too, and then gets its notice", async (t) => {

@@ -5,7 +5,7 @@ import { test } from "../runner/rig.ts";
 import { scratchProject, startProcess } from "../support/product.ts";
 
 test("the launcher's compile cache is kept from the commands that iab starts, and a user's own reaches them", async (t) => {
-  const project = scratchProject(t, { agents: [{ name: "ann" }] });
+  const project = scratchProject(t, { agents: [{ name: "ann" }], env: { NODE_COMPILE_CACHE: undefined } });
   await project.ok("install", "claude");
   const bin = join(project.env.IAB_HOME, "bin");
   const seenBy = async (id, env) => {

@@ -8,6 +8,7 @@ import { ROOT } from "./product.ts";
 /** The commit of the last iab for each older format. */
 const COMMITS = { 1: "6fdaa92", 2: "3b9a359" };
 // Ignored by git, and inside the checkout, so that the old source finds the installed packages.
+// @jridgewell/sourcemap-codec is installed only for their builds.
 const CACHE = join(ROOT, "dist", "releases");
 
 const hasHistory = spawnSync("git", ["cat-file", "-e", `${COMMITS[1]}^{commit}`], { cwd: ROOT }).status === 0;
