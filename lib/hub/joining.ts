@@ -14,7 +14,7 @@ import { dataFolder, kindAt, realPath } from "../project/folders.ts";
 import { busFilesIn, peekAt } from "../project/local-buses.ts";
 import { forgetPairing, hubUrl, readPairing, savePairing } from "../project/pairing.ts";
 import type { Surroundings } from "../project/project.ts";
-import { askAboutRoster } from "../runner/supervisor/roster-warnings.ts";
+import { askAboutRoster } from "../runner/supervisor/roster.ts";
 import { readHubSettings } from "./hub-files.ts";
 
 const CODE_PREFIX = "iab1_";

@@ -11,7 +11,7 @@ import { ownBirth } from "../../runner/process/process-table.ts";
 import type { LaunchSession } from "../../runner/session.ts";
 import { KEEPER_CHECK, recoverRuns } from "../../runner/supervisor/recovery.ts";
 import { KeeperDied } from "../../runner/supervisor/start-keeper.ts";
-import { stayListed } from "../../runner/supervisor/stay-listed.ts";
+import { stayListed } from "../../runner/supervisor/supervisor.ts";
 import type { Offer } from "../decide.ts";
 import { PlanFolder } from "../folder.ts";
 import { KeeperPool } from "./keeper-pool.ts";

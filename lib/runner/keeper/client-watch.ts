@@ -8,24 +8,24 @@ import type { Command } from "../process/process-tree.ts";
 import type { Ending } from "../process/execute.ts";
 import type { Progress } from "./run-lock.ts";
 
+// How long a client may print nothing: normally, while a tool runs, after its vendor refused it, and after its answer.
 const IDLE_TIMEOUT = 30 * MINUTE;
 const TOOL_TIMEOUT = 2 * HOUR;
-/** Longer than a limit per minute lasts, which the client should wait out itself. */
+/** Over a minute, so that the client can wait out a per-minute rate limit by itself. */
 const REFUSAL_TIMEOUT = 75 * SECOND;
-/** With the 5 s that a command gets to end, one that lingers is gone within 15 s. */
 const LINGER_TIMEOUT = 8 * SECOND;
 
 export class ClientWatch {
   readonly state: SessionState;
-  /** Resolves when the client has stalled, or lingers after its final message. */
+  /** Resolves when the client has stalled, or has not exited after its final message. */
   readonly overdue: Promise<Ending>;
   readonly #idleTimeoutMs: number;
   readonly #isClient: boolean;
-  /** Whether the command was handed its task, so that its end says that the work is done. Others publish. */
+  /** True in a step or a worker, where a clean exit counts as finished work. Other agents publish their results. */
   readonly #endMeansDone: boolean;
   readonly #timer: AwakeTimer;
   readonly #over = new AbortController();
-  /** Whether the line asks a client for JSON, and nothing has come yet. */
+  /** Whether the command line asks the client for JSON output, and none has come yet. */
   #owesOutput: boolean;
   /** What the timer was last set to. */
   #allowedMs = Infinity;
@@ -72,7 +72,7 @@ export class ClientWatch {
     const denied = this.state.denied.size > 0 ? [...this.state.denied] : undefined;
     const known = { ...ending, ...usage, denied };
     if (ending.outcome === "stopped") return known;
-    // After a clean exit, a retry has worked, and what stood on standard error was not the client's last word.
+    // Ignore an earlier error after a clean exit, unless the client gave it as its final result: it has retried.
     const isOutdated = ending.outcome === "ok" && !this.#timer.hasElapsed &&
       (!failure?.isFinal || failure.stream === "stderr");
     if (!failure || isOutdated) {
@@ -95,7 +95,7 @@ export class ClientWatch {
 
   #setTimer(): void {
     const { phase } = this.state;
-    // What a client prints after its final message gains it no time.
+    // Output after the final message does not restart the timer.
     if (this.#timer.hasElapsed || (phase === "ended" && this.#timedPhase === "ended")) return;
     [this.#timedPhase, this.#allowedMs] = [phase, this.#silenceAllowed()];
     this.#timer.restart(this.#allowedMs);
@@ -111,7 +111,7 @@ export class ClientWatch {
       case "pending":
         return this.#idleTimeoutMs;
       case "ended":
-        // A script whose sessions do not stream is silent during the next one, so it is left alone.
+        // A script may start its client again, and without streaming it prints nothing until that has finished.
         return streamed || this.#isClient ? LINGER_TIMEOUT : Infinity;
       case "other":
         return Infinity;

@@ -99,7 +99,7 @@ export function prepareJob(
   const bus_dir = !step && uses("{bus_dir}") ? busFolder(location, project.dataDir) : cwd;
   const git = (!step && uses("{git_") && gitFolders(cwd)) || { git_dir: cwd, git_common_dir: cwd };
   const words = { ...shared, ...git, prompt_file: promptPath(log), bus_dir };
-  // Alone, {iab} is a program to start; inside a word it is shell text, as in a permission rule.
+  // As a whole argument, {iab} is the path to start. Inside one, as in a permission rule, it is quoted for a shell.
   const [program, ...args] = launch.command.map((word) => word === "{iab}" ? shim.path : fill(word, words));
   const isWorker = launch.mode === "worker";
   const scratch_file = `.iab-${id}/text.txt`;
@@ -147,7 +147,7 @@ function runEnvironment(
   return {
     ...base,
     ...busEnvironment(session.location),
-    // Bare names that the agent addresses mean its own workspace, not the supervisor's.
+    // When the agent names another without `@workspace`, it means its own workspace, not the supervisor's.
     ...(workspace && { IAB_WORKSPACE: workspace }),
     IAB_AGENT_NAME: agent,
     IAB_RUN: id,

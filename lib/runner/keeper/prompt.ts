@@ -1,3 +1,4 @@
+// The prompt for an agent that is launched to work on its queue.
 import { dirname } from "node:path";
 import { ProblemError } from "../../base/errors.ts";
 import { plural } from "../../base/words.ts";
@@ -55,7 +56,7 @@ export function fill(template: string, values: Record<string, string>): string {
   return template.replace(/\{(\w+)\}/g, (whole, name) => Object.hasOwn(values, name) ? values[name]! : whole);
 }
 
-/** Counts and ids only: the prompt speaks with the user's authority, so no peer's text may enter it. */
+/** What waits for the agent, in counts and ids only: it obeys its prompt, so no other agent's text may get in. */
 export function describeSignals({ task_count, notifications, broadcasts }: Signals): string {
   const asking = broadcasts.length > 0 ? ` (broadcast ids ${broadcasts.join(", ")})` : "";
   return `${plural(task_count, "task")}, ${plural(notifications, "notification")}${asking}`;

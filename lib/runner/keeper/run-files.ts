@@ -1,4 +1,4 @@
-// The files that a run leaves on its host.
+// A run's files on its machine: its log, its prompt, and the scratch file in which the agent writes its result.
 import {
   closeSync,
   createReadStream,
@@ -73,7 +73,7 @@ export class RunLog {
     try {
       writeSync(this.#file, bytes);
     } catch {
-      // A full disk costs the log, not the run.
+      // On a full disk the run goes on without its log.
     }
   }
 }

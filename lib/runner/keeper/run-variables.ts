@@ -1,5 +1,6 @@
-// Some clients hand their shell or their MCP servers only a few variables. So a keeper leaves the run's in a
-// file that is named after its own process, and the shim, which looks among its ancestors, reads them back.
+// Some clients pass only a few environment variables to their shell and their MCP servers. So a keeper writes the run's
+// variables to a file named after its pid. The shim (the `iab` that an agent calls) finds that pid among its
+// ancestors, and reads the variables back.
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { shellWord } from "../../base/shell.ts";
@@ -12,7 +13,7 @@ export function runVariablesIn(dataDir: string): string {
   return join(dataDir, "run-variables");
 }
 
-/** Returns the function that removes the file. It is an sh script, but JSON on Windows, where iab reads it itself. */
+/** Writes the file, as an sh script or on Windows as JSON, and returns a function that removes it. */
 export function leaveVariables(env: Environment): () => void {
   if (!env.IAB_HOME) return () => {};
   const path = join(runVariablesIn(env.IAB_HOME), `${process.pid} ${ownBirth().split("/").at(-1)}`);
@@ -23,7 +24,7 @@ export function leaveVariables(env: Environment): () => void {
     path,
     process.platform === "win32" ? JSON.stringify(Object.fromEntries(variables)) : script().join(""),
   );
-  // They may hold a password, so those of killed keepers do not stay.
+  // Remove the files that killed keepers have left, since they may hold a password.
   for (const left of variablesLeftIn(env.IAB_HOME)) {
     if (!processExists(left.pid)) rmSync(left.path, { force: true });
   }

@@ -1,5 +1,5 @@
-// A result that is published inside a run is saved on this machine until the bus has answered. An outage may
-// outlast the agent's patience, or its client's, and the run's keeper then delivers the result before it closes the run.
+// Keeps an agent's result safe through an outage of the bus. `iab publish` saves it to a file until the bus has
+// answered. If the agent gives up first, its keeper publishes the saved result before it closes the run.
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -8,10 +8,10 @@ import type { InputOf } from "../../bus/operations.ts";
 import { kindAt, writePrivateFile } from "../../project/folders.ts";
 import { type Bus, isOutage } from "../../bus/client.ts";
 
-// No agent's name begins with a dot.
+// It lies among the agents' log folders, and no agent's name begins with a dot.
 const FOLDER = ".unsent";
 
-/** `logs` is the bus's folder of run logs. Without one, no keeper here would look for the result. */
+/** Calls `send` with the result saved under `logs`. If that folder is missing, no keeper runs here to deliver it. */
 export async function publishInRun<Reply>(
   logs: string,
   run: string,
@@ -49,7 +49,7 @@ export async function deliverUnsent(
   const savedAt = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   for (const path of paths.sort((a, b) => savedAt(a) - savedAt(b))) {
     try {
-      // The run may have written this file itself, so it can settle only what its own agent holds.
+      // The agent could have forged this file, so it is published under that agent's name and never forced.
       await bus.call("publish", {
         ...JSON.parse(readFileSync(path, "utf8")),
         agent: run.agent,
@@ -63,7 +63,7 @@ export async function deliverUnsent(
   }
 }
 
-/** Named after its content, so that a repeated call leaves one file. */
+/** Returns the file's path. It is named after its content, so that a repeated call leaves one file. */
 function save(logs: string, run: string, result: InputOf<"publish">): string | undefined {
   const json = JSON.stringify(result);
   const path = join(
@@ -75,7 +75,7 @@ function save(logs: string, run: string, result: InputOf<"publish">): string | u
     writePrivateFile(path, json);
     return path;
   } catch {
-    // A sandbox may forbid it, and the bus may well answer.
+    // A sandbox may forbid the write. The result is then sent without a saved copy.
     return undefined;
   }
 }

@@ -10,7 +10,7 @@ export interface ProcessInfo {
   /** The process group and the session; 0 where there is no such thing. */
   group: number;
   session: number;
-  /** `boot/namespace/start`: tells this process from any other that has, had or will have its pid. */
+  /** When the process started, as `boot/namespace/start`. Pids are reused, but a pid and a birth are unique. */
   birth: string;
 }
 
@@ -69,7 +69,7 @@ export const psTable: ProcessTable = {
   },
 };
 
-/** Windows has none of this kind: see windows-processes.ts. */
+/** Not for Windows: see windows-processes.ts. */
 export const processTable = process.platform === "linux" ? procTable : psTable;
 
 export function ownBirth(): string {

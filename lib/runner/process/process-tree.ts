@@ -1,3 +1,4 @@
+// Starts a command, and ends it together with every process that it has started.
 import { type ChildProcess, spawn, type SpawnOptions } from "node:child_process";
 import { BusError, ProblemError } from "../../base/errors.ts";
 import { monotonicMs, sleep } from "../../base/time.ts";
@@ -62,7 +63,7 @@ export async function startTree(
   return { child, tree };
 }
 
-/** Anything but an .exe goes through cmd, or through the program that its first line names. */
+/** Windows starts only an .exe directly. A script goes through cmd, or the interpreter in its `#!` line. */
 async function forWindows(plain: { command: string; args: string[]; options: SpawnOptions }) {
   const { normalizeSpawnCommand } = await import("tinyexec");
   const start = normalizeSpawnCommand(plain.command, plain.args, plain.options);
@@ -118,7 +119,7 @@ export async function endTree(tree: Tree, graceMs: number, table = processTable)
   }
 }
 
-/** `known` are earlier finds, which stay members after the parent that led to them has died. */
+/** The tree's live processes. Those in `known` were found before, and still count if their parent has since died. */
 function membersOf(tree: Tree, known: Map<number, string>, table: ProcessTable): ProcessInfo[] {
   const everyone = table.all().filter((info) => info.pid !== process.pid);
   const pidIsReused = everyone.some((info) => info.pid === tree.pid && info.birth !== tree.birth);

@@ -28,11 +28,11 @@ export interface WindowsSystem {
   list(): WindowsProcess[] | undefined;
   /** False if it is gone, or is not ours to kill. */
   kill(pid: number): boolean;
-  /** With those of its descendants whose parents all still live. */
+  /** Kills a process and its descendants, but misses those whose parent has died. */
   killWithDescendants(pid: number): void;
 }
 
-/** The time in which a pid belonged to a process of the tree. */
+/** The period in which a pid belonged to a process of the tree. Its children from that period belong to the tree. */
 interface Tenure {
   pid: number;
   from: number;
@@ -41,15 +41,15 @@ interface Tenure {
 
 /** Start times come from a coarser clock than ours. */
 const CLOCK_SLACK = SECOND / 10;
-/** How long a listing answers for keepers. A reused pid only looks alive that much longer. */
+/** How long `fateOf` reuses a list of processes. At worst, a dead keeper is noticed that much later. */
 const LISTING_LASTS = 60 * SECOND;
-/** A root that died unobserved is taken to have had its pid this long: enough for a .cmd file to start its program. */
+/** How long a command is assumed to have lived if nobody saw it exit: enough for a .cmd file to start its program. */
 const ASSUMED_TENURE = 30 * SECOND;
 
 const LIST_QUERY = "Get-CimInstance Win32_Process -ErrorAction Stop | Where-Object CreationDate | " +
   "ForEach-Object { '{0} {1} {2}' -f $_.ProcessId, $_.ParentProcessId, $_.CreationDate.ToFileTimeUtc() }";
 
-/** For a process that started between `notBefore` and now. Asking for the exact time would start PowerShell. */
+/** A process's start time as a range, from `notBefore` to now. Asking for the exact time would start PowerShell. */
 export function windowsBirth(notBefore: number, now = Date.now()): string {
   return `//${notBefore}-${now}`;
 }
@@ -71,7 +71,7 @@ export class WindowsProcesses {
     this.#system = system;
   }
 
-  /** `gone` only when it is certain, and what the process left behind can be looked for. */
+  /** Says `gone` only if processes can be listed, since the caller then has to find the children and end them. */
   fateOf(pid: number, birth: string): "alive" | "gone" | "unseen" {
     const now = this.#system.now();
     const exists = this.#system.exists(pid);
@@ -88,7 +88,7 @@ export class WindowsProcesses {
       : "alive";
   }
 
-  /** Of these processes, the one from which `pid` descends most closely. It costs a listing. */
+  /** The nearest ancestor of `pid` among `known`. This starts PowerShell, so it is slow. */
   nearestAncestor<Known extends { pid: number; birth: string }>(
     pid: number,
     known: Known[],
@@ -108,7 +108,7 @@ export class WindowsProcesses {
     return undefined;
   }
 
-  /** There is no way to ask a program without a window to end, so there is no grace. */
+  /** Kills the tree at once: Windows cannot ask a program without a window to end. */
   async endTree(root: WindowsRoot): Promise<void> {
     const { pid, birth } = root;
     if (pid === undefined || birth === undefined) return;
@@ -137,7 +137,7 @@ export class WindowsProcesses {
           other.parent === pid && other.started >= from && other.started <= until
         )
       ));
-      // A set's loop also visits what is added during it. An older process names an earlier holder of the pid.
+      // A set's loop also visits what is added during it. A "child" older than its parent had another parent.
       for (const member of members) {
         for (const other of everyone) {
           if (other.parent === member.pid && other.started >= member.started) members.add(other);
@@ -180,7 +180,7 @@ export const windowsProcesses = new WindowsProcesses({
   killWithDescendants: (pid) => void runHidden("taskkill.exe", "/T", "/F", "/PID", String(pid)),
   list() {
     const processes = parseListing(askPowerShell(LIST_QUERY));
-    // A listing without the asker is not one.
+    // A list that lacks this very process shows that the query failed.
     return processes.some(({ pid }) => pid === process.pid) ? processes : undefined;
   },
 });

@@ -1,41 +1,42 @@
-// What a supervisor starts at one look at the bus, and what it remembers and tells of that.
+// One round of the supervisor: ask the bus which agents are due, launch them, and report what has changed.
 import { describeProblem, hasCode } from "../../base/errors.ts";
 import { aborted, monotonicMs, SECOND } from "../../base/time.ts";
 import type { Bus } from "../../bus/client.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import type { WordedDecision } from "../../bus/wording/replies.ts";
 import type { LaunchSite } from "../keeper/job.ts";
+import type { LaunchNews } from "../session.ts";
 import { recoverRuns } from "./recovery.ts";
-import { reloadRoster } from "./roster-reload.ts";
-import { rosterProblems } from "./roster-warnings.ts";
-import { act, type LaunchNews, type LaunchOptions } from "./wake.ts";
+import { reloadRoster, rosterProblems } from "./roster.ts";
+import { act, type LaunchOptions } from "./wake.ts";
 
-/** The holds that end soon and without anyone's help, so that work behind one is not yet idle. */
+/** Reasons for not launching an agent that pass by themselves. `--until-idle` waits them out. */
 const PASSING_HOLDS = ["signal", "run_open", "machine_full", "grace", "plans_turn", "budget_reserved"];
 
 export interface RoundOptions extends LaunchOptions {
   /** `once` launches each agent that is due at the start. `idle` goes on until nothing runs and nothing is due. */
   until: "once" | "idle" | "stopped";
-  /** The safety net: everything is looked at again this often, and a lasting error is repeated this often. */
+  /** How often to ask the bus even if no event came, and to repeat an error that lasts. */
   intervalMs: number;
 }
 
-/** What one look at the bus found. */
+/** What a round found. */
 export interface Round {
-  /** How long nothing will change by time alone. */
+  /** How soon the next round is needed if no event comes. */
   quietMs: number;
-  /** There is something that a supervisor which is to exit must stay for. */
+  /** Whether work is left, so that `--once` or `--until-idle` may not exit yet. */
   isBusy: boolean;
+  /** The number of the bus's latest event. */
   seq: number;
 }
 
-/** What the launches share with their supervisor. */
 /** Starts the steps of plans, beside the supervisor's own launches. */
 export interface PlanServing {
   serve(unfinished: { name: string; revision: string }[]): void;
   ended(): Promise<void>;
 }
 
+/** What the supervisor shares with its launches. */
 interface Supervision {
   bus: Bus;
   plans: PlanServing;
@@ -48,11 +49,7 @@ interface Supervision {
 export class Launches {
   readonly #site: LaunchSite;
   readonly #options: RoundOptions;
-  readonly #bus: Bus;
-  readonly #plans: PlanServing;
-  readonly #ending: AbortSignal;
-  readonly #tell: Supervision["tell"];
-  readonly #onLaunchEnd: Supervision["onLaunchEnd"];
+  readonly #supervisor: Supervision;
   /** By agent, the launches that this process has started and whose runs have not ended. */
   readonly #open = new Map<string, Promise<void>>();
   /** The cause and facts that were last reported for an agent, so that a lasting state is reported once. */
@@ -64,26 +61,19 @@ export class Launches {
   #rosterIsNew = true;
   #warned: string[] = [];
 
-  constructor(
-    site: LaunchSite,
-    options: RoundOptions,
-    { bus, plans, ending, tell, onLaunchEnd }: Supervision,
-  ) {
+  constructor(site: LaunchSite, options: RoundOptions, supervisor: Supervision) {
     this.#site = site;
     this.#options = options;
-    this.#bus = bus;
-    this.#plans = plans;
-    this.#ending = ending;
-    this.#tell = tell;
-    this.#onLaunchEnd = onLaunchEnd;
+    this.#supervisor = supervisor;
   }
 
   /** Looks at the bus once, and starts what is due. */
   async launchDue(): Promise<Round> {
     const { decisions, plans, room = Infinity, seq } = await this.#askBus();
     const { until, dryRun } = this.#options;
-    // A hub of the first release has no plans.
-    if (!dryRun && !this.#ending.aborted && !this.#awaitingTurn) this.#plans.serve(plans ?? []);
+    if (!dryRun && !this.#supervisor.ending.aborted && !this.#awaitingTurn) {
+      this.#supervisor.plans.serve(plans);
+    }
     const considered = decisions.filter(({ agent }) => this.#awaitingTurn?.has(agent) ?? true);
     const round = { quietMs: Infinity, isBusy: until === "idle" && this.#open.size > 0, seq };
     if (until === "once") this.#awaitingTurn = new Set();
@@ -98,7 +88,7 @@ export class Launches {
       round.isBusy ||= until === "once" ? isDue : heldMs <= 0 && PASSING_HOLDS.includes(cause);
       if (this.#open.has(agent)) continue;
       round.quietMs = Math.min(round.quietMs, heldMs > 0 ? heldMs : decision.retry_ms ?? Infinity);
-      if (heldMs > 0 || this.#ending.aborted) continue;
+      if (heldMs > 0 || this.#supervisor.ending.aborted) continue;
       if (decision.verdict !== "LAUNCH") this.#report({ kind: "declined", decision });
       else if (dryRun || free-- > 0) this.#launch(decision);
     }
@@ -109,18 +99,18 @@ export class Launches {
   async #askBus(): Promise<ReplyOf<"planLaunches">> {
     const { session, host } = this.#site;
     if (session.rosterIsEdited()) {
-      await reloadRoster(session, this.#tell);
+      await reloadRoster(session, this.#supervisor.tell);
       this.#rosterIsNew = true;
       this.#retryAt.clear();
     }
     const plan = this.#options.dryRun ? "rehearseLaunches" : "planLaunches";
-    const planned = await this.#bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
-    // A dry run's copy is rolled back each time.
+    const planned = await this.#supervisor.bus.call(plan, { host, copy_budgets: this.#rosterIsNew });
+    // The bus forgets what a dry run sent, so that sends the roster every time.
     this.#rosterIsNew = this.#options.dryRun;
     if (!planned.roster) return planned;
     const warnings = rosterProblems(session, planned).map(describeProblem);
     for (const message of warnings) {
-      if (!this.#warned.includes(message)) this.#tell({ kind: "warning", message });
+      if (!this.#warned.includes(message)) this.#supervisor.tell({ kind: "warning", message });
     }
     this.#warned = warnings;
     return planned;
@@ -131,10 +121,10 @@ export class Launches {
     const launch = act(this.#site, decision, this.#options, (news) => this.#report(news)).catch((error) => {
       const pauseMs = hasCode(error, "unavailable") ? SECOND : this.#options.intervalMs;
       this.#retryAt.set(agent, monotonicMs() + pauseMs);
-      this.#tell({ kind: "error", error });
+      this.#supervisor.tell({ kind: "error", error });
     }).finally(() => {
       this.#open.delete(agent);
-      if (!this.#options.dryRun) this.#onLaunchEnd();
+      if (!this.#options.dryRun) this.#supervisor.onLaunchEnd();
     });
     this.#open.set(agent, launch);
   }
@@ -142,12 +132,13 @@ export class Launches {
   /** Closes the runs whose keeper has died, and returns how soon to look again. */
   async recover(): Promise<number> {
     if (this.#options.dryRun) return Infinity;
-    const { closed, recheckMs } = await recoverRuns(this.#bus, this.#site.host);
+    const { closed, recheckMs } = await recoverRuns(this.#supervisor.bus, this.#site.host);
     // The end of a run that this process started is reported by its launch.
     for (const run of closed) if (!this.#open.has(run.agent)) this.#report({ kind: "ended", run });
     return recheckMs;
   }
 
+  /** Passes news on, except for a decision that is routine or was already reported. */
   #report(news: LaunchNews): void {
     if (news.kind === "declined" || news.kind === "dry_run") {
       const { agent, verdict, cause, facts } = news.decision;
@@ -162,10 +153,10 @@ export class Launches {
       this.#reported.delete(news.decision.agent);
       this.#awaitingTurn?.delete(news.decision.agent);
     }
-    this.#tell(news);
+    this.#supervisor.tell(news);
   }
 
-  /** For a bus that may have lost the roster's terms. */
+  /** Has the next round send the roster's caps and limits again. */
   resendRoster(): void {
     this.#rosterIsNew = true;
   }

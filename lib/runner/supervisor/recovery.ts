@@ -38,7 +38,7 @@ export async function recoverRuns(bus: Bus, host: string): Promise<Recovery> {
 async function recoverRun(bus: Bus, run: OpenRun, fate: Fate): Promise<RunReport | undefined> {
   const { id } = run;
   if (fate === "unseen") return run.overdue_in_ms <= 0 ? await bus.call("abandonRun", { id }) : undefined;
-  // A lock that is still being renewed belongs to another machine with this one's name.
+  // A keeper from another boot that still renews its lock is on another machine with the same name.
   if (fate === "alive" || (fate === "rebooted" && !run.lock_lapsed)) return undefined;
   if (fate === "gone") {
     await endTree({
@@ -53,7 +53,7 @@ async function recoverRun(bus: Bus, run: OpenRun, fate: Fate): Promise<RunReport
     outcome: "lost",
     detail,
     cost_usd,
-    // The log of a long run lacks its later part, which the keeper may have reported.
+    // A long run's log is cut short, so the keeper may have reported more tokens than it shows.
     tokens: tokens && Math.max(tokens, run.tokens ?? 0),
     shutdown: fate === "rebooted" || undefined,
   });

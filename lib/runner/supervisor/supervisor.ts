@@ -1,21 +1,21 @@
-// When a supervisor looks at the bus, and when it ends.
+// `iab supervise`: runs a round of launches at each event on the bus, and cleans up after keepers that die.
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { Alarm, monotonicMs, SECOND, sleep } from "../../base/time.ts";
+import { LISTENER_LEASE } from "../../bus/agents/presence.ts";
 import { type Bus, isOutage, journalEnd, untilAvailable } from "../../bus/client.ts";
-import type { LaunchSession } from "../session.ts";
+import type { LaunchNews, LaunchSession } from "../session.ts";
 import type { LaunchSite } from "../keeper/job.ts";
 import { Launches, type PlanServing, type Round, type RoundOptions } from "./launches.ts";
-import { reportRoster } from "./roster-reload.ts";
-import { stayListed } from "./stay-listed.ts";
-import { type LaunchNews, launchSite, recordRosterEdit } from "./wake.ts";
+import { reportRoster } from "./roster.ts";
+import { launchSite, recordRosterEdit } from "./wake.ts";
 
 const EVENTS_AT_ONCE = 20;
 
 export interface SuperviseOptions extends RoundOptions {
   /** Ends the supervisor and leaves its runs going. */
   terminate: AbortSignal;
-  /** Makes what serves this machine's plans. Its `terminate` also aborts when this iab is outdated. */
+  /** Starts serving this machine's plans, until `terminate` aborts. */
   servePlans(site: LaunchSite, terminate: AbortSignal): PlanServing;
 }
 
@@ -32,12 +32,14 @@ class Supervisor {
   readonly #site: LaunchSite;
   readonly #options: SuperviseOptions;
   readonly #tell: (news: LaunchNews) => void;
+  /** Rings when a round of launches is needed. */
   readonly #alarm = new Alarm();
+  /** Rings when a run may have begun, whose keeper then has to be watched. */
   readonly #runsChanged = new Alarm();
   /** Aborts, with the error, when a newer iab has upgraded the bus. */
   readonly #outdated = new AbortController();
   readonly #ending: AbortSignal;
-  /** Stops repeating a call once the supervisor is to end, so that an outage does not keep it alive. */
+  /** The bus, with calls that give up once the supervisor is ending, so that an outage does not keep it alive. */
   readonly #bus: Bus;
   readonly #plans: PlanServing;
   readonly #launches: Launches;
@@ -59,6 +61,7 @@ class Supervisor {
     });
   }
 
+  /** For `--once` and `--until-idle`. */
   async runUntilDone(): Promise<void> {
     const { until, terminate, dryRun, intervalMs } = this.#options;
     reportRoster(this.#site.session.roster!, this.#tell);
@@ -86,7 +89,7 @@ class Supervisor {
     if (!terminate.aborted) await recordRosterEdit(this.#site, this.#options, this.#tell);
   }
 
-  /** Says whether there is nothing more to start. If there may be, it first waits for the time to look again. */
+  /** Returns true if all work is done. Otherwise waits until the next round is due. */
   async #waitUnlessDone({ isBusy, seq }: Round, quietMs: number): Promise<boolean> {
     if (!isBusy && this.#options.until === "once") return true;
     const rung = this.#alarm.wait(quietMs).then(() => false);
@@ -97,6 +100,7 @@ class Supervisor {
     return await journalEnd(this.#bus) === seq;
   }
 
+  /** Runs until a signal comes. After the start, an error is reported and does not end it. */
   async runUntilEnded(): Promise<void> {
     const { interrupt, terminate, intervalMs } = this.#options;
     const ending = this.#ending;
@@ -132,12 +136,12 @@ class Supervisor {
     }
   }
 
-  /** Tells of a fault at most once per interval, and returns how soon to try again. */
+  /** Reports an error at most once per interval, and returns how soon to try again. */
   #fault = (error: unknown): number => {
     if (hasCode(error, "newer_format")) this.#outdated.abort(error);
     if (!this.#ending.aborted && monotonicMs() - this.#lastFault >= this.#options.intervalMs) {
       this.#lastFault = monotonicMs();
-      // An error would set the exit code, although the runs outlast an outage.
+      // An outage is only a warning here: the runs survive it, so it should not set the exit code.
       const isPassing = this.#options.until !== "stopped" && isOutage(error);
       this.#tell(isPassing ? { kind: "warning", message: messageOf(error) } : { kind: "error", error });
     }
@@ -150,7 +154,7 @@ class Supervisor {
       try {
         const query = { since_seq: seq, limit: EVENTS_AT_ONCE, timeout_seconds: 3600 };
         const news = await this.#site.session.bus.call("waitEvents", query, ending);
-        // A journal that has gone back is that of a restored bus, which may lack the roster's caps.
+        // Event numbers go back when the bus is restored from a backup, which may lack the roster's caps.
         if (news.seq < seq) this.#launches.resendRoster();
         seq = news.seq;
         const mayHoldWake = news.items.length === EVENTS_AT_ONCE;
@@ -164,7 +168,7 @@ class Supervisor {
     }
   }
 
-  /** So that `why` and `status` can tell that a supervisor runs here. */
+  /** Lists this supervisor on the bus, for `iab why` and `iab status`. */
   async #announce(ending: AbortSignal): Promise<void> {
     if (this.#options.dryRun) return;
     const own = { id: uniqueId(), host: this.#site.host };
@@ -173,4 +177,13 @@ class Supervisor {
       ending,
     );
   }
+}
+
+/** Keeps telling the bus that this process is alive, and at `until` that it is leaving. A failed report is ignored. */
+export async function stayListed(report: (leaving: boolean) => Promise<unknown>, until: AbortSignal) {
+  while (!until.aborted) {
+    await report(false).catch(() => {});
+    await sleep(LISTENER_LEASE * 2 / 3, until);
+  }
+  await report(true).catch(() => {});
 }

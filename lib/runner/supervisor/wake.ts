@@ -2,16 +2,15 @@
 import { hostname } from "node:os";
 import { BusError, describeProblem, messageOf } from "../../base/errors.ts";
 import { aborted } from "../../base/time.ts";
-import type { RunReport } from "../../bus/runs/rows.ts";
 import { isOutage } from "../../bus/client.ts";
-import type { LaunchSession } from "../session.ts";
+import type { LaunchNews, LaunchSession } from "../session.ts";
 import { firstSet } from "../../project/folders.ts";
 import type { WordedDecision } from "../../bus/wording/replies.ts";
-import { type Job, type LaunchSite, prepareJob } from "../keeper/job.ts";
+import { type LaunchSite, prepareJob } from "../keeper/job.ts";
 import { requireProgram } from "../process/process-tree.ts";
 import { installShim, shimIn } from "../shim.ts";
 import { recoverRuns } from "./recovery.ts";
-import { rosterProblems } from "./roster-warnings.ts";
+import { rosterProblems } from "./roster.ts";
 import { Keeper } from "./start-keeper.ts";
 
 export interface LaunchOptions {
@@ -20,15 +19,6 @@ export interface LaunchOptions {
   /** Ctrl-C: stops the runs that this process started. */
   interrupt: AbortSignal;
 }
-
-/** What became of a decision about an agent. Front ends put it into words. */
-export type LaunchNews =
-  | { kind: "declined"; decision: WordedDecision }
-  | { kind: "dry_run"; decision: WordedDecision; job: Job }
-  | { kind: "started"; decision: WordedDecision; job: Job }
-  | { kind: "ended"; run: RunReport }
-  | { kind: "error"; error: unknown }
-  | { kind: "warning"; message: string };
 
 export function launchSite(
   session: LaunchSession,
@@ -44,7 +34,7 @@ export function hostOf(session: LaunchSession): string {
   return session.location.machine ?? firstSet(session.surroundings.env, "IAB_MACHINE")?.value ?? hostname();
 }
 
-/** Decides once for one agent, and waits for its run. */
+/** Launches one agent if work waits for it, and waits for the run to end. */
 export async function wake(
   session: LaunchSession,
   agent: string,
@@ -63,8 +53,8 @@ export async function wake(
 }
 
 /**
- * Shows the bus what a run that has just ended did to the roster. Otherwise the operator's next save of the file
- * would make that edit look like the operator's own.
+ * Tells the bus if the roster was edited during a run, so that the edit waits for approval. Otherwise an agent's edit
+ * would pass for the user's own when the user next saves the file.
  */
 export async function recordRosterEdit(
   { session, host }: LaunchSite,
@@ -84,7 +74,7 @@ export async function recordRosterEdit(
   }
 }
 
-/** Carries out a decision, to the end of the run if there is one. */
+/** Carries out the bus's decision about an agent. If that is to launch it, this waits for the run to end. */
 export async function act(
   site: LaunchSite,
   planned: WordedDecision,

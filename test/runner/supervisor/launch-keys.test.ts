@@ -153,3 +153,11 @@ test("{iab} as the program itself starts, also from a data folder with spaces", 
   assert.match(await bus.ok("wake", "kimi", "--dry-run"), /^DRY_RUN: /);
   assert.match(await bus.ok("wake", "kimi"), /^OK: .*settled 1 task/);
 });
+
+test("a prompt with Unicode's line separators reaches the agent whole", async (t) => {
+  const prompt = "one\u2028two\u2029three";
+  const bus = await rig(t, [agent("kimi", `cat > "$RIG/prompt"; ${QUICK}`, { prompt })]);
+  await bus.push("kimi", "t1");
+  await bus.ok("wake", "kimi");
+  assert.equal(bus.read("prompt"), prompt);
+});

@@ -1,7 +1,7 @@
 // What `wake` and `supervise` print.
 import { shellWord } from "../../../base/shell.ts";
 import type { RunReport } from "../../../bus/runs/rows.ts";
-import type { LaunchNews } from "../../../runner/supervisor/wake.ts";
+import type { LaunchNews } from "../../../runner/session.ts";
 import { errorLine } from "../../../status/wording/lines.ts";
 
 /** Whether the news makes `wake` or `supervise --once` exit with 1. */

@@ -14,7 +14,7 @@ import { secretsOfPlan } from "../../../plans/serve/plan-secrets.ts";
 import { reportOf } from "../../../plans/report.ts";
 import { folderOfPlan, type ServeOptions, servePlan } from "../../../plans/serve/serve.ts";
 import { previewPlan, startPlan } from "../../../plans/serve/start.ts";
-import { reloadRoster } from "../../../runner/supervisor/roster-reload.ts";
+import { reloadRoster } from "../../../runner/supervisor/roster.ts";
 import { spawnKeeper } from "../../../runner/supervisor/start-keeper.ts";
 import { hostOf, launchSite } from "../../../runner/supervisor/wake.ts";
 import type { PlanSource } from "../../../plans/folder.ts";
