@@ -1,8 +1,7 @@
 // The bus's own calls. `cancel` and `requeue` are listed by plans, which extend them.
 export { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
 export { register, whoami } from "./agents/register.ts";
-export { relocate } from "./agents/rename.ts";
-export { rename } from "./agents/rename.ts";
+export { relocate, rename } from "./agents/rename.ts";
 export { budgets, resetBudget } from "./budgets/budgets.ts";
 export { acceptRoster } from "./budgets/roster-terms.ts";
 export { bind, invite, leave, machines, revoke } from "./machines/machines.ts";
@@ -16,8 +15,7 @@ export { pause, resume, stop } from "./runs/pause.ts";
 export { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";
 export { reportLaunchFault, reportSupervisor } from "./runs/supervisors.ts";
 export { claim, pushAndClaim } from "./tasks/claim.ts";
-export { decline } from "./tasks/decline.ts";
-export { extend, release } from "./tasks/leases.ts";
+export { decline, extend, release } from "./tasks/leases.ts";
 export { publish } from "./tasks/publish.ts";
 export { push } from "./tasks/push.ts";
 export { signals } from "./waits/signals.ts";

@@ -7,7 +7,7 @@ import { normalName } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
 import type { AcceptsFrom } from "../bus/machines/senders.ts";
 import { kindAt, writePrivateFile } from "../project/folders.ts";
-import { readSavedFile } from "../project/saved-file.ts";
+import { readSavedFile } from "../project/json-file.ts";
 import type { TlsIdentity } from "./certificate.ts";
 
 interface HubSettings extends TlsIdentity {

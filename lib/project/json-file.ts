@@ -1,4 +1,5 @@
-// JSON as people write it: with comments and trailing commas, and with mistakes that need a line number.
+// Reads JSON files. Those that people write may have comments and trailing commas, and a mistake gets its line number.
+import { readFileSync } from "node:fs";
 import {
   findNodeAtLocation,
   parse,
@@ -7,7 +8,8 @@ import {
   printParseErrorCode,
   visit,
 } from "jsonc-parser";
-import { type Problem, ProblemError } from "../base/errors.ts";
+import * as v from "valibot";
+import { BusError, messageOf, type Problem, ProblemError } from "../base/errors.ts";
 import { isCommentKey, type JsonPath } from "./json.ts";
 import { BACKSLASH_PROBLEM } from "./roster-schema.ts";
 
@@ -94,4 +96,16 @@ function positionsIn(text: string): (offset: number) => string {
     }
     return `${line + 1}:${offset - lineStarts[line]! + 1}`;
   };
+}
+
+/** Reads a JSON file that iab itself wrote, in the command `madeBy`. */
+export function readSavedFile<Schema extends v.GenericSchema>(path: string, schema: Schema, madeBy: string) {
+  try {
+    return v.parse(schema, JSON.parse(readFileSync(path, "utf8")));
+  } catch (error) {
+    // A parser's message may quote the file, which holds secrets.
+    const isDamaged = error instanceof SyntaxError || v.isValiError(error);
+    const cause = isDamaged ? "is damaged" : `cannot be read (${messageOf(error)})`;
+    throw new BusError("storage", `${path} ${cause}. Restore it, or remove it and repeat: iab ${madeBy}`);
+  }
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { BusError } from "../base/errors.ts";
 import { kindAt, writePrivateFile } from "./folders.ts";
-import { readSavedFile } from "./saved-file.ts";
+import { readSavedFile } from "./json-file.ts";
 
 const DEFAULT_HUB_PORT = 7447;
 

@@ -27,7 +27,7 @@ export function refuseNewerFormat(label: string, format: number, known: number):
 /** How an engine saves a bus before an upgrade. */
 export interface Backups {
   /** Returns where the backup is. */
-  make(format: number): Promise<string>;
+  make(format: number): string;
   discard(backup: string): void;
 }
 
@@ -42,7 +42,7 @@ export async function migrate(store: Store, dialect: Dialect, options: MigrateOp
     const from = await checkFormat(tx, bus, dialect, migrations);
     if (from === to) return undefined;
     if (from > 0) await beforeUpgrade?.(tx, { bus, from, to });
-    const backup = from > 0 ? await backups?.make(from) : undefined;
+    const backup = from > 0 ? backups?.make(from) : undefined;
     try {
       for (const migration of migrations.slice(from)) await migration(tx, dialect);
       await dialect.writeFormat(tx, to);

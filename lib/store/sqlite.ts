@@ -1,5 +1,6 @@
 // Opens a SQLite file as a bus, and tells a bus from other databases.
 import { rmSync } from "node:fs";
+import { backUpBeforeUpgrade } from "./backup.ts";
 import { prepareBusFile } from "./bus-file.ts";
 import type { Backups } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
@@ -39,7 +40,7 @@ export function openPrivateSqlite(options: StoreOptions): { store: Store; dialec
 
 function backupsOf(file: string): Backups {
   return {
-    make: async (format) => (await import("./backup.ts")).backUpBeforeUpgrade(file, format),
+    make: (format) => backUpBeforeUpgrade(file, format),
     discard: (backup) => rmSync(backup, { force: true }),
   };
 }

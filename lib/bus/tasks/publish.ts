@@ -19,7 +19,7 @@ import {
   taskId,
   tokenCount,
 } from "../schemas.ts";
-import { requireClaim } from "./leases.ts";
+import { requireNumberedClaim } from "./leases.ts";
 import { dismissHolder, settleTask } from "./lifecycle.ts";
 import { reviewedWorkOf } from "./reviews.ts";
 import { isSettled, requireTask, resultOf, type TaskRow } from "./rows.ts";
@@ -67,16 +67,6 @@ export const publish = operation({
     return { task_id: task.id, status, repeated: false };
   },
 });
-
-export function requireNumberedClaim(task: TaskRow, agent: string, attempt: number | undefined): void {
-  requireClaim(task, { agent, attempt });
-  if (attempt !== undefined || task.attempts === 1) return;
-  throw new BusError(
-    "conflict",
-    `${task.id} was claimed ${task.attempts} times, so the attempt is needed to tell this result from a stale ` +
-      `one. Repeat with --attempt (in MCP, attempt) set to the "attempts" value of your own claim.`,
-  );
-}
 
 function requireForceable(caller: Caller, task: TaskRow): void {
   if (isSettled(task)) {

@@ -2,7 +2,7 @@
 // since a scheduled task cannot set variables.
 import { join } from "node:path";
 import * as v from "valibot";
-import { readSavedFile } from "../../project/saved-file.ts";
+import { readSavedFile } from "../../project/json-file.ts";
 
 const settingsSchema = v.object({
   /** The roster, or the data folder of a hub. */
