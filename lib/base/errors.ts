@@ -17,8 +17,6 @@ export type ErrorCode =
   | "newer_format"
   /** The bus or the shim cannot be upgraded yet, since an older iab still uses it. Nothing was changed. */
   | "upgrade_waits"
-  /** The hub is too old for what the call asks. Nothing was changed, so the caller may try an older way. */
-  | "unsupported"
   /** The bus did not answer this time; the same call may work later. */
   | "unavailable";
 

@@ -32,7 +32,6 @@ const STATUS: Record<ErrorCode, number> = {
   storage: 500,
   newer_format: 500,
   upgrade_waits: 503,
-  unsupported: 501,
   unavailable: 503,
 };
 const callBody = v.object({ caller: callerClaims, input: v.unknown() });
