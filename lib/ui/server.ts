@@ -15,12 +15,6 @@ import { streamUpdates } from "./updates.ts";
 /** The allowed Host headers. Other names are refused, against DNS rebinding. Any port will do, for SSH tunnels. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
-interface PageOptions {
-  port?: number;
-  /** Whether the page may change the bus. By default it is read-only. */
-  actions?: boolean;
-}
-
 export interface PageServer {
   /** The page's address, including its secret key. */
   url: string;
@@ -36,9 +30,10 @@ interface Site {
   closing: AbortSignal;
 }
 
+/** Starts the server. The page is read-only unless `actions` is set. */
 export async function servePage(
   session: Session,
-  { port = 0, actions }: PageOptions = {},
+  { port = 0, actions }: { port?: number; actions?: boolean } = {},
 ): Promise<PageServer> {
   // Read the bus once, so that the command fails at once if it cannot be opened.
   await journalEnd(session.bus);

@@ -20,18 +20,11 @@ interface Reading<Answer> {
   isLoading: boolean;
 }
 
-/** The server answered with an error status. A request that got no answer throws a plain `Error`. */
-class HttpError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
+/** The server rejected the request with a 4xx status, so sending it again will not help. */
+class Rejected extends Error {}
 
 export function pathOf(name: keyof Answers, query: Query): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
   return `${name}?${new URLSearchParams(given.map(([key, value]) => [key, String(value)]))}`;
 }
 
@@ -39,7 +32,7 @@ export async function request(path: string, options?: RequestInit): Promise<Resp
   const response = await fetch(path, options).catch((error) => {
     throw new Error(`iab ui did not answer (${messageOf(error)}).`);
   });
-  if (!response.ok) throw new HttpError(response.status, await response.text());
+  if (!response.ok) throw new (response.status < 500 ? Rejected : Error)(await response.text());
   return response;
 }
 
@@ -67,7 +60,7 @@ export function useRead<Name extends keyof Answers>(
           setKnown({ path, answer: await (await request(path, { signal })).json() });
         } catch (error) {
           if (signal.aborted) return;
-          shouldRetry = !(error instanceof HttpError) || error.status >= 500;
+          shouldRetry = !(error instanceof Rejected);
           setKnown((before) => ({ ...before.path === path && before, path, problem: messageOf(error) }));
         }
         await sleep(Math.min(PAUSE_FACTOR * (performance.now() - began), longestPause), signal);

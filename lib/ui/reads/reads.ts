@@ -27,7 +27,7 @@ export const READS = {
   task: (session, { id = "" }) => readTask(session, id),
   text: (session, { id = "", part = "", index }) => readExactText(session, id, part, Number(index)),
   log: (session, { run = "", bytes }) => readLog(session, run, numberIn(bytes)),
-  patch: (session, query) => readPatch(session, query),
+  patch: readPatch,
   diff: async (session, query) => outlineDiff(await readPatch(session, query), numberIn(query.files)),
   diffFile: async (session, query) =>
     fileOfDiff(await readPatch(session, query), Number(query.index), Number(query.lines)),

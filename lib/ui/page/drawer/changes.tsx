@@ -26,9 +26,7 @@ export function Changes(query: DiffQuery) {
           <CopyAndDownload path={pathOf("patch", query)} fileName={`${query.plan}-${query.task}.patch`} />
         </div>
         {files.map((file, index) => <FileDiff query={query} index={index} preview={file} key={index} />)}
-        {files.length < total && (
-          <Paging shown={files.length} of={`${words.count(total)} files`} onMore={showMore} />
-        )}
+        {files.length < total && <Paging shown={files.length} total={total} unit="files" onMore={showMore} />}
       </>
     );
   });
@@ -60,9 +58,7 @@ function FileDiff({ query, index, preview }: { query: DiffQuery; index: number; 
       </summary>
       <div class="lines">{rows}</div>
       {more.problem && <p class="problem">{more.problem}</p>}
-      {lines.length < total && (
-        <Paging shown={lines.length} of={`${words.count(total)} lines`} onMore={showMore} />
-      )}
+      {lines.length < total && <Paging shown={lines.length} total={total} unit="lines" onMore={showMore} />}
     </details>
   );
 }

@@ -30,7 +30,9 @@ export function Drawer({ stale }: { stale?: string }) {
 }
 
 function TaskPanel({ id }: { id: string }) {
-  return whenRead(useRead("task", { id }, usePage().overview.now), (task) => {
-    return task.inPlan ? <PlanTask task={task} {...task.inPlan} /> : <QueueTask task={task} />;
-  });
+  const reading = useRead("task", { id }, usePage().overview.now);
+  return whenRead(
+    reading,
+    (task) => task.inPlan ? <PlanTask task={task} {...task.inPlan} /> : <QueueTask task={task} />,
+  );
 }

@@ -138,7 +138,7 @@ function PlanTasks({ plan: { tasks } }: Props) {
   return (
     <>
       <ul class="rows plan-tasks">{rows}</ul>
-      {limit < tasks.length && <Paging shown={limit} of={words.count(tasks.length)} onMore={showMore} />}
+      {limit < tasks.length && <Paging shown={limit} total={tasks.length} onMore={showMore} />}
     </>
   );
 }

@@ -50,12 +50,12 @@ export function TaskList() {
         {menu("Agent", "agent", [["", "Any agent"], ...overview.agents.map(({ agent }) => [agent])])}
         {menu("Changed", "since", [["", "Any time"], ...RANGES])}
       </div>
-      {whenRead(found, ({ items, more, total }) => {
+      {whenRead(found, ({ items, total }) => {
         if (items.length === 0) return <p class="dim">{found.isLoading ? "Loading…" : "No task found."}</p>;
         return (
           <>
             <ul class="rows tasks scrolls" aria-busy={found.isLoading}>{rows}</ul>
-            <Paging shown={items.length} of={words.count(total!)} onMore={more ? showMore : undefined} />
+            <Paging shown={items.length} total={total!} onMore={showMore} />
           </>
         );
       })}

@@ -63,12 +63,14 @@ export function ClippedName({ name }: { name: string }) {
   );
 }
 
+type PagingProps = { shown: number; total: number; unit?: string; onMore(): void };
+
 /** "30 of 112", with a button if there is more to show. */
-export function Paging({ shown, of, onMore }: { shown: number; of: string; onMore?: () => void }) {
+export function Paging({ shown, total, unit, onMore }: PagingProps) {
   return (
     <p class="paging">
-      <span class="dim">{shown} of {of}</span>
-      {onMore && <button type="button" onClick={onMore}>Show more</button>}
+      <span class="dim">{shown} of {words.count(total)}{unit && ` ${unit}`}</span>
+      {shown < total && <button type="button" onClick={onMore}>Show more</button>}
     </p>
   );
 }
