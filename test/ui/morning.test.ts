@@ -20,7 +20,7 @@ const SCRIPTS = {
       echo '{"type":"system","subtype":"init","session_id":"s"}'; gate speak
       ${say(event("assistant", [{ type: "text", text: `Going on. ${markup("transcript")}` }]))}
       gate finish; echo cursors > paging.txt
-      echo '{"type":"result","subtype":"success","session_id":"s","result":"Used cursors."}'
+      echo '{"type":"result","subtype":"success","is_error":false,"session_id":"s","result":"Used cursors."}'
     fi`,
   verify: `if [ -e broken ]; then echo 'not ok ${markup("tests")}'; exit 1; fi`,
   review: `if once review; then ${say(`1. Add paging. ${markup("finding")}\n\nVERDICT: changes`)}
