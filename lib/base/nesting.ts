@@ -1,7 +1,7 @@
 // Measures how deep and how large a JSON text is, without parsing it. Deep JSON overflows the stack of whoever
 // prints it, and many small values take far more memory than their text.
 
-/** For values that users shape themselves, such as a capability card. */
+/** Deepest nesting of users' JSON, such as capabilities. */
 export const MAX_DEPTH = 32;
 
 const PLAIN_TEXT = /[^"\\]*/y;

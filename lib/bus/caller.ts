@@ -8,7 +8,7 @@ export const WAKE_KINDS = ["task", "notification", "broadcast"] as const;
 /** How many runs one machine has open at once, unless the roster says otherwise. */
 export const DEFAULT_MAX_RUNS = 8;
 
-/** For each key of the roster that decides what is run, a digest of its value. */
+/** Digests of the roster's keys that decide what is run. */
 const digests = v.optional(v.record(v.string(), v.string()));
 
 const launchRules = v.object({

@@ -9,7 +9,7 @@ type BusCalls = typeof busCalls;
 export interface Calls extends BusCalls {}
 /** The replies to which sentences are added. Any other reply is the operation's output as it is. */
 export interface Replies extends Record<never, never> {}
-/** From a table of functions that add the sentences, the replies that they give. */
+/** The return types of a table of functions that add text to replies. */
 export type Worded<Table extends Record<string, (...given: never[]) => unknown>> = {
   [Name in keyof Table]: ReturnType<Table[Name]>;
 };

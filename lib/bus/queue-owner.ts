@@ -41,7 +41,7 @@ export function isOwnedQueue(queue: string): boolean {
   return queue.includes(":");
 }
 
-/** For the operations that would go round the owner's rules. */
+/** Throws if the task's queue has an owner, such as a plan. */
 export function refuseOwnedTask(caller: { queueOwner?: QueueOwner }, task: OwnedTask, action: string): void {
   if (isOwnedQueue(task.agent)) throw caller.queueOwner!.refusal(task, action);
 }

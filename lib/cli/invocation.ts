@@ -65,7 +65,7 @@ export class Invocation {
     return controller.signal;
   }
 
-  /** For a wait that tidies up when it is interrupted, and then exits as the signal would have made it. */
+  /** Aborts on SIGINT or SIGTERM and sets the matching exit code, so the caller can clean up. */
   interruption(): AbortSignal {
     const signal = this.signal("SIGINT", "SIGTERM");
     signal.addEventListener("abort", () => this.exitCode = signal.reason === "SIGINT" ? 130 : 143);

@@ -117,7 +117,7 @@ function launchLine({ allowed }: LineSite): LaunchLine {
   };
 }
 
-/** On Windows it has a second shell tool, and only that one if Git Bash is missing. */
+/** Rules that allow `commands`. On Windows, Claude Code may use PowerShell too. */
 export function shellRules(commands: string[], onWindows = process.platform === "win32"): string[] {
   // It would end a rule at a bracket, and take the rest for further rules.
   const usable = commands.filter((command) => !/[()]/.test(command));
@@ -126,7 +126,7 @@ export function shellRules(commands: string[], onWindows = process.platform === 
   );
 }
 
-/** With -p it does not ask before it prefers the key. */
+/** With -p, Claude Code bills an API key without asking. */
 function billedKey(env: Environment): string | undefined {
   const key = firstSet(env, "ANTHROPIC_API_KEY")?.name;
   const isSignedIn = () =>
@@ -153,7 +153,7 @@ function checkLine({ args, has, shim, onWindows }: LineToCheck) {
   ];
 }
 
-/** Of a message in several blocks it searches only the last for files to attach. */
+/** Splits the prompt into blocks: Claude Code expands `@file` only in the last. */
 function passAsText({ argv, env, input }: PromptedLine): PromptedLine {
   if (!MENTION.test(input) || hasFlag(argv, "--input-format")) return { argv, env, input };
   // Any other word may be a prompt, which it would drop for input in JSON.

@@ -7,18 +7,18 @@ export const SCOPES = ["user", "project"] as const;
 export type Scope = (typeof SCOPES)[number];
 export type ServerEntry = Record<string, unknown>;
 
-/** A program that people put in launch lines. */
+/** A program that a roster's `launch.command` may start. */
 export interface KnownProgram {
   /** Its name on PATH, in lower case and without an ending such as `.exe`. */
   program: string;
   /**
-   * What `doctor` warns about in a line that starts it; a check that passes gives a falsy item. For a client,
-   * a problem without a fix gets the advice to copy the line that `init` writes.
+   * What `doctor` warns about in its command line; a check that passes gives a falsy item. For a client,
+   * a problem without a fix gets the advice to copy the command that `init` writes.
    */
   checkLine?(line: LineToCheck): (Problem | false | undefined | "")[];
 }
 
-/** It generates text and has no tools, so it runs in worker mode and there is nothing to install in it. */
+/** A text generator with no tools, such as ollama. It runs in worker mode and needs no `install`. */
 export interface ModelRunner extends KnownProgram {
   /** What `init` says when it finds the program. */
   advice: string;
@@ -29,7 +29,7 @@ export interface Client extends KnownProgram {
   id: string;
   /** Other names on PATH by which it is found. */
   otherPrograms?: string[];
-  /** Without this it gets the cautious limits of an unknown client. */
+  /** Its MCP name and limits. The default limits are cautious. */
   mcp?: {
     /** How the name that it gives an MCP server starts, in lower case. */
     namePrefix: string;
@@ -38,13 +38,13 @@ export interface Client extends KnownProgram {
   };
   /** The reader of that output is in `output/`. */
   output?: OutputLines;
-  /** Closes the ways by which any line that starts this client could gain permissions. */
+  /** Restricts a command line so that the client cannot gain permissions. */
   confine?(line: CommandLine, writeFile: WriteFile): CommandLine;
-  /** For a client that takes `@word` in its standard input for a file: hands it such a prompt as mere text. */
+  /** Passes the prompt so that the client does not expand `@word` into a file's contents. */
   passAsText?(line: PromptedLine, writeFile: WriteFile): PromptedLine;
-  /** The variables that make it take `@word` for text, which reach it through a script too. */
+  /** Variables that turn off `@word` expansion, even behind a wrapper script. */
   textVariables?: Environment;
-  /** Fits a line that starts this client to one step of a plan: it may work in its tree, and not use the bus. */
+  /** Adapts a command line to a plan step: the client may edit its work tree, but not use the bus. */
   allowStep?(line: CommandLine, allowed: StepPermissions): CommandLine;
   /** The variables by which it tells its children that they are inside one of its sessions. */
   sessionVariables?: RegExp;
@@ -78,7 +78,7 @@ export interface Place {
 
 export interface ClientSetup {
   title: string;
-  /** For `client_hints`: a part of the name that it gives an MCP server, if that tells it from other clients. */
+  /** Its `client_hints` value: a distinctive part of the name that it reports to MCP servers. */
   hint?: string;
   /** The headless command that `init` writes, with the narrowest permissions that complete a task. */
   launchLine(site: LineSite): LaunchLine;
@@ -140,7 +140,7 @@ export interface LaunchLine {
   advice: string;
 }
 
-/** A roster's launch line with its placeholders filled in. */
+/** A roster's launch command with its placeholders filled in. */
 export interface LineToCheck {
   /** The words after the program. */
   args: string[];
@@ -156,7 +156,7 @@ export interface LineToCheck {
   iab: string;
 }
 
-/** What a line makes the client print. Each pattern is matched against the line's words, joined by spaces. */
+/** Patterns that tell from a command line, joined by spaces, what the client will print. */
 export interface OutputLines {
   /** The words that make it stream, as `init` writes them. */
   flags: string[];
@@ -168,7 +168,7 @@ export interface OutputLines {
   costIsLate?: true;
 }
 
-/** A launch line with its placeholders filled in. */
+/** A launch command with its placeholders filled in. */
 export interface CommandLine {
   argv: string[];
   env: Environment;
@@ -179,7 +179,7 @@ export interface PromptedLine extends CommandLine {
   input: string;
 }
 
-/** Writes a file that a line can name, and returns its path. */
+/** Writes a file for use as an argument, and returns its path. */
 export type WriteFile = (name: string, content: string) => string;
 
 /** What one step of a plan may do, besides editing the files of its tree. */

@@ -8,7 +8,7 @@ export const SERVER_NAME = "iab";
 /** How long an entry asks its client to let one MCP call last. */
 export const CALL_LIMIT_SECONDS = 1800;
 export const CALL_LIMIT_MS = CALL_LIMIT_SECONDS * 1000;
-/** In an entry, what an editor replaces with the folder that it has open. */
+/** Editors' placeholder for the open folder, in MCP settings. */
 export const OPEN_FOLDER = "${workspaceFolder}";
 
 export const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
@@ -71,12 +71,12 @@ export function hasFlag(words: string[], ...flags: string[]): boolean {
   return words.some((word) => flags.includes(word.split("=")[0]!));
 }
 
-/** Adds options at the end of a line, but before a `--`, after which they would be text. */
+/** Appends options to a command, but before a `--`, after which they would be text. */
 export function withOptions(argv: string[], options: string[]): string[] {
   return argv.toSpliced(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...options);
 }
 
-/** A line's rules of the form `Tool(command *)` that allow iab's commands. */
+/** The `Tool(command *)` arguments that allow iab's commands. */
 export function busRulesIn(argv: string[]): string[] {
   return argv.flatMap((word) => word.match(/\w+\([^()]*\)/g) ?? []).filter(isBusRule);
 }

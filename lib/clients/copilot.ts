@@ -11,7 +11,7 @@ import {
   withOptions,
 } from "./common.ts";
 
-/** Its rules name a program, and only for these few a subcommand too. A rule with more words matches nothing. */
+/** Programs whose subcommand a Copilot rule may name. A rule with more words matches nothing. */
 const SUBCOMMAND = /^(git|gh|npm|pnpm|yarn|cargo|go) [a-z][\w-]*(?= |$)/;
 
 export const copilot: Client = {

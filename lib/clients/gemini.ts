@@ -86,7 +86,7 @@ function setup({ env, dir }: Place): ClientSetup {
     serverFile: file,
     serverKeys: ["mcpServers"],
     entry: (argv) => ({ ...commandAndArgs(argv), timeout: CALL_LIMIT_MS }),
-    // It keeps back what looks like a secret, and in GitHub Actions all but a few variables.
+    // Gemini hides secret-looking variables from MCP servers; in GitHub Actions, nearly all.
     passes: (name) =>
       env.GITHUB_SHA ? isBasicVariable(name) : !/TOKEN|SECRET|PASSW|KEY|AUTH|CRED|PRIVATE|CERT/i.test(name),
     // No `add`: `gemini mcp add` replaces each "$VARIABLE" in other servers' entries with its secret value.
@@ -176,7 +176,7 @@ function withPolicy({ argv, env }: CommandLine, path: string): CommandLine {
   return { argv: withOptions(argv, [...flags, path]), env };
 }
 
-/** It leaves the earlier messages of a session as they are, so the prompt becomes one. */
+/** Passes the prompt as session history, where Gemini does not expand `@file`. */
 function passAsText({ argv, env, input }: PromptedLine, writeFile: WriteFile): PromptedLine {
   if (hasFlag(argv, "--resume", "-r", "--session-id", "--session-file")) {
     // It takes only one session. A backslash stays in the text, but keeps it from attaching files.

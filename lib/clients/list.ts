@@ -23,7 +23,7 @@ import { ollama } from "./ollama.ts";
 import { opencode } from "./opencode.ts";
 import { qwen } from "./qwen.ts";
 
-/** In the order in which `init`, `install` and `doctor` go through them. */
+/** All clients, in the order that `init`, `install` and `doctor` use. */
 export const CLIENTS: Client[] = [
   claude,
   codex,
@@ -74,8 +74,8 @@ export function clientOf(command: string[]): Client | undefined {
 }
 
 /**
- * A line for one step of a plan: the agent may edit and stage the files in `tree`, its working folder, and run
- * `commands` and read-only git. It loses what the line allowed on the bus. A line that starts no known client
+ * The command for a plan step: the agent may edit and stage the files in `tree`, its working folder, and run
+ * `commands` and read-only git. Its bus permissions are removed. An unknown program's command
  * comes back unchanged. `folder` is where files with the permissions may be written. It must be outside the tree,
  * and no other step may use it meanwhile.
  *
@@ -132,7 +132,7 @@ function holdsBus(folder: string, env: Environment): boolean {
   return holds(folder, data) || holds(data, folder) || holds(folder, busFile);
 }
 
-/** Changes each further folder that a line lets its client write. */
+/** Maps the extra writable folders in a command line. */
 function withFolders(argv: string[], change: (folder: string) => string): string[] {
   const flags = ["--add-dir", "--include-directories"];
   return argv.map((word, at) => {

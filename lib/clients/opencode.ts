@@ -88,7 +88,7 @@ function checkLine({ has, flagValue, env, shim }: LineToCheck) {
   ];
 }
 
-/** Of the rules that match a command, the last one counts. */
+/** Puts the step's rules last: the last match wins. */
 function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
   const { bash = {}, ...others } = permissionIn(env.OPENCODE_PERMISSION);
   const allowed = commands.map((command) => `${command} *`);

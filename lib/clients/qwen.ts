@@ -69,7 +69,7 @@ export const qwen: Client = {
   },
 };
 
-/** It compares a rule with a command that has lost its quotes and its leading assignments. */
+/** Rules that allow `commands`. Qwen matches them without quotes or leading `NAME=value`. */
 function shellRules(commands: string[]): string[] {
   const unquoted = commands.map((command) =>
     command.replace(/^(\w+=\S* +)+/, "").replace(/'([^']*)'|"([^"]*)"|\\(.)/g, "$1$2$3")
@@ -80,7 +80,7 @@ function shellRules(commands: string[]): string[] {
   );
 }
 
-/** It reads the prompt from a file, as under the line that `init` writes. */
+/** Has Qwen read the prompt from a file, as `init`'s command does. */
 function passAsText({ argv, env, input }: PromptedLine, writeFile: WriteFile): PromptedLine {
   const path = writeFile("prompt.txt", input);
   return {
@@ -90,7 +90,7 @@ function passAsText({ argv, env, input }: PromptedLine, writeFile: WriteFile): P
   };
 }
 
-/** With auto-edit it would write any file on the machine, so rules for its folder take that mode's place. */
+/** Replaces auto-edit, which lets Qwen write anywhere, with rules for its own folder. */
 function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): CommandLine {
   const options = [
     ...hasFlag(argv, "--approval-mode", "--yolo", "-y") ? [] : ["--approval-mode", "default"],

@@ -17,7 +17,7 @@ export async function watch(bus: Bus, { agents: given, new: onlyNew, ...wait }: 
   if ((onlyNew || wait.since !== undefined) && wait.on === "task") {
     throw new BusError("usage", "new and since do not go with a wait for tasks only. Leave one of them out.");
   }
-  // The mark is taken here, so that a wait which is sent again after an outage still counts from the same moment.
+  // Take the cursor here, so that a wait retried after an outage counts from the same moment.
   if (onlyNew) wait.since ??= (await bus.call("signals", { agent })).since;
   return agents.length > 1
     ? bus.call("waitSignals", { agents, ...wait }, signal)

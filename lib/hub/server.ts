@@ -14,7 +14,7 @@ const LIMITS = {
   /** The largest request: JSON may escape a byte of text as six, and each call also describes the caller's roster. */
   bodyBytes: 6.5 * MAX_TEXT_BYTES,
   bodyMs: 120 * SECOND,
-  /** For the TLS handshake, and again for a request's headers. */
+  /** Timeout for the TLS handshake, and again for headers. */
   headersMs: 10 * SECOND,
   connections: 4096,
   pairingsPerMinute: 10,

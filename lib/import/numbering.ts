@@ -11,7 +11,7 @@ export function numberedTables(): { table: string; number: string; identity?: st
   );
 }
 
-/** Also counts the numbers of rows that were pruned, since cursors may still hold them. */
+/** Each table's highest number, counting pruned rows, which cursors may still point to. */
 export async function offsetsIn(target: Tx, isPostgres: boolean): Promise<Offsets> {
   const offsets: Offsets = {};
   for (const { table, number } of numberedTables()) {

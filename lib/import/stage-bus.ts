@@ -69,7 +69,7 @@ async function requireAtRest(staged: Tx, staging: Staging, label: string, progra
   }
 }
 
-/** On a hub, a roster and a plan belong to a paired machine. Those of a local bus become this machine's. */
+/** Assigns a local bus's rosters and plans to this machine, since on a hub each needs an owner. */
 export function assignToMachine(staging: Staging, machine: string): Promise<void> {
   return staging.store.write(async (staged) => {
     for (const { name, host, owner } of await readPlans(staged, "")) {

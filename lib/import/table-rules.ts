@@ -2,7 +2,7 @@
 // here stops the import, and a test asks for a rule for every table and for every column that holds a row's number.
 
 export type TableRule =
-  /** It describes processes that are attached to the source, or is rebuilt when it is needed. */
+  /** Not copied: the table describes the source's processes, or is rebuilt on demand. */
   | { kind: "transient" }
   /**
    * A row is added unless its primary key is taken, and then a difference in `compared` is reported.
@@ -11,7 +11,7 @@ export type TableRule =
   /** Its rows are numbered after the target's. The target has a row already if one has the same `identity`. */
   | { kind: "numbered"; number: string; identity?: string[] };
 
-/** In the order of copying. Identities hold no agent's name, since a rename on either side changes those. */
+/** How to copy each table, in order. No `identity` has an agent's name, which a rename could change. */
 export const TABLE_RULES: Record<string, TableRule> = {
   settings: { kind: "keyed", compared: ["value"] },
   agents: { kind: "keyed", compared: ["description", "cwd", "model", "machine"] },

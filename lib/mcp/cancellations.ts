@@ -16,7 +16,7 @@ export class Cancellations {
     this.#onFailure = onFailure;
   }
 
-  /** For a call that has taken something. `signal` says whether the client has cancelled it already. */
+  /** Records how to undo a call. `signal` says whether the client has cancelled it already. */
   remember(requestId: unknown, undo: Undo, signal: AbortSignal): void {
     this.#forgetOld();
     this.#answered.set(requestId, { undo, at: monotonicMs() });

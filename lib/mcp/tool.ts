@@ -9,7 +9,7 @@ export interface ToolContext {
   limits: McpLimits;
   /** Aborts when the client cancels the call or goes away. */
   signal: AbortSignal;
-  /** For a call that has taken something from the bus: how to put it back if the client drops the reply. */
+  /** Registers how to undo a claim or a read if the client drops the reply. */
   ifUnseen(undo: Undo): void;
   /** The attempt of each claim made through this server, by task id. */
   claims: Map<string, number>;
@@ -22,7 +22,7 @@ export interface Tool<Entries extends v.ObjectEntries = v.ObjectEntries> {
   description: string;
   /** The tool changes nothing but the caller's presence, which every call updates. */
   readOnly?: true;
-  /** It can void a claim, and with it the work in progress. */
+  /** The tool can cancel a claim and its work in progress. */
   destructive?: true;
   /** A second call with the same arguments has no further effect. */
   idempotent?: true;

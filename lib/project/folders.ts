@@ -77,7 +77,7 @@ export function isLink(path: string): boolean {
   }
 }
 
-/** Replaces a private file in one step, and only if it differs, since other processes may be reading it. */
+/** Replaces a private file atomically, and only if it differs, since other processes may be reading it. */
 export function writePrivateFile(path: string, content: string | Buffer, mode = 0o600): void {
   if (kindAt(path) === "file" && readFileSync(path).equals(Buffer.from(content))) return;
   // A link that leads nowhere yet, as into a dotfiles repository, stays a link.

@@ -46,7 +46,7 @@ export function secretsInRoster({ entries, alert }: Roster): Secret[] {
   ];
 }
 
-/** For `.env` and a launch block's `env`, which is where people keep secrets under any name. */
+/** Finds secrets in `.env` or a launch block's `env`, where they may have any name. */
 function secretsInSettings(settings: Record<string, string | null | undefined>): Secret[] {
   return Object.entries(settings).flatMap(([name, value]) => {
     if (!value) return [];
@@ -73,7 +73,7 @@ export function secretsInText(place: string, text: string): Secret[] {
   return [...passwords, ...assigned].filter(({ value }) => !/^(\$[A-Z_{(]|`)/.test(value));
 }
 
-/** For a file of settings with one to a line, as `.env`, `.npmrc`, YAML and JSON have, or a file of one key. */
+/** Finds secrets in a key file, or a file with one setting per line (`.env`, `.npmrc`, YAML, JSON). */
 export function secretsInFile(path: string, text: string): Secret[] {
   const isEnvFile = /(^|[/.])(env|envrc|vars)(\.[^/]*)?$/.test(path);
   const setting =

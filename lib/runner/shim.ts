@@ -124,7 +124,7 @@ function writeScripts({ dir, path, argv }: Shim): void {
     "#!/bin/sh",
     '[ ! -d "$IAB_FOLDER" ] || { cd "$IAB_FOLDER" && unset IAB_FOLDER; }',
     ...restoreVariables(runVariablesIn(dirname(dir))),
-    // A client may have kept back the variable that moved the data folder.
+    // A client may have dropped the variable that moved the data folder.
     `[ "$1$IAB_HOME$XDG_DATA_HOME" != mcp ] || export IAB_HOME=${shellWord(dirname(dir))}`,
     useCompileCache(dir),
     `[ -x ${shellWord(program)} ] && exec ${argv.map(shellWord).join(" ")} "$@"`,

@@ -19,7 +19,7 @@ export function actAsShim(): void {
   delete env.IAB_FOLDER;
   // A server may have lost only its secrets, so it always looks.
   if (isServer || env.IAB_RUN === undefined) restoreVariables(dataDir);
-  // A client may have kept back the variable that moved the data folder.
+  // A client may have dropped the variable that moved the data folder.
   if (isServer && !firstSet(env, "IAB_HOME")) env.IAB_HOME = dataDir;
 }
 

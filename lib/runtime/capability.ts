@@ -3,7 +3,7 @@ const SAFE_SQLITE = [3, 51, 3];
 
 /** Set for a runtime that was handed the job: how iab was called, and by which process. */
 export const HANDED_OVER = "IAB_HANDED_OVER";
-/** Its exit code when it cannot run iab either, so that the next is tried. */
+/** Exit code of a fallback runtime that cannot run iab; the next is tried. */
 export const ALSO_UNFIT = 86;
 
 /** Why this runtime cannot run iab, if it cannot. */

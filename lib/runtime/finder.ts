@@ -5,7 +5,7 @@ import { shellWord } from "../base/shell.ts";
 import { type Environment, kindAt, realPath } from "../project/folders.ts";
 import { ALSO_UNFIT, HANDED_OVER, isDeno, runtimeArguments } from "./capability.ts";
 
-/** As in `Cellar/node/24.15.0_1`, `versions/node/v24.15.0` or `fnm_multishells/812_1790000000`. */
+/** A version in a path: `Cellar/node/24.15.0_1`, `versions/node/v24.15.0` or `fnm_multishells/812_1790000000`. */
 const VERSIONED = /\d[._]\d/;
 
 /** Whether an upgrade would take this path away. */

@@ -1,4 +1,4 @@
-/** For a process that stays up and mostly waits, where memory counts for more than peak speed. */
+/** Trades speed for less memory, in a process that mostly waits. */
 export function preferSmallHeap(): void {
   if (!process.versions.deno) process.getBuiltinModule("node:v8").setFlagsFromString("--optimize-for-size");
 }

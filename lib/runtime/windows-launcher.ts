@@ -14,7 +14,7 @@ export function batchFile(dir: string, argv: string[]): string {
     "@echo off",
     "setlocal DisableDelayedExpansion",
     `set ${VIA_SHIM}=1`,
-    // Without this variable, which a client may have kept back, Node cannot start.
+    // Without this variable, which a client may have dropped, Node cannot start.
     `if not defined SystemRoot set "SystemRoot=${process.env.SystemRoot ?? "C:\\Windows"}"`,
     `${argv.map(spell).join(" ")} %*`,
     "exit /b %errorlevel%",
@@ -29,7 +29,7 @@ function inAscii(path: string, dir: string): string | undefined {
   return literal(path) ?? (nearby && `%~dp0${nearby}`);
 }
 
-/** On Windows, clients and the task start the runtime with no script in between that could look for another. */
+/** Whether to copy the runtime. On Windows it is started by a fixed path, with no script to find another. */
 export function needsRuntimeCopy(dir: string): boolean {
   return process.platform === "win32" &&
     (isInVersionedFolder(process.execPath) || !inAscii(process.execPath, dir));

@@ -41,7 +41,7 @@ export function init(
     launch: launch && { ...launch, max_wakes_per_hour: WAKES_PER_HOUR },
   }));
   const text = JSON.stringify({ agents, ...Object.keys(plans).length > 0 && { plans } }, null, 2);
-  // `install` writes a line's files too, but knows nothing of --allow.
+  // `install` also writes these files, but without --allow.
   if (!onlyPrint || allowed) lines.forEach(writeMissingFiles);
   if (onlyPrint) return text;
   create(path, `${text}\n`, program);

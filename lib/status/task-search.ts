@@ -12,7 +12,7 @@ const IN_RANGE =
   WHERE t.seq >= ? AND t.seq <= ? AND t.agent || '' = COALESCE(?, t.agent) AND t.state || '' = COALESCE(?, t.state)
   ORDER BY t.seq DESC`;
 
-/** On repetitive text, matching takes the text's length times the pattern's. One turn does at most this much. */
+/** Limit on work per turn. On repetitive text, matching costs text length times pattern length. */
 const COMPARISONS_PER_TURN = 2 ** 24;
 
 interface Texts {

@@ -82,7 +82,7 @@ export async function resolveWatched(tx: Tx, caller: Caller, address: string): P
   return isNew ? await addAgent(tx, address, null) : await resolveAgent(tx, caller, address);
 }
 
-/** As `resolveAgent`, for those who need only the name. */
+/** As `resolveAgent`, but returns only the name. */
 export async function resolveAddress(tx: Tx, caller: Caller, given: string): Promise<string> {
   const address = scopedName(caller, given);
   return await isRegistered(tx, address) ? address : (await resolveAgent(tx, caller, address)).name;

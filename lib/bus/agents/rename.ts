@@ -85,7 +85,7 @@ export const rename = operation({
   },
 });
 
-/** For a project whose folder was renamed: what the bus holds under the old folder becomes the caller's. */
+/** Reassigns a renamed project's records from its old folder to the caller's. */
 export const relocate = operation({
   input: v.object({ from: filledText(4096) }),
   access: "admin",

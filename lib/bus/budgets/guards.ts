@@ -41,7 +41,7 @@ export interface EntryTerms extends Budget {
 
 export interface RosterTerms {
   workspace?: string;
-  /** Only an admin's caps and fallbacks count. */
+  /** The roster is an admin's, so its caps and fallbacks apply. */
   isAdmins: boolean;
   maxRuns: number;
   digests?: Digests;

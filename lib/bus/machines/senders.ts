@@ -7,7 +7,7 @@ import { findAgent, identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
 import type { TaskRow } from "../tasks/rows.ts";
 
-/** From a pattern of agents to the patterns of their senders. `machine:NAME` is everyone on that machine. */
+/** Allowed senders by recipient, both as patterns. `machine:NAME` is everyone on that machine. */
 export type AcceptsFrom = Record<string, string[]>;
 
 export type Sender = Pick<TaskRow, "sender" | "sender_machine">;

@@ -33,9 +33,9 @@ export type AgentDecision = LaunchReason & Pick<LaunchDecision, "verdict" | "act
   cwd: string | null;
   /** How long until time alone changes the answer. It is no time of day, since the asker's clock may differ. */
   retry_ms: number | null;
-  /** For a launch that is due: since when it has waited. When a machine is short of room, the earliest goes first. */
+  /** When the launch became due. At `max_runs`, the earliest goes first. */
   due_since?: number;
-  /** For a launch that is due: the `cost_per_run_usd` that is in force. */
+  /** The `cost_per_run_usd` in force, if a launch is due. */
   estimate_usd?: number;
 };
 

@@ -20,7 +20,7 @@ export const FURTHEST_RESET = 32 * DAY;
 export const limitReport = v.object({
   kind: v.picklist(["limited", "signed_out"]),
   words: v.optional(text(4096)),
-  /** In milliseconds since 1970, if the client said when. */
+  /** When the limit ends, in ms since 1970, if known. */
   resets_at: v.optional(sequence),
   sign_in: v.optional(label),
 });

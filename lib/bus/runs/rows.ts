@@ -1,4 +1,4 @@
-// The `runs` table. A run is one launch of an agent, attended by a keeper process. An open run acts as a lock: it
+// The `runs` table. A run is one launch of an agent, monitored by a keeper process. An open run acts as a lock: it
 // keeps the agent from being launched again in the same slot.
 import { BusError } from "../../base/errors.ts";
 import { DAY, iso, SECOND } from "../../base/time.ts";
@@ -40,7 +40,7 @@ export interface RunProgress {
   activity?: string;
   active_at?: string;
   stalls_at?: string;
-  /** For a client that reports its cost only when a session ends: how many settled tasks its last report covered. */
+  /** How many settled tasks the last cost report covered, if the client reports only at a session's end. */
   priced_tasks?: number;
 }
 
@@ -159,7 +159,7 @@ export function presentRun(run: RunRow) {
     ended_at: iso(run.ended_at),
     seconds: run.ended_at === null ? null : (run.ended_at - run.started_at) / 1000,
     settled: run.settled,
-    /** So far, while it is open. Null when it is unknown. */
+    /** The cost so far, or null if unknown. */
     cost_usd: toUsd(run.ended_at === null ? costSoFar(run) : run.cost_micro),
     tokens: run.tokens,
     stop_reason: run.stop_reason,

@@ -106,13 +106,13 @@ async function receipt(tx: Tx, caller: Caller, task: TaskRow, repeated: boolean)
     pushed_to: task.pushed_to,
     state: task.state,
     repeated,
-    /** Set when the task will not move as things stand. */
+    /** Why the task is stalled, if it is. */
     obstacle: await obstacleTo(tx, caller, task),
   };
 }
 
 interface Repeat {
-  /** Resolved. */
+  /** The agent's full name. */
   agent: string;
   payload: string;
   priority?: number;

@@ -57,7 +57,7 @@ export interface ResultRow {
 /** A queue, with the number of its tasks in each state. */
 export interface QueueRow extends Record<TaskStatus, number> {
   agent: string;
-  /** Since when a task has waited here. An open session gets `grace_seconds` from then, before a launch. */
+  /** When the task began to wait here. `grace_seconds` counts from then. */
   waiting_since: number;
 }
 

@@ -1,4 +1,4 @@
-// Explains why a task is in its present state, and which action would move it on.
+// Explains why a task is in its present state, and what would unblock it.
 import { isSharedQueue } from "../../base/names.ts";
 import { DAY, iso, MINUTE } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
@@ -137,7 +137,7 @@ async function explainState(tx: Tx, caller: Caller, task: TaskRow): Promise<Why>
   }
 }
 
-/** The explanation, if the task will not move as things stand. */
+/** Why the task is stalled, if it is. */
 export async function obstacleTo(tx: Tx, caller: Caller, task: TaskRow): Promise<Why | null> {
   // Looking all the way upstream at every push would make a long chain take quadratic time.
   if (task.state === "blocked" && task.blockers > 0 && !await hasStuckDependency(tx, task)) return null;

@@ -26,11 +26,11 @@ export const SIGNAL_KINDS = ["task", "notification", "any"] as const;
 export const signalInputs = {
   agent: agentName,
   on: v.optional(v.picklist(SIGNAL_KINDS, "must be task, notification or any"), "any"),
-  /** Only what has come after this mark is a signal. */
+  /** A cursor. Older tasks and messages are ignored. */
   since: v.optional(v.pipe(v.string(MARK_RULE), v.regex(/^\d{1,15}:\d{1,15}$/, MARK_RULE))),
 };
 
-/** Several queues and mailboxes, of which the first personal one says who would take from the shared ones. */
+/** Input for watching several agents. Shared queues are checked on behalf of the first real agent. */
 export const manySignalInputs = {
   agents: v.pipe(
     v.array(agentName),
@@ -49,10 +49,10 @@ export interface Signals {
   oldest_task_at: string | null;
   notifications: number;
   broadcasts: number[];
-  /** Of the unread messages, those that were sent with wake. */
+  /** Unread messages that were sent with `--wake`. */
   wake_notifications: number;
   wake_broadcasts: number[];
-  /** The mark of this moment: the numbers of the latest event and of the latest message. */
+  /** A cursor for the next call: the latest event and message numbers. */
   since: string;
 }
 
@@ -132,7 +132,7 @@ interface Mark {
   message: number;
 }
 
-/** Parses `since`. A mark beyond the journal's end, as after a restore, is ignored. */
+/** Parses `since`. A cursor beyond the journal's end, as after a restore, is ignored. */
 function readMark(text: string, end: Mark): Mark | undefined {
   const [event, message] = text.split(":").map(Number) as [number, number];
   return event > end.event ? undefined : { event, message };

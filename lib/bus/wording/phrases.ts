@@ -7,7 +7,7 @@ export interface Times {
   at(time: string): string;
 }
 
-/** For replies, which programs and models read, perhaps much later. */
+/** Absolute times, since a reply may be read much later. */
 export const EXACT_TIMES: Times = { until: (time) => `until ${time}`, at: (time) => `at ${time}` };
 
 /** One function for each cause, from its facts to words. */

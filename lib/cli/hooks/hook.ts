@@ -113,7 +113,7 @@ async function asOnlyWaiter<Result>(
   }
 }
 
-/** On Windows a process's `ppid` stays as it is when the parent ends. */
+/** Whether the parent still runs. On Windows `ppid` never changes. */
 function isParent(pid: number): boolean {
   return process.platform === "win32" ? processExists(pid) : process.ppid === pid;
 }

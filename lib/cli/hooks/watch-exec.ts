@@ -7,7 +7,7 @@ const QUIET = 250;
 const LONGEST_BURST = 2 * SECOND;
 
 export interface WatchExecOptions extends SignalQuery {
-  /** In all; without it the watch goes on until `stop`. */
+  /** Total time to watch; by default until `stop`. */
   timeoutSeconds?: number;
   intervalSeconds?: number;
   stop: AbortSignal;

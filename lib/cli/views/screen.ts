@@ -16,9 +16,9 @@ export type Line = Span[];
 export interface Column {
   title: string;
   right?: boolean;
-  /** It is cut when the table is too wide; the widest such column first. */
+  /** Truncate this column if the table is too wide, widest first. */
   shrinks?: boolean;
-  /** It gets only the room that the others leave. */
+  /** This column takes the remaining width. */
   fills?: boolean;
 }
 
@@ -66,7 +66,7 @@ export function draw(lines: Line[]): void {
   writeExactly(STDOUT, lines.map((line) => `${paint(line)}\n`).join(""));
 }
 
-/** For a view that is also read from a pipe or a log file. */
+/** Prints lines, unstyled if output is not a terminal. */
 export function print(lines: Line[]): void {
   draw(isTerminal(STDOUT) ? lines : lines.map((line) => line.map(textOf)));
 }

@@ -42,7 +42,7 @@ export function kindOfStatus(status: number | undefined): Failure["kind"] {
   return status === 429 || status === 503 || status === 529 ? "limited" : "failed";
 }
 
-/** For a client whose figures cover a whole session, also after a resume: says what each report adds. */
+/** Turns a session's running totals, which survive a resume, into increments. */
 export class SessionTotals {
   readonly #totals = new Map<string, Usage & { report?: string }>();
 

@@ -89,7 +89,7 @@ function createReader(): Reader {
   });
 }
 
-/** It prints no event while it waits to try again, which is for as long as the vendor asks. */
+/** Finds vendor errors in OpenCode's log, since it prints no event while waiting to retry. */
 function readLog(lines: string): Entry | undefined {
   const words = STREAM_ERROR.exec(lines)?.[1];
   if (!words) return undefined;

@@ -20,7 +20,7 @@ const CLOCK = new RegExp(
   "i",
 );
 
-/** In milliseconds since 1970. `clientZone` applies when the message names none; the default is this machine's. */
+/** When a limit ends, in ms since 1970. The zone is the message's, else `clientZone`, else this machine's. */
 export function resetTimeIn(words: string, clientZone?: string, now = Date.now()): number | undefined {
   const span = SPAN.exec(words)?.[1];
   if (span) return Math.round(now + lengthOf(span)) || undefined;

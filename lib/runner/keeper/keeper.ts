@@ -1,4 +1,4 @@
-// A keeper is the process that attends a run, which is one launch of an agent or one step of a plan. It finishes the
+// A keeper is the process that monitors a run, which is one launch of an agent or one step of a plan. It finishes the
 // run even if the process that started it dies.
 import { type Bus, persistently, untilAvailable } from "../../bus/client.ts";
 import type { InputOf } from "../../bus/operations.ts";

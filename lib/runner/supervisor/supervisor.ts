@@ -15,7 +15,7 @@ const EVENTS_AT_ONCE = 20;
 export interface SuperviseOptions extends RoundOptions {
   /** Ends the supervisor and leaves its runs going. */
   terminate: AbortSignal;
-  /** Starts serving this machine's plans, until `terminate` aborts. */
+  /** Starts running this machine's plans, until `terminate` aborts. */
   servePlans(site: LaunchSite, terminate: AbortSignal): PlanServing;
 }
 

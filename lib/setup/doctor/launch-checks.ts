@@ -84,7 +84,7 @@ async function checkSupervisor({ session, host }: LaunchSite): Promise<Finding> 
     );
 }
 
-/** What is known to go wrong with this launch line. Most such lines fail and still exit 0. */
+/** Known mistakes in this launch command. Most make the client fail yet exit 0. */
 function doubtsAbout(launch: Launch, job: Job, shim: Shim): Problem[] {
   // A worker's command needs no tools, and gets no prompt.
   if (launch.mode === "worker") return [];
@@ -93,7 +93,7 @@ function doubtsAbout(launch: Launch, job: Job, shim: Shim): Problem[] {
   const doubts = (known?.checkLine?.(lineToCheck(job, shim)) ?? []).filter((doubt) => !!doubt);
   const copy = client && `Copy the launch block from: ${job.caller.program} init --print ${client.id}`;
   const problems = doubts.map(({ cause, fix = copy }) => ({ cause, fix }));
-  // A line that needs copying anyway gets the streaming words with the copy.
+  // Copying `init`'s command, the fix for those, adds the streaming flags too.
   return problems.length > 0 ? problems : silentLine(job.command.argv, client?.output);
 }
 

@@ -15,7 +15,7 @@ export interface ServerStart {
   flags: Pick<Surroundings, "db" | "roster">;
   cwd: string;
   env: Environment;
-  /** The variables that the entry sets, and the names of this shell's that the client keeps back. */
+  /** The variables that the entry sets, and the names of those that the client hides from servers. */
   own: Environment;
   lost: string[];
   /** The bus that it should open, judging by its folder and variables. */

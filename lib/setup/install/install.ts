@@ -81,7 +81,7 @@ export async function install(surroundings: Surroundings, options: InstallOption
   return isSound;
 }
 
-/** For a client that iab does not know, or settings that are kept by hand. With no client named, the usual form. */
+/** MCP server entries to paste into settings by hand. With no client named, the common format. */
 export function serverEntries(
   surroundings: Surroundings,
   names: string[],

@@ -80,7 +80,7 @@ function serverCommand(client: LocalClient, shim: Shim, old: string[], agent?: s
   return [...serverProgram(shim), "mcp", ...flags];
 }
 
-/** On Windows the shim is a batch file, which needs a shell, and clients start a server without one. */
+/** The command by which clients start iab. They use no shell, so on Windows it skips the batch file. */
 export function serverProgram(shim: Shim): string[] {
   return process.platform === "win32" ? shim.argv : [shim.path];
 }

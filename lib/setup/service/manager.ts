@@ -17,7 +17,7 @@ export type ServicePlace = Pick<Service, "name" | "folder">;
 
 export interface Step {
   args: string[];
-  /** For stopping what may not be running. */
+  /** Ignore failure, as when already stopped. */
   mayFail?: boolean;
   /** How often to try, for a manager that finishes the step before in the background. */
   tries?: number;

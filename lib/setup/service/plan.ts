@@ -124,7 +124,7 @@ function requireVariable(env: Environment, name: string): string {
   throw new BusError("invalid", `--env names ${name}, which is not set here. Set it, or leave it out.`);
 }
 
-/** Without the folders that mean something only here and now: relative ones, and npx's cache. */
+/** PATH without relative folders and npx's cache. */
 function lastingPath(path: string): string {
   const lasts = (folder: string) => isAbsolute(folder.replace(/^"/, "")) && !isInNpxCache(folder);
   return [...new Set(path.split(delimiter).filter(lasts))].join(delimiter);

@@ -80,7 +80,7 @@ function accountName(env: Environment): string {
   return [authority, variable(env, "USERNAME") ?? userInfo().username].filter(Boolean).join("\\");
 }
 
-/** As Windows programs split their command line: backslashes are special only before a quote. */
+/** Quotes an argument for Windows, where backslashes are special only before a quote. */
 function commandLineWord(word: string): string {
   return /^[^\s"]+$/.test(word) ? word : `"${word.replace(/(\\*)"/g, '$1$1\\"').replace(/(\\+)$/, "$1$1")}"`;
 }

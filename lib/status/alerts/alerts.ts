@@ -25,7 +25,7 @@ export type EndedPlan = Pick<Plan, "name" | "outcome"> & { merged: number; cost_
 interface Subject {
   id: string;
   about: { concern: Concern } | { plan: EndedPlan };
-  /** It happened once, and its id says when. Any other subject is a state, and is new again when it comes back. */
+  /** True for a one-off event, whose id has its time. False for a state, which alerts again if it recurs. */
   isEvent: boolean;
   settles?: boolean;
 }
@@ -69,7 +69,7 @@ export const takeAlert = operation({
   },
 });
 
-/** With an `error`, the alert is due again after a pause that doubles. */
+/** Ends a delivery. With an `error`, it is retried with back-off. */
 export const endAlert = operation({
   input: v.object({ id: filledText(4096), error: v.optional(filledText(4096)) }),
   access: "paired",

@@ -10,7 +10,7 @@ import { queueRun } from "../../../runner/keeper/queue-run.ts";
 import type { Invocation } from "../../invocation.ts";
 import { STDOUT, writeExactly } from "../../output.ts";
 
-/** Attends one run for each line of standard input, one after another, until the input ends. */
+/** Executes one run per line of standard input, one after another, until the input ends. */
 export async function runKeeper(invocation: Invocation): Promise<void> {
   const stop = invocation.signal("SIGINT", "SIGTERM", "SIGHUP");
   let connection: Connection | undefined;

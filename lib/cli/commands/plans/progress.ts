@@ -1,4 +1,4 @@
-// What `plan run` shows while it serves: a table that is redrawn on a terminal, and otherwise a line for each change.
+// The progress display of `plan run`: a table that is redrawn on a terminal, and otherwise a line for each change.
 import { monotonicMs, SECOND, sleep } from "../../../base/time.ts";
 import type { JournalEvent } from "../../../bus/journal.ts";
 import { planQueue } from "../../../plans/state/tables.ts";

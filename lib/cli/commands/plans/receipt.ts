@@ -6,7 +6,7 @@ import { commandLine } from "../../../bus/wording/actions.ts";
 import type { ReplyOf } from "../../../bus/operations.ts";
 import type { Invocation } from "../../invocation.ts";
 
-/** The reply to a command that resumes a task. It names the command that serves the plan, if nothing does. */
+/** The reply to a command that resumes a task. It names the command that runs the plan, if nothing does. */
 export async function describeReceipt(
   invocation: Invocation,
   { task_id, plan }: ReplyOf<"answer">,

@@ -219,7 +219,7 @@ async function followRoster(session: LaunchSession, complain: (message: string) 
   await session.bus.call("planLaunches", { host: hostOf(session), copy_budgets: true });
 }
 
-/** Returns once something serves the plan, or it has come to rest. */
+/** Returns once some process runs the plan, or it has stopped. */
 async function leaveServed(site: LaunchSite, name: string): Promise<void> {
   const { session, host } = site;
   const isServedWithin = async (ms: number, isWorthWaiting = () => true) => {

@@ -69,7 +69,7 @@ export async function convertTasks(staging: Staging, staged: Tx): Promise<void> 
   for (const statement of statements) await staged.run(statement);
 }
 
-/** In iab every result has a task, every settled task a result, and every task a payload. */
+/** Adds what iab requires: a result's task, a settled task's result, a task's payload. */
 async function fillGaps(staging: Staging, staged: Tx): Promise<void> {
   const mend = async (how: string, statement: string) => {
     for (const { task_id } of await staged.all<{ task_id: string }>(`${statement} RETURNING task_id`)) {
