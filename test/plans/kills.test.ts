@@ -130,13 +130,15 @@ test("a step whose git is killed leaves no other git at work in its tree", async
     `case "$*" in
       *-U0*) ;;
       *"diff-tree -r -p"*) echo "diff $IAB_RUN" >> "$RIG/calls"; die diff;;
-      *read-tree*) echo "checkout $IAB_RUN" >> "$RIG/calls";;
+      *read-tree*) "$git" "$@" || exit; sleep 0.3; echo "checked out $IAB_RUN" >> "$RIG/calls"; exit;;
     esac`,
   );
   rig.plan({}, "x");
   await rig.finish();
   const failed = rig.lines("calls").find((call) => call.startsWith("diff")).split(" ")[1];
-  assert.deepEqual(rig.lines("calls").filter((call) => call.endsWith(failed)), [`diff ${failed}`]);
+  const calls = rig.lines("calls").filter((call) => call.endsWith(failed));
+  // The slow checkout had finished before the git that died began.
+  assert.deepEqual(calls, [`checked out ${failed}`, `diff ${failed}`]);
 });
 
 test("a verify that is killed while iab learns its outputs does not get them committed", async (t) => {
