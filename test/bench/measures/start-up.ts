@@ -28,7 +28,7 @@ export async function claim(context) {
   const rounds = 101;
   rig.write(
     "roster.json",
-    JSON.stringify([{ name: "kimi" }, { name: "claude" }]),
+    JSON.stringify([{ name: "kimi" }, { name: "ann", launch: { command: ["true"] } }]),
   );
   const client = await new McpClient(rig, runtime).initialize();
   for (let n = 0; n < 3 * (rounds + 1); n++) {
@@ -38,8 +38,9 @@ export async function claim(context) {
       payload: "work",
     });
   }
-  // Agents start iab through the shim, which a supervisor installs.
-  await (await rig.serve(runtime, ["supervise"], /supervising/)).stop();
+  // Agents start iab through the shim, which the first launch installs.
+  await client.ok("push_task", { target_agent: "ann", task_id: "launch", payload: "work" });
+  await rig.iab(runtime, ["wake", "ann"]).done;
   const shim = join(rig.env.IAB_HOME, "bin", "iab");
   const claimBy = (...iab) =>
     besideEmptyStart(
