@@ -22,6 +22,12 @@ export interface Untracked {
   folders: string[];
 }
 
+export interface Kept {
+  paths?: string[];
+  /** All ignored files, or those in these folders. */
+  ignored?: boolean | string[];
+}
+
 export class WorkTree implements WorkArea {
   readonly dir: string;
   readonly index: string;
@@ -38,12 +44,12 @@ export class WorkTree implements WorkArea {
     this.scratch = new ScratchRepository(repository, dir, original);
   }
 
-  /** Makes the folder hold exactly this commit's files. */
-  async checkOut(commit: string, { keepIgnored = false } = {}): Promise<void> {
-    await this.#reset(commit, keepIgnored).catch(async () => {
+  /** Makes the folder hold this commit's files, and of its other files only those to keep. */
+  async checkOut(commit: string, keep: Kept = {}): Promise<void> {
+    await this.#reset(commit, keep).catch(async () => {
       // An earlier step may have left anything here, such as a folder that cannot be written.
       await this.remove();
-      await this.#reset(commit, false);
+      await this.#reset(commit, {});
     });
   }
 
@@ -51,6 +57,12 @@ export class WorkTree implements WorkArea {
   async moveTo(commit: string): Promise<void> {
     await this.#git(["read-tree", "--reset", "-u", commit]);
     this.scratch.moveTo(commit, this.index);
+  }
+
+  /** Puts a commit's `.gitattributes` in force for a merge. The tree has to be checked out again afterwards. */
+  async borrowFor(commit: string): Promise<void> {
+    this.#unlock();
+    await this.#git(["read-tree", "--reset", "-u", commit]).catch(() => this.checkOut(commit));
   }
 
   /** Undoes changes to tracked files, and returns their paths. */
@@ -62,10 +74,31 @@ export class WorkTree implements WorkArea {
     return changed.map(decodePath);
   }
 
+  async tracked(pathspec: string): Promise<string[]> {
+    return (await this.#list("--", pathspec)).map(decodePath);
+  }
+
   async untracked(): Promise<Untracked> {
-    const files = (await this.#list("--others")).map(decodePath);
-    const tops = files.length > 0 ? await this.#list("--others", "--directory", "--no-empty-directory") : [];
-    return { files, folders: tops.filter((path) => path.endsWith("/")).map(decodePath) };
+    const files = await this.untrackedFiles();
+    return {
+      files,
+      folders: files.length > 0 ? (await this.untrackedTops()).filter((top) => top.endsWith("/")) : [],
+    };
+  }
+
+  async untrackedFiles(): Promise<string[]> {
+    return (await this.#list("--others")).map(decodePath);
+  }
+
+  /** The same, but a folder with no tracked file is given whole, with a slash at its end. */
+  async untrackedTops(): Promise<string[]> {
+    return (await this.#list("--others", "--directory", "--no-empty-directory")).map(decodePath);
+  }
+
+  async removeUntracked(paths: string[]): Promise<void> {
+    const pathspecs = [...new Set(paths)].map((path) => `:(literal)${path}`);
+    // A command line holds only so many.
+    while (pathspecs.length > 0) await this.#git(["clean", "-ffdqx", "--", ...pathspecs.splice(0, 100)]);
   }
 
   /** How its tracked files differ from the commit that was checked out. */
@@ -137,12 +170,14 @@ export class WorkTree implements WorkArea {
     for (const index of [this.index, `${this.index}.spare`]) rmSync(index, { force: true });
   }
 
-  async #reset(commit: string, keepIgnored: boolean): Promise<void> {
+  async #reset(commit: string, { paths = [], ignored = false }: Kept): Promise<void> {
     this.#unlock();
     await this.#git(["read-tree", "--reset", "-u", commit]);
-    await this.#git(["clean", keepIgnored ? "-ffdq" : "-ffdqx"]);
+    const sparing = (kept: string[]) => kept.map((path) => `--exclude=/${path.replace(/[\\*?[ ]/g, "\\$&")}`);
+    if (ignored) await this.#git(["clean", "-ffdq", ...sparing(paths)]);
+    if (ignored !== true) await this.#git(["clean", "-ffdqx", ...sparing([...paths, ...ignored || []])]);
     for (const { path, pinned, tree } of await this.#submodules()) {
-      const isFilled = tree && await tree.#reset(pinned, false).then(() => true, rethrowIfKilled);
+      const isFilled = tree && await tree.#reset(pinned, {}).then(() => true, rethrowIfKilled);
       if (!isFilled) await removeFolder(join(this.dir, path));
       mkdirSync(join(this.dir, path), { recursive: true });
     }

@@ -8,7 +8,7 @@ import type { PlanTerms } from "./state/inputs.ts";
 import { isAgentStep, type StepKind, type TaskState } from "./task-state.ts";
 
 export interface PlanFacts {
-  terms: Pick<PlanTerms, "review" | "parallel" | "budget_usd" | "providers">;
+  terms: Pick<PlanTerms, "review" | "parallel" | "suites" | "budget_usd" | "providers">;
   /** It is paused or cancelled, or its tip fails. */
   isStopped: boolean;
   /** Not even a save or a merge can be tried until a person has repaired something. */
@@ -158,7 +158,9 @@ function chooseTree({ terms, steps }: PlanFacts, { state, lastTree }: ReadyTask)
   const set = isAgentStep(state.next) ? "agent" : "check";
   const taken = new Set(steps.map(({ tree }) => tree).filter((tree) => tree.startsWith(set)));
   // `parallel` may have been lowered while more steps were running.
-  if (taken.size >= terms.parallel) return undefined;
+  if (taken.size >= Math.min(terms.parallel, set === "check" ? terms.suites ?? Infinity : Infinity)) {
+    return undefined;
+  }
   const free = Array.from({ length: terms.parallel }, (_, index) => `${set}-${index + 1}`)
     .filter((tree) => !taken.has(tree));
   return free.find((tree) => tree === lastTree) ?? free[0];

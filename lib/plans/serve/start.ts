@@ -1,5 +1,6 @@
 // From a loaded plan to one that is on the bus and has its branch.
 import { readdirSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { BusError, hasCode } from "../../base/errors.ts";
 import { listSome, quoted } from "../../base/words.ts";
@@ -25,6 +26,9 @@ import { adviceOnWithheld, shellFor } from "./shell.ts";
 
 /** The base is tested outside any step, and steps' slots count from 1. */
 const BASE_SLOT = "0";
+
+/** A suite often uses several cores. One that is slow, or a merge that waits, must not hold up all the others. */
+const SUITES = Math.max(2, Math.floor(availableParallelism() / 2));
 
 export interface StartOptions {
   redBase: boolean;
@@ -62,7 +66,17 @@ export async function previewPlan(
     repository: config.gitDir,
     tasks,
     base: earlier?.base ?? await resolveBase(plan),
-    terms: { revision: revisionOf(config), source, review, parallel, rounds, budget_usd, agents, providers },
+    terms: {
+      revision: revisionOf(config),
+      source,
+      review,
+      parallel,
+      rounds,
+      budget_usd,
+      agents,
+      providers,
+      suites: SUITES,
+    },
   };
   if (tasks.length === 0) return { input, earlier, done };
   const changes = await session.bus.call("checkPlan", input);
@@ -173,7 +187,5 @@ async function testBase(
     env: { ...env, IAB_PLAN: config.name, IAB_SLOT: BASE_SLOT },
   });
   const tree = new StepTree(site, `base-${process.pid}`, shell);
-  return await tree.testTip(commit).finally(() =>
-    Promise.all([tree.files.remove(), removeFolder(`${tree.files.dir}.build`)])
-  );
+  return await tree.testTip(commit).finally(() => tree.remove());
 }

@@ -18,6 +18,8 @@ export const planTerms = v.object({
   source: v.array(v.string()),
   review: v.picklist(REVIEW_MODES),
   parallel: positive,
+  /** How many test suites its machine can bear at once. */
+  suites: v.optional(positive),
   rounds: positive,
   budget_usd: v.optional(dollars),
   /** Everyone who may take any of its steps. */
@@ -82,6 +84,8 @@ export const stepResult = v.object({
   altered: yes,
   passed: v.optional(label),
   flaky: yes,
+  /** It passed in a tree that had kept nothing. */
+  cold: yes,
   merged: v.optional(commitId),
 });
 

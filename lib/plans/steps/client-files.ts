@@ -33,7 +33,13 @@ export async function withholdClientFiles(
     });
   };
   const changes = (await repository.changes(context.base, commit)).filter(({ path }) => isClientFile(path));
-  const paths = [...new Set([...changes.map(({ path }) => path), ...untracked.filter(isClientFile)])];
+  // Clients load nothing from dependencies, and a change to those would have them installed again.
+  const paths = [
+    ...new Set([
+      ...changes.map(({ path }) => path),
+      ...untracked.filter((path) => !/(^|\/)node_modules\//.test(path) && isClientFile(path)),
+    ]),
+  ];
   const present = paths.filter((path) => existsAt(join(files.dir, path)));
   for (const path of present) replace(join(files.dir, path), join(files.dir, path + PROPOSED));
   await files.extract(

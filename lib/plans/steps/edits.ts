@@ -40,11 +40,12 @@ export function readRecovery(step: Step): Recovery | undefined {
   return readIfThere(recoveryPath(step));
 }
 
-/** Reads and removes it, before the tree is put to another use. */
-export function takeRecovery(step: Step): Recovery | undefined {
-  const recovery = readRecovery(step);
+/** Before an agent's tree is put to another use: removes its recovery file, and its last author's left-out files. */
+export async function releaseTree(step: Step): Promise<void> {
+  const key = readRecovery(step)?.task.slice(step.config.name.length + 1);
+  const paths = key === undefined ? [] : [...new LeftOut(step.folder, key).reasons.keys()];
+  await step.tree.files.removeUntracked(paths).catch(() => step.tree.cool());
   rmSync(recoveryPath(step), { force: true });
-  return recovery;
 }
 
 /** `objection` is for the author, if it did something that a task cannot do. */
@@ -92,8 +93,11 @@ async function storeFiles(step: Step, recovery: Recovery, staged: Set<string>, l
   const fateOf = (path: string, isIgnored: boolean): "commit" | "not the author's" | LeftOutReason => {
     if (staged.has(path)) return "commit";
     if (wasThere.has(path)) {
-      const isBuildOutput = isIgnored && !copied.includes(path) && folderAround(path, outputFolders);
-      return isBuildOutput || (statOf(path)?.ctimeMs ?? 0) <= began ? "not the author's" : "generated";
+      const isAmongOutputs = isIgnored && !copied.includes(path) && folderAround(path, outputFolders);
+      if ((isAmongOutputs && isOutput.has(path)) || (statOf(path)?.ctimeMs ?? 0) <= began) {
+        return "not the author's";
+      }
+      return isAmongOutputs ? "ignored" : "generated";
     }
     if (isIgnored) {
       return isOutput.has(path) && !recovery.restored?.includes(path) ? "not the author's" : "ignored";

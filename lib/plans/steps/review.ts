@@ -8,7 +8,7 @@ import { readRequest, readVerdict } from "../prompts/final-message.ts";
 import { reviewPrompt } from "../prompts/prompts.ts";
 import type { StepResult } from "../state/inputs.ts";
 import { withholdClientFiles } from "./client-files.ts";
-import { takeRecovery } from "./edits.ts";
+import { releaseTree } from "./edits.ts";
 import type { Step } from "./step.ts";
 
 const MOST_DIFF_CHARS_IN_PROMPT = 60 * 1024;
@@ -16,16 +16,13 @@ const MOST_DIFF_CHARS_IN_PROMPT = 60 * 1024;
 const DIFF_FILE = "iab-review.diff";
 
 export async function review(step: Step): Promise<StepResult> {
-  const { tree, repository, config } = step;
+  const { tree, repository } = step;
   const work = step.context.taskState.work!;
-  takeRecovery(step);
-  await tree.files.checkOut(work.commit);
+  await releaseTree(step);
   // The reviewer can read the change even if this fails.
-  await tree.setUp();
-  if (config.setup) await tree.files.restoreTracked();
-  const made = config.setup
-    ? (await tree.files.untracked()).files.filter((path) => !tree.copied.includes(path))
-    : [];
+  await tree.prepare(work.commit);
+  if (tree.ranSetup) await tree.files.restoreTracked();
+  const made = (await tree.files.untrackedFiles()).filter((path) => !tree.copied.includes(path));
   const names = [...CLIENT_FILES.instructions, ...CLIENT_FILES.settings];
   const withheld = await withholdClientFiles(step, work.commit, names, made);
 

@@ -19,12 +19,7 @@ import {
   verifyCommands,
   type Work,
 } from "./step.ts";
-
-const MANIFEST = new RegExp(
-  "(^|/)(package\\.json|pnpm-workspace\\.yaml|deno\\.jsonc?|Cargo\\.toml|go\\.(mod|work)|pyproject\\.toml|Pipfile|" +
-    "setup\\.(py|cfg)|requirements[^/]*\\.(txt|in)|Gemfile|composer\\.json|pom\\.xml|build\\.gradle(\\.kts)?|" +
-    "mix\\.exs|pubspec\\.yaml|Package\\.swift|[^/]+\\.(csproj|gemspec))$",
-);
+import { MANIFEST } from "./warmth.ts";
 
 /** One run of `setup` and `verify`. `work` has gained what `setup` changed. */
 interface Trial {
@@ -47,7 +42,7 @@ export async function verify(step: Step): Promise<StepResult> {
 export async function withTip(step: Step, work: Work, tip: string): Promise<Work> {
   if (tip === work.base) return work;
   // The branch's own .gitattributes say how its files are merged.
-  await step.tree.files.checkOut(tip);
+  await step.tree.files.borrowFor(tip);
   const { tree, conflicts } = await step.repository.replay(work, tip, step.tree.files);
   const merged = {
     commit: await saveWork(step, tree, [work.commit, tip], "merged with the branch"),
@@ -88,11 +83,12 @@ export async function testWork(step: Step, earlier: Work, given: Work): Promise<
 async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<StepResult & { work: Work }> {
   const { config, context, tree } = step;
   const passed = (work: Work) => ({ outcome: "passed" as const, passed: passKey(step, work.commit), work });
-  if (verifyCommands(step).length === 0 && !config.setup) return passed(given);
+  const hasPassed = context.history.some((past) => past.passed === passKey(step, given.commit));
+  if (hasPassed || (verifyCommands(step).length === 0 && !config.setup)) return passed(given);
 
-  const first = await tryOnce(step, given);
-  // A repeat starts from the commit again, so that a command cannot pass on what its first try left behind.
-  const { work, failure, touched } = first.failure ? await tryOnce(step, first.work) : first;
+  const first = await tryOnce(step, given, context.red);
+  // A repeat is cold, so that neither a pass nor a failure is due to what the tree had kept.
+  const { work, failure, touched } = first.failure ? await tryOnce(step, first.work, true) : first;
   // A file that the commands make by themselves was build output all along.
   for (const path of leftOut.pathsFor("ignored")) {
     if (existsAt(join(tree.files.dir, path))) leftOut.drop(path);
@@ -102,6 +98,7 @@ async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<S
     const onTip = isPlansOwn && await tree.testTip((await branchOfStep(step)).tip);
     return onTip ? { outcome: "red_tip", ...onTip, work } : { outcome: "failed", ...failure, work };
   }
+  const wasCold = tree.isCold;
   const rewrites = await rewritesOf(step, work.commit);
   const outputs = await outputsAmong(step, work, touched, leftOut);
   if (outputs.length > 0) {
@@ -111,16 +108,21 @@ async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<S
   }
   const final = rewrites.length > 0 ? await withRewrites(step, work, rewrites) : { work };
   if (final.failure) return { outcome: "failed", ...final.failure, work: final.work };
-  return { ...passed(final.work), ...first.failure && { flaky: true, ...first.failure } };
+  return {
+    ...passed(final.work),
+    cold: wasCold && final.work === work,
+    ...first.failure && { flaky: true, ...first.failure },
+  };
 }
 
-async function tryOnce(step: Step, given: Work): Promise<Trial> {
-  const { tree, repository } = step;
-  await tree.files.checkOut(given.commit);
-  const setupFailure = await tree.setUp();
-  if (setupFailure) return { work: given, failure: setupFailure, touched: [] };
+async function tryOnce(step: Step, given: Work, isCold: boolean): Promise<Trial> {
+  const { tree, repository, context } = step;
   const changes = await repository.changes(given.base, given.commit);
-  const work = step.config.setup ? await withSetupsChanges(step, given, changes) : given;
+  // `setup` has to run for a changed manifest, since it may update the lock file.
+  const cold = isCold || (context.kind === "verify" && changes.some(({ path }) => MANIFEST.test(path)));
+  const setupFailure = await tree.prepare(given.commit, { cold });
+  if (setupFailure) return { work: given, failure: setupFailure, touched: [] };
+  const work = tree.ranSetup ? await withSetupsChanges(step, given, changes) : given;
   const added = changes.filter(({ kind }) => kind === "added").map(({ path }) => path);
   const writtenAt = (path: string) =>
     existsAt(join(tree.files.dir, path)) ? lstatSync(join(tree.files.dir, path)).mtimeMs : undefined;

@@ -7,7 +7,7 @@ import { readRequest } from "../prompts/final-message.ts";
 import { workPrompt } from "../prompts/prompts.ts";
 import type { StepResult } from "../state/inputs.ts";
 import { withholdClientFiles } from "./client-files.ts";
-import { commitEdits, readRecovery, type Recovery, takeRecovery, writeRecovery } from "./edits.ts";
+import { commitEdits, readRecovery, type Recovery, releaseTree, writeRecovery } from "./edits.ts";
 import { recordSetupChurn } from "./outputs.ts";
 import { branchOfStep, type Step, type Work } from "./step.ts";
 
@@ -15,16 +15,15 @@ export async function work(step: Step): Promise<StepResult> {
   const { context, tree } = step;
   const isFirstRound = !context.taskState.work;
   const start = context.taskState.work ?? await startAtTip(step);
-  // A task keeps its own ignored files, such as a build's, if no other step has used the tree since.
-  await tree.files.checkOut(start.commit, { keepIgnored: takeRecovery(step)?.task === context.task_id });
-  let setupFailure = await tree.setUp();
+  await releaseTree(step);
+  let setupFailure = await tree.prepare(start.commit);
   // An author is paid to mend a setup that the task broke, and not one that fails without it.
   if (setupFailure && isFirstRound && !context.red) {
-    setupFailure = await tree.setUp();
+    setupFailure = await tree.prepare(start.commit, { cold: true });
     if (setupFailure) return { outcome: "red_tip", ...setupFailure, saved: true };
   }
-  const churn = step.config.setup ? await tree.files.restoreTracked() : [];
-  if (isFirstRound) recordSetupChurn(step.folder, churn);
+  const churn = tree.ranSetup ? await tree.files.restoreTracked() : undefined;
+  if (isFirstRound && churn) recordSetupChurn(step.folder, churn);
   const recovery = await prepareForAuthor(step, start);
   writeRecovery(step, recovery);
 
