@@ -3,6 +3,8 @@ import type { Repository } from "./repository.ts";
 
 /** A file with a NUL byte counts as text if this share of its other characters is printable. */
 const TEXT_SHARE = 0.7;
+/** A patch of a generated file that is no longer than this is shown anyway. */
+const SHORT_PATCH = 2000;
 
 interface Span {
   base: string;
@@ -10,10 +12,21 @@ interface Span {
 }
 
 /** The patch, with every file that can be read as text shown as text, whatever git or `.gitattributes` call it. */
-export async function readablePatch(repository: Repository, { base, commit }: Span): Promise<string> {
+export async function readablePatch(
+  repository: Repository,
+  { base, commit }: Span,
+  isSummedUp: (path: string) => boolean,
+): Promise<string> {
   const patch = String(await repository.patch(base, commit, "--text"));
   return patch.split(/^(?=diff --git )/m).map((file) => {
     const start = file.indexOf("\n@@");
+    const path = /^\+\+\+ b\/(.*?)\t?$/m.exec(file.slice(0, start))?.[1];
+    if (path && isSummedUp(path) && file.length > SHORT_PATCH) {
+      const count = (sign: string) => file.slice(start).split(`\n${sign}`).length - 1;
+      return `${file.slice(0, start)}\nA generated file: ${count("+")} lines added and ${
+        count("-")
+      } removed.\n`;
+    }
     if (!file.includes("\0") || start < 0) return file;
     const hunks = file.slice(start).replaceAll("\0", "");
     const printable = hunks.replace(/[^\P{Cc}\t\r\n]|\ufffd/gu, "");

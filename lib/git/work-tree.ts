@@ -138,6 +138,16 @@ export class WorkTree implements WorkArea {
     return this.#repository.ask(["write-tree"], { area });
   }
 
+  /** Those of the paths that this commit's `.gitattributes` mark as generated. */
+  async markedGenerated(commit: string, paths: string[]): Promise<string[]> {
+    const area = this.#spareArea(this.dir);
+    await this.#repository.run(["read-tree", commit], { area });
+    const input = paths.map((path) => `${path}\0`).join("");
+    const query = ["check-attr", "--cached", "-z", "--stdin", "linguist-generated"];
+    const items = splitAtNul(await this.#repository.ask(query, { area, input }));
+    return paths.filter((_, at) => ["set", "true"].includes(items[3 * at + 2]!));
+  }
+
   /** Writes these files of a commit into a folder, as a checkout would. */
   async extract(commit: string, paths: string[], dir: string, from = this.#repository): Promise<void> {
     if (paths.length === 0) return;

@@ -9,21 +9,25 @@ export interface Team {
   reviewers: string[];
 }
 
-type History = Pick<TaskState, "next" | "authors" | "failed_by">;
+type History = Pick<TaskState, "next" | "authors" | "failed_by" | "hand_over">;
 type Rules = Pick<PlanTerms, "review" | "providers">;
 
 /** The agents for a task's next step, in groups from the most wanted to the least. */
-export function candidatesFor(team: Team, { next, authors, failed_by }: History, rules: Rules): string[][] {
+export function candidatesFor(
+  team: Team,
+  { next, authors, failed_by, hand_over }: History,
+  rules: Rules,
+): string[][] {
   const author = authors.at(-1) ?? "";
   const groups = next === "work"
-    ? [writersOf(team, rules.review).sort((a, b) => Number(b === author) - Number(a === author))]
+    ? nextWriters(writersOf(team, rules.review), author, hand_over)
     : otherReviewers(team, authors, rules);
   const hasFailed = (agent: string) => failed_by.includes(agent);
   return [
     ...groups.map((group) => group.filter((agent) => !hasFailed(agent))),
     groups.flat().filter(hasFailed).sort((a, b) => failed_by.lastIndexOf(a) - failed_by.lastIndexOf(b)),
     // Under `review: any` the author is a last resort, even after the other reviewer has crashed.
-    next === "review" && rules.review === "any" ? [author] : [],
+    next === "review" && rules.review === "any" ? authors.slice(-1) : [],
   ];
 }
 
@@ -32,6 +36,14 @@ export function writersOf({ agents, reviewers }: Team, review: PlanTerms["review
   return agents.filter((agent) =>
     review !== "agent" || reviewers.some((other) => !isSameClient(other, agent))
   );
+}
+
+/** A task stays with its author unless it is handed over. The list goes from the cheapest to the strongest. */
+function nextWriters(writers: string[], author: string, handOver: History["hand_over"]): string[][] {
+  const usual = writers.toSorted((a, b) => Number(b === author) - Number(a === author));
+  if (!handOver) return [usual];
+  const wanted = "to" in handOver ? [handOver.to] : writers.slice(writers.indexOf(handOver.from) + 1);
+  return [...wanted.map((agent) => [agent]), usual.filter((agent) => !wanted.includes(agent))];
 }
 
 /** The client that wrote the latest round cannot review it. Best is one that wrote no round, of another provider. */

@@ -35,7 +35,7 @@ export interface ActiveStep {
 export interface ReadyTask {
   id: string | null;
   team: Team;
-  state: Pick<TaskState, "next" | "authors" | "failed_by" | "landing">;
+  state: Pick<TaskState, "next" | "authors" | "failed_by" | "hand_over" | "landing">;
   /** The tree of its last round of work, which may still have its build. */
   lastTree?: string;
 }

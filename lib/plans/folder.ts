@@ -26,6 +26,12 @@ export interface PlanConfig extends CheckoutPlace {
   copy: string[];
   /** The names of variables that commands get although they look like secrets. */
   env?: string[];
+  sandbox?: boolean;
+  writable?: string[];
+  allow?: string[];
+  /** As git's pathspecs. Without it, the usual conventions apply. */
+  tests?: string[];
+  evidence?: boolean;
   timeoutSeconds: number;
   verifyTimeoutSeconds: number;
 }

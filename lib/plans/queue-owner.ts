@@ -37,6 +37,7 @@ export function planQueueOwner(caller: Caller): QueueOwner {
         await tx.run(`DELETE FROM ${table} WHERE task_seq = ?`, seq);
       }
       if (await tx.run("DELETE FROM queues WHERE agent = ? AND done + cancelled = 0", queue) > 0) {
+        await tx.run("DELETE FROM steps WHERE task_seq IS NULL AND plan = ?", planOfQueue(queue)!);
         await tx.run("DELETE FROM plans WHERE name = ?", planOfQueue(queue)!);
       }
     },

@@ -1,12 +1,13 @@
 // A task's way through work, verify, review and merge, as a pure function of what each step found.
 import { beginningOf } from "../base/words.ts";
 import type { Reason } from "../bus/causes.ts";
-import type { LeftOutFile, PlanTerms, StepOutcome, StepResult } from "./state/inputs.ts";
+import type { Evidence, LeftOutFile, PlanTerms, Proof, StepOutcome, StepResult } from "./state/inputs.ts";
 
 /** How often one step may crash before its task needs a person. */
 export const STEP_ATTEMPTS = 3;
 /** For a merge that may have moved the branch, since only a further merge can find that out. It costs no money. */
 const LANDING_ATTEMPTS = 10;
+const MOST_KEPT = 50;
 const FREE_CONFLICTS = 2;
 const MOST_CHARS_IN_NEED = 2000;
 
@@ -25,6 +26,8 @@ export interface TaskNeeds {
   attempts: { step: StepKind; text: string };
   review: Record<never, never>;
   empty: Record<never, never>;
+  tests_changed: { text: string };
+  timeout: { command: string };
 }
 
 export interface TaskState {
@@ -44,6 +47,19 @@ export interface TaskState {
   /** Identifies the files and commands that last passed. Later work clears it. */
   passed?: string;
   flaky?: true;
+  /** Whether the files that last passed did so in a cold tree. */
+  cold?: boolean;
+  evidence?: Evidence;
+  /** The work that its last review judged. */
+  reviewed?: { commit: string; base: string };
+  /** Reviewers' failing tests, which are part of the work and have to pass as they were written. */
+  proofs?: Proof[];
+  /** Reviewers' tests that passed, so that their findings did not reproduce. */
+  unproved?: string[];
+  notes?: string[];
+  refused?: string[];
+  /** Who is to write the next round: the agent that a person named, or the one after an author that kept failing. */
+  hand_over?: { to: string } | { from: string };
   approved_by?: string;
   /** The tip was broken when it was last verified, so the mended tip has to be merged in first. */
   needs_tip?: true;
@@ -62,7 +78,7 @@ export const NOT_STARTED: TaskState = {
   authors: [],
 };
 
-type Rules = Pick<PlanTerms, "review" | "rounds">;
+type Rules = Pick<PlanTerms, "review" | "rounds" | "escalate_after">;
 
 export function afterStep(
   before: TaskState,
@@ -70,13 +86,17 @@ export function afterStep(
   result: StepResult,
   rules: Rules,
 ): TaskState {
-  const task = withWork(before, step.agent, result);
+  const task = withFindings(withWork(before, step.agent, result), step.kind, result);
   const { outcome, text = "" } = result;
   switch (outcome) {
     case "finished":
       return moveTo(task, "verify");
     case "passed":
-      return afterTests({ ...task, passed: result.passed, needs_tip: undefined }, !!result.empty, rules);
+      return afterTests(
+        { ...task, passed: result.passed, cold: result.cold, needs_tip: undefined },
+        !!result.empty,
+        rules,
+      );
     case "approved":
       return moveTo({ ...task, approved_by: task.approved_by ?? step.agent }, "merge");
     case "merged":
@@ -89,6 +109,9 @@ export function afterStep(
       return counted.conflicts <= FREE_CONFLICTS ? backToWork(counted) : nextRound(counted, result, rules);
     }
     case "failed":
+      // Another round would only wait as long again.
+      if (!result.timed_out) return nextRound(task, result, rules);
+      return { ...moveTo(task, "verify"), need: { cause: "timeout", facts: { command: result.command! } } };
     case "rejected":
     case "changes":
       return nextRound(task, result, rules);
@@ -134,20 +157,56 @@ function withWork(before: TaskState, agent: string, result: StepResult): TaskSta
   if (result.altered) return moveTo({ ...task, passed: undefined, approved_by: undefined }, "verify");
   if (!result.wrote) return task;
   const authors = [...task.authors.filter((author) => author !== agent), agent];
-  return { ...task, authors, passed: undefined, approved_by: undefined };
+  return {
+    ...task,
+    authors,
+    passed: undefined,
+    approved_by: undefined,
+    evidence: undefined,
+    hand_over: undefined,
+  };
+}
+
+/** Keeps what a step found for the report and for later steps. */
+function withFindings(task: TaskState, kind: StepKind, result: StepResult): TaskState {
+  const joined = (known: string[] = [], more: string[] = []) =>
+    [...new Set([...known, ...more])].slice(0, MOST_KEPT);
+  const { proof, accepted, evidence = task.evidence } = result;
+  const isVerdict = kind === "review" && ["approved", "changes", "rejected"].includes(result.outcome);
+  return {
+    ...task,
+    evidence: evidence && { ...evidence, accepted: accepted ?? evidence.accepted },
+    reviewed: isVerdict ? result.work : task.reviewed,
+    proofs: proof?.fails ? [...task.proofs ?? [], proof] : task.proofs,
+    unproved: joined(task.unproved, proof?.fails ? [] : proof?.files),
+    notes: joined(task.notes, result.notes),
+    refused: joined(task.refused, result.refused),
+  };
 }
 
 function afterTests(task: TaskState, isEmpty: boolean, { review }: Rules): TaskState {
-  if (task.approved_by || (review === "off" && !isEmpty)) return moveTo(task, "merge");
+  if (task.approved_by) return moveTo(task, "merge");
+  if (review === "off" && task.evidence?.old_tests === "changed") {
+    return {
+      ...moveTo(task, "work"),
+      need: { cause: "tests_changed", facts: { text: ending(task.evidence.failure) } },
+    };
+  }
+  if (review === "off" && !isEmpty) return moveTo(task, "merge");
   if (review === "agent" || review === "any") return moveTo(task, "review");
   return { ...moveTo(task, "work"), need: { cause: review === "off" ? "empty" : "review", facts: {} } };
 }
 
-function nextRound(task: TaskState, { outcome: last, text = "" }: StepResult, { rounds }: Rules): TaskState {
+function nextRound(task: TaskState, { outcome: last, text = "" }: StepResult, rules: Rules): TaskState {
+  const { rounds, escalate_after = rounds - 1 } = rules;
   const back = last === "changes" ? moveTo(task, "work") : backToWork(task);
-  if (task.round - task.first_round + 1 < rounds) return { ...back, round: task.round + 1 };
+  const failed = task.round - task.first_round + 1;
+  if (failed < rounds) {
+    const hand_over = failed % escalate_after === 0 ? { from: task.authors.at(-1)! } : undefined;
+    return { ...back, round: task.round + 1, hand_over };
+  }
   // The end of a test's output says most, and the beginning of anything else.
-  const excerpt = last === "failed" ? text.slice(-MOST_CHARS_IN_NEED).toWellFormed() : opening(text);
+  const excerpt = last === "failed" ? ending(text) : opening(text);
   return { ...back, need: { cause: "rounds", facts: { rounds, last, text: excerpt } } };
 }
 
@@ -161,4 +220,8 @@ function moveTo(task: TaskState, next: TaskState["next"]): TaskState {
 
 function opening(text: string): string {
   return beginningOf(text, MOST_CHARS_IN_NEED);
+}
+
+function ending(text = ""): string {
+  return text.slice(-MOST_CHARS_IN_NEED).toWellFormed();
 }

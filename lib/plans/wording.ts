@@ -6,7 +6,7 @@ import type { EventData } from "../bus/journal.ts";
 import { phrase, type Phrases, type Times } from "../bus/wording/phrases.ts";
 import { describeLaunch } from "../bus/wording/runs.ts";
 import type { AgentHold } from "./decide.ts";
-import type { LeftOutReason, StepOutcome } from "./state/inputs.ts";
+import type { Evidence, LeftOutReason, StepOutcome } from "./state/inputs.ts";
 import type { NeedCauses } from "./state/needs.ts";
 import { STEP_ATTEMPTS } from "./task-state.ts";
 
@@ -51,6 +51,23 @@ const NEEDS: Phrases<NeedCauses> = {
   attempts: ({ step, text }) => `Its ${step} step failed ${STEP_ATTEMPTS} times; the last time: ${text}`,
   review: () => "It waits for your review",
   empty: () => "It changed nothing, and the plan has no reviewer to say whether that is right",
+  tests_changed: ({ text }) =>
+    `The existing tests fail on its code, and the plan has no reviewer to accept that:\n${text}`,
+  timeout: ({ command }) =>
+    `${
+      quoted(command)
+    } timed out twice. If the suite has grown, raise verify_timeout; if the task hangs it, answer the task`,
+  final: ({ step, repairs, text }) =>
+    repairs === undefined
+      ? `The last ${STEP_NAMES[step]} of the whole branch could not be done:\n${text}`
+      : step === "verify"
+      ? `After ${
+        plural(repairs, "repair")
+      }, the branch still fails in a fresh tree. Mend it there, or add a task:\n${text}`
+      : `After ${
+        plural(repairs, "repair")
+      }, the final review still asks for changes. Commit them to the branch, ` +
+        `add a task, or set "final_review: off":\n${text}`,
   red_tip: ({ command, text }) => `${quoted(command)} fails on the tip of the plan's branch itself:\n${text}`,
   broken: ({ text }) => `The plan cannot go on: ${text}`,
   budget: ({ budget_usd, spent_usd }) =>
@@ -77,6 +94,17 @@ export function describeLeftOut(reasons: Record<string, LeftOutReason>, most?: n
     .map(([reason, paths]) => `${listSome(paths, most)} (${LEFT_OUT_REASONS[reason]})`);
 }
 
+/** What is known about a task's tests, beyond that they passed. */
+export function describeEvidence({ old_tests, new_tests, accepted, unknown }: Evidence): string[] {
+  return [
+    old_tests === "changed" && `existing tests changed${accepted ? ` (accepted: ${accepted})` : ""}`,
+    old_tests === "pass" && "old tests pass",
+    new_tests === "fail_before" && "new tests fail without it",
+    new_tests === "pass_before" && "new tests prove nothing new",
+    unknown && `not known: ${unknown}`,
+  ].filter((part) => typeof part === "string");
+}
+
 export function describeNeed(need: Reason<NeedCauses>, times: Times): string {
   return phrase(NEEDS, need, times).trimEnd();
 }
@@ -92,7 +120,9 @@ export function summariseNeed(need: Reason<NeedCauses>, times: Times): string {
 
 /** Whether its text is a command's output, of which the end says most. */
 export function quotesOutput(need: Reason<NeedCauses>): boolean {
-  return need.cause === "red_tip" || (need.cause === "rounds" && need.facts.last === "failed");
+  return need.cause === "red_tip" || need.cause === "tests_changed" ||
+    (need.cause === "final" && need.facts.step === "verify") ||
+    (need.cause === "rounds" && need.facts.last === "failed");
 }
 
 export function describeHolds(holds: AgentHold[], times: Times): string {

@@ -12,6 +12,8 @@ export interface NewRun
   extends Pick<RunRow, "id" | "agent" | "host" | "keeper_pid" | "keeper_birth" | "log"> {
   /** The run is for this task alone, and holds it from the start. */
   task?: TaskRow;
+  /** The id of that task, or of another job that the run is for alone. */
+  subject?: string;
   /** False if the run is not to claim that task. */
   takesLease?: boolean;
   signal: LaunchSignal;
@@ -22,21 +24,21 @@ export interface NewRun
 /** Records a new run in the agent's lowest free slot. The caller has checked that there is room. */
 export async function openRun(
   tx: Tx,
-  { task, takesLease = true, signal, timeoutMs, estimateUsd, ...run }: NewRun,
+  { task, subject = task?.id, takesLease = true, signal, timeoutMs, estimateUsd, ...run }: NewRun,
 ): Promise<void> {
   const { id, agent, host } = run;
   const open = await openRunsOf(tx, agent);
   const gap = open.findIndex((other, index) => other.slot !== index);
   const data: RunData = {
     signal,
-    launched_before: task ? undefined : (await findAgent(tx, agent))?.launched_seq,
+    launched_before: subject ? undefined : (await findAgent(tx, agent))?.launched_seq,
   };
   const timeout_at = tx.now + timeoutMs;
   await tx.run(...insertInto("runs", {
     id,
     agent,
     host,
-    task_id: task?.id ?? null,
+    task_id: subject ?? null,
     slot: gap < 0 ? open.length : gap,
     reason: "",
     data: JSON.stringify(data),
@@ -52,7 +54,7 @@ export async function openRun(
   await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
   await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);
   if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
-  if (task) return;
+  if (subject) return;
   // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.
   const latest = "COALESCE((SELECT MAX(seq) FROM messages WHERE recipient = ?), launched_seq)";
   await tx.run(`UPDATE agents SET launched_seq = ${latest} WHERE name = ?`, agent, agent);

@@ -21,6 +21,9 @@ export function checkedPlan(plan: LoadedPlan, { input, done }: { input: { base: 
     reviewers: everyone("reviewers"),
     protect: [] as string[],
     env: [] as string[],
+    writable: [] as string[],
+    allow: [] as string[],
+    tests: [] as string[],
     ...settings,
     name,
     branch: branchOf(name),
@@ -65,6 +68,14 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
     ...fact(
       "timeout",
       `${duration(plan.timeout)} for an agent's step, ${duration(plan.verify_timeout)} for a command`,
+    ),
+    ...fact(
+      "checks",
+      `evidence ${plan.evidence}, final review ${plan.final_review}, sandbox ${plan.sandbox}`,
+    ),
+    ...plan.escalate_after ? fact("escalate", `after ${plural(plan.escalate_after, "failed round")}`) : [],
+    ...(["tests", "allow", "writable"] as const).flatMap((key) =>
+      plan[key].length > 0 ? fact(key, plan[key].join(", ")) : []
     ),
     ...(["protect", "copy", "env"] as const).flatMap((key) => fact(key, plan[key].join(", ") || "none")),
     ...plan.tasks.flatMap(({ id, title, after, agents, reviewers, verify, done }): Line[] =>

@@ -4,6 +4,7 @@ import { listSome, plural } from "../../base/words.ts";
 import type { PlanReport } from "../../plans/report.ts";
 import { money, relative, relativeTimes, span } from "../../status/wording/display.ts";
 import {
+  describeEvidence,
   describeHolds,
   describeLeftOut,
   describeNeed,
@@ -74,6 +75,9 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
   const ownNeeds = tasks.filter(({ needs }) => needs && needs.text !== report.needs?.text);
   const needy = [...Map.groupBy(ownNeeds, ({ needs }) => JSON.stringify(needs)).values()];
   const merged = tasks.filter(({ status }) => status === "merged");
+  const changed = merged.filter(({ evidence }) => evidence.old_tests === "changed");
+  const labelled = (id: string, lines: string[]) => lines.flatMap((line) => wrap(["  ", [id, "yellow"], ": "], line, width));
+  const perTask = (linesOf: (task: Task) => string[]) => tasks.flatMap((task) => labelled(task.id, linesOf(task)));
   const rest = tasks.filter((task) => task.status !== "merged" && !ownNeeds.includes(task));
   return [
     ...wrap([[name, "bold"], "  ", stateLabel(state), "  "], totalsOf(report), width),
@@ -87,7 +91,11 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
         ...first!.work && others.length === 0 ? [command(`${program} plan diff ${name} ${first!.id}`)] : [],
       ]),
     ]),
-    ...section("Merged", merged.flatMap((task) => mergedLines(task, width))),
+    ...section("Merged with changes to existing tests, so read these first", changed.flatMap((task) => mergedLines(task, width))),
+    ...section("Merged", merged.filter((task) => !changed.includes(task)).flatMap((task) => mergedLines(task, width))),
+    ...section("Final review", report.final?.verdict ? wrap(["  "], describeFinal(report.final), width) : []),
+    ...section("Reviewers' notes", [...perTask(({ notes }) => notes), ...labelled("branch", report.final?.notes ?? [])]),
+    ...section("Refused to an agent; `allow` in the plan permits more commands", perTask(({ refused }) => refused)),
     ...section(
       "Not merged",
       rest.flatMap((task) =>
@@ -97,9 +105,7 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
     ...section(
       "Written by an agent, and left out",
       tasks.flatMap(({ id, left_out_reasons, recover }) => [
-        ...describeLeftOut(left_out_reasons, 50).flatMap((line) =>
-          wrap(["  ", [id, "yellow"], ": "], line, width)
-        ),
+        ...labelled(id, describeLeftOut(left_out_reasons, 50)),
         ...recover ? [command(recover)] : [],
       ]),
     ),
@@ -149,6 +155,11 @@ function mergedLines(task: Task, width: number): Line[] {
     plural(task.rounds, "round"),
     task.cost_usd === null ? "cost unknown" : costOf(task.cost_usd, task.unpriced_steps),
   ];
+  const evidence = [
+    ...describeEvidence(task.evidence),
+    ...task.proofs.length > 0 ? [`a reviewer's finding is now a test: ${listSome(task.proofs)}`] : [],
+    ...task.unproved.length > 0 ? [`a reviewer's test did not reproduce its finding: ${listSome(task.unproved)}`] : [],
+  ];
   const kept = files.filter((path) => !deleted.includes(path));
   const changes = [
     kept.length > 0 && `changed ${listSome(kept, MOST_FILES_NAMED)}`,
@@ -157,8 +168,13 @@ function mergedLines(task: Task, width: number): Line[] {
   return [
     ...wrap(["  ", [task.commit!.slice(0, 7), "green"], " "], headingOf(task), width),
     ...wrap([" ".repeat(10)], story.filter(Boolean).join(", "), width),
+    ...evidence.length > 0 ? wrap([" ".repeat(10)], evidence.join("; "), width) : [],
     ...wrap([" ".repeat(10)], [changes.filter(Boolean).join("; ") || "changed no file", "dim"], width),
   ];
+}
+
+function describeFinal({ verdict, reviewer }: NonNullable<Report["final"]>): string {
+  return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;
 }
 
 function stateLabel(state: Report["state"] | Task["status"]): Span {

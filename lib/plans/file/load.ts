@@ -72,6 +72,11 @@ export async function loadPlan(
     ],
     copy: settings.copy ?? includedPatterns(top),
     env: settings.env,
+    sandbox: settings.sandbox === "on",
+    writable: settings.writable,
+    allow: settings.allow,
+    tests: settings.tests?.flatMap((pattern) => pathspecsFor(pattern, prefix ?? "")),
+    evidence: settings.evidence === "on",
     timeoutSeconds: settings.timeout,
     verifyTimeoutSeconds: settings.verify_timeout,
   };

@@ -21,6 +21,8 @@ const patterns = loosely(
 const isTextList = (given: unknown) =>
   Array.isArray(given) && given.every((item) => typeof item === "string");
 const shellCommand = loosely((given) => isTextList(given) ? given.join("\n") : given, words);
+const SWITCHES: Record<string, string> = { true: "on", false: "off" };
+const onOff = loosely((given) => SWITCHES[String(given)] ?? given, oneOf(["on", "off"] as const));
 
 export const settingsSchema = v.partial(v.object({
   name: described("The plan's name. Its branch is iab/NAME.", words),
@@ -41,6 +43,16 @@ export const settingsSchema = v.partial(v.object({
   protect: described("Paths that no task may change.", patterns),
   copy: described("Ignored files to copy into each work tree.", patterns),
   env: described("Variables that setup and verify get although they look like secrets.", patterns),
+  sandbox: described("Whether setup and verify run in a sandbox, where the machine has one.", onOff),
+  writable: described("Further paths that setup and verify may write in the sandbox.", patterns),
+  allow: described("The beginnings of further commands that agents may run.", patterns),
+  tests: described("The test files, where the usual conventions do not find them.", patterns),
+  evidence: described("Whether the old tests are run on the new code, and the new tests on the old.", onOff),
+  final_review: described("Whether the whole branch is reviewed at the end.", onOff),
+  escalate_after: described(
+    "After how many failed rounds a task goes to the next agent; before its last round by default.",
+    loosely(toNumber, wholeNumber(1, 100)),
+  ),
 }, "must be a list of keys and values"));
 
 export type Settings = v.InferOutput<typeof settingsSchema>;
@@ -54,6 +66,9 @@ export const DEFAULT_SETTINGS = {
   rounds: 3,
   timeout: 2 * 3600,
   verify_timeout: 15 * 60,
+  sandbox: "on",
+  evidence: "on",
+  final_review: "on",
 } as const;
 
 /** Gives the place of a key for a message, such as `plan.md:3`. */

@@ -9,7 +9,20 @@ const KEY_LINE = /^((?:[\s>#*_`+-]|\d+[.)]){0,12})([a-z][a-z _-]{0,15}?)[*_`]*\s
 const KNOWN = [...TASK_KEYS.keys(), ...SETTING_NAMES.map((name) => name.replace("_", " ")), "budget"];
 const ORDER_WORDS = /^(after|depends( on)?|dependenc(y|ies)|blocked by|requires|needs|prerequisites?)$/;
 /** Keys that a task's text may well use for things of its own. */
-const COMMON_WORDS = ["name", "base", "env", "copy", "timeout", "parallel", "rounds", "budget"];
+const COMMON_WORDS = [
+  "name",
+  "base",
+  "env",
+  "copy",
+  "timeout",
+  "parallel",
+  "rounds",
+  "budget",
+  "tests",
+  "allow",
+  "evidence",
+  "sandbox",
+];
 const PROSE_START =
   /^(that|the|an?|it|we|you|all|each|every|this|make sure|check|ensure|see|if|when|once)\s/i;
 const COMMAND_START =

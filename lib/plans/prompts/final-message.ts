@@ -43,3 +43,22 @@ function verdictOn(line: string): string | undefined {
 function approves(said: string): boolean {
   return /^APPROVED?$/.test(said);
 }
+
+/** A review's remarks that do not block. */
+export function readNotes(message: string): string[] {
+  return unlisted(message).flatMap((line) => markerOn(line, "NOTE") || []);
+}
+
+/** The reason on a line `TESTS: accept`, or on the next line. Without one, nothing is accepted. */
+export function readAcceptance(message: string): string | undefined {
+  const lines = unlisted(message).filter((line) => line.trim());
+  const at = lines.findIndex((line) => /^[*_`]*accept(ed)?\b/i.test(markerOn(line, "TESTS") ?? ""));
+  if (at < 0) return undefined;
+  const own = markerOn(lines[at]!, "TESTS")!.replace(/^[*_`]*accept(ed)?[\s*_`:,.;–—-]*/i, "");
+  const next = lines[at + 1] ?? "";
+  return own || (verdictOn(next) === undefined && next.trim()) || undefined;
+}
+
+function unlisted(message: string): string[] {
+  return message.split(/\r?\n/).map((line) => line.replace(/^\s*([-*+]|\d+\.)\s+/, ""));
+}

@@ -50,7 +50,8 @@ export function shellFor({ site, secrets, lock, run, env: given, onOutput }: She
     // Masked again, since a colour code in the middle of a secret hid it from the first pass.
     const output = secrets.mask(stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", ""))
       .trim();
-    return { command, text: `${tail.total > KEPT_OUTPUT_BYTES ? "…" : ""}${output}\n(${detail})`.trim() };
+    const text = `${tail.total > KEPT_OUTPUT_BYTES ? "…" : ""}${output}\n(${detail})`.trim();
+    return { command, text, timed_out: outcome === "timeout" };
   };
 }
 

@@ -16,6 +16,7 @@ import { warningsFor } from "../file/checks.ts";
 import { type LoadedPlan, resolveBase } from "../file/load.ts";
 import { revisionOf } from "../folder.ts";
 import { hashOfText } from "../names.ts";
+import type { PlanTerms } from "../state/inputs.ts";
 import { branchOf } from "../state/tables.ts";
 import { type PlanSite, StepTree } from "../steps/step-tree.ts";
 import { planBranch } from "../steps/step.ts";
@@ -48,13 +49,11 @@ export async function previewPlan(
   plan: LoadedPlan,
   warn: (message: string) => void,
 ) {
-  const { name, repository, settings: { review, parallel, rounds, budget_usd }, config, agents, providers } =
-    plan;
+  const { name, repository, config } = plan;
   // In this order, a branch that another `plan run` has just made is never taken for the user's.
   const branches = await repository.branches("iab");
   const earlier = await session.bus.call("showPlan", { name })
     .catch((error) => hasCode(error, "not_found") ? undefined : Promise.reject(error));
-  const source = plan.resumeWords;
   const ownTip = branches.get(branchOf(name))?.tip;
   const isMoved = earlier && ownTip && !kindAt(earlier.repository) &&
     await repository.contains(ownTip, earlier.tip);
@@ -66,17 +65,8 @@ export async function previewPlan(
     repository: config.gitDir,
     tasks,
     base: earlier?.base ?? await resolveBase(plan),
-    terms: {
-      revision: revisionOf(config),
-      source,
-      review,
-      parallel,
-      rounds,
-      budget_usd,
-      agents,
-      providers,
-      suites: SUITES,
-    },
+    branch_tip: ownTip,
+    terms: termsOf(plan, tasks.length),
   };
   if (tasks.length === 0) return { input, earlier, done };
   const changes = await session.bus.call("checkPlan", input);
@@ -98,6 +88,24 @@ export async function previewPlan(
   }
   if (!earlier) await mentionUncommitted(plan, warn);
   return { input, earlier, done, changes };
+}
+
+function termsOf({ settings, config, agents, providers, resumeWords }: LoadedPlan, tasks: number): PlanTerms {
+  const { review, parallel, rounds, budget_usd, escalate_after } = settings;
+  return {
+    revision: revisionOf(config),
+    source: resumeWords,
+    review,
+    parallel,
+    suites: SUITES,
+    rounds,
+    escalate_after,
+    budget_usd,
+    agents,
+    providers,
+    final_verify: !!config.verify,
+    final_review: settings.final_review === "on" && tasks > 1 && (review === "agent" || review === "any"),
+  };
 }
 
 /** Returns undefined if it was interrupted before anything was pushed. */

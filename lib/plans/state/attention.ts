@@ -8,17 +8,7 @@ import type { AgentHold } from "../decide.ts";
 import type { StepKind } from "../task-state.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
 import { scheduleOf } from "./schedule.ts";
-import {
-  activeSteps,
-  findPlan,
-  type Plan,
-  planOfQueue,
-  planQueue,
-  type PlanTask,
-  planTaskOf,
-  readPlanTasks,
-  unfinishedPlans,
-} from "./tables.ts";
+import { activeSteps, findPlan, type Plan, planOfQueue, planQueue, type PlanTask, planTaskOf, readPlanTasks, unfinishedPlans } from "./tables.ts";
 
 const MOST_LOOKED_AT = 50;
 
@@ -66,7 +56,7 @@ async function mayHaveNeeds(tx: Tx, { name }: Plan): Promise<PlanTask[]> {
   const first = (clauses: string) => readPlanTasks(tx, `${clauses} LIMIT ${MOST_LOOKED_AT}`, planQueue(name));
   const entries = await first("t.state = 'dead' AND t.agent = ?");
   for (const { waits_for, task_seq } of await activeSteps(tx, name)) {
-    if (waits_for) entries.push(await planTaskOf(tx, task_seq));
+    if (waits_for) entries.push(await planTaskOf(tx, task_seq!));
   }
   return [...entries, ...await first("t.state = 'queued' AND t.agent = ? ORDER BY t.priority DESC, t.seq")];
 }

@@ -2,47 +2,43 @@
 import * as v from "valibot";
 import * as reroute from "../../bus/tasks/reroute.ts";
 import { BusError } from "../../base/errors.ts";
-import { OPERATOR } from "../../base/names.ts";
-import { shortCommit } from "../../base/words.ts";
+import { harnessOf, OPERATOR } from "../../base/names.ts";
+import { listSome, shortCommit } from "../../base/words.ts";
 import type { Caller } from "../../bus/caller.ts";
 import { journal } from "../../bus/journal.ts";
 import { requireAccepted } from "../../bus/machines/senders.ts";
 import { operation } from "../../bus/operation.ts";
 import { refuseOwnedTask } from "../../bus/queue-owner.ts";
 import { callersRun, findRun, requestStop } from "../../bus/runs/rows.ts";
-import { label, message, taskId } from "../../bus/schemas.ts";
+import { agentName, label, message, taskId } from "../../bus/schemas.ts";
 import { restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
 import { refuseSelfReview } from "../../bus/tasks/reviews.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
 import { validate } from "../../bus/validate.ts";
 import type { Tx } from "../../store/store.ts";
+import { writersOf } from "../candidates.ts";
 import { approved, resumed } from "../task-state.ts";
 import { requireOwnMachine, serversOf } from "./servers.ts";
-import {
-  activeSteps,
-  changePlan,
-  findPlan,
-  type Plan,
-  planOfQueue,
-  type PlanTask,
-  planTaskOf,
-  requirePlan,
-  type StepRow,
-  tasksOfPlan,
-} from "./tables.ts";
+import { activeSteps, changePlan, findPlan, type Plan, planOfQueue, type PlanTask, planTaskOf, requirePlan, type StepRow, tasksOfPlan } from "./tables.ts";
 import { applyTaskState, finishIfSettled, saveTaskState } from "./transitions.ts";
 
 export const answer = operation({
-  input: v.object({ task_id: taskId, text: message }),
+  input: v.object({ task_id: taskId, text: message, agent: v.optional(agentName) }),
   access: { ownsTask: "task_id" },
   mode: "write",
-  async run(tx, caller, { task_id, text }) {
+  async run(tx, caller, { task_id, text, agent }) {
     await refuseInsideRun(tx, caller, "answer for a person");
     const task = await requireTask(tx, caller, task_id);
     const plan = planOfQueue(task.agent);
     const readers = plan === undefined ? [task.agent] : (await requirePlan(tx, caller, plan)).terms.agents;
-    for (const agent of readers) await requireAccepted(tx, caller, agent);
-    if (plan !== undefined) return await resumePlanTask(tx, caller, task, text);
+    for (const reader of readers) await requireAccepted(tx, caller, reader);
+    if (plan !== undefined) return await resumePlanTask(tx, caller, task, text, agent);
+    if (agent) {
+      throw new BusError(
+        "usage",
+        `--agent is for a plan's task. Use: ${caller.program} requeue ${task_id} --to ${agent}`,
+      );
+    }
     if (task.state !== "failed" && task.state !== "dead") throw notWaiting(caller, task);
     const answer = validate(message, task.answer === null ? text : `${task.answer}\n\n${text}`);
     await refuseSelfReview(tx, task, task.agent);
@@ -170,7 +166,7 @@ export const requeue = operation({
 });
 
 /** For `answer`, and for `requeue`, which has no text. */
-async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: string) {
+async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: string, agent?: string) {
   await refuseInsideRun(tx, caller, "give a plan's task fresh rounds");
   const entry = await planTaskOf(tx, row.seq);
   const { taskState, ordinal } = entry;
@@ -183,12 +179,26 @@ async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: strin
       }, or: ${caller.program} answer ${row.id} TEXT`,
     );
   }
+  const plan = (await findPlan(tx, planOfQueue(row.agent)!))!;
+  const hand_over = agent === undefined ? undefined : { to: requireWriter(plan, entry, agent) };
   await recordAct(tx, entry, "answer", text);
+  const isForAuthor = !!agent || (text !== undefined && taskState.need?.cause === "timeout");
   const task = row.state === "cancelled" ? await restartTask(tx, row, row.agent) : row;
-  await applyTaskState(tx, task, resumed(taskState));
-  const plan = (await findPlan(tx, planOfQueue(task.agent)!))!;
+  await applyTaskState(tx, task, { ...resumed(taskState, isForAuthor), hand_over });
   await finishIfSettled(tx, await changePlan(tx, plan, { cancelled: 0 }));
   return receipt(tx, caller, task.id);
+}
+
+function requireWriter({ terms }: Plan, { task, spec }: PlanTask, name: string): string {
+  const writers = writersOf({ ...spec, agents: terms.agents }, terms.review);
+  const found = writers.find((writer) => writer === name) ??
+    writers.find((writer) => harnessOf(writer) === name);
+  if (found) return found;
+  throw new BusError(
+    "invalid",
+    `${name} cannot take ${task.id}, since the plan does not use it or nobody else could review it. ` +
+      `Name one of: ${listSome(writers)}`,
+  );
 }
 
 /** An agent that iab launched must not spend more money, or approve its own work, in a person's name. */

@@ -21,6 +21,10 @@ export const planTerms = v.object({
   /** How many test suites its machine can bear at once. */
   suites: v.optional(positive),
   rounds: positive,
+  escalate_after: v.optional(positive),
+  /** Which of its own steps the plan takes once its last task has merged. */
+  final_verify: yes,
+  final_review: yes,
   budget_usd: v.optional(dollars),
   /** Everyone who may take any of its steps. */
   agents,
@@ -39,12 +43,34 @@ export const planTask = v.object({
   agents,
   reviewers: agents,
   tested: v.boolean(),
+  /** The plan has added it itself, so it is not in the file. */
+  is_repair: yes,
 });
 
 /** A file that an author wrote, and why it is not in the commit. */
 const leftOutFile = v.object({
   path: v.string(),
   reason: v.picklist(["ignored", "generated", "set_aside", "plan_file", "submodule"]),
+});
+
+/** What running the old tests on a task's code, and its tests on the old code, has shown. Null is unknown. */
+const evidence = v.object({
+  old_tests: v.nullable(v.picklist(["pass", "changed"])),
+  new_tests: v.nullable(v.picklist(["fail_before", "pass_before"])),
+  /** The end of the old tests' output, if they failed. */
+  failure: v.optional(v.string()),
+  /** Why something could not be found out. */
+  unknown: v.optional(v.string()),
+  /** The reason for which a reviewer has accepted that the old tests fail. */
+  accepted: v.optional(v.string()),
+});
+
+/** The new test files with which a reviewer meant to prove a finding, and the commit that has them as written. */
+const proof = v.object({
+  files: paths,
+  commit: commitId,
+  fails: v.boolean(),
+  output: v.optional(v.string()),
 });
 
 export const stepResult = v.object({
@@ -86,6 +112,13 @@ export const stepResult = v.object({
   flaky: yes,
   /** It passed in a tree that had kept nothing. */
   cold: yes,
+  timed_out: yes,
+  evidence: v.optional(evidence),
+  accepted: v.optional(v.string()),
+  proof: v.optional(proof),
+  notes: v.optional(v.array(v.string())),
+  /** The commands that the agent's client refused to run. */
+  refused: v.optional(v.array(v.string())),
   merged: v.optional(commitId),
 });
 
@@ -95,3 +128,5 @@ export type StepResult = v.InferOutput<typeof stepResult>;
 export type StepOutcome = StepResult["outcome"];
 export type LeftOutFile = v.InferOutput<typeof leftOutFile>;
 export type LeftOutReason = LeftOutFile["reason"];
+export type Evidence = v.InferOutput<typeof evidence>;
+export type Proof = v.InferOutput<typeof proof>;

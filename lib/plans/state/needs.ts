@@ -6,6 +6,7 @@ import { TURN } from "../../bus/runs/launch-decision.ts";
 import { allOpenRuns } from "../../bus/runs/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentHold, type Delay, endOfDelay } from "../decide.ts";
+import type { PlanState } from "../plan-state.ts";
 import type { StepKind, TaskNeeds } from "../task-state.ts";
 import type { Schedule } from "./schedule.ts";
 import { serversOf } from "./servers.ts";
@@ -21,6 +22,7 @@ export interface NeedCauses extends TaskNeeds, PlanHolds {
   /** Only the plan's machine can tell this. */
   off_branch: { branch: string; commit: string };
   after_cancelled: { task_id: string };
+  final: NonNullable<PlanState["need"]>;
   paused: Record<never, never>;
   unserved: { host: string };
 }
@@ -37,6 +39,10 @@ export async function needOfPlan(tx: Tx, plan: Plan, schedule: Schedule): Promis
   if (plan.outcome) return undefined;
   if (plan.hold) return { ...plan.hold, action };
   if (plan.paused) return { cause: "paused", facts: {}, action };
+  if (plan.state.need) return { cause: "final", facts: plan.state.need, action };
+  const delay = schedule.delays.get(null);
+  const ofFinalStep = delay && needOfDelay(plan, plan.state.next!, delay);
+  if (ofFinalStep) return ofFinalStep;
   if ((await serversOf(tx, plan.name)).length > 0 || tx.now - plan.updated_at < TURN) return undefined;
   if (schedule.steps.some((step) => step.ended_at === null) && !await hasLapsedStep(tx, schedule)) {
     return undefined;
@@ -51,8 +57,10 @@ export function needOfTask(tx: Tx, plan: Plan, schedule: Schedule, entry: PlanTa
   const path = schedule.steps.find((step) => step.task_seq === task.seq)?.waits_for;
   if (task.state === "dead") {
     const { cause } = taskState.need!;
-    const action: Action = cause === "review" || cause === "empty"
+    const action: Action = cause === "review" || cause === "empty" || cause === "tests_changed"
       ? approveAction(entry)
+      : cause === "timeout"
+      ? runAction(plan)
       : { kind: cause === "attempts" ? "requeue" : "answer", task_id: task.id };
     found.need = { ...taskState.need!, action };
   } else if (path) {
@@ -60,7 +68,9 @@ export function needOfTask(tx: Tx, plan: Plan, schedule: Schedule, entry: PlanTa
     found.need = { cause: "checked_out", facts, action: { kind: "leave_branch", path }, resumes: true };
   } else if (task.state === "queued") {
     found.delay = schedule.delays.get(task.id);
-    found.need = found.delay && needOfDelay(tx, plan, entry, found.delay);
+    const isLong = taskState.next === "review" && tx.now - task.updated_at > LONG_WAIT_FOR_REVIEW;
+    found.need = found.delay &&
+      needOfDelay(plan, taskState.next, found.delay, isLong ? approveAction(entry) : undefined);
   }
   return found;
 }
@@ -73,8 +83,8 @@ function approveAction({ task, taskState }: PlanTask): Action {
   return { kind: "approve", task_id: task.id, commit: taskState.work?.commit };
 }
 
-function needOfDelay(tx: Tx, plan: Plan, entry: PlanTask, delay: Delay): Need | undefined {
-  const { task, taskState } = entry;
+/** `shortcut` is given once the wait has been long, and is what would end it. */
+function needOfDelay(plan: Plan, step: StepKind, delay: Delay, shortcut?: Action): Need | undefined {
   const action = runAction(plan);
   if (delay.cause === "plan" && plan.hold) return { ...plan.hold, action };
   if (delay.cause === "budget") {
@@ -83,12 +93,11 @@ function needOfDelay(tx: Tx, plan: Plan, entry: PlanTask, delay: Delay): Need | 
   }
   if (delay.cause !== "held") return undefined;
   const end = endOfDelay(delay);
-  const isLong = taskState.next === "review" && tx.now - task.updated_at > LONG_WAIT_FOR_REVIEW;
-  if (end !== NEVER && end !== 0 && !isLong) return undefined;
-  const held = { cause: "held", facts: { step: taskState.next, holds: delay.holds } } as const;
+  if (end !== NEVER && end !== 0 && !shortcut) return undefined;
+  const held = { cause: "held", facts: { step, holds: delay.holds } } as const;
   const lift = delay.holds.map(liftingOf).find(Boolean);
   if (end === NEVER) return { ...held, action: lift ?? action };
-  return { ...held, action: end === 0 ? lift! : approveAction(entry), resumes: true };
+  return { ...held, action: end === 0 ? lift! : shortcut!, resumes: true };
 }
 
 function liftingOf({ agent, reason }: AgentHold): Action | undefined {

@@ -12,17 +12,17 @@ import { requireAccepted } from "../../bus/machines/senders.ts";
 import { operation } from "../../bus/operation.ts";
 import { filledText, flag, label, taskId } from "../../bus/schemas.ts";
 import { addDependencies } from "../../bus/tasks/dependencies.ts";
-import { createTask, restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
-import { changeTask, findTask, isSettled, type TaskRow } from "../../bus/tasks/rows.ts";
-import { validate } from "../../bus/validate.ts";
+import { restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
+import { changeTask, isSettled, type TaskRow } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { writersOf } from "../candidates.ts";
-import { NOT_STARTED, resumed, STEP_ATTEMPTS } from "../task-state.ts";
+import { resumedChecks } from "../plan-state.ts";
+import { NOT_STARTED, resumed } from "../task-state.ts";
 import { refuseInsideRun } from "./control.ts";
 import { commitId, MAX_PLAN_TASKS, planTask, type PlanTaskInput, planTerms } from "./inputs.ts";
 import { chainsOf, setChain } from "./priority.ts";
 import { requireOwnMachine } from "./servers.ts";
-import { changePlan, findPlan, type Plan, planQueue, type PlanTask, tasksOfPlan } from "./tables.ts";
+import { addTask, changePlan, findPlan, type Plan, planQueue, type PlanTask, readPlanTasks, tasksOfPlan } from "./tables.ts";
 import { applyTaskState, finishIfSettled } from "./transitions.ts";
 
 export const pushPlan = operation({
@@ -33,6 +33,7 @@ export const pushPlan = operation({
     /** Where the repository was, if it has been moved since the plan was last pushed. */
     moved_from: v.optional(filledText(4096)),
     base: commitId,
+    branch_tip: v.optional(commitId),
     /** The tip fails, and the first task is to mend it. */
     red: flag,
     terms: planTerms,
@@ -67,8 +68,10 @@ export const pushPlan = operation({
     };
 
     if (!earlier) await createPlan(tx, input.name, input.repository, input.base);
-    const plan = await changePlan(tx, (await findPlan(tx, input.name))!, {
+    const found = (await findPlan(tx, input.name))!;
+    const plan = await changePlan(tx, found, {
       terms,
+      state: resumedChecks(found.state, input.branch_tip, terms),
       red: Number(input.red),
       paused: 0,
       hold: null,
@@ -77,6 +80,7 @@ export const pushPlan = operation({
       repository: input.repository,
     });
     const changes = await mergeTasks(tx, caller, plan, tasks);
+    if (earlier?.terms.revision !== terms.revision) await retryTimeouts(tx, plan);
     const isEdited = Object.values(changes).some((ids) => ids.length > 0);
     if (!plan.outcome || isEdited) {
       const change = !earlier ? "pushed" : isEdited ? "edited" : "resumed";
@@ -125,7 +129,7 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
   const known = new Map((await tasksOfPlan(tx, plan.name)).map((entry) => [entry.key, entry]));
   const wanted = new Map(tasks.map((task) => [task.id, task]));
   const edited = [...known.values()].filter(({ key, ordinal, spec }) =>
-    ordinal === null ? wanted.has(key) : wanted.get(key)?.fingerprint !== spec.fingerprint
+    ordinal === null || spec.is_repair ? wanted.has(key) : wanted.get(key)?.fingerprint !== spec.fingerprint
   );
   // A merged task may be taken out of the file, and stays in the plan.
   const touched = edited.filter(({ key, task }) => task.state !== "done" || wanted.has(key));
@@ -133,7 +137,10 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
 
   const rows = new Map([...known].map(([key, { task }]) => [key, task]));
   const added = tasks.filter(({ id }) => !known.has(id));
-  for (const task of added) rows.set(task.id, await addTask(tx, caller, plan, task));
+  for (const { id: key, text, after: _, ...spec } of added) {
+    const task = { key, text, spec, ordinal: null, taskState: NOT_STARTED, machine: caller.machine };
+    rows.set(key, await addTask(tx, plan, task));
+  }
   const removed = touched.filter(({ key }) => !wanted.has(key));
   for (const { task } of removed) {
     if (!isSettled(task)) await settleTask(tx, task, { status: "cancelled" });
@@ -164,6 +171,15 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
   };
 }
 
+/** The plan's commands have changed, and with them perhaps the time that they may take. */
+async function retryTimeouts(tx: Tx, { name }: Plan): Promise<void> {
+  for (
+    const { task, taskState } of await readPlanTasks(tx, "t.state = 'dead' AND t.agent = ?", planQueue(name))
+  ) {
+    if (taskState.need?.cause === "timeout") await applyTaskState(tx, task, resumed(taskState));
+  }
+}
+
 function isUnderWay({ task: { state }, started_at, taskState }: PlanTask): boolean {
   return state === "done" || !!taskState.landing ||
     (started_at !== null && state !== "dead" && state !== "cancelled");
@@ -181,34 +197,6 @@ function refuseEdits(caller: Caller, plan: Plan, tasks: PlanTask[]): void {
         ? "To run the file as a new plan, add: --name NEW_NAME"
         : `A running task can be edited after: ${caller.program} cancel ${plan.name}/ID`),
   );
-}
-
-async function addTask(
-  tx: Tx,
-  caller: Caller,
-  plan: Plan,
-  { id: key, text }: PlanTaskInput,
-): Promise<TaskRow> {
-  const id = validate(taskId, `${plan.name}/${key}`);
-  if (await findTask(tx, id)) {
-    throw new BusError("conflict", `the id ${id} is taken by another task. Rename the task, or use --name.`);
-  }
-  const task = await createTask(tx, {
-    id,
-    queue: planQueue(plan.name),
-    payload: text,
-    priority: 1,
-    max_attempts: STEP_ATTEMPTS,
-    needs: [],
-    sender: null,
-    sender_machine: caller.machine ?? null,
-  });
-  await tx.run(
-    "INSERT INTO plan_tasks (task_seq, spec, task_state) VALUES (?, '{}', ?)",
-    task.seq,
-    JSON.stringify(NOT_STARTED),
-  );
-  return task;
 }
 
 async function setDependencies(tx: Tx, task: TaskRow, needs: TaskRow[]): Promise<TaskRow> {

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
 import { iso } from "../../base/time.ts";
-import { toMicro, toUsd } from "../../bus/budgets/accounts.ts";
+import { toUsd } from "../../bus/budgets/accounts.ts";
 import { lastEventSeq } from "../../bus/journal.ts";
 import { operation } from "../../bus/operation.ts";
 import { allOpenRuns, costSoFar, dataOf, type RunRow } from "../../bus/runs/rows.ts";
@@ -13,18 +13,7 @@ import type { StepResult } from "./inputs.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
 import { type Schedule, scheduleOf } from "./schedule.ts";
 import { serversOf } from "./servers.ts";
-import {
-  branchOf,
-  historyOf,
-  type Plan,
-  planQueue,
-  type PlanTask,
-  readPlans,
-  readPlanTasks,
-  requirePlan,
-  type StepRow,
-  tasksOfPlan,
-} from "./tables.ts";
+import { branchOf, historyOf, type Plan, planQueue, type PlanTask, readPlans, readPlanTasks, requirePlan, type StepRow, tasksOfPlan } from "./tables.ts";
 
 const STATUS_OF_STEP = {
   work: "working",
@@ -65,7 +54,11 @@ export const showPlan = operation({
         waits_for: delay?.cause === "held" ? delay.holds : [],
       });
     }
-    const costs = tasks.flatMap(({ cost_usd }) => cost_usd === null ? [] : toMicro(cost_usd)!);
+    // A task that was taken out of the file, and the final review, have cost money too.
+    const live = runs.filter(({ id }) => schedule.steps.some(({ run_id }) => run_id === id)).map(costSoFar);
+    const costs = [plan.cost_micro, ...live].filter((cost) => cost !== null);
+    const finalStep = schedule.steps.find(({ task_seq }) => task_seq === null);
+    const { verdict = null, reviewer = null, notes = [], next = null } = plan.state;
     const { review, budget_usd = null, source, revision } = plan.terms;
     return {
       ...await summaryOf(tx, plan, schedule),
@@ -78,6 +71,10 @@ export const showPlan = operation({
       red: plan.red === 1,
       servers: await serversOf(tx, name),
       tasks,
+      /** The review of the whole branch. `step` is the check that is running or due. */
+      final: verdict || next
+        ? { verdict, reviewer, notes, step: next, run: finalStep?.run_id ?? null }
+        : null,
       now: iso(tx.now),
       seq: await lastEventSeq(tx),
     };
@@ -158,6 +155,13 @@ function presentTask(
     task_id: task.id,
     tested: spec.tested,
     flaky: !!taskState.flaky,
+    is_repair: !!spec.is_repair,
+    evidence: taskState.evidence ?? { old_tests: null, new_tests: null },
+    /** The tests with which reviewers proved their findings. */
+    proofs: taskState.proofs?.flatMap(({ files }) => files) ?? [],
+    unproved: taskState.unproved ?? [],
+    notes: taskState.notes ?? [],
+    refused: taskState.refused ?? [],
     reviewer_wrote: approved_by !== null &&
       authors.some((author) => harnessOf(author) === harnessOf(approved_by)),
     work: taskState.work ?? null,

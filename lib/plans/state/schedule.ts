@@ -10,25 +10,11 @@ import { allOpenRuns, costSoFar, latestRunOf } from "../../bus/runs/rows.ts";
 import { supervisedHosts } from "../../bus/runs/supervisors.ts";
 import type { Tx } from "../../store/store.ts";
 import { writersOf } from "../candidates.ts";
-import {
-  type AgentFacts,
-  decide,
-  type Decision,
-  endOfDelay,
-  type PlanFacts,
-  type ReadyTask,
-} from "../decide.ts";
+import { type AgentFacts, decide, type Decision, endOfDelay, type PlanFacts, type ReadyTask } from "../decide.ts";
+import type { FinalStep } from "../plan-state.ts";
 import type { StepKind } from "../task-state.ts";
 import { serversOf } from "./servers.ts";
-import {
-  activeSteps,
-  type Plan,
-  planQueue,
-  type PlanTask,
-  readPlanTasks,
-  type StepRow,
-  unfinishedPlans,
-} from "./tables.ts";
+import { activeSteps, type Plan, planQueue, type PlanTask, readPlanTasks, type StepRow, tasksOfPlan, unfinishedPlans } from "./tables.ts";
 
 /** How many of the most urgent tasks are usually enough to decide on. */
 const FIRST_PAGE = 20;
@@ -49,6 +35,7 @@ export async function scheduleOf(tx: Tx, caller: Caller, plan: Plan, tasks?: Pla
   for (const entry of queued.values()) {
     if (entry.task.state === "queued") ready.push(await readyTask(tx, entry));
   }
+  if (plan.state.next && !plan.state.need) ready.push(await finalStep(tx, plan, plan.state.next));
   const agents = new Map<string, AgentFacts>();
   for (const name of ready.length > 0 ? plan.terms.agents : []) {
     agents.set(name, await agentFacts(tx, caller, plan, name));
@@ -87,6 +74,20 @@ async function readyTask(tx: Tx, { task, spec, taskState }: PlanTask): Promise<R
     ? await tx.get<{ tree: string }>(query, task.seq)
     : undefined;
   return { id: task.id, team: spec, state: taskState, lastTree: last?.tree };
+}
+
+/** Any of the plan's reviewers may review the whole branch, and the one who wrote least of it goes first. */
+async function finalStep(tx: Tx, { name, state, terms }: Plan, next: FinalStep): Promise<ReadyTask> {
+  const tasks = await tasksOfPlan(tx, name);
+  const written = (agent: string) =>
+    tasks.filter(({ taskState }) => taskState.authors.includes(agent)).length;
+  const allowed = tasks.flatMap(({ spec }) => spec.reviewers).filter((agent) => terms.agents.includes(agent));
+  const reviewers = [...new Set(allowed)].sort((a, b) => written(a) - written(b));
+  return {
+    id: null,
+    team: { agents: [], reviewers },
+    state: { next, authors: [], failed_by: state.failed_by },
+  };
 }
 
 async function planFacts(tx: Tx, plan: Plan, steps: StepRow[]): Promise<PlanFacts> {

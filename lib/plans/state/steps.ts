@@ -11,25 +11,18 @@ import { openRun } from "../../bus/runs/open.ts";
 import { findRun } from "../../bus/runs/rows.ts";
 import { agentName, filledText, label, leaseSeconds, taskId } from "../../bus/schemas.ts";
 import { dependencyResults } from "../../bus/tasks/dependencies.ts";
-import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
+import { findTask, payloadOf, type TaskRow } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { endOfDelay } from "../decide.ts";
-import { isAgentStep, type StepKind } from "../task-state.ts";
+import type { PlanState } from "../plan-state.ts";
+import { isAgentStep, type StepKind, NOT_STARTED, type TaskState } from "../task-state.ts";
 import { commitId, stepResult } from "./inputs.ts";
 import { scheduleOf } from "./schedule.ts";
 import { requireOwnMachine } from "./servers.ts";
-import {
-  branchOf,
-  findPlan,
-  historyOf,
-  openStepOf,
-  type Plan,
-  planTaskOf,
-  requirePlan,
-  type StepRow,
-  stepsHoldingTrees,
-} from "./tables.ts";
+import { finalId, type PastStep, planQueue, readPlanTasks, tasksOfPlan, branchOf, findPlan, historyOf, openStepOf, type Plan, planTaskOf, requirePlan, type StepRow, stepsHoldingTrees } from "./tables.ts";
 import { closingStep, saveTaskState } from "./transitions.ts";
+
+const NEIGHBOURS = 30;
 
 export const planNextStep = operation({
   input: v.object({ name: label }),
@@ -87,11 +80,13 @@ export const beginStep = operation({
     if (!isOffered || input.revision !== plan.terms.revision) return null;
 
     const { kind, tree } = offer;
-    const { task, taskState: { round } } = await planTaskOf(tx, (await findTask(tx, offer.task_id!))!.seq);
+    const task = offer.task_id === null ? undefined : await findTask(tx, offer.task_id);
+    const round = task ? (await planTaskOf(tx, task.seq)).taskState.round : plan.state.repairs + 1;
     await openRun(tx, {
       ...input,
       agent,
       task,
+      subject: task?.id ?? finalId(name),
       takesLease: kind !== "save",
       signal: { tasks: 1, step: kind },
       timeoutMs: toMs(input.timeout_seconds),
@@ -104,7 +99,7 @@ export const beginStep = operation({
       `INSERT INTO steps (plan, task_seq, kind, agent, round, run_id, tree, slot, holds_tree, started_at)
        VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?) RETURNING *`,
       name,
-      task.seq,
+      task?.seq ?? null,
       kind,
       agent,
       round,
@@ -116,9 +111,15 @@ export const beginStep = operation({
     await tx.run(
       "UPDATE plan_tasks SET started_at = ? WHERE task_seq = ? AND started_at IS NULL",
       tx.now,
-      task.seq,
+      task?.seq ?? null,
     );
-    await journal(tx, "step", task, { phase: "start", kind, agent, round, run: input.id });
+    await journal(tx, "step", task ?? { agent: planQueue(name) }, {
+      phase: "start",
+      kind,
+      agent,
+      round,
+      run: input.id,
+    });
     return contextOf(tx, plan, step!);
   },
 });
@@ -136,7 +137,7 @@ export const reportMerge = operation({
     if (!step) return { may_land: false };
     const plan = (await findPlan(tx, step.plan))!;
     requireOwnMachine(caller, plan);
-    const { task, taskState } = await planTaskOf(tx, step.task_seq);
+    const { task, taskState } = await planTaskOf(tx, step.task_seq!);
     const may_land = task.state === "claimed" && (await findRun(tx, id))!.stop_reason === null &&
       !plan.cancelled &&
       !plan.paused;
@@ -165,24 +166,73 @@ export const endStep = operation({
 });
 
 /** All that a keeper needs from the bus for one step. */
-async function contextOf(tx: Tx, plan: Plan, step: StepRow) {
-  const { task, key, spec, taskState } = await planTaskOf(tx, step.task_seq);
+export interface StepContext {
+  kind: StepKind;
+  agent: string;
+  slot: number;
+  base: string;
+  tip: string;
+  red: boolean;
+  task_id: string;
+  key: string;
+  title: string;
+  text: string;
+  taskState: TaskState;
+  /** The results of the tasks that it comes after. */
+  follows: Awaited<ReturnType<typeof dependencyResults>>;
+  others: { id: string; title: string }[];
+  history: PastStep[];
+  /** Only for one of the plan's own steps, whose parts above that are about a task are empty. */
+  final?: Pick<PlanState, "findings" | "judged"> & { tasks: { id: string; text: string; notes: string[] }[] };
+}
+
+async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext> {
   const kind = step.kind as StepKind;
-  return {
+  const shared = {
     kind,
     agent: step.agent,
     slot: step.slot!,
-    task_id: task.id,
-    key,
-    title: spec.title,
-    taskState,
     base: plan.base,
     tip: plan.tip,
     red: plan.red === 1,
+  };
+  if (step.task_seq === null) return { ...shared, ...await finalContext(tx, plan, step.round) };
+  const { task, key, spec: { title }, taskState } = await planTaskOf(tx, step.task_seq);
+  return {
+    ...shared,
+    task_id: task.id,
+    key,
+    title,
+    taskState,
     text: isAgentStep(kind) ? await payloadOf(tx, task) : "",
     follows: isAgentStep(kind) ? await dependencyResults(tx, task) : [],
+    others: kind === "work" ? await neighboursOf(tx, task) : [],
     history: (await historyOf(tx, task)).slice(0, -1),
   };
 }
 
-export type StepContext = Awaited<ReturnType<typeof contextOf>>;
+async function finalContext(tx: Tx, { name, state: { findings, judged } }: Plan, round: number) {
+  const tasks = [];
+  for (const { key, task, taskState: { notes = [] } } of await tasksOfPlan(tx, name)) {
+    if (task.state === "done") tasks.push({ id: key, text: await payloadOf(tx, task), notes });
+  }
+  const noTask = {
+    title: "",
+    text: "",
+    follows: [],
+    others: [],
+    history: [],
+    taskState: { ...NOT_STARTED, round },
+  };
+  return { ...noTask, task_id: finalId(name), key: "@final", final: { findings, judged, tasks } };
+}
+
+/** The tasks that were added just before and after this one, which in a plan of the usual size are all the others. */
+async function neighboursOf(tx: Tx, { seq, agent: queue }: TaskRow) {
+  const near = "t.seq BETWEEN ? AND ? AND p.ordinal IS NOT NULL ORDER BY t.seq";
+  return (await readPlanTasks(tx, near, seq - NEIGHBOURS, seq + NEIGHBOURS))
+    .filter(({ task }) => task.agent === queue && task.seq !== seq).map(({ key, spec }) => ({
+      id: key,
+      title: spec.title,
+    }));
+}

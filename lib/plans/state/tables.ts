@@ -5,9 +5,13 @@ import { iso } from "../../base/time.ts";
 import { quoted } from "../../base/words.ts";
 import type { Caller } from "../../bus/caller.ts";
 import type { Reason } from "../../bus/causes.ts";
-import type { TaskRow } from "../../bus/tasks/rows.ts";
+import { taskId } from "../../bus/schemas.ts";
+import { createTask } from "../../bus/tasks/lifecycle.ts";
+import { type TaskRow, findTask } from "../../bus/tasks/rows.ts";
+import { validate } from "../../bus/validate.ts";
 import type { Param, Tx } from "../../store/store.ts";
-import type { StepKind, TaskState } from "../task-state.ts";
+import { NO_CHECKS, type PlanState } from "../plan-state.ts";
+import { STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
 import type { PlanTaskInput, PlanTerms, StepResult } from "./inputs.ts";
 
 const QUEUE_PREFIX = "plan:";
@@ -29,6 +33,7 @@ export interface Plan {
   tip: string;
   terms: PlanTerms;
   hold: Reason<PlanHolds> | null;
+  state: PlanState;
   paused: number;
   cancelled: number;
   /** 1 while the tip is known to fail, and the first task is to mend it. */
@@ -58,8 +63,9 @@ export interface PlanTask {
 export interface StepRow {
   seq: number;
   plan: string;
-  task_seq: number;
-  task_id: string;
+  /** Both are null for one of the plan's own steps. */
+  task_seq: number | null;
+  task_id: string | null;
   kind: StepKind | "answer" | "approve";
   agent: string;
   round: number;
@@ -85,14 +91,28 @@ export function planOfQueue(queue: string): string | undefined {
   return queue.startsWith(QUEUE_PREFIX) ? queue.slice(QUEUE_PREFIX.length) : undefined;
 }
 
+/** Stands for a task's id in the runs and the variables of the plan's own steps. */
+export function finalId(name: string): string {
+  return `${name}/final`;
+}
+
 export function branchOf(name: string): string {
   return `iab/${name}`;
 }
 
 export async function readPlans(tx: Tx, clauses: string, ...params: Param[]): Promise<Plan[]> {
-  type Row = Omit<Plan, "terms" | "hold"> & { terms: string; hold: string | null };
+  type Row = Omit<Plan, "terms" | "hold" | "state"> & {
+    terms: string;
+    hold: string | null;
+    state: string | null;
+  };
   const rows = await tx.all<Row>(`SELECT * FROM plans ${clauses}`, ...params);
-  return rows.map((row) => ({ ...row, terms: JSON.parse(row.terms), hold: JSON.parse(row.hold ?? "null") }));
+  return rows.map((row) => ({
+    ...row,
+    terms: JSON.parse(row.terms),
+    hold: JSON.parse(row.hold ?? "null"),
+    state: JSON.parse(row.state ?? "null") ?? NO_CHECKS,
+  }));
 }
 
 export async function findPlan(tx: Tx, name: string): Promise<Plan | undefined> {
@@ -150,6 +170,35 @@ export function tasksOfPlan(tx: Tx, name: string): Promise<PlanTask[]> {
 
 export async function planTaskOf(tx: Tx, taskSeq: number): Promise<PlanTask> {
   return (await readPlanTasks(tx, "t.seq = ?", taskSeq))[0]!;
+}
+
+export async function addTask(
+  tx: Tx,
+  { name }: Plan,
+  added: Pick<PlanTask, "key" | "ordinal" | "spec" | "taskState"> & { text: string; machine?: string },
+): Promise<TaskRow> {
+  const id = validate(taskId, `${name}/${added.key}`);
+  if (await findTask(tx, id)) {
+    throw new BusError("conflict", `the id ${id} is taken by another task. Rename the task, or use --name.`);
+  }
+  const task = await createTask(tx, {
+    id,
+    queue: planQueue(name),
+    payload: added.text,
+    priority: 1,
+    max_attempts: STEP_ATTEMPTS,
+    needs: [],
+    sender: null,
+    sender_machine: added.machine ?? null,
+  });
+  await tx.run(
+    "INSERT INTO plan_tasks (task_seq, ordinal, spec, task_state) VALUES (?, ?, ?, ?)",
+    task.seq,
+    added.ordinal,
+    JSON.stringify(added.spec),
+    JSON.stringify(added.taskState),
+  );
+  return task;
 }
 
 /** Of every plan. */

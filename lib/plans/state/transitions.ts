@@ -8,26 +8,19 @@ import { findRun, type RunRow } from "../../bus/runs/rows.ts";
 import { settleTask } from "../../bus/tasks/lifecycle.ts";
 import { changeTask, isSettled, queueOf, type TaskRow } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
+import { beginChecks } from "../plan-state.ts";
 import { afterStep, isAgentStep, STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
+import { closeFinalStep } from "./final-steps.ts";
 import type { StepOutcome, StepResult } from "./inputs.ts";
 import { priorityAt } from "./priority.ts";
-import {
-  activeSteps,
-  changePlan,
-  findPlan,
-  historyOf,
-  type Plan,
-  planQueue,
-  type PlanTask,
-  planTaskOf,
-  readPlanTasks,
-  type StepRow,
-} from "./tables.ts";
+import { activeSteps, changePlan, findPlan, historyOf, type Plan, planQueue, type PlanTask, planTaskOf, readPlanTasks, type StepRow } from "./tables.ts";
 
 type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
-type StepEnd = Pick<TaskState, "need" | "merged"> & {
+type StepEnd = StepFacts & Pick<TaskState, "need" | "merged"> & {
+  phase: "end";
   outcome: StepOutcome;
-  next: { kind: StepKind; round: number };
+  /** Missing for one of the plan's own steps. */
+  next?: { kind: StepKind; round: number };
   cost_usd: number | null;
 };
 
@@ -36,7 +29,7 @@ declare module "../../bus/journal.ts" {
     plan: { name: string; change: "pushed" | "edited" | "resumed" | "paused" | "done" | "cancelled" };
     step:
       | StepFacts & { phase: "start" }
-      | StepFacts & StepEnd & { phase: "end" }
+      | StepEnd
       | { phase: "wait"; branch: string; checked_out: string }
       | { phase: "answer" | "approve" };
   }
@@ -83,20 +76,46 @@ export function closingStep(tx: Tx, step: StepRow, result?: StepResult): OwnedSt
 
 async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult): Promise<void> {
   const plan = (await findPlan(tx, step.plan))!;
-  const entry = await planTaskOf(tx, step.task_seq);
-  const { task, taskState: before } = entry;
-  const kind = step.kind as StepKind;
-  const { files, left_out: _, ...kept } = result;
-  const isUnsaved = kind === "work" && !result.saved;
+  const { files: _files, left_out: _leftOut, ...kept } = result;
   await tx.run(
     "UPDATE steps SET ended_at = ?, result = ?, holds_tree = ?, waits_for = NULL WHERE seq = ?",
     tx.now,
     JSON.stringify(kept),
-    Number(isUnsaved),
+    Number(step.kind === "work" && !result.saved),
     step.seq,
   );
-  if (files) {
-    await tx.run("UPDATE plan_tasks SET files = ? WHERE task_seq = ?", JSON.stringify(files), task.seq);
+  const { agent, round } = step;
+  const { outcome } = result;
+  const ended = { phase: "end", kind: step.kind as StepKind, agent, round, run: run.id, outcome } as const;
+  const event = { ...ended, cost_usd: toUsd(run.cost_micro) };
+  if (step.task_seq === null) await journal(tx, "step", { agent: planQueue(plan.name) }, event);
+  const changes = step.task_seq === null
+    ? await closeFinalStep(tx, plan, step, result)
+    : await closeTaskStep(tx, plan, { step, run, event }, result);
+  const cost = isPaid(step, run) && run.cost_micro !== null &&
+    { cost_micro: cappedSum(plan.cost_micro, run.cost_micro) };
+  await finishIfSettled(
+    tx,
+    await changePlan(tx, plan, { ...changes, ...cost, hold: holdAfter(result) ?? plan.hold }),
+  );
+}
+
+/** Moves the step's task on, and returns the changes to the plan. */
+async function closeTaskStep(
+  tx: Tx,
+  plan: Plan,
+  { step, run, event }: { step: StepRow; run: RunRow; event: StepEnd },
+  result: StepResult,
+): Promise<Partial<Plan>> {
+  const entry = await planTaskOf(tx, step.task_seq!);
+  const { task, taskState: before } = entry;
+  const { kind } = event;
+  if (result.files) {
+    await tx.run(
+      "UPDATE plan_tasks SET files = ? WHERE task_seq = ?",
+      JSON.stringify(result.files),
+      task.seq,
+    );
   }
   const saved = result.outcome === "saved" ? await releaseTree(tx, step) : undefined;
   // Whether the branch was moved has to be found out, however often the keeper dies over it.
@@ -106,45 +125,37 @@ async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult)
   const taskState = isRepeated || isOverruled
     ? before
     : afterStep(before, { kind, agent: saved?.agent ?? step.agent }, result, plan.terms);
-  const { outcome } = result;
   const { round, next, need, merged } = taskState;
-  await journal(tx, "step", task, {
-    phase: "end",
-    kind,
-    agent: step.agent,
-    round: step.round,
-    run: run.id,
-    outcome,
-    need,
-    merged,
-    next: { kind: next, round },
-    cost_usd: toUsd(run.cost_micro),
-  });
+  await journal(tx, "step", task, { ...event, need, merged, next: { kind: next, round } });
   const changed = await applyTaskState(tx, task, taskState);
   if (plan.cancelled && !isSettled(changed) && !taskState.landing) {
     await settleTask(tx, changed, { status: "cancelled" });
   }
-  const cost = isAgentStep(kind) ? await chargeStep(tx, entry, run) : null;
-  await finishIfSettled(
-    tx,
-    await changePlan(tx, plan, {
-      ...cost !== null && { cost_micro: cappedSum(plan.cost_micro, cost) },
-      ...merged && { tip: merged, red: 0 },
-      hold: holdAfter(result) ?? plan.hold,
-    }),
-  );
+  if (isPaid(step, run)) await chargeTask(tx, entry, run);
+  return merged
+    ? { tip: merged, red: 0, state: { ...plan.state, cold: result.cold ? merged : undefined } }
+    : {};
 }
 
 /** Call after any change that may have settled a plan's last task, or unsettled one. */
 export async function finishIfSettled(tx: Tx, plan: Plan): Promise<void> {
   const { blocked, queued, claimed, dead } = await queueOf(tx, planQueue(plan.name));
-  const isOver = blocked + queued + claimed + dead === 0 && (await activeSteps(tx, plan.name)).length === 0;
+  const hasTasks = blocked + queued + claimed + dead > 0;
   const dropped = "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NOT NULL LIMIT 1";
-  const isWhole = isOver && (await readPlanTasks(tx, dropped, planQueue(plan.name))).length === 0;
-  const outcome = !isOver ? null : isWhole ? "done" : "cancelled";
-  if (outcome === plan.outcome) return;
-  await changePlan(tx, plan, { outcome });
-  if (outcome) await journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
+  const isWhole = !hasTasks && (await readPlanTasks(tx, dropped, planQueue(plan.name))).length === 0;
+  let { state } = plan;
+  if (!isWhole && state.next) state = { ...state, tip: undefined, next: undefined, need: undefined };
+  if (isWhole && state.tip !== plan.tip && plan.outcome !== "done") {
+    state = beginChecks(state, plan.tip, plan.terms);
+  }
+  const isOver = !hasTasks && (!state.next || plan.cancelled) &&
+    (await activeSteps(tx, plan.name)).length === 0;
+  const outcome = !isOver ? null : isWhole && !state.next ? "done" : "cancelled";
+  if (outcome === plan.outcome && state === plan.state) return;
+  await changePlan(tx, plan, { outcome, state });
+  if (outcome && outcome !== plan.outcome) {
+    await journal(tx, "plan", { agent: null }, { name: plan.name, change: outcome });
+  }
 }
 
 async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> {
@@ -153,10 +164,12 @@ async function releaseTree(tx: Tx, save: StepRow): Promise<StepRow | undefined> 
   return unsaved;
 }
 
-/** Returns what the step is known to have cost. */
-async function chargeStep(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): Promise<number | null> {
-  // An agent that never got to work says nothing about what the task costs.
-  if (run.cost_micro === 0 && run.outcome !== "ok") return null;
+/** An agent that never got to work says nothing about what its task costs. */
+function isPaid({ kind }: StepRow, run: RunRow): boolean {
+  return isAgentStep(kind) && (run.cost_micro !== 0 || run.outcome === "ok");
+}
+
+async function chargeTask(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): Promise<void> {
   await (run.cost_micro === null
     ? tx.run("UPDATE plan_tasks SET unpriced = unpriced + 1 WHERE task_seq = ?", task.seq)
     : tx.run(
@@ -164,7 +177,6 @@ async function chargeStep(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): 
       cappedSum(cost_micro, run.cost_micro),
       task.seq,
     ));
-  return run.cost_micro;
 }
 
 function holdAfter({ outcome, command = "", text = "" }: StepResult): Plan["hold"] {

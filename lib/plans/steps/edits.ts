@@ -10,6 +10,7 @@ import { readIfThere } from "../folder.ts";
 import { existsAt, LeftOut } from "../left-out.ts";
 import type { LeftOutReason, StepResult } from "../state/inputs.ts";
 import { releaseClientFiles, type WithheldFile } from "./client-files.ts";
+import { removeFailureLog } from "./failure-log.ts";
 import { folderAround, knownOutputs } from "./outputs.ts";
 import { listFiles, saveWork, type Step, type Work } from "./step.ts";
 
@@ -58,6 +59,7 @@ export async function commitEdits(
   const { start } = recovery;
   const leftOut = new LeftOut(folder, context.key);
   const { staged, sideWork } = await files.scratch.review(start.commit, ending === "cut off");
+  removeFailureLog(step);
   releaseClientFiles(files.dir, recovery.withheld ?? []);
   const inSubmodules = await files.submoduleEdits();
   const { tree, nested, omitted } = await storeFiles(step, recovery, new Set(staged), leftOut);

@@ -15,7 +15,8 @@ const CHECKOUT_POLL = SECOND;
 export async function merge(step: Step): Promise<StepResult> {
   const { repository, context, config } = step;
   let { work, passed, landing } = context.taskState as TaskState & { work: Work };
-  let tested: Partial<StepResult> = {};
+  // If the tip has not moved, the files are those that the verify step tested.
+  let tested: Partial<StepResult> = { cold: context.taskState.cold };
   const landed = (merged: string): StepResult => ({ ...tested, outcome: "merged", merged });
   const announce = async (news: Parameters<Step["reportMerge"]>[0]) => {
     if (!(await step.reportMerge(news)).may_land) throw new StepEnded({ outcome: "interrupted" });
@@ -68,11 +69,18 @@ export async function merge(step: Step): Promise<StepResult> {
 
 function commitMessage(step: Step): string {
   const { title, task_id, history, taskState } = step.context;
+  const { evidence } = taskState;
   const message = history.findLast(({ outcome }) => outcome === "finished")?.text?.trim();
   const trailers = [
     ["Task", task_id],
     ...taskState.authors.map((author) => ["Author", author]),
     ...taskState.approved_by ? [["Reviewer", taskState.approved_by]] : [],
+    ...evidence?.old_tests || evidence?.new_tests
+      ? [[
+        "Evidence",
+        `old_tests=${evidence.old_tests ?? "unknown"} new_tests=${evidence.new_tests ?? "unknown"}`,
+      ]]
+      : [],
     ...verifyCommands(step).map((command) => ["Verify", command.trim().replace(/\s*\n\s*/g, " && ")]),
   ];
   const footer = trailers.map(([key, value]) => `Iab-${key}: ${value}`).join("\n");

@@ -16,6 +16,16 @@ export interface AgentAnswer {
   message: string;
 }
 
+/** What an agent's prompt has to say about the way it is launched. */
+export interface AgentLaunch {
+  /** A command that runs the tests, and that its client is sure to allow. */
+  runAll?: string;
+  /** A sentence on which commands its client lets it run. */
+  mayRun?: string;
+  /** It goes on in its session of the last round, and so knows the task. */
+  isResumed?: boolean;
+}
+
 export interface Step extends PlanSite {
   run: string;
   context: StepContext;
@@ -23,8 +33,7 @@ export interface Step extends PlanSite {
   secrets: Secrets;
   /** Aborts when the step is to stop. */
   stopping: AbortSignal;
-  /** `runAll` is a command that runs the tests, and that the agent's client is sure to allow. */
-  askAgent(prompt: (runAll: string | undefined) => string): Promise<AgentAnswer>;
+  askAgent(prompt: (launch: AgentLaunch) => string): Promise<AgentAnswer>;
   reportMerge(news: { checked_out?: string; landing?: string }): Promise<{ may_land: boolean }>;
 }
 

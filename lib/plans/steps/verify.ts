@@ -7,18 +7,11 @@ import type { Change } from "../../git/repository.ts";
 import { existsAt, LeftOut } from "../left-out.ts";
 import { hashOfText } from "../names.ts";
 import type { StepResult } from "../state/inputs.ts";
+import { gatherEvidence } from "./evidence.ts";
 import { findObjection } from "./guards.ts";
 import { folderAround, knownOutputs, setupChurn } from "./outputs.ts";
 import type { CommandFailure } from "./step-tree.ts";
-import {
-  branchOfStep,
-  listFiles,
-  saveWork,
-  type Step,
-  StepEnded,
-  verifyCommands,
-  type Work,
-} from "./step.ts";
+import { branchOfStep, listFiles, saveWork, type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
 import { MANIFEST } from "./warmth.ts";
 
 /** One run of `setup` and `verify`. `work` has gained what `setup` changed. */
@@ -30,12 +23,24 @@ interface Trial {
 }
 
 export async function verify(step: Step): Promise<StepResult> {
-  const { work, needs_tip } = step.context.taskState;
-  return testWork(
-    step,
-    work!,
-    needs_tip ? await withTip(step, work!, (await branchOfStep(step)).tip) : work!,
-  );
+  const { taskState: { work, needs_tip }, final, history } = step.context;
+  if (final) return verifyTip(step);
+  const given = needs_tip ? await withTip(step, work!, (await branchOfStep(step)).tip) : work!;
+  const result = await testWork(step, work!, given);
+  if (result.outcome !== "passed") return result;
+  const known = history.findLast(({ passed, evidence }) => evidence && passed === result.passed)?.evidence;
+  return { ...result, evidence: known ?? await gatherEvidence(step, result.work!) };
+}
+
+/** The plan's own step: its last tip has to pass as it would in a fresh clone. */
+async function verifyTip(step: Step): Promise<StepResult> {
+  const { tip } = await branchOfStep(step);
+  const failure = await step.tree.testTip(tip, { cold: true });
+  const work = { base: tip, commit: tip };
+  if (!failure) return { outcome: "passed", work };
+  // No author is paid for what is more likely the network's or the machine's fault.
+  const isMendable = failure.command === step.config.verify && !failure.timed_out;
+  return { outcome: isMendable ? "failed" : "error", ...failure, work };
 }
 
 /** The task's change on top of `tip`. A conflict ends the step, with the markers as the task's work. */
@@ -94,7 +99,8 @@ async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<S
     if (existsAt(join(tree.files.dir, path))) leftOut.drop(path);
   }
   if (failure) {
-    const isPlansOwn = !context.red && [config.setup, config.verify].includes(failure.command);
+    const isPlansOwn = !context.red && !failure.timed_out &&
+      [config.setup, config.verify].includes(failure.command);
     const onTip = isPlansOwn && await tree.testTip((await branchOfStep(step)).tip);
     return onTip ? { outcome: "red_tip", ...onTip, work } : { outcome: "failed", ...failure, work };
   }

@@ -3,11 +3,12 @@ import { CLIENT_FILES } from "../../clients/list.ts";
 import { kindAt } from "../../project/folders.ts";
 import { LeftOut } from "../left-out.ts";
 import { workRef } from "../names.ts";
+import { authorPrompt } from "../prompts/author.ts";
 import { readRequest } from "../prompts/final-message.ts";
-import { workPrompt } from "../prompts/prompts.ts";
 import type { StepResult } from "../state/inputs.ts";
 import { withholdClientFiles } from "./client-files.ts";
 import { commitEdits, readRecovery, type Recovery, releaseTree, writeRecovery } from "./edits.ts";
+import { writeFailureLog } from "./failure-log.ts";
 import { recordSetupChurn } from "./outputs.ts";
 import { branchOfStep, type Step, type Work } from "./step.ts";
 
@@ -27,9 +28,8 @@ export async function work(step: Step): Promise<StepResult> {
   const recovery = await prepareForAuthor(step, start);
   writeRecovery(step, recovery);
 
-  const { fault, message } = await step.askAgent((runAll) =>
-    workPrompt(step, { ...recovery, setupFailure, runAll })
-  );
+  const facts = { withheld: recovery.withheld!, setupFailure, failureLog: writeFailureLog(step) };
+  const { fault, message } = await step.askAgent((launch) => authorPrompt(step, facts, launch));
   const request = fault ? undefined : readRequest(message);
   const { objection, ...saved } = await commitEdits(
     step,
@@ -37,6 +37,9 @@ export async function work(step: Step): Promise<StepResult> {
     fault ? "cut off" : request ? "asked" : "finished",
   );
   if (fault || request) return { ...fault ?? request!, ...saved };
+  // An author that changes nothing and asks something has only forgotten the marker.
+  const isAsking = !objection && saved.work?.commit === start.commit && /\?[\s*_"')]*$/m.test(message);
+  if (isAsking) return { outcome: "question", text: message.trim(), ...saved };
   return objection
     ? { outcome: "rejected", text: objection, ...saved }
     : { outcome: "finished", text: message, ...saved };

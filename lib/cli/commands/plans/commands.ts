@@ -82,10 +82,10 @@ export const commands = [
     group: "Plans",
     summary: "Resume a task that needs you, with your text",
     example: 'answer orders/api "Use cursors, not offsets"',
-    args: { id, ...textArgs },
+    args: { id, ...textArgs, agent: option("AGENT", "Who is to write the next round of a plan's task") },
     async run(args, invocation) {
       const text = invocation.text(args, MAX_MESSAGE_BYTES);
-      const receipt = await invocation.call("answer", { task_id: args.id, text });
+      const receipt = await invocation.call("answer", { task_id: args.id, text, agent: args.agent });
       return (await import("./receipt.ts")).describeReceipt(invocation, receipt, "goes on, with your answer");
     },
   }),
