@@ -38,7 +38,7 @@ export function planText(settings, ...tasks) {
 export const alone = (id, ...lines) => [id, "after: none", ...lines];
 
 /**
- * `work` and `review` are sh scripts, which every agent runs. `verify` is one too, for the command `sh "$RIG/verify"`.
+ * `work`, `review` and `final` are sh scripts, which every agent runs. `verify` is one too, for the command `sh "$RIG/verify"`.
  * `agents` are names, or `[name, launch keys, entry keys]`. `project` is one that was made elsewhere.
  */
 export function planRig(t, options = {}) {
@@ -76,11 +76,12 @@ export function planRig(t, options = {}) {
   const path = (name) => join(root, name);
   const lines = (name) =>
     existsSync(path(name)) ? readFileSync(path(name), "utf8").split("\n").slice(0, -1) : [];
-  const script = ({ work = WRITE, review = APPROVE, verify = "true" }) => {
+  const script = ({ work = WRITE, review = APPROVE, final = APPROVE, verify = "true" }) => {
     writeFileSync(path("verify"), `${HELPERS}mark verified "\${task:-base}"\n${verify}\n`);
     writeFileSync(
       path("agent"),
       `${HELPERS}cat > "$RIG/prompt"$$; mv "$RIG/prompt"$$ "$RIG/prompt-$IAB_STEP-$(echo "$task" | tr / _)"\n` +
+        `if [ "$IAB_REVIEW" = final ]; then mark finals "$me $round"\n${final}\nexit; fi\n` +
         `mark steps "$IAB_STEP $task $me $round"\nif [ $IAB_STEP = work ]; then\n${work}\nelse\n${review}\nfi\n`,
     );
   };

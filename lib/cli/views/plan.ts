@@ -76,8 +76,10 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
   const needy = [...Map.groupBy(ownNeeds, ({ needs }) => JSON.stringify(needs)).values()];
   const merged = tasks.filter(({ status }) => status === "merged");
   const changed = merged.filter(({ evidence }) => evidence.old_tests === "changed");
-  const labelled = (id: string, lines: string[]) => lines.flatMap((line) => wrap(["  ", [id, "yellow"], ": "], line, width));
-  const perTask = (linesOf: (task: Task) => string[]) => tasks.flatMap((task) => labelled(task.id, linesOf(task)));
+  const labelled = (id: string, lines: string[]) =>
+    lines.flatMap((line) => wrap(["  ", [id, "yellow"], ": "], line, width));
+  const perTask = (linesOf: (task: Task) => string[]) =>
+    tasks.flatMap((task) => labelled(task.id, linesOf(task)));
   const rest = tasks.filter((task) => task.status !== "merged" && !ownNeeds.includes(task));
   return [
     ...wrap([[name, "bold"], "  ", stateLabel(state), "  "], totalsOf(report), width),
@@ -91,11 +93,23 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
         ...first!.work && others.length === 0 ? [command(`${program} plan diff ${name} ${first!.id}`)] : [],
       ]),
     ]),
-    ...section("Merged with changes to existing tests, so read these first", changed.flatMap((task) => mergedLines(task, width))),
-    ...section("Merged", merged.filter((task) => !changed.includes(task)).flatMap((task) => mergedLines(task, width))),
+    ...section(
+      "Merged with changes to existing tests, so read these first",
+      changed.flatMap((task) => mergedLines(task, width)),
+    ),
+    ...section(
+      "Merged",
+      merged.filter((task) => !changed.includes(task)).flatMap((task) => mergedLines(task, width)),
+    ),
     ...section("Final review", report.final?.verdict ? wrap(["  "], describeFinal(report.final), width) : []),
-    ...section("Reviewers' notes", [...perTask(({ notes }) => notes), ...labelled("branch", report.final?.notes ?? [])]),
-    ...section("Refused to an agent; `allow` in the plan permits more commands", perTask(({ refused }) => refused)),
+    ...section("Reviewers' notes", [
+      ...perTask(({ notes }) => notes),
+      ...labelled("branch", report.final?.notes ?? []),
+    ]),
+    ...section(
+      "Refused to an agent; `allow` in the plan permits more commands",
+      perTask(({ refused }) => refused),
+    ),
     ...section(
       "Not merged",
       rest.flatMap((task) =>
@@ -158,7 +172,9 @@ function mergedLines(task: Task, width: number): Line[] {
   const evidence = [
     ...describeEvidence(task.evidence),
     ...task.proofs.length > 0 ? [`a reviewer's finding is now a test: ${listSome(task.proofs)}`] : [],
-    ...task.unproved.length > 0 ? [`a reviewer's test did not reproduce its finding: ${listSome(task.unproved)}`] : [],
+    ...task.unproved.length > 0
+      ? [`a reviewer's test did not reproduce its finding: ${listSome(task.unproved)}`]
+      : [],
   ];
   const kept = files.filter((path) => !deleted.includes(path));
   const changes = [

@@ -4,7 +4,16 @@ import { PROPOSED, type WithheldFile } from "../steps/client-files.ts";
 import type { FailureLog } from "../steps/failure-log.ts";
 import type { CommandFailure } from "../steps/step-tree.ts";
 import { type AgentLaunch, type Step, verifyCommands } from "../steps/step.ts";
-import { describeFailure, describeFollowed, describeGuides, describeHistory, describeOmissions, describeTask, listOf, UNATTENDED } from "./sections.ts";
+import {
+  describeFailure,
+  describeFollowed,
+  describeGuides,
+  describeHistory,
+  describeOmissions,
+  describeTask,
+  listOf,
+  UNATTENDED,
+} from "./sections.ts";
 import { bullets, fenced, inCode, paragraphs } from "./text.ts";
 
 export interface AuthorFacts {

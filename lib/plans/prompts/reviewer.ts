@@ -1,7 +1,14 @@
 // What the reviewer of a task, and that of the whole branch, are told.
 import { PROPOSED, type WithheldFile } from "../steps/client-files.ts";
 import { type AgentLaunch, type Step, verifyCommands } from "../steps/step.ts";
-import { describeGuides, describeHistory, describeOmissions, describeTask, listOf, UNATTENDED } from "./sections.ts";
+import {
+  describeGuides,
+  describeHistory,
+  describeOmissions,
+  describeTask,
+  listOf,
+  UNATTENDED,
+} from "./sections.ts";
 import { bullets, clip, fenced, inCode, paragraphs } from "./text.ts";
 import { pathsInTree } from "./tree-paths.ts";
 

@@ -3,7 +3,12 @@ import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Checkout } from "../../git/checkout.ts";
 import { withoutGitLocation } from "../../project/git-variables.ts";
-import { type Secret, secretsInFile, secretsInText, secretsInVariables } from "../../project/secret-values.ts";
+import {
+  type Secret,
+  secretsInFile,
+  secretsInText,
+  secretsInVariables,
+} from "../../project/secret-values.ts";
 import { Secrets } from "../../project/secrets.ts";
 import type { PlanSite } from "../steps/step-tree.ts";
 

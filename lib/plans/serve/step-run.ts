@@ -1,21 +1,21 @@
 // A step of a plan as a keeper's run. It gives the step its tree, its shell and its agent.
 import { isAbsolute, join } from "node:path";
 import { SECOND } from "../../base/time.ts";
-import type { StepResult } from "../state/inputs.ts";
-import type { StepContext } from "../state/steps.ts";
-import { withStepPermissions } from "../../clients/list.ts";
 import { type Bus, persistently } from "../../bus/client.ts";
+import { withStepPermissions } from "../../clients/list.ts";
 import { Repository } from "../../git/repository.ts";
-import { PlanFolder } from "../folder.ts";
-import { type PlanSite, type Shell, StepTree } from "../steps/step-tree.ts";
-import { type AgentAnswer, type Step, StepEnded, verifyCommands } from "../steps/step.ts";
-import { takeStep } from "../steps/take-step.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
-import { describeOutcome } from "../wording.ts";
 import { runMarker } from "../../runner/keeper/job.ts";
 import type { OpenRun, RunKind } from "../../runner/keeper/keeper.ts";
 import { notStarted, runAgent } from "../../runner/keeper/run-agent.ts";
 import type { Ending } from "../../runner/process/execute.ts";
+import { PlanFolder } from "../folder.ts";
+import type { StepResult } from "../state/inputs.ts";
+import type { StepContext } from "../state/steps.ts";
+import { type PlanSite, type Shell, StepTree } from "../steps/step-tree.ts";
+import { type AgentAnswer, type Step, StepEnded, verifyCommands } from "../steps/step.ts";
+import { takeStep } from "../steps/take-step.ts";
+import { describeOutcome } from "../wording.ts";
 import { buildVariables, treeVariables } from "./environment.ts";
 import { Unsound } from "./other-code.ts";
 import { secretsOfPlan } from "./plan-secrets.ts";
@@ -79,14 +79,19 @@ async function performStep(bus: Bus, job: StepJob, site: PlanSite, context: Step
     reportMerge: (news) => persistently(() => bus.call("reportMerge", { id, ...news })),
     async askAgent(prompt) {
       if (lock.stopping.aborted) throw new StepEnded({ outcome: "interrupted", saved: true });
-      const ofAgent = { ...variables, IAB_STEP: context.kind, IAB_ROUND: String(context.taskState.round) };
+      const ofAgent = {
+        ...variables,
+        IAB_STEP: context.kind,
+        IAB_ROUND: String(context.taskState.round),
+        ...context.final && { IAB_REVIEW: "final" },
+      };
       let message = "";
       try {
         const { runAll, ...command } = agentCommand(job, step, ofAgent);
         const launch = {
           ...job.launch,
           command,
-          input: secrets.mask(prompt(runAll)),
+          input: secrets.mask(prompt({ runAll })),
           timeoutMs: job.timeoutMs,
         };
         const answer = await runAgent(lock, runMarker(id), { ...launch, secrets, log });

@@ -8,7 +8,17 @@ import type { AgentHold } from "../decide.ts";
 import type { StepKind } from "../task-state.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
 import { scheduleOf } from "./schedule.ts";
-import { activeSteps, findPlan, type Plan, planOfQueue, planQueue, type PlanTask, planTaskOf, readPlanTasks, unfinishedPlans } from "./tables.ts";
+import {
+  activeSteps,
+  findPlan,
+  type Plan,
+  planOfQueue,
+  planQueue,
+  type PlanTask,
+  planTaskOf,
+  readPlanTasks,
+  unfinishedPlans,
+} from "./tables.ts";
 
 const MOST_LOOKED_AT = 50;
 

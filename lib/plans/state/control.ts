@@ -19,7 +19,18 @@ import type { Tx } from "../../store/store.ts";
 import { writersOf } from "../candidates.ts";
 import { approved, resumed } from "../task-state.ts";
 import { requireOwnMachine, serversOf } from "./servers.ts";
-import { activeSteps, changePlan, findPlan, type Plan, planOfQueue, type PlanTask, planTaskOf, requirePlan, type StepRow, tasksOfPlan } from "./tables.ts";
+import {
+  activeSteps,
+  changePlan,
+  findPlan,
+  type Plan,
+  planOfQueue,
+  type PlanTask,
+  planTaskOf,
+  requirePlan,
+  type StepRow,
+  tasksOfPlan,
+} from "./tables.ts";
 import { applyTaskState, finishIfSettled, saveTaskState } from "./transitions.ts";
 
 export const answer = operation({

@@ -22,7 +22,16 @@ import { refuseInsideRun } from "./control.ts";
 import { commitId, MAX_PLAN_TASKS, planTask, type PlanTaskInput, planTerms } from "./inputs.ts";
 import { chainsOf, setChain } from "./priority.ts";
 import { requireOwnMachine } from "./servers.ts";
-import { addTask, changePlan, findPlan, type Plan, planQueue, type PlanTask, readPlanTasks, tasksOfPlan } from "./tables.ts";
+import {
+  addTask,
+  changePlan,
+  findPlan,
+  type Plan,
+  planQueue,
+  type PlanTask,
+  readPlanTasks,
+  tasksOfPlan,
+} from "./tables.ts";
 import { applyTaskState, finishIfSettled } from "./transitions.ts";
 
 export const pushPlan = operation({

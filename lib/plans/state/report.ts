@@ -13,7 +13,18 @@ import type { StepResult } from "./inputs.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
 import { type Schedule, scheduleOf } from "./schedule.ts";
 import { serversOf } from "./servers.ts";
-import { branchOf, historyOf, type Plan, planQueue, type PlanTask, readPlans, readPlanTasks, requirePlan, type StepRow, tasksOfPlan } from "./tables.ts";
+import {
+  branchOf,
+  historyOf,
+  type Plan,
+  planQueue,
+  type PlanTask,
+  readPlans,
+  readPlanTasks,
+  requirePlan,
+  type StepRow,
+  tasksOfPlan,
+} from "./tables.ts";
 
 const STATUS_OF_STEP = {
   work: "working",

@@ -10,11 +10,27 @@ import { allOpenRuns, costSoFar, latestRunOf } from "../../bus/runs/rows.ts";
 import { supervisedHosts } from "../../bus/runs/supervisors.ts";
 import type { Tx } from "../../store/store.ts";
 import { writersOf } from "../candidates.ts";
-import { type AgentFacts, decide, type Decision, endOfDelay, type PlanFacts, type ReadyTask } from "../decide.ts";
+import {
+  type AgentFacts,
+  decide,
+  type Decision,
+  endOfDelay,
+  type PlanFacts,
+  type ReadyTask,
+} from "../decide.ts";
 import type { FinalStep } from "../plan-state.ts";
 import type { StepKind } from "../task-state.ts";
 import { serversOf } from "./servers.ts";
-import { activeSteps, type Plan, planQueue, type PlanTask, readPlanTasks, type StepRow, tasksOfPlan, unfinishedPlans } from "./tables.ts";
+import {
+  activeSteps,
+  type Plan,
+  planQueue,
+  type PlanTask,
+  readPlanTasks,
+  type StepRow,
+  tasksOfPlan,
+  unfinishedPlans,
+} from "./tables.ts";
 
 /** How many of the most urgent tasks are usually enough to decide on. */
 const FIRST_PAGE = 20;

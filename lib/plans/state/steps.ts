@@ -15,11 +15,26 @@ import { findTask, payloadOf, type TaskRow } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { endOfDelay } from "../decide.ts";
 import type { PlanState } from "../plan-state.ts";
-import { isAgentStep, type StepKind, NOT_STARTED, type TaskState } from "../task-state.ts";
+import { isAgentStep, NOT_STARTED, type StepKind, type TaskState } from "../task-state.ts";
 import { commitId, stepResult } from "./inputs.ts";
 import { scheduleOf } from "./schedule.ts";
 import { requireOwnMachine } from "./servers.ts";
-import { finalId, type PastStep, planQueue, readPlanTasks, tasksOfPlan, branchOf, findPlan, historyOf, openStepOf, type Plan, planTaskOf, requirePlan, type StepRow, stepsHoldingTrees } from "./tables.ts";
+import {
+  branchOf,
+  finalId,
+  findPlan,
+  historyOf,
+  openStepOf,
+  type PastStep,
+  type Plan,
+  planQueue,
+  planTaskOf,
+  readPlanTasks,
+  requirePlan,
+  type StepRow,
+  stepsHoldingTrees,
+  tasksOfPlan,
+} from "./tables.ts";
 import { closingStep, saveTaskState } from "./transitions.ts";
 
 const NEIGHBOURS = 30;

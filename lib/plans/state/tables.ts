@@ -7,7 +7,7 @@ import type { Caller } from "../../bus/caller.ts";
 import type { Reason } from "../../bus/causes.ts";
 import { taskId } from "../../bus/schemas.ts";
 import { createTask } from "../../bus/tasks/lifecycle.ts";
-import { type TaskRow, findTask } from "../../bus/tasks/rows.ts";
+import { findTask, type TaskRow } from "../../bus/tasks/rows.ts";
 import { validate } from "../../bus/validate.ts";
 import type { Param, Tx } from "../../store/store.ts";
 import { NO_CHECKS, type PlanState } from "../plan-state.ts";

@@ -13,7 +13,18 @@ import { afterStep, isAgentStep, STEP_ATTEMPTS, type StepKind, type TaskState } 
 import { closeFinalStep } from "./final-steps.ts";
 import type { StepOutcome, StepResult } from "./inputs.ts";
 import { priorityAt } from "./priority.ts";
-import { activeSteps, changePlan, findPlan, historyOf, type Plan, planQueue, type PlanTask, planTaskOf, readPlanTasks, type StepRow } from "./tables.ts";
+import {
+  activeSteps,
+  changePlan,
+  findPlan,
+  historyOf,
+  type Plan,
+  planQueue,
+  type PlanTask,
+  planTaskOf,
+  readPlanTasks,
+  type StepRow,
+} from "./tables.ts";
 
 type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
 type StepEnd = StepFacts & Pick<TaskState, "need" | "merged"> & {

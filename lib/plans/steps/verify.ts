@@ -11,7 +11,15 @@ import { gatherEvidence } from "./evidence.ts";
 import { findObjection } from "./guards.ts";
 import { folderAround, knownOutputs, setupChurn } from "./outputs.ts";
 import type { CommandFailure } from "./step-tree.ts";
-import { branchOfStep, listFiles, saveWork, type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
+import {
+  branchOfStep,
+  listFiles,
+  saveWork,
+  type Step,
+  StepEnded,
+  verifyCommands,
+  type Work,
+} from "./step.ts";
 import { MANIFEST } from "./warmth.ts";
 
 /** One run of `setup` and `verify`. `work` has gained what `setup` changed. */

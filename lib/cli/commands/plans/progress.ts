@@ -80,7 +80,10 @@ async function printChanges(
     const query = { since_seq, limit: EVENTS_AT_ONCE, timeout_seconds: isLast ? 0 : 2 };
     const { items, seq } = await persistently(() => bus.call("waitEvents", query, signal), { signal });
     for (const event of items.filter((event) => concernsPlan(event, name))) {
-      printAt(new Date(event.at), `${event.task_id ?? (event.event === "step" ? "the whole branch" : event.agent)}: ${detailOf(event)}`);
+      printAt(
+        new Date(event.at),
+        `${event.task_id ?? (event.event === "step" ? "the whole branch" : event.agent)}: ${detailOf(event)}`,
+      );
     }
     since_seq = items.at(-1)?.seq ?? seq;
     isLast &&= items.length < EVENTS_AT_ONCE;
