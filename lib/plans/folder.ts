@@ -86,7 +86,7 @@ export function revisionOf(config: PlanConfig): string {
   return hashOfText(JSON.stringify(config)).slice(0, 32);
 }
 
-/** For the files that iab itself writes here, each in one step. */
+/** Reads a JSON file that iab wrote atomically, if it exists. */
 export function readIfThere<Content>(path: string): Content | undefined {
   return kindAt(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
 }

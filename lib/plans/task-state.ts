@@ -34,7 +34,7 @@ export interface TaskState {
   /** While it needs a person, the step at which an answer resumes it. */
   next: Exclude<StepKind, "save">;
   round: number;
-  /** The first of the rounds that count against the limit. An answer moves it. */
+  /** The first of the rounds that count against the limit. An answer restarts the count. */
   first_round: number;
   conflicts: number;
   /** For each failed attempt at the next step, who made it. */

@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import { kindAt, writePrivateFile } from "../project/folders.ts";
 import { isInVersionedFolder } from "./finder.ts";
 
-/** Tells iab that the shim has started it: see launch/windows-shim.ts. */
+/** Tells iab that the shim has started it: see runner/windows-shim.ts. */
 export const VIA_SHIM = "IAB_VIA_SHIM";
 
 /** cmd reads a batch file in the console's code page, whichever that is, so this one is all ASCII. */

@@ -55,13 +55,13 @@ test("output whose source is gone, a dependency that has left the lock file, and
 
 test("a dependency that a task's tests edit is installed again, and another task's agent never sees left-out files", async (t) => {
   const rig = warmRig(t, {
-    work: `mark found "$(ls dist/by-hand 2>/dev/null)"; mkdir -p dist; touch dist/by-hand; ${WRITE}`,
+    work: `mark found "$task:$(ls dist/by-hand 2>/dev/null)"; mkdir -p dist; touch dist/by-hand; ${WRITE}`,
     verify: `${BUILD}; [ "$task" != poisons ] || echo patched > node_modules/left/index.js
       [ "$task" != relies ] || grep -q patched node_modules/left/index.js`,
   });
   rig.plan(ONE_TRY, "poisons", "relies");
   assert.deepEqual((await rig.runPlan()).tasks.map(({ status }) => status), ["merged", "needs_you"]);
-  assert.deepEqual(rig.lines("found"), ["", ""]);
+  assert.deepEqual(rig.lines("found"), ["poisons:", "relies:"]);
 });
 
 test("an install that runs the project's own script is never skipped", async (t) => {

@@ -53,7 +53,7 @@ export function folderOfPlan({ project, location }: LaunchSession, name: string)
 export async function servePlan(site: LaunchSite, name: string, options: ServeOptions): Promise<void> {
   const over = new AbortController();
   const own = { name, pid: process.pid, birth: ownBirth() };
-  // So that `status` and `answer` can tell whether anything serves the plan.
+  // So that `status` and `answer` can tell whether any process runs the plan.
   const listed = stayListed(
     (leaving) => site.session.bus.call("reportPlanServer", { ...own, leaving }, over.signal),
     over.signal,

@@ -1,4 +1,4 @@
-// The plans that a supervisor serves. The code that serves one is loaded only when there is one.
+// The plans that a supervisor runs. The code for that is loaded on demand.
 import { monotonicMs } from "../../base/time.ts";
 import type { LaunchSite } from "../../runner/keeper/job.ts";
 import type { ServeOptions } from "./serve.ts";
@@ -8,7 +8,7 @@ export class ServedPlans {
   readonly #options: ServeOptions;
   readonly #onError: (error: unknown) => void;
   readonly #serving = new Map<string, Promise<void>>();
-  /** When a plan whose serving failed is tried again. */
+  /** When to retry each plan after an error. */
   readonly #retryAt = new Map<string, number>();
   readonly #retryMs: number;
 
@@ -19,7 +19,7 @@ export class ServedPlans {
     this.#onError = onError;
   }
 
-  /** Starts serving those of the unfinished plans that are this machine's and this roster's. */
+  /** Starts running the unfinished plans of this machine and roster. */
   serve(plans: { name: string; revision: string }[]): void {
     for (const plan of plans) {
       const { name } = plan;

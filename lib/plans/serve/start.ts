@@ -118,7 +118,8 @@ export async function startPlan(
   const { name, repository, config } = plan;
   const folder = folderOfPlan(session, name);
   const { input, earlier, changes } = preview;
-  if (!changes || changes.outcome && changes.removed.length === 0) return changes;
+  const wasOver = earlier?.state === "done" || earlier?.state === "cancelled";
+  if (!changes || (wasOver && changes.outcome && changes.removed.length === 0)) return changes;
 
   const before = earlier && folder.config(earlier.revision);
   const isProven = before?.setup === config.setup && before.verify === config.verify && !earlier!.red &&

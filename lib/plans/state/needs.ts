@@ -1,4 +1,4 @@
-// What a plan or one of its tasks needs from a person, with the action that moves it.
+// What a plan or one of its tasks needs from a person, with the action that unblocks it.
 import { HOUR, NEVER } from "../../base/time.ts";
 import { toUsd } from "../../bus/budgets/accounts.ts";
 import type { Action, Reason } from "../../bus/causes.ts";

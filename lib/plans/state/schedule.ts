@@ -61,7 +61,7 @@ export async function scheduleOf(tx: Tx, caller: Caller, plan: Plan, tasks?: Pla
   return { ...decision, steps, canMove: steps.length > 0 || !!decision.offer || willEnd };
 }
 
-/** Whether a plan that is being served would give its next step to this agent now. */
+/** Whether a plan that some process is running would give its next step to this agent now. */
 export async function isWantedByPlan(tx: Tx, caller: Caller, agent: string): Promise<boolean> {
   for (const plan of await unfinishedPlans(tx)) {
     if ((await serversOf(tx, plan.name)).length === 0) continue;

@@ -96,8 +96,9 @@ export async function testWork(step: Step, earlier: Work, given: Work): Promise<
 async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<StepResult & { work: Work }> {
   const { config, context, tree } = step;
   const passed = (work: Work) => ({ outcome: "passed" as const, passed: passKey(step, work.commit), work });
-  const hasPassed = context.history.some((past) => past.passed === passKey(step, given.commit));
-  if (hasPassed || (verifyCommands(step).length === 0 && !config.setup)) return passed(given);
+  const earlierPass = context.history.findLast((past) => past.passed === passKey(step, given.commit));
+  if (earlierPass) return { ...passed(given), cold: earlierPass.cold };
+  if (verifyCommands(step).length === 0 && !config.setup) return passed(given);
 
   const first = await tryOnce(step, given, context.red);
   // A repeat is cold, so that neither a pass nor a failure is due to what the tree had kept.
