@@ -11,7 +11,7 @@ import { type Known, orderOn, refuseStrayKeys } from "./stray-keys.ts";
 import { listedNames, NOTHING, readTaskKeys, type TaskKeys } from "./task-keys.ts";
 
 const MAX_PLAN_BYTES = 1024 * 1024;
-/** In a task's title, or on a line about its status. */
+/** Matches "done" in a task's title or status line. */
 const SAID_TO_BE_DONE =
   /^.*([✅✔☑]|[([](done|completed?)[)\]])|\n[ *-]*status[*: ]+(✅|done\b|completed?\b)/iu;
 

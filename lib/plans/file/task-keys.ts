@@ -22,7 +22,7 @@ export type TaskKeys = Partial<
   Record<"after" | "agent" | "reviewer" | "verify", { value: string; line: number }>
 >;
 
-/** The keys, and the lines that follows them. */
+/** The keys, and the lines that follow them. */
 export function readTaskKeys(section: Section, path: string): { keys: TaskKeys; rest: Line[] } {
   const body = section.body.map(({ text }) => text);
   const keys: TaskKeys = {};
