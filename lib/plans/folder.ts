@@ -36,8 +36,10 @@ export interface PlanConfig extends CheckoutPlace {
   verifyTimeoutSeconds: number;
 }
 
-/** What a plan was read from. */
-export type PlanSource = { file: string } | { text: string; agents?: string; verify?: string };
+/** What a plan was read from. `groups` is the flag `--groups`. */
+export type PlanSource =
+  | { file: string; groups?: boolean }
+  | { text: string; agents?: string; verify?: string };
 
 export class PlanFolder {
   readonly path: string;

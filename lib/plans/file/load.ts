@@ -29,6 +29,8 @@ export interface LoadedPlan extends ResolvedPlan {
 export interface LoadSite extends ResolveSite {
   cwd: string;
   env: Environment;
+  /** What the plan of this name was last run from. */
+  savedSource?(name: string): PlanSource | undefined;
 }
 
 export async function loadPlan(
@@ -86,7 +88,7 @@ export async function loadPlan(
     checkout,
     config,
     repository: new Repository(gitDir, git, env),
-    source: file ? { file } : given,
+    source: file ? { ...given, file } : given,
     resumeWords: file ? [file, ...givenName === undefined ? [] : ["--name", name]] : [name],
   };
 }

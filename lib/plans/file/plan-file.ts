@@ -45,8 +45,19 @@ export function readPlanFile(
   warn: (message: string) => void,
   agents: string[] = [],
 ): WrittenPlan {
+  return readPlanText(readTextFile(path, MAX_PLAN_BYTES), path, program, warn, agents);
+}
+
+/** `path` names the text in messages. */
+export function readPlanText(
+  text: string,
+  path: string,
+  program: string,
+  warn: (message: string) => void,
+  agents: string[] = [],
+): WrittenPlan {
   // A plan that was copied from a terminal may have colour codes, which would hide a heading.
-  const lines = stripVTControlCharacters(readTextFile(path, MAX_PLAN_BYTES)).split(/\r\n?|\n/);
+  const lines = stripVTControlCharacters(text).split(/\r\n?|\n/);
   const { keys, locate, rest } = readFrontMatter(lines, path);
   const settings = readSettings(keys, locate, warn);
   const { sections, outside } = readSections(rest, path);

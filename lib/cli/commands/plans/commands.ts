@@ -14,7 +14,8 @@ const running = () => import("./run.ts");
 const runner = async (ui: boolean) =>
   ui ? (await import("./with-page.ts")).runPlanWithPage : (await running()).runPlan;
 const upkeep = () => import("./upkeep.ts");
-const file = positional("The plan's Markdown file, or the name of a plan to resume");
+const file = positional("The plan's file, or the name of a plan to resume");
+const groups = toggle("Make one task of each parent or section of a checklist");
 const name = positional("The plan's name");
 const id = positional("The task's id, such as orders/api");
 const runArgs = {
@@ -49,7 +50,7 @@ export const commands = [
     group: "Plans",
     summary: "Validate a plan, and list its tasks and who may take them",
     example: "plan check plan.md",
-    args: { file: positional("The plan's Markdown file"), name: runArgs.name, json: toggle("Print JSON") },
+    args: { file: positional("The plan's file"), name: runArgs.name, groups, json: toggle("Print JSON") },
     run: async (args, invocation) => (await running()).checkPlanFile(invocation, args),
   }),
   command({
@@ -57,9 +58,12 @@ export const commands = [
     group: "Plans",
     summary: "Carry out a plan, or resume it, and report on it",
     example: "plan run plan.md",
-    args: { file, ...runArgs },
+    args: { file, groups, ...runArgs },
     run: async (args, invocation) =>
-      (await runner(args.ui))(invocation, { file: args.file }, { ...args, redBase: args["red-base"] }),
+      (await runner(args.ui))(invocation, { file: args.file, groups: args.groups }, {
+        ...args,
+        redBase: args["red-base"],
+      }),
   }),
   command({
     name: "plan show",

@@ -50,12 +50,12 @@ export interface RunOptions {
 
 export async function checkPlanFile(
   invocation: Invocation,
-  args: { file: string; name?: string; json: boolean },
+  args: { file: string; name?: string; groups: boolean; json: boolean },
 ) {
   const session = await invocation.session({ roster: "required", create: false });
   const warnings: string[] = [];
   const note = (message: string) => (warnings.push(message), warn(message));
-  const plan = await load(session, { file: args.file }, args.name, note);
+  const plan = await load(session, { file: args.file, groups: args.groups }, args.name, note);
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
   const summary = secrets.maskFields(
     checkedPlan(plan, await previewPlan(session, hostOf(session), plan, note)),
@@ -166,7 +166,8 @@ function load(
   const { cwd, env, program } = session.surroundings;
   const roster = session.roster!;
   for (const problem of roster.problems) warn(problem.message);
-  return loadPlan(source, name, { roster, host: hostOf(session), cwd, env, program, warn });
+  const savedSource = (plan: string) => folderOfPlan(session, plan).source();
+  return loadPlan(source, name, { roster, host: hostOf(session), cwd, env, program, warn, savedSource });
 }
 
 async function serveInView(
