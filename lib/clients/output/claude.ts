@@ -2,8 +2,8 @@
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
 import type { Environment } from "../../project/folders.ts";
-import { count, describeInput, dollars, kindOfStatus, maybe, reading, SessionTotals, sum } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
+import { count, describeInput, dollars, kindOfStatus, maybe, reading, sum } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
 const SIGN_IN = "Run claude and type /login, or check its API key and credit.";
@@ -44,6 +44,7 @@ const step = v.variant("type", [
   v.object({
     type: v.literal("system"),
     subtype: v.string(),
+    session_id: text,
     error: text,
     error_status: maybe(v.number()),
     tool_name: text,
@@ -87,8 +88,7 @@ export const claudeOutput: OutputFormat = {
   createReader,
 };
 
-function createReader(env: Environment): Reader {
-  const totals = new SessionTotals();
+function createReader({ env, totals }: ReaderContext): Reader {
   /** The tokens that the steps since the last result have reported, which the next result includes. */
   let counted = 0;
   let lastMessage: string | undefined;
@@ -103,7 +103,9 @@ function createReader(env: Environment): Reader {
     }
     if (event.type === "system") {
       if (event.subtype === "background_tasks_changed") backgroundJobs = event.tasks?.length ?? 0;
-      if (event.subtype === "init") return [{ kind: "start" }, { kind: "usage", usage: {}, late: true }];
+      if (event.subtype === "init") {
+        return [{ kind: "start", session: event.session_id }, { kind: "usage", usage: {}, late: true }];
+      }
       if (event.subtype === "permission_denied" && event.tool_name) {
         return [{ kind: "denied", name: event.tool_name }];
       }

@@ -1,8 +1,8 @@
 // `codex exec --json`. Healthy runs print errors too, so only `turn.failed` is a failure.
 import * as v from "valibot";
 import type { Environment } from "../../project/folders.ts";
-import { count, describeInput, kindOfStatus, maybe, reading, SessionTotals, sum } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
+import { count, describeInput, kindOfStatus, maybe, reading, sum } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
 const SIGN_IN = "Run: codex login, or check its API key and credit.";
@@ -40,8 +40,7 @@ const events = v.variant("type", [
 
 export const codexOutput: OutputFormat = { marker: /"type": ?"((thread|turn|item)\.|error")/, createReader };
 
-function createReader(env: Environment): Reader {
-  const totals = new SessionTotals();
+function createReader({ env, totals }: ReaderContext): Reader {
   const begun = new Set<string>();
   let thread: string | undefined;
   return reading(events, (event): Entry[] => {
@@ -50,7 +49,7 @@ function createReader(env: Environment): Reader {
       case "turn.started":
         thread = event.thread_id ?? thread;
         begun.clear();
-        return [{ kind: "start" }];
+        return [{ kind: "start", session: thread }];
       case "item.started":
         if (!TOOLS.includes(event.item.type)) return [];
         begun.add(event.item.id);

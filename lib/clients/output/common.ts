@@ -45,11 +45,23 @@ export function kindOfStatus(status: number | undefined): Failure["kind"] {
 /** Turns a session's running totals, which survive a resume, into increments. */
 export class SessionTotals {
   readonly #totals = new Map<string, Usage & { report?: string }>();
+  readonly #resumed: Usage | undefined;
+
+  /** `resumed` is what the session had used before this run, if the run resumes one. */
+  constructor(resumed?: Usage) {
+    this.#resumed = resumed;
+  }
+
+  /** The session's total as its client last reported it. */
+  of(session: string): Usage {
+    const { cost_usd, tokens } = this.#totals.get(session) ?? this.#resumed ?? {};
+    return { cost_usd, tokens };
+  }
 
   /** `report` is the report's own id, if it has one. */
   added(session: string | undefined, total: Usage, report?: string): Usage {
     if (session === undefined) return total;
-    const earlier = this.#totals.get(session);
+    const earlier = this.#totals.get(session) ?? (this.#resumed && { ...this.#resumed, report: undefined });
     if (this.#totals.size >= SESSIONS_REMEMBERED) this.#totals.clear();
     this.#totals.set(session, { ...total, report });
     const size = ({ cost_usd, tokens }: Usage) => cost_usd ?? tokens ?? 0;

@@ -1,9 +1,10 @@
 // What a client's output says, in terms that are the same for every client.
 import type { Environment } from "../../project/folders.ts";
+import type { SessionTotals } from "./common.ts";
 
 export type Entry =
   /** A session that prints each step as it happens has begun, or goes on. */
-  | { kind: "start" }
+  | { kind: "start"; session?: string }
   /** The agent's words. A `piece` continues the text just before it. */
   | { kind: "text"; text: string; piece?: boolean }
   | { kind: "tool"; id: string; name: string; input: string }
@@ -45,10 +46,16 @@ export type Stream = "stdout" | "stderr";
 export interface OutputFormat {
   /** Matches the text of every event that the reader wants, so that other output is never parsed. No flags. */
   marker: RegExp;
-  /** Called once for each stream. `env` is the client's, for its time zone. */
-  createReader(env: Environment): Reader;
+  /** Called once for each stream. */
+  createReader(context: ReaderContext): Reader;
   /** Finds what the client tells only in its log, among lines of standard error. */
   readLog?(lines: string): Entry | undefined;
+}
+
+export interface ReaderContext {
+  /** The client's, for its time zone. */
+  env: Environment;
+  totals: SessionTotals;
 }
 
 /** Returns undefined for an event that is not this client's. */

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import type { Environment } from "../../project/folders.ts";
 import { count, describeInput, kindOfStatus, maybe, reading, sum, tokens } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
+import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
 const SIGN_IN = "Run gemini and type /auth, or check its API key.";
@@ -51,7 +51,7 @@ export const geminiOutput: OutputFormat = {
   createReader,
 };
 
-function createReader(env: Environment): Reader {
+function createReader({ env }: ReaderContext): Reader {
   const openTools = new Map<string, string>();
   /** Why it has stopped the agent, if that is the latest event. */
   let stopped: string | undefined;
@@ -60,7 +60,7 @@ function createReader(env: Environment): Reader {
     switch (event.type) {
       case "init":
         openTools.clear();
-        return [{ kind: "start" }];
+        return [{ kind: "start", session: event.session_id }];
       case "message":
         return event.role === "assistant" ? [{ kind: "text", text: event.content, piece: event.delta }] : [];
       case "tool_use":

@@ -25,7 +25,7 @@ const error = v.object({
   })),
 });
 const events = v.variant("type", [
-  v.object({ type: v.literal("step_start"), part: v.object({}) }),
+  v.object({ type: v.literal("step_start"), sessionID: text, part: v.object({}) }),
   v.object({ type: v.literal("text"), part: v.object({ text: v.string() }) }),
   v.object({
     type: v.literal("tool_use"),
@@ -63,7 +63,7 @@ function createReader(): Reader {
     switch (event.type) {
       case "step_start":
         usedTool = false;
-        return [{ kind: "start" }];
+        return [{ kind: "start", session: event.sessionID }];
       case "text":
         return [{ kind: "text", text: event.part.text }];
       case "tool_use": {

@@ -1,9 +1,9 @@
 // Turns one output stream into entries as it arrives, in bounded memory.
-import type { Environment } from "../../project/folders.ts";
 import { claudeOutput } from "./claude.ts";
 import { clipStrings, MAX_MESSAGE_BYTES } from "./clip.ts";
 import { codexOutput } from "./codex.ts";
-import type { Entry, Reader } from "./entries.ts";
+import { SessionTotals } from "./common.ts";
+import type { Entry, Reader, ReaderContext } from "./entries.ts";
 import { geminiOutput } from "./gemini.ts";
 import { opencodeOutput } from "./opencode.ts";
 
@@ -34,8 +34,11 @@ export class OutputReader {
   /** Whether the last plain line was a Markdown fence. An event there is one that an agent quotes. */
   #quoting = false;
 
-  constructor(emit: (entry: Entry) => void, env: Environment = {}) {
-    this.#readers = FORMATS.map(({ marker, createReader }) => ({ marker, read: createReader(env) }));
+  constructor(
+    emit: (entry: Entry) => void,
+    context: ReaderContext = { env: {}, totals: new SessionTotals() },
+  ) {
+    this.#readers = FORMATS.map(({ marker, createReader }) => ({ marker, read: createReader(context) }));
     this.#emit = emit;
   }
 

@@ -1,12 +1,21 @@
 // What a command's output has said so far. A script may run several sessions, whose usage adds up.
 import type { Environment } from "../../project/folders.ts";
 import { clipMiddle, MAX_MESSAGE_BYTES, oneLine } from "./clip.ts";
+import { SessionTotals } from "./common.ts";
 import type { Entry, Failure, Stream, Usage } from "./entries.ts";
 import { OutputReader, readLog } from "./output-reader.ts";
 
 const MAX_NAMES = 100;
 const ACTIVITY_LENGTH = 100;
 const WORDS_LENGTH = 400;
+
+export interface SessionOptions {
+  env?: Environment;
+  /** The command is known to stream before it has printed anything. */
+  streams?: boolean;
+  /** The `session.usage` of the earlier run that this one resumes. It is not counted again. */
+  resumedUsage?: Usage;
+}
 
 export class SessionState {
   /**
@@ -32,16 +41,18 @@ export class SessionState {
   readonly #openTools = new Set<string>();
   readonly #usage: Usage = {};
   readonly #readers: Record<Stream, OutputReader>;
+  readonly #totals: SessionTotals;
+  #sessionId: string | undefined;
   #message: string | undefined;
   #activity: string | undefined;
   #printedEvent = false;
 
-  /** `streams` is for a command that is known to stream before it has printed anything. */
-  constructor(env: Environment = {}, streams = false) {
+  constructor({ env = {}, streams = false, resumedUsage }: SessionOptions = {}) {
+    this.#totals = new SessionTotals(resumedUsage);
     [this.phase, this.streamed] = [streams ? "streaming" : "other", streams];
     this.#readers = {
-      stdout: new OutputReader((entry) => this.#apply(entry), env),
-      stderr: new OutputReader((entry) => this.#applyError(entry), env),
+      stdout: new OutputReader((entry) => this.#apply(entry), { env, totals: this.#totals }),
+      stderr: new OutputReader((entry) => this.#applyError(entry), { env, totals: new SessionTotals() }),
     };
   }
 
@@ -59,6 +70,11 @@ export class SessionState {
       cost_usd: cost_usd && Math.min(cost_usd, 1e9),
       tokens: tokens && Math.min(Math.round(tokens), 1e12),
     };
+  }
+
+  /** The latest session. `usage` is empty for a client that reports each run's own figures. */
+  get session(): { id: string; usage: Usage } | undefined {
+    return this.#sessionId ? { id: this.#sessionId, usage: this.#totals.of(this.#sessionId) } : undefined;
   }
 
   get activity(): string | undefined {
@@ -83,6 +99,7 @@ export class SessionState {
     if (entry.kind !== "plain") this.#printedEvent = true;
     switch (entry.kind) {
       case "start":
+        this.#sessionId = entry.session;
         [this.streamed, this.#message] = [true, undefined];
         return this.#goOn(this.#activity);
       case "text":

@@ -2,7 +2,7 @@
 import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
 import { clientOf, costReporter } from "../../clients/list.ts";
 import type { Stream } from "../../clients/output/entries.ts";
-import { SessionState } from "../../clients/output/session-state.ts";
+import { type SessionOptions, SessionState } from "../../clients/output/session-state.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
 import type { Command } from "../process/process-tree.ts";
 import type { Ending } from "../process/execute.ts";
@@ -31,9 +31,9 @@ export class ClientWatch {
   #allowedMs = Infinity;
   #timedPhase: SessionState["phase"] | undefined;
 
-  constructor({ argv, env }: Command, idleTimeoutMs = IDLE_TIMEOUT) {
+  constructor({ argv, env }: Command, idleTimeoutMs = IDLE_TIMEOUT, options: SessionOptions = {}) {
     const client = clientOf(argv);
-    this.state = new SessionState(env, client?.output?.streams.test(argv.join(" ")));
+    this.state = new SessionState({ ...options, env, streams: client?.output?.streams.test(argv.join(" ")) });
     this.state.costIsLate = !!costReporter(argv)?.output?.costIsLate;
     [this.#idleTimeoutMs, this.#isClient] = [idleTimeoutMs, !!client];
     this.#endMeansDone = !!env.IAB_TASK_ID;

@@ -4,6 +4,7 @@ import { messageOf } from "../../base/errors.ts";
 import { beginningOf } from "../../base/words.ts";
 import { clientOf } from "../../clients/list.ts";
 import { clipMiddle, MAX_MESSAGE_BYTES } from "../../clients/output/clip.ts";
+import type { SessionOptions, SessionState } from "../../clients/output/session-state.ts";
 import { writePrivateFile } from "../../project/folders.ts";
 import type { Secrets } from "../../project/secrets.ts";
 import { type Ending, execute, type Execution, type Owner } from "../process/execute.ts";
@@ -46,6 +47,12 @@ export async function executeClient(
   }
 }
 
+interface AgentRun extends AgentLaunch, Pick<SessionOptions, "resumedUsage"> {
+  input: string;
+  secrets: Secrets;
+  log: RunLog;
+}
+
 /**
  * Runs the agent of a keeper's run: logs its output, and reports its progress to the bus. `finalMessage` is the
  * client's last message, or the standard output of any other command. Throws only if it could not be started.
@@ -53,11 +60,11 @@ export async function executeClient(
 export async function runAgent(
   lock: RunLock,
   marker: string,
-  { log, input, promptFile, ...run }: AgentLaunch & { input: string; secrets: Secrets; log: RunLog },
-): Promise<{ ending: Ending; finalMessage: string }> {
+  { log, input, promptFile, resumedUsage, ...run }: AgentRun,
+): Promise<{ ending: Ending; finalMessage: string; session: SessionState["session"] }> {
   if (promptFile) writePrivateFile(promptFile, input);
   const removeVariables = leaveVariables(run.command.env);
-  const watch = new ClientWatch(run.command, run.idleTimeoutMs);
+  const watch = new ClientWatch(run.command, run.idleTimeoutMs, { resumedUsage });
   const { state } = watch;
   const [head, tail] = [new Tail(MAX_MESSAGE_BYTES), new Tail(MAX_MESSAGE_BYTES)];
   // The bus checks the budget at the agent's next claim, so it is told at once when one of these changes.
@@ -85,6 +92,7 @@ export async function runAgent(
   const stdout = () => clipMiddle(Buffer.concat([head.bytes(), tail.bytes()]).toString(), MAX_MESSAGE_BYTES);
   return {
     ending: watch.explain(exit),
+    session: state.session,
     finalMessage: state.message ?? (state.outputIsEvents ? "" : stdout()),
   };
 }

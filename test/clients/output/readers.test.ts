@@ -139,6 +139,25 @@ test("sessions add up, but a resumed one counts only what it adds", () => {
   assert.equal(read({ stdout: lines(...twice) }).cost_usd, 5);
 });
 
+test("a run names its session, and a run that resumes it is charged only for what it adds", () => {
+  const run = (stdout, resumedUsage) => {
+    const state = new SessionState({ resumedUsage });
+    state.add(Buffer.from(stdout), "stdout");
+    return state;
+  };
+  for (
+    const [id, isCumulative] of Object.entries({ claude: true, codex: true, gemini: false, opencode: false })
+  ) {
+    const { stdout } = readRecording(`${id}-ok`);
+    const first = run(stdout);
+    assert.match(stdout, RegExp(`"(session_id|thread_id|sessionID)":"${first.session.id}"`));
+    const doubled = stdout.replace(/(?<=":)(3000|150|0\.015)(?=[,}])/g, (figure) => 2 * figure);
+    const second = run(isCumulative ? doubled : stdout, first.session.usage);
+    assert.deepEqual(second.usage, first.usage, id);
+    assert.equal(second.session.usage.tokens, isCumulative ? 6300 : undefined, id);
+  }
+});
+
 test("a session that is cut short keeps the tokens of its steps", () => {
   const steps = readRecording("claude-ok").stdout.replace(/.*total_cost_usd.*\n/, "");
   const { tokens, cost_usd, state } = read({ stdout: steps, exit: null });
