@@ -130,7 +130,7 @@ test("a step whose git is killed leaves no other git at work in its tree", async
     `case "$*" in
       *-U0*) ;;
       *"diff-tree -r -p"*) echo "diff $IAB_RUN" >> "$RIG/calls"; die diff;;
-      *read-tree*) "$git" "$@" || exit; sleep 0.3; echo "checked out $IAB_RUN" >> "$RIG/calls"; exit;;
+      *"read-tree --reset"*) "$git" "$@" || exit; sleep 0.3; echo "checked out $IAB_RUN" >> "$RIG/calls"; exit;;
     esac`,
   );
   rig.plan({}, "x");
