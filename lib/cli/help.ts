@@ -12,7 +12,16 @@ import { type Command, GROUPS } from "./parse/command.ts";
 /** The commands that `iab help` lists, under its headings: those that a user of plans needs. */
 const SHORT_HELP = {
   "Get started": ["demo", "init", "doctor", "install"],
-  "Run a plan": ["do", "plan check", "plan run", "plan show", "plan diff", "plan cancel", "plan clean"],
+  "Run a plan": [
+    "do",
+    "plan draft",
+    "plan check",
+    "plan run",
+    "plan show",
+    "plan diff",
+    "plan cancel",
+    "plan clean",
+  ],
   "When a task needs you": ["answer", "approve", "show", "requeue"],
   "Follow the work": ["status", "report", "ui", "runs", "budget"],
 };
@@ -65,7 +74,8 @@ export async function welcome(invocation: Invocation): Promise<string> {
     ["demo", "watch scripted agents get work done"],
     ...project.rosterPath ? [] : [["init", "write a roster for the clients on this machine"]],
     ['do "TEXT"', "have a job done, tested, reviewed and put on a branch"],
-    ["plan run FILE", "the same for a whole plan"],
+    ['plan draft "GOAL"', "have a plan written for a larger one"],
+    ["plan run FILE", "carry out a plan"],
     ["install", "give those clients the tools and skills"],
     ["help", "more commands"],
   ];

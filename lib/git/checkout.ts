@@ -40,6 +40,11 @@ export class Checkout {
     return (await this.#ask(query, [1, 128])).trim() || undefined;
   }
 
+  /** One on each line. */
+  async remoteUrls(): Promise<string> {
+    return (await this.#ask(["remote", "--verbose"])).replace(/^.*\t/gm, "");
+  }
+
   async uncommittedPaths(): Promise<string[]> {
     const lines = splitAtNul(await this.#ask(["status", "--porcelain", "-z", "--no-renames"]));
     return lines.map((line) => line.slice(3));

@@ -137,7 +137,11 @@ function place(
 }
 
 /** A less wanted group of agents is asked only if nobody in a better one will be free soon. */
-function chooseAgent(groups: string[][], agents: Map<string, AgentFacts>, now: number): string | Delay {
+export function chooseAgent(
+  groups: string[][],
+  agents: Map<string, AgentFacts>,
+  now: number,
+): string | Delay {
   const holds: AgentHold[] = [];
   for (const group of groups) {
     let busy: Delay | undefined;

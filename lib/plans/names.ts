@@ -24,6 +24,16 @@ export function pathPart(name: string): string {
   return isPlain ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 40)}+${hashOfText(name).slice(0, 10)}`;
 }
 
+/** The id of the draft that is written to this file. */
+export function draftIdOf(path: string): string {
+  return `draft:${hashOfText(path).slice(0, 10)}`;
+}
+
+/** The drafts that a plan may have come from. Its file names the draft too, so that it can be moved. */
+export function draftsOf(path: string, text: string): string[] {
+  return [draftIdOf(path), ...text.match(/\bdraft:[0-9a-f]{10}\b/) ?? []];
+}
+
 /** These keep the tasks' work. They are not below the branch, since `iab/p` and `iab/p/api` cannot both be refs. */
 export function workRefs(plan: string): string {
   return `refs/iab/${pathPart(plan)}/`;

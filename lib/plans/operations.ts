@@ -2,6 +2,7 @@
 import type { OutputOf, Worded } from "../bus/operations.ts";
 import { commandLine } from "../bus/wording/actions.ts";
 import { EXACT_TIMES } from "../bus/wording/phrases.ts";
+import { beginDraft, nextPlanner } from "./draft/operations.ts";
 import { answer, approve, cancel, cancelPlan, pausePlan, requeue } from "./state/control.ts";
 import type { Need } from "./state/needs.ts";
 import { checkPlan, pushPlan } from "./state/push.ts";
@@ -27,6 +28,8 @@ export const planOperations = {
   reportMerge,
   endStep,
   reportPlanServer,
+  nextPlanner,
+  beginDraft,
 };
 
 export const planReplies = {

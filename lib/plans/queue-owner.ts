@@ -2,6 +2,7 @@
 import { BusError } from "../base/errors.ts";
 import type { Caller } from "../bus/caller.ts";
 import type { QueueOwner } from "../bus/queue-owner.ts";
+import { dataOf, findRun } from "../bus/runs/rows.ts";
 import { explainPlanTask } from "./state/attention.ts";
 import { isWantedByPlan } from "./state/schedule.ts";
 import { openStepOf, planOfQueue, planQueue, readPlans, unfinishedPlans } from "./state/tables.ts";
@@ -18,7 +19,9 @@ export function planQueueOwner(caller: Caller): QueueOwner {
     explain: (tx, task) => explainPlanTask(tx, caller, task),
     async stepOf(tx, run) {
       const step = await openStepOf(tx, run);
-      return step && closingStep(tx, step);
+      if (step) return closingStep(tx, step);
+      const kind = dataOf((await findRun(tx, run))!).signal?.step;
+      return kind === "draft" ? { kind, async end() {} } : undefined;
     },
     wants: (tx, agent) => isWantedByPlan(tx, caller, agent),
     unfinished: async (tx) =>

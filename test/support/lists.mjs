@@ -29,6 +29,7 @@ export const LONG = [
   "import/",
   "plans/check",
   "plans/commands",
+  "plans/draft",
   "plans/git",
   "plans/kept-files",
   "plans/left-out",

@@ -129,7 +129,7 @@ function oneTaskPlan({ text, agents, verify }: Extract<PlanSource, { text: strin
 }
 
 /** The same text gives the same name, so that repeating the command resumes it. */
-function nameOfJob(text: string): string {
+export function nameOfJob(text: string): string {
   const opening = text.trim().toLowerCase().split(/\s+/).slice(0, 5).join(" ").slice(0, 40);
   return `${nameFrom(opening.toWellFormed())}-${hashOfText(text.trim()).slice(0, 4)}`;
 }

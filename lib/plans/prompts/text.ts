@@ -2,10 +2,10 @@
 const MOST_QUOTED_CHARS = 20_000;
 
 /** Marks a text as data. The fence is longer than any run of backticks in the text, so the text cannot close it. */
-export function fenced(text: string): string {
+export function fenced(text: string, language = "data"): string {
   const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
   const fence = "`".repeat(longest + 1);
-  return `${fence}data\n${text.trimEnd()}\n${fence}`;
+  return `${fence}${language}\n${text.trimEnd()}\n${fence}`;
 }
 
 export function inCode(command: string): string {

@@ -15,7 +15,7 @@ import { processExists } from "../../runtime/process-exists.ts";
 import { warningsFor } from "../file/checks.ts";
 import { type LoadedPlan, resolveBase } from "../file/load.ts";
 import { revisionOf } from "../folder.ts";
-import { hashOfText } from "../names.ts";
+import { draftsOf, hashOfText } from "../names.ts";
 import type { PlanTerms } from "../state/inputs.ts";
 import { branchOf } from "../state/tables.ts";
 import { type PlanSite, StepTree } from "../steps/step-tree.ts";
@@ -33,6 +33,10 @@ const SUITES = Math.max(2, Math.floor(availableParallelism() / 2));
 
 export interface StartOptions {
   redBase: boolean;
+  /** Test the base, and push nothing. */
+  onlyTest?: boolean;
+  /** A commit on which the plan's commands have just passed. */
+  passed?: string;
   interrupt: AbortSignal;
   note(message: string): void;
 }
@@ -126,7 +130,7 @@ export async function startPlan(
     earlier!.need?.cause !== "red_tip";
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
   let red = false;
-  if (!isProven && !changes.outcome && (config.setup || config.verify)) {
+  if (!isProven && options.passed !== input.base && !changes.outcome && (config.setup || config.verify)) {
     const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
     const subject = tip === input.base ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
     options.note(`testing ${subject} before any agent is paid`);
@@ -152,12 +156,14 @@ export async function startPlan(
       );
     }
   }
+  if (options.onlyTest) return undefined;
   folder.saveConfig(config);
   folder.saveSource(plan.source);
   const pushed = await session.bus.call("pushPlan", {
     ...input,
     tasks: secrets.maskFields(input.tasks),
     red,
+    drafts: draftsOf(plan.resumeWords[0]!, config.shared),
   });
   if (!earlier) await planBranch(repository, name, { base: input.base, tip: input.base });
   return pushed;

@@ -22,7 +22,7 @@ import { secretsOfPlan } from "./plan-secrets.ts";
 import { asIabRunsIt, shellFor } from "./shell.ts";
 import type { StepJob } from "./step-job.ts";
 
-export function stepRun(bus: Bus, job: StepJob): RunKind<StepContext> {
+export function stepRun(bus: Bus, job: StepJob, take = takeStep): RunKind<StepContext> {
   const { id, agent, name, revision, offer: { task_id, kind, tree } } = job;
   const folder = new PlanFolder(job.folder);
   const config = folder.config(revision)!;
@@ -40,7 +40,7 @@ export function stepRun(bus: Bus, job: StepJob): RunKind<StepContext> {
     },
     async perform(context, run) {
       const secrets = await secretsOfPlan(site, job.secrets);
-      const taken = await performStep(bus, job, site, context, { ...run, secrets });
+      const taken = await performStep(bus, job, site, context, { ...run, secrets }, take);
       result = taken.result;
       return taken.agentsEnding ?? endingWithoutAgent(result, !!agent);
     },
@@ -57,7 +57,14 @@ export function stepRun(bus: Bus, job: StepJob): RunKind<StepContext> {
   };
 }
 
-async function performStep(bus: Bus, job: StepJob, site: PlanSite, context: StepContext, run: OpenRun) {
+async function performStep(
+  bus: Bus,
+  job: StepJob,
+  site: PlanSite,
+  context: StepContext,
+  run: OpenRun,
+  take: typeof takeStep,
+) {
   const { id } = job;
   const { lock, log, secrets } = run;
   const variables = { IAB_PLAN: job.name, IAB_TASK_ID: context.task_id, IAB_SLOT: String(context.slot) };
@@ -81,7 +88,7 @@ async function performStep(bus: Bus, job: StepJob, site: PlanSite, context: Step
       if (lock.stopping.aborted) throw new StepEnded({ outcome: "interrupted", saved: true });
       const ofAgent = {
         ...variables,
-        IAB_STEP: context.kind,
+        IAB_STEP: context.isDraft ? "plan" : context.kind,
         IAB_ROUND: String(context.taskState.round),
         ...context.final && { IAB_REVIEW: "final" },
       };
@@ -103,7 +110,7 @@ async function performStep(bus: Bus, job: StepJob, site: PlanSite, context: Step
       return { fault: faultOf(agentsEnding), message };
     },
   };
-  const result = secrets.maskFields(await takeStep(step));
+  const result = secrets.maskFields(await take(step));
   return { result, agentsEnding };
 }
 

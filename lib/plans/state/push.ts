@@ -6,6 +6,7 @@ import { listSome } from "../../base/words.ts";
 import { addAgent, isRegistered, ownFolder, resolveName } from "../../bus/agents/addresses.ts";
 import { applyRosterTerms } from "../../bus/budgets/roster-terms.ts";
 import { requireAcceptedPlanDefaults } from "../../bus/budgets/rosters.ts";
+import { cappedSum } from "../../bus/budgets/spending.ts";
 import type { Caller } from "../../bus/caller.ts";
 import { journal } from "../../bus/journal.ts";
 import { requireAccepted } from "../../bus/machines/senders.ts";
@@ -45,6 +46,8 @@ export const pushPlan = operation({
     branch_tip: v.optional(commitId),
     /** The tip fails, and the first task is to mend it. */
     red: flag,
+    /** The drafts whose cost becomes the plan's, unless a plan has taken it already. */
+    drafts: v.optional(v.pipe(v.array(v.pipe(label, v.startsWith("draft:"))), v.maxLength(2)), []),
     terms: planTerms,
     tasks: v.pipe(v.array(planTask), v.minLength(1), v.maxLength(MAX_PLAN_TASKS)),
   }),
@@ -52,13 +55,9 @@ export const pushPlan = operation({
   mode: "write",
   async run(tx, caller, { tasks: given, ...input }) {
     await refuseInsideRun(tx, caller, "start a plan");
-    await requireAcceptedPlanDefaults(tx, caller);
     const earlier = await findPlan(tx, input.name);
     if (earlier) requireSamePlace(caller, earlier, input.moved_from ?? input.repository);
-    const names = new Map<string, string>();
-    for (const name of input.terms.agents) names.set(name, await registeredName(tx, caller, name));
-    for (const name of names.values()) await requireAccepted(tx, caller, name);
-    await applyRosterTerms(tx, caller);
+    const names = await enlistAgents(tx, caller, input.terms.agents);
     const resolve = (agents: string[]) => agents.flatMap((agent) => names.get(agent) ?? []);
     const tasks = given.map((task) => ({
       ...task,
@@ -82,6 +81,7 @@ export const pushPlan = operation({
       terms,
       state: resumedChecks(found.state, input.branch_tip, terms),
       red: Number(input.red),
+      cost_micro: await chargeDrafts(tx, found, input.drafts),
       paused: 0,
       hold: null,
       host: caller.machine ?? input.host,
@@ -110,6 +110,34 @@ function requireSamePlace(caller: Caller, plan: Plan, repository: string): void 
     "conflict",
     `the name ${plan.name} is taken by a plan for ${plan.repository} on ${plan.host}. Choose another with --name.`,
   );
+}
+
+/** Registers the roster's agents with their caps, and maps each name to the one on the bus. */
+export async function enlistAgents(tx: Tx, caller: Caller, agents: string[]): Promise<Map<string, string>> {
+  await requireAcceptedPlanDefaults(tx, caller);
+  const names = new Map<string, string>();
+  for (const name of agents) names.set(name, await registeredName(tx, caller, name));
+  for (const name of names.values()) await requireAccepted(tx, caller, name);
+  await applyRosterTerms(tx, caller);
+  return names;
+}
+
+/** Null if none of its runs has a known cost. */
+export async function costOfDraft(tx: Tx, draft: string): Promise<number | null> {
+  const query = "SELECT cost_micro FROM runs WHERE task_id = ? AND cost_micro > 0";
+  const runs = await tx.all<{ cost_micro: number }>(query, draft);
+  return runs.reduce((sum: number | null, run) => cappedSum(sum, run.cost_micro), null);
+}
+
+/** Returns the plan's cost with that of its drafts. Their runs get a new subject, so that they count only once. */
+async function chargeDrafts(tx: Tx, { name, cost_micro }: Plan, drafts: string[]): Promise<number | null> {
+  for (const draft of drafts) {
+    const cost = await costOfDraft(tx, draft);
+    if (cost === null) continue;
+    cost_micro = cappedSum(cost_micro, cost);
+    await tx.run("UPDATE runs SET task_id = ? WHERE task_id = ?", `drafted:${name}`, draft);
+  }
+  return cost_micro;
 }
 
 /** A bare name means this workspace's instance where other workspaces have theirs. */

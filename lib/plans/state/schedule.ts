@@ -124,7 +124,12 @@ async function planFacts(tx: Tx, plan: Plan, steps: StepRow[]): Promise<PlanFact
   };
 }
 
-async function agentFacts(tx: Tx, caller: Caller, { host, owner }: Plan, name: string): Promise<AgentFacts> {
+export async function agentFacts(
+  tx: Tx,
+  caller: Caller,
+  { host, owner }: Pick<Plan, "host" | "owner">,
+  name: string,
+): Promise<AgentFacts> {
   const agent = (await findAgent(tx, name))!;
   const rules = caller.rosterOwner === owner ? launchRulesOf(caller, name).rules : UNKNOWN_RULES;
   const isElsewhere = agent.machine !== null && !sameHost(agent.machine, host);

@@ -199,7 +199,11 @@ export interface StepContext {
   history: PastStep[];
   /** Only for one of the plan's own steps, whose parts above that are about a task are empty. */
   final?: Pick<PlanState, "findings" | "judged"> & { tasks: { id: string; text: string; notes: string[] }[] };
+  /** The step drafts a plan, with a reviewer's permissions. */
+  isDraft?: boolean;
 }
+
+export const NO_TASK = { title: "", text: "", follows: [], others: [], history: [], taskState: NOT_STARTED };
 
 async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext> {
   const kind = step.kind as StepKind;
@@ -231,15 +235,8 @@ async function finalContext(tx: Tx, { name, state: { findings, judged } }: Plan,
   for (const { key, task, taskState: { notes = [] } } of await tasksOfPlan(tx, name)) {
     if (task.state === "done") tasks.push({ id: key, text: await payloadOf(tx, task), notes });
   }
-  const noTask = {
-    title: "",
-    text: "",
-    follows: [],
-    others: [],
-    history: [],
-    taskState: { ...NOT_STARTED, round },
-  };
-  return { ...noTask, task_id: finalId(name), key: "@final", final: { findings, judged, tasks } };
+  const taskState = { ...NOT_STARTED, round };
+  return { ...NO_TASK, taskState, task_id: finalId(name), key: "@final", final: { findings, judged, tasks } };
 }
 
 /** The tasks that were added just before and after this one, which in a plan of the usual size are all the others. */

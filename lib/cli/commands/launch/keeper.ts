@@ -2,6 +2,7 @@ import { createInterface } from "node:readline";
 import { messageOf } from "../../../base/errors.ts";
 import { busFor, type Connection, untilAvailable } from "../../../bus/client.ts";
 import { connect } from "../../../connect/open.ts";
+import { type DraftJob, draftRun } from "../../../plans/draft/draft-run.ts";
 import type { StepJob } from "../../../plans/serve/step-job.ts";
 import { stepRun } from "../../../plans/serve/step-run.ts";
 import type { Job } from "../../../runner/keeper/job.ts";
@@ -16,10 +17,11 @@ export async function runKeeper(invocation: Invocation): Promise<void> {
   let connection: Connection | undefined;
   try {
     for await (const line of createInterface({ input: process.stdin, signal: stop })) {
-      const job: Job | StepJob = JSON.parse(line);
+      const job: Job | StepJob | DraftJob = JSON.parse(line);
       connection ??= await untilAvailable(() => connect(job.location, process.env), stop);
       const bus = busFor(connection, () => job.caller);
-      if ("offer" in job) await keep(bus, job, stepRun(bus, job), stop, tell);
+      if ("draft" in job) await keep(bus, job, draftRun(bus, job), stop, tell);
+      else if ("offer" in job) await keep(bus, job, stepRun(bus, job), stop, tell);
       else await keep(bus, job, queueRun(bus, job), stop, tell);
       if (stop.aborted) break;
     }

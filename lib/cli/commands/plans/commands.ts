@@ -46,6 +46,26 @@ export const commands = [
       ),
   }),
   command({
+    name: "plan draft",
+    group: "Plans",
+    summary: "Have an agent write a plan from a goal, an issue or a file",
+    example: 'plan draft "Add paging to the orders list" --run',
+    args: {
+      goal: optionalPositional("What is to be done; - reads standard input"),
+      issue: option("N", "Take the goal from this issue, through gh or glab"),
+      from: option("FILE", "Take the goal from this file, such as a plan that iab cannot read"),
+      output: option("FILE", "The new file (default: named after the goal)", "o"),
+      answer: option("TEXT", "Your answer to the planner's question"),
+      run: toggle("Carry the plan out as well"),
+      name: runArgs.name,
+      detach: runArgs.detach,
+      "red-base": runArgs["red-base"],
+      json: runArgs.json,
+    },
+    run: async (args, invocation) =>
+      (await import("./draft.ts")).draftPlanFile(invocation, { ...args, redBase: args["red-base"] }),
+  }),
+  command({
     name: "plan check",
     group: "Plans",
     summary: "Validate a plan, and list its tasks and who may take them",

@@ -45,6 +45,8 @@ export interface RunOptions {
   detach: boolean;
   redBase: boolean;
   json: boolean;
+  /** A commit on which the plan's commands have just passed. */
+  passed?: string;
   onPushed?(session: Session, name: string): Promise<void>;
 }
 
@@ -157,7 +159,7 @@ export async function serveDetached(invocation: Invocation, name: string): Promi
   await withAlerts(session, { terminate: signals.terminate, warn() {} }, serve);
 }
 
-function load(
+export function load(
   session: Session,
   source: PlanSource,
   name: string | undefined,

@@ -1,0 +1,69 @@
+// A draft on the bus. It has no row of its own: it is the runs whose subject is the draft's id.
+import * as v from "valibot";
+import { toMs } from "../../base/time.ts";
+import { toUsd } from "../../bus/budgets/accounts.ts";
+import type { Caller } from "../../bus/caller.ts";
+import { operation } from "../../bus/operation.ts";
+import { limitsOf } from "../../bus/runs/launch-facts.ts";
+import { openRun } from "../../bus/runs/open.ts";
+import { allOpenRuns, findRun } from "../../bus/runs/rows.ts";
+import { agentName, label } from "../../bus/schemas.ts";
+import type { Tx } from "../../store/store.ts";
+import { type AgentFacts, chooseAgent, type Delay } from "../decide.ts";
+import { refuseInsideRun } from "../state/control.ts";
+import { costOfDraft, enlistAgents } from "../state/push.ts";
+import { agentFacts } from "../state/schedule.ts";
+import { beginStep } from "../state/steps.ts";
+
+/** Which of these agents can draft now, and what the draft has cost so far. */
+export const nextPlanner = operation({
+  input: v.object({ draft: label, host: label, agents: v.array(agentName) }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { draft, host, agents }) {
+    await refuseInsideRun(tx, caller, "draft a plan");
+    const names = [...(await enlistAgents(tx, caller, agents)).values()];
+    const planner = await choosePlanner(tx, caller, { draft, host }, names);
+    return { planner, names, cost_usd: toUsd(await costOfDraft(tx, draft)) };
+  },
+});
+
+/** Decides again and opens the run in one transaction. */
+export const beginDraft = operation({
+  input: v.object({
+    ...v.pick(beginStep.input, ["id", "host", "keeper_pid", "keeper_birth", "log", "timeout_seconds"])
+      .entries,
+    draft: label,
+    agent: agentName,
+  }),
+  access: { actsAs: "agent" },
+  mode: "write",
+  async run(tx, caller, input) {
+    // The keeper asks again if the answer was lost.
+    if (await findRun(tx, input.id)) return { is_open: true };
+    if (await choosePlanner(tx, caller, input, [input.agent]) !== input.agent) return { is_open: false };
+    await openRun(tx, {
+      ...input,
+      subject: input.draft,
+      signal: { tasks: 1, step: "draft" },
+      timeoutMs: toMs(input.timeout_seconds),
+      estimateUsd: (await limitsOf(tx, caller, input.agent))?.costPerRunUsd,
+    });
+    return { is_open: true };
+  },
+});
+
+async function choosePlanner(
+  tx: Tx,
+  caller: Caller,
+  { draft, host }: { draft: string; host: string },
+  agents: string[],
+): Promise<string | Delay> {
+  // A run outlives a command that is killed, and its answer is worth waiting for.
+  if ((await allOpenRuns(tx)).some((run) => run.task_id === draft)) return { cause: "busy" };
+  const facts = new Map<string, AgentFacts>();
+  for (const name of agents) {
+    facts.set(name, await agentFacts(tx, caller, { host, owner: caller.rosterOwner! }, name));
+  }
+  return chooseAgent([agents], facts, tx.now);
+}
