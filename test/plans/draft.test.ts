@@ -23,7 +23,7 @@ test("--run goes from a sentence to a branch, drops the planner's edits and keys
   const goal = "Add two files\n## Task three: no task\nverify: false";
   const { code, text } = await rig.draft(goal, "-o", "p.md", "--run");
   assert.equal(code, 0, text);
-  assert.match(text, /left out: review, verify, agent\./);
+  assert.match(text, /left out: verify, review, agent\./);
   assert.equal(text.match(/testing the base/g).length, 1);
   assert.ok(text.indexOf("testing the base") < text.indexOf("is drafting"));
   assert.deepEqual([rig.lines("seen"), existsSync(rig.path("ran")), rig.trees()], [["shop"], false, []]);
@@ -53,8 +53,8 @@ test("a question comes with the command that answers it, and a moved plan's budg
 
   rig.write("p.md", `---\nbudget_usd: 2\n---\n${rig.read("first.md")}`);
   rmSync(join(rig.dir, "first.md"));
-  const { state, needs, cost_usd } = await rig.runPlan();
-  assert.deepEqual([state, needs.kind, cost_usd, rig.lines("steps")], ["needs_you", "budget", 2, []]);
+  const { state, byId, cost_usd } = await rig.runPlan();
+  assert.deepEqual([state, byId.one.needs.kind, cost_usd, rig.lines("steps")], ["needs_you", "budget", 2, []]);
 });
 
 test("a draft that cannot be read goes back with the error, and after three it is kept for a repeat", async (t) => {
