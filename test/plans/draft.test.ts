@@ -33,7 +33,7 @@ test("--run goes from a sentence to a branch, drops the planner's edits and keys
   for (const prompt of [rig.prompt("plan", 1), rig.prompt("work", "two")]) assert.ok(prompt.includes(goal));
   const { cost_usd, tasks } = await rig.show();
   assert.deepEqual([cost_usd, tasks.map(({ reviewer }) => reviewer)], [5, ["b", "b"]]);
-  assert.equal((await rig.json("budget", "a")).spent_usd, 3);
+  assert.equal((await rig.json("budget", "a"))[0].spent_usd, 3);
   assert.equal((await rig.finish()).cost_usd, 5);
 });
 
