@@ -29,7 +29,9 @@ const FILES = {
 test("claude, codex: plan draft --run goes from a sentence to a reviewed branch", async (t) => {
   const model = await startModel(t);
   const project = scratchProject(t, { env: { SHELL: "/bin/bash", npm_config_update_notifier: "false" } });
-  for (const id of ["claude", "codex"]) Object.assign(project.env, CLIENTS[id].configure(project.home, model.url));
+  for (const id of ["claude", "codex"]) {
+    Object.assign(project.env, CLIENTS[id].configure(project.home, model.url));
+  }
   const git = (...args) =>
     execFileSync("git", args, { cwd: project.dir, env: project.env, encoding: "utf8", stdio: "pipe" }).trim();
   writeFileSync(join(project.dir, "package.json"), JSON.stringify({ scripts: { test: "node --test" } }));
@@ -52,10 +54,20 @@ test("claude, codex: plan draft --run goes from a sentence to a reviewed branch"
     yield client.write(join(/Read the repository in (.*), and write/.exec(said)[1], "notes.txt"), "notes");
     return { text: PLAN };
   });
-  const { code, stdout, stderr } = await project.run("plan", "draft", "Total a cart, and document it", "-o", "cart.md", "--run");
+  const { code, stdout, stderr } = await project.run(
+    "plan",
+    "draft",
+    "Total a cart, and document it",
+    "-o",
+    "cart.md",
+    "--run",
+  );
   assert.deepEqual([code, model.faults], [0, []], stderr + stdout);
   const { tasks, final, cost_usd } = await project.json("plan", "show", "cart");
-  assert.deepEqual(tasks.map(({ status, reviewer }) => [status, reviewer]), Array(2).fill(["merged", "codex"]));
+  assert.deepEqual(
+    tasks.map(({ status, reviewer }) => [status, reviewer]),
+    Array(2).fill(["merged", "codex"]),
+  );
   assert.equal(final.verdict, "approve");
   assert.equal(git("diff", "--name-only", "main", "iab/cart"), "docs.md\ntotal.js");
   assert.equal(git("status", "--porcelain"), "?? cart.md\n?? roster.json");

@@ -13,7 +13,10 @@ mark planners "$me"; n=$(wc -l < "$RIG/planners"); cat > "$RIG/prompt-plan-$((n)
 reply() { cat "$RIG/reply-$((n < ${replies.length} ? n : ${replies.length}))"; }
 ${planner}
 exit; fi\n`;
-  writeFileSync(rig.path("agent"), readFileSync(rig.path("agent"), "utf8").replace(start, () => drafting + start));
+  writeFileSync(
+    rig.path("agent"),
+    readFileSync(rig.path("agent"), "utf8").replace(start, () => drafting + start),
+  );
   replies.forEach((reply, at) => writeFileSync(rig.path(`reply-${at + 1}`), reply));
   return {
     ...rig,

@@ -17,7 +17,7 @@ test("--run goes from a sentence to a branch, drops the planner's edits and keys
     agents: priced("a", "b"),
     env: { SHOP_API_KEY: secret },
     roster: { plans: { verify: VERIFY, final_review: "off" } },
-    planner: "cat README.md > \"$RIG/seen\"; echo x > README.md; echo x > stray.txt; reply",
+    planner: 'cat README.md > "$RIG/seen"; echo x > README.md; echo x > stray.txt; reply',
     replies: [`${keys}${PLAN}verify: touch "$RIG/ran"\nagent: b\n\nUse ${secret}.`],
   });
   const goal = "Add two files\n## Task three: no task\nverify: false";
@@ -28,7 +28,10 @@ test("--run goes from a sentence to a branch, drops the planner's edits and keys
   assert.ok(text.indexOf("testing the base") < text.indexOf("is drafting"));
   assert.deepEqual([rig.lines("seen"), existsSync(rig.path("ran")), rig.trees()], [["shop"], false, []]);
   assert.deepEqual(rig.filesOn(), ["README.md", "one.txt", "roster.json", "two.txt"]);
-  assert.deepEqual([rig.git("status", "--porcelain"), rig.git("show", "iab/p:README.md")], ["?? p.md", "shop"]);
+  assert.deepEqual([rig.git("status", "--porcelain"), rig.git("show", "iab/p:README.md")], [
+    "?? p.md",
+    "shop",
+  ]);
   assert.match(rig.read("p.md"), /Use \*\*\*\./);
   for (const prompt of [rig.prompt("plan", 1), rig.prompt("work", "two")]) assert.ok(prompt.includes(goal));
   const { cost_usd, tasks } = await rig.show();
@@ -46,7 +49,9 @@ test("a question comes with the command that answers it, and a moved plan's budg
   const { next } = JSON.parse((await rig.draft(goal, "-o", "first.md", "--json")).stdout);
   assert.deepEqual([rig.lines("planners"), next.includes("--json")], [["a"], true]);
   const typed = /To answer: .*? plan draft (.*)/.exec(asked.stdout)[1].replace("TEXT", "Cents");
-  const words = execFileSync("sh", ["-c", `printf '%s\\n' ${typed}`], { encoding: "utf8" }).trim().split("\n");
+  const words = execFileSync("sh", ["-c", `printf '%s\\n' ${typed}`], { encoding: "utf8" }).trim().split(
+    "\n",
+  );
   assert.match((await rig.draft(...words)).stdout, /wrote first\.md, for \$2\.00\..*plan run first\.md/);
   assert.match(rig.prompt("plan", 2), /cart's \$total[^]*Cents or dollars\?[^]*The user says:\n\nCents/);
   assert.deepEqual([rig.lines("steps"), await rig.json("plan", "show")], [[], []]);
@@ -54,24 +59,34 @@ test("a question comes with the command that answers it, and a moved plan's budg
   rig.write("p.md", `---\nbudget_usd: 2\n---\n${rig.read("first.md")}`);
   rmSync(join(rig.dir, "first.md"));
   const { state, byId, cost_usd } = await rig.runPlan();
-  assert.deepEqual([state, byId.one.needs.kind, cost_usd, rig.lines("steps")], ["needs_you", "budget", 2, []]);
+  assert.deepEqual([state, byId.one.needs.kind, cost_usd, rig.lines("steps")], [
+    "needs_you",
+    "budget",
+    2,
+    [],
+  ]);
 });
 
 test("a draft that cannot be read goes back with the error, and after three it is kept for a repeat", async (t) => {
   const bad = "## Task one: Do one\nafter: zero\n";
-  const rig = draftRig(t, { replies: ["I had a look.", bad, bad, `Here it is:\n\n${F}markdown\n${PLAN}${F}\n`] });
+  const rig = draftRig(t, {
+    replies: ["I had a look.", bad, bad, `Here it is:\n\n${F}markdown\n${PLAN}${F}\n`],
+  });
   const first = await rig.draft("Add files");
   assert.deepEqual([first.code, rig.lines("planners").length, rig.git("status", "--porcelain")], [1, 3, ""]);
   assert.match(readFileSync(/last draft is in (\S+)\./.exec(first.text)[1], "utf8"), /after: zero/);
   const { file } = await rig.json("plan", "draft", "Add files", "--json");
   assert.match(rig.prompt("plan", 4), /after: zero[^]*there is no task "zero"/);
-  assert.deepEqual((await rig.json("plan", "check", file, "--json")).tasks.map(({ id }) => id), ["one", "two"]);
+  assert.deepEqual((await rig.json("plan", "check", file, "--json")).tasks.map(({ id }) => id), [
+    "one",
+    "two",
+  ]);
 });
 
 test("a limited or crashing planner gives way to the next, and a held one is not launched", async (t) => {
   const rig = draftRig(t, {
     agents: priced("a", "b", "c"),
-    planner: 'case $me in a) exit 75;; b) exit 3;; esac; once c || exit 3; reply',
+    planner: "case $me in a) exit 75;; b) exit 3;; esac; once c || exit 3; reply",
   });
   rig.write("notes.txt", "1. Paint the shed\n");
   assert.match((await rig.draft("--from", "notes.txt")).stdout, /wrote notes-plan\.md/);
