@@ -23,8 +23,8 @@ interface Block {
   isDoubtful: boolean;
 }
 
-/** `isTask` says which headings must not be lost in a block whose end is in doubt. */
-export function readLines(texts: string[], path: string, isTask: (heading: string) => boolean): Line[] {
+/** `isTask` says which headings must not be lost in a block whose end is in doubt, and `item` which other lines. */
+export function readLines(texts: string[], path: string, isTask: (heading: string) => boolean, item?: RegExp): Line[] {
   const lines = texts.map((text, at): Line => ({ number: at + 1, text, isLiteral: false }));
   const blocks: Block[] = [];
   for (let at = 0; at < texts.length; at++) {
@@ -38,7 +38,8 @@ export function readLines(texts: string[], path: string, isTask: (heading: strin
   for (const { start, end, isDoubtful } of blocks) {
     for (const line of lines.slice(start, end + 1)) {
       line.isLiteral = true;
-      if (!(isDoubtful || isUnbalanced) || !isTask(HEADING.exec(line.text)?.[2]?.trim() ?? "")) continue;
+      if (!(isDoubtful || isUnbalanced)) continue;
+      if (!isTask(HEADING.exec(line.text)?.[2]?.trim() ?? "") && !item?.test(line.text)) continue;
       const cause = FENCE.test(texts[start]!)
         ? "this code fence is never closed, or has another of its length inside it"
         : "this comment is never closed";
@@ -50,6 +51,10 @@ export function readLines(texts: string[], path: string, isTask: (heading: strin
     }
   }
   return lines;
+}
+
+export function textOf(lines: Line[]): string {
+  return lines.map(({ text }) => text).join("\n");
 }
 
 function headingAt(texts: string[], at: number, isTask: (heading: string) => boolean): Line["heading"] {

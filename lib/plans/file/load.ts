@@ -41,12 +41,17 @@ export async function loadPlan(
   const { cwd, env, roster } = site;
   const agents = roster.entries.map(({ name }) => harnessOf(name));
   const written = "file" in given
-    ? readPlanFile(given.file, site.program, site.warn, agents)
+    ? readPlanFile(given.file, site.program, site.warn, agents, given.groups)
     : oneTaskPlan(given);
   const file = "file" in given ? realPath(resolve(cwd, given.file)) : undefined;
-  const fallback = "file" in given ? nameFrom(parse(given.file).name) : nameOfJob(given.text);
+  const fallback = "file" in given ? nameOfFile(resolve(cwd, given.file), written) : nameOfJob(given.text);
   const plan = resolvePlan(written, { given: givenName, fallback }, site);
   const { name, settings } = plan;
+  const saved = site.savedSource?.(name);
+  const groups = "file" in given && given.groups;
+  if (!groups && saved && "file" in saved && saved.groups && saved.file === file) {
+    return loadPlan({ ...given, groups: true }, givenName, { ...site, warn() {} });
+  }
 
   const git = await findGit(env, cwd);
   const around = (folder: string) => Checkout.around(folder, git, env);
@@ -89,7 +94,7 @@ export async function loadPlan(
     config,
     repository: new Repository(gitDir, git, env),
     source: file ? { ...given, file } : given,
-    resumeWords: file ? [file, ...givenName === undefined ? [] : ["--name", name]] : [name],
+    resumeWords: file ? [file, ...givenName === undefined ? [] : ["--name", name], ...groups ? ["--groups"] : []] : [name],
   };
 }
 
@@ -125,7 +130,13 @@ function oneTaskPlan({ text, agents, verify }: Extract<PlanSource, { text: strin
     isDone: false,
     keys,
   };
-  return { path: "the task", settings: {}, locate: () => "the roster", shared: "", tasks: [task] };
+  return { shape: "task headings", path: "the task", settings: {}, locate: () => "the roster", shared: "", tasks: [task] };
+}
+
+/** Tools call every feature's list `tasks.md`, in a folder that is named after the feature. */
+function nameOfFile(path: string, { shape }: WrittenPlan): string {
+  const { name, dir } = parse(path);
+  return nameFrom(shape === "checklist" && /[\\/](specs|changes)[\\/][^\\/]+$/.test(dir) ? basename(dir) : name);
 }
 
 /** The same text gives the same name, so that repeating the command resumes it. */

@@ -1,19 +1,23 @@
-// Reading a plan's file. What depends on the roster and the repository is checked in `../resolve.ts`.
+// Reads a plan's file with the reader for its shape. `resolve.ts` checks what depends on the roster.
 import { stripVTControlCharacters } from "node:util";
-import { closest, listSome, quoted } from "../../base/words.ts";
+import { quoted } from "../../base/words.ts";
+import { typedWord } from "../../bus/wording/actions.ts";
+import { parseJsonFile } from "../../project/json-file.ts";
 import { readTextFile } from "../../project/text.ts";
+import { nameFrom } from "../names.ts";
 import { MAX_PLAN_TASKS } from "../state/inputs.ts";
 import { readFrontMatter } from "./front-matter.ts";
-import type { Line } from "./lines.ts";
-import { boxOn, readSections, type Section } from "./sections.ts";
-import { type Locate, planError, readSettings, type Settings } from "./settings.ts";
-import { type Known, orderOn, refuseStrayKeys } from "./stray-keys.ts";
-import { listedNames, NOTHING, readTaskKeys, type TaskKeys } from "./task-keys.ts";
+import { type Line, readLines } from "./lines.ts";
+import { readOutlineTasks } from "./outline-tasks.ts";
+import { readTitle } from "./outline.ts";
+import { readOwnTasks } from "./own-tasks.ts";
+import { describe, readRecords } from "./records.ts";
+import { isOwnDialect } from "./sections.ts";
+import { type Locate, planError, readSettings, settingNamed, type Settings } from "./settings.ts";
+import { isTaskHeading } from "./task-heading.ts";
+import type { TaskKeys } from "./task-keys.ts";
 
-const MAX_PLAN_BYTES = 1024 * 1024;
-/** Matches "done" in a task's title or status line. */
-const SAID_TO_BE_DONE =
-  /^.*([✅✔☑]|[([](done|completed?)[)\]])|\n[ *-]*status[*: ]+(✅|done\b|completed?\b)/iu;
+export const MAX_PLAN_BYTES = 1024 * 1024;
 
 export interface WrittenTask {
   id: string;
@@ -28,24 +32,40 @@ export interface WrittenTask {
   keys: TaskKeys;
 }
 
-export interface WrittenPlan {
+/** What a reader finds in a file. */
+export interface Reading {
+  shape: "task headings" | "numbered headings" | "checklist" | "list of records";
+  tasks: WrittenTask[];
+  /** The text outside the tasks. */
+  shared: string;
+  /** How many tasks would be left to do with `--groups`. */
+  openGroups?: number;
+}
+
+export interface WrittenPlan extends Reading {
   /** For messages. */
   path: string;
   settings: Settings;
   locate: Locate;
-  /** The text outside the tasks. */
-  shared: string;
-  tasks: WrittenTask[];
 }
 
-/** `agents` are the roster's names, which tell a key that is out of place from prose. */
-export function readPlanFile(
-  path: string,
-  program: string,
-  warn: (message: string) => void,
-  agents: string[] = [],
-): WrittenPlan {
-  return readPlanText(readTextFile(path, MAX_PLAN_BYTES), path, program, warn, agents);
+type Warn = (message: string) => void;
+
+/** What each reader is given. */
+export interface Site {
+  path: string;
+  /** The file's lines. */
+  texts: string[];
+  /** The roster's names, which tell a key that is out of place from prose. */
+  agents: string[];
+  groups: boolean;
+  warn: Warn;
+  /** The error for a file that cannot be read with certainty. It ends with the command that converts it. */
+  refuse(line: number, cause: string, fix: string): Error;
+}
+
+export function readPlanFile(path: string, program: string, warn: Warn, agents?: string[], groups?: boolean) {
+  return readPlanText(readTextFile(path, MAX_PLAN_BYTES), path, program, warn, agents, groups);
 }
 
 /** `path` names the text in messages. */
@@ -53,100 +73,71 @@ export function readPlanText(
   text: string,
   path: string,
   program: string,
-  warn: (message: string) => void,
+  warn: Warn,
   agents: string[] = [],
+  groups = false,
 ): WrittenPlan {
   // A plan that was copied from a terminal may have colour codes, which would hide a heading.
-  const lines = stripVTControlCharacters(text).split(/\r\n?|\n/);
-  const { keys, locate, rest } = readFrontMatter(lines, path);
-  const settings = readSettings(keys, locate, warn);
-  const { sections, outside } = readSections(rest, path);
-  if (sections.length === 0) {
-    throw planError(
-      `${path}:1`,
-      "it has no task",
-      `Begin each with a heading such as "## Task api: Add GET /orders". For a single job, use: ${program} do TEXT`,
+  const texts = stripVTControlCharacters(text).split(/\r\n?|\n/);
+  const convert = `To have an agent convert this file: ${program} plan draft --from ${typedWord(path)}`;
+  const refuse: Site["refuse"] = (line, cause, fix) => planError(`${path}:${line}`, cause, `${fix} ${convert}`);
+  const site = { path, texts, agents, groups, warn, refuse };
+  const plan = /^\s*(\{\s*["}/]|\[\s*\{)/.test(text) ? readJson(text, site) : readMarkdown(site);
+  if (!plan) {
+    throw refuse(
+      1,
+      "it has no task in a shape that iab reads",
+      'Begin each with a heading of level 2 or 3, such as "## Task api: Add GET /orders". For a single job, use ' +
+        `"${program} do TEXT".`,
     );
   }
-  if (sections.length > MAX_PLAN_TASKS) {
-    const place = `${path}:${sections[MAX_PLAN_TASKS]!.line}`;
-    throw planError(place, `a plan has at most ${MAX_PLAN_TASKS} tasks`, "split it.");
-  }
-  const known = { ids: indexIds(sections, path), agents };
-  refuseStrayKeys(outside.flat(), known, path);
-  const tasks = sections.map((section, at) => readTask(section, sections[at - 1], known, path));
-  refuseCycles(tasks, path);
-  for (const { id, title, body, line, isDone } of sections) {
-    const text = textOf(body.filter(({ isLiteral }) => !isLiteral));
-    if (isDone || !SAID_TO_BE_DONE.test(`${title}\n${text}`)) continue;
-    warn(`${path}:${line}: task ${id} will run. If it is done, begin its heading with "[x]".`);
-  }
-  const box = outside.flat().find((line) => boxOn(line) === false);
-  if (box) warn(`${path}:${box.number}: this checkbox is in no task, so nobody is asked to do it.`);
-  const shared = outside.map((run) => textOf(run).trim()).filter(Boolean).join("\n\n");
-  return { path, settings, locate, shared, tasks };
+  const extra = plan.tasks[MAX_PLAN_TASKS];
+  if (extra) throw planError(extra.place, `a plan has at most ${MAX_PLAN_TASKS} tasks`, "split it.");
+  refuseRepeatedIds(plan.tasks);
+  refuseCycles(plan.tasks, path);
+  return { ...plan, path };
 }
 
-function readTask(section: Section, previous: Section | undefined, known: Known, path: string): WrittenTask {
-  const { id, title, isDone } = section;
-  const place = `${path}:${section.line}`;
-  if (/[([](after|depends on|agent|reviewer|verify):/i.test(title)) {
-    throw planError(place, "a key in a heading would not be obeyed", "put it on a line of its own below.");
+/** JSON is written by other tools, so none of its keys is a setting. */
+function readJson(text: string, site: Site) {
+  const reading = readRecords(parseJsonFile(text, site.path), site);
+  return reading && { ...reading, settings: {}, locate: () => site.path };
+}
+
+function readMarkdown(site: Site) {
+  const { texts, path, groups, warn } = site;
+  const { keys, locate, rest } = readFrontMatter(texts, path);
+  // Beside "todos", the name is a title.
+  if ("todos" in keys && keys.name) keys.name = nameFrom(String(keys.name).toLowerCase());
+  const foreign = Object.fromEntries(Object.entries(keys).filter(([key]) => !settingNamed(key)));
+  const records = readRecords(foreign, site);
+  const lines = records ? [] : readLines(rest, path, isTaskHeading);
+  if (isOwnDialect(lines)) {
+    const settings = readSettings(keys, locate, warn);
+    const own = readOwnTasks(lines, site);
+    if (!groups) return { ...own, settings, locate };
+    const keyed = own.tasks.find((task) => Object.keys(task.keys).length > 0);
+    if (keyed) throw planError(keyed.place, "--groups would lose this task's keys", "leave the flag out.");
   }
-  const { keys, rest } = readTaskKeys(section, path);
-  refuseStrayKeys(rest, known, path, rest[0]);
-  // The order is obeyed wherever the task states it.
-  const orders = rest.flatMap((line) => {
-    const value = orderOn(line, rest, known);
-    if (value !== "") return value === undefined ? [] : { value, line: line.number };
-    throw planError(
-      `${path}:${line.number}`,
-      "this key names no task",
-      "name them on this line, or reword it.",
-    );
-  });
-  if (keys.after) orders.unshift(keys.after);
-  const after = orders.length > 0
-    ? [...new Set(orders.flatMap(({ value, line }) => readAfter(value, known.ids, `${path}:${line}`)))]
-    : previous
-    ? [previous.id]
-    : [];
-  const text = textOf(rest).trimEnd().replace(/\n[ \t]*(-{3,}|\*{3,})$/, "").trimEnd();
-  return { id, title, text, place, after, isDone, keys };
+  const settings = readSettings(keys, locate, () => {});
+  const reading = records ?? readOutlineTasks(outlineLines(rest, path), site);
+  const shared = records ? [records.shared, ...rest] : [describe(foreign), reading?.shared];
+  return reading && { ...reading, shared: shared.join("\n").trim(), settings, locate };
 }
 
-function textOf(lines: Line[]): string {
-  return lines.map(({ text }) => text).join("\n");
+/** Tasks in `<task>` tags are none of the shapes, and the checkboxes beside them are not the tasks. */
+function outlineLines(texts: string[], path: string): Line[] {
+  const lines = readLines(texts, path, (heading) => !!readTitle(heading).label, /^\s*[-*+] \[ \]/);
+  return lines.some(({ text, isLiteral }) => !isLiteral && /^\s*<task[ >]/.test(text)) ? [] : lines;
 }
 
-/** By the id in lower case: ids that differ only in case would be one ref on Windows and macOS. */
-function indexIds(sections: Section[], path: string): Map<string, string> {
-  const ids = new Map<string, string>();
-  for (const { id, line } of sections) {
-    if (ids.has(id.toLowerCase())) {
-      const first = sections.find((other) => other.id.toLowerCase() === id.toLowerCase())!;
-      throw planError(
-        `${path}:${line}`,
-        `the id ${quoted(id)} is already used on line ${first.line}`,
-        "rename one.",
-      );
-    }
-    ids.set(id.toLowerCase(), id);
+/** Ids that differ only in case would be one ref on Windows and macOS. */
+function refuseRepeatedIds(tasks: WrittenTask[]): void {
+  for (const [first, second] of Map.groupBy(tasks, ({ id }) => id.toLowerCase()).values()) {
+    if (!second) continue;
+    const line = first!.place.split(":").at(-1);
+    throw planError(second.place, `the id ${quoted(second.id)} is already used on line ${line}`, "rename one.");
   }
-  return ids;
-}
-
-function readAfter(value: string, ids: Map<string, string>, place: string): string[] {
-  const names = listedNames(value.replace(/\btasks?\s+(?=[^\s,])/gi, ""));
-  return names.flatMap((name) => {
-    const id = ids.get(name.toLowerCase());
-    if (id !== undefined || NOTHING.test(name)) return id ?? [];
-    const [from = -1, to = -1] = name.split(/[-–]/).map((end) => [...ids.keys()].indexOf(end));
-    if (/^\d+[-–]\d+$/.test(name) && from >= 0 && to >= from) return [...ids.values()].slice(from, to + 1);
-    const [meant] = closest(name, ids.values(), name.length > 3 ? 2 : 0);
-    const fix = meant ? `write "${meant}".` : `name some of ${listSome([...ids.values()])}, or write "none".`;
-    throw planError(place, `there is no task ${quoted(name)}`, fix);
-  });
 }
 
 function refuseCycles(tasks: WrittenTask[], path: string): void {

@@ -1,8 +1,8 @@
 // Splits a plan's Markdown into its tasks and the text around them.
 import { quoted } from "../../base/words.ts";
-import { type Line, readLines } from "./lines.ts";
+import type { Line } from "./lines.ts";
 import { planError } from "./settings.ts";
-import { looksLikeTask, meantTaskId, taskIn } from "./task-heading.ts";
+import { meantTaskId, taskIn } from "./task-heading.ts";
 
 export interface Section {
   id: string;
@@ -15,13 +15,13 @@ export interface Section {
   isDone: boolean;
 }
 
+/** A file whose tasks begin at a deeper level, below phases, is one of numbered headings. */
+export function isOwnDialect(lines: Line[]): boolean {
+  return (lines.find(({ heading }) => heading && heading.depth > 1 && taskIn(heading.text))?.heading!.depth ?? 4) < 4;
+}
+
 /** `outside` has the runs of lines before, between and after the tasks. */
-export function readSections(texts: string[], path: string): { sections: Section[]; outside: Line[][] } {
-  const lines = readLines(
-    texts,
-    path,
-    (heading) => !!taskIn(heading) || /^task\b/i.test(heading) && looksLikeTask(heading),
-  );
+export function readSections(lines: Line[], path: string): { sections: Section[]; outside: Line[][] } {
   const found = [];
   const outside: Line[][] = [[]];
   let open;

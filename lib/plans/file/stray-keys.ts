@@ -6,27 +6,17 @@ import { isCommandKey, planError, SETTING_NAMES, slipFor } from "./settings.ts";
 import { listedNames, NOTHING, PROSE, TASK_KEYS } from "./task-keys.ts";
 
 const KEY_LINE = /^((?:[\s>#*_`+-]|\d+[.)]){0,12})([a-z][a-z _-]{0,15}?)[*_`]*\s*[:：=][*_]*(.*)$/is;
-const KNOWN = [...TASK_KEYS.keys(), ...SETTING_NAMES.map((name) => name.replace("_", " ")), "budget"];
+/** Settings that cannot be told from prose, as in "tests: unit". */
+const LIKE_PROSE = ["tests", "allow", "writable", "evidence", "sandbox"];
+const SETTINGS = SETTING_NAMES.filter((name) => !LIKE_PROSE.includes(name));
+const KNOWN = [...TASK_KEYS.keys(), ...SETTINGS.map((name) => name.replace("_", " ")), "budget"];
 const ORDER_WORDS = /^(after|depends( on)?|dependenc(y|ies)|blocked by|requires|needs|prerequisites?)$/;
 /** Keys that a task's text may well use for things of its own. */
-const COMMON_WORDS = [
-  "name",
-  "base",
-  "env",
-  "copy",
-  "timeout",
-  "parallel",
-  "rounds",
-  "budget",
-  "tests",
-  "allow",
-  "evidence",
-  "sandbox",
-];
+const COMMON_WORDS = ["name", "base", "env", "copy", "timeout", "parallel", "rounds", "budget"];
 const PROSE_START =
   /^(that|the|an?|it|we|you|all|each|every|this|make sure|check|ensure|see|if|when|once)\s/i;
 const COMMAND_START =
-  /^(`+[^`]+`+\.?$|\.\/|(npm|npx|pnpm|yarn|bun|deno|node|make|cargo|go|pytest|python3?|uv|mvn|dotnet|sh|bash)(\s|$))/;
+  /^(`+(?![\w-]+\/\S*`)[^`]+`+\.?$|\.\/|(npm|npx|pnpm|yarn|bun|deno|node|make|cargo|go|pytest|python3?|uv|mvn|dotnet|sh|bash)(\s|$))/;
 
 /** What a line's value is compared with. */
 export interface Known {
@@ -92,6 +82,7 @@ export function refuseStrayKeys(lines: Line[], known: Known, path: string, openi
 }
 
 function looksLikeKey({ name, value, isPlain }: KeyLine, { agents }: Known, isProminent: boolean): boolean {
+  if (name === "evidence" || name === "sandbox") return isPlain && isProminent && /^(on|off)$/.test(value);
   if (!KNOWN.includes(name) || ORDER_WORDS.test(name)) return false;
   if (isCommandKey(name)) {
     const isCommand = isPlain || (COMMAND_START.test(value) && (name === "verify" || isProminent));

@@ -52,3 +52,8 @@ export function meantTaskId(heading: string): string | undefined {
 export function looksLikeTask(heading: string): boolean {
   return !!taskIn(heading) || meantTaskId(heading) !== undefined;
 }
+
+/** A task's heading, or one that begins as a task's does. */
+export function isTaskHeading(heading: string): boolean {
+  return !!taskIn(heading) || (/^task\b/i.test(heading) && looksLikeTask(heading));
+}
