@@ -1,19 +1,30 @@
 // What `plan check` prints.
-import { plural } from "../../base/words.ts";
+import { listSome, plural } from "../../base/words.ts";
 import { branchOf } from "../../plans/state/tables.ts";
 import type { LoadedPlan } from "../../plans/file/load.ts";
 import { money } from "../../status/wording/display.ts";
-import { type Line, wrap } from "./screen.ts";
+import { type Line, table, wrap } from "./screen.ts";
+
+/** With fewer tasks to do than this, `--groups` saves little. */
+const MANY_TASKS = 6;
 
 type CheckedPlan = ReturnType<typeof checkedPlan>;
 
 /** Every setting that is in force, and each task. `done` has the ids of those that the file marks as done. */
 export function checkedPlan(plan: LoadedPlan, { input, done }: { input: { base: string }; done: string[] }) {
-  const { name, settings, config: { setup, verify, copy, taskVerify } } = plan;
+  const { name, settings, written, config: { setup, verify, copy, taskVerify } } = plan;
   const ownVerify = new Map(taskVerify);
-  const tasks = plan.tasks.map(({ id, title, after, agents, reviewers }) => (
-    { id, title, after, agents, reviewers, verify: ownVerify.get(id) ?? null, done: done.includes(id) }
-  ));
+  const tasks = plan.tasks.map(({ id, title, text, after, agents, reviewers }, at) => ({
+    id,
+    title,
+    text,
+    line: Number(written.tasks[at]!.place.split(":").at(-1)),
+    after,
+    agents,
+    reviewers,
+    verify: ownVerify.get(id) ?? null,
+    done: done.includes(id),
+  }));
   const everyone = (role: "agents" | "reviewers") => [...new Set(tasks.flatMap((task) => task[role]))];
   return {
     budget_usd: null as number | null,
@@ -31,6 +42,9 @@ export function checkedPlan(plan: LoadedPlan, { input, done }: { input: { base: 
     setup,
     verify,
     copy,
+    shape: written.shape,
+    shared: written.shared,
+    tasks_with_groups: written.openGroups ?? null,
     tasks,
   };
 }
@@ -53,6 +67,10 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
     (plan.budget_usd === null ? "no budget" : `a budget of ${money(plan.budget_usd)}`);
   const ownReview =
     { human: "you", off: "nobody", any: "any agent, its author if no other can", agent: "" }[plan.review];
+  const toDo = plan.tasks.filter(({ done }) => !done).length;
+  const grouped = plan.tasks_with_groups ?? toDo;
+  const sections = plan.shared.replace(/^```[^]*?^```/gm, "").match(/(?<=^#{1,3} ).+/gm) ?? [];
+  const hasKeys = plan.shape === "task headings";
   return [
     ...wrap(
       [],
@@ -61,6 +79,8 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
       }.`,
       width,
     ),
+    ...fact("read as", `${plan.shape}: ${toDo} to do, ${plan.tasks.length - toDo} done`),
+    ...sections.length > 0 ? fact("not tasks", listSome(sections, 20)) : [],
     ...fact("setup", plan.setup || "none"),
     ...fact("verify", plan.verify || "none, so the work is not tested"),
     ...fact("review", ownReview || "another agent"),
@@ -78,7 +98,8 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
       plan[key].length > 0 ? fact(key, plan[key].join(", ")) : []
     ),
     ...(["protect", "copy", "env"] as const).flatMap((key) => fact(key, plan[key].join(", ") || "none")),
-    ...plan.tasks.flatMap(({ id, title, after, agents, reviewers, verify, done }): Line[] =>
+    ...hasKeys ? [] : [...fact("agents", plan.agents.join(", ")), [], ...taskTable(plan, width)],
+    ...(hasKeys ? plan.tasks : []).flatMap(({ id, title, after, agents, reviewers, verify, done }): Line[] =>
       done ? [[], ...wrap([[id, "bold"], ": "], `${title} (done, so it does not run)`, width)] : [
         [],
         ...wrap([[id, "bold"], ": "], title, width),
@@ -89,6 +110,28 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
       ]
     ),
     [],
+    ...toDo >= MANY_TASKS && grouped < toDo
+      ? wrap([], `Each task is a paid run. With --groups, these ${toDo} would be ${grouped}.`, width)
+      : [],
     ["Next: ", [next, "cyan"]],
   ];
+}
+
+/** One row for each task, to hold against the file. */
+function taskTable({ tasks }: CheckedPlan, width: number): Line[] {
+  const columns = [
+    { title: "LINE", right: true },
+    { title: "STATE" },
+    { title: "TASK", shrinks: true },
+    { title: "AFTER", shrinks: true },
+    { title: "TITLE", fills: true },
+  ];
+  const rows = tasks.map(({ line, done, id, after, title }) => [
+    `${line}`,
+    done ? "done" : "to do",
+    id,
+    after.length > 2 ? `${after[0]} +${after.length - 1}` : after.join(", ") || "none",
+    title,
+  ]);
+  return table(columns, rows, width);
 }

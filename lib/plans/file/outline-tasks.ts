@@ -56,7 +56,8 @@ function groupOf(leaf: Part): Part {
 
 /** Without numbers, ids come from the titles, so that they stay the same when an item is put in between. */
 function idsOf(heads: Part[]): string[] {
-  const restarts = heads.some((head, at) => head.number && heads.findIndex(({ number }) => number === head.number) < at);
+  const numbers = heads.flatMap(({ number }) => number ?? []);
+  const restarts = new Set(numbers).size < numbers.length;
   const counts = new Map<string, number>();
   return heads.map((head) => {
     const outer = restarts ? ancestorsOf(head).find(({ number }) => number)?.number : undefined;

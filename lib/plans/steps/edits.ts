@@ -12,6 +12,7 @@ import type { LeftOutReason, StepResult } from "../state/inputs.ts";
 import { releaseClientFiles, type WithheldFile } from "./client-files.ts";
 import { removeFailureLog } from "./failure-log.ts";
 import { folderAround, knownOutputs } from "./outputs.ts";
+import { undoPlanEdits } from "./plan-copies.ts";
 import { listFiles, saveWork, type Step, type Work } from "./step.ts";
 
 /** More than this, in an ignored folder that the commands fill too, is dependencies or build output. */
@@ -84,7 +85,7 @@ export async function commitEdits(
 
 /** Stores the files that belong in the commit. `omitted` are the author's other files. */
 async function storeFiles(step: Step, recovery: Recovery, staged: Set<string>, leftOut: LeftOut) {
-  const { tree: { files }, repository, config: { planFile } } = step;
+  const { files } = step.tree;
   const { generated = [], before = { files: generated, folders: generated }, copied = [], start } = recovery;
   const known = knownOutputs(step.folder);
   const [wasThere, isOutput] = [new Set(before.files), new Set(known.files)];
@@ -119,12 +120,9 @@ async function storeFiles(step: Step, recovery: Recovery, staged: Set<string>, l
     const bytes = paths.reduce((sum, path) => sum + (statOf(path)?.size ?? 0), 0);
     if (folder && bytes > MOST_BYTES_AMONG_OUTPUTS) paths.forEach((path) => omitted.delete(path));
   }
-  // Plans often tell agents to tick their boxes, which would be an edit of the plan that is running.
-  const undo = planFile
-    ? await repository.changes(snapshot.tree, start.commit, [`:(top,literal)${planFile}`])
-    : [];
+  const undo = await undoPlanEdits(step, snapshot.tree, start.commit);
   if (undo.length === 0) return { ...snapshot, omitted };
-  if (existsAt(join(files.dir, planFile!))) omitted.set(planFile!, "plan_file");
+  for (const { path } of undo) if (existsAt(join(files.dir, path))) omitted.set(path, "plan_file");
   return { ...snapshot, tree: await files.apply(snapshot.tree, undo), omitted };
 }
 
