@@ -16,7 +16,9 @@ function read(text, groups = false) {
 
 /** Such as `1 ✓, 2<1`, where 1 is done and 2 comes after it. */
 const order = ({ tasks }) =>
-  tasks.map(({ id, after, isDone }) => `${id}${after.length ? "<" : ""}${after.join("+")}${isDone ? " ✓" : ""}`).join(", ");
+  tasks.map(({ id, after, isDone }) =>
+    `${id}${after.length ? "<" : ""}${after.join("+")}${isDone ? " ✓" : ""}`
+  ).join(", ");
 
 test("a checklist's leaves are its tasks, and neighbours with [P] run side by side", () => {
   const plan = read(CHECKLIST);
@@ -32,7 +34,8 @@ test("a checklist's leaves are its tasks, and neighbours with [P] run side by si
   assert.equal(order(read(parents)), "1.1 ✓, 1.2<1.1, 2<1.2");
   assert.match(read(parents).tasks[1].text, /Shop\n +Sell tea/);
   assert.equal(order(read(parents, true)), "1, 2<1");
-  const plain = "# To do\n## Phase 1\n- [x] Fix it\n## Phase 2\n- [ ] Shop\n  - [ ] 404 page\n  - [ ] Fix it\n";
+  const plain =
+    "# To do\n## Phase 1\n- [x] Fix it\n## Phase 2\n- [ ] Shop\n  - [ ] 404 page\n  - [ ] Fix it\n";
   assert.equal(order(read(plain)), "fix-it ✓, 404-page<fix-it, fix-it.2<404-page");
 });
 
@@ -41,7 +44,10 @@ test("numbered headings are tasks, but a document's chapters and a step's boxes 
   assert.equal(order(plan), "1.1 ✓, 1.2<1.1, 2<1.2");
   assert.match(plan.tasks[1].text, /Step 9: only a comment[^]*Use SQLite/);
   assert.match(plan.shared, /Money is exact[^]*Risks/);
-  assert.equal(order(read("## Tasks\n### 1. A\nIn a.js:\n- [x] a\n### 2. B\nIn b.js:\n- [ ] b\n")), "1 ✓, 2<1");
+  assert.equal(
+    order(read("## Tasks\n### 1. A\nIn a.js:\n- [x] a\n### 2. B\nIn b.js:\n- [ ] b\n")),
+    "1 ✓, 2<1",
+  );
   assert.equal(order(read("## Step 1: A\n**Status:** Done\n## Step 2: Not done\n")), "1 ✓, 2<1");
   const phases = "## Phase 1: A\n### Task 1: a\n### Task 2: b\n## Phase 2: B\n### Task 3: c\n";
   assert.equal(order(read(phases, true)), "1, 2<1");
@@ -52,7 +58,12 @@ test("records have ids, dependencies and status, in JSON or in front matter", ()
   assert.equal(order(plan), "1 ✓, 2<3, 3<1");
   assert.match(plan.tasks[1].text, /One page\.\nNo logo\./);
   assert.match(plan.tasks[2].text, /\[x\][^]*Orders[^]*\[ \][^]*Menu/);
-  const userStories = [{ id: "b", title: "B", priority: 2 }, { id: "a", title: "A", priority: 1, passes: true }];
+  const userStories = [{ id: "b", title: "B", priority: 2 }, {
+    id: "a",
+    title: "A",
+    priority: 1,
+    passes: true,
+  }];
   assert.equal(order(read(JSON.stringify({ userStories }))), "a ✓, b<a");
   const todos = read(
     "---\nname: Café orders\noverview: Sell.\ntodos:\n  - id: a\n    content: A\n    status: cancelled\n" +
@@ -97,7 +108,10 @@ test("each shape gives the same tasks however an editor has saved it", (t) => {
   const tasksIn = (content) => {
     writeFileSync(path, content);
     const plan = readPlanFile(path, "iab", () => {});
-    return [order(plan), plan.tasks.map(({ title, text }) => `${title} ${text}`.normalize().split(/\s+/).join(" ").trim())];
+    return [
+      order(plan),
+      plan.tasks.map(({ title, text }) => `${title} ${text}`.normalize().split(/\s+/).join(" ").trim()),
+    ];
   };
   for (const text of [CHECKLIST, HEADINGS, RECORDS]) {
     for (
@@ -114,11 +128,25 @@ test("each shape gives the same tasks however an editor has saved it", (t) => {
 });
 
 test("in random plans of each shape, every line reaches its own task and no other", () => {
-  const pieces = ["w", "- w", "\nw", "  - w", "> w", "```\n- [ ] w\n## Step 7: w\n```", "<!-- w -->", "| w |"];
-  const task = fc.record({ done: fc.boolean(), body: fc.array(fc.constantFrom(...pieces), { maxLength: 4 }) });
+  const pieces = [
+    "w",
+    "- w",
+    "\nw",
+    "  - w",
+    "> w",
+    "```\n- [ ] w\n## Step 7: w\n```",
+    "<!-- w -->",
+    "| w |",
+  ];
+  const task = fc.record({
+    done: fc.boolean(),
+    body: fc.array(fc.constantFrom(...pieces), { maxLength: 4 }),
+  });
   const sections = fc.array(fc.array(task, { minLength: 1, maxLength: 4 }), { minLength: 2, maxLength: 4 });
   const inSections = (write) => (drawn) =>
-    drawn.map((tasks, at) => `## Phase ${at + 1}: P\nintro${at}.\n\n${tasks.map(write).join("\n\n")}`).join("\n\n");
+    drawn.map((tasks, at) => `## Phase ${at + 1}: P\nintro${at}.\n\n${tasks.map(write).join("\n\n")}`).join(
+      "\n\n",
+    );
   const writers = [
     inSections(({ id, done, text }) => `- [${done ? "x" : " "}] ${id} Do\n${text.replace(/^/gm, "  ")}`),
     inSections(({ id, done, text }) => `### Step ${id}: Do${done ? " (done)" : ""}\n${text}`),
@@ -155,10 +183,15 @@ test("plan check lays a checklist out and suggests --groups, which a resumed pla
   });
   const { stdout } = await rig.run("plan", "check", file);
   assert.match(stdout, /read as +checklist: 6 to do, 0 done\n +not tasks .*Review checklist/);
-  assert.match(stdout, /\n +10 +to do +T002 +T001 +Add the order model *\n[^]*With --groups, these 6 would be 2/);
+  assert.match(
+    stdout,
+    /\n +10 +to do +T002 +T001 +Add the order model *\n[^]*With --groups, these 6 would be 2/,
+  );
   assert.equal((await rig.run("plan", "run", file, "--groups")).code, 0);
   assert.match(rig.prompt("work", "1"), /cents[^]*SQLite[^]*T001[^]*T004/);
-  for (const source of [file, "orders"]) assert.match((await rig.run("plan", "run", source)).stdout, /already done/);
+  for (const source of [file, "orders"]) {
+    assert.match((await rig.run("plan", "run", source)).stdout, /already done/);
+  }
   assert.deepEqual(rig.mergedTasks("iab/orders"), ["orders/1", "orders/2"]);
 });
 

@@ -24,7 +24,12 @@ interface Block {
 }
 
 /** `isTask` says which headings must not be lost in a block whose end is in doubt, and `item` which other lines. */
-export function readLines(texts: string[], path: string, isTask: (heading: string) => boolean, item?: RegExp): Line[] {
+export function readLines(
+  texts: string[],
+  path: string,
+  isTask: (heading: string) => boolean,
+  item?: RegExp,
+): Line[] {
   const lines = texts.map((text, at): Line => ({ number: at + 1, text, isLiteral: false }));
   const blocks: Block[] = [];
   for (let at = 0; at < texts.length; at++) {

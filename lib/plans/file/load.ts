@@ -94,7 +94,9 @@ export async function loadPlan(
     config,
     repository: new Repository(gitDir, git, env),
     source: file ? { ...given, file } : given,
-    resumeWords: file ? [file, ...givenName === undefined ? [] : ["--name", name], ...groups ? ["--groups"] : []] : [name],
+    resumeWords: file
+      ? [file, ...givenName === undefined ? [] : ["--name", name], ...groups ? ["--groups"] : []]
+      : [name],
   };
 }
 
@@ -130,13 +132,22 @@ function oneTaskPlan({ text, agents, verify }: Extract<PlanSource, { text: strin
     isDone: false,
     keys,
   };
-  return { shape: "task headings", path: "the task", settings: {}, locate: () => "the roster", shared: "", tasks: [task] };
+  return {
+    shape: "task headings",
+    path: "the task",
+    settings: {},
+    locate: () => "the roster",
+    shared: "",
+    tasks: [task],
+  };
 }
 
 /** Tools call every feature's list `tasks.md`, in a folder that is named after the feature. */
 function nameOfFile(path: string, { shape }: WrittenPlan): string {
   const { name, dir } = parse(path);
-  return nameFrom(shape === "checklist" && /[\\/](specs|changes)[\\/][^\\/]+$/.test(dir) ? basename(dir) : name);
+  return nameFrom(
+    shape === "checklist" && /[\\/](specs|changes)[\\/][^\\/]+$/.test(dir) ? basename(dir) : name,
+  );
 }
 
 /** The same text gives the same name, so that repeating the command resumes it. */

@@ -46,7 +46,8 @@ export function shapeOf(file: Part, site: Site): Shape | undefined {
   );
   if (named.length * 2 > work.length) return checklist(named);
   if (items.length === 0) return undefined;
-  throw site.refuse(items[0]!.line,
+  throw site.refuse(
+    items[0]!.line,
     "it is not clear whether these checkboxes are the plan's tasks",
     'put the tasks below a heading "## Tasks".',
   );
@@ -55,19 +56,26 @@ export function shapeOf(file: Part, site: Site): Shape | undefined {
 /** Headings with a word such as "Phase" count before those with a bare number, which any document may have. */
 function numberedHeadings(parts: Part[], { refuse }: Site): Part[] {
   const all = parts.filter((part) =>
-    part.kind === "heading" && part.number && !ancestorsOf(part).some((above) => !above.number && isAboutWork(above))
+    part.kind === "heading" && part.number &&
+    !ancestorsOf(part).some((above) => !above.number && isAboutWork(above))
   );
-  const outermost = (some: Part[]) => some.filter((part) => !ancestorsOf(part).some((above) => some.includes(above)));
+  const outermost = (some: Part[]) =>
+    some.filter((part) => !ancestorsOf(part).some((above) => some.includes(above)));
   const labelled = outermost(all.filter(({ label }) => label));
-  const series = labelled.length > 1 ? labelled : outermost(all).filter(({ parent }) =>
-    (parent!.kind === "file" || WORK.test(parent!.title)) &&
-    !parent!.children.some(({ number, title }) => number && CHAPTER.test(title))
-  );
+  const series = labelled.length > 1
+    ? labelled
+    : outermost(all).filter(({ parent }) =>
+      (parent!.kind === "file" || WORK.test(parent!.title)) &&
+      !parent!.children.some(({ number, title }) => number && CHAPTER.test(title))
+    );
   const [first] = series;
   const other = series.find(({ parent, label }) => parent !== first!.parent && label !== first!.label);
   if (!other) return series.flatMap(leavesOf);
-  throw refuse(other.line,
-    `the tasks could begin with ${quoted(first!.written)} on line ${first!.line}, or with ${quoted(other.written)}`,
+  throw refuse(
+    other.line,
+    `the tasks could begin with ${quoted(first!.written)} on line ${first!.line}, or with ${
+      quoted(other.written)
+    }`,
     "take the numbers off the headings that are not tasks.",
   );
 }
@@ -90,7 +98,8 @@ function areLists(headings: Part[]): boolean {
 /** How much of the parts' text is in checklist items, from 0 to 1. */
 function shareOfItems(tops: Part[]): number {
   const parts = tops.flatMap((top) => partsOf(top));
-  const count = (some: Part[]) => linesOf(some).filter(({ text, heading }) => !heading && /\p{L}/u.test(text)).length;
+  const count = (some: Part[]) =>
+    linesOf(some).filter(({ text, heading }) => !heading && /\p{L}/u.test(text)).length;
   return count(parts.filter(({ kind }) => kind === "item")) / (count(parts) || 1);
 }
 

@@ -8,7 +8,8 @@ import { listedNames, NOTHING } from "./task-keys.ts";
 
 const DONE_HEADING = /[✅✔☑✓]|\[[xX]\]|^~~|[([–—-] ?([Dd]one|[Cc]ompleted?|DONE|COMPLETED?)\W*$/u;
 const DONE_STATUS = /^\W*status[*: ]+(✅|(done|completed?)\b)/imu;
-const DEPENDS = /\b(?:depends on|blocked by|(?:depends|dependenc(?:y|ies)|requires|^after)(?=[*_]*:))[*_:]*([^()\n]*)/gim;
+const DEPENDS =
+  /\b(?:depends on|blocked by|(?:depends|dependenc(?:y|ies)|requires|^after)(?=[*_]*:))[*_:]*([^()\n]*)/gim;
 const LABEL = new RegExp(`(?<!\\p{L})(${STEP_WORDS}|${PHASE_WORDS})s? `, "giu");
 
 /** The parts that make one task: a leaf alone, or with `--groups` a parent and its leaves. */
@@ -19,9 +20,12 @@ export function readOutlineTasks(lines: Line[], site: Site): Reading | undefined
   const file = readOutline(lines);
   const { name, leaves = [] } = shapeOf(file, site) ?? {};
   if (!name || leaves.length === 0) return undefined;
-  const key = lines.find(({ text, isLiteral }) => !isLiteral && /^(agents?|reviewers?|verify): *\S/.test(text));
+  const key = lines.find(({ text, isLiteral }) =>
+    !isLiteral && /^(agents?|reviewers?|verify): *\S/.test(text)
+  );
   if (key) {
-    throw refuse(key.number,
+    throw refuse(
+      key.number,
       "this looks like a key, but would not be obeyed here",
       'write it directly below a heading "## Task ID: TITLE", or reword it.',
     );
@@ -40,7 +44,9 @@ export function readOutlineTasks(lines: Line[], site: Site): Reading | undefined
     isDone: unit[1].every(isDone),
     keys: {},
   }));
-  const unasked = partsOf(file, new Set(leaves)).find((part) => part.isTicked === false && !withTasks.has(part));
+  const unasked = partsOf(file, new Set(leaves)).find((part) =>
+    part.isTicked === false && !withTasks.has(part)
+  );
   if (unasked) warn(`${path}:${unasked.line}: this checkbox is in no task, so nobody is asked to do it.`);
   const openGroups = groups.filter(([, members]) => !members.every(isDone)).length;
   return { shape: name, tasks, shared: textOf(linesOf(partsOf(file, withTasks))).trim(), openGroups };
@@ -49,7 +55,9 @@ export function readOutlineTasks(lines: Line[], site: Site): Reading | undefined
 /** Its outermost parent item, or else the phase or the section that it is in. */
 function groupOf(leaf: Part): Part {
   const above = ancestorsOf(leaf).slice(0, -1);
-  const hasParents = sectionOf(leaf).children.some(({ kind, children }) => kind === "item" && children.length > 0);
+  const hasParents = sectionOf(leaf).children.some(({ kind, children }) =>
+    kind === "item" && children.length > 0
+  );
   if (leaf.kind === "item" && hasParents) return above.findLast(({ kind }) => kind === "item") ?? leaf;
   return above.findLast(({ number }) => number) ?? (leaf.kind === "item" ? above[0] : leaf) ?? leaf;
 }
@@ -73,7 +81,9 @@ function orderOf(units: Unit[], ids: string[], { refuse }: Site): string[][] {
   let [before, wave]: string[][] = [[], []];
   return units.map(([head, [leaf]], at) => {
     const previous = units[at - 1]?.[0];
-    if (!(head.isParallel && previous?.isParallel && previous.parent === head.parent)) [before, wave] = [wave, []];
+    if (!(head.isParallel && previous?.isParallel && previous.parent === head.parent)) {
+      [before, wave] = [wave, []];
+    }
     wave!.push(ids[at]!);
     const names = head === leaf ? dependenciesOf(head) : [];
     const stated = names.filter((name) => ids.includes(name) && name !== ids[at]);
@@ -102,7 +112,8 @@ function dependenciesOf(task: Part): string[] {
 function isDone(leaf: Part): boolean {
   if (leaf.kind === "item") return !!leaf.isTicked;
   const isMarked = ({ kind, written, lines }: Part) =>
-    (kind === "heading" && DONE_HEADING.test(written)) || DONE_STATUS.test(textOf(lines.filter((line) => !line.isLiteral)));
+    (kind === "heading" && DONE_HEADING.test(written)) ||
+    DONE_STATUS.test(textOf(lines.filter((line) => !line.isLiteral)));
   const boxes = partsOf(leaf).flatMap(({ isTicked }) => isTicked ?? []);
   if (isMarked(leaf) || boxes.length > 0) return isMarked(leaf) || boxes.every(Boolean);
   return ancestorsOf(leaf).some((above) => above.number && isMarked(above));
@@ -111,9 +122,13 @@ function isDone(leaf: Part): boolean {
 /** Its own lines, and then those of its parents and sections that are in no task. */
 function textOfUnit([head, leaves]: Unit, withTasks: Set<Part>): string {
   const above = ancestorsOf(head);
-  const own = new Set(leaves.flatMap((leaf) => [leaf, ...ancestorsOf(leaf)]).filter((part) => !above.includes(part)));
+  const own = new Set(
+    leaves.flatMap((leaf) => [leaf, ...ancestorsOf(leaf)]).filter((part) => !above.includes(part)),
+  );
   const textIn = (parts: Part[]) =>
-    textOf(linesOf(parts.flatMap((part) => partsOf(part, withTasks))).filter(({ number }) => number !== head.line))
+    textOf(
+      linesOf(parts.flatMap((part) => partsOf(part, withTasks))).filter(({ number }) => number !== head.line),
+    )
       .replace(/^\s*\n/, "").trimEnd();
   const context = textIn(above.slice(0, -1));
   return [

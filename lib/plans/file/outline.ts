@@ -2,15 +2,18 @@
 import type { Line } from "./lines.ts";
 
 /** Words before a number. What stands below a step is a piece of it, while a phase may consist of tasks. */
-export const STEP_WORDS = "task|step|t|tarea|tarefa|tâche|aufgabe|paso|passo|schritt|шаг|задача|タスク|ステップ|任务|步骤";
-export const PHASE_WORDS = "phase|stage|milestone|part|pr|commit|fase|etapa|étape|этап|фаза|フェーズ|阶段|단계";
+export const STEP_WORDS =
+  "task|step|t|tarea|tarefa|tâche|aufgabe|paso|passo|schritt|шаг|задача|タスク|ステップ|任务|步骤";
+export const PHASE_WORDS =
+  "phase|stage|milestone|part|pr|commit|fase|etapa|étape|этап|фаза|フェーズ|阶段|단계";
 const LABELLED = new RegExp(
   `^(${STEP_WORDS}|${PHASE_WORDS})([ #-]*\\d+(?:[.-]\\d+)*[a-z]?| [a-z](?=[:.]| [-–—]))(?![\\w'’])(.*)`,
   "isu",
 );
 /** Such as `3.`, `3.1` and `US-003`, but not the number in "404 page". */
-const NUMBERED = /^()(\d+(?:\.\d+)+[a-z]?|\d+[a-z]?(?=[.):] )|[A-Z]{1,5}-?\d{2,}[a-z]?(?=[:\]]| [[-]))(?!\w)(.*)/s;
-const ITEM = /^(\s*)(?:[-*+]|(\d+[.)]))\s+\[([ xX✓✔✅~/-]?)\](?![(:[])\\?(?:\*(?=\s))?\s*(\S.*)$/su;
+const NUMBERED =
+  /^()(\d+(?:\.\d+)+[a-z]?|\d+[a-z]?(?=[.):] )|[A-Z]{1,5}-?\d{2,}[a-z]?(?=[:\]]| [[-]))(?!\w)(.*)/s;
+const ITEM = /^(\s*)(?:[-*+]|(\d+[.)]))\s+\[([xX]|[^\p{L}\d]?)\](?![(:[])\\?(?:\*(?=\s))?\s*(\S.*)$/su;
 const PARALLEL = /\s*(\[P\]|\(P\))/;
 
 export interface Part {
@@ -78,7 +81,13 @@ export function readTitle(text: string): Pick<Part, "written" | "label" | "numbe
   const title = digits ? rest.replace(/^[\s.:：)\]✅–—-]+/u, "") : plain;
   // In "T001" the letter is a part of the id.
   const number = digits && (word.length === 1 ? word + digits : digits.replace(/^[ #-]+/, ""));
-  return { written, label: word.toLowerCase(), number, title: title || plain, isParallel: PARALLEL.test(written) };
+  return {
+    written,
+    label: word.toLowerCase(),
+    number,
+    title: title || plain,
+    isParallel: PARALLEL.test(written),
+  };
 }
 
 /** Item 2.1 is a child of item 2 even if it is not indented. */

@@ -80,7 +80,8 @@ export function readPlanText(
   // A plan that was copied from a terminal may have colour codes, which would hide a heading.
   const texts = stripVTControlCharacters(text).split(/\r\n?|\n/);
   const convert = `To have an agent convert this file: ${program} plan draft --from ${typedWord(path)}`;
-  const refuse: Site["refuse"] = (line, cause, fix) => planError(`${path}:${line}`, cause, `${fix} ${convert}`);
+  const refuse: Site["refuse"] = (line, cause, fix) =>
+    planError(`${path}:${line}`, cause, `${fix} ${convert}`);
   const site = { path, texts, agents, groups, warn, refuse };
   const plan = /^\s*(\{\s*["}/]|\[\s*\{)/.test(text) ? readJson(text, site) : readMarkdown(site);
   if (!plan) {
@@ -136,7 +137,11 @@ function refuseRepeatedIds(tasks: WrittenTask[]): void {
   for (const [first, second] of Map.groupBy(tasks, ({ id }) => id.toLowerCase()).values()) {
     if (!second) continue;
     const line = first!.place.split(":").at(-1);
-    throw planError(second.place, `the id ${quoted(second.id)} is already used on line ${line}`, "rename one.");
+    throw planError(
+      second.place,
+      `the id ${quoted(second.id)} is already used on line ${line}`,
+      "rename one.",
+    );
   }
 }
 

@@ -79,7 +79,9 @@ function isDone(fields: Fields): boolean {
 /** The fields as text for an agent. Strings stay as they are, and subtasks become a checklist. */
 export function describe(fields: Fields): string {
   const item = (value: unknown) =>
-    isObject(value) ? `- [${isDone(value) ? "x" : " "}] ${describe(value).replaceAll("\n", "\n  ")}` : `- ${value}`;
+    isObject(value)
+      ? `- [${isDone(value) ? "x" : " "}] ${describe(value).replaceAll("\n", "\n  ")}`
+      : `- ${value}`;
   return Object.entries(fields).flatMap(([key, value]) => {
     if (PROGRESS.test(key) || (value ?? "") === "") return [];
     if (Array.isArray(value)) return value.length > 0 ? [`${key}:`, ...value.map(item)] : [];

@@ -17,7 +17,8 @@ export interface Section {
 
 /** A file whose tasks begin at a deeper level, below phases, is one of numbered headings. */
 export function isOwnDialect(lines: Line[]): boolean {
-  return (lines.find(({ heading }) => heading && heading.depth > 1 && taskIn(heading.text))?.heading!.depth ?? 4) < 4;
+  const first = lines.find(({ heading }) => heading && heading.depth > 1 && taskIn(heading.text));
+  return !!first?.heading && first.heading.depth < 4;
 }
 
 /** `outside` has the runs of lines before, between and after the tasks. */
