@@ -37,7 +37,7 @@ test("plan check prints every setting in force, and warns of what will not work"
   );
   assert.match(
     await said(rig, "check", "p.md"),
-    /timeout +90m .* 15m .*\n +protect +tests\/\n +copy +\.env\n/,
+    /timeout +90m .* 15m .*\n +checks +evidence on.*\n +protect +tests\/\n +copy +\.env\n/,
   );
   rig.plan({}, task);
   assert.match((await rig.finish()).text, /warning: p\.md:3: git ignores \.env, notes\/spec\.md/);

@@ -1,7 +1,7 @@
 // Which parts of a Markdown file are its tasks: the leaves of a checklist, or a series of numbered headings.
 import { quoted } from "../../base/words.ts";
 import { ancestorsOf, linesOf, type Part, partsOf, STEP_WORDS } from "./outline.ts";
-import type { Site } from "./plan-file.ts";
+import type { Site } from "./reader.ts";
 
 const STEP = new RegExp(`^(${STEP_WORDS})$`);
 /** Titles of sections that list work. */

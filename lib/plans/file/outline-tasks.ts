@@ -3,7 +3,7 @@ import { nameFrom } from "../names.ts";
 import { type Line, textOf } from "./lines.ts";
 import { sectionOf, shapeOf } from "./outline-shape.ts";
 import { ancestorsOf, linesOf, type Part, partsOf, PHASE_WORDS, readOutline, STEP_WORDS } from "./outline.ts";
-import type { Reading, Site, WrittenTask } from "./plan-file.ts";
+import type { Reading, Site, WrittenTask } from "./reader.ts";
 import { listedNames, NOTHING } from "./task-keys.ts";
 
 const DONE_HEADING = /[✅✔☑✓]|\[[xX]\]|^~~|[([–—-] ?([Dd]one|[Cc]ompleted?|DONE|COMPLETED?)\W*$/u;

@@ -1,7 +1,7 @@
 // Reads a plan in iab's own dialect, whose tasks are headings such as "## Task api: Add GET /orders" with keys.
 import { closest, listSome, quoted } from "../../base/words.ts";
 import { type Line, textOf } from "./lines.ts";
-import type { Reading, Site, WrittenTask } from "./plan-file.ts";
+import type { Reading, Site, WrittenTask } from "./reader.ts";
 import { boxOn, readSections, type Section } from "./sections.ts";
 import { planError } from "./settings.ts";
 import { type Known, orderOn, refuseStrayKeys } from "./stray-keys.ts";

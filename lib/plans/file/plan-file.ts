@@ -11,36 +11,13 @@ import { type Line, readLines } from "./lines.ts";
 import { readOutlineTasks } from "./outline-tasks.ts";
 import { readTitle } from "./outline.ts";
 import { readOwnTasks } from "./own-tasks.ts";
+import type { Reading, Site, WrittenTask } from "./reader.ts";
 import { describe, readRecords } from "./records.ts";
 import { isOwnDialect } from "./sections.ts";
 import { type Locate, planError, readSettings, settingNamed, type Settings } from "./settings.ts";
 import { isTaskHeading } from "./task-heading.ts";
-import type { TaskKeys } from "./task-keys.ts";
 
 export const MAX_PLAN_BYTES = 1024 * 1024;
-
-export interface WrittenTask {
-  id: string;
-  title: string;
-  text: string;
-  /** Such as `plan.md:12`. */
-  place: string;
-  after: string[];
-  /** The file marks it as done. */
-  isDone: boolean;
-  /** The task's keys as they were written. */
-  keys: TaskKeys;
-}
-
-/** What a reader finds in a file. */
-export interface Reading {
-  shape: "task headings" | "numbered headings" | "checklist" | "list of records";
-  tasks: WrittenTask[];
-  /** The text outside the tasks. */
-  shared: string;
-  /** How many tasks would be left to do with `--groups`. */
-  openGroups?: number;
-}
 
 export interface WrittenPlan extends Reading {
   /** For messages. */
@@ -49,20 +26,7 @@ export interface WrittenPlan extends Reading {
   locate: Locate;
 }
 
-type Warn = (message: string) => void;
-
-/** What each reader is given. */
-export interface Site {
-  path: string;
-  /** The file's lines. */
-  texts: string[];
-  /** The roster's names, which tell a key that is out of place from prose. */
-  agents: string[];
-  groups: boolean;
-  warn: Warn;
-  /** The error for a file that cannot be read with certainty. It ends with the command that converts it. */
-  refuse(line: number, cause: string, fix: string): Error;
-}
+type Warn = Site["warn"];
 
 export function readPlanFile(path: string, program: string, warn: Warn, agents?: string[], groups?: boolean) {
   return readPlanText(readTextFile(path, MAX_PLAN_BYTES), path, program, warn, agents, groups);

@@ -2,7 +2,7 @@
 import * as yaml from "js-yaml";
 import { listSome, quoted } from "../../base/words.ts";
 import { isObject } from "../../project/json.ts";
-import type { Reading, Site, WrittenTask } from "./plan-file.ts";
+import type { Reading, Site, WrittenTask } from "./reader.ts";
 import { planError } from "./settings.ts";
 
 type Fields = Record<string, unknown>;

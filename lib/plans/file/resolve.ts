@@ -10,7 +10,8 @@ import { entryFor, type Roster } from "../../project/roster.ts";
 import { writersOf } from "../candidates.ts";
 import { hashOfText, isPlanName, nameFrom } from "../names.ts";
 import type { PlanTaskInput, PlanTerms } from "../state/inputs.ts";
-import type { WrittenPlan, WrittenTask } from "./plan-file.ts";
+import type { WrittenPlan } from "./plan-file.ts";
+import type { WrittenTask } from "./reader.ts";
 import { DEFAULT_SETTINGS, planError, readSettings, type Settings } from "./settings.ts";
 import { listedNames } from "./task-keys.ts";
 
