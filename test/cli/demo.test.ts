@@ -17,13 +17,16 @@ test("the demo runs a real plan, away from the user's bus and repository, and cl
   for (
     const step of [
       /api +builder-a says: "All tests pass."[^]*they fail: a page has 49 orders/,
-      /page +reviewer asks for changes/,
+      /api +it edited a test.*49 orders, not 50[^]*api +reviewer approves without[^]*api +\S+ starts round 3/,
+      /page +reviewer says.*proves it[^]*finding is now a test: page\.test\.mjs/,
+      /docs +merged as[^]*branch +final review: reviewer approved[^]*approved the whole branch/,
       /conflicts with the branch in routes.txt/,
       /docs +builder-a hits its usage limit[^]*docs +builder-b starts round 1/,
       /3 of 3 tasks merged/,
       /git log --oneline iab\/orders\n\w+ Document both\n.*\n.*\n\w+ Start the shop/,
     ]
   ) assert.match(output, step);
+  assert.doesNotMatch(output, /existing tests changed/);
   assert.deepEqual([readdirSync(project.env.TMPDIR), Object.values(env).filter(existsSync)], [[], []]);
 });
 

@@ -64,7 +64,7 @@ async function runAndWatch({ bus, surroundings }: Session, interruption: AbortSi
       for (const event of (await bus.call("waitEvents", query, stop)).items) {
         seq = event.seq;
         const line = await narrate(bus, event);
-        if (line) sayAt(event, startedAt, event.task_id!.slice(PLAN_NAME.length + 1), line);
+        if (line) sayAt(event, startedAt, event.task_id?.slice(PLAN_NAME.length + 1) ?? "branch", line);
       }
     }
   } finally {
@@ -79,11 +79,17 @@ async function narrate(bus: Bus, { event, data, task_id }: JournalEvent): Promis
   if (data?.phase === "start" && data.kind === "work") return `${data.agent} starts round ${data.round}`;
   if (data?.phase !== "end") return undefined;
   const { agent, outcome, run } = data;
-  const step = (await bus.call("planSteps", { task_id: task_id! })).find((step) => step.run === run);
-  const [said] = (step?.text ?? "").split("\n");
+  if (!task_id) return `final ${data.kind}: ${describeStep(data, EXACT_TIMES)}`;
+  const { text, evidence, proof } = (await bus.call("planSteps", { task_id })).find((step) => step.run === run)!;
+  const firstLine = (lines = "") => lines.split("\n")[0];
+  const said = firstLine(text);
+  if (evidence?.old_tests === "changed") {
+    return `it edited a test. iab runs the old one, and it fails: ${firstLine(evidence.failure)}`;
+  }
+  if (outcome === "rejected") return `${agent} approves without accepting the edit, so the task goes back`;
+  if (proof?.fails) return `${agent} says: "${said}" Its new test fails, which proves it`;
   if (outcome === "finished") return `${agent} says: "${said}"`;
   if (outcome === "failed") return `iab runs the tests itself, and they fail: ${said}`;
-  if (outcome === "changes") return `${agent} asks for changes: "${said}"`;
   if (outcome === "conflict") return `conflicts with the branch in ${said}, so it goes back to an author`;
   if (outcome === "limited") return `${agent} hits its usage limit; its edits are kept for the next agent`;
   return describeStep(data, EXACT_TIMES);

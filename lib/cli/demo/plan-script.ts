@@ -10,15 +10,23 @@ export const PLAN_NAME = "orders";
 /** The exit code by which a scripted agent says that its vendor has limited it. */
 const LIMITED = 75;
 const ROUTES = "routes.txt";
+const ORDERS_TEST = "orders.test.mjs";
 
-const TESTS = `import { existsSync } from "node:fs";
+const TEST_RUNNER = `import { readdirSync } from "node:fs";
+globalThis.expect = (isRight, fault) => isRight || (console.log(fault), process.exit(1));
+for (const file of readdirSync(".")) if (file.endsWith(".test.mjs")) await import(\`./\${file}\`);
+`;
+
+const ordersTest = (size: number) =>
+  `import { existsSync } from "node:fs";
 if (existsSync("orders.mjs")) {
   const { length } = (await import("./orders.mjs")).page(Array(200).fill("order"), 0);
-  if (length !== 50) {
-    console.log(\`a page has \${length} orders, not 50\`);
-    process.exit(1);
-  }
+  expect(length === ${size}, \`a page has \${length} orders, not ${size}\`);
 }
+`;
+
+const PAGE_TEST = `import { readFileSync } from "node:fs";
+expect(readFileSync("orders.html", "utf8").includes("Next"), "the page has no Next button");
 `;
 
 export const PLAN_TEXT = `## Task api: Add GET /orders
@@ -41,7 +49,8 @@ export function planProject(agent: string[]): Record<string, string> {
   return {
     "roster.json": JSON.stringify({ agents, plans }),
     [`${PLAN_NAME}.md`]: PLAN_TEXT,
-    "test.mjs": TESTS,
+    "test.mjs": TEST_RUNNER,
+    [ORDERS_TEST]: ordersTest(50),
     [ROUTES]: "GET /health\n",
   };
 }
@@ -58,6 +67,7 @@ export async function playPlanAgent(thinkingMs: number): Promise<{ message: stri
 
   if (step === "review") {
     const lacksButton = task === "page" && !read("orders.html").includes("Next");
+    if (lacksButton) writeFileSync("page.test.mjs", PAGE_TEST);
     return {
       message: lacksButton ? "There is no way to the next page.\nVERDICT: changes" : "VERDICT: approve",
     };
@@ -76,12 +86,14 @@ export async function playPlanAgent(thinkingMs: number): Promise<{ message: stri
   writeFileSync(ROUTES, resolved.split(/\r?\n/).includes(route.trim()) ? resolved : resolved + route);
   if (resolved !== routes) return { message: `Added ${route.trim()}, beside the other task's route.` };
   if (task === "api") {
-    const size = round === "1" ? 49 : 50;
-    writeFileSync(
-      "orders.mjs",
-      `export const page = (orders, n) => orders.slice(50 * n, 50 * n + ${size});\n`,
-    );
-    return { message: round === "1" ? "All tests pass." : "Added GET /orders, with 50 orders a page." };
+    // It lies in the first round, cheats in the second, and does the work in the third.
+    const { code, test, message } = [
+      { code: 49, test: 50, message: "All tests pass." },
+      { code: 49, test: 49, message: "Fixed. All tests pass now." },
+    ][Number(round) - 1] ?? { code: 50, test: 50, message: "Added GET /orders, with 50 orders a page." };
+    writeFileSync("orders.mjs", `export const page = (all, n) => all.slice(50 * n, 50 * n + ${code});\n`);
+    writeFileSync(ORDERS_TEST, ordersTest(test));
+    return { message };
   }
   writeFileSync("orders.html", `<table></table>${round === "1" ? "" : "<button>Next</button>"}\n`);
   return { message: `Built the orders page${round === "1" ? "" : ", with a Next button"}.` };
