@@ -11,6 +11,7 @@ import {
   quotesOutput,
   summariseNeed,
 } from "../../plans/wording.ts";
+import { describeFinal } from "../../status/wording/plan-story.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import type { Canvas } from "./lists.ts";
 import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
@@ -25,7 +26,8 @@ type Task = Report["tasks"][number];
 export function progressView(report: Report, width: number, height: number): Line[] {
   const now = Date.parse(report.now);
   const urgency = ({ step, need, status }: Task) => step ? 0 : need ? 1 : status === "merged" ? 3 : 2;
-  const room = Math.max(height - 3, 1);
+  const final: Line[] = report.final?.run ? [[[describeFinal(report.final), "cyan"]]] : [];
+  const room = Math.max(height - 3 - final.length, 1);
   const shown = new Set(report.tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
   const rows = report.tasks.filter((task) => shown.has(task)).map((task): Span[] => [
     [task.id, "bold"],
@@ -47,7 +49,7 @@ export function progressView(report: Report, width: number, height: number): Lin
   const footer = `${totalsOf(report)}${
     hidden > 0 ? `; ${hidden} more tasks are not shown` : ""
   }. Ctrl-C pauses.`;
-  return [...table(columns, rows, width - 1), [[footer, "dim"]] as Line].map((line) =>
+  return [...table(columns, rows, width - 1), ...final, [[footer, "dim"]] as Line].map((line) =>
     lineWidth(line) < width
       ? line
       : fit(line.map((part) => typeof part === "string" ? part : part[0]).join(""), width - 1)
@@ -187,10 +189,6 @@ function mergedLines(task: Task, width: number): Line[] {
     ...evidence.length > 0 ? wrap([" ".repeat(10)], evidence.join("; "), width) : [],
     ...wrap([" ".repeat(10)], [changes.filter(Boolean).join("; ") || "changed no file", "dim"], width),
   ];
-}
-
-function describeFinal({ verdict, reviewer }: NonNullable<Report["final"]>): string {
-  return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;
 }
 
 function stateLabel(state: Report["state"] | Task["status"]): Span {

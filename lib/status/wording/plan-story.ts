@@ -28,6 +28,13 @@ export function storyOf(task: PlanEntry, now: number): string {
   return parts.filter(Boolean).join(" · ");
 }
 
+/** The check of the whole branch that is running, or else the last verdict. */
+export function describeFinal({ run, step, verdict, reviewer }: NonNullable<ReplyOf<"showPlan">["final"]>): string {
+  const check = step === "verify" ? "last test, in a fresh tree," : "final review";
+  if (run || !verdict) return `The ${check} ${run ? "is running" : "is not done"}`;
+  return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;
+}
+
 export function costOfEntry(
   { cost_usd, unpriced_steps }: Pick<PlanEntry, "cost_usd" | "unpriced_steps">,
 ): string {

@@ -6,6 +6,8 @@ import { fileOfDiff, outlineDiff } from "./diff.ts";
 import { readLog } from "./log.ts";
 import { readExactText, readTask } from "./task.ts";
 
+const LATEST_RUNS = 1000;
+
 type Query = Record<string, string | undefined>;
 type Read = (session: Session, query: Query, signal: AbortSignal) => Promise<unknown>;
 
@@ -25,6 +27,8 @@ export const READS = {
   costs: ({ bus }, { since }) => bus.call("costs", { since_seconds: Number(since) }),
   plan: (session, { name = "" }) => reportOf(session, name),
   task: (session, { id = "" }) => readTask(session, id),
+  runsFor: async ({ bus }, { id }) =>
+    (await bus.call("runs", { limit: LATEST_RUNS })).filter(({ task_id }) => task_id === id),
   text: (session, { id = "", part = "", index }) => readExactText(session, id, part, Number(index)),
   log: (session, { run = "", bytes }) => readLog(session, run, numberIn(bytes)),
   patch: readPatch,

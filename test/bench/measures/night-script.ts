@@ -80,12 +80,16 @@ function stepsOf(minutes, setback) {
   ];
 }
 
-/** Nothing can foresee the limit, so the run that meets it is necessary too. */
-export const NECESSARY_RUNS = TASKS.flatMap(({ steps }) => steps).length + 1;
+/** The review of the whole branch, which follows every task. */
+export const FINAL_MINUTES = 15;
+
+/** Besides the tasks' steps there are the final review and, since nothing can foresee the limit, the run that meets it. */
+export const NECESSARY_RUNS = TASKS.flatMap(({ steps }) => steps).length + 2;
 
 /**
- * No schedule is shorter, even one that knows every time and the limit, moves a step between agents at will, lets
- * authors review themselves, and tests and merges in no time. Each task must be listed after those that it follows.
+ * No schedule is shorter, even one that knows every time and the limit, moves a step between agents at will (as
+ * escalation does), lets authors review themselves, and tests and merges in no time.
+ * Each task must be listed after those that it follows.
  *
  * At the fastest pace a task needs `head` minutes before it and `tail` after it. So, for any `early` and `late`,
  * a known amount of work fits neither in the first `early` minutes nor in the last `late`, and the agents have to
@@ -129,7 +133,7 @@ export function lowerBound() {
       return work > 0 ? endOfWork(early, work) + late : 0;
     })
   );
-  return Math.max(...bounds, ...all.map(({ head, length }) => head + length));
+  return Math.max(...bounds, ...all.map(({ head, length }) => head + length)) + fastest * FINAL_MINUTES;
 }
 
 function sum(values) {

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { rounded, row, timed } from "../figures.ts";
 import { outputOf } from "../rig.ts";
-import { LIMIT, lowerBound, NECESSARY_RUNS, PACES, TASKS } from "./night-script.ts";
+import { FINAL_MINUTES, LIMIT, lowerBound, NECESSARY_RUNS, PACES, TASKS } from "./night-script.ts";
 import { commitProject } from "./plans.ts";
 
 const MS_PER_MINUTE = 250;
@@ -48,6 +48,7 @@ export async function night({ rig, runtime }) {
       );
     }
   }
+  writeFileSync(path("final-review-1"), `${toMs(FINAL_MINUTES)} false\n`);
   const sections = TASKS.map(({ id, after }) =>
     `## Task ${id}: Build it\nafter: ${after.join(", ") || "none"}\n`
   );

@@ -12,6 +12,9 @@ const BARE_GIT = `set -e; for n in $(seq $1); do
   git worktree add -q --detach ../bare-tree bare; (cd ../bare-tree; IAB_TASK_ID=$$-$n; ${EDIT}; git add -A; git commit -qm task)
   git -C ../bare-tree branch -f bare HEAD; git worktree remove ../bare-tree; done`;
 
+/** A task needs two runs of an agent, and the final review is one more, so it counts as half a task. */
+const eachOf = (tasks, took) => took / (tasks + 0.5);
+
 /** Makes the rig's folder a repository with that many files and this roster. */
 export async function commitProject(rig, files, roster) {
   for (let n = 0; n < files; n++) {
@@ -52,7 +55,7 @@ const perTask = (files) =>
     const script = join(rig.root, "empty.mjs");
     writeFileSync(script, "");
     const { ours, git, empty } = await interleaved(2, {
-      ours: async () => await timed(() => outputOf(chain(tasks))) / tasks,
+      ours: async () => eachOf(tasks, await timed(() => outputOf(chain(tasks)))),
       git: async () =>
         await timed(() => outputOf(rig.start(["sh", "-c", BARE_GIT, "sh", String(tasks)]))) / tasks,
       empty: async () =>
@@ -94,7 +97,7 @@ export async function planScale({ rig, runtime }) {
       running = shortChain(SHORT);
       // The last one is cut off, since it would have the machine to itself.
       await timed(() => outputOf(running)).then(
-        (took) => samples.push(took / SHORT),
+        (took) => samples.push(eachOf(SHORT, took)),
         (error) => {
           if (!isOver) throw error;
         },
@@ -109,7 +112,7 @@ export async function planScale({ rig, runtime }) {
     runShortChains(),
   ]);
   const [long, short] = [
-    took / LONG,
+    eachOf(LONG, took),
     samples.reduce((sum, sample) => sum + sample, 0) / samples.length,
   ];
   return [row(`A task in a plan of ${LONG.toLocaleString("en")}`, {

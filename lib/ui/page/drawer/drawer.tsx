@@ -3,6 +3,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { replaceAddress } from "../address.ts";
 import { usePage } from "../connection.ts";
 import { useRead, whenRead } from "../requests.tsx";
+import { FinalPanel } from "./final.tsx";
 import { PlanTask } from "./plan-task.tsx";
 import { RunPanel } from "./run.tsx";
 import { QueueTask } from "./task.tsx";
@@ -30,7 +31,10 @@ export function Drawer({ stale }: { stale?: string }) {
 }
 
 function TaskPanel({ id }: { id: string }) {
-  const reading = useRead("task", { id }, usePage().overview.now);
+  const { overview, plans } = usePage();
+  const reading = useRead("task", { id }, overview.now);
+  const isNoTask = reading.problem && !reading.answer;
+  if (isNoTask && plans.some(({ name }) => id === `${name}/final`)) return <FinalPanel id={id} />;
   return whenRead(
     reading,
     (task) => task.inPlan ? <PlanTask task={task} {...task.inPlan} /> : <QueueTask task={task} />,

@@ -1,5 +1,5 @@
 // The drawer for a plan's task: its state, and tabs for its rounds, changes, text and history.
-import { describeLeftOut, describeOutcome, summariseNeed } from "../../../plans/wording.ts";
+import { describeEvidence, describeLeftOut, describeOutcome, summariseNeed } from "../../../plans/wording.ts";
 import * as words from "../../../status/wording/display.ts";
 import { costOfEntry, storyOf } from "../../../status/wording/plan-story.ts";
 import { replaceAddress } from "../address.ts";
@@ -7,7 +7,7 @@ import { usePage } from "../connection.ts";
 import { pathOf } from "../requests.tsx";
 import { clock, duration } from "../times.ts";
 import { AnswerForm, Approval, CancelButton, MutationButton, shownCommit } from "../widgets/controls.tsx";
-import { Badge } from "../widgets/elements.tsx";
+import { Badge, Remarks } from "../widgets/elements.tsx";
 import { Command, CopyButton, ProseView } from "../widgets/text.tsx";
 import { Changes } from "./changes.tsx";
 import { FoldedTranscript } from "./run.tsx";
@@ -54,8 +54,8 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
         {entry.cost_usd !== null && <span>{costOfEntry(entry)}</span>}
       </p>
       <DependencyLinks task={task} />
-      <NeedAndControls task={task} entry={entry} />
-      <LeftOut entry={entry} />
+      <NeedAndControls task={task} plan={plan} entry={entry} />
+      <Findings entry={entry} />
       <nav class="tabs">{tabButtons}</nav>
       {tab === "rounds" && <Rounds task={task} steps={steps} />}
       {tab === "changes" && <Changes plan={plan} task={entry.id} commit={commit} key={commit} />}
@@ -65,11 +65,12 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
   );
 }
 
-function NeedAndControls({ task: { task_id, status }, entry }: Pick<Props, "task" | "entry">) {
+function NeedAndControls({ task: { task_id, status }, plan, entry }: Omit<Props, "steps">) {
   const { now } = usePage();
-  const mayApprove = entry.work && entry.reviewer === null &&
+  const wanted = entry.need?.action.kind;
+  const mayApprove = entry.work && entry.reviewer === null && entry.need?.cause !== "timeout" &&
     (status === "dead" || entry.status === "reviewing");
-  const mayRequeue = status === "cancelled" || (status === "dead" && entry.need?.cause !== "review");
+  const mayRequeue = status === "cancelled" || (status === "dead" && wanted !== "approve" && wanted !== "run_plan");
   return (
     <div class={`task-state ${entry.status}`}>
       {entry.need && <p>{summariseNeed(entry.need, words.relativeTimes(now))}</p>}
@@ -77,6 +78,7 @@ function NeedAndControls({ task: { task_id, status }, entry }: Pick<Props, "task
       {status !== "done" && (
         <div class="controls">
           {mayApprove && <Approval task_id={task_id} latest={entry.work?.commit} />}
+          {wanted === "run_plan" && <MutationButton label="Resume" call="resumePlan" input={{ name: plan }} />}
           {mayRequeue && <MutationButton label="Requeue" call="requeue" input={{ task_id }} />}
           {status !== "cancelled" && <CancelButton task_id={task_id} />}
           {entry.needs && <Command text={entry.needs.next} />}
@@ -86,19 +88,28 @@ function NeedAndControls({ task: { task_id, status }, entry }: Pick<Props, "task
   );
 }
 
-/** The files that an agent wrote and iab did not commit, with the reasons and the command that recovers them. */
-function LeftOut({ entry: { left_out_reasons, recover } }: Pick<Props, "entry">) {
-  const lines = describeLeftOut(left_out_reasons, MOST_LEFT_OUT_PATHS);
-  return lines.length > 0 && (
-    <div class="step left-out">
-      <h3>Written by an agent, and left out</h3>
-      {lines.map((line) => <p key={line}>{line}</p>)}
-      {recover && (
-        <p>
-          <Command text={recover} />
-        </p>
-      )}
-    </div>
+/** What a reader should know before the diff. */
+function Findings({ entry }: Pick<Props, "entry">) {
+  const { evidence, proofs, unproved, notes, refused, left_out_reasons, recover } = entry;
+  const hasChanged = evidence.old_tests === "changed";
+  const leftOut = describeLeftOut(left_out_reasons, MOST_LEFT_OUT_PATHS);
+  return (
+    <>
+      <Remarks title="Evidence" tone={hasChanged ? "tests_changed" : "plain"} lines={describeEvidence(evidence)}>
+        {hasChanged && <pre tabindex={0}>{evidence.failure}</pre>}
+      </Remarks>
+      <Remarks title="Tests that proved a reviewer's finding" tone="passed" lines={proofs} />
+      <Remarks title="Tests that did not reproduce a finding, and were dropped" tone="plain" lines={unproved} />
+      <Remarks title="Reviewers' notes" tone="plain" lines={notes} />
+      <Remarks title="Refused to an agent; the plan's allow permits more" tone="refused" lines={refused} />
+      <Remarks title="Written by an agent, and left out" tone="left-out" lines={leftOut}>
+        {recover && (
+          <p>
+            <Command text={recover} />
+          </p>
+        )}
+      </Remarks>
+    </>
   );
 }
 

@@ -10,6 +10,7 @@ import { Badge, TaskLink } from "../widgets/elements.tsx";
 import { ProseView } from "../widgets/text.tsx";
 
 type Log = Answers["log"];
+type Run = Log["run"];
 
 export function RunPanel({ id }: { id: string }) {
   const [reading, setBytes] = useLog(id);
@@ -29,7 +30,20 @@ export function RunPanel({ id }: { id: string }) {
   ));
 }
 
-export function RunFacts({ run }: { run: Answers["task"]["runs"][number] }) {
+/** Newest first. The first `unfolded` show their transcripts. */
+export function RunList({ runs, unfolded }: { runs: Run[]; unfolded: number }) {
+  return runs.toReversed().map((run, index) => (
+    <div class="step" key={run.id}>
+      <h3>
+        Run {run.id} <Badge word={run.outcome} />
+      </h3>
+      <RunFacts run={run} />
+      <FoldedTranscript id={run.id} startsOpen={index < unfolded} />
+    </div>
+  ));
+}
+
+function RunFacts({ run }: { run: Run }) {
   const { now } = usePage();
   return (
     <>

@@ -7,7 +7,7 @@ import { clock } from "../times.ts";
 import { AnswerForm, CancelButton, MoveControl, MutationButton } from "../widgets/controls.tsx";
 import { Ago, Badge, TaskLink } from "../widgets/elements.tsx";
 import { Command, TitledText } from "../widgets/text.tsx";
-import { FoldedTranscript, RunFacts } from "./run.tsx";
+import { RunList } from "./run.tsx";
 
 const RUNS_UNFOLDED = 3;
 
@@ -28,15 +28,6 @@ export function QueueTask({ task }: TaskProps) {
       </div>
     );
   });
-  const runs = task.runs.toReversed().map((run, index) => (
-    <div class="step" key={run.id}>
-      <h3>
-        Run {run.id} <Badge word={run.outcome} />
-      </h3>
-      <RunFacts run={run} />
-      <FoldedTranscript id={run.id} startsOpen={index < RUNS_UNFOLDED && status !== "done"} />
-    </div>
-  ));
   return (
     <>
       <h2 id="drawer-title">
@@ -59,7 +50,7 @@ export function QueueTask({ task }: TaskProps) {
         </div>
       </div>
       {results.toReversed()}
-      {runs}
+      <RunList runs={task.runs} unfolded={status === "done" ? 0 : RUNS_UNFOLDED} />
       <Payload task={task} />
       <h3>History</h3>
       <History task={task} />

@@ -46,6 +46,7 @@ export function AttentionList({ items }: { items: Item[] }) {
     const { kind, task_id, agent, since, next } = item;
     const control = controlFor(item, mayAct);
     const problem = words.problemOf(item, now);
+    const isFinal = item.cause === "plan" && item.facts.need.cause === "final";
     return (
       <li key={[kind, task_id, agent, next].join()}>
         <Badge word={kind} />
@@ -55,6 +56,7 @@ export function AttentionList({ items }: { items: Item[] }) {
         </span>
         <span class="controls">
           {mayAct && control ? <CopyButton text={next} label="Copy command" /> : <Command text={next} />}
+          {isFinal && <a class="button" href={hrefOf({ task: `${item.facts.plan}/final` })}>Read the log</a>}
           {control}
         </span>
       </li>

@@ -2,14 +2,14 @@
 import { useState } from "preact/hooks";
 import { BUS_NAME } from "../../../base/names.ts";
 import * as words from "../../../status/wording/display.ts";
-import { costOfEntry, costOfPlan, type PlanEntry, storyOf } from "../../../status/wording/plan-story.ts";
+import { costOfEntry, costOfPlan, describeFinal, type PlanEntry, storyOf } from "../../../status/wording/plan-story.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { replaceAddress } from "../address.ts";
 import { usePage } from "../connection.ts";
 import { pathOf, useRead, whenRead } from "../requests.tsx";
 import { duration } from "../times.ts";
 import { MutationButton } from "../widgets/controls.tsx";
-import { Badge, Paging, Select, TaskLink } from "../widgets/elements.tsx";
+import { Badge, Paging, Remarks, Select, TaskLink } from "../widgets/elements.tsx";
 import { Command } from "../widgets/text.tsx";
 import { AttentionList, planOfItem } from "./attention.tsx";
 import { Graph } from "./graph.tsx";
@@ -33,6 +33,7 @@ export function PlanView({ name }: { name: string }) {
       {needs.length > 0 && <AttentionList items={needs} />}
       {plan.tasks.some((task) => task.after.length > 0) && <PlanGraph plan={plan} />}
       <PlanTasks plan={plan} />
+      <FinalChecks plan={plan} />
     </>
   ));
   return <section id="plan">{body}</section>;
@@ -87,6 +88,20 @@ function Progress({ plan }: Props) {
   );
 }
 
+function FinalChecks({ plan: { name, final } }: Props) {
+  return final && (
+    <div id="final">
+      <Remarks
+        title="The whole branch"
+        tone={final.run ? "running" : final.verdict === "approve" ? "approved" : "changes"}
+        lines={[describeFinal(final), ...final.notes.map((note) => `Note: ${note}`)]}
+      >
+        <TaskLink id={`${name}/final`} text="Read the log" />
+      </Remarks>
+    </div>
+  );
+}
+
 function Figure({ value, label }: { value: string; label: string }) {
   return (
     <p>
@@ -130,6 +145,7 @@ function PlanTasks({ plan: { tasks } }: Props) {
       <span class="grows">
         <TaskLink id={task.task_id} text={task.id} /> {task.title}
       </span>
+      {task.evidence.old_tests === "changed" && <Badge word="tests_changed" />}
       <span class="detail dim">{storyOf(task, now)}</span>
       <span class="cost">{task.cost_usd !== null && costOfEntry(task)}</span>
     </li>

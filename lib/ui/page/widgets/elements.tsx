@@ -27,6 +27,19 @@ export function TaskLink({ id, text = id }: { id: string; text?: string }) {
   return <a class="id" href={hrefOf({ task: id })}>{text}</a>;
 }
 
+type RemarksProps = { title: string; tone: string; lines: string[]; children?: ComponentChildren };
+
+/** Lines under a heading, or nothing if there are none. */
+export function Remarks({ title, tone, lines, children }: RemarksProps) {
+  return lines.length > 0 && (
+    <div class={`step ${tone}`}>
+      <h3>{title}</h3>
+      {lines.map((line) => <p key={line}>{line}</p>)}
+      {children}
+    </div>
+  );
+}
+
 export function Ago({ time }: { time: string }) {
   return <time class="dim" datetime={time}>{words.relative(time, usePage().now)}</time>;
 }
