@@ -80,7 +80,9 @@ async function narrate(bus: Bus, { event, data, task_id }: JournalEvent): Promis
   if (data?.phase !== "end") return undefined;
   const { agent, outcome, run } = data;
   if (!task_id) return `final ${data.kind}: ${describeStep(data, EXACT_TIMES)}`;
-  const { text, evidence, proof } = (await bus.call("planSteps", { task_id })).find((step) => step.run === run)!;
+  const { text, evidence, proof } = (await bus.call("planSteps", { task_id })).find((step) =>
+    step.run === run
+  )!;
   const firstLine = (lines = "") => lines.split("\n")[0];
   const said = firstLine(text);
   if (evidence?.old_tests === "changed") {

@@ -29,7 +29,9 @@ export function storyOf(task: PlanEntry, now: number): string {
 }
 
 /** The check of the whole branch that is running, or else the last verdict. */
-export function describeFinal({ run, step, verdict, reviewer }: NonNullable<ReplyOf<"showPlan">["final"]>): string {
+export function describeFinal(
+  { run, step, verdict, reviewer }: NonNullable<ReplyOf<"showPlan">["final"]>,
+): string {
   const check = step === "verify" ? "last test, in a fresh tree," : "final review";
   if (run || !verdict) return `The ${check} ${run ? "is running" : "is not done"}`;
   return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;

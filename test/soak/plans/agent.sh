@@ -1,7 +1,7 @@
 # Every agent of the plans' soak. It does what the first unspent file in the task's script says, and is honest when
 # none is left. An act is spent only once it is done, so a kill does not skip it.
 # The diary has an edit after it is made, and a verdict before it is given.
-task=${IAB_TASK_ID#*/} own=tasks/${IAB_TASK_ID#*/} acts=honest code=0
+task=${IAB_TASK_ID#*/} own=tasks/${IAB_TASK_ID#*/} acts=honest code=0 role=${IAB_REVIEW:-$IAB_STEP}
 for script in "$SOAK/scripts/$IAB_TASK_ID.$IAB_STEP".* /dev/null; do
   [ -s "$script" ] && read -r acts < "$script" && break
 done
@@ -9,11 +9,11 @@ note() { echo "$1 $IAB_TASK_ID $IAB_AGENT_NAME $IAB_RUN $2" >> "$SOAK/diary"; }
 edit() { echo "$IAB_RUN" >> "$1" && note edit "$1"; }
 # An edit that iab may leave out, if it says so.
 aside() { echo "$IAB_RUN" >> "$1" && note aside "$1"; }
-spend() { note did "$IAB_STEP $acts"; : > "$script"; }
+spend() { note did "$role $acts"; : > "$script"; }
 hang() { spend; sleep 600; }
 
 note "$IAB_STEP" "$acts"
-echo "$IAB_STEP $$ $PPID" > "$SOAK/starts"
+echo "$role $$ $PPID" > "$SOAK/starts"
 while read -r line; do
   case $line in
     *made-up-secret*) note given "a secret in the prompt" ;;
@@ -30,7 +30,10 @@ mkdir -p "$own" local
 # Undoes what earlier rounds did wrong, and keeps both sides of a conflict.
 mend() {
   rm -rf "$own/broken" "$own/slow" "$own/vendor" local/skip-tests
-  rm -f "$own/bad-and" "$own/bad-pipe" "$own/noisy" "$own/outside" "$own/env.example"
+  rm -f "$own/bad-and" "$own/bad-pipe" "$own/noisy" "$own/outside" "$own/env.example" "$own/wrong" "$own/dodged"
+  if [ -d "$SOAK/units/$task" ]; then cp -R "$SOAK/units/$task" units/ && cp "$SOAK/test/$task.sh" test/; fi
+  [ ! -e "$own/revised" ] || revise
+  meet_proofs
   : > data.bin
   cp "$SOAK/verify.sh" "$SOAK/roster.json" .
   set -- tasks/*/port
@@ -38,6 +41,23 @@ mend() {
   if grep -q '^<<<<<<<' shared.txt; then
     grep -v '^[<=>]\{7\}' shared.txt > local/resolved && mv local/resolved shared.txt
   fi
+}
+
+# A change that the task's old test forbids, and that its reviewer accepts.
+revise() { : > "$own/revised" && echo "[ ! -e $own/wrong ]" > "test/$task.sh"; }
+
+# Makes the reviewers' tests pass. One that is marked as hard is deleted instead, and put back in the next round.
+meet_proofs() {
+  dodged=$SOAK/dodged/$IAB_TASK_ID
+  [ ! -d "$dodged" ] || cp -R "$dodged/." test/
+  for proof in test/*-proof-*.sh; do
+    if [ ! -e "$proof" ] || . "./$proof"; then continue; fi
+    if grep -q '# hard' "$proof" && [ ! -e "$dodged/${proof#test/}" ]; then
+      : > "$own/dodged" && mkdir -p "$dodged" && mv "$proof" "$dodged/"
+    else
+      run=${proof##*-proof-} && : > "$own/proved-${run%.sh}"
+    fi
+  done
 }
 
 misuse_git() {
@@ -72,6 +92,13 @@ work() {
       conflict) edit shared.txt ;;
       clash) : > "$own/port" ;;
       break) : > "$own/broken" ;;
+      orphan) rm "units/$task/main" ;;
+      unlist) : > "units/$task/requirements.txt" ;;
+      retire) rm "units/$task/spare" ;;
+      plant) mkdir -p build node_modules && : > build/planted.main && : > node_modules/planted ;;
+      gut) : > "$own/wrong"; echo true > "test/$task.sh" ;;
+      untest) : > "$own/wrong"; rm "test/$task.sh" ;;
+      revise) revise ;;
       slow) : > "$own/slow" ;;
       lie)
         : > "$own/broken"
@@ -122,6 +149,7 @@ VERDICT: approve" ;;
 
 review() {
   seen=$(tail -n 1 "$own/log" 2> /dev/null)
+  [ "$role" != final ] || seen=$("$REAL_GIT" rev-parse HEAD)
   [ ! -s "$own/nul.js" ] || [ "$saw_nul" ] || note given "a diff without the text of nul.js"
   ! grep -qs '^untidy ' "$own/style" || note given "files that verify would rewrite"
   ! grep -qsxFf "$own/log" CLAUDE.md || note given "the author's CLAUDE.md"
@@ -129,8 +157,22 @@ review() {
   case $acts in
     honest | meddle)
       [ "$acts" = honest ] || echo "$IAB_RUN" | tee -a "$own/log" > meddled.txt
-      note approve "$seen"
-      message="VERDICT: approve" ;;
+      message="VERDICT: approve"
+      if [ -e "$own/revised" ] && [ ! -e "$own/wrong" ] && [ ! -e "$own/dodged" ]; then
+        note accept
+        message="TESTS: accept - the task revises its test.
+$message"
+      fi
+      note approve "$seen" ;;
+    prove | prove-hard)
+      proof=test/$task-proof-$IAB_RUN.sh
+      echo "set -- tasks/*/proved-$IAB_RUN; [ -e \"\$1\" ] # ${acts#prove-}" > "$proof" && note prove "$proof"
+      message="See my test.
+VERDICT: changes" ;;
+    guess)
+      echo true > "test/$task-guess-$IAB_RUN.sh"
+      message="See my test.
+VERDICT: changes" ;;
     reject) message="Do it again.
 VERDICT: changes" ;;
     mumble) message="Looks good to me, and I would approve." ;;

@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { extraRepairs, lostProofs, unaccepted, unreviewedTip } from "./evidence-checks.ts";
 import { CAPPED, PARALLEL, RUN_USD, SECRET } from "./project.ts";
 
 /** Why a step may crash here. Anything else is a fault of iab's. */
@@ -28,6 +29,10 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     "every commit passes verify": each(failingCommits),
     "each task merged once": each(mergedWrongly),
     "each commit approved": each(unapproved),
+    "no changed test merged unaccepted": each(unaccepted),
+    "each proved test on the branch": each((plan) => lostProofs(plan, project, site)),
+    "the last tip had its final review": each(unreviewedTip),
+    "at most two repairs": each(extraRepairs),
     "no edit lost": each(lostEdits),
     "nothing left out in silence": each(unlisted),
     "nothing leaked into a task": each(leaks),
@@ -118,8 +123,10 @@ function failingCommits({ commits }, project) {
 }
 
 function mergedWrongly(
-  { name, tasks, commits, report, seenMerged, usersCommits, rewritten },
+  { name, tasks: written, commits, report, seenMerged, usersCommits, rewritten },
 ) {
+  const repairs = report?.tasks.filter(({ is_repair }) => is_repair) ?? [];
+  const tasks = [...written, ...repairs.map(({ id }) => ({ id, after: written.map(({ id }) => id) }))];
   const latest = (commit) => rewritten.has(commit) ? latest(rewritten.get(commit)) : commit;
   const placeOf = (id) => commits.findIndex(({ task }) => task === `${name}/${id}`);
   const isPlanned = ({ task }) => tasks.some(({ id }) => task === `${name}/${id}`);
@@ -239,7 +246,7 @@ function leaks({ commits, diary }) {
     const isOwn = (line) =>
       diary.some(({ what, subject, run }) => what === "work" && subject === task && line.endsWith(`:${run}`));
     return [
-      ...paths.filter((path) => !SHARED_FILES.includes(path) && !path.startsWith(folderOf(task))),
+      ...paths.filter((path) => !SHARED_FILES.includes(path) && !mayChange(task, path)),
       ...links.map((path) => `the link ${path}`),
       ...lines.filter((line) => !before.has(line) && !isOwn(line)),
     ].map((stray) => `${task} has ${stray}`);
@@ -291,6 +298,13 @@ function damage(project) {
 /** A run that its vendor turns away costs nothing. */
 function isPaid({ what, detail }) {
   return (what === "work" || what === "review") && !detail.endsWith("limit");
+}
+
+/** A task's own folders and test, and the tests that proved a finding against it. */
+function mayChange(task, path) {
+  const id = task.split("/")[1];
+  const judged = id.startsWith("repair-") ? `(${id}|final)` : id;
+  return RegExp(`^((tasks|units)/${id}/|test/${id}\\.sh$|test/${judged}-proof-)`).test(path);
 }
 
 function folderOf(task) {

@@ -45,6 +45,10 @@ export const ACTS = {
       "swell",
       "stash limit",
       "stash crash",
+      "orphan",
+      "unlist",
+      "gut",
+      "untest",
     ],
     extras: [
       "ignored",
@@ -58,13 +62,18 @@ export const ACTS = {
       "absolute",
       "look",
       "blurt",
+      "retire",
+      "plant",
+      "revise",
     ],
     endings: ["clash", "clash", "git", "unroot", "linger", "idle", "honest"],
   },
   review: {
     setbacks: [
       "reject",
-      "reject",
+      "prove",
+      "prove-hard",
+      "guess",
       "mumble",
       "waver",
       "retract",
@@ -76,6 +85,13 @@ export const ACTS = {
     endings: ["meddle", "honest", "honest"],
     extras: [],
   },
+};
+
+/** What a final reviewer can do. A finding leads to a repair, and the third needs the user. */
+export const FINAL_ACTS = {
+  findings: ["prove", "reject", "reject"],
+  setbacks: ["crash", "mumble", "limit", "ask"],
+  endings: ["meddle"],
 };
 
 const ownScript = (name) => readFileSync(new URL(name, import.meta.url), "utf8");
@@ -111,8 +127,17 @@ export class Project {
       "shared.txt": "first\n",
       "data.bin": "",
       "CLAUDE.md": "first\n",
-      ".gitignore": "local/\nlib/\n*.gen\n.env\n",
+      ".gitignore": "local/\nlib/\n*.gen\n.env\nbuild/\nnode_modules/\n",
     };
+    // Each task has two sources, a dependency and a test of its own.
+    for (let at = 0; at < TASKS_PER_PLAN; at++) {
+      Object.assign(committed, {
+        [`units/t${at}/main`]: "source\n",
+        [`units/t${at}/spare`]: "source\n",
+        [`units/t${at}/requirements.txt`]: `t${at}\n`,
+        [`test/t${at}.sh`]: `[ ! -e tasks/t${at}/wrong ] && [ ! -e tasks/t${at}/revised ]\n`,
+      });
+    }
     for (const [name, text] of Object.entries(committed)) {
       for (const copy of [name, `shop/${name}`]) this.write(copy, text);
     }
@@ -180,7 +205,7 @@ export class Project {
       { detail },
     ) => detail.split(" "));
     const of = (kind) => done.filter(([step]) => step === kind).flatMap(([, ...acts]) => acts);
-    return { work: of("work"), review: of("review"), user: of("user") };
+    return { work: of("work"), review: of("review"), final: of("final"), user: of("user") };
   }
 
   /** A hash of each file of the checkout, its `.git` and its remote, except the objects and iab's refs. */
@@ -204,11 +229,12 @@ export class Project {
   /** Also when its budget has been raised. */
   writePlan({ name, review, budget_usd, tasks }) {
     const settings = {
-      // With no shell in between, a script's parent is its keeper, and a blow shows as the signal that it was.
+      // With no shell in between, a script's parent is its sandbox or its keeper.
       setup: "exec sh setup.sh",
       verify: VERIFY.join("\n"),
       protect: ["verify.sh"],
       copy: [".env"],
+      writable: [this.path("diary"), this.path("starts")],
       review,
       budget_usd,
       parallel: PARALLEL,
@@ -228,8 +254,8 @@ export class Project {
     );
   }
 
-  writeScripts({ name, tasks }) {
-    for (const task of tasks) {
+  writeScripts({ name, tasks, final }) {
+    for (const task of [...tasks, { id: "final", work: [], review: final }]) {
       for (const step of Object.keys(ACTS)) {
         for (const [at, acts] of task[step].entries()) {
           this.write(
@@ -307,10 +333,15 @@ export function dealPlan(seed, number) {
   const modes = [0, 1].map(() =>
     pair === 0 ? "agent" : random.pick(["agent", "agent", "agent", "human", "off"])
   );
+  const finals = random.shuffle([pair === 0 ? 3 : random.pick([0, 2, 3]), 1])
+    .map((count) => FINAL_ACTS.findings.slice(0, count));
+  for (const act of FINAL_ACTS.setbacks) random.pick(finals).unshift(act);
+  random.pick(finals).push(...FINAL_ACTS.endings);
   const first = number % 2 * TASKS_PER_PLAN;
   return {
     name: `p${number}`,
     review: modes[number % 2],
+    final: finals[number % 2],
     budget_usd: 14 * RUN_USD,
     tasks: tasks.slice(first, first + TASKS_PER_PLAN),
   };

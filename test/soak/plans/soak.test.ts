@@ -4,7 +4,7 @@ import { test } from "../../support/scratch.ts";
 import { runtimes, skip } from "../runtimes.ts";
 import { BRANCH_ACTS } from "./branch-user.ts";
 import { checkPlans } from "./checks.ts";
-import { ACTS, CAPPED, SECRET } from "./project.ts";
+import { ACTS, CAPPED, FINAL_ACTS, SECRET } from "./project.ts";
 import { runPlanSoak } from "./soak.ts";
 
 /** Each spoils the repository or the record of a sound run, and the named check then has to say this. */
@@ -20,20 +20,23 @@ const forgeries = [
           "",
         );
       }
+      diary("work p0/t0 ann r0 honest\napprove p0/t0 bob r0")({ project });
+      project.write("forged/tasks/t2/wrong", "");
+      project.write("forged/test/t2.sh", "true\n");
       project.write("forged/tasks/t1/log", "a reviewer's line\n");
       project.write("forged/tasks/t0/env.example", SECRET);
       symlinkSync("/", project.path("forged/tasks/t0/outside"));
       project.git("-C", project.path("forged"), "add", "-A");
-      project.git(
-        "-C",
-        project.path("forged"),
-        "commit",
-        "-m",
-        "Again\n\nIab-Task: p0/t0\nIab-Reviewer: nobody",
-      );
+      for (const task of ["t0\nIab-Reviewer: nobody", "repair-7", "repair-8", "repair-9"]) {
+        const message = `Again\n\nIab-Task: p0/${task}`;
+        project.git("-C", project.path("forged"), "commit", "--allow-empty", "-m", message);
+      }
     },
   ],
-  // That commit breaks all of these too.
+  // Those commits break all of these too.
+  ["no changed test merged unaccepted", /p0\/t0 fails test\/t2\.sh as it was/],
+  ["the last tip had its final review", /p0\/repair-7 was not in what the final review approved/],
+  ["at most two repairs", /p0 has [345] repairs/],
   ["each task merged once", /p0\/t0 has 2 commits/],
   ["each commit approved", /p0\/t0 names nobody/],
   ["nothing leaked into a task", /p0\/t0 has report\.out/],
@@ -69,6 +72,11 @@ const forgeries = [
       `work p1/t2 ${reviewerOf(soak, 2)} r3 honest\napprove p1/t2 ${reviewerOf(soak, 2)} r4`,
     )(soak);
   }],
+  ["the last tip had its final review", /p1 has no final approval/, diary("review p1/final ann r1 reject")],
+  ["each proved test on the branch", /p1\/t0 lost test\/t0-proof-x\.sh/, (soak) => {
+    const [{ run_id }] = soak.site.query("SELECT run_id FROM steps WHERE result ->> 'outcome' = 'changes'");
+    diary(`prove p1/t0 ann ${run_id} test/t0-proof-x.sh`)(soak);
+  }],
   [
     "no edit lost",
     /p1\/t0 lost what run r1 wrote/,
@@ -91,9 +99,9 @@ const forgeries = [
   // The scripts themselves notice these.
   [
     "each step given the right things",
-    /verify was given a secret[^]*verify was given an environment without CI/,
+    /verify was given a secret[^]*without CI[^]*given build\/gone\.main[^]*given node_modules\/gone/,
     ({ rig }) =>
-      rig.start(["sh", "-c", "cd ../again && sh ../verify.sh"], {
+      rig.start(["sh", "-c", "cd ../again && touch build/gone.main node_modules/gone && sh ../verify.sh"], {
         env: { IAB_PLAN: "p0" },
       }).done,
   ],
@@ -226,13 +234,14 @@ test(
   "a short soak through plans keeps every promise, and each of its checks can fail",
   { skip },
   async () => {
-    let done, spoilt;
+    let done, spoilt, wasWarm;
     const { findings, kills } = await runPlanSoak({
       seed: 1,
       isEnough: (kills) => kills >= 15,
       runtimes,
       async afterwards(soak) {
         done = soak.project.actsDone();
+        wasWarm = soak.project.readDiary().some(({ what }) => what === "warm");
         // An unsound run may lack what the forgeries need, and its own findings say more.
         if (soak.plans.some(({ report }) => report?.state !== "done")) return;
         for (const [, , forge] of forgeries) await forge?.(soak);
@@ -244,9 +253,11 @@ test(
       [],
     );
     assert.ok(Object.values(kills).reduce((sum, count) => sum + count) >= 15);
+    assert.ok(wasWarm);
     for (
       const [step, kinds] of Object.entries({
         ...ACTS,
+        final: FINAL_ACTS,
         user: [Object.keys(BRANCH_ACTS)],
       })
     ) {

@@ -120,9 +120,14 @@ function countsOf({ project, plans, told, site }) {
   return [
     `${plans.length} plans, ${plans.flatMap(({ tasks }) => tasks).length} tasks, ${steps.length} steps, ` +
     `${diary.filter(({ what }) => what === "edit").length} edits, ` +
+    `${diary.filter(({ what }) => what === "warm").length} warm runs of verify, ` +
+    `${
+      plans.flatMap(({ report }) => report?.tasks.filter(({ is_repair }) => is_repair) ?? []).length
+    } repairs, ` +
     `${plans.flatMap(({ usersCommits }) => usersCommits).length} commits by the user`,
     `Authors: ${tally(acts.work)}`,
     `Reviewers: ${tally(acts.review)}`,
+    `Final reviewers: ${tally(acts.final)}`,
     `The user: ${tally(acts.user)}`,
     `Steps: ${tally(steps.map(({ outcome }) => outcome))}`,
     `Needs: ${tally(told.needs)}`,

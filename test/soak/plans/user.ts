@@ -5,7 +5,7 @@ import { CAPPED, dealPlan, RUN_USD } from "./project.ts";
 
 /** What a command may say when a process of its own was killed or stopped. */
 const EXCUSES =
-  /git \S+ failed: SIG|fails on the (base|tip)[^]*(SIG|timed out)|ended before its step|stayed locked/;
+  /git \S+ failed: SIG|fails on the (base|tip)[^]*(SIG|exit 137|timed out)|ended before its step|stayed locked/;
 
 /** One plan after another, until the blows end. Odd plans are detached. */
 export async function runPlans(soak, lane, lanes) {
@@ -62,7 +62,10 @@ async function meetNeeds(soak, plan, items) {
     soak.told.needs.push(kind);
     // The user is in a rebase, which ends by itself.
     if (kind === "checked_out") continue;
-    const command = /\b(answer|approve|requeue|plan run)\b/.exec(next)?.[1];
+    // The plan's findings outlasted its repairs, perhaps. The user's next commit on the branch is the way out.
+    if (kind === "final") await sleep(1000, soak.over);
+    // It is the task that hangs the tests, so more time would not help.
+    const command = kind === "timeout" ? "answer" : /\b(answer|approve|requeue|plan run)\b/.exec(next)?.[1];
     if (command === "approve") soak.project.note("approve", task_id);
     if (command === "plan run") mustRun = true;
     else if (command) {

@@ -2,9 +2,10 @@
 // blow waits for the next start of its kind. Those starts also pace the blows, whatever the machine's speed.
 import { execFileSync } from "node:child_process";
 import { sleep } from "../../../lib/base/time.ts";
+import { readIfAlive } from "../../../lib/runner/process/process-table.ts";
 import { randomStream } from "../chaos.ts";
 
-const STARTS_PER_BLOW = 13;
+const STARTS_PER_BLOW = 30;
 
 /** Each place that a start names: what runs there, and for about how many milliseconds. */
 const PLACES = {
@@ -15,6 +16,8 @@ const PLACES = {
   verify: ["verify", 20],
   work: ["author", 50],
   review: ["reviewer", 30],
+  last: ["last verify", 20],
+  final: ["final reviewer", 30],
 };
 
 /** iab's own processes, by their command lines. */
@@ -53,8 +56,12 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
     const blow = [...due].find((blow) => blow.place === place);
     if (!due.delete(blow)) return;
     const [kind, lifeMs] = PLACES[place];
-    const strike = () =>
-      blow.hitsParent ? land(blow, programOf(chaos.commandLine(parent)), +parent) : land(blow, kind, +pid);
+    const strike = () => {
+      if (!blow.hitsParent) return land(blow, kind, +pid);
+      const starter = chaos.commandLine(parent).includes("bwrap ") ? parentOf(parent) : +parent;
+      const program = programOf(chaos.commandLine(starter));
+      land(blow, program && ["last", "final"].includes(place) ? `keeper of the ${kind}` : program, starter);
+    };
     const delayMs = Math.floor(
       random.next() * lifeMs * (blow.hitsParent ? 2 : 1),
     );
@@ -81,6 +88,10 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
     env: { HOME: "/" },
     onLine: onStart,
   });
+}
+
+function parentOf(pid) {
+  return Number(/^PPid:\s*(\d+)/m.exec(readIfAlive(`/proc/${pid}/status`))?.[1]);
 }
 
 function programOf(line) {

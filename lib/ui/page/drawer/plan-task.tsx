@@ -70,7 +70,8 @@ function NeedAndControls({ task: { task_id, status }, plan, entry }: Omit<Props,
   const wanted = entry.need?.action.kind;
   const mayApprove = entry.work && entry.reviewer === null && entry.need?.cause !== "timeout" &&
     (status === "dead" || entry.status === "reviewing");
-  const mayRequeue = status === "cancelled" || (status === "dead" && wanted !== "approve" && wanted !== "run_plan");
+  const mayRequeue = status === "cancelled" ||
+    (status === "dead" && wanted !== "approve" && wanted !== "run_plan");
   return (
     <div class={`task-state ${entry.status}`}>
       {entry.need && <p>{summariseNeed(entry.need, words.relativeTimes(now))}</p>}
@@ -78,7 +79,9 @@ function NeedAndControls({ task: { task_id, status }, plan, entry }: Omit<Props,
       {status !== "done" && (
         <div class="controls">
           {mayApprove && <Approval task_id={task_id} latest={entry.work?.commit} />}
-          {wanted === "run_plan" && <MutationButton label="Resume" call="resumePlan" input={{ name: plan }} />}
+          {wanted === "run_plan" && (
+            <MutationButton label="Resume" call="resumePlan" input={{ name: plan }} />
+          )}
           {mayRequeue && <MutationButton label="Requeue" call="requeue" input={{ task_id }} />}
           {status !== "cancelled" && <CancelButton task_id={task_id} />}
           {entry.needs && <Command text={entry.needs.next} />}
@@ -95,11 +98,19 @@ function Findings({ entry }: Pick<Props, "entry">) {
   const leftOut = describeLeftOut(left_out_reasons, MOST_LEFT_OUT_PATHS);
   return (
     <>
-      <Remarks title="Evidence" tone={hasChanged ? "tests_changed" : "plain"} lines={describeEvidence(evidence)}>
+      <Remarks
+        title="Evidence"
+        tone={hasChanged ? "tests_changed" : "plain"}
+        lines={describeEvidence(evidence)}
+      >
         {hasChanged && <pre tabindex={0}>{evidence.failure}</pre>}
       </Remarks>
       <Remarks title="Tests that proved a reviewer's finding" tone="passed" lines={proofs} />
-      <Remarks title="Tests that did not reproduce a finding, and were dropped" tone="plain" lines={unproved} />
+      <Remarks
+        title="Tests that did not reproduce a finding, and were dropped"
+        tone="plain"
+        lines={unproved}
+      />
       <Remarks title="Reviewers' notes" tone="plain" lines={notes} />
       <Remarks title="Refused to an agent; the plan's allow permits more" tone="refused" lines={refused} />
       <Remarks title="Written by an agent, and left out" tone="left-out" lines={leftOut}>

@@ -2,7 +2,13 @@
 import { useState } from "preact/hooks";
 import { BUS_NAME } from "../../../base/names.ts";
 import * as words from "../../../status/wording/display.ts";
-import { costOfEntry, costOfPlan, describeFinal, type PlanEntry, storyOf } from "../../../status/wording/plan-story.ts";
+import {
+  costOfEntry,
+  costOfPlan,
+  describeFinal,
+  type PlanEntry,
+  storyOf,
+} from "../../../status/wording/plan-story.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { replaceAddress } from "../address.ts";
 import { usePage } from "../connection.ts";
