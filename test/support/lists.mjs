@@ -22,6 +22,7 @@ export const LONG = [
   "runner/keeper/deaths",
   "hub/outages",
   "hub/machines",
+  "ui/evidence",
   "ui/morning",
   "bus/model",
   "compatibility/released-",

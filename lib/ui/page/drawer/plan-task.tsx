@@ -71,7 +71,7 @@ function NeedAndControls({ task: { task_id, status }, plan, entry }: Omit<Props,
   const mayApprove = entry.work && entry.reviewer === null && entry.need?.cause !== "timeout" &&
     (status === "dead" || entry.status === "reviewing");
   const mayRequeue = status === "cancelled" ||
-    (status === "dead" && wanted !== "approve" && wanted !== "run_plan");
+    (status === "dead" && wanted !== "approve");
   return (
     <div class={`task-state ${entry.status}`}>
       {entry.need && <p>{summariseNeed(entry.need, words.relativeTimes(now))}</p>}
