@@ -25,3 +25,12 @@ test(
     );
   },
 );
+
+test("on a terminal plan run shows the final review while it runs", TMUX.options, async (t) => {
+  const rig = planRig(t, { final: 'gate go; echo "VERDICT: approve"' });
+  rig.plan({}, alone("x"), alone("y"));
+  const window = terminal(t, rig)(["plan", "run", "p.md"]);
+  await window.shows(/y +merged.*\nThe final review is running\n2 of 2 tasks merged/);
+  rig.open("go");
+  assert.doesNotMatch(await window.shows(/approved the whole branch/), /is running/);
+});
