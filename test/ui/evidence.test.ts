@@ -52,28 +52,32 @@ test(
   },
 );
 
-test("a changed test can be approved on the page, and a timeout is resumed once it is raised", CHROMIUM.options, async (t) => {
-  const rig = planRig(t, {
-    files: SUITE,
-    verify: `[ ! -e slow ] || gate quick; ${RUN_TESTS}`,
-    work: `case $task in edits) ${CHANGE_TEST};; *) touch slow;; esac`,
-  });
-  const plan = (verify_timeout) =>
-    rig.plan({ verify: VERIFY, review: "off", verify_timeout }, alone("edits"), alone("slow"));
-  plan(3);
-  await rig.runPlan();
-  const { page, sees, button } = await openPage(t, await addressOf(rig.start("ui", "--actions")));
-  async function controlsOf(task) {
-    await page.locator("#plan .plan-tasks").getByRole("link", { name: task }).click();
-    await sees("#task .facts", `p/${task}`);
-    return page.locator("#task .task-state > .controls > button").allTextContents();
-  }
-  assert.deepEqual(await controlsOf("edits"), ["Approve", "Cancel task"]);
-  await button("Approve", "#task").click();
-  await page.keyboard.press("Escape");
-  assert.deepEqual(await controlsOf("slow"), ["Resume", "Requeue", "Cancel task"]);
-  rig.open("quick");
-  plan(60);
-  await button("Resume", "#task").click();
-  await sees("#plan .figures", "2 of 2");
-});
+test(
+  "a changed test can be approved on the page, and a timeout is resumed once it is raised",
+  CHROMIUM.options,
+  async (t) => {
+    const rig = planRig(t, {
+      files: SUITE,
+      verify: `[ ! -e slow ] || gate quick; ${RUN_TESTS}`,
+      work: `case $task in edits) ${CHANGE_TEST};; *) touch slow;; esac`,
+    });
+    const plan = (verify_timeout) =>
+      rig.plan({ verify: VERIFY, review: "off", verify_timeout }, alone("edits"), alone("slow"));
+    plan(3);
+    await rig.runPlan();
+    const { page, sees, button } = await openPage(t, await addressOf(rig.start("ui", "--actions")));
+    async function controlsOf(task) {
+      await page.locator("#plan .plan-tasks").getByRole("link", { name: task }).click();
+      await sees("#task .facts", `p/${task}`);
+      return page.locator("#task .task-state > .controls > button").allTextContents();
+    }
+    assert.deepEqual(await controlsOf("edits"), ["Approve", "Cancel task"]);
+    await button("Approve", "#task").click();
+    await page.keyboard.press("Escape");
+    assert.deepEqual(await controlsOf("slow"), ["Resume", "Requeue", "Cancel task"]);
+    rig.open("quick");
+    plan(60);
+    await button("Resume", "#task").click();
+    await sees("#plan .figures", "2 of 2");
+  },
+);
