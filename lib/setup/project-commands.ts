@@ -1,70 +1,127 @@
-// A project's `setup` and `verify`, guessed from its files. Each install may update its lock file, since a task
-// that adds a dependency needs that.
+// Chooses a project's `setup` and `verify`: what its CI runs, or else what is usual for its manifests.
 import { join } from "node:path";
-import { kindAt } from "../project/folders.ts";
-import { valueAt } from "../project/json.ts";
-import { readTextFile } from "../project/text.ts";
-import type { Settings } from "../plans/file/settings.ts";
+import { shellWord } from "../base/shell.ts";
+import { listSome, quoted } from "../base/words.ts";
+import { CHECK, commandsOf, type JobCommand } from "./detect/job-commands.ts";
+import { filesIn } from "./detect/project-files.ts";
+import { PYTHON_TOOL, toolchainsIn, VENV } from "./detect/toolchains.ts";
+import { type Job, readWorkflows } from "./detect/workflows.ts";
 
-const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
-
-export type ProjectCommands = Pick<Settings, "setup" | "verify">;
-
-export function detectCommands(dir: string): ProjectCommands {
-  const has = (name: string) => kindAt(join(dir, name)) !== undefined;
-  const read = (name: string) => {
-    try {
-      return readTextFile(join(dir, name), MAX_MANIFEST_BYTES);
-    } catch {
-      return "";
-    }
-  };
-  const makefile = read("GNUmakefile") + read("Makefile") + read("makefile");
-  const target = ["test", "check"].find((name) => new RegExp(`^${name}\\s*:(?!=)`, "m").test(makefile));
-  const found: (ProjectCommands | false)[] = [
-    has("package.json") && nodeCommands(read("package.json"), has),
-    has("Cargo.toml") && { setup: "cargo fetch", verify: "cargo test" },
-    has("go.mod") && { setup: "go mod download", verify: "go test ./..." },
-    ["pyproject.toml", "setup.py", "requirements.txt", "pytest.ini"].some(has) && pythonCommands(has),
-  ];
-  const usable = found.filter((commands) => commands !== false);
-  return usable.find(({ verify }) => verify) ?? { ...usable[0], ...target && { verify: `make ${target}` } };
+export interface ProjectCommands {
+  setup?: string;
+  verify?: string;
+  /** For the user: where each command came from, and what of CI is not among them. */
+  account: string[];
 }
 
-function nodeCommands(manifest: string, has: (name: string) => boolean): ProjectCommands {
-  let parsed;
-  try {
-    parsed = JSON.parse(manifest);
-  } catch {
-    return {};
-  }
-  const named = String(valueAt(parsed, ["packageManager"])).split("@")[0];
-  const script = valueAt(parsed, ["scripts", "test"]);
-  // `npm init` writes a test script that only fails.
-  const hasTests = typeof script === "string" && !script.includes("no test specified");
-  // With CI set, pnpm and later versions of Yarn would refuse to change the lock file.
-  const [manager, setup] = named === "pnpm" || has("pnpm-lock.yaml")
-    ? ["pnpm", "pnpm install --no-frozen-lockfile"]
-    : named === "yarn" || has("yarn.lock")
-    ? ["yarn", has(".yarnrc.yml") ? "yarn install --no-immutable" : "yarn install"]
-    : ["npm", "npm install"];
-  return { setup, ...hasTests && { verify: `${manager} test` } };
-}
+type Sourced = JobCommand & { source: string };
 
-function pythonCommands(has: (name: string) => boolean): ProjectCommands {
-  if (has("uv.lock")) return { setup: "uv sync", verify: "uv run pytest" };
-  if (has("poetry.lock")) return { setup: "poetry lock && poetry install", verify: "poetry run pytest" };
-  // Each tree gets an environment of its own, so that one task's packages do not reach another.
-  const [python, own] = process.platform === "win32"
-    ? ["python", ".venv\\Scripts\\python"]
-    : ["python3", ".venv/bin/python"];
-  const packages = [
-    ...["requirements.txt", "requirements-dev.txt"].filter(has).map((name) => `-r ${name}`),
-    ...!has("requirements.txt") && (has("pyproject.toml") || has("setup.py")) ? ["-e ."] : [],
-    "pytest",
-  ];
+const RELEASE_JOB = /publish|deploy|release|pages|codeql|autofix|bench|fuzz/i;
+/** Jobs that try unusual platforms, toolchains or dependencies. */
+const SPECIAL_JOB = /windows|macos|nightly|beta|miri|msrv|minim|wasm|cross|sanit|valgrind|e2e|integration|browser|cover|compat|downstream|\bdocs?\b|website|example/i;
+const MAIN_JOB = /job (unit[-_]?)?(tests?|ci|build|main|linux)$/i;
+/** The options of an install that choose what is installed. */
+const INSTALL_OPTION = /--(legacy-peer-deps|ignore-scripts|all-(extras|groups|packages)|(extras?|group|with)[ =][\w,-]+)/g;
+
+export function detectCommands(top: string): ProjectCommands {
+  const { jobs, unreadable } = readWorkflows(filesIn(top));
+  const { chosen, leftOut } = chooseFromCi(jobs, top);
+  const testsInCi = chosen.some(({ kind }) => kind === "test");
+  const usual = toolchainsIn(filesIn(top)).sort((a, b) => Number(!a.test) - Number(!b.test))[0];
+  const fromCi = chosen.filter(({ kind }) => kind !== "install");
+  const guessed = testsInCi || !usual ? [] : [...fromCi.length > 0 ? [] : usual.checks ?? [], usual.test ?? []].flat();
+  const verify = new Map([
+    ...fromCi.map((command) => [lineFor(command, top), command.source] as const),
+    ...guessed.map((line) => [line, usual!.manifest] as const),
+  ]);
+  const setup = installsFor(chosen, top);
+  if (!testsInCi && usual?.install && ![...setup.values()].includes(usual.manifest)) setup.set(usual.install, usual.manifest);
+  const listed = (key: string, lines: Map<string, string>) => [...lines].map(([line, source]) => `  ${key}: ${line}   (from ${source})`);
+  const notes = [...unreadable.map((path) => `${path}, which is not a valid workflow`), ...leftOut];
   return {
-    setup: `${python} -m venv .venv && ${own} -m pip install -q ${packages.join(" ")}`,
-    verify: `${own} -m pytest`,
+    ...setup.size > 0 && { setup: [...setup.keys()].join("\n") },
+    ...verify.size > 0 && { verify: [...verify.keys()].join("\n") },
+    account: [
+      ...listed("setup", setup),
+      ...listed("verify", verify),
+      ...testsInCi ? [] : [
+        "iab could not tell from .github/workflows how CI runs the tests, " +
+        (usual?.test ? `so it guessed from ${usual.manifest}. Check that.` : 'and found no test command. Until "verify" has one, no work is tested.'),
+      ],
+      ...notes.length > 0 ? ["Left out of what CI runs:", ...notes.map((note) => `  ${note}`)] : [],
+    ],
   };
+}
+
+/** One job's tests for each tool and folder, and from the other jobs each further kind of check, and a build. */
+function chooseFromCi(jobs: Job[], top: string): { chosen: Sourced[]; leftOut: string[] } {
+  const isSpecial = ({ source, runner, steps, hasServices }: Job) =>
+    hasServices || SPECIAL_JOB.test(`${source} ${runner}`) || steps.some(({ uses }) => /nightly/.test(uses));
+  const rank = (job: Job) => 2 * Number(isSpecial(job)) + Number(!MAIN_JOB.test(job.source));
+  const read = jobs.filter(({ source }) => !RELEASE_JOB.test(source.replace(/.*(test|ci\b).*,/i, "")))
+    .sort((a, b) => rank(a) - rank(b))
+    .map((job) => ({ job, commands: commandsOf(job, top).map((command) => ({ ...command, source: job.source })) }));
+  const [checks, tests]: [Sourced[], Sourced[]] = [[], []];
+  const purposeOf = ({ kind, dir, program, text }: Sourced) =>
+    [kind, dir, kind === "check" ? text.match(CHECK) : toolchainFor(program, join(top, dir))?.manifest].join();
+  const isNew = (command: Sourced) => ![...checks, ...tests].map(purposeOf).includes(purposeOf(command));
+  for (const { job, commands } of read) {
+    const isWanted = (command: Sourced) => command.kind === "test" && isNew(command) &&
+      (tests.length === 0 || !isSpecial(job) && toolchainFor(command.program, join(top, command.dir)));
+    if (commands.some(isWanted)) tests.push(...commands.filter(({ kind }) => kind !== "unclear"));
+  }
+  for (const { commands } of read.filter(({ job }) => !isSpecial(job))) {
+    const isWanted = (command: Sourced) => isNew(command) && (command.kind === "check" || command.kind === "build" && /\bbuild$/.test(command.text));
+    const last = commands.findLastIndex(isWanted);
+    checks.push(...commands.slice(0, last + 1).filter((command) => isWanted(command) || /install|build/.test(command.kind) && isNew(command)));
+  }
+  const chosen = [...checks, ...tests];
+  const others = read.flatMap(({ commands }) => commands).filter((command) =>
+    command.kind !== "install" && !chosen.some(({ text, dir }) => text === command.text && dir === command.dir)
+  );
+  const leftOut = [...new Set(others.map(({ source }) => source))].map((source) => {
+    const texts = new Set(others.filter((other) => other.source === source).map(({ text }) => quoted(text)));
+    return `${source}: ${listSome([...texts], 3)}`;
+  });
+  const served = read.find(({ job, commands }) => job.hasServices && tests.includes(commands.at(-1)!));
+  return { chosen, leftOut: served ? [`${served.job.source}: its services, which you have to start`, ...leftOut] : leftOut };
+}
+
+function toolchainFor(program: string, dir: string) {
+  const all = toolchainsIn(filesIn(dir));
+  return all.find(({ programs }) => programs.test(program)) ??
+    (PYTHON_TOOL.test(program) || /^(uv|pip3?)$/.test(program) ? all.find(({ test }) => test?.endsWith("pytest")) : undefined);
+}
+
+/** Each install that the commands need, with the manifest that it reads. */
+function installsFor(commands: Sourced[], top: string): Map<string, string> {
+  const installs = new Map<string, string>();
+  for (const { program, dir, kind } of commands) {
+    // A workspace's members are installed from its top, unless CI installs them one by one.
+    const at = kind === "install" || !toolchainFor(program, top) ? dir : ".";
+    const { install, manifest } = toolchainFor(program, join(top, at)) ?? (/^(make|just)$|\//.test(program) ? toolchainsIn(filesIn(top))[0] : undefined) ?? {};
+    if (!install) continue;
+    const own = commands.filter((other) => other.kind === "install" && other.dir === at && install.includes(`${other.program} `));
+    const options = new Set(own.flatMap(({ text }) => install.includes("pip install") ? packagesIn(text) : text.match(INSTALL_OPTION) ?? []));
+    const usual = options.size > 0 ? install.replace(/ --(group|extra|with) \S+/g, "") : install;
+    installs.set(inFolder(at, [usual, ...options].join(" ")), join(at, manifest!));
+  }
+  return installs;
+}
+
+function packagesIn(pipInstall: string): string[] {
+  return /[$|]/.test(pipInstall) ? [] : [pipInstall.replace(/.*? install | --user/g, "")];
+}
+
+function lineFor({ text, program, dir, variables }: JobCommand, top: string): string {
+  const { install = "" } = toolchainFor(program, join(top, dir)) ?? {};
+  const runner = install.includes("pip install") ? VENV : `${install.split(" ")[0]} run `;
+  const unlocked = program === "uv" || program === "cargo" ? text.replace(/ --(locked|frozen)\b/g, "") : text;
+  const command = PYTHON_TOOL.test(program) && install ? unlocked.replace(program, runner + program) : unlocked;
+  // cmd cannot set a variable for one command.
+  return inFolder(dir, [...process.platform === "win32" ? [] : variables, command].join(" "));
+}
+
+function inFolder(dir: string, command: string): string {
+  return dir === "." ? command : `(cd ${shellWord(dir)} && ${command})`;
 }
