@@ -1,16 +1,19 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
-import { BusError, messageOf, systemCode } from "../base/errors.ts";
+import { BusError, describeProblem, messageOf, systemCode } from "../base/errors.ts";
 import { quoted } from "../base/words.ts";
 import type { LineSite } from "../clients/client.ts";
 import { READ_ONLY_GIT, simpleCommands } from "../clients/common.ts";
 import { MODEL_RUNNERS } from "../clients/list.ts";
+import { programsIn } from "../plans/file/checks.ts";
+import { findSandbox } from "../runner/sandbox.ts";
 import { shimIn } from "../runner/shim.ts";
 import { kindAt, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { findProject, mainWorkTree, ROSTER_FILE, type Surroundings } from "../project/project.ts";
 import { chooseClients, noClientFound, writeMissingFiles } from "./local-clients.ts";
 import { detectCommands, type ProjectCommands } from "./project-commands.ts";
+import { hideFromHooks, inProjectStyle } from "./roster-style.ts";
 
 // The default of 4 suits a loop breaker for long tasks, but would stop a first try at its fifth task.
 const WAKES_PER_HOUR = 20;
@@ -27,8 +30,9 @@ export function init(
   if (!onlyPrint && kindAt(path)) throw alreadyThere(path, program);
   const clients = chooseClients(names, { env, dir: cwd });
   if (clients.length === 0) throw noClientFound(`${program} init`);
-  const plans = detectCommands(dirname(path));
-  const allowed = allow === undefined ? undefined : allowance(allow, plans);
+  const found = detectCommands(dirname(path));
+  const { account, ...plans } = found;
+  const allowed = allow === undefined ? undefined : allowance(allow, found);
   const lines = clients.map((client) => ({
     client,
     ...client.launchLine({ dataDir, shim: shimIn(dataDir), allowed }),
@@ -40,23 +44,24 @@ export function init(
     client_hints: client.hint ? [client.hint] : [],
     launch: launch && { ...launch, max_wakes_per_hour: WAKES_PER_HOUR },
   }));
-  const text = JSON.stringify({ agents, ...Object.keys(plans).length > 0 && { plans } }, null, 2);
+  // A printed roster is all that is printed, so the account goes into a comment key.
+  const told = onlyPrint ? { ...plans, "//": account.map((line) => line.trim()) } : plans;
+  const text = inProjectStyle({ agents, ...Object.keys(plans).length > 0 && { plans: told } }, dirname(path));
   // `install` also writes these files, but without --allow.
   if (!onlyPrint || allowed) lines.forEach(writeMissingFiles);
   if (onlyPrint) return text;
   create(path, `${text}\n`, program);
+  const testCommand = simpleCommands(plans.verify ?? "").findLast((command) => /test/.test(command)) ?? "COMMAND";
   return [
     `OK: wrote ${path} with ${clients.map((client) => client.id).join(", ")}.`,
-    ...lines.map(({ client, limits, advice }) => `\n${client.id} ${limits}.\n  ${advice}`),
-    ...lines.filter((line) => line.launch).length > 1
-      ? [
-        "\nOutside plans they share one folder. Before they edit at the same time, give each a git work tree as launch.cwd.",
-      ]
-      : [],
+    ...hideFromHooks(path) ? ["It is listed in .git/info/exclude, so that your hooks do not see it. To share it, use git add -f."] : [],
+    "\nIn a plan, each agent gets a work tree and may run the project's commands. Outside plans:",
+    ...lines.map(({ client, limits, advice }) => `${client.id} ${limits}.\n  ${advice.replaceAll("npm test", testCommand)}`),
     ...MODEL_RUNNERS.filter((runner) => findProgram(runner.program, env, cwd)).map(({ advice }) =>
       `\n${advice}`
     ),
-    ...describePlans(plans, agents.filter(({ launch }) => launch).map(({ name }) => name)),
+    ...describeCommands(found, surroundings),
+    ...reviewAdvice(agents.filter(({ launch }) => launch).map(({ name }) => name)),
     "\nNext:",
     `  ${program} do "Add a line to the README that says how to run the tests"`,
     `  ${program} install`,
@@ -80,24 +85,22 @@ function allowance(allow: string, { verify }: ProjectCommands): LineSite["allowe
   return { commands: [...new Set([...tests ? simpleCommands(verify!) : [], ...git])], commits };
 }
 
-function describePlans({ setup, verify }: ProjectCommands, launchable: string[]): string[] {
-  const commands = [setup, verify].filter(Boolean).map((command) => `"${command}"`).join(" and then ");
+function describeCommands({ setup = "", verify = "", account }: ProjectCommands, { env, cwd }: Surroundings): string[] {
+  if (!setup && !verify) return ["", ...account];
+  const { sandbox, problem } = findSandbox(env);
+  const missing = programsIn(`${setup}\n${verify}`).filter((program) => !findProgram(program, env, cwd));
   return [
-    verify
-      ? `\nPlans will run ${commands} on each task's work, with your rights and outside any sandbox. ` +
-        'To change that, edit "plans" in the roster.'
-      : `\nNo test command was found, so plans will ${
-        setup ? `run only ${commands}` : "run nothing"
-      }, and their ` +
-        'work is not tested. Name one in the roster: "plans": {"verify": "COMMAND"}',
-    ...launchable.length === 1
-      ? [
-        `A plan needs a second agent to review ${
-          launchable[0]
-        }'s work. Copy its entry under another name, with ` +
-        'another model in its command, or let it review in a fresh session: "plans": {"review": "any"}',
-      ]
-      : [],
+    `\nPlans will run these on each task's work, ${sandbox ? `in ${sandbox.name}` : "with your rights"}. To change them, edit "plans" in the roster.`,
+    ...account,
+    ...missing.map((program) => `Install ${program} first: it is not on PATH.`),
+    ...problem ? [`They get no sandbox: ${describeProblem(problem)}`] : [],
+  ];
+}
+
+function reviewAdvice([author, other]: string[]): string[] {
+  return !author || other ? [] : [
+    `\nA plan needs a second agent to review ${author}'s work. Copy its entry under another name, with ` +
+    'another model in its command, or let it review in a fresh session: "plans": {"review": "any"}',
   ];
 }
 

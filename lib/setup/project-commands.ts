@@ -14,9 +14,10 @@ export interface ProjectCommands {
   account: string[];
 }
 
-type Sourced = JobCommand & { source: string };
+type Sourced = JobCommand & { source: string; purpose: string };
 
 const RELEASE_JOB = /publish|deploy|release|pages|codeql|autofix|bench|fuzz/i;
+const OTHER_SYSTEM = /windows|macos/i;
 /** Jobs that try unusual platforms, toolchains or dependencies. */
 const SPECIAL_JOB = /windows|macos|nightly|beta|miri|msrv|minim|wasm|cross|sanit|valgrind|e2e|integration|browser|cover|compat|downstream|\bdocs?\b|website|example/i;
 const MAIN_JOB = /job (unit[-_]?)?(tests?|ci|build|main|linux)$/i;
@@ -58,13 +59,13 @@ function chooseFromCi(jobs: Job[], top: string): { chosen: Sourced[]; leftOut: s
   const isSpecial = ({ source, runner, steps, hasServices }: Job) =>
     hasServices || SPECIAL_JOB.test(`${source} ${runner}`) || steps.some(({ uses }) => /nightly/.test(uses));
   const rank = (job: Job) => 2 * Number(isSpecial(job)) + Number(!MAIN_JOB.test(job.source));
+  const purposeOf = ({ kind, dir, program, text }: JobCommand) =>
+    [kind, dir, kind === "check" ? text.match(CHECK) : toolchainFor(program, join(top, dir))?.manifest].join();
   const read = jobs.filter(({ source }) => !RELEASE_JOB.test(source.replace(/.*(test|ci\b).*,/i, "")))
     .sort((a, b) => rank(a) - rank(b))
-    .map((job) => ({ job, commands: commandsOf(job, top).map((command) => ({ ...command, source: job.source })) }));
+    .map((job) => ({ job, commands: commandsOf(job, top).map((command) => ({ ...command, source: job.source, purpose: purposeOf(command) })) }));
   const [checks, tests]: [Sourced[], Sourced[]] = [[], []];
-  const purposeOf = ({ kind, dir, program, text }: Sourced) =>
-    [kind, dir, kind === "check" ? text.match(CHECK) : toolchainFor(program, join(top, dir))?.manifest].join();
-  const isNew = (command: Sourced) => ![...checks, ...tests].map(purposeOf).includes(purposeOf(command));
+  const isNew = (command: Sourced) => ![...checks, ...tests].some(({ purpose }) => purpose === command.purpose);
   for (const { job, commands } of read) {
     const isWanted = (command: Sourced) => command.kind === "test" && isNew(command) &&
       (tests.length === 0 || !isSpecial(job) && toolchainFor(command.program, join(top, command.dir)));
@@ -76,32 +77,34 @@ function chooseFromCi(jobs: Job[], top: string): { chosen: Sourced[]; leftOut: s
     checks.push(...commands.slice(0, last + 1).filter((command) => isWanted(command) || /install|build/.test(command.kind) && isNew(command)));
   }
   const chosen = [...checks, ...tests];
-  const others = read.flatMap(({ commands }) => commands).filter((command) =>
+  const others = read.filter(({ job }) => tests.length === 0 || !OTHER_SYSTEM.test(job.runner)).flatMap(({ commands }) => commands).filter((command) =>
     command.kind !== "install" && !chosen.some(({ text, dir }) => text === command.text && dir === command.dir)
   );
   const leftOut = [...new Set(others.map(({ source }) => source))].map((source) => {
     const texts = new Set(others.filter((other) => other.source === source).map(({ text }) => quoted(text)));
-    return `${source}: ${listSome([...texts], 3)}`;
+    return `${source}: ${listSome([...texts], 2)}`;
   });
   const served = read.find(({ job, commands }) => job.hasServices && tests.includes(commands.at(-1)!));
   return { chosen, leftOut: served ? [`${served.job.source}: its services, which you have to start`, ...leftOut] : leftOut };
 }
 
 function toolchainFor(program: string, dir: string) {
-  const all = toolchainsIn(filesIn(dir));
+  const all = toolchainsIn(filesIn(dir), program);
+  // A task runner or a script of the project's needs whatever the project installs.
+  if (/^(make|just|bash|sh)$|\//.test(program)) return all[0];
   return all.find(({ programs }) => programs.test(program)) ??
-    (PYTHON_TOOL.test(program) || /^(uv|pip3?)$/.test(program) ? all.find(({ test }) => test?.endsWith("pytest")) : undefined);
+    (PYTHON_TOOL.test(program) || /^pip3?$/.test(program) ? all.find(({ test }) => test?.endsWith("pytest")) : undefined);
 }
 
 /** Each install that the commands need, with the manifest that it reads. */
 function installsFor(commands: Sourced[], top: string): Map<string, string> {
   const installs = new Map<string, string>();
-  for (const { program, dir, kind } of commands) {
+  for (const { program, dir, kind } of commands.filter(({ text }) => !/pip3? install/.test(text))) {
     // A workspace's members are installed from its top, unless CI installs them one by one.
     const at = kind === "install" || !toolchainFor(program, top) ? dir : ".";
-    const { install, manifest } = toolchainFor(program, join(top, at)) ?? (/^(make|just)$|\//.test(program) ? toolchainsIn(filesIn(top))[0] : undefined) ?? {};
+    const { install, manifest } = toolchainFor(program, join(top, at)) ?? {};
     if (!install) continue;
-    const own = commands.filter((other) => other.kind === "install" && other.dir === at && install.includes(`${other.program} `));
+    const own = commands.filter((other) => other.kind === "install" && other.dir === at && toolchainFor(other.program, join(top, at))?.install === install);
     const options = new Set(own.flatMap(({ text }) => install.includes("pip install") ? packagesIn(text) : text.match(INSTALL_OPTION) ?? []));
     const usual = options.size > 0 ? install.replace(/ --(group|extra|with) \S+/g, "") : install;
     installs.set(inFolder(at, [usual, ...options].join(" ")), join(at, manifest!));
@@ -118,6 +121,7 @@ function lineFor({ text, program, dir, variables }: JobCommand, top: string): st
   const runner = install.includes("pip install") ? VENV : `${install.split(" ")[0]} run `;
   const unlocked = program === "uv" || program === "cargo" ? text.replace(/ --(locked|frozen)\b/g, "") : text;
   const command = PYTHON_TOOL.test(program) && install ? unlocked.replace(program, runner + program) : unlocked;
+  if (runner === VENV && !PYTHON_TOOL.test(program)) variables = [...variables, 'PATH="$PWD/.venv/bin:$PATH"'];
   // cmd cannot set a variable for one command.
   return inFolder(dir, [...process.platform === "win32" ? [] : variables, command].join(" "));
 }

@@ -25,8 +25,9 @@ const IRRELEVANT = new RegExp(
     "^\\S+ (--version|-[vV]|--info)$|GITHUB_(ENV|OUTPUT|PATH|STEP)|playwright install|^(\\.|\\[+) ",
 );
 const PUBLISHES = /(?<![a-z]|--|-c |--config\w* |--profile )(publish|deploy|release(?!.*test)|upload|push|login)|codecov|coveralls|sonar|secrets\./;
-const NOT_A_GATE = /bench|\bperf\b|[: ]fix\b|--fix|--write/;
-const TEST = /(?<![a-z])(py|vi|c|doc|unit|next|rich)?tests?\b|jest|mocha|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
+/** Measures, rewrites files, or needs a browser, a container or another toolchain. */
+const UNSUITABLE = /(?<!-)bench|\bperf\b|[: ]fix\b|--fix|--write|\.ps1|e2e|playwright|cypress|^cargo \+|^docker/;
+const TEST = /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
 export const CHECK = /\S*(lint|fmt|format|(?<![_-])typ(e|ing)|tsc\b|clippy|\bvet\b|mypy|pyright|ruff|black|flake8|prettier|biome|knip|check)\S*/g;
 /** Variables that change what a command checks. */
 const SETTING = /(FLAGS|_OPTIONS|_?ENV|^TZ|_MODULE|_ENABLED)$/;
@@ -76,14 +77,13 @@ function kindOf(command: string, program: string, dir: string): JobCommand["kind
   if (PUBLISHES.test(command) || /\b(publish|deploy|semantic-release)\b(?!.*--dry-run)/.test(script)) {
     return TEST.test(command) ? "unclear" : undefined;
   }
-  if (NOT_A_GATE.test(command)) return undefined;
   const isOwnScript = program.includes("/") && files.has(program) || /^(ba)?sh [\w./]/.test(command);
-  const isTest = TEST.test(command.replace(/ -\S*(skip|no-run|tests)\S*/gi, "")) && !/skip\S*test|test\.skip|--no-run/i.test(command);
-  if (/\.ps1|e2e|playwright|cypress|^cargo \+|^docker/.test(command)) return "unclear";
-  if (!TOOL.test(program) && !PYTHON_TOOL.test(program) && !isOwnScript) return isTest || command.match(CHECK) ? "unclear" : undefined;
+  const isTest = TEST.test(command) && !/skip\S*test|test\.skip|--no-run|-x test/i.test(command);
+  if (UNSUITABLE.test(command)) return "unclear";
+  if (!TOOL.test(program) && !PYTHON_TOOL.test(program) && !isOwnScript) return /test/.test(command) || command.match(CHECK) ? "unclear" : undefined;
   if (isOwnScript && /install|setup|bootstrap/.test(program)) return "unclear";
   if (command.match(CHECK) && !/^(make|\S*gradlew?|\S*mvnw?|ctest|\S+ test) /.test(command)) return "check";
-  if (isTest || /test|jest|mocha/.test(script) && !/build/.test(command)) return "test";
+  if (isTest || /^make \w*test/.test(command) || TEST.test(script) && !/build/.test(command)) return "test";
   return command.match(CHECK) ? "check" : "build";
 }
 

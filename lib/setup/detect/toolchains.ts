@@ -18,8 +18,8 @@ const onWindows = process.platform === "win32";
 export const VENV = onWindows ? ".venv\\Scripts\\" : ".venv/bin/";
 export const PYTHON_TOOL = /^(python3?|pytest|tox|nox|mypy|pyright|ruff|black|flake8|isort|pylint|coverage)$/;
 
-/** Those that the folder has, in the order in which their tests are preferred. */
-export function toolchainsIn(files: ProjectFiles): Toolchain[] {
+/** Those that the folder has, in the order in which their tests are preferred. `seen` is a program that CI runs. */
+export function toolchainsIn(files: ProjectFiles, seen = ""): Toolchain[] {
   const { has, read, list } = files;
   const named = (pattern: RegExp) => list(".").find((name) => pattern.test(name)) ?? "";
   const wrapper = (name: string, otherwise: string) => has(name) ? (onWindows ? name : `./${name}`) : otherwise;
@@ -32,7 +32,7 @@ export function toolchainsIn(files: ProjectFiles): Toolchain[] {
     node(files),
     { manifest: named(/^Cargo\.toml$/), programs: /^cargo$/, install: "cargo fetch", test: "cargo test --workspace" },
     { manifest: named(/^go\.mod$/), programs: /^go(fmt)?$/, install: "go mod download", checks: ["go vet ./..."], test: "go test ./..." },
-    { manifest: named(/^(pyproject\.toml|setup\.py|requirements\.txt|pytest\.ini)$/), ...python(files) },
+    { manifest: named(/^(pyproject\.toml|setup\.py|requirements\.txt|pytest\.ini)$/), ...python(files, seen) },
     { manifest: named(/^(build|settings)\.gradle(\.kts)?$/), programs: /^gradlew?$/, test: `${wrapper("gradlew", "gradle")} build` },
     { manifest: named(/^pom\.xml$/), programs: /^mvnw?$/, test: `${wrapper("mvnw", "mvn")} -B verify` },
     { manifest: named(/\.(slnx?|[cf]sproj)$/), programs: /^dotnet$/, test: "dotnet test" },
@@ -69,18 +69,18 @@ function node({ has, read, scripts }: ProjectFiles): Toolchain {
   };
 }
 
-function python({ has, read }: ProjectFiles): Omit<Toolchain, "manifest"> {
+function python({ has, read }: ProjectFiles, seen: string): Omit<Toolchain, "manifest"> {
   const project = read("pyproject.toml");
   // A development group or extra: a list in its table, or one of Poetry's tables.
   const namesIn = (table: string) =>
     project.split(/^\[/m).find((part) => part.startsWith(`${table}]`))?.match(/^(dev|tests?|testing)(?=\s*=)/gm) ?? [];
   const [groups, extras] = [namesIn("dependency-groups"), namesIn("project.optional-dependencies")];
   const flags = (flag: string, names: string[]) => names.map((name) => ` ${flag} ${name}`).join("");
-  if (has("poetry.lock") || /^\[tool\.poetry[\].]/m.test(project) && !has("uv.lock")) {
+  if (seen === "poetry" || has("poetry.lock") || /^\[tool\.poetry[\].]/m.test(project) && !has("uv.lock")) {
     const optional = project.match(/(?<=^\[tool\.poetry\.group\.)(dev|tests?|testing)(?=\])/gm) ?? [];
     return { programs: /^poetry$/, install: `poetry lock && poetry install${flags("--with", optional)}`, test: "poetry run pytest" };
   }
-  if (has("uv.lock") || /^\[tool\.uv[\].]/m.test(project)) {
+  if (seen === "uv" || has("uv.lock") || /^\[tool\.uv[\].]/m.test(project)) {
     return { programs: /^uvx?$/, install: `uv sync${flags("--group", groups)}${flags("--extra", extras)}`, test: "uv run pytest" };
   }
   const lists = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt"].filter((name) => has(name));

@@ -1,4 +1,4 @@
-// Reads a project's GitHub Actions workflows as the jobs that a pull request would start.
+// Reads a project's GitHub Actions workflows as the jobs that check a change.
 import { data, Evaluator, Lexer, Parser } from "@actions/expressions";
 import * as yaml from "js-yaml";
 import * as v from "valibot";
@@ -15,25 +15,26 @@ export interface Job {
 }
 
 type Values = Record<string, unknown>;
-type Context = { env: Values; inputs: Values; matrix?: Values };
+type Context = { env: Values; inputs: Values; matrix?: Values; github?: Values; runner?: Values };
 
 const FOLDER = ".github/workflows";
 const MOST_COMBINATIONS = 256;
 const MOST_NESTING = 4;
-const PULL_REQUEST = { github: { event_name: "pull_request" }, runner: { os: "Linux" } };
 
 const text = v.fallback(v.string(), "");
 const values = v.fallback(v.record(v.string(), v.unknown()), {});
 const common = { if: v.optional(v.unknown()), uses: text, with: values, env: values };
 const step = v.looseObject({ ...common, run: text, "working-directory": text });
-const steps = v.fallback(v.array(step), []);
+const steps = v.optional(v.array(step), []);
 const job = v.looseObject({ ...common, steps });
 const workflow = v.looseObject({ env: values, jobs: v.record(v.string(), job) });
 
 export function readWorkflows(files: ProjectFiles): { jobs: Job[]; unreadable: string[] } {
   const unreadable: string[] = [];
   const load = <Schema extends v.GenericSchema>(schema: Schema, path: string) => {
-    const loaded = attempt(() => v.parse(schema, yaml.load(files.read(path))));
+    // Unlike YAML, GitHub lets a list's closing bracket stand under its key.
+    const source = files.read(path).replace(/^ *\]/gm, " $&");
+    const loaded = attempt(() => v.parse(schema, yaml.load(source)));
     if (!loaded) unreadable.push(path);
     return loaded;
   };
@@ -94,13 +95,14 @@ function checksChanges(on: unknown): boolean {
 
 /** Whether a job or step runs and has to pass. One whose condition is unknown is taken to run. */
 function counts(item: Values, context: Context): boolean {
-  const holds = (condition: unknown) =>
-    evaluate(`!!(${String(condition).replace(/\$\{\{|\}\}/g, "")})`, { ...context, ...PULL_REQUEST });
+  const holds = (condition: unknown, event = "pull_request") =>
+    evaluate(`!!(${String(condition).replace(/\$\{\{|\}\}/g, "")})`, { ...context, github: { event_name: event }, runner: { os: "Linux" } });
   const condition = String(item.if ?? true).replace(/\bfailure\(\)/g, "false")
     .replace(/\b(success|always)\(\)|!\s*cancelled\(\)/g, "true");
   // Tests of who sent the change, or to which repository, say nothing about what is checked.
-  const isKnown = !/github\.(repository|actor|event\.)/.test(condition);
-  return !(isKnown && holds(condition) === "false") && holds(item["continue-on-error"] ?? false) !== "true";
+  const runs = /github\.(repository|actor|event\.)/.test(condition) ||
+    ["pull_request", "push"].some((event) => holds(condition, event) !== "false");
+  return runs && holds(item["continue-on-error"] ?? false) !== "true";
 }
 
 /** A matrix's combinations, the stable toolchain's first. One that is computed while CI runs is undefined. */
@@ -131,7 +133,7 @@ function withEnv(context: Context, env: Values): Context {
 
 function fillAll(given: Values, context: Context): Values {
   return Object.fromEntries(
-    Object.entries(given).map(([key, value]) => [key, typeof value === "string" ? fill(value, context) : value]),
+    Object.entries(given).map(([key, value]) => [key, typeof value === "string" ? fill(value, context) : value ?? ""]),
   );
 }
 

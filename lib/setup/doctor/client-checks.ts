@@ -14,6 +14,7 @@ import { skillsFolder } from "../install/skill-files.ts";
 import { allClients, programOf } from "../local-clients.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
 import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
+import { outsidePlans } from "./plan-checks.ts";
 import { reasonNotToTry, serverFinding, tryServer } from "./server-bus.ts";
 import { serverStart } from "./server-start.ts";
 
@@ -48,8 +49,8 @@ async function checkClient(site: Site, client: LocalClient): Promise<Finding[]> 
   }
   if (!isInstalled || findings.length > 0) return findings;
   return [
-    warning(
-      "client",
+    outsidePlans(
+      site.session, "client",
       `${client.title} does not have iab's MCP server`,
       `Run: ${program} install ${client.id}`,
     ),

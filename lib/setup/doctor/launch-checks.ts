@@ -11,7 +11,8 @@ import { type Job, type LaunchSite, prepareJob } from "../../runner/keeper/job.t
 import { requireProgram } from "../../runner/process/process-tree.ts";
 import { type Shim, shimIn } from "../../runner/shim.ts";
 import { hostOf } from "../../runner/supervisor/wake.ts";
-import { type Finding, fromError, fromProblem, ok, warning } from "./finding.ts";
+import { type Finding, fromError, fromProblem, ok } from "./finding.ts";
+import { outsidePlans } from "./plan-checks.ts";
 
 interface Launchable {
   agent: string;
@@ -53,8 +54,8 @@ export async function checkLaunches(session: Session, busAnswers: boolean): Prom
   }
   for (const [folder, agents] of agentsByFolder) {
     if (agents.length < 2) continue;
-    findings.push(warning(
-      "launch",
+    findings.push(outsidePlans(
+      session, "launch",
       `${agents.join(", ")} share ${folder}, so runs side by side can overwrite each other's edits`,
       `Give each a work tree (git worktree add ../${harnessOf(agents[1]!)}) and name it in its launch.cwd.`,
     ));
@@ -77,8 +78,8 @@ async function checkSupervisor({ session, host }: LaunchSite): Promise<Finding> 
   const { program } = session.surroundings;
   return supervisors.some((other) => sameHost(other, host))
     ? ok("supervisor", `one runs on ${host}`)
-    : warning(
-      "supervisor",
+    : outsidePlans(
+      session, "supervisor",
       `none runs on ${host}, so asleep agents are not launched`,
       `Run: ${program} supervise, or keep one running with: ${program} service install`,
     );
