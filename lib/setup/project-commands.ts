@@ -19,10 +19,10 @@ type Sourced = JobCommand & { source: string; purpose: string };
 const RELEASE_JOB = /publish|deploy|release|pages|codeql|autofix|bench|fuzz/i;
 const OTHER_SYSTEM = /windows|macos/i;
 /** Jobs that try unusual platforms, toolchains or dependencies. */
-const SPECIAL_JOB = /windows|macos|nightly|beta|miri|msrv|minim|wasm|cross|sanit|valgrind|e2e|integration|browser|cover|compat|downstream|\bdocs?\b|website|example/i;
+const SPECIAL_JOB = /windows|macos|nightly|beta|miri|msrv|minim|wasm|cross|sanit|valgrind|e2e|integration|browser|perf|size|cover|compat|downstream|\bdocs?\b|website|example/i;
 const MAIN_JOB = /job (unit[-_]?)?(tests?|ci|build|main|linux)$/i;
 /** The options of an install that choose what is installed. */
-const INSTALL_OPTION = /--(legacy-peer-deps|ignore-scripts|all-(extras|groups|packages)|(extras?|group|with)[ =][\w,-]+)/g;
+const INSTALL_OPTION = /--(legacy-peer-deps|all-(extras|groups|packages)|(extras?|group|with)[ =][\w,-]+)/g;
 
 export function detectCommands(top: string): ProjectCommands {
   const { jobs, unreadable } = readWorkflows(filesIn(top));
@@ -71,10 +71,13 @@ function chooseFromCi(jobs: Job[], top: string): { chosen: Sourced[]; leftOut: s
       (tests.length === 0 || !isSpecial(job) && toolchainFor(command.program, join(top, command.dir)));
     if (commands.some(isWanted)) tests.push(...commands.filter(({ kind }) => kind !== "unclear"));
   }
-  for (const { commands } of read.filter(({ job }) => !isSpecial(job))) {
+  // A job's checks may rest on its other steps, or on files from another job.
+  const standsAlone = ({ job, commands }: typeof read[0]) => !job.steps.some(({ uses }) => /download-artifact/.test(uses)) &&
+    !commands.some(({ kind, program }, at) => kind === "unclear" && program && commands.slice(at).some(({ kind }) => kind === "check"));
+  for (const { commands } of read.filter((one) => !isSpecial(one.job) && standsAlone(one))) {
     const isWanted = (command: Sourced) => isNew(command) && (command.kind === "check" || command.kind === "build" && /\bbuild$/.test(command.text));
     const last = commands.findLastIndex(isWanted);
-    checks.push(...commands.slice(0, last + 1).filter((command) => isWanted(command) || /install|build/.test(command.kind) && isNew(command)));
+    checks.push(...commands.slice(0, last + 1).filter((command) => isWanted(command) || /install|build/.test(command.kind)));
   }
   const chosen = [...checks, ...tests];
   const others = read.filter(({ job }) => tests.length === 0 || !OTHER_SYSTEM.test(job.runner)).flatMap(({ commands }) => commands).filter((command) =>
@@ -116,14 +119,16 @@ function packagesIn(pipInstall: string): string[] {
   return /[$|]/.test(pipInstall) ? [] : [pipInstall.replace(/.*? install | --user/g, "")];
 }
 
+/** The command as a plan runs it: in the project's Python environment, and free to update a lock file. */
 function lineFor({ text, program, dir, variables }: JobCommand, top: string): string {
-  const { install = "" } = toolchainFor(program, join(top, dir)) ?? {};
-  const runner = install.includes("pip install") ? VENV : `${install.split(" ")[0]} run `;
-  const unlocked = program === "uv" || program === "cargo" ? text.replace(/ --(locked|frozen)\b/g, "") : text;
-  const command = PYTHON_TOOL.test(program) && install ? unlocked.replace(program, runner + program) : unlocked;
-  if (runner === VENV && !PYTHON_TOOL.test(program)) variables = [...variables, 'PATH="$PWD/.venv/bin:$PATH"'];
+  const { install = "", test = "" } = toolchainFor(program, join(top, dir)) ?? {};
+  let line = text.replace(/(?<=^(uv|cargo) .*) --(locked|frozen)\b/g, "").replace(/^git diff --[\w-]+$/, '$& -- :/ ":!*.lock" ":!*-lock.*"');
+  if (test.endsWith("pytest") && !/^(uv|poetry)/.test(program)) {
+    line = !install.includes(VENV) ? `${install.split(" ")[0]} run ${line}`
+      : PYTHON_TOOL.test(program) ? line.replace(program, VENV + program) : `PATH="$PWD/${VENV}:$PATH" ${line}`;
+  }
   // cmd cannot set a variable for one command.
-  return inFolder(dir, [...process.platform === "win32" ? [] : variables, command].join(" "));
+  return inFolder(dir, [...process.platform === "win32" ? [] : variables, line].join(" "));
 }
 
 function inFolder(dir: string, command: string): string {

@@ -3,9 +3,8 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { launchSchema } from "../../lib/project/roster-schema.ts";
-import { detectCommands } from "../../lib/setup/project-commands.ts";
 import { test } from "../support/scratch.ts";
-import { filesUnder, projectWith, read } from "./support.ts";
+import { filesUnder, projectWith, read, write } from "./support.ts";
 
 test("init writes a usable roster at the top of the repository, for the clients on PATH, once", async (t) => {
   const project = projectWith(t, { claude: "", gemini: "", codex: "" });
@@ -14,7 +13,7 @@ test("init writes a usable roster at the top of the repository, for the clients 
   execFileSync("git", ["init", "-q", project.dir]);
   assert.match(
     await project.ok("init", { cwd }),
-    /^OK: [^]*claude may edit.*may not run the tests.*\n.*npm test/,
+    /^OK: [^]*claude may edit.*may not run the tests.*\n.*Bash\(COMMAND/,
   );
   const written = read(project.dir, "roster.json");
   const { agents } = JSON.parse(written);
@@ -47,35 +46,11 @@ test("with no client, a wrong name, --print or --schema, init writes nothing", a
 });
 
 test("init finds the project's setup and verify, and doctor checks their programs and git", async (t) => {
-  const tests = '{"scripts": {"test": "node --test"}}';
-  for (
-    const [files, setup, verify] of [
-      [{ "package.json": `\ufeff${tests}` }, "npm install", "npm test"],
-      [{ "package.json": tests, "pnpm-lock.yaml": "" }, "pnpm install --no-frozen-lockfile", "pnpm test"],
-      [{ "package.json": tests, "yarn.lock": "" }, "yarn install", "yarn test"],
-      [{ "package.json": "{}", Makefile: "all:\ncheck: all\n" }, "npm install", "make check"],
-      [
-        { "package.json": '{"scripts": {"test": "echo no test specified && exit 1"}}' },
-        "npm install",
-        undefined,
-      ],
-      [{ "package.json": "{}", "Cargo.toml": "" }, "cargo fetch", "cargo test"],
-      [{ "go.mod": "" }, "go mod download", "go test ./..."],
-      [{ "pyproject.toml": "", "uv.lock": "" }, "uv sync", "uv run pytest"],
-      [{ Makefile: "test := x\n" }, undefined, undefined],
-    ]
-  ) {
-    const folder = t.folder();
-    for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);
-    const found = detectCommands(folder);
-    assert.deepEqual([found.setup, found.verify], [setup, verify], Object.keys(files).join());
-  }
-
   const project = projectWith(t, { claude: "", cargo: "" });
   writeFileSync(join(project.dir, "Cargo.toml"), "");
   assert.match(
     await project.ok("init"),
-    /Plans will run "cargo fetch" and then "cargo test"[^]*"review": "any"/,
+    /setup: cargo fetch .*\n.*verify: cargo test --workspace +\(from Cargo.toml\)[^]*no sandbox[^]*"review": "any"/,
   );
   const roster = JSON.parse(read(project.dir, "roster.json"));
   const plans = { ...roster.plans, verify: "CI=1 cargo test 2>&1 && cd web && no-such-runner 'a; b'" };
@@ -87,6 +62,7 @@ test("init finds the project's setup and verify, and doctor checks their program
   assert.deepEqual(findings.slice(1).map(({ level, message }) => `${level}: ${message}`), [
     'ok: setup is "cargo fetch"',
     "error: verify starts no-such-runner, which was not found on PATH",
+    "warning: setup and verify get no sandbox, since bubblewrap is not installed",
   ]);
 });
 
@@ -111,4 +87,29 @@ test("Cursor is launched only if its CLI is there, and Antigravity is found as a
     "antigravity",
     "agy",
   ]]);
+});
+
+test("the roster is laid out as the project's formatter would, and its hooks do not see it", async (t) => {
+  const project = projectWith(t, { claude: "", codex: "" });
+  const git = (...args) => execFileSync("git", args, { cwd: project.dir, encoding: "utf8" });
+  git("init", "-q");
+  write(join(project.dir, "package.json"), '{\n\t"scripts": { "test": "node --test" }\n}\n');
+  write(join(project.dir, ".husky/pre-commit"), "true\n");
+  const printed = await project.json("init", "--print");
+  assert.match(printed.plans["//"].join(), /could not tell .* guessed from package.json/);
+  assert.match(await project.ok("init"), /info\/exclude[^]*Install npm first/);
+  assert.match(read(project.dir, "roster.json"), /^\t\t\t"client_hints": \["claude-code"\],$/m);
+  assert.doesNotMatch(git("status", "--porcelain"), /roster/);
+});
+
+test("after init alone, doctor warns of nothing that plans do not mind", async (t) => {
+  const project = projectWith(t, { claude: "", codex: "", make: "" });
+  write(join(project.dir, "Makefile"), "test:\n");
+  await project.ok("init");
+  const findings = JSON.parse((await project.run("doctor", "--json")).stdout);
+  assert.deepEqual(findings.filter(({ level, area }) => level !== "ok" && area !== "plans"), []);
+  assert.deepEqual(
+    findings.filter(({ message }) => message.includes("Plans do not mind")).map(({ area }) => area),
+    ["launch", "supervisor", "client", "client"],
+  );
 });

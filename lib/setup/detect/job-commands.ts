@@ -21,12 +21,12 @@ const INSTALL = /^((npm|pnpm|bun|deno|yarn|poetry) (ci|install|i)|uv sync|yarn(?
 /** Shell plumbing, and what prepares the machine or reports on it. */
 const IRRELEVANT = new RegExp(
   "^(sudo|apt|apt-get|brew|choco|curl|wget|echo|printf|cat|ls|mkdir|rm|cp|mv|chmod|set|source|git|gh|rustup|pipx|corepack)( |$)|" +
-    "^(?!mvn|\\./mvnw)\\S+ (tool |self |python |pip |env |mod )?(install|add|remove|update|get|config|set|cache|restore|fetch|download|use|info|env|version|ls|list|audit|clean$|-E)\\b|" +
-    "^\\S+ (--version|-[vV]|--info)$|GITHUB_(ENV|OUTPUT|PATH|STEP)|playwright install|^(\\.|\\[+) ",
+    "^(?!mvn|\\./mvnw)\\S+ (tool |self |python |pip |env |mod )?(install|uninstall|add|remove|update|get|config|set|cache|restore|fetch|download|use|info|env|version|ls|list|audit|clean$|-E)\\b|" +
+    " --version$|^\\S+ (-[vV]|--info)$|GITHUB_(ENV|OUTPUT|PATH|STEP)|playwright install|^(\\.|\\[+) ",
 );
-const PUBLISHES = /(?<![a-z]|--|-c |--config\w* |--profile )(publish|deploy|release(?!.*test)|upload|push|login)|codecov|coveralls|sonar|secrets\./;
+const PUBLISHES = /[pP]ublish|[dD]eploy|[uU]pload|\b(push|login)\b|(?<![a-z=]|--|-c |--config\w* |--profile )release|codecov|coveralls|sonar|secrets\./;
 /** Measures, rewrites files, or needs a browser, a container or another toolchain. */
-const UNSUITABLE = /(?<!-)bench|\bperf\b|[: ]fix\b|--fix|--write|\.ps1|e2e|playwright|cypress|^cargo \+|^docker/;
+const UNSUITABLE = /(?<!-)bench|\bperf\b|[: ]fix\b|--fix|--write|\.ps1|e2e|playwright|cypress|^docker|^cargo .*--target|^cargo (?!build|check|test|clippy|fmt|doc |run|nextest|xtask)/;
 const TEST = /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
 export const CHECK = /\S*(lint|fmt|format|(?<![_-])typ(e|ing)|tsc\b|clippy|\bvet\b|mypy|pyright|ruff|black|flake8|prettier|biome|knip|check)\S*/g;
 /** Variables that change what a command checks. */
@@ -38,7 +38,11 @@ export function commandsOf(job: Job, top: string): JobCommand[] {
     const isCheck = /lint|ruff|clippy|pre-commit|staticcheck|\/workflows\//.test(step.uses);
     return isCheck ? [{ kind: "unclear", text: `uses: ${step.uses.split("@")[0]}`, program: "", dir: ".", variables: [] }] : [];
   });
-  return withCmakeInTree(commands, top);
+  // What follows the last check packs or ships the result, unless it is plainly the build.
+  const last = commands.findLastIndex(({ kind }) => kind === "test" || kind === "check");
+  return withCmakeInTree(commands, top).map((command) =>
+    command.kind === "build" && commands.indexOf(command) > last && !/build/.test(command.text) ? { ...command, kind: "unclear" } : command
+  );
 }
 
 function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
@@ -72,6 +76,7 @@ function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
 function kindOf(command: string, program: string, dir: string): JobCommand["kind"] | undefined {
   const files = filesIn(dir);
   if (INSTALL.test(command)) return "install";
+  if (/^git diff .*--(exit-code|quiet)/.test(command)) return "check";
   if (IRRELEVANT.test(command)) return undefined;
   const script = /^(npm|pnpm|yarn|bun) /.test(command) && files.scripts()[command.replace(/^\S+ (run )?| .*/g, "")] || "";
   if (PUBLISHES.test(command) || /\b(publish|deploy|semantic-release)\b(?!.*--dry-run)/.test(script)) {

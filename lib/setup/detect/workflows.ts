@@ -47,7 +47,7 @@ export function readWorkflows(files: ProjectFiles): { jobs: Job[]; unreadable: s
     return Object.entries(flow.jobs).flatMap(([id, job]) =>
       combinations(valueAt(job, ["strategy", "matrix"])).flatMap((matrix) => {
         const context = withEnv({ env: {}, inputs, matrix }, { ...flow.env, ...job.env });
-        if (!counts(job, context)) return [];
+        if (!counts(job, context, ["pull_request", "push"])) return [];
         if (job.uses.startsWith(`./${FOLDER}/`)) {
           return jobsIn(job.uses.split("/").pop()!, fillAll(job.with, context), depth + 1);
         }
@@ -67,7 +67,7 @@ export function readWorkflows(files: ProjectFiles): { jobs: Job[]; unreadable: s
   function stepsOf(list: v.InferOutput<typeof steps>, outer: Context, dir: string, depth = 0): Job["steps"] {
     return list.flatMap((step) => {
       const context = withEnv(outer, step.env);
-      if (!counts(step, context)) return [];
+      if (!counts(step, context, ["pull_request"])) return [];
       const given = fillAll(step.with, context);
       const path = [`${step.uses}/action.yml`, `${step.uses}/action.yaml`].find((path) => files.has(path));
       if (path && depth < MOST_NESTING) {
@@ -94,14 +94,14 @@ function checksChanges(on: unknown): boolean {
 }
 
 /** Whether a job or step runs and has to pass. One whose condition is unknown is taken to run. */
-function counts(item: Values, context: Context): boolean {
+function counts(item: Values, context: Context, events: string[]): boolean {
   const holds = (condition: unknown, event = "pull_request") =>
     evaluate(`!!(${String(condition).replace(/\$\{\{|\}\}/g, "")})`, { ...context, github: { event_name: event }, runner: { os: "Linux" } });
   const condition = String(item.if ?? true).replace(/\bfailure\(\)/g, "false")
     .replace(/\b(success|always)\(\)|!\s*cancelled\(\)/g, "true");
   // Tests of who sent the change, or to which repository, say nothing about what is checked.
-  const runs = /github\.(repository|actor|event\.)/.test(condition) ||
-    ["pull_request", "push"].some((event) => holds(condition, event) !== "false");
+  const runs = /github\.(repository|actor|event\.)/.test(condition) && !/github\.(ref|event_name)/.test(condition) ||
+    events.some((event) => holds(condition, event) !== "false");
   return runs && holds(item["continue-on-error"] ?? false) !== "true";
 }
 
