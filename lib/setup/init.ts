@@ -51,12 +51,17 @@ export function init(
   if (!onlyPrint || allowed) lines.forEach(writeMissingFiles);
   if (onlyPrint) return text;
   create(path, `${text}\n`, program);
-  const testCommand = simpleCommands(plans.verify ?? "").findLast((command) => /test/.test(command)) ?? "COMMAND";
+  const testCommand = simpleCommands(plans.verify ?? "").findLast((command) => /test/.test(command)) ??
+    "COMMAND";
   return [
     `OK: wrote ${path} with ${clients.map((client) => client.id).join(", ")}.`,
-    ...hideFromHooks(path) ? ["It is listed in .git/info/exclude, so that your hooks do not see it. To share it, use git add -f."] : [],
+    ...hideFromHooks(path)
+      ? ["It is listed in .git/info/exclude, so that your hooks do not see it. To share it, use git add -f."]
+      : [],
     "\nIn a plan, each agent gets a work tree and may run the project's commands. Outside plans:",
-    ...lines.map(({ client, limits, advice }) => `${client.id} ${limits}.\n  ${advice.replaceAll("npm test", testCommand)}`),
+    ...lines.map(({ client, limits, advice }) =>
+      `${client.id} ${limits}.\n  ${advice.replaceAll("npm test", testCommand)}`
+    ),
     ...MODEL_RUNNERS.filter((runner) => findProgram(runner.program, env, cwd)).map(({ advice }) =>
       `\n${advice}`
     ),
@@ -85,12 +90,17 @@ function allowance(allow: string, { verify }: ProjectCommands): LineSite["allowe
   return { commands: [...new Set([...tests ? simpleCommands(verify!) : [], ...git])], commits };
 }
 
-function describeCommands({ setup = "", verify = "", account }: ProjectCommands, { env, cwd }: Surroundings): string[] {
+function describeCommands(
+  { setup = "", verify = "", account }: ProjectCommands,
+  { env, cwd }: Surroundings,
+): string[] {
   if (!setup && !verify) return ["", ...account];
   const { sandbox, problem } = findSandbox(env);
   const missing = programsIn(`${setup}\n${verify}`).filter((program) => !findProgram(program, env, cwd));
   return [
-    `\nPlans will run these on each task's work, ${sandbox ? `in ${sandbox.name}` : "with your rights"}. To change them, edit "plans" in the roster.`,
+    `\nPlans will run these on each task's work, ${
+      sandbox ? `in ${sandbox.name}` : "with your rights"
+    }. To change them, edit "plans" in the roster.`,
     ...account,
     ...missing.map((program) => `Install ${program} first: it is not on PATH.`),
     ...problem ? [`They get no sandbox: ${describeProblem(problem)}`] : [],

@@ -12,7 +12,9 @@ export function inProjectStyle(roster: object, dir: string): string {
   const { read, list } = filesIn(dir);
   const settings = read(...list(".").filter((name) => FORMATTER_SETTINGS.test(name)), ".editorconfig");
   const width = Number(/(?:printWidth|lineWidth|max_line_length)\W+(\d+)/.exec(settings)?.[1] ?? 80);
-  const indent = /^[ \t]+(?=")/m.exec(read("biome.json", "biome.jsonc", "tsconfig.json", "deno.json", "package.json"));
+  const indent = /^[ \t]+(?=")/m.exec(
+    read("biome.json", "biome.jsonc", "tsconfig.json", "deno.json", "package.json"),
+  );
   const text = JSON.stringify(roster, null, indent?.[0] ?? 2);
   return text.replace(/^.*\[\n(\s*".*\n)+\s*\],?/gm, (list) => {
     const line = list.replace(/,\n\s*/g, ", ").replace(/\n\s*/g, "");

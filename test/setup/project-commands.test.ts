@@ -114,7 +114,11 @@ jobs:
 `.replaceAll("\n", "\r\n"),
   });
   assert.equal(found.setup, "cargo fetch\n(cd web && npm install)");
-  assert.deepEqual(found.verify, ["cargo fmt --all --check", "cargo test --workspace", "(cd web && npm test)"]);
+  assert.deepEqual(found.verify, [
+    "cargo fmt --all --check",
+    "cargo test --workspace",
+    "(cd web && npm test)",
+  ]);
 });
 
 test("CMake builds inside the tree with CI's options, and Python's tools run in the project's environment", (t) => {
@@ -128,11 +132,17 @@ test("CMake builds inside the tree with CI's options, and Python's tools run in 
       "ctest --test-dir build --output-on-failure --no-tests=error",
     ],
   );
-  const python = { "pyproject.toml": "[project]", [CI]: workflow({ test: job("pip install mypy", "mypy .", "make test") }) };
+  const python = {
+    "pyproject.toml": "[project]",
+    [CI]: workflow({ test: job("pip install mypy", "mypy .", "make test") }),
+  };
   const plain = detect(t, python);
   assert.match(plain.setup, /venv .* pip install .* mypy$/);
   assert.deepEqual(plain.verify, [".venv/bin/mypy .", 'PATH="$PWD/.venv/bin/:$PATH" make test']);
-  assert.deepEqual(detect(t, { ...python, "poetry.lock": "" }).verify, ["poetry run mypy .", "poetry run make test"]);
+  assert.deepEqual(detect(t, { ...python, "poetry.lock": "" }).verify, [
+    "poetry run mypy .",
+    "poetry run make test",
+  ]);
 });
 
 test("what cannot be resolved or read is named, and never run", (t) => {
@@ -141,7 +151,10 @@ test("what cannot be resolved or read is named, and never run", (t) => {
       [workflow({ test: job("npm test -- ${{ steps.pick.outputs.files }}") }), /steps.pick/],
       [workflow({ test: job("npm test -- ${{ env.SET_EARLIER }}") }), /SET_EARLIER/],
       [workflow({ test: job("for n in 1 2; do\nnpm run test:shard\ndone") }), /test:shard/],
-      [workflow({ test: { ...job("npm run test:${{ matrix.part }}"), strategy: { matrix: "${{ x }}" } } }), /matrix.part/],
+      [
+        workflow({ test: { ...job("npm run test:${{ matrix.part }}"), strategy: { matrix: "${{ x }}" } } }),
+        /matrix.part/,
+      ],
       [workflow({ test: { uses: "other/repo/.github/workflows/node.yml@v1" } }), /other\/repo/],
       [workflow({ again: { uses: `./${CI}` } }), /could not tell/],
       ["jobs: [", /ci.yml, which is not a valid workflow/],

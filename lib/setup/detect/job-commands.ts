@@ -16,19 +16,25 @@ export interface JobCommand {
   variables: string[];
 }
 
-const TOOL = /^(npm|npx|pnpm|yarn|bunx?|node|deno|uvx?|poetry|cargo|go|gradlew?|mvnw?|dotnet|cmake|ctest|make|just)$/;
-const INSTALL = /^((npm|pnpm|bun|deno|yarn|poetry) (ci|install|i)|uv sync|yarn(?=( -\S+)*$)|(python3? -m )?pip3? install)( |$)/;
+const TOOL =
+  /^(npm|npx|pnpm|yarn|bunx?|node|deno|uvx?|poetry|cargo|go|gradlew?|mvnw?|dotnet|cmake|ctest|make|just)$/;
+const INSTALL =
+  /^((npm|pnpm|bun|deno|yarn|poetry) (ci|install|i)|uv sync|yarn(?=( -\S+)*$)|(python3? -m )?pip3? install)( |$)/;
 /** Shell plumbing, and what prepares the machine or reports on it. */
 const IRRELEVANT = new RegExp(
   "^(sudo|apt|apt-get|brew|choco|curl|wget|echo|printf|cat|ls|mkdir|rm|cp|mv|chmod|set|source|git|gh|rustup|pipx|corepack)( |$)|" +
     "^(?!mvn|\\./mvnw)\\S+ (tool |self |python |pip |env |mod )?(install|uninstall|add|remove|update|get|config|set|cache|restore|fetch|download|use|info|env|version|ls|list|audit|clean$|-E)\\b|" +
     " --version$|^\\S+ (-[vV]|--info)$|GITHUB_(ENV|OUTPUT|PATH|STEP)|playwright install|^(\\.|\\[+) ",
 );
-const PUBLISHES = /[pP]ublish|[dD]eploy|[uU]pload|\b(push|login)\b|(?<![a-z=]|--|-c |--config\w* |--profile )release|codecov|coveralls|sonar|secrets\./;
+const PUBLISHES =
+  /[pP]ublish|[dD]eploy|[uU]pload|\b(push|login)\b|(?<![a-z=]|--|-c |--config\w* |--profile )release|codecov|coveralls|sonar|secrets\./;
 /** Measures, rewrites files, or needs a browser, a container or another toolchain. */
-const UNSUITABLE = /(?<!-)bench|\bperf\b|[: ]fix\b|--fix|--write|\.ps1|e2e|playwright|cypress|^docker|^cargo .*--target|^cargo (?!build|check|test|clippy|fmt|doc |run|nextest|xtask)/;
-const TEST = /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
-export const CHECK = /\S*(lint|fmt|format|(?<![_-])typ(e|ing)|tsc\b|clippy|\bvet\b|mypy|pyright|ruff|black|flake8|prettier|biome|knip|check)\S*/g;
+const UNSUITABLE =
+  /(?<!-)bench|\bperf\b|[: ]fix\b|--fix|--write|\.ps1|e2e|playwright|cypress|^docker|^cargo .*--target|^cargo (?!build|check|test|clippy|fmt|doc |run|nextest|xtask)/;
+const TEST =
+  /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
+export const CHECK =
+  /\S*(lint|fmt|format|(?<![_-])typ(e|ing)|tsc\b|clippy|\bvet\b|mypy|pyright|ruff|black|flake8|prettier|biome|knip|check)\S*/g;
 /** Variables that change what a command checks. */
 const SETTING = /(FLAGS|_OPTIONS|_?ENV|^TZ|_MODULE|_ENABLED)$/;
 
@@ -36,26 +42,42 @@ export function commandsOf(job: Job, top: string): JobCommand[] {
   const commands = job.steps.flatMap((step): JobCommand[] => {
     if (step.run) return commandsIn(step, top);
     const isCheck = /lint|ruff|clippy|pre-commit|staticcheck|\/workflows\//.test(step.uses);
-    return isCheck ? [{ kind: "unclear", text: `uses: ${step.uses.split("@")[0]}`, program: "", dir: ".", variables: [] }] : [];
+    return isCheck
+      ? [{ kind: "unclear", text: `uses: ${step.uses.split("@")[0]}`, program: "", dir: ".", variables: [] }]
+      : [];
   });
   // What follows the last check packs or ships the result, unless it is plainly the build.
   const last = commands.findLastIndex(({ kind }) => kind === "test" || kind === "check");
   return withCmakeInTree(commands, top).map((command) =>
-    command.kind === "build" && commands.indexOf(command) > last && !/build/.test(command.text) ? { ...command, kind: "unclear" } : command
+    command.kind === "build" && commands.indexOf(command) > last && !/build/.test(command.text)
+      ? { ...command, kind: "unclear" }
+      : command
   );
 }
 
 function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
   const env = { ...step.env };
   const found: JobCommand[] = [];
-  let [dir, depth, isElse] = [posix.join(step.dir.replace(/^\$\{\{\s*github\.workspace\s*\}\}/, "."), "."), 0, false];
-  const script = step.run.replace(/\s*\\\n\s*/g, " ").replace(/(^|\s)#.*/g, "").replace(/<<-?\s*['"]?(\w+)[^]*?\n\s*\1\b/g, "<<");
+  let [dir, depth, isElse] = [
+    posix.join(step.dir.replace(/^\$\{\{\s*github\.workspace\s*\}\}/, "."), "."),
+    0,
+    false,
+  ];
+  const script = step.run.replace(/\s*\\\n\s*/g, " ").replace(/(^|\s)#.*/g, "").replace(
+    /<<-?\s*['"]?(\w+)[^]*?\n\s*\1\b/g,
+    "<<",
+  );
   for (const part of script.match(/(?:'[^']*'|"[^"]*"|\$\{\{.*?\}\}|[^;&\n]|(?<!&)&(?!&))+/g) ?? []) {
     const text = part.replace(/\$\(nproc\)|`nproc`/g, "2")
       .replace(/\$(\w+)|\$\{(\w+)\}/g, (whole, bare, braced) => String(env[bare ?? braced] ?? whole))
       .replace(/("[^"]*"|'[^']*')|\s+/g, (_, quotation) => quotation ?? " ").trim();
     const [, keyword] = /^(?:(if|for|while|until|case|fi|done|esac|else)\b)?/.exec(text)!;
-    if (keyword) [depth, isElse] = [depth + (/fi|done|esac/.test(keyword) ? -1 : keyword === "else" ? 0 : 1), keyword === "else"];
+    if (keyword) {
+      [depth, isElse] = [
+        depth + (/fi|done|esac/.test(keyword) ? -1 : keyword === "else" ? 0 : 1),
+        keyword === "else",
+      ];
+    }
     const [, name, , value] = /^(?:export )?(\w+)=(["']?)((?<=["']).*|\S*)\2$/.exec(text) ?? [];
     const [, folder] = /^(?:cd|pushd) ["']?([^"']+)/.exec(text) ?? [];
     // Of a variable's values in the branches of an `if`, that under `else` is the ordinary one.
@@ -65,10 +87,15 @@ function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
     const bare = text.replace(/^(then |do |\w+=("[^"]*"|\S*) )+/, "");
     const program = bare.split(" ")[0]!.replace(/^\.\/(?=gradlew|mvnw)/, "");
     const kind = kindOf(bare, program, join(top, dir));
-    const variables = Object.entries(env).filter(([name, value]) => SETTING.test(name) && /^[^$]+$/.test(`${value}`))
+    const variables = Object.entries(env).filter(([name, value]) =>
+      SETTING.test(name) && /^[^$]+$/.test(`${value}`)
+    )
       .map(([name, value]) => `${name}=${shellWord(`${value}`)}`);
-    const isPlain = depth === 0 && !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]/.test(`${text} ${dir}`) && filesIn(top).has(dir);
-    if (kind) found.push({ kind: isPlain || kind === "install" ? kind : "unclear", text, program, dir, variables });
+    const isPlain = depth === 0 &&
+      !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]/.test(`${text} ${dir}`) && filesIn(top).has(dir);
+    if (kind) {
+      found.push({ kind: isPlain || kind === "install" ? kind : "unclear", text, program, dir, variables });
+    }
   }
   return found;
 }
@@ -78,14 +105,17 @@ function kindOf(command: string, program: string, dir: string): JobCommand["kind
   if (INSTALL.test(command)) return "install";
   if (/^git diff .*--(exit-code|quiet)/.test(command)) return "check";
   if (IRRELEVANT.test(command)) return undefined;
-  const script = /^(npm|pnpm|yarn|bun) /.test(command) && files.scripts()[command.replace(/^\S+ (run )?| .*/g, "")] || "";
+  const script =
+    /^(npm|pnpm|yarn|bun) /.test(command) && files.scripts()[command.replace(/^\S+ (run )?| .*/g, "")] || "";
   if (PUBLISHES.test(command) || /\b(publish|deploy|semantic-release)\b(?!.*--dry-run)/.test(script)) {
     return TEST.test(command) ? "unclear" : undefined;
   }
   const isOwnScript = program.includes("/") && files.has(program) || /^(ba)?sh [\w./]/.test(command);
   const isTest = TEST.test(command) && !/skip\S*test|test\.skip|--no-run|-x test/i.test(command);
   if (UNSUITABLE.test(command)) return "unclear";
-  if (!TOOL.test(program) && !PYTHON_TOOL.test(program) && !isOwnScript) return /test/.test(command) || command.match(CHECK) ? "unclear" : undefined;
+  if (!TOOL.test(program) && !PYTHON_TOOL.test(program) && !isOwnScript) {
+    return /test/.test(command) || command.match(CHECK) ? "unclear" : undefined;
+  }
   if (isOwnScript && /install|setup|bootstrap/.test(program)) return "unclear";
   if (command.match(CHECK) && !/^(make|\S*gradlew?|\S*mvnw?|ctest|\S+ test) /.test(command)) return "check";
   if (isTest || /^make \w*test/.test(command) || TEST.test(script) && !/build/.test(command)) return "test";
@@ -95,15 +125,27 @@ function kindOf(command: string, program: string, dir: string): JobCommand["kind
 /** CI builds with CMake in all sorts of folders, so only the project's own options are kept from its commands. */
 function withCmakeInTree(commands: JobCommand[], top: string): JobCommand[] {
   const first = commands.find(({ program, text }) => program === "cmake" && !/--(build|install)/.test(text));
-  if (!first || /--preset|--workflow/.test(first.text) || !filesIn(top).has("CMakeLists.txt")) return commands;
+  if (!first || /--preset|--workflow/.test(first.text) || !filesIn(top).has("CMakeLists.txt")) {
+    return commands;
+  }
   const ofCmake = commands.filter(({ program }) => /^(cmake|ctest|make|ninja)$/.test(program));
-  const options = first.text.split("||")[0]!.match(/(?<= )-D ?(?!CMAKE_(?!BUILD_TYPE|C(XX)?_STANDARD))\w+(:\w+)?=[\w.-]+(?= |$)/g) ?? [];
+  const options = first.text.split("||")[0]!.match(
+    /(?<= )-D ?(?!CMAKE_(?!BUILD_TYPE|C(XX)?_STANDARD))\w+(:\w+)?=[\w.-]+(?= |$)/g,
+  ) ?? [];
   const [configure, build, test] = cmakeCommands(filesIn(top));
-  const own = (kind: JobCommand["kind"], text: string) => ({ kind, text, program: "cmake", dir: ".", variables: [] });
+  const own = (kind: JobCommand["kind"], text: string) => ({
+    kind,
+    text,
+    program: "cmake",
+    dir: ".",
+    variables: [],
+  });
   return [
     own("build", [configure, ...options].join(" ")),
     own("build", build),
-    ...ofCmake.some(({ text }) => /^ctest|^(make|ninja|cmake --build).* (test|check)\b/.test(text)) ? [own("test", test)] : [],
+    ...ofCmake.some(({ text }) => /^ctest|^(make|ninja|cmake --build).* (test|check)\b/.test(text))
+      ? [own("test", test)]
+      : [],
     ...commands.filter((command) => !ofCmake.includes(command)),
   ];
 }

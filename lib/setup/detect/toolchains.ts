@@ -22,22 +22,51 @@ export const PYTHON_TOOL = /^(python3?|pytest|tox|nox|mypy|pyright|ruff|black|fl
 export function toolchainsIn(files: ProjectFiles, seen = ""): Toolchain[] {
   const { has, read, list } = files;
   const named = (pattern: RegExp) => list(".").find((name) => pattern.test(name)) ?? "";
-  const wrapper = (name: string, otherwise: string) => has(name) ? (onWindows ? name : `./${name}`) : otherwise;
+  const wrapper = (name: string, otherwise: string) =>
+    has(name) ? (onWindows ? name : `./${name}`) : otherwise;
   const makefile = named(/^(GNUm|M|m)akefile$/);
   const target = ["test", "check"].find((name) => new RegExp(`^${name}\\s*:(?!=)`, "m").test(read(makefile)));
   const [configure, build, ctest] = cmakeCommands(files);
   return [
-    { manifest: named(/^deno\.jsonc?$/), programs: /^deno$/, install: "deno install",
-      test: /"test"\s*:\s*("|\{\s*"(command|description))/.test(read("deno.json", "deno.jsonc")) ? "deno task test" : "deno test -A" },
+    {
+      manifest: named(/^deno\.jsonc?$/),
+      programs: /^deno$/,
+      install: "deno install",
+      test: /"test"\s*:\s*("|\{\s*"(command|description))/.test(read("deno.json", "deno.jsonc"))
+        ? "deno task test"
+        : "deno test -A",
+    },
     node(files),
-    { manifest: named(/^Cargo\.toml$/), programs: /^cargo$/, install: "cargo fetch", test: "cargo test --workspace" },
-    { manifest: named(/^go\.mod$/), programs: /^go(fmt)?$/, install: "go mod download", checks: ["go vet ./..."], test: "go test ./..." },
-    { manifest: named(/^(pyproject\.toml|setup\.py|requirements\.txt|pytest\.ini)$/), ...python(files, seen) },
-    { manifest: named(/^(build|settings)\.gradle(\.kts)?$/), programs: /^gradlew?$/, test: `${wrapper("gradlew", "gradle")} build` },
+    {
+      manifest: named(/^Cargo\.toml$/),
+      programs: /^cargo$/,
+      install: "cargo fetch",
+      test: "cargo test --workspace",
+    },
+    {
+      manifest: named(/^go\.mod$/),
+      programs: /^go(fmt)?$/,
+      install: "go mod download",
+      checks: ["go vet ./..."],
+      test: "go test ./...",
+    },
+    {
+      manifest: named(/^(pyproject\.toml|setup\.py|requirements\.txt|pytest\.ini)$/),
+      ...python(files, seen),
+    },
+    {
+      manifest: named(/^(build|settings)\.gradle(\.kts)?$/),
+      programs: /^gradlew?$/,
+      test: `${wrapper("gradlew", "gradle")} build`,
+    },
     { manifest: named(/^pom\.xml$/), programs: /^mvnw?$/, test: `${wrapper("mvnw", "mvn")} -B verify` },
     { manifest: named(/\.(slnx?|[cf]sproj)$/), programs: /^dotnet$/, test: "dotnet test" },
-    { manifest: named(/^CMakeLists\.txt$/), programs: /^(cmake|ctest)$/, checks: [configure, build],
-      test: /enable_testing|include\s*\(\s*CTest/i.test(read("CMakeLists.txt")) ? ctest : undefined },
+    {
+      manifest: named(/^CMakeLists\.txt$/),
+      programs: /^(cmake|ctest)$/,
+      checks: [configure, build],
+      test: /enable_testing|include\s*\(\s*CTest/i.test(read("CMakeLists.txt")) ? ctest : undefined,
+    },
     { manifest: makefile, programs: /^make$/, test: target && `make ${target}` },
   ].filter(({ manifest }) => manifest);
 }
@@ -45,7 +74,11 @@ export function toolchainsIn(files: ProjectFiles, seen = ""): Toolchain[] {
 /** To configure, build and test, in a folder that is not one of the project's sources. */
 export function cmakeCommands({ has }: ProjectFiles): [string, string, string] {
   const folder = has("build") && !has("build/CMakeCache.txt") ? "cmake-build" : "build";
-  return [`cmake -S . -B ${folder}`, `cmake --build ${folder}`, `ctest --test-dir ${folder} --output-on-failure --no-tests=error`];
+  return [
+    `cmake -S . -B ${folder}`,
+    `cmake --build ${folder}`,
+    `ctest --test-dir ${folder} --output-on-failure --no-tests=error`,
+  ];
 }
 
 function node({ has, read, scripts }: ProjectFiles): Toolchain {
@@ -59,12 +92,15 @@ function node({ has, read, scripts }: ProjectFiles): Toolchain {
     ? ["yarn", has(".yarnrc.yml") || Number(major) > 1 ? "yarn install --no-immutable" : "yarn install"]
     : ["npm", "npm install"];
   // `npm init` writes a test script that only fails.
-  const isUsable = (name: string) => !/no test specified|--(fix|write|watch)/.test(scripts()[name] ?? "--fix");
+  const isUsable = (name: string) =>
+    !/no test specified|--(fix|write|watch)/.test(scripts()[name] ?? "--fix");
   return {
     manifest: has("package.json") ? "package.json" : "",
     programs: /^(npm|npx|pnpm|yarn|bunx?|node)$/,
     install,
-    checks: ["build", "lint", "typecheck", "type-check"].filter(isUsable).map((name) => `${manager.split(" ")[0]} run ${name}`),
+    checks: ["build", "lint", "typecheck", "type-check"].filter(isUsable).map((name) =>
+      `${manager.split(" ")[0]} run ${name}`
+    ),
     test: isUsable("test") ? `${manager} test` : undefined,
   };
 }
@@ -73,22 +109,36 @@ function python({ has, read }: ProjectFiles, seen: string): Omit<Toolchain, "man
   const project = read("pyproject.toml");
   // A development group or extra: a list in its table, or one of Poetry's tables.
   const namesIn = (table: string) =>
-    project.split(/^\[/m).find((part) => part.startsWith(`${table}]`))?.match(/^(dev|tests?|testing)(?=\s*=)/gm) ?? [];
+    project.split(/^\[/m).find((part) => part.startsWith(`${table}]`))?.match(
+      /^(dev|tests?|testing)(?=\s*=)/gm,
+    ) ?? [];
   const [groups, extras] = [namesIn("dependency-groups"), namesIn("project.optional-dependencies")];
   const flags = (flag: string, names: string[]) => names.map((name) => ` ${flag} ${name}`).join("");
   if (seen === "poetry" || has("poetry.lock") || /^\[tool\.poetry[\].]/m.test(project) && !has("uv.lock")) {
     const optional = project.match(/(?<=^\[tool\.poetry\.group\.)(dev|tests?|testing)(?=\])/gm) ?? [];
-    return { programs: /^poetry$/, install: `poetry lock && poetry install${flags("--with", optional)}`, test: "poetry run pytest" };
+    return {
+      programs: /^poetry$/,
+      install: `poetry lock && poetry install${flags("--with", optional)}`,
+      test: "poetry run pytest",
+    };
   }
   if (seen === "uv" || has("uv.lock") || /^\[tool\.uv[\].]/m.test(project)) {
-    return { programs: /^uvx?$/, install: `uv sync${flags("--group", groups)}${flags("--extra", extras)}`, test: "uv run pytest" };
+    return {
+      programs: /^uvx?$/,
+      install: `uv sync${flags("--group", groups)}${flags("--extra", extras)}`,
+      test: "uv run pytest",
+    };
   }
-  const lists = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt"].filter((name) => has(name));
+  const lists = ["requirements.txt", "requirements-dev.txt", "requirements-test.txt"].filter((name) =>
+    has(name)
+  );
   const own = /^\[(project|build-system)\]/m.test(project) || has("setup.py");
   const packages = flags("-r", lists) + (!own ? "" : extras.length > 0 ? ` -e ".[${extras}]"` : " -e .");
   return {
     programs: PYTHON_TOOL,
-    install: `${onWindows ? "python" : "python3"} -m venv .venv && ${VENV}python -m pip install -q${packages} pytest`,
+    install: `${
+      onWindows ? "python" : "python3"
+    } -m venv .venv && ${VENV}python -m pip install -q${packages} pytest`,
     test: `${VENV}python -m pytest`,
   };
 }

@@ -75,9 +75,16 @@ export function readWorkflows(files: ProjectFiles): { jobs: Job[]; unreadable: s
         const inputs = { ...defaultsOf(action?.inputs), ...given };
         return stepsOf(action?.runs.steps ?? [], { ...context, inputs }, ".", depth + 1);
       }
-      const run = step.uses.startsWith("actions-rs/cargo@") ? `cargo ${given.command} ${given.args ?? ""}` : step.run;
+      const run = step.uses.startsWith("actions-rs/cargo@")
+        ? `cargo ${given.command} ${given.args ?? ""}`
+        : step.run;
       const uses = `${step.uses} ${given.toolchain ?? ""}`.trim();
-      return { run: fill(run, context), uses, dir: fill(step["working-directory"] || dir, context), env: context.env };
+      return {
+        run: fill(run, context),
+        uses,
+        dir: fill(step["working-directory"] || dir, context),
+        env: context.env,
+      };
     });
   }
 
@@ -96,11 +103,16 @@ function checksChanges(on: unknown): boolean {
 /** Whether a job or step runs and has to pass. One whose condition is unknown is taken to run. */
 function counts(item: Values, context: Context, events: string[]): boolean {
   const holds = (condition: unknown, event = "pull_request") =>
-    evaluate(`!!(${String(condition).replace(/\$\{\{|\}\}/g, "")})`, { ...context, github: { event_name: event }, runner: { os: "Linux" } });
+    evaluate(`!!(${String(condition).replace(/\$\{\{|\}\}/g, "")})`, {
+      ...context,
+      github: { event_name: event },
+      runner: { os: "Linux" },
+    });
   const condition = String(item.if ?? true).replace(/\bfailure\(\)/g, "false")
     .replace(/\b(success|always)\(\)|!\s*cancelled\(\)/g, "true");
   // Tests of who sent the change, or to which repository, say nothing about what is checked.
-  const runs = /github\.(repository|actor|event\.)/.test(condition) && !/github\.(ref|event_name)/.test(condition) ||
+  const runs =
+    /github\.(repository|actor|event\.)/.test(condition) && !/github\.(ref|event_name)/.test(condition) ||
     events.some((event) => holds(condition, event) !== "false");
   return runs && holds(item["continue-on-error"] ?? false) !== "true";
 }
@@ -110,10 +122,14 @@ function combinations(matrix: unknown = {}): (Values | undefined)[] {
   if (!isObject(matrix)) return [undefined];
   const { include, exclude, ...axes } = matrix;
   const rows = (list: unknown) => [list].flat().filter(isObject);
-  const fits = (row: Values, own: Values) => Object.keys(axes).every((key) => !(key in row) || row[key] === own[key]);
+  const fits = (row: Values, own: Values) =>
+    Object.keys(axes).every((key) => !(key in row) || row[key] === own[key]);
   let all: Values[] = [{}];
   for (const [key, axis] of Object.entries(axes)) {
-    all = all.flatMap((own) => [axis].flat().map((value) => ({ ...own, [key]: value }))).slice(0, MOST_COMBINATIONS);
+    all = all.flatMap((own) => [axis].flat().map((value) => ({ ...own, [key]: value }))).slice(
+      0,
+      MOST_COMBINATIONS,
+    );
   }
   all = all.filter((own) => !rows(exclude).some((row) => fits(row, own)));
   if (Object.keys(axes).length === 0 && rows(include).length > 0) all = [];
@@ -124,7 +140,9 @@ function combinations(matrix: unknown = {}): (Values | undefined)[] {
 }
 
 function defaultsOf(inputs: unknown): Values {
-  return Object.fromEntries(Object.entries(inputs ?? {}).map(([name, input]) => [name, valueAt(input, ["default"])]));
+  return Object.fromEntries(
+    Object.entries(inputs ?? {}).map(([name, input]) => [name, valueAt(input, ["default"])]),
+  );
 }
 
 function withEnv(context: Context, env: Values): Context {
@@ -133,7 +151,9 @@ function withEnv(context: Context, env: Values): Context {
 
 function fillAll(given: Values, context: Context): Values {
   return Object.fromEntries(
-    Object.entries(given).map(([key, value]) => [key, typeof value === "string" ? fill(value, context) : value ?? ""]),
+    Object.entries(given).map((
+      [key, value],
+    ) => [key, typeof value === "string" ? fill(value, context) : value ?? ""]),
   );
 }
 

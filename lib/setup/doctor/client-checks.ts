@@ -50,7 +50,8 @@ async function checkClient(site: Site, client: LocalClient): Promise<Finding[]> 
   if (!isInstalled || findings.length > 0) return findings;
   return [
     outsidePlans(
-      site.session, "client",
+      site.session,
+      "client",
       `${client.title} does not have iab's MCP server`,
       `Run: ${program} install ${client.id}`,
     ),

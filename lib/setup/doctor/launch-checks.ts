@@ -55,7 +55,8 @@ export async function checkLaunches(session: Session, busAnswers: boolean): Prom
   for (const [folder, agents] of agentsByFolder) {
     if (agents.length < 2) continue;
     findings.push(outsidePlans(
-      session, "launch",
+      session,
+      "launch",
       `${agents.join(", ")} share ${folder}, so runs side by side can overwrite each other's edits`,
       `Give each a work tree (git worktree add ../${harnessOf(agents[1]!)}) and name it in its launch.cwd.`,
     ));
@@ -79,7 +80,8 @@ async function checkSupervisor({ session, host }: LaunchSite): Promise<Finding> 
   return supervisors.some((other) => sameHost(other, host))
     ? ok("supervisor", `one runs on ${host}`)
     : outsidePlans(
-      session, "supervisor",
+      session,
+      "supervisor",
       `none runs on ${host}, so asleep agents are not launched`,
       `Run: ${program} supervise, or keep one running with: ${program} service install`,
     );

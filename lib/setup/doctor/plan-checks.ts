@@ -45,10 +45,12 @@ export async function checkPlans(session: Session): Promise<Finding[]> {
   const { sandbox, problem } = findSandbox(env);
   return [
     ...findings,
-    sandbox ? ok("plans", `setup and verify run in ${sandbox.name}, which works`) : fromProblem("warning", "plans", {
-      ...problem,
-      cause: `setup and verify get no sandbox, since ${problem!.cause}`,
-    }),
+    sandbox
+      ? ok("plans", `setup and verify run in ${sandbox.name}, which works`)
+      : fromProblem("warning", "plans", {
+        ...problem,
+        cause: `setup and verify get no sandbox, since ${problem!.cause}`,
+      }),
   ];
 }
 
@@ -57,7 +59,7 @@ function mayRunPlans(roster: Roster): boolean {
 }
 
 /** A warning about something that plans do not mind, which is only a remark where they can run. */
-export function outsidePlans({ roster }: Session, area: Area, message: string, fix: string): Finding {
+export function outsidePlans({ roster }: Pick<Session, "roster">, area: Area, message: string, fix: string): Finding {
   return roster && mayRunPlans(roster)
     ? ok(area, `${message}. Plans do not mind. For other work: ${fix.replace(/^Run: |\.$/g, "")}`)
     : warning(area, message, fix);
