@@ -29,11 +29,17 @@ export function detectCommands(top: string): ProjectCommands {
   const { jobs, unreadable } = readWorkflows(filesIn(top));
   const { chosen, leftOut } = chooseFromCi(jobs, top);
   const testsInCi = chosen.some(({ kind }) => kind === "test");
-  const usual = testsInCi ? undefined : toolchainsIn(filesIn(top)).sort((a, b) => Number(!a.test) - Number(!b.test))[0];
-  const verify = new Map(chosen.filter(({ kind }) => kind !== "install").map((command) => [lineFor(command, top), command.source]));
+  const usual = testsInCi
+    ? undefined
+    : toolchainsIn(filesIn(top)).sort((a, b) => Number(!a.test) - Number(!b.test))[0];
+  const verify = new Map(
+    chosen.filter(({ kind }) => kind !== "install").map((command) => [lineFor(command, top), command.source]),
+  );
   const setup = installsFor(chosen, top);
   if (usual) {
-    for (const line of [verify.size > 0 ? [] : usual.checks ?? [], usual.test ?? []].flat()) verify.set(line, usual.manifest);
+    for (const line of [verify.size > 0 ? [] : usual.checks ?? [], usual.test ?? []].flat()) {
+      verify.set(line, usual.manifest);
+    }
     const { install, manifest } = usual.install ? usual : toolchainsIn(filesIn(top))[0]!;
     if (install && ![...setup.values()].includes(manifest)) setup.set(install, manifest);
   }
@@ -156,10 +162,10 @@ function packagesIn(pipInstall: string): string[] {
   return /[$|]/.test(pipInstall) ? [] : [pipInstall.replace(/.*? install | --user/g, "")];
 }
 
-/** The command as a plan runs it: in the project's Python environment, and free to update a lock file. */
+/** The command as a plan runs it: in the project's Python environment, and free to fetch a new dependency. */
 function lineFor({ text, program, dir, variables }: JobCommand, top: string): string {
   const { install = "", test = "" } = toolchainFor(program, join(top, dir)) ?? {};
-  let line = text.replace(/(?<=^(uv|cargo) .*) --(locked|frozen)\b/g, "").replace(
+  let line = text.replace(/(?<=^(uv|cargo|dotnet) .*) --(locked|frozen|no-restore)\b/g, "").replace(
     /^git diff --[\w-]+$/,
     '$& -- :/ ":!*.lock" ":!*-lock.*"',
   );

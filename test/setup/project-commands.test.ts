@@ -145,6 +145,14 @@ test("CMake builds inside the tree with CI's options, and Python's tools run in 
   ]);
 });
 
+test("a change of folder ends with its brackets, and a command may fetch what a task has added", (t) => {
+  const script = "dotnet restore\n(cd api && dotnet build --no-restore)\ndotnet test --no-restore";
+  assert.deepEqual(
+    detect(t, { "api/Api.csproj": "", [CI]: workflow({ test: job(script) }) }).verify,
+    ["(cd api && dotnet build)", "dotnet test"],
+  );
+});
+
 test("what cannot be resolved or read is named, and never run", (t) => {
   for (
     const [text, named] of [

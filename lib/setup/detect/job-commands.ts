@@ -32,7 +32,7 @@ const PUBLISHES =
 const UNSUITABLE =
   /(?<!-)bench|\bperf\b|[: ]fix\b|--fix|--write|\.ps1|e2e|playwright|cypress|^docker|^cargo .*--target|^cargo (?!build|check|test|clippy|fmt|doc |run|nextest|xtask)/;
 const TEST =
-  /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
+  /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|make cover|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
 export const CHECK =
   /\S*(lint|fmt|format|(?<![_-])typ(e|ing)|tsc\b|clippy|\bvet\b|mypy|pyright|ruff|black|flake8|prettier|biome|knip|check)\S*/g;
 /** Variables that change what a command checks. */
@@ -41,7 +41,7 @@ const SETTING = /(FLAGS|_OPTIONS|_?ENV|^TZ|_MODULE|_ENABLED)$/;
 export function commandsOf(job: Job, top: string): JobCommand[] {
   const commands = job.steps.flatMap((step): JobCommand[] => {
     if (step.run) return commandsIn(step, top);
-    const isCheck = /lint|ruff|clippy|pre-commit|staticcheck|\/workflows\//.test(step.uses);
+    const isCheck = /lint|ruff|clippy|pre-commit|typos|format|check(?!out)|test(?!-)|\/workflows\//.test(step.uses);
     return isCheck
       ? [{ kind: "unclear", text: `uses: ${step.uses.split("@")[0]}`, program: "", dir: ".", variables: [] }]
       : [];
@@ -58,12 +58,14 @@ export function commandsOf(job: Job, top: string): JobCommand[] {
 function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
   const env = { ...step.env };
   const found: JobCommand[] = [];
+  const before: string[] = [];
   let [dir, depth, isElse] = [
     posix.join(step.dir.replace(/^\$\{\{\s*github\.workspace\s*\}\}/, "."), "."),
     0,
     false,
   ];
-  const script = step.run.replace(/\s*\\\n\s*/g, " ").replace(/(^|\s)#.*/g, "").replace(
+  // A line `(cd x && y)` comes back to its folder, as `popd` does.
+  const script = step.run.replace(/^\s*\(\s*cd (.*)\)$/gm, "pushd $1; popd").replace(/\s*\\\n\s*/g, " ").replace(/(^|\s)#.*/g, "").replace(
     /<<-?\s*['"]?(\w+)[^]*?\n\s*\1\b/g,
     "<<",
   );
@@ -82,7 +84,9 @@ function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
     const [, folder] = /^(?:cd|pushd) ["']?([^"']+)/.exec(text) ?? [];
     // Of a variable's values in the branches of an `if`, that under `else` is the ordinary one.
     if (name && (depth === 0 || isElse)) env[name] = value;
+    if (text.startsWith("pushd")) before.push(dir);
     if (folder) dir = posix.join(dir, folder);
+    if (text === "popd") dir = before.pop() ?? dir;
     if (name || folder || keyword || !text) continue;
     const bare = text.replace(/^(then |do |\w+=("[^"]*"|\S*) )+/, "");
     const program = bare.split(" ")[0]!.replace(/^\.\/(?=gradlew|mvnw)/, "");
@@ -92,7 +96,7 @@ function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
     )
       .map(([name, value]) => `${name}=${shellWord(`${value}`)}`);
     const isPlain = depth === 0 &&
-      !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]/.test(`${text} ${dir}`) && filesIn(top).has(dir);
+      !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]|^[^(]*\)$/.test(`${text} ${dir}`) && filesIn(top).has(dir);
     if (kind) {
       found.push({ kind: isPlain || kind === "install" ? kind : "unclear", text, program, dir, variables });
     }

@@ -59,7 +59,12 @@ function mayRunPlans(roster: Roster): boolean {
 }
 
 /** A warning about something that plans do not mind, which is only a remark where they can run. */
-export function outsidePlans({ roster }: Pick<Session, "roster">, area: Area, message: string, fix: string): Finding {
+export function outsidePlans(
+  { roster }: Pick<Session, "roster">,
+  area: Area,
+  message: string,
+  fix: string,
+): Finding {
   return roster && mayRunPlans(roster)
     ? ok(area, `${message}. Plans do not mind. For other work: ${fix.replace(/^Run: |\.$/g, "")}`)
     : warning(area, message, fix);
