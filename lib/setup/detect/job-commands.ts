@@ -41,7 +41,9 @@ const SETTING = /(FLAGS|_OPTIONS|_?ENV|^TZ|_MODULE|_ENABLED)$/;
 export function commandsOf(job: Job, top: string): JobCommand[] {
   const commands = job.steps.flatMap((step): JobCommand[] => {
     if (step.run) return commandsIn(step, top);
-    const isCheck = /lint|ruff|clippy|pre-commit|typos|format|check(?!out)|test(?!-)|\/workflows\//.test(step.uses);
+    const isCheck = /lint|ruff|clippy|pre-commit|typos|format|check(?!out)|test(?!-)|\/workflows\//.test(
+      step.uses,
+    );
     return isCheck
       ? [{ kind: "unclear", text: `uses: ${step.uses.split("@")[0]}`, program: "", dir: ".", variables: [] }]
       : [];
@@ -65,10 +67,11 @@ function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
     false,
   ];
   // A line `(cd x && y)` comes back to its folder, as `popd` does.
-  const script = step.run.replace(/^\s*\(\s*cd (.*)\)$/gm, "pushd $1; popd").replace(/\s*\\\n\s*/g, " ").replace(/(^|\s)#.*/g, "").replace(
-    /<<-?\s*['"]?(\w+)[^]*?\n\s*\1\b/g,
-    "<<",
-  );
+  const script = step.run.replace(/^\s*\(\s*cd (.*)\)$/gm, "pushd $1; popd").replace(/\s*\\\n\s*/g, " ")
+    .replace(/(^|\s)#.*/g, "").replace(
+      /<<-?\s*['"]?(\w+)[^]*?\n\s*\1\b/g,
+      "<<",
+    );
   for (const part of script.match(/(?:'[^']*'|"[^"]*"|\$\{\{.*?\}\}|[^;&\n]|(?<!&)&(?!&))+/g) ?? []) {
     const text = part.replace(/\$\(nproc\)|`nproc`/g, "2")
       .replace(/\$(\w+)|\$\{(\w+)\}/g, (whole, bare, braced) => String(env[bare ?? braced] ?? whole))
@@ -96,7 +99,8 @@ function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
     )
       .map(([name, value]) => `${name}=${shellWord(`${value}`)}`);
     const isPlain = depth === 0 &&
-      !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]|^[^(]*\)$/.test(`${text} ${dir}`) && filesIn(top).has(dir);
+      !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]|^[^(]*\)$/.test(`${text} ${dir}`) &&
+      filesIn(top).has(dir);
     if (kind) {
       found.push({ kind: isPlain || kind === "install" ? kind : "unclear", text, program, dir, variables });
     }
