@@ -41,9 +41,9 @@ export interface SpentCap {
   until: string | null;
 }
 
-/** A vendor has refused an agent's client. `until` is when it is tried again. */
+/** A vendor has refused an agent's client, or cannot be reached. `until` is when it is tried again. */
 export interface VendorLimit {
-  kind: "limited" | "signed_out";
+  kind: "limited" | "signed_out" | "unreachable";
   /** The client's error message. */
   words: string | null;
   until: string | null;

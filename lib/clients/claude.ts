@@ -42,6 +42,7 @@ export const claude: Client = {
     streams: /--output-format[ =]stream-json/,
     reportsCost: /claude\b.*--output-format[ =](stream-)?json/i,
     costIsLate: true,
+    budgetFlag: "--max-budget-usd",
   },
   sessionVariables:
     /^CLAUDE(CODE|_PID|_CODE_(ENTRYPOINT|EXECPATH|SSE_PORT|CHILD_SESSION|SESSION_(ID|ATTENDED)))$/,

@@ -162,10 +162,12 @@ export interface OutputLines {
   flags: string[];
   /** It prints each step as it happens. */
   streams: RegExp;
-  /** It reports dollars. */
+  /** It reports dollars, or tokens that iab prices. */
   reportsCost?: RegExp;
   /** The dollars come only when a session ends. */
   costIsLate?: true;
+  /** The flag with which it stops at a sum of dollars. */
+  budgetFlag?: string;
 }
 
 /** A launch command with its placeholders filled in. */

@@ -53,12 +53,12 @@ export function mcpLimitsOf(clientName = ""): McpLimits {
   return client?.mcp?.limits ?? UNKNOWN_CLIENT_LIMITS;
 }
 
-/** Whether a launch command makes its client report dollars. */
+/** Whether a launch command makes its client report what it has used. */
 export function reportsCost(command: string[]): boolean {
   return costReporter(command) !== undefined;
 }
 
-/** The client whose dollars a command reports, inside a script too. */
+/** The client whose usage a command reports, inside a script too. */
 export function costReporter(command: string[]): Client | undefined {
   return CLIENTS.find(({ output }) => output?.reportsCost?.test(command.join(" ")));
 }

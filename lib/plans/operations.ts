@@ -4,6 +4,7 @@ import { commandLine } from "../bus/wording/actions.ts";
 import { EXACT_TIMES } from "../bus/wording/phrases.ts";
 import { beginDraft, nextPlanner } from "./draft/operations.ts";
 import { answer, approve, cancel, cancelPlan, pausePlan, requeue } from "./state/control.ts";
+import { forecastPlan } from "./state/forecast.ts";
 import type { Need } from "./state/needs.ts";
 import { checkPlan, pushPlan } from "./state/push.ts";
 import { plans, planSteps, showPlan } from "./state/report.ts";
@@ -13,6 +14,7 @@ import { describeNeed } from "./wording.ts";
 
 export const planOperations = {
   checkPlan,
+  forecastPlan,
   pushPlan,
   pausePlan,
   cancelPlan,

@@ -30,7 +30,7 @@ const OUTCOMES: Record<StepOutcome, string> = {
   red_tip: "found that the branch's tip fails too",
   broken: "could not go on",
   crashed: "crashed",
-  limited: "was refused by its vendor",
+  limited: "was refused by its vendor, or could not reach it",
   interrupted: "was stopped",
 };
 

@@ -58,6 +58,17 @@ const command = loosely(
   ),
 );
 
+const perMillion = loosely(toNumber, dollars);
+const price = v.strictObject({
+  input: perMillion,
+  output: perMillion,
+  cache_read: v.optional(perMillion),
+  cache_write: v.optional(perMillion),
+}, 'does not fit; write a price as {"input": 3, "output": 15, "cache_read": 0.3, "cache_write": 3.75}');
+
+/** Dollars per million tokens. Cached tokens without a price of their own cost as much as other input. */
+export type Price = v.InferOutput<typeof price>;
+
 export const launchSchema = v.object({
   command: described(
     "The argument list. It may hold {prompt_file}, {iab}, {bus_dir}, {git_dir}, {git_common_dir}, {agent} and {cwd}.",
@@ -105,8 +116,9 @@ export const launchSchema = v.object({
     described("worker pipes each task through the command.", oneOf(["agent", "worker"])),
     "agent",
   ),
+  price: v.optional(described("Dollars per million tokens, instead of its model's list price.", price)),
   cost_per_run_usd: v.optional(
-    described("Counted when the client reports no cost.", loosely(toNumber, dollars)),
+    described("Counted when the client reports no dollars, instead of a list price.", loosely(toNumber, dollars)),
   ),
   env: v.optional(described(
     "Extra variables. null removes one that the run would inherit.",

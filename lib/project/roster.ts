@@ -14,6 +14,7 @@ const LAUNCH_KEYS = [
   "host",
   "limit_exit_codes",
   "mode",
+  "price",
   "prompt",
   "wake_on",
 ] as const;

@@ -21,6 +21,8 @@ import { explainTask, type Why } from "../bus/tasks/why.ts";
 
 const MOST_OF_A_KIND = 5;
 const MOST_READ = 200;
+/** An outage is long after this many tries in a row, which take at least four minutes. */
+const LONG_OUTAGE_TRIES = 5;
 
 export interface ConcernCauses {
   dead: { task_id: string; agent: string; attempts: number };
@@ -34,6 +36,7 @@ export interface ConcernCauses {
   breaker: { agent: string; reason: LaunchReason };
   unserved: { tasks: number; why: Why };
   signed_out: { agent: string; limit: VendorLimit; sign_in: string | null };
+  unreachable: { agent: string; limit: VendorLimit };
   silent: { agent: string; run: string; stalls_at: string };
   budget_spent: { agent: string; cap: SpentCap };
   plan: ListedNeed;
@@ -53,6 +56,7 @@ export type Concern = Reason<ConcernCauses> & {
     | "breaker"
     | "budget"
     | "signed_out"
+    | "unreachable"
     | "silent"
     | "stuck"
     | "roster"
@@ -78,7 +82,7 @@ export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[])
     ...await declinedByAll(tx, caller, agents),
   ];
   for (const agent of agents) found.push(...await unservedQueue(tx, caller, agent));
-  return [...found, ...await spentBudgets(tx), ...await signedOut(tx), ...await silentRuns(tx)];
+  return [...found, ...await spentBudgets(tx), ...await lastingLimits(tx), ...await silentRuns(tx)];
 }
 
 function about(task: TaskRow) {
@@ -267,20 +271,16 @@ async function spentBudgets(tx: Tx): Promise<Concern[]> {
 }
 
 /** Listed until a run of the agent works, also while it is being tried again. */
-async function signedOut(tx: Tx): Promise<Concern[]> {
+async function lastingLimits(tx: Tx): Promise<Concern[]> {
   const concerns: Concern[] = [];
-  for (const limit of (await allLimits(tx)).filter(({ kind }) => kind === "signed_out")) {
+  for (const limit of await allLimits(tx)) {
+    const { kind } = limit;
+    if (kind === "limited" || (kind === "unreachable" && limit.streak < LONG_OUTAGE_TRIES)) continue;
     // The entry may be a harness, which is no address.
     const agent = (await agentsUnder(tx, limit))[0]?.name ?? limit.entry;
     const facts = { agent, limit: presentLimit(limit), sign_in: limit.sign_in };
     const where = { task_id: null, agent, since: iso(limit.since) };
-    concerns.push({
-      kind: "signed_out",
-      ...where,
-      cause: "signed_out",
-      facts,
-      action: { kind: "resume", agent },
-    });
+    concerns.push({ kind, ...where, cause: kind, facts, action: { kind: "resume", agent } });
   }
   return concerns;
 }

@@ -16,6 +16,7 @@ import type { TaskRow } from "../bus/tasks/rows.ts";
 export interface Cost {
   cost_usd: number | null;
   unpriced_runs: number;
+  cost_is_estimate?: boolean;
 }
 
 export interface TaskCost extends Cost {
@@ -44,12 +45,13 @@ export const costs = operation({
     return {
       since: iso(since),
       cost_usd: toUsd(sumOfKnown(active.map((agent) => agent.cost_micro))),
+      cost_is_estimate: active.some((agent) => agent.cost_is_estimate),
       runs: total("runs"),
       unpriced_runs: total("unpriced_runs"),
       /** The part that was published outside any run. It is kept by whole days, so some may precede the span. */
       outside_runs_usd: toUsd(total("outside_micro"))!,
-      agents: active.map(({ agent, runs, unpriced_runs, cost_micro }) => (
-        { agent, runs, unpriced_runs, cost_usd: toUsd(cost_micro) }
+      agents: active.map(({ cost_micro, outside_micro: _, ...agent }) => (
+        { ...agent, cost_usd: toUsd(cost_micro) }
       )),
     };
   },
@@ -58,32 +60,33 @@ export const costs = operation({
 /** Over its whole life, from the runs that held it and what was published outside them. */
 export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
   if (planOfQueue(task.agent) !== undefined) {
-    const { cost_micro, unpriced } = await planTaskOf(tx, task.seq);
-    return { cost_usd: toUsd(cost_micro), unpriced_runs: unpriced, cost_is_shared: false };
+    const { cost_micro, unpriced, estimated } = await planTaskOf(tx, task.seq);
+    return { cost_usd: toUsd(cost_micro), unpriced_runs: unpriced, cost_is_shared: false, cost_is_estimate: !!estimated };
   }
   const claims = task.run_id === null && task.attempts < 2
     ? []
     : await readEvents(tx, "WHERE task_seq = ? AND event = 'claim'", task.seq);
   const shares: (number | null)[] = [];
-  let cost_is_shared = false;
+  let [cost_is_shared, cost_is_estimate] = [false, false];
   for (const id of new Set(claims.flatMap(({ event, data }) => event === "claim" && data?.run || []))) {
     const run = await findRun(tx, id);
     const cost = run ? costOfRun(run) : null;
     const tasks = run ? Math.max(run.settled + (dataOf(run).tally?.left.length ?? 0), 1) : 1;
     shares.push(cost === null ? null : Math.round(cost / tasks));
     cost_is_shared ||= cost !== null && tasks > 1;
+    cost_is_estimate ||= !!run?.estimated;
   }
   const unpriced_runs = shares.filter((share) => share === null).length;
-  return { cost_usd: toUsd(sumOfKnown([...shares, task.published_micro])), unpriced_runs, cost_is_shared };
+  return { cost_usd: toUsd(sumOfKnown([...shares, task.published_micro])), unpriced_runs, cost_is_shared, cost_is_estimate };
 }
 
-type RunCost = Pick<RunRow, "ended_at" | "cost_micro" | "metered_micro">;
+type RunCost = Pick<RunRow, "ended_at" | "cost_micro" | "metered_micro" | "estimated">;
 
 async function costOfAgent(tx: Tx, agent: string, since: number) {
   const firstDay = Math.floor(since / DAY);
   // The limit on a run's length lets the index bound the search.
   const ofWholeDays = await tx.all<RunCost>(
-    `SELECT ended_at, cost_micro, metered_micro FROM runs
+    `SELECT ended_at, cost_micro, metered_micro, estimated FROM runs
      WHERE agent = ? AND started_at >= ? AND COALESCE(ended_at, ?) >= ?`,
     agent,
     firstDay * DAY - toMs(MAX_SECONDS),
@@ -101,11 +104,13 @@ async function costOfAgent(tx: Tx, agent: string, since: number) {
       cappedSum(sum, Math.max(cost_micro - (sumOfKnown((endedOn.get(day) ?? []).map(costOfRun)) ?? 0), 0)),
     0,
   );
-  const runCosts = ofWholeDays.filter((run) => (run.ended_at ?? tx.now) >= since).map(costOfRun);
+  const runs = ofWholeDays.filter((run) => (run.ended_at ?? tx.now) >= since);
+  const runCosts = runs.map(costOfRun);
   return {
     agent,
     runs: runCosts.length,
     outside_micro,
+    cost_is_estimate: runs.some((run) => run.estimated),
     unpriced_runs: runCosts.filter((cost) => cost === null).length,
     cost_micro: sumOfKnown([...runCosts, outside_micro || null]),
   };

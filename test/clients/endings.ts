@@ -10,7 +10,7 @@ import { jsonIn, setUp } from "./world.ts";
 
 /** Keeps a copy of each stream, which the log has mixed. */
 const COPYING = 'exec "$@" > >(tee "$HOME/stdout") 2> >(tee "$HOME/stderr" >&2)';
-const HOLD_SECONDS = { limited: 60, signed_out: 15 * 60 };
+const HOLD_SECONDS = { limited: 60, unreachable: 15, signed_out: 15 * 60 };
 
 for (const { name, id, error, outcome, words, resetsIn, released, zone } of CASES) {
   test(`${name}: the run ends ${outcome}`, async (t) => {

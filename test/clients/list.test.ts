@@ -82,8 +82,10 @@ test("a command reports its cost only if it asks such a client for JSON, inside 
   const reporting = [
     ["/opt/claude", "-p", "--output-format=stream-json"],
     ["sh", "-c", "opencode run --format json"],
+    ["codex", "exec", "--json"],
+    ["gemini", "-o", "json"],
   ];
-  const silent = [["claude", "-p"], ["opencode", "run"], ["codex", "exec", "--json"]];
+  const silent = [["claude", "-p"], ["opencode", "run"], ["codex", "exec"]];
   assert.deepEqual([...reporting, ...silent].filter(reportsCost), reporting);
 });
 

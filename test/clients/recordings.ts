@@ -56,6 +56,11 @@ export const CASES = [
   { id: "opencode", error: "no-credit", outcome: "signed_out", words: /Insufficient credits/ },
   { id: "opencode", error: "overload", outcome: "limited", words: /overloaded/ },
   { id: "opencode", error: "overflow", outcome: "failed", words: /context|too large/i },
+
+  ...["claude", "codex", "gemini", "opencode"].flatMap((id) => [
+    { id, error: "outage", outcome: "unreachable", words: /connect|fetch failed|sending request/i },
+    { id, error: "server-error", outcome: "unreachable", words: /gateway|internal/i },
+  ]),
 ].map((item) => ({
   ...item,
   name: [item.id, item.error ?? "ok", item.resetsIn > 24 * HOUR && "weekly", item.released && "released"]

@@ -1,5 +1,5 @@
 // A model on loopback that speaks the clients' four protocols. `decide` gets the conversation and answers
-// with `{ tool, input }`, `{ text }`, an HTTP error as `{ status, headers, body }`, or raw `{ events }`.
+// with `{ tool, input }`, `{ text }`, an HTTP error as `{ status, headers, body }`, raw `{ events }`, or `{ away }`.
 import { createServer } from "node:http";
 
 const textOf = (content) =>
@@ -143,6 +143,7 @@ export async function startModel(t) {
     } catch (error) {
       model.faults.push(error);
     }
+    if (step.away) return model.goAway();
     if (step.status || step.events) refusal = step;
     if (step.status) {
       const headers = { "content-type": "application/json", ...step.headers };
@@ -155,12 +156,16 @@ export async function startModel(t) {
     }
     response.end();
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
-  t.defer(() => {
-    server.closeAllConnections();
+  let port = 0;
+  model.comeBack = () => new Promise((resolve) => server.listen(port, "127.0.0.1", resolve));
+  model.goAway = () => {
     server.close();
-  });
-  model.url = `http://127.0.0.1:${server.address().port}`;
+    server.closeAllConnections();
+  };
+  await model.comeBack();
+  t.defer(model.goAway);
+  port = server.address().port;
+  model.url = `http://127.0.0.1:${port}`;
   // Replayed from the start for each request, so that one which the client repeats gets the same answer.
   model.play = (script) =>
     model.decide = (conversation) => {

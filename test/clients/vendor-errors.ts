@@ -9,11 +9,14 @@ const google = (code, status, message, details = []) => ({
   status: code,
   body: { error: { code, status, message, details } },
 });
+const outage = () => ({ away: true });
 const secondsUntil = (reset) => String(reset - Math.floor(Date.now() / 1000));
 
 /** `reset` is when a limit ends, in seconds since 1970. */
 export const VENDOR_ERRORS = {
   claude: {
+    outage,
+    "server-error": () => anthropic(500, "api_error", "Internal server error"),
     limit: (reset) =>
       anthropic(429, "rate_limit_error", "This request would exceed your account's rate limit.", {
         "retry-after": secondsUntil(reset),
@@ -31,6 +34,8 @@ export const VENDOR_ERRORS = {
       anthropic(400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum"),
   },
   codex: {
+    outage,
+    "server-error": () => openAi(502, { message: "Bad gateway" }),
     limit: (resets_at) => openAi(429, { type: "usage_limit_reached", plan_type: "plus", resets_at }),
     "bad-key": () => openAi(401, { code: "invalid_api_key", message: "Incorrect API key provided." }),
     "no-credit": () =>
@@ -51,6 +56,8 @@ export const VENDOR_ERRORS = {
     }),
   },
   gemini: {
+    outage,
+    "server-error": () => google(500, "INTERNAL", "An internal error has occurred."),
     limit: () =>
       google(429, "RESOURCE_EXHAUSTED", "You exceeded your current quota.", [{
         "@type": "type.googleapis.com/google.rpc.QuotaFailure",
@@ -66,6 +73,8 @@ export const VENDOR_ERRORS = {
       ),
   },
   opencode: {
+    outage,
+    "server-error": () => openAi(502, { message: "Bad gateway" }, { "retry-after-ms": "10" }),
     limit: (reset) =>
       openAi(429, { code: "rate_limit_exceeded", message: "Rate limit reached." }, {
         "retry-after": secondsUntil(reset),

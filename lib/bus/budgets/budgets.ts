@@ -58,6 +58,7 @@ export async function budgetOf(tx: Tx, agent: string) {
     period: account?.period ?? "total",
     /** Null when there were runs and none had a known cost. */
     spent_usd: toUsd(spent.cost_micro ?? (spent.unpriced_runs > 0 ? null : 0)),
+    cost_is_estimate: !!spent.estimated,
     left_usd: toUsd(cap === null ? null : Math.max(cap - (spent.cost_micro ?? 0), 0)),
     unknown_cost_runs: spent.unpriced_runs,
     tokens: spent.tokens,

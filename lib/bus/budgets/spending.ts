@@ -22,6 +22,8 @@ function cappedSqlSum(a: string, b: string): string {
 export interface Spending {
   /** Null when no cost is known, which is not the same as zero. */
   cost_micro: number | null;
+  /** 1 if the cost includes a guess. */
+  estimated?: number;
   tokens: number;
   unpriced_runs: number;
 }
@@ -34,17 +36,19 @@ export async function spendingOf(tx: Tx, agents: string[], period: BudgetPeriod)
     const parts = await tx.all<Record<keyof Spending, number | null>>(
       // Floating point is exact up to the largest sum, and cannot overflow beyond it.
       `SELECT SUM(CAST(cost_micro AS DOUBLE PRECISION)) AS cost_micro,
-         SUM(CAST(tokens AS DOUBLE PRECISION)) AS tokens, SUM(unpriced_runs) AS unpriced_runs
+         SUM(CAST(tokens AS DOUBLE PRECISION)) AS tokens, SUM(unpriced_runs) AS unpriced_runs,
+         MAX(estimated) AS estimated
        FROM spending WHERE agent = ? AND day >= ? AND day <= ?`,
       agent,
       start / DAY,
       Math.ceil(end / DAY) - 1,
     );
     for (const run of await openRunsOf(tx, agent)) {
-      parts.push({ cost_micro: costSoFar(run), tokens: run.tokens, unpriced_runs: 0 });
+      parts.push({ ...run, cost_micro: costSoFar(run), unpriced_runs: 0 });
     }
     for (const part of parts) {
       if (part.cost_micro !== null) sum.cost_micro = cappedSum(sum.cost_micro, part.cost_micro);
+      if (part.estimated) sum.estimated = 1;
       sum.tokens = cappedSum(sum.tokens, part.tokens);
       sum.unpriced_runs += part.unpriced_runs ?? 0;
     }
@@ -69,17 +73,19 @@ export async function reservedCap(tx: Tx, agent: string): Promise<TermsRow | und
 /** Adds to the agent's total for today. Totals are kept by day, so that checking a cap stays quick as history grows. */
 export async function recordSpending(tx: Tx, agent: string, spent: Spending): Promise<void> {
   await tx.run(
-    `INSERT INTO spending (agent, day, cost_micro, tokens, unpriced_runs) VALUES (?, ?, ?, ?, ?)
+    `INSERT INTO spending (agent, day, cost_micro, tokens, unpriced_runs, estimated) VALUES (?, ?, ?, ?, ?, ?)
      ON CONFLICT (agent, day) DO UPDATE SET
        cost_micro = COALESCE(${cappedSqlSum("spending.cost_micro", "excluded.cost_micro")},
          spending.cost_micro, excluded.cost_micro),
        tokens = ${cappedSqlSum("spending.tokens", "excluded.tokens")},
-       unpriced_runs = spending.unpriced_runs + excluded.unpriced_runs`,
+       unpriced_runs = spending.unpriced_runs + excluded.unpriced_runs,
+       estimated = spending.estimated | excluded.estimated`,
     agent,
     Math.floor(tx.now / DAY),
     spent.cost_micro,
     spent.tokens,
     spent.unpriced_runs,
+    spent.estimated ?? 0,
   );
   await checkCapOf(tx, agent);
 }

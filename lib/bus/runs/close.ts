@@ -13,26 +13,17 @@ import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
 import { endWaitsFor, returnTask } from "../tasks/lifecycle.ts";
 import { queueOf, type TaskRow } from "../tasks/rows.ts";
 import { backOff, backoffMs, endBackoff } from "./backoff.ts";
-import { forgetLimits, holdForLimit, limitReport } from "./limits.ts";
+import { forgetLimits, holdForLimit, isRefusal, limitReport, REFUSALS } from "./limits.ts";
 import { dataOf, presentRun, type RunReport, type RunRow, updateRun } from "./rows.ts";
 
 export const runEnding = v.object({
   id: label,
-  outcome: v.picklist([
-    "ok",
-    "failed",
-    "timeout",
-    "stalled",
-    "stopped",
-    "lost",
-    "not_started",
-    "limited",
-    "signed_out",
-  ]),
+  outcome: v.picklist(["ok", "failed", "timeout", "stalled", "stopped", "lost", "not_started", ...REFUSALS]),
   detail: filledText(4096),
   ...v.omit(limitReport, ["kind"]).entries,
   denied: v.optional(v.pipe(v.array(label), v.maxLength(100))),
   cost_usd: v.optional(dollars),
+  cost_is_estimate: v.optional(v.boolean("must be true or false")),
   tokens: v.optional(sequence),
   /** A worker failed every task that it settled, so settling them must not lift the back-off. */
   gave_up: flag,
@@ -57,7 +48,7 @@ export async function closeRun(
     ? { ...reported, outcome: workersLimit.kind, words: workersLimit.words }
     : reported;
   const step = run.task_id === null ? undefined : reportedStep ?? await caller.queueOwner!.stepOf(tx, run.id);
-  const kind = end.outcome === "limited" || end.outcome === "signed_out" ? end.outcome : undefined;
+  const kind = isRefusal(end.outcome) ? end.outcome : undefined;
   // Neither the agent nor its task is to blame for these.
   const blameless = !!kind || !!end.shutdown || end.outcome === "stopped" || run.stop_reason !== null;
   const held = step
@@ -84,11 +75,13 @@ export async function closeRun(
   if (step) tally.step = { kind: step.kind, task_id: run.task_id! };
 
   const [cost_micro, tokens] = [finalCost(run, end), end.tokens ?? run.tokens];
+  const estimated = end.cost_is_estimate ? 1 : run.estimated;
   const ended = await updateRun(tx, run, {
     ended_at: tx.now,
     outcome,
     data: JSON.stringify({ ...data, tally }),
     cost_micro,
+    estimated,
     tokens,
   });
   await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
@@ -99,6 +92,7 @@ export async function closeRun(
   if (end.outcome !== "not_started") {
     await recordSpending(tx, run.agent, {
       cost_micro,
+      estimated,
       tokens: tokens ?? 0,
       unpriced_runs: Number(cost_micro === null),
     });
@@ -133,5 +127,5 @@ function finalCost(run: RunRow, end: Ending): number | null {
 
 /** Whether the vendor refused the run before it did anything. Its estimated cost is then not counted. */
 function wasRefused(run: RunRow, { outcome, tokens }: Ending): boolean {
-  return (outcome === "limited" || outcome === "signed_out") && run.settled === 0 && !(tokens ?? run.tokens);
+  return isRefusal(outcome) && run.settled === 0 && !(tokens ?? run.tokens);
 }

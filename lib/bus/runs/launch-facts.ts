@@ -204,7 +204,7 @@ async function breakerUntil(tx: Tx, agent: string, limit: number): Promise<numbe
   const oldestThatCounts = await tx.get<{ started_at: number }>(
     `SELECT started_at FROM runs WHERE agent IN (SELECT name FROM agents WHERE name = ? OR maker = ?)
        AND started_at > ? AND started_at <= ? AND task_id IS NULL
-       AND (settled > 0 OR COALESCE(outcome, '') NOT IN ('limited', 'signed_out'))
+       AND (settled > 0 OR COALESCE(outcome, '') NOT IN ('limited', 'signed_out', 'unreachable'))
      ORDER BY started_at DESC LIMIT 1 OFFSET ?`,
     agent,
     agent,

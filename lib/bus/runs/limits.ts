@@ -1,8 +1,8 @@
-// Vendors' limits. When a vendor refuses a client, for its usage limit or because it is signed out, no agent with the
-// same launch block is launched until the limit should be over. That wait is called a hold.
+// Vendors' limits. When a vendor refuses a client, for its usage limit or because it is signed out, or cannot be
+// reached, no agent with the same launch block is launched until that should be over. The wait is called a hold.
 import * as v from "valibot";
 import { harnessOf } from "../../base/names.ts";
-import { DAY, HOUR, iso, MINUTE } from "../../base/time.ts";
+import { DAY, HOUR, iso, MINUTE, SECOND } from "../../base/time.ts";
 import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { type AgentRow, findAgent } from "../agents/addresses.ts";
@@ -13,12 +13,20 @@ import { label, sequence, text } from "../schemas.ts";
 
 const FIRST_HOLD = MINUTE;
 const LONGEST_HOLD = HOUR;
+const FIRST_OUTAGE_HOLD = 15 * SECOND;
+const LONGEST_OUTAGE_HOLD = 10 * MINUTE;
 const SIGN_IN_RETRY = 15 * MINUTE;
 /** No limit lasts over a month, so a later time must have been misread. */
 export const FURTHEST_RESET = 32 * DAY;
 
+export const REFUSALS = ["limited", "signed_out", "unreachable"] as const;
+
+export function isRefusal(outcome: string): outcome is VendorLimit["kind"] {
+  return REFUSALS.some((kind) => kind === outcome);
+}
+
 export const limitReport = v.object({
-  kind: v.picklist(["limited", "signed_out"]),
+  kind: v.picklist(REFUSALS),
   words: v.optional(text(4096)),
   /** When the limit ends, in ms since 1970, if known. */
   resets_at: v.optional(sequence),
@@ -130,6 +138,7 @@ function covers(limit: LimitRow, { name, machine }: Pick<AgentRow, "name" | "mac
 
 function endOfHold(now: number, { kind, resets_at = 0 }: LimitReport, streak: number): number {
   if (kind === "signed_out") return now + SIGN_IN_RETRY;
+  if (kind === "unreachable") return now + Math.min(FIRST_OUTAGE_HOLD * 2 ** (streak - 1), LONGEST_OUTAGE_HOLD);
   // A vendor that keeps promising a reset within seconds must not cause a tight loop of launches. The second
   // promise is still believed, since a client that leaves out the seconds makes the first try come too early.
   const soonest = streak > 2 ? now + FIRST_HOLD : now + 1;

@@ -73,6 +73,8 @@ export interface RunRow {
   cost_micro: number | null;
   /** What its client has reported so far. */
   metered_micro: number | null;
+  /** 1 if that includes a guess, such as the price of an unknown model. */
+  estimated: number;
   tokens: number | null;
   ended_at: number | null;
   outcome: RunOutcome | null;
@@ -161,6 +163,7 @@ export function presentRun(run: RunRow) {
     settled: run.settled,
     /** The cost so far, or null if unknown. */
     cost_usd: toUsd(run.ended_at === null ? costSoFar(run) : run.cost_micro),
+    cost_is_estimate: run.estimated === 1,
     tokens: run.tokens,
     stop_reason: run.stop_reason,
     keeper_pid: run.keeper_pid,

@@ -35,6 +35,7 @@ export const renewRun = operation({
     agent_birth: v.optional(label),
     /** The totals so far. */
     cost_usd: v.optional(dollars),
+    cost_is_estimate: runEnding.entries.cost_is_estimate,
     tokens: v.optional(tokenCount),
     /** A session is open whose dollars will be known only at its end. */
     cost_lags: v.optional(v.boolean("must be true or false")),
@@ -62,6 +63,7 @@ export const renewRun = operation({
       agent_pid: input.agent_pid ?? run.agent_pid,
       agent_birth: input.agent_birth ?? run.agent_birth,
       metered_micro: costRose ? toMicro(input.cost_usd) : run.metered_micro,
+      estimated: input.cost_is_estimate ? 1 : run.estimated,
       tokens: input.tokens ?? run.tokens,
       data: JSON.stringify({ ...dataOf(run), progress }),
     });

@@ -37,6 +37,12 @@ const LAUNCH: Phrases<LaunchCauses> = {
     }) holds it${until ? ` ${times.until(until)}` : ""}`,
 };
 
+const REFUSALS: Record<VendorLimit["kind"], string> = {
+  limited: "its vendor has limited it",
+  signed_out: "it is signed out",
+  unreachable: "its model's server cannot be reached",
+};
+
 export function describeLaunch(reason: LaunchReason, times: Times): string {
   return phrase(LAUNCH, reason, times);
 }
@@ -47,8 +53,7 @@ export function describeSignal({ tasks, message, step }: LaunchSignal): string {
 }
 
 export function describeLimit({ kind, words, until }: VendorLimit, times: Times): string {
-  const state = kind === "limited" ? "its vendor has limited it" : "it is signed out";
-  return `${state}${words ? ` (${words})` : ""}${until ? `, so it is held ${times.until(until)}` : ""}`;
+  return `${REFUSALS[kind]}${words ? ` (${words})` : ""}${until ? `, so it is held ${times.until(until)}` : ""}`;
 }
 
 export function describeStop(stop: StopCause): string {

@@ -114,7 +114,7 @@ export function runsView(runs: ReplyOf<"runs">, { now, width, program }: Canvas)
       tinted(run.outcome),
       relative(run.started_at, now),
       span((run.ended_at === null ? now : Date.parse(run.ended_at)) - Date.parse(run.started_at)),
-      run.ended_at === null && run.cost_usd === null ? "-" : money(run.cost_usd),
+      run.ended_at === null && run.cost_usd === null ? "-" : costText(run),
     ]),
     width,
   );
@@ -136,9 +136,9 @@ export function budgetView(budgets: ReplyOf<"budgets">["items"], canvas: Canvas)
       ...["SPENT", "CAP", "LEFT", "TOKENS"].map((title) => ({ title, right: true })),
       { title: "FALLBACK", shrinks: true },
     ],
-    budgets.map(({ agent, spent_usd, cap_usd, left_usd, period, tokens, at_cap, fallback }) => [
+    budgets.map(({ agent, spent_usd, cost_is_estimate, cap_usd, left_usd, period, tokens, at_cap, fallback }) => [
       [agent, "bold"],
-      money(spent_usd),
+      costText({ cost_usd: spent_usd, cost_is_estimate }),
       cap_usd === null ? ["none", "dim"] : money(cap_usd) + (period === "total" ? "" : `/${period}`),
       left_usd === null ? ["-", "dim"] : [money(left_usd), at_cap ? "red" : "green"],
       tokens > 0 ? count(tokens) : ["-", "dim"],

@@ -2,7 +2,7 @@
 import { BUS_NAME, OPERATOR } from "../../base/names.ts";
 import { listSome, plural } from "../../base/words.ts";
 import type { PlanReport } from "../../plans/report.ts";
-import { money, relative, relativeTimes, span } from "../../status/wording/display.ts";
+import { costText, relative, relativeTimes, span } from "../../status/wording/display.ts";
 import {
   describeEvidence,
   describeHolds,
@@ -35,7 +35,7 @@ export function progressView(report: Report, width: number, height: number): Lin
     task.step && task.step.agent !== BUS_NAME ? task.step.agent : [task.authors.at(-1) ?? "", "dim"],
     task.rounds > 0 ? String(task.rounds) : "",
     task.started_at ? span(Date.parse(task.ended_at ?? report.now) - Date.parse(task.started_at)) : "",
-    task.cost_usd === null ? "" : costOf(task.cost_usd, task.unpriced_steps),
+    task.cost_usd === null ? "" : costOfEntry(task),
     [noteOn(task, now), task.need ? "yellow" : "dim"],
   ]);
   const columns: Column[] = [
@@ -141,11 +141,11 @@ export function plansView(plans: ReplyOf<"plans">, { now, width, program }: Canv
       ...["MERGED", "COST"].map((title) => ({ title, right: true })),
       { title: "CHANGED" },
     ],
-    plans.map(({ name, state, merged, total, cost_usd, updated_at }) => [
+    plans.map(({ name, state, merged, total, cost_usd, cost_is_estimate, updated_at }) => [
       [name, "bold"],
       stateLabel(state),
       `${merged} of ${total}`,
-      money(cost_usd),
+      costText({ cost_usd, cost_is_estimate }),
       relative(updated_at, now),
     ]),
     width,
@@ -169,7 +169,7 @@ function mergedLines(task: Task, width: number): Line[] {
       : "not reviewed",
     !task.tested ? "not tested" : task.flaky && "tests flaky",
     plural(task.rounds, "round"),
-    task.cost_usd === null ? "cost unknown" : costOf(task.cost_usd, task.unpriced_steps),
+    task.cost_usd === null ? "cost unknown" : costOfEntry(task),
   ];
   const evidence = [
     ...describeEvidence(task.evidence),
@@ -210,14 +210,9 @@ function noteOn({ need, waits_for, step, title }: Task, now: number): string {
   return waits_for.length > 0 ? describeHolds(waits_for, relativeTimes(now)) : step?.activity ?? title;
 }
 
-function totalsOf({ merged, total, cost_usd, tasks, created_at, updated_at, state, now }: Report): string {
-  const unpriced = tasks.reduce((sum, task) => sum + task.unpriced_steps, 0);
+function totalsOf(plan: Report): string {
+  const { merged, total, cost_usd, created_at, updated_at, state, now } = plan;
   const took = span(Date.parse(state === "running" ? now : updated_at) - Date.parse(created_at));
-  const cost = cost_usd === null ? "cost unknown" : costOf(cost_usd, unpriced);
+  const cost = cost_usd === null ? "cost unknown" : costOfPlan(plan);
   return `${merged} of ${plural(total, "task")} merged in ${took}, ${cost}`;
-}
-
-/** A plus says that some steps' costs are not known. */
-function costOf(usd: number, unpriced: number): string {
-  return money(usd) + (unpriced > 0 ? "+" : "");
 }

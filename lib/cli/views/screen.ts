@@ -34,6 +34,7 @@ const WORDS_BY_STYLE: [Style, string[]][] = [
     "breaker",
     "budget",
     "limited",
+    "unreachable",
     "silent",
     "roster",
     "renamed",

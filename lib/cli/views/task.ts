@@ -1,5 +1,5 @@
 import type { RunReport } from "../../bus/runs/rows.ts";
-import { money, reasonOf, relative } from "../../status/wording/display.ts";
+import { costText, reasonOf, relative } from "../../status/wording/display.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { type Canvas, eventLines } from "./lists.ts";
 import { fit, type Line, tinted, wrap } from "./screen.ts";
@@ -36,8 +36,9 @@ export function taskView(task: ReplyOf<"show">, { now, width, program }: Canvas)
 }
 
 function runLines(runs: RunReport[], now: number, width: number): Line[] {
-  const lines = runs.flatMap(({ id, agent, outcome, started_at, cost_usd, detail }) => {
-    const facts = [`run ${id} by ${agent}`, relative(started_at, now), cost_usd !== null && money(cost_usd)];
+  const lines = runs.flatMap((run) => {
+    const { id, agent, outcome, started_at, cost_usd, detail } = run;
+    const facts = [`run ${id} by ${agent}`, relative(started_at, now), cost_usd !== null && costText(run)];
     const story = facts.filter(Boolean).join(", ") + (detail ? `: ${detail}` : "");
     return wrap(["  ", ...fit(tinted(outcome), 12)], story, width);
   });

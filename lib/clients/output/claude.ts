@@ -1,9 +1,9 @@
 // `--output-format stream-json` prints every event, and `json` only the result.
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
-import type { Environment } from "../../project/folders.ts";
-import { count, describeInput, dollars, kindOfStatus, maybe, reading, sum } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
+import { count, describeInput, dollars, kindOfError, maybe, reading } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader, ReaderContext, Usage } from "./entries.ts";
+import { type ModelTokens, priceTokens } from "./prices.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
 const SIGN_IN = "Run claude and type /login, or check its API key and credit.";
@@ -19,7 +19,12 @@ const usage = v.pipe(
     cache_creation_input_tokens: count,
     cache_read_input_tokens: count,
   }),
-  v.transform((counts) => sum(Object.values(counts))),
+  v.transform((used): ModelTokens => ({
+    input: used.input_tokens,
+    output: used.output_tokens,
+    cache_write: used.cache_creation_input_tokens,
+    cache_read: used.cache_read_input_tokens,
+  })),
 );
 const modelUsage = v.pipe(
   v.object({
@@ -28,7 +33,12 @@ const modelUsage = v.pipe(
     cacheCreationInputTokens: count,
     cacheReadInputTokens: count,
   }),
-  v.transform((counts) => sum(Object.values(counts))),
+  v.transform((used): ModelTokens => ({
+    input: used.inputTokens,
+    output: used.outputTokens,
+    cache_write: used.cacheCreationInputTokens,
+    cache_read: used.cacheReadInputTokens,
+  })),
 );
 const block = v.variant("type", [
   v.object({ type: v.literal("text"), text: v.string() }),
@@ -52,7 +62,7 @@ const step = v.variant("type", [
   }),
   v.object({
     type: v.picklist(["assistant", "user"]),
-    message: v.object({ id: text, usage: maybe(usage), content: maybe(v.array(maybe(block))) }),
+    message: v.object({ id: text, model: text, usage: maybe(usage), content: maybe(v.array(maybe(block))) }),
     /** Set on a message that the client made up to report an error. The result repeats it. */
     error: text,
   }),
@@ -88,9 +98,9 @@ export const claudeOutput: OutputFormat = {
   createReader,
 };
 
-function createReader({ env, totals }: ReaderContext): Reader {
-  /** The tokens that the steps since the last result have reported, which the next result includes. */
-  let counted = 0;
+function createReader({ env, totals, price }: ReaderContext): Reader {
+  /** What the steps since the last result have used, which the next result includes. */
+  let counted = { tokens: 0, cost_usd: 0 };
   let lastMessage: string | undefined;
   let resetsAt: number | undefined;
   let backgroundJobs = 0;
@@ -111,25 +121,25 @@ function createReader({ env, totals }: ReaderContext): Reader {
       }
       if (event.subtype !== "api_retry") return [];
       const words = `API error ${event.error_status ?? ""} (${event.error})`;
-      const failure = withAdvice({ kind: kindOfStatus(event.error_status), words }, resetsAt);
+      const failure = withAdvice({ kind: event.error_status ? kindOfError(event.error_status, "") : "unreachable", words }, resetsAt);
       return [{ kind: "notice", text: `${words}; trying again`, failure }];
     }
     if (event.error) return [];
-    const { id, usage, content = [] } = event.message;
+    const { id, model, usage, content = [] } = event.message;
     const entries = content.flatMap((block) => block ? entriesOf(block, event.type) : []);
     // Each block of a message comes as an event of its own, with the same usage.
     if (!usage || (id !== undefined && id === lastMessage)) return entries;
-    [lastMessage, counted] = [id, counted + usage];
-    return [...entries, { kind: "usage", usage: { tokens: usage }, late: true }];
+    const { tokens = 0, cost_usd = 0 } = priceTokens("anthropic", [{ model, ...usage }], price);
+    lastMessage = id;
+    counted = { tokens: counted.tokens + tokens, cost_usd: counted.cost_usd + cost_usd };
+    return [...entries, { kind: "usage", usage: { tokens }, late: true }];
   });
 
   const readResult = reading(result, (event): Entry[] => {
-    // `usage` leaves out subagents.
-    const tokens = sum(Object.values(event.modelUsage ?? {})) || event.usage;
-    const added = totals.added(event.session_id, { cost_usd: event.total_cost_usd, tokens }, event.uuid);
-    const usage = { ...added, tokens: added.tokens && Math.max(added.tokens - counted, 0) };
-    const failure = event.is_error ? failureOf(event, resetsAt, env) : undefined;
-    [counted, resetsAt] = [0, undefined];
+    const added = totals.added(event.session_id, totalOf(event, price), event.uuid);
+    const usage = { ...added, tokens: added.tokens && Math.max(added.tokens - counted.tokens, 0) };
+    const failure = event.is_error ? failureOf(event, resetsAt, env?.TZ) : undefined;
+    [counted, resetsAt] = [{ tokens: 0, cost_usd: 0 }, undefined];
     if (event.type !== "result") return [{ kind: "usage", usage }];
     return [
       ...(event.permission_denials ?? []).map(({ tool_name }): Entry => ({
@@ -146,7 +156,20 @@ function createReader({ env, totals }: ReaderContext): Reader {
     ];
   });
 
-  return (event) => readStep(event) ?? readResult(event);
+  return {
+    read: (event) => readStep(event) ?? readResult(event),
+    // A step reports its tokens before most of its output exists.
+    unreported: () => counted.cost_usd > 0 ? { cost_usd: counted.cost_usd, cost_is_estimate: true } : undefined,
+  };
+}
+
+/** The client's own dollars count, unless the roster has a price. */
+function totalOf(event: v.InferOutput<typeof result>, price: ReaderContext["price"]): Usage {
+  const models = Object.entries(event.modelUsage ?? {}).map(([model, used]) => ({ model, ...used }));
+  // `usage` leaves out subagents.
+  const priced = priceTokens("anthropic", models.length === 0 && event.usage ? [event.usage] : models, price);
+  const isPriced = event.total_cost_usd === undefined || (price && priced.tokens);
+  return isPriced ? priced : { cost_usd: event.total_cost_usd, tokens: priced.tokens };
 }
 
 function entriesOf(part: v.InferOutput<typeof block>, speaker: "assistant" | "user"): Entry[] {
@@ -162,7 +185,7 @@ function entriesOf(part: v.InferOutput<typeof block>, speaker: "assistant" | "us
 function failureOf(
   event: v.InferOutput<typeof result>,
   resetsAt: number | undefined,
-  env: Environment,
+  zone: string | undefined,
 ): Failure {
   const { subtype = "success", api_error_status: status } = event;
   // The other subtypes are the client's own bounds and faults, whose `result` may be the agent's words.
@@ -172,8 +195,10 @@ function failureOf(
     ? "signed_out"
     : event.api_error === "usage_limit_reached" || LIMITED.test(words)
     ? "limited"
-    : kindOfStatus(status);
-  return withAdvice({ kind, words }, resetsAt ?? resetTimeIn(words, env.TZ));
+    : event.api_error === "connection_failed"
+    ? "unreachable"
+    : kindOfError(status, words);
+  return withAdvice({ kind, words }, resetsAt ?? resetTimeIn(words, zone));
 }
 
 function withAdvice(failure: Failure, resets_at: number | undefined): Failure {

@@ -1,13 +1,17 @@
 // `codex exec --json`. Healthy runs print errors too, so only `turn.failed` is a failure.
 import * as v from "valibot";
-import type { Environment } from "../../project/folders.ts";
-import { count, describeInput, kindOfStatus, maybe, reading, sum } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
+import { uniqueId } from "../../base/names.ts";
+import { savedSession } from "./codex-session.ts";
+import { count, describeInput, kindOfError, maybe, reading } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader, ReaderContext, Usage } from "./entries.ts";
+import { priceTokens } from "./prices.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
 const SIGN_IN = "Run: codex login, or check its API key and credit.";
 const SIGNED_OUT = /^quota exceeded|out of credits|(log|sign) in again|^missing environment variable/i;
-const LIMITED = /hit your usage limit|rate limit|at capacity|high demand|overloaded/i;
+const LIMITED = /hit your .*(limit|cap)\b|rate limit|at capacity|high demand|overloaded/i;
+/** It would wait for the network for ever, and says so after pauses that double. This many take about 75 s. */
+const MOST_WAITS = 5;
 const TOOLS = ["command_execution", "mcp_tool_call", "file_change", "web_search", "collab_tool_call"];
 
 const text = maybe(v.string());
@@ -26,30 +30,51 @@ const item = v.object({
   result: maybe(v.object({ content: v.array(v.object({ text })) })),
   error: maybe(v.object({ message: v.string() })),
 });
+/** The input includes the cached tokens, and the output the reasoning. */
+const usage = v.object({
+  input_tokens: count,
+  cached_input_tokens: count,
+  cache_write_input_tokens: count,
+  output_tokens: count,
+});
 const events = v.variant("type", [
   v.object({ type: v.picklist(["thread.started", "turn.started"]), thread_id: text }),
   v.object({ type: v.picklist(["item.started", "item.updated", "item.completed"]), item }),
   // With a severity it is Gemini CLI's.
   v.object({ type: v.literal("error"), message: v.string(), severity: v.optional(v.never()) }),
-  v.object({
-    type: v.literal("turn.completed"),
-    usage: maybe(v.object({ input_tokens: count, output_tokens: count })),
-  }),
+  v.object({ type: v.literal("turn.completed"), usage: maybe(usage) }),
   v.object({ type: v.literal("turn.failed"), error: v.object({ message: v.string() }) }),
 ]);
 
 export const codexOutput: OutputFormat = { marker: /"type": ?"((thread|turn|item)\.|error")/, createReader };
 
-function createReader({ env, totals }: ReaderContext): Reader {
+function createReader({ env, totals, price }: ReaderContext): Reader {
   const begun = new Set<string>();
   let thread: string | undefined;
-  return reading(events, (event): Entry[] => {
+  let [isCounted, waits] = [true, 0];
+
+  /** What the thread has used since it was last counted, by the turn's own report or else by the saved session. */
+  function added(reported?: v.InferOutput<typeof usage>): Usage | undefined {
+    const saved = env && thread ? savedSession(env, thread) : {};
+    const used = reported ?? v.parse(maybe(usage), saved.usage);
+    isCounted = true;
+    if (!used) return undefined;
+    const { cached_input_tokens: cache_read, cache_write_input_tokens: cache_write } = used;
+    const input = Math.max(used.input_tokens - cache_read - cache_write, 0);
+    const tokens = { model: saved.model, input, cache_read, cache_write, output: used.output_tokens };
+    // The saved total has not grown if the turn used nothing.
+    return totals.added(thread, priceTokens("openai", [tokens], price), reported ? undefined : uniqueId());
+  }
+
+  const read = reading(events, (event): Entry[] => {
+    if (event.type !== "error") waits = 0;
     switch (event.type) {
       case "thread.started":
       case "turn.started":
         thread = event.thread_id ?? thread;
         begun.clear();
-        return [{ kind: "start", session: thread }];
+        isCounted = false;
+        return [{ kind: "start", session: thread }, { kind: "usage", usage: {}, late: true }];
       case "item.started":
         if (!TOOLS.includes(event.item.type)) return [];
         begun.add(event.item.id);
@@ -58,16 +83,18 @@ function createReader({ env, totals }: ReaderContext): Reader {
         return [];
       case "item.completed":
         return completed(event.item, begun.delete(event.item.id));
-      case "error":
-        return [{ kind: "notice", text: event.message }];
-      case "turn.completed": {
-        const tokens = event.usage && sum(Object.values(event.usage));
-        return [{ kind: "usage", usage: totals.added(thread, { tokens }) }, { kind: "end" }];
+      case "error": {
+        const text = event.message;
+        const failure = /waiting for network/.test(text) ? { kind: "unreachable", words: text } as const : undefined;
+        return [failure && ++waits === MOST_WAITS ? { kind: "end", failure } : { kind: "notice", text, failure }];
       }
+      case "turn.completed":
+        return [{ kind: "usage", usage: added(event.usage) ?? {} }, { kind: "end" }];
       case "turn.failed":
-        return [{ kind: "end", failure: failureOf(event.error.message, env) }];
+        return [{ kind: "usage", usage: added() ?? {} }, { kind: "end", failure: failureOf(event.error.message, env?.TZ) }];
     }
   });
+  return { read, unreported: () => isCounted ? undefined : added() };
 }
 
 type Item = v.InferOutput<typeof item>;
@@ -96,8 +123,8 @@ function completed(item: Item, hasBegun: boolean): Entry[] {
 }
 
 /** The event has no code, so its message has to tell. */
-function failureOf(words: string, env: Environment): Failure {
+function failureOf(words: string, zone: string | undefined): Failure {
   const status = Number(/\bstatus:? (\d{3})\b/.exec(words)?.[1]);
-  const kind = SIGNED_OUT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : kindOfStatus(status);
-  return { kind, words, resets_at: resetTimeIn(words, env.TZ), sign_in: SIGN_IN };
+  const kind = SIGNED_OUT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : kindOfError(status, words);
+  return { kind, words, resets_at: resetTimeIn(words, zone), sign_in: SIGN_IN };
 }

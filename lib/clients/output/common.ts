@@ -5,6 +5,12 @@ import type { Entry, Failure, Usage } from "./entries.ts";
 const SESSIONS_REMEMBERED = 1000;
 /** The keys that say most about a tool call, in the clients' own tools. */
 const TELLING_KEYS = ["command", "file_path", "filePath", "pattern", "path", "url", "query", "description"];
+const OUTAGE = [
+  /\b(ENOTFOUND|EAI_AGAIN|ECONN(REFUSED|RESET)|ETIMEDOUT|E(HOST|NET)UNREACH)\b/,
+  /(unable to|cannot|can't|couldn't) (connect|reach)|connection (error|failed|refused|reset|lost|closed)/i,
+  /fetch failed|error sending request|network error|request timed out|(socket|stream) (hang up|closed)/i,
+  /internal (server )?error|bad gateway|gateway time|service (is currently )?unavailable/i,
+];
 
 export const dollars = v.pipe(v.number(), v.minValue(0), v.maxValue(1e9));
 export const tokens = v.pipe(v.number(), v.minValue(0), v.maxValue(1e12));
@@ -37,9 +43,12 @@ export function describeInput(input: unknown): string {
   return telling.find((value) => typeof value === "string") ?? JSON.stringify(input);
 }
 
-export function kindOfStatus(status: number | undefined): Failure["kind"] {
+/** By the HTTP status of the vendor's answer, or else by the client's words. */
+export function kindOfError(status: number | undefined, words: string): Failure["kind"] {
   if (status === 401 || status === 402) return "signed_out";
-  return status === 429 || status === 503 || status === 529 ? "limited" : "failed";
+  if (status === 429 || status === 503 || status === 529) return "limited";
+  const isOutage = status ? status === 408 || status >= 500 : OUTAGE.some((pattern) => pattern.test(words));
+  return isOutage ? "unreachable" : "failed";
 }
 
 /** Turns a session's running totals, which survive a resume, into increments. */
@@ -69,7 +78,7 @@ export class SessionTotals {
     const goesOn = earlier &&
       (size(total) > size(earlier) || (size(total) === size(earlier) && report !== earlier.report));
     if (!goesOn) return total;
-    const added = (key: keyof Usage) => total[key] && Math.max(total[key] - (earlier[key] ?? 0), 0);
-    return { cost_usd: added("cost_usd"), tokens: added("tokens") };
+    const added = (key: "cost_usd" | "tokens") => total[key] && Math.max(total[key] - (earlier[key] ?? 0), 0);
+    return { ...total, cost_usd: added("cost_usd"), tokens: added("tokens") };
   }
 }

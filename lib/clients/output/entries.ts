@@ -1,5 +1,7 @@
 // What a client's output says, in terms that are the same for every client.
+import type { VendorLimit } from "../../bus/causes.ts";
 import type { Environment } from "../../project/folders.ts";
+import type { Price } from "../../project/roster-schema.ts";
 import type { SessionTotals } from "./common.ts";
 
 export type Entry =
@@ -29,10 +31,12 @@ export type Entry =
 export interface Usage {
   cost_usd?: number;
   tokens?: number;
+  /** Some of the dollars are iab's guess, since the model's price is not known or the tokens are incomplete. */
+  cost_is_estimate?: boolean;
 }
 
 export interface Failure {
-  kind: "limited" | "signed_out" | "failed";
+  kind: VendorLimit["kind"] | "failed";
   /** The client's own. */
   words: string;
   resets_at?: number;
@@ -53,10 +57,16 @@ export interface OutputFormat {
 }
 
 export interface ReaderContext {
-  /** The client's, for its time zone. */
-  env: Environment;
+  /** The client's, for its time zone and its files. */
+  env?: Environment;
   totals: SessionTotals;
+  /** The roster's price for tokens. Null if they are to have none. */
+  price?: Price | null;
 }
 
-/** Returns undefined for an event that is not this client's. */
-export type Reader = (event: unknown) => Entry[] | undefined;
+export interface Reader {
+  /** Returns undefined for an event that is not this client's. */
+  read(event: unknown): Entry[] | undefined;
+  /** When the output has ended: what a session that was cut short had used and not reported. */
+  unreported?(): Usage | undefined;
+}

@@ -1,8 +1,8 @@
 // `-o stream-json` prints every event. `-o json` prints one document at the end, on standard error if it failed.
 import * as v from "valibot";
-import type { Environment } from "../../project/folders.ts";
-import { count, describeInput, kindOfStatus, maybe, reading, sum, tokens } from "./common.ts";
+import { count, describeInput, kindOfError, maybe, reading, tokens } from "./common.ts";
 import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
+import { type ModelTokens, priceTokens } from "./prices.ts";
 import { resetTimeIn } from "./reset-time.ts";
 
 const SIGN_IN = "Run gemini and type /auth, or check its API key.";
@@ -15,12 +15,28 @@ const DENIALS = ["policy_violation", "tool_not_registered"];
 
 const text = maybe(v.string());
 const error = v.object({ type: text, message: v.string(), code: maybe(v.number()) });
+/** The input includes the cached tokens. Thinking is billed as output, and shows only in the total. */
+const used = v.pipe(
+  v.union([
+    v.object({ total_tokens: tokens, input_tokens: count, cached: count }),
+    v.pipe(
+      v.object({ tokens: v.object({ total: count, prompt: count, cached: count }) }),
+      v.transform(({ tokens }) => ({ ...tokens, total_tokens: tokens.total, input_tokens: tokens.prompt })),
+    ),
+  ]),
+  v.transform(({ total_tokens, input_tokens, cached }): ModelTokens => ({
+    input: Math.max(input_tokens - cached, 0),
+    output: Math.max(total_tokens - input_tokens, 0),
+    cache_read: cached,
+    cache_write: 0,
+  })),
+);
 const stats = v.union([
-  v.pipe(v.object({ total_tokens: tokens }), v.transform(({ total_tokens }) => total_tokens)),
   v.pipe(
-    v.object({ models: v.record(v.string(), v.object({ tokens: v.object({ total: count }) })) }),
-    v.transform(({ models }) => sum(Object.values(models).map((model) => model.tokens.total))),
+    v.object({ models: v.record(v.string(), used) }),
+    v.transform(({ models }) => Object.entries(models).map(([model, used]) => ({ model, ...used }))),
   ),
+  v.pipe(used, v.transform((used) => [used])),
 ]);
 const step = v.variant("type", [
   v.object({ type: v.literal("init"), session_id: v.string() }),
@@ -51,7 +67,8 @@ export const geminiOutput: OutputFormat = {
   createReader,
 };
 
-function createReader({ env }: ReaderContext): Reader {
+function createReader({ env, price }: ReaderContext): Reader {
+  const usageOf = (models: ModelTokens[] = []): Entry => ({ kind: "usage", usage: priceTokens("google", models, price), late: true });
   const openTools = new Map<string, string>();
   /** Why it has stopped the agent, if that is the latest event. */
   let stopped: string | undefined;
@@ -60,7 +77,7 @@ function createReader({ env }: ReaderContext): Reader {
     switch (event.type) {
       case "init":
         openTools.clear();
-        return [{ kind: "start", session: event.session_id }];
+        return [{ kind: "start", session: event.session_id }, usageOf()];
       case "message":
         return event.role === "assistant" ? [{ kind: "text", text: event.content, piece: event.delta }] : [];
       case "tool_use":
@@ -83,32 +100,28 @@ function createReader({ env }: ReaderContext): Reader {
         return [{ kind: "notice", text: event.message }];
       case "result": {
         const failure = event.status === "error" || stopped
-          ? failureOf(event.error ?? { message: stopped ?? "" }, env)
+          ? failureOf(event.error ?? { message: stopped ?? "" }, env?.TZ)
           : undefined;
-        return [{ kind: "usage", usage: { tokens: event.stats } }, { kind: "end", failure }];
+        return [usageOf(event.stats), { kind: "end", failure }];
       }
     }
   });
   const readDocument = reading(document, (event): Entry[] => {
     const warning = "warnings" in event ? event.warnings?.find((words) => GAVE_UP.test(words)) : undefined;
     const error = event.error ?? (warning ? { message: warning } : undefined);
-    const failure = error && failureOf(error, env);
+    const failure = error && failureOf(error, env?.TZ);
     if (!("stats" in event)) return [{ kind: "end", failure }];
-    return [{ kind: "usage", usage: { tokens: event.stats } }, {
-      kind: "end",
-      message: event.response,
-      failure,
-    }];
+    return [usageOf(event.stats), { kind: "end", message: event.response, failure }];
   });
-  return (event) => readStep(event) ?? readDocument(event);
+  return { read: (event) => readStep(event) ?? readDocument(event) };
 }
 
-function failureOf({ type = "", message, code }: v.InferOutput<typeof error>, env: Environment): Failure {
+function failureOf({ type = "", message, code }: v.InferOutput<typeof error>, zone?: string): Failure {
   // The message often holds the vendor's whole answer, as JSON.
   const status = code ?? Number(/"code": ?(\d{3})/.exec(message)?.[1]);
   const words = /"message": ?"((?:[^"\\]|\\.)+)"/.exec(message)?.[1] ??
     message.replace(/^\[API Error: (.*)\]/s, "$1");
   const said = `${type} ${message}`;
-  const kind = SIGNED_OUT.test(said) ? "signed_out" : LIMITED.test(said) ? "limited" : kindOfStatus(status);
-  return { kind, words, resets_at: resetTimeIn(message, env.TZ), sign_in: SIGN_IN };
+  const kind = SIGNED_OUT.test(said) ? "signed_out" : LIMITED.test(said) ? "limited" : kindOfError(status, said);
+  return { kind, words, resets_at: resetTimeIn(message, zone), sign_in: SIGN_IN };
 }

@@ -1,8 +1,9 @@
 // `opencode run --format json`. It prints a tool call only once that is over.
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
-import { count, describeInput, dollars, kindOfStatus, maybe, reading, sum } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader } from "./entries.ts";
+import { count, describeInput, dollars, kindOfError, maybe, reading } from "./common.ts";
+import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
+import { priceTokens } from "./prices.ts";
 
 const SIGN_IN = "Run: opencode auth login, or check its provider's key and credit.";
 const NO_CREDIT =
@@ -24,6 +25,17 @@ const error = v.object({
     responseHeaders: maybe(v.object({ "retry-after": text })),
   })),
 });
+const used = v.pipe(
+  v.object({
+    input: count,
+    output: count,
+    reasoning: count,
+    cache: v.optional(v.object({ read: count, write: count }), {}),
+  }),
+  v.transform(({ input, output, reasoning, cache }) => (
+    { input, output: output + reasoning, cache_read: cache.read, cache_write: cache.write }
+  )),
+);
 const events = v.variant("type", [
   v.object({ type: v.literal("step_start"), sessionID: text, part: v.object({}) }),
   v.object({ type: v.literal("text"), part: v.object({ text: v.string() }) }),
@@ -40,12 +52,7 @@ const events = v.variant("type", [
     part: v.object({
       reason: text,
       cost: maybe(dollars),
-      tokens: maybe(v.object({
-        input: count,
-        output: count,
-        reasoning: count,
-        cache: v.optional(v.object({ read: count, write: count }), {}),
-      })),
+      tokens: maybe(used),
     }),
   }),
   v.object({ type: v.literal("error"), error }),
@@ -57,9 +64,9 @@ export const opencodeOutput: OutputFormat = {
   readLog,
 };
 
-function createReader(): Reader {
+function createReader({ price }: ReaderContext): Reader {
   let usedTool = false;
-  return reading(events, (event): Entry[] => {
+  const read = reading(events, (event): Entry[] => {
     switch (event.type) {
       case "step_start":
         usedTool = false;
@@ -77,9 +84,9 @@ function createReader(): Reader {
       }
       case "step_finish": {
         const { reason, cost, tokens } = event.part;
-        const used = tokens &&
-          sum([tokens.input, tokens.output, tokens.reasoning, tokens.cache.read, tokens.cache.write]);
-        const usage: Entry = { kind: "usage", usage: { cost_usd: cost, tokens: used } };
+        // It knows the prices of more providers than iab does, so only the roster's replaces its own.
+        const priced = priceTokens("anthropic", tokens ? [tokens] : [], price ?? null);
+        const usage: Entry = { kind: "usage", usage: { cost_usd: cost, ...priced } };
         // Some providers say "stop" after a tool call too, and the session goes on.
         return reason === "stop" && !usedTool ? [usage, { kind: "end" }] : [usage];
       }
@@ -87,13 +94,14 @@ function createReader(): Reader {
         return [{ kind: "end", failure: failureOf(event.error) }];
     }
   });
+  return { read };
 }
 
 /** Finds vendor errors in OpenCode's log, since it prints no event while waiting to retry. */
 function readLog(lines: string): Entry | undefined {
   const words = STREAM_ERROR.exec(lines)?.[1];
   if (!words) return undefined;
-  const kind = NO_CREDIT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : "failed";
+  const kind = NO_CREDIT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : kindOfError(undefined, words);
   return {
     kind: "notice",
     text: words,
@@ -108,5 +116,5 @@ function failureOf({ name, data = {} }: v.InferOutput<typeof error>): Failure {
   const after = responseHeaders?.["retry-after"] ?? "";
   const resets_at = (/^[\d.]+$/.test(after) ? Date.now() + Number(after) * SECOND : Date.parse(after)) ||
     undefined;
-  return { kind: isSignedOut ? "signed_out" : kindOfStatus(statusCode), words, resets_at, sign_in: SIGN_IN };
+  return { kind: isSignedOut ? "signed_out" : kindOfError(statusCode, words), words, resets_at, sign_in: SIGN_IN };
 }

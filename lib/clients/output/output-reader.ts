@@ -22,7 +22,7 @@ export function readLog(lines: string): Entry | undefined {
 }
 
 export class OutputReader {
-  readonly #readers: { marker: RegExp; read: Reader }[];
+  readonly #readers: (Reader & { marker: RegExp })[];
   readonly #emit: (entry: Entry) => void;
   /** An unfinished line. */
   readonly #pending = Buffer.allocUnsafe(MAX_EVENT_BYTES);
@@ -36,9 +36,9 @@ export class OutputReader {
 
   constructor(
     emit: (entry: Entry) => void,
-    context: ReaderContext = { env: {}, totals: new SessionTotals() },
+    context: ReaderContext = { totals: new SessionTotals() },
   ) {
-    this.#readers = FORMATS.map(({ marker, createReader }) => ({ marker, read: createReader(context) }));
+    this.#readers = FORMATS.map(({ marker, createReader }) => ({ marker, ...createReader(context) }));
     this.#emit = emit;
   }
 
@@ -57,6 +57,10 @@ export class OutputReader {
   finish(): void {
     if (this.#length > 0) this.add(Buffer.from("\n"));
     this.#abandonDocument();
+    for (const reader of this.#readers) {
+      const usage = reader.unreported?.();
+      if (usage) this.#emit({ kind: "usage", usage });
+    }
   }
 
   #continueLine(bytes: Buffer): void {

@@ -1,16 +1,14 @@
 // What a command's output has said so far. A script may run several sessions, whose usage adds up.
-import type { Environment } from "../../project/folders.ts";
 import { clipMiddle, MAX_MESSAGE_BYTES, oneLine } from "./clip.ts";
 import { SessionTotals } from "./common.ts";
-import type { Entry, Failure, Stream, Usage } from "./entries.ts";
+import type { Entry, Failure, ReaderContext, Stream, Usage } from "./entries.ts";
 import { OutputReader, readLog } from "./output-reader.ts";
 
 const MAX_NAMES = 100;
 const ACTIVITY_LENGTH = 100;
 const WORDS_LENGTH = 400;
 
-export interface SessionOptions {
-  env?: Environment;
+export interface SessionOptions extends Omit<ReaderContext, "totals"> {
   /** The command is known to stream before it has printed anything. */
   streams?: boolean;
   /** The `session.usage` of the earlier run that this one resumes. It is not counted again. */
@@ -47,11 +45,11 @@ export class SessionState {
   #activity: string | undefined;
   #printedEvent = false;
 
-  constructor({ env = {}, streams = false, resumedUsage }: SessionOptions = {}) {
+  constructor({ env, price, streams = false, resumedUsage }: SessionOptions = {}) {
     this.#totals = new SessionTotals(resumedUsage);
     [this.phase, this.streamed] = [streams ? "streaming" : "other", streams];
     this.#readers = {
-      stdout: new OutputReader((entry) => this.#apply(entry), { env, totals: this.#totals }),
+      stdout: new OutputReader((entry) => this.#apply(entry), { env, price, totals: this.#totals }),
       stderr: new OutputReader((entry) => this.#applyError(entry), { env, totals: new SessionTotals() }),
     };
   }
@@ -67,6 +65,7 @@ export class SessionState {
   get usage(): Usage {
     const { cost_usd, tokens } = this.#usage;
     return {
+      ...this.#usage,
       cost_usd: cost_usd && Math.min(cost_usd, 1e9),
       tokens: tokens && Math.min(Math.round(tokens), 1e12),
     };
@@ -120,6 +119,7 @@ export class SessionState {
         return this.#notice(entry, "stdout");
       case "usage":
         this.costIsLate ||= !!entry.late;
+        if (entry.usage.cost_is_estimate) this.#usage.cost_is_estimate = true;
         for (const key of ["cost_usd", "tokens"] as const) {
           if (entry.usage[key] !== undefined) this.#usage[key] = (this.#usage[key] ?? 0) + entry.usage[key];
         }

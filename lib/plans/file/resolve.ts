@@ -158,7 +158,7 @@ function requireKnownCosts(agents: string[], place: string, roster: Roster): voi
   if (unknown.length === 0) return;
   throw planError(
     place,
-    `budget_usd cannot be kept, since no dollars are reported for ${listSome(unknown)}`,
+    `budget_usd cannot be kept, since iab cannot read the usage of ${listSome(unknown)}`,
     `Set launch.cost_per_run_usd for each in ${roster.path}, or leave them out of "agents" and "reviewers".`,
   );
 }

@@ -44,7 +44,7 @@ export function prepareStepJob(
   if (!isAgentStep(offer.kind)) return { ...job, timeoutMs: toMs(config.verifyTimeoutSeconds) };
   const cwd = resolve(folder.trees, offer.tree, config.prefix);
   const { agent } = offer;
-  const { command, promptFile, idleTimeoutMs, limitExitCodes } = prepareJob(site, { agent, cwd }, {
+  const { command, promptFile, idleTimeoutMs, limitExitCodes, price } = prepareJob(site, { agent, cwd }, {
     ...job,
     cwd,
   });
@@ -54,6 +54,6 @@ export function prepareStepJob(
     ...job,
     agent,
     timeoutMs: toMs(Math.min(config.timeoutSeconds, launch.timeout ?? Infinity)),
-    launch: { command, promptFile, idleTimeoutMs, limitExitCodes, home },
+    launch: { command, promptFile, idleTimeoutMs, limitExitCodes, price, home },
   };
 }

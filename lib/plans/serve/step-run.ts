@@ -2,6 +2,7 @@
 import { isAbsolute, join } from "node:path";
 import { SECOND } from "../../base/time.ts";
 import { type Bus, persistently } from "../../bus/client.ts";
+import { isRefusal } from "../../bus/runs/limits.ts";
 import { withStepPermissions } from "../../clients/list.ts";
 import { Repository } from "../../git/repository.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
@@ -100,6 +101,7 @@ async function performStep(
           command,
           input: secrets.mask(prompt({ runAll })),
           timeoutMs: job.timeoutMs,
+          budgetUsd: context.left_usd,
         };
         const answer = await runAgent(lock, runMarker(id), { ...launch, secrets, log });
         agentsEnding = answer.ending;
@@ -146,7 +148,7 @@ function findInCheckout(word: string, cwd: string, home: string, always: boolean
 function faultOf({ outcome, detail, words }: Ending): AgentAnswer["fault"] {
   if (outcome === "ok") return undefined;
   const text = [detail, words].filter(Boolean).join("; ");
-  if (outcome === "limited" || outcome === "signed_out") return { outcome: "limited", text };
+  if (isRefusal(outcome)) return { outcome: "limited", text };
   return { outcome: outcome === "stopped" ? "interrupted" : "crashed", text };
 }
 

@@ -128,6 +128,7 @@ async function summaryOf(tx: Tx, plan: Plan, schedule: Schedule) {
     tip,
     host,
     cost_usd: toUsd(plan.cost_micro),
+    cost_is_estimate: !!plan.estimated,
     merged: done,
     total: blocked + queued + claimed + dead + done + cancelled - removed.length,
     need: await needOfPlan(tx, plan, schedule) ?? null,
@@ -160,6 +161,7 @@ function presentTask(
     rounds: started_at === null ? 0 : taskState.round,
     commit: taskState.merged ?? null,
     cost_usd: toUsd(live === null ? entry.cost_micro : live + (entry.cost_micro ?? 0)),
+    cost_is_estimate: !!(entry.estimated || run?.estimated),
     /** How many of its agents' steps have no known cost. */
     unpriced_steps: entry.unpriced,
     need: need ?? null,

@@ -3,6 +3,7 @@ import { sameHost } from "../../base/names.ts";
 import { NEVER } from "../../base/time.ts";
 import { findAgent } from "../../bus/agents/addresses.ts";
 import { toUsd } from "../../bus/budgets/accounts.ts";
+import { budgetLeft } from "../../bus/budgets/budgets.ts";
 import type { Caller, LaunchRules } from "../../bus/caller.ts";
 import { decideLaunch, TURN } from "../../bus/runs/launch-decision.ts";
 import { launchFactsOf, launchRulesOf, taskLaunchFactsOf } from "../../bus/runs/launch-facts.ts";
@@ -59,6 +60,13 @@ export async function scheduleOf(tx: Tx, caller: Caller, plan: Plan, tasks?: Pla
   const decision = decide(await planFacts(tx, plan, steps), ready, agents, tx.now);
   const willEnd = [...decision.delays.values()].some((delay) => endOfDelay(delay) !== NEVER);
   return { ...decision, steps, canMove: steps.length > 0 || !!decision.offer || willEnd };
+}
+
+/** The lesser of what is left of the plan's budget and of the agent's cap. */
+export async function leftToSpend(tx: Tx, { terms, cost_micro }: Plan, agent: string) {
+  const ofPlan = (terms.budget_usd ?? Infinity) - toUsd(cost_micro ?? 0)!;
+  const left = Math.min(ofPlan, await budgetLeft(tx, agent) ?? Infinity);
+  return left === Infinity ? undefined : left;
 }
 
 /** Whether a plan that some process is running would give its next step to this agent now. */

@@ -17,7 +17,7 @@ import { endOfDelay } from "../decide.ts";
 import type { PlanState } from "../plan-state.ts";
 import { isAgentStep, NOT_STARTED, type StepKind, type TaskState } from "../task-state.ts";
 import { commitId, stepResult } from "./inputs.ts";
-import { scheduleOf } from "./schedule.ts";
+import { leftToSpend, scheduleOf } from "./schedule.ts";
 import { requireOwnMachine } from "./servers.ts";
 import {
   branchOf,
@@ -188,6 +188,8 @@ export interface StepContext {
   base: string;
   tip: string;
   red: boolean;
+  /** What is left of the plan's budget and the agent's cap, if there is either. */
+  left_usd?: number;
   task_id: string;
   key: string;
   title: string;
@@ -214,6 +216,7 @@ async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext
     base: plan.base,
     tip: plan.tip,
     red: plan.red === 1,
+    left_usd: isAgentStep(kind) ? await leftToSpend(tx, plan, step.agent) : undefined,
   };
   if (step.task_seq === null) return { ...shared, ...await finalContext(tx, plan, step.round) };
   const { task, key, spec: { title }, taskState } = await planTaskOf(tx, step.task_seq);

@@ -39,6 +39,8 @@ export interface Plan {
   /** 1 while the tip is known to fail, and the first task is to mend it. */
   red: number;
   cost_micro: number | null;
+  /** 1 if the cost includes a guess. */
+  estimated: number;
   created_at: number;
   updated_at: number;
   /** Null until every task is settled and every step has ended. */
@@ -54,6 +56,7 @@ export interface PlanTask {
   spec: Omit<PlanTaskInput, "id" | "text" | "after">;
   taskState: TaskState;
   cost_micro: number | null;
+  estimated: number;
   /** How many of its agents' steps have no known cost. */
   unpriced: number;
   started_at: number | null;
@@ -148,14 +151,15 @@ export async function readPlanTasks(tx: Tx, clauses: string, ...params: Param[])
     taskState: string;
   };
   const rows = await tx.all<Row>(
-    `SELECT t.*, p.ordinal, p.spec, p.task_state AS "taskState", p.cost_micro, p.unpriced, p.started_at
+    `SELECT t.*, p.ordinal, p.spec, p.task_state AS "taskState", p.cost_micro, p.estimated, p.unpriced, p.started_at
      FROM tasks t CROSS JOIN plan_tasks p WHERE p.task_seq = t.seq AND ${clauses}`,
     ...params,
   );
-  return rows.map(({ ordinal, spec, taskState, cost_micro, unpriced, started_at, ...task }) => ({
+  return rows.map(({ ordinal, spec, taskState, cost_micro, estimated, unpriced, started_at, ...task }) => ({
     task,
     ordinal,
     cost_micro,
+    estimated,
     unpriced,
     started_at,
     key: task.id.slice(planOfQueue(task.agent)!.length + 1),

@@ -104,7 +104,7 @@ async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult)
     ? await closeFinalStep(tx, plan, step, result)
     : await closeTaskStep(tx, plan, { step, run, event }, result);
   const cost = isPaid(step, run) && run.cost_micro !== null &&
-    { cost_micro: cappedSum(plan.cost_micro, run.cost_micro) };
+    { cost_micro: cappedSum(plan.cost_micro, run.cost_micro), estimated: plan.estimated | run.estimated };
   await finishIfSettled(
     tx,
     await changePlan(tx, plan, { ...changes, ...cost, hold: holdAfter(result) ?? plan.hold }),
@@ -180,12 +180,13 @@ function isPaid({ kind }: StepRow, run: RunRow): boolean {
   return isAgentStep(kind) && (run.cost_micro !== 0 || run.outcome === "ok");
 }
 
-async function chargeTask(tx: Tx, { task, cost_micro }: PlanTask, run: RunRow): Promise<void> {
+async function chargeTask(tx: Tx, { task, cost_micro, estimated }: PlanTask, run: RunRow): Promise<void> {
   await (run.cost_micro === null
     ? tx.run("UPDATE plan_tasks SET unpriced = unpriced + 1 WHERE task_seq = ?", task.seq)
     : tx.run(
-      "UPDATE plan_tasks SET cost_micro = ? WHERE task_seq = ?",
+      "UPDATE plan_tasks SET cost_micro = ?, estimated = ? WHERE task_seq = ?",
       cappedSum(cost_micro, run.cost_micro),
+      estimated | run.estimated,
       task.seq,
     ));
 }

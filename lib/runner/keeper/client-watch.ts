@@ -1,6 +1,7 @@
 // Follows a command's output while it runs, notices when it should be ended, and says how it ended.
 import { HOUR, MINUTE, SECOND } from "../../base/time.ts";
 import { clientOf, costReporter } from "../../clients/list.ts";
+import { kindOfError } from "../../clients/output/common.ts";
 import type { Stream } from "../../clients/output/entries.ts";
 import { type SessionOptions, SessionState } from "../../clients/output/session-state.ts";
 import { AwakeTimer } from "../process/awake-timer.ts";
@@ -76,13 +77,17 @@ export class ClientWatch {
     const isOutdated = ending.outcome === "ok" && !this.#timer.hasElapsed &&
       (!failure?.isFinal || failure.stream === "stderr");
     if (!failure || isOutdated) {
+      // Another program's error may be about any server, such as the one that its tests start.
+      const isOutage = this.#isClient && ending.outcome === "failed" && !this.state.isOpen &&
+        kindOfError(undefined, lastErrorLine ?? "") === "unreachable";
+      if (isOutage) return { ...known, outcome: "unreachable", words: lastErrorLine };
       if (ending.outcome !== "ok") return { ...known, words: lastErrorLine };
       const cause = this.#endMeansDone && this.#whyCutOff();
       return cause ? { ...known, outcome: "failed", words: `it was cut off ${cause}` } : known;
     }
     const { kind, words, resets_at, sign_in } = failure;
     if (kind === "signed_out") return { ...known, outcome: kind, words, sign_in };
-    if (kind === "limited") return { ...known, outcome: kind, words, resets_at: wholeTime(resets_at) };
+    if (kind !== "failed") return { ...known, outcome: kind, words, resets_at: wholeTime(resets_at) };
     return { ...known, outcome: ending.outcome === "ok" ? "failed" : ending.outcome, words };
   }
 

@@ -13,6 +13,7 @@ import { withoutGitLocation } from "../../project/git-variables.ts";
 import { isWorkTree } from "../../project/repository.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
+import type { Price } from "../../project/roster-schema.ts";
 import { type Secret, secretsInRoster } from "../../project/secret-values.ts";
 import type { WordedDecision } from "../../bus/wording/replies.ts";
 import type { Command } from "../process/process-tree.ts";
@@ -42,6 +43,8 @@ export interface AgentLaunch {
   timeoutMs: number;
   idleTimeoutMs?: number;
   limitExitCodes?: number[];
+  /** Replaces the list price of its tokens. Null if `cost_per_run_usd` does. */
+  price?: Price | null;
 }
 
 /** The job for a run on an agent's queue. */
@@ -127,6 +130,7 @@ export function prepareJob(
     timeoutMs: toMs(timeoutSeconds(launch)),
     idleTimeoutMs: launch.idle_timeout && toMs(launch.idle_timeout),
     limitExitCodes: launch.limit_exit_codes,
+    price: launch.price ?? (launch.cost_per_run_usd === undefined ? undefined : null),
     costPerRunUsd: launch.cost_per_run_usd,
   };
 }

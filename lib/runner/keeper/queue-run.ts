@@ -43,12 +43,13 @@ async function runWorker(
   { fruitless_runs }: Begun,
   { lock, log, secrets }: OpenRun,
 ): Promise<Ending> {
-  const { command, idleTimeoutMs, limitExitCodes } = job;
+  const { command, idleTimeoutMs, limitExitCodes, price } = job;
   requireProgram(command);
   const terms: WorkerTerms = {
     costPerCallUsd: job.costPerRunUsd,
     idleTimeoutMs,
     limitExitCodes,
+    price,
     secrets: job.secrets,
   };
   // After a back-off, one task is enough to learn whether the command is still down.

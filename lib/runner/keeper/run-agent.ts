@@ -2,13 +2,14 @@
 import { rmSync } from "node:fs";
 import { messageOf } from "../../base/errors.ts";
 import { beginningOf } from "../../base/words.ts";
+import { hasFlag, withOptions } from "../../clients/common.ts";
 import { clientOf } from "../../clients/list.ts";
 import { clipMiddle, MAX_MESSAGE_BYTES } from "../../clients/output/clip.ts";
 import type { SessionOptions, SessionState } from "../../clients/output/session-state.ts";
 import { writePrivateFile } from "../../project/folders.ts";
 import type { Secrets } from "../../project/secrets.ts";
 import { type Ending, execute, type Execution, type Owner } from "../process/execute.ts";
-import { endTree } from "../process/process-tree.ts";
+import { type Command, endTree } from "../process/process-tree.ts";
 import { Tail } from "../process/tail.ts";
 import { ClientWatch } from "./client-watch.ts";
 import { guard } from "./guarded-command.ts";
@@ -51,6 +52,8 @@ interface AgentRun extends AgentLaunch, Pick<SessionOptions, "resumedUsage"> {
   input: string;
   secrets: Secrets;
   log: RunLog;
+  /** What is left to spend. A client that takes a budget is given it. */
+  budgetUsd?: number;
 }
 
 /**
@@ -60,11 +63,11 @@ interface AgentRun extends AgentLaunch, Pick<SessionOptions, "resumedUsage"> {
 export async function runAgent(
   lock: RunLock,
   marker: string,
-  { log, input, promptFile, resumedUsage, ...run }: AgentRun,
+  { log, input, promptFile, resumedUsage, price, budgetUsd, ...run }: AgentRun,
 ): Promise<{ ending: Ending; finalMessage: string; session: SessionState["session"] }> {
   if (promptFile) writePrivateFile(promptFile, input);
   const removeVariables = leaveVariables(run.command.env);
-  const watch = new ClientWatch(run.command, run.idleTimeoutMs, { resumedUsage });
+  const watch = new ClientWatch(run.command, run.idleTimeoutMs, { resumedUsage, price });
   const { state } = watch;
   const [head, tail] = [new Tail(MAX_MESSAGE_BYTES), new Tail(MAX_MESSAGE_BYTES)];
   // The bus checks the budget at the agent's next claim, so it is told at once when one of these changes.
@@ -80,7 +83,11 @@ export async function runAgent(
     tail.add(chunk.subarray(room));
   };
   lock.progress = () => watch.progress();
-  const execution = { ...run, input: promptFile ? "" : input, onOutput };
+  // A client keeps its budget by its own prices, and counts what a resumed session has cost before.
+  const command = budgetUsd === undefined || price
+    ? run.command
+    : withBudget(run.command, budgetUsd + (resumedUsage?.cost_usd ?? 0));
+  const execution = { ...run, command, input: promptFile ? "" : input, onOutput };
   const exit = await executeClient(lock, marker, watch, execution).finally(() => {
     removeVariables();
     if (promptFile) rmSync(promptFile, { force: true });
@@ -90,11 +97,19 @@ export async function runAgent(
   });
   if (state.costIsLate) lock.renewSoon();
   const stdout = () => clipMiddle(Buffer.concat([head.bytes(), tail.bytes()]).toString(), MAX_MESSAGE_BYTES);
+  const ending = watch.explain(exit);
+  const isSpent = command !== run.command && ending.outcome === "failed" && ending.cost_usd! >= budgetUsd!;
   return {
-    ending: watch.explain(exit),
+    ending: isSpent ? { ...ending, outcome: "stopped", detail: "it has spent what was left of the budget" } : ending,
     session: state.session,
     finalMessage: state.message ?? (state.outputIsEvents ? "" : stdout()),
   };
+}
+
+function withBudget(command: Command, usd: number): Command {
+  const flag = clientOf(command.argv)?.output?.budgetFlag;
+  if (!flag || hasFlag(command.argv, flag)) return command;
+  return { ...command, argv: withOptions(command.argv, [flag, usd.toFixed(6)]) };
 }
 
 /** The ending of a run whose command could not be started. Any process that it did start is killed first. */

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { hasCode, messageOf } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
 import { monotonicMs, SECOND, sleep } from "../../base/time.ts";
-import type { LimitReport } from "../../bus/runs/limits.ts";
+import { isRefusal, type LimitReport } from "../../bus/runs/limits.ts";
 import { MAX_TEXT_BYTES } from "../../bus/schemas.ts";
 import type { Usage } from "../../clients/output/entries.ts";
 import { type Bus, persistently } from "../../bus/client.ts";
@@ -12,6 +12,7 @@ import { Secrets } from "../../project/secrets.ts";
 import { decodeText } from "../../project/text.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { ClientWatch } from "../keeper/client-watch.ts";
+import type { AgentLaunch } from "../keeper/job.ts";
 import { executeClient } from "../keeper/run-agent.ts";
 import type { Ending, Owner } from "../process/execute.ts";
 import type { Command } from "../process/process-tree.ts";
@@ -24,11 +25,9 @@ const STOP_GRACE = 2 * SECOND;
 /** The variable in which a keeper passes the roster's launch settings to the worker that it starts. */
 export const TERMS_VARIABLE = "IAB_WORKER_TERMS";
 
-export interface WorkerTerms {
+export interface WorkerTerms extends Pick<AgentLaunch, "idleTimeoutMs" | "limitExitCodes" | "price"> {
   /** Counted for each call that reports no cost. */
   costPerCallUsd?: number;
-  idleTimeoutMs?: number;
-  limitExitCodes?: number[];
   secrets?: Secret[];
 }
 
@@ -62,7 +61,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   const stopping = AbortSignal.any([options.stop, over.signal, voided.signal, flooded.signal]);
   const owner: Owner = { stopping, record: ({ pid }) => startWatchdog(pid!, over.signal) };
   const held = holdClaim(bus, claim, options, over.signal).then(() => over.signal.aborted || voided.abort());
-  const watch = new ClientWatch(command, terms.idleTimeoutMs);
+  const watch = new ClientWatch(command, terms.idleTimeoutMs, { price: terms.price });
   const [stdout, stderr] = [new Tail(MAX_TEXT_BYTES), new Tail(SHOWN_BYTES)];
   let exit: Ending;
   try {
@@ -94,7 +93,7 @@ export async function workOn(bus: Bus, claim: Claim, options: TaskOptions): Prom
   if (voided.signal.aborted) return { dropped: "void", usage };
   // The signal that stops this worker may have reached the command first, which is no failure of the task.
   if (outcome !== "ok" && options.stop.aborted) return { dropped: "stopped", usage };
-  if (outcome === "limited" || outcome === "signed_out") {
+  if (isRefusal(outcome)) {
     // A call that was turned away at once has cost nothing.
     return { limit: { kind: outcome, words, resets_at, sign_in }, usage: tokens ? usage : { cost_usd } };
   }

@@ -20,7 +20,7 @@ const SETTLING_TIME = 5 * SECOND;
 const [FIRST_RETRY, LONGEST_RETRY] = [SECOND, 15 * MINUTE];
 const REMEMBERED_FOR = 30 * DAY;
 
-export type EndedPlan = Pick<Plan, "name" | "outcome"> & { merged: number; cost_usd: number | null };
+export type EndedPlan = Pick<Plan, "name" | "outcome" | "estimated"> & { merged: number; cost_usd: number | null };
 
 interface Subject {
   id: string;
@@ -109,9 +109,9 @@ async function listSubjects(tx: Tx, caller: Caller): Promise<Subject[]> {
     .filter((concern) => concern.cause !== "plan" || concern.facts.need.cause !== "paused");
   const subjects = concerns.map(subjectOf);
   for (const plan of await readPlans(tx, "WHERE outcome IS NOT NULL AND updated_at > ?", tx.now - DAY)) {
-    const { name, outcome, tip, created_at, cost_micro } = plan;
+    const { name, outcome, tip, created_at, cost_micro, estimated } = plan;
     const { done: merged } = await queueOf(tx, planQueue(name));
-    const about = { plan: { name, outcome, merged, cost_usd: toUsd(cost_micro) } };
+    const about = { plan: { name, outcome, merged, estimated, cost_usd: toUsd(cost_micro) } };
     subjects.push({ id: ["ended", name, created_at, outcome, tip].join(" "), about, isEvent: true });
   }
   return [...new Map(subjects.map((subject) => [subject.id, subject])).values()];

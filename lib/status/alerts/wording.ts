@@ -20,8 +20,8 @@ export function wordAlert(about: { concern: Concern } | { plan: EndedPlan }, pro
     const problem = describeConcern(about.concern, EXACT_TIMES);
     return { kind, task_id, agent, problem, next: commandLine(action, program) };
   }
-  const { name, outcome, merged, cost_usd } = about.plan;
-  const cost = cost_usd === null ? "" : `, for $${cost_usd.toFixed(2)}`;
+  const { name, outcome, merged, cost_usd, estimated } = about.plan;
+  const cost = cost_usd === null ? "" : `, for ${estimated ? "about " : ""}$${cost_usd.toFixed(2)}`;
   return {
     kind: `plan_${outcome}`,
     task_id: null,

@@ -46,15 +46,16 @@ export function money(usd: number | null): string {
   return usd > 0 && usd < 0.005 ? "<$0.01" : `$${usd.toFixed(2)}`;
 }
 
-/** A plus says that some runs' costs are not known, and a tilde that a run was split between tasks. */
-export function costText({ cost_usd, unpriced_runs, cost_is_shared }: Cost & Partial<TaskCost>): string {
+/** A plus says that some runs' costs are not known, and a tilde marks an estimate or a share of a run. */
+export function costText({ cost_usd, unpriced_runs = 0, cost_is_shared, cost_is_estimate }: Pick<Cost, "cost_usd"> & Partial<TaskCost>): string {
   if (cost_usd === null) return money(null);
-  return `${cost_is_shared ? "~" : ""}${money(cost_usd)}${unpriced_runs > 0 ? "+" : ""}`;
+  return `${cost_is_shared || cost_is_estimate ? "~" : ""}${money(cost_usd)}${unpriced_runs > 0 ? "+" : ""}`;
 }
 
 /** What a reader has to know to trust the total of a span. */
-export function costCaveats({ unpriced_runs, outside_runs_usd }: Omit<ReplyOf<"costs">, "since">): string[] {
+export function costCaveats({ unpriced_runs, outside_runs_usd, cost_is_estimate }: Omit<ReplyOf<"costs">, "since">): string[] {
   return [
+    cost_is_estimate && "A ~ marks an estimate, as for a model whose price iab does not know.",
     unpriced_runs > 0 && `No cost is known for ${plural(unpriced_runs, "run")}.`,
     outside_runs_usd > 0 &&
     `${money(outside_runs_usd)} of it was published outside runs, which is counted by whole UTC days.`,
@@ -65,8 +66,8 @@ export function count(amount: number): string {
   return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
-export function spending({ spent_usd, cap_usd, unknown_cost_runs }: Budget): string {
-  const spent = money(spent_usd) + (spent_usd !== null && unknown_cost_runs > 0 ? "+" : "");
+export function spending({ spent_usd, cap_usd, unknown_cost_runs, cost_is_estimate }: Budget): string {
+  const spent = costText({ cost_usd: spent_usd, unpriced_runs: unknown_cost_runs, cost_is_estimate });
   return cap_usd === null ? spent : `${spent} of ${money(cap_usd)}`;
 }
 
@@ -87,12 +88,12 @@ export function doings({ run, paused, backoff_until, limit, unread }: AgentView,
   ].filter((phrase) => typeof phrase === "string");
 }
 
-function runPhrases({ id, host, started_at, cost_usd, tokens, data }: RunReport, now: number) {
+function runPhrases({ id, host, started_at, cost_usd, cost_is_estimate, tokens, data }: RunReport, now: number) {
   const { activity, active_at } = data?.progress ?? {};
   const silence = active_at ? now - Date.parse(active_at) : 0;
   return [
     `run ${id} on ${host}, for ${span(now - Date.parse(started_at))}`,
-    cost_usd !== null ? `${money(cost_usd)} so far` : !!tokens && `${count(tokens)} tokens so far`,
+    cost_usd !== null ? `${costText({ cost_usd, cost_is_estimate })} so far` : !!tokens && `${count(tokens)} tokens so far`,
     activity,
     silence >= NOTABLE_SILENCE && `silent for ${span(silence)}`,
   ];

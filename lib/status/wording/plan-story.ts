@@ -37,12 +37,10 @@ export function describeFinal(
   return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;
 }
 
-export function costOfEntry(
-  { cost_usd, unpriced_steps }: Pick<PlanEntry, "cost_usd" | "unpriced_steps">,
-): string {
-  return costText({ cost_usd, unpriced_runs: unpriced_steps });
+export function costOfEntry(entry: Pick<PlanEntry, "cost_usd" | "unpriced_steps" | "cost_is_estimate">): string {
+  return costText({ ...entry, unpriced_runs: entry.unpriced_steps });
 }
 
-export function costOfPlan({ cost_usd, tasks }: ReplyOf<"showPlan">): string {
-  return costOfEntry({ cost_usd, unpriced_steps: tasks.reduce((sum, task) => sum + task.unpriced_steps, 0) });
+export function costOfPlan({ tasks, ...plan }: ReplyOf<"showPlan">): string {
+  return costOfEntry({ ...plan, unpriced_steps: tasks.reduce((sum, task) => sum + task.unpriced_steps, 0) });
 }

@@ -1,6 +1,6 @@
 import { type Migration, runStatements } from "./migration.ts";
 
-export const format3: Migration = (tx, dialect) => runStatements(tx, dialect, [...PLANS, ...STEPS]);
+export const format3: Migration = (tx, dialect) => runStatements(tx, dialect, [...PLANS, ...STEPS, ...ESTIMATES]);
 
 const PLANS = [
   "ALTER TABLE plans ADD COLUMN state TEXT",
@@ -16,3 +16,6 @@ const STEPS = [
   "ALTER TABLE steps DROP COLUMN required_task_seq",
   "CREATE INDEX steps_by_task ON steps (task_seq, seq)",
 ];
+
+const ESTIMATES = ["runs", "spending", "plans", "plan_tasks"]
+  .map((table) => `ALTER TABLE ${table} ADD COLUMN estimated {INT} NOT NULL DEFAULT 0`);

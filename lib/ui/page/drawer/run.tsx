@@ -51,7 +51,7 @@ function RunFacts({ run }: { run: Run }) {
         <span>{run.agent} on {run.host}</span>
         <span>{clock(run.started_at, now)}</span>
         <span>{duration(run, now)}</span>
-        <span>{run.cost_usd === null ? "cost unknown" : words.money(run.cost_usd)}</span>
+        <span>{run.cost_usd === null ? "cost unknown" : words.costText(run)}</span>
       </p>
       {run.detail && <p>{run.detail}</p>}
     </>
