@@ -35,7 +35,12 @@ export const codex: Client = {
   id: "codex",
   program: "codex",
   mcp: { namePrefix: "codex", limits: { waitSeconds: 280, chars: 10_000 } },
-  output: { flags: ["--json"], streams: / --(experimental-)?json\b/, reportsCost: /codex\b.* --(experimental-)?json\b/i, costIsLate: true },
+  output: {
+    flags: ["--json"],
+    streams: / --(experimental-)?json\b/,
+    reportsCost: /codex\b.* --(experimental-)?json\b/i,
+    costIsLate: true,
+  },
   sessionVariables: /^CODEX_(THREAD_ID|SESSION_ID|CI|SANDBOX|SANDBOX_NETWORK_DISABLED)$/,
   billedKey: (env) =>
     /"tokens":\s*\{/.test(textIn(homeOf(env), "auth.json"))

@@ -53,7 +53,12 @@ export const gemini: Client = {
   id: "gemini",
   program: "gemini",
   mcp: { namePrefix: "gemini", limits: { waitSeconds: 570, chars: 38_000 } },
-  output: { flags: STREAMING, streams: / (-o|--output-format)[ =]stream-json/, reportsCost: /gemini\b.* (-o|--output-format)[ =](stream-)?json/i, costIsLate: true },
+  output: {
+    flags: STREAMING,
+    streams: / (-o|--output-format)[ =]stream-json/,
+    reportsCost: /gemini\b.* (-o|--output-format)[ =](stream-)?json/i,
+    costIsLate: true,
+  },
   sessionVariables: /^GEMINI_CLI(_NO_RELAUNCH|_IDE_\w+)?$/,
   confine: ({ argv, env }, writeFile) => withPolicy({ argv, env }, writeFile("policy.toml", NO_PLAN_MODE)),
   passAsText,

@@ -118,7 +118,10 @@ export const launchSchema = v.object({
   ),
   price: v.optional(described("Dollars per million tokens, instead of its model's list price.", price)),
   cost_per_run_usd: v.optional(
-    described("Counted when the client reports no dollars, instead of a list price.", loosely(toNumber, dollars)),
+    described(
+      "Counted when the client reports no dollars, instead of a list price.",
+      loosely(toNumber, dollars),
+    ),
   ),
   env: v.optional(described(
     "Extra variables. null removes one that the run would inherit.",

@@ -86,6 +86,11 @@ export function inWorkspace(roster: Roster, workspace: string): Roster {
   return { ...roster, workspace, entries, problems };
 }
 
+/** The roster's price for an agent's tokens. Null if they need none, since `cost_per_run_usd` counts instead. */
+export function priceIn(launch: Launch | undefined): Launch["price"] | null {
+  return launch?.price ?? (launch?.cost_per_run_usd === undefined ? undefined : null);
+}
+
 export function timeoutSeconds(launch: Launch): number {
   return launch.timeout ?? Math.min(2 * launch.lease_seconds, MAX_SECONDS);
 }

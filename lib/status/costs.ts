@@ -61,7 +61,12 @@ export const costs = operation({
 export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
   if (planOfQueue(task.agent) !== undefined) {
     const { cost_micro, unpriced, estimated } = await planTaskOf(tx, task.seq);
-    return { cost_usd: toUsd(cost_micro), unpriced_runs: unpriced, cost_is_shared: false, cost_is_estimate: !!estimated };
+    return {
+      cost_usd: toUsd(cost_micro),
+      unpriced_runs: unpriced,
+      cost_is_shared: false,
+      cost_is_estimate: !!estimated,
+    };
   }
   const claims = task.run_id === null && task.attempts < 2
     ? []
@@ -77,7 +82,12 @@ export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
     cost_is_estimate ||= !!run?.estimated;
   }
   const unpriced_runs = shares.filter((share) => share === null).length;
-  return { cost_usd: toUsd(sumOfKnown([...shares, task.published_micro])), unpriced_runs, cost_is_shared, cost_is_estimate };
+  return {
+    cost_usd: toUsd(sumOfKnown([...shares, task.published_micro])),
+    unpriced_runs,
+    cost_is_shared,
+    cost_is_estimate,
+  };
 }
 
 type RunCost = Pick<RunRow, "ended_at" | "cost_micro" | "metered_micro" | "estimated">;

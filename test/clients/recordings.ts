@@ -37,6 +37,7 @@ export const CASES = [
     resetsIn: hours * HOUR,
     zone: "Asia/Kolkata",
   })),
+  { id: "codex", error: "spend-cap", outcome: "limited", words: /hit your spend cap/ },
   { id: "codex", error: "bad-key", outcome: "signed_out", words: /401 Unauthorized/ },
   { id: "codex", error: "no-credit", outcome: "signed_out", words: /Quota exceeded/ },
   { id: "codex", error: "overload", outcome: "limited", words: /at capacity/ },

@@ -42,7 +42,7 @@ run("unshare", [
   ...[`PATH=${join(here, "node_modules", ".bin")}:${dirname(node)}:/usr/bin:/bin`, `NO_COLOR=1`],
   ...record ? ["RECORD=1"] : [],
   ...[process.execPath, "test", "-A", "--no-check"],
-  ...["scenarios.ts", "allowed.ts", "endings.ts", "steps.ts", "plan.ts", "draft.ts", "guards.ts"].map((
+  ...["scenarios.ts", "allowed.ts", "endings.ts", "steps.ts", "plan.ts", "draft.ts", "guards.ts", "costs.ts"].map((
     name,
   ) => join(here, name)),
   ...filter ? ["--filter", filter] : [],

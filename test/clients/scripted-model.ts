@@ -17,7 +17,7 @@ const anthropic = {
       tools: tools.map(({ name }) => name),
     };
   },
-  answer: ({ tool, input, text }, { model }) => [
+  answer: ({ tool, input, text }, { model }, cached) => [
     {
       type: "message_start",
       message: {
@@ -26,7 +26,7 @@ const anthropic = {
         role: "assistant",
         model,
         content: [],
-        usage: { input_tokens: 1000, output_tokens: 1 },
+        usage: { input_tokens: 1000, output_tokens: 1, ...cached },
       },
     },
     {
@@ -150,7 +150,7 @@ export async function startModel(t) {
       return response.writeHead(step.status, headers).end(JSON.stringify(step.body));
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of step.events ?? protocol.answer(step, body)) {
+    for (const event of step.events ?? protocol.answer(step, body, model.cached)) {
       const data = typeof event === "string" ? event : JSON.stringify(event);
       response.write(`${event.type ? `event: ${event.type}\n` : ""}data: ${data}\n\n`);
     }

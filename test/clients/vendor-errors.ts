@@ -37,6 +37,10 @@ export const VENDOR_ERRORS = {
     outage,
     "server-error": () => openAi(502, { message: "Bad gateway" }),
     limit: (resets_at) => openAi(429, { type: "usage_limit_reached", plan_type: "plus", resets_at }),
+    "spend-cap": () =>
+      openAi(429, { type: "usage_limit_reached", plan_type: "business" }, {
+        "x-codex-rate-limit-reached-type": "workspace_member_usage_limit_reached",
+      }),
     "bad-key": () => openAi(401, { code: "invalid_api_key", message: "Incorrect API key provided." }),
     "no-credit": () =>
       openAi(429, {

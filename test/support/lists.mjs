@@ -36,6 +36,7 @@ export const LONG = [
   "plans/left-out",
   "plans/reviewed",
   "plans/secrets",
+  "plans/spending",
   "runner/keeper/costs",
   "runner/keeper/outages",
   "runner/newer-format",

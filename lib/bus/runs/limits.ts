@@ -138,7 +138,9 @@ function covers(limit: LimitRow, { name, machine }: Pick<AgentRow, "name" | "mac
 
 function endOfHold(now: number, { kind, resets_at = 0 }: LimitReport, streak: number): number {
   if (kind === "signed_out") return now + SIGN_IN_RETRY;
-  if (kind === "unreachable") return now + Math.min(FIRST_OUTAGE_HOLD * 2 ** (streak - 1), LONGEST_OUTAGE_HOLD);
+  if (kind === "unreachable") {
+    return now + Math.min(FIRST_OUTAGE_HOLD * 2 ** (streak - 1), LONGEST_OUTAGE_HOLD);
+  }
   // A vendor that keeps promising a reset within seconds must not cause a tight loop of launches. The second
   // promise is still believed, since a client that leaves out the seconds makes the first try come too early.
   const soonest = streak > 2 ? now + FIRST_HOLD : now + 1;

@@ -53,7 +53,9 @@ export function describeSignal({ tasks, message, step }: LaunchSignal): string {
 }
 
 export function describeLimit({ kind, words, until }: VendorLimit, times: Times): string {
-  return `${REFUSALS[kind]}${words ? ` (${words})` : ""}${until ? `, so it is held ${times.until(until)}` : ""}`;
+  return `${REFUSALS[kind]}${words ? ` (${words})` : ""}${
+    until ? `, so it is held ${times.until(until)}` : ""
+  }`;
 }
 
 export function describeStop(stop: StopCause): string {

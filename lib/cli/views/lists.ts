@@ -1,6 +1,14 @@
 // The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
 import type { Session } from "../../connect/session.ts";
-import { count, detailOf, money, presenceWord, relative, span } from "../../status/wording/display.ts";
+import {
+  costText,
+  count,
+  detailOf,
+  money,
+  presenceWord,
+  relative,
+  span,
+} from "../../status/wording/display.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { fit, type Line, table, tinted, wrap } from "./screen.ts";
 
@@ -136,7 +144,9 @@ export function budgetView(budgets: ReplyOf<"budgets">["items"], canvas: Canvas)
       ...["SPENT", "CAP", "LEFT", "TOKENS"].map((title) => ({ title, right: true })),
       { title: "FALLBACK", shrinks: true },
     ],
-    budgets.map(({ agent, spent_usd, cost_is_estimate, cap_usd, left_usd, period, tokens, at_cap, fallback }) => [
+    budgets.map((
+      { agent, spent_usd, cost_is_estimate, cap_usd, left_usd, period, tokens, at_cap, fallback },
+    ) => [
       [agent, "bold"],
       costText({ cost_usd: spent_usd, cost_is_estimate }),
       cap_usd === null ? ["none", "dim"] : money(cap_usd) + (period === "total" ? "" : `/${period}`),

@@ -3,12 +3,13 @@ import { listSome, plural } from "../../base/words.ts";
 import { branchOf } from "../../plans/state/tables.ts";
 import type { LoadedPlan } from "../../plans/file/load.ts";
 import { money } from "../../status/wording/display.ts";
+import { describeForecast, type Forecast } from "./plan-forecast.ts";
 import { type Line, table, wrap } from "./screen.ts";
 
 /** With fewer tasks to do than this, `--groups` saves little. */
 const MANY_TASKS = 6;
 
-type CheckedPlan = ReturnType<typeof checkedPlan>;
+type CheckedPlan = ReturnType<typeof checkedPlan> & { paid_runs: Forecast };
 
 /** Every setting that is in force, and each task. `done` has the ids of those that the file marks as done. */
 export function checkedPlan(plan: LoadedPlan, { input, done }: { input: { base: string }; done: string[] }) {
@@ -85,6 +86,7 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
     ...fact("verify", plan.verify || "none, so the work is not tested"),
     ...fact("review", ownReview || "another agent"),
     ...fact("limits", limits),
+    ...fact("cost", describeForecast(plan.paid_runs)),
     ...fact(
       "timeout",
       `${duration(plan.timeout)} for an agent's step, ${duration(plan.verify_timeout)} for a command`,

@@ -3,6 +3,7 @@ import { BUS_NAME, OPERATOR } from "../../base/names.ts";
 import { listSome, plural } from "../../base/words.ts";
 import type { PlanReport } from "../../plans/report.ts";
 import { costText, relative, relativeTimes, span } from "../../status/wording/display.ts";
+import { costOfEntry, costOfPlan } from "../../status/wording/plan-story.ts";
 import {
   describeEvidence,
   describeHolds,

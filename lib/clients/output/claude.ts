@@ -121,7 +121,10 @@ function createReader({ env, totals, price }: ReaderContext): Reader {
       }
       if (event.subtype !== "api_retry") return [];
       const words = `API error ${event.error_status ?? ""} (${event.error})`;
-      const failure = withAdvice({ kind: event.error_status ? kindOfError(event.error_status, "") : "unreachable", words }, resetsAt);
+      const failure = withAdvice({
+        kind: event.error_status ? kindOfError(event.error_status, "") : "unreachable",
+        words,
+      }, resetsAt);
       return [{ kind: "notice", text: `${words}; trying again`, failure }];
     }
     if (event.error) return [];
@@ -159,7 +162,8 @@ function createReader({ env, totals, price }: ReaderContext): Reader {
   return {
     read: (event) => readStep(event) ?? readResult(event),
     // A step reports its tokens before most of its output exists.
-    unreported: () => counted.cost_usd > 0 ? { cost_usd: counted.cost_usd, cost_is_estimate: true } : undefined,
+    unreported: () =>
+      counted.cost_usd > 0 ? { cost_usd: counted.cost_usd, cost_is_estimate: true } : undefined,
   };
 }
 

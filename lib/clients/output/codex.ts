@@ -85,13 +85,20 @@ function createReader({ env, totals, price }: ReaderContext): Reader {
         return completed(event.item, begun.delete(event.item.id));
       case "error": {
         const text = event.message;
-        const failure = /waiting for network/.test(text) ? { kind: "unreachable", words: text } as const : undefined;
-        return [failure && ++waits === MOST_WAITS ? { kind: "end", failure } : { kind: "notice", text, failure }];
+        const failure = /waiting for network/.test(text)
+          ? { kind: "unreachable", words: text } as const
+          : undefined;
+        return [
+          failure && ++waits === MOST_WAITS ? { kind: "end", failure } : { kind: "notice", text, failure },
+        ];
       }
       case "turn.completed":
         return [{ kind: "usage", usage: added(event.usage) ?? {} }, { kind: "end" }];
       case "turn.failed":
-        return [{ kind: "usage", usage: added() ?? {} }, { kind: "end", failure: failureOf(event.error.message, env?.TZ) }];
+        return [{ kind: "usage", usage: added() ?? {} }, {
+          kind: "end",
+          failure: failureOf(event.error.message, env?.TZ),
+        }];
     }
   });
   return { read, unreported: () => isCounted ? undefined : added() };
@@ -125,6 +132,10 @@ function completed(item: Item, hasBegun: boolean): Entry[] {
 /** The event has no code, so its message has to tell. */
 function failureOf(words: string, zone: string | undefined): Failure {
   const status = Number(/\bstatus:? (\d{3})\b/.exec(words)?.[1]);
-  const kind = SIGNED_OUT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : kindOfError(status, words);
+  const kind = SIGNED_OUT.test(words)
+    ? "signed_out"
+    : LIMITED.test(words)
+    ? "limited"
+    : kindOfError(status, words);
   return { kind, words, resets_at: resetTimeIn(words, zone), sign_in: SIGN_IN };
 }

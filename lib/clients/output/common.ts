@@ -73,7 +73,7 @@ export class SessionTotals {
     const earlier = this.#totals.get(session) ?? (this.#resumed && { ...this.#resumed, report: undefined });
     if (this.#totals.size >= SESSIONS_REMEMBERED) this.#totals.clear();
     this.#totals.set(session, { ...total, report });
-    const size = ({ cost_usd, tokens }: Usage) => cost_usd ?? tokens ?? 0;
+    const size = ({ cost_usd, tokens }: Usage) => cost_usd || tokens || 0;
     // A total that has not grown was counted afresh, unless a further report of the session repeats it.
     const goesOn = earlier &&
       (size(total) > size(earlier) || (size(total) === size(earlier) && report !== earlier.report));

@@ -68,7 +68,11 @@ export const geminiOutput: OutputFormat = {
 };
 
 function createReader({ env, price }: ReaderContext): Reader {
-  const usageOf = (models: ModelTokens[] = []): Entry => ({ kind: "usage", usage: priceTokens("google", models, price), late: true });
+  const usageOf = (models: ModelTokens[] = []): Entry => ({
+    kind: "usage",
+    usage: priceTokens("google", models, price),
+    late: true,
+  });
   const openTools = new Map<string, string>();
   /** Why it has stopped the agent, if that is the latest event. */
   let stopped: string | undefined;
@@ -122,6 +126,10 @@ function failureOf({ type = "", message, code }: v.InferOutput<typeof error>, zo
   const words = /"message": ?"((?:[^"\\]|\\.)+)"/.exec(message)?.[1] ??
     message.replace(/^\[API Error: (.*)\]/s, "$1");
   const said = `${type} ${message}`;
-  const kind = SIGNED_OUT.test(said) ? "signed_out" : LIMITED.test(said) ? "limited" : kindOfError(status, said);
+  const kind = SIGNED_OUT.test(said)
+    ? "signed_out"
+    : LIMITED.test(said)
+    ? "limited"
+    : kindOfError(status, said);
   return { kind, words, resets_at: resetTimeIn(message, zone), sign_in: SIGN_IN };
 }

@@ -101,7 +101,11 @@ function createReader({ price }: ReaderContext): Reader {
 function readLog(lines: string): Entry | undefined {
   const words = STREAM_ERROR.exec(lines)?.[1];
   if (!words) return undefined;
-  const kind = NO_CREDIT.test(words) ? "signed_out" : LIMITED.test(words) ? "limited" : kindOfError(undefined, words);
+  const kind = NO_CREDIT.test(words)
+    ? "signed_out"
+    : LIMITED.test(words)
+    ? "limited"
+    : kindOfError(undefined, words);
   return {
     kind: "notice",
     text: words,
@@ -116,5 +120,10 @@ function failureOf({ name, data = {} }: v.InferOutput<typeof error>): Failure {
   const after = responseHeaders?.["retry-after"] ?? "";
   const resets_at = (/^[\d.]+$/.test(after) ? Date.now() + Number(after) * SECOND : Date.parse(after)) ||
     undefined;
-  return { kind: isSignedOut ? "signed_out" : kindOfError(statusCode, words), words, resets_at, sign_in: SIGN_IN };
+  return {
+    kind: isSignedOut ? "signed_out" : kindOfError(statusCode, words),
+    words,
+    resets_at,
+    sign_in: SIGN_IN,
+  };
 }

@@ -167,7 +167,7 @@ class PlanServer {
     await bus.call("waitEvents", { since_seq, limit: 1, timeout_seconds: Math.max(ms, 1) / SECOND }, signal);
     if (monotonicMs() - this.#recoveredAt < KEEPER_CHECK || signal.aborted) return;
     this.#recoveredAt = monotonicMs();
-    await recoverRuns(bus, host);
+    await recoverRuns(this.#site.session, host);
   }
 
   async #stopOwnSteps(): Promise<void> {

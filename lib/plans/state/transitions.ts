@@ -33,6 +33,7 @@ type StepEnd = StepFacts & Pick<TaskState, "need" | "merged"> & {
   /** Missing for one of the plan's own steps. */
   next?: { kind: StepKind; round: number };
   cost_usd: number | null;
+  cost_is_estimate?: true;
 };
 
 declare module "../../bus/journal.ts" {
@@ -98,7 +99,7 @@ async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult)
   const { agent, round } = step;
   const { outcome } = result;
   const ended = { phase: "end", kind: step.kind as StepKind, agent, round, run: run.id, outcome } as const;
-  const event = { ...ended, cost_usd: toUsd(run.cost_micro) };
+  const event = { ...ended, cost_usd: toUsd(run.cost_micro), cost_is_estimate: !!run.estimated || undefined };
   if (step.task_seq === null) await journal(tx, "step", { agent: planQueue(plan.name) }, event);
   const changes = step.task_seq === null
     ? await closeFinalStep(tx, plan, step, result)

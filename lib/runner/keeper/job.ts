@@ -12,7 +12,7 @@ import { type Environment, foldersUpFrom, kindAt, realPath, resolvePath } from "
 import { withoutGitLocation } from "../../project/git-variables.ts";
 import { isWorkTree } from "../../project/repository.ts";
 import { pathVariable } from "../../project/programs.ts";
-import { entryFor, ownEntry, timeoutSeconds } from "../../project/roster.ts";
+import { entryFor, ownEntry, priceIn, timeoutSeconds } from "../../project/roster.ts";
 import type { Price } from "../../project/roster-schema.ts";
 import { type Secret, secretsInRoster } from "../../project/secret-values.ts";
 import type { WordedDecision } from "../../bus/wording/replies.ts";
@@ -130,7 +130,7 @@ export function prepareJob(
     timeoutMs: toMs(timeoutSeconds(launch)),
     idleTimeoutMs: launch.idle_timeout && toMs(launch.idle_timeout),
     limitExitCodes: launch.limit_exit_codes,
-    price: launch.price ?? (launch.cost_per_run_usd === undefined ? undefined : null),
+    price: priceIn(launch),
     costPerRunUsd: launch.cost_per_run_usd,
   };
 }

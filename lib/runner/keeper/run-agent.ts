@@ -100,7 +100,9 @@ export async function runAgent(
   const ending = watch.explain(exit);
   const isSpent = command !== run.command && ending.outcome === "failed" && ending.cost_usd! >= budgetUsd!;
   return {
-    ending: isSpent ? { ...ending, outcome: "stopped", detail: "it has spent what was left of the budget" } : ending,
+    ending: isSpent
+      ? { ...ending, outcome: "stopped", detail: "it has spent what was left of the budget" }
+      : ending,
     session: state.session,
     finalMessage: state.message ?? (state.outputIsEvents ? "" : stdout()),
   };

@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Usage } from "../../clients/output/entries.ts";
-import { SessionState } from "../../clients/output/session-state.ts";
+import { type SessionOptions, SessionState } from "../../clients/output/session-state.ts";
 import type { Ending } from "../process/execute.ts";
 import type { Bus } from "../../bus/client.ts";
 import { deliverUnsent } from "./unsent.ts";
@@ -114,9 +114,9 @@ function tidyUp(log: string, run: string): void {
 }
 
 /** The cost and tokens in a run's log, for a run whose keeper died before it could report them. */
-export async function usageInLog(log: string, run: string): Promise<Usage> {
+export async function usageInLog(log: string, run: string, options: SessionOptions): Promise<Usage> {
   if (!isLogOf(log, run) || kindAt(log) !== "file") return {};
-  const state = new SessionState();
+  const state = new SessionState(options);
   try {
     for await (const chunk of createReadStream(log, { end: HEAD_BYTES + TAIL_BYTES })) {
       state.add(chunk, "stdout");

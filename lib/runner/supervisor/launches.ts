@@ -132,7 +132,8 @@ export class Launches {
   /** Closes the runs whose keeper has died, and returns how soon to look again. */
   async recover(): Promise<number> {
     if (this.#options.dryRun) return Infinity;
-    const { closed, recheckMs } = await recoverRuns(this.#supervisor.bus, this.#site.host);
+    const { session: { roster }, host } = this.#site;
+    const { closed, recheckMs } = await recoverRuns({ bus: this.#supervisor.bus, roster }, host);
     // The end of a run that this process started is reported by its launch.
     for (const run of closed) if (!this.#open.has(run.agent)) this.#report({ kind: "ended", run });
     return recheckMs;

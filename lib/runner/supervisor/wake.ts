@@ -42,7 +42,7 @@ export async function wake(
   tell: (news: LaunchNews) => void,
 ) {
   const site = launchSite(session, options, true);
-  if (!options.dryRun) await recoverRuns(session.bus, site.host);
+  if (!options.dryRun) await recoverRuns(session, site.host);
   const query = { agent, host: site.host, manual: true, copy_budgets: true };
   const planned = await session.bus.call(options.dryRun ? "rehearseLaunches" : "planLaunches", query);
   for (const problem of rosterProblems(session, planned)) {
@@ -92,7 +92,7 @@ export async function act(
   tell({ kind: "started", decision, job });
   const ended = await keeper.ended();
   await keeper.exited;
-  if (!ended) await recoverRuns(site.session.bus, site.host);
+  if (!ended) await recoverRuns(site.session, site.host);
   const run = ended?.report ?? await site.session.bus.call("readRun", { id: job.id });
   if (run.outcome === "running") {
     const cause = `the keeper of run ${run.id} left without closing it`;

@@ -20,7 +20,10 @@ const SETTLING_TIME = 5 * SECOND;
 const [FIRST_RETRY, LONGEST_RETRY] = [SECOND, 15 * MINUTE];
 const REMEMBERED_FOR = 30 * DAY;
 
-export type EndedPlan = Pick<Plan, "name" | "outcome" | "estimated"> & { merged: number; cost_usd: number | null };
+export type EndedPlan = Pick<Plan, "name" | "outcome" | "estimated"> & {
+  merged: number;
+  cost_usd: number | null;
+};
 
 interface Subject {
   id: string;

@@ -47,13 +47,19 @@ export function money(usd: number | null): string {
 }
 
 /** A plus says that some runs' costs are not known, and a tilde marks an estimate or a share of a run. */
-export function costText({ cost_usd, unpriced_runs = 0, cost_is_shared, cost_is_estimate }: Pick<Cost, "cost_usd"> & Partial<TaskCost>): string {
+export function costText(
+  { cost_usd, unpriced_runs = 0, cost_is_shared, cost_is_estimate }:
+    & Pick<Cost, "cost_usd">
+    & Partial<TaskCost>,
+): string {
   if (cost_usd === null) return money(null);
   return `${cost_is_shared || cost_is_estimate ? "~" : ""}${money(cost_usd)}${unpriced_runs > 0 ? "+" : ""}`;
 }
 
 /** What a reader has to know to trust the total of a span. */
-export function costCaveats({ unpriced_runs, outside_runs_usd, cost_is_estimate }: Omit<ReplyOf<"costs">, "since">): string[] {
+export function costCaveats(
+  { unpriced_runs, outside_runs_usd, cost_is_estimate }: Omit<ReplyOf<"costs">, "since">,
+): string[] {
   return [
     cost_is_estimate && "A ~ marks an estimate, as for a model whose price iab does not know.",
     unpriced_runs > 0 && `No cost is known for ${plural(unpriced_runs, "run")}.`,
@@ -88,12 +94,17 @@ export function doings({ run, paused, backoff_until, limit, unread }: AgentView,
   ].filter((phrase) => typeof phrase === "string");
 }
 
-function runPhrases({ id, host, started_at, cost_usd, cost_is_estimate, tokens, data }: RunReport, now: number) {
+function runPhrases(
+  { id, host, started_at, cost_usd, cost_is_estimate, tokens, data }: RunReport,
+  now: number,
+) {
   const { activity, active_at } = data?.progress ?? {};
   const silence = active_at ? now - Date.parse(active_at) : 0;
   return [
     `run ${id} on ${host}, for ${span(now - Date.parse(started_at))}`,
-    cost_usd !== null ? `${costText({ cost_usd, cost_is_estimate })} so far` : !!tokens && `${count(tokens)} tokens so far`,
+    cost_usd !== null
+      ? `${costText({ cost_usd, cost_is_estimate })} so far`
+      : !!tokens && `${count(tokens)} tokens so far`,
     activity,
     silence >= NOTABLE_SILENCE && `silent for ${span(silence)}`,
   ];

@@ -36,7 +36,9 @@ const DETAILS: Phrases<EventData> = {
   requeue: ({ was, from }) => `was ${was}${from ? ` for ${from}` : ""}`,
   handover: ({ from, limit }) =>
     `from ${from}, ${
-      limit ? `which is ${limit === "unreachable" ? "cut off from its model" : limit.replace("_", " ")}` : "whose budget is spent"
+      limit
+        ? `which is ${limit === "unreachable" ? "cut off from its model" : limit.replace("_", " ")}`
+        : "whose budget is spent"
     }`,
   notify: ({ message, author }) => `message ${message} from ${author}`,
   broadcast: ({ broadcast_id, recipients }) => `broadcast ${broadcast_id} to ${plural(recipients, "agent")}`,

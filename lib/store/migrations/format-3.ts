@@ -1,6 +1,7 @@
 import { type Migration, runStatements } from "./migration.ts";
 
-export const format3: Migration = (tx, dialect) => runStatements(tx, dialect, [...PLANS, ...STEPS, ...ESTIMATES]);
+export const format3: Migration = (tx, dialect) =>
+  runStatements(tx, dialect, [...PLANS, ...STEPS, ...ESTIMATES]);
 
 const PLANS = [
   "ALTER TABLE plans ADD COLUMN state TEXT",

@@ -47,7 +47,7 @@ async function readPlanPart(session: Session, plan: string, task_id: string) {
   if (!entry) return null;
   const costs = new Map(
     events.items.flatMap(({ event, data }) =>
-      event === "step" && data?.phase === "end" ? [[data.run, data.cost_usd]] : []
+      event === "step" && data?.phase === "end" ? [[data.run, data]] : []
     ),
   );
   return {
@@ -55,7 +55,8 @@ async function readPlanPart(session: Session, plan: string, task_id: string) {
     entry,
     steps: steps.map(({ text, ...step }) => ({
       ...step,
-      cost_usd: costs.get(step.run!) ?? null,
+      cost_usd: costs.get(step.run!)?.cost_usd ?? null,
+      cost_is_estimate: costs.get(step.run!)?.cost_is_estimate,
       text: !text?.trim() ? null : PLAIN_OUTCOMES.includes(step.outcome!) ? plainText(text) : prose(text),
     })),
   };

@@ -13,7 +13,11 @@ function read(
   { stdout = "", stderr = "", exit = 0, zone = undefined, argv = ["wrapper"], task = undefined },
   size = 65536,
 ) {
-  const watch = new ClientWatch({ argv, cwd: ".", env: { TZ: zone, IAB_TASK_ID: task } });
+  const watch = new ClientWatch({
+    argv,
+    cwd: ".",
+    env: { CODEX_HOME: import.meta.dirname, TZ: zone, IAB_TASK_ID: task },
+  });
   for (const [stream, text] of Object.entries({ stdout, stderr })) {
     const bytes = Buffer.from(text);
     for (let at = 0; at < bytes.length; at += size) watch.add(bytes.subarray(at, at + size), stream);
@@ -38,7 +42,8 @@ for (const { name, id, outcome, words, resetsIn, zone, released } of CASES) {
       if (words) assert.match(ending.words, words);
       if (outcome !== "ok") continue;
       assert.deepEqual([ending.state.message, ending.tokens, ending.words], [FINAL_MESSAGE, 3150, undefined]);
-      assert.equal(ending.cost_usd > 0, id === "claude" || id === "opencode");
+      // Codex's events name no model.
+      assert.deepEqual([ending.cost_usd > 0, !!ending.cost_is_estimate], [true, id === "codex"]);
     }
     assert.doesNotMatch(recording.stdout + recording.stderr, /(^|[\s"'(])\/(tmp|home|root|work|Users)\//);
   });
@@ -158,10 +163,16 @@ test("a run names its session, and a run that resumes it is charged only for wha
   }
 });
 
-test("a session that is cut short keeps the tokens of its steps", () => {
+test("a session that is cut short keeps the tokens of its steps, and an estimate of their cost", () => {
   const steps = readRecording("claude-ok").stdout.replace(/.*total_cost_usd.*\n/, "");
-  const { tokens, cost_usd, state } = read({ stdout: steps, exit: null });
-  assert.deepEqual([tokens, cost_usd, state.isOpen, state.costIsLate], [3003, undefined, true, true]);
+  const { tokens, cost_usd, cost_is_estimate, state } = read({ stdout: steps, exit: null });
+  assert.deepEqual([tokens, cost_usd > 0, cost_is_estimate, state.isOpen, state.costIsLate], [
+    3003,
+    true,
+    true,
+    true,
+    true,
+  ]);
 });
 
 test("events are found in a list, with odd line ends, and after a line that is too long", () => {

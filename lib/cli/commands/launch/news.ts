@@ -38,7 +38,11 @@ function hasFailed({ outcome }: RunReport): boolean {
 
 function describeRun(run: RunReport): string {
   const { id, agent, detail, seconds, cost_usd, cost_is_estimate, tokens, log } = run;
-  const cost = cost_usd ? `, ${cost_is_estimate ? "~" : ""}$${cost_usd}` : tokens ? `, ${tokens} tokens, dollars unknown` : "";
+  const cost = cost_usd
+    ? `, ${cost_is_estimate ? "~" : ""}$${cost_usd}`
+    : tokens
+    ? `, ${tokens} tokens, dollars unknown`
+    : "";
   const prefix = hasFailed(run) ? "ERROR" : "OK";
   return `${prefix}: ${agent}'s run ${id} ended after ${
     seconds?.toFixed(1)

@@ -16,7 +16,7 @@ export async function runStop(invocation: Invocation, address: string): Promise<
   if (runs.length === 0) return `OK: no run was open. ${paused}`;
   let open = runs;
   for (const deadline = monotonicMs() + STOP_WAIT; monotonicMs() < deadline;) {
-    await recoverRuns(bus, hostOf(session));
+    await recoverRuns(session, hostOf(session));
     open = (await bus.call("openRuns", {})).map(({ id }) => id).filter((id) => runs.includes(id));
     if (open.length === 0) {
       return `OK: ${runs.length > 1 ? `runs ${listSome(runs)} have` : `run ${run} has`} ended. ${paused}`;

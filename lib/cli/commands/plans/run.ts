@@ -59,9 +59,9 @@ export async function checkPlanFile(
   const note = (message: string) => (warnings.push(message), warn(message));
   const plan = await load(session, { file: args.file, groups: args.groups }, args.name, note);
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
-  const summary = secrets.maskFields(
-    checkedPlan(plan, await previewPlan(session, hostOf(session), plan, note)),
-  );
+  const preview = await previewPlan(session, hostOf(session), plan, note);
+  const paid_runs = await session.bus.call("forecastPlan", preview.input);
+  const summary = secrets.maskFields({ ...checkedPlan(plan, preview), paid_runs });
   if (args.json) return { ...summary, warnings };
   const next = commandLine(
     { kind: "run_plan", source: [args.file, ...plan.resumeWords.slice(1)] },

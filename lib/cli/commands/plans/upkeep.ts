@@ -57,7 +57,7 @@ export async function cleanPlan(invocation: Invocation, { name, force }: { name:
   const { program } = invocation;
   const report = await session.bus.call("showPlan", { name });
   const repository = await requireRepositoryOf(session, report);
-  await recoverRuns(session.bus, hostOf(session));
+  await recoverRuns(session, hostOf(session));
   const { open_runs, offer, needs_human } = await session.bus.call("planNextStep", { name });
   if (open_runs.length > 0 || (!needs_human && hasLiveServer(report.servers))) {
     throw new BusError("conflict", `${name} is running. To stop it: ${program} plan cancel ${name}`);

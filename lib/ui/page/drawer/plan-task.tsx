@@ -151,7 +151,7 @@ function Step({ step, textPath }: { step: Props["steps"][number]; textPath: stri
       <p class="facts">
         <span>{clock(step.started_at, now)}</span>
         {run && <span>{duration(step, now)}</span>}
-        {hasAgent && cost_usd !== null && <span>{words.money(cost_usd)}</span>}
+        {hasAgent && cost_usd !== null && <span>{words.costText(step)}</span>}
         {step.flaky && <span>passed only when repeated</span>}
         {command && <code>{command}</code>}
       </p>
