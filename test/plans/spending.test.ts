@@ -39,7 +39,7 @@ test("a cap in dollars stops Codex and Gemini CLI after one step, and an unknown
   ]);
   assert.doesNotMatch(text, /reports no cost/);
   for (const words of ["plan show p", "plan list", "runs", "budget", "status", "report", "plan check p.md"]) {
-    assert.match((await rig.run(...words.split(" "), { terminal: true })).stdout, /~\$\d+/, words);
+    assert.match((await rig.run(...words.split(" "))).stdout, /~\$\d+/, words);
   }
 });
 

@@ -121,6 +121,17 @@ test("Gemini CLI's success is a failure if it has just stopped the agent", () =>
   assert.equal(read({ stdout: before("tool_use", "error", "An empty response") }).outcome, "ok");
 });
 
+test("a client's lost connection is an outage, in its events or as its last error, but another program's is not", () => {
+  const words = "API Error: Unable to connect to API (ENOTFOUND)";
+  const outcomes = [
+    { stdout: lines(result({ is_error: true, result: words })) },
+    { argv: ["copilot"], stderr: words },
+    { stderr: words },
+    { stdout: lines({ type: "turn.failed", error: { message: "unexpected status 400: internal error in the input" } }) },
+  ].map((run) => read({ ...run, exit: 1 }).outcome);
+  assert.deepEqual(outcomes, ["unreachable", "unreachable", "failed", "failed"]);
+});
+
 test("another program fails with the last line of its error output", () => {
   const stderr = "first\n\x1b[31mrate limit exceeded\0\x1b[0m\r\n\n";
   const { outcome, words } = read({ stderr, exit: 3 });
