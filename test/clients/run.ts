@@ -42,8 +42,9 @@ run("unshare", [
   ...[`PATH=${join(here, "node_modules", ".bin")}:${dirname(node)}:/usr/bin:/bin`, `NO_COLOR=1`],
   ...record ? ["RECORD=1"] : [],
   ...[process.execPath, "test", "-A", "--no-check"],
-  ...["scenarios.ts", "allowed.ts", "endings.ts", "steps.ts", "plan.ts", "draft.ts", "guards.ts", "costs.ts"].map((
-    name,
-  ) => join(here, name)),
+  ...["scenarios.ts", "allowed.ts", "endings.ts", "steps.ts", "plan.ts", "draft.ts", "guards.ts", "costs.ts"]
+    .map((
+      name,
+    ) => join(here, name)),
   ...filter ? ["--filter", filter] : [],
 ], { env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` } });

@@ -1,9 +1,13 @@
 // Every run has a price, and an outage costs no attempt.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
+import { shellWord } from "../../lib/base/shell.ts";
 import { has } from "../bus/shorthand.ts";
 import { readRecording } from "../clients/recordings.ts";
+import { BUILT, onRuntime, startProcess } from "../support/product.ts";
 import { alone, planRig, test, WRITE } from "./rig.ts";
+
+const IAB = onRuntime(BUILT).map((word) => shellWord(word)).join(" ");
 
 /** Each prints a run of ten million tokens. */
 const PRINTS = {
@@ -26,7 +30,9 @@ function spendingRig(t, launch = {}, entry = {}) {
   return rig;
 }
 
-test("a cap in dollars stops Codex and Gemini CLI after one step, and an unknown model's cost is marked", async (t) => {
+test("a cap in dollars stops Codex and Gemini CLI after one step, and an unknown model's cost is marked", {
+  skip: process.platform !== "linux" && "it needs util-linux's script",
+}, async (t) => {
   const rig = spendingRig(t, {}, { budget_cap_usd: 1 });
   rig.plan({ review: "off" }, "x", "y", "z");
   const { byId: { x, y, z }, text } = await rig.runPlan();
@@ -38,8 +44,10 @@ test("a cap in dollars stops Codex and Gemini CLI after one step, and an unknown
     "held",
   ]);
   assert.doesNotMatch(text, /reports no cost/);
-  for (const words of ["plan show p", "plan list", "runs", "budget", "status", "report", "plan check p.md"]) {
-    assert.match((await rig.run(...words.split(" "))).stdout, /~\$\d+/, words);
+  const onTerminal = (words) =>
+    startProcess(t, ["script", "-qec", `${IAB} ${words}`, "/dev/null"], { cwd: rig.dir, env: rig.env }).done;
+  for (const words of ["plan show p", "plan show", "runs", "budget", "status", "report", "plan check p.md"]) {
+    assert.match((await onTerminal(words)).stdout, /~\$\d+/, words);
   }
 });
 

@@ -123,28 +123,34 @@ behaviour("a signed-out agent needs you, and is tried every 15 minutes until it 
   assert.deepEqual(await attention(), []);
 });
 
-behaviour("an outage uses no attempt, is waited out with back-off, and sends an alert once it is long", async (bus) => {
-  const { push, begin, end, decide, show, inRun, call } = await cast(bus, launchable("a", { maxWakesPerHour: 2 }));
-  await push("a", "t", { max_attempts: 1 });
-  const alerts = [];
-  for (const [at, seconds] of [15, 30, 60, 120, 240, 480, 600, 600].entries()) {
-    has(await begin("a", `r${at}`), { verdict: "LAUNCH" });
-    await inRun(`r${at}`).claim("a");
-    await end(`r${at}`, { outcome: "unreachable", words: "ENOTFOUND" });
-    has(await decide("a"), { verdict: "HELD", retry_ms: seconds * 1000 });
-    has(await show("t"), { status: "queued", attempts_left: 1 });
-    assert.deepEqual(column((await call("overview")).attention, "kind"), at < 4 ? [] : ["unreachable"]);
-    const { alert } = await call("takeAlert");
-    if (alert) alerts.push(alert.content.problem), await call("endAlert", { id: alert.id });
-    bus.advance(seconds);
-  }
-  assert.equal(alerts.length, 1);
-  assert.match(alerts[0], /^a waits out an outage: .*ENOTFOUND/);
-  await begin("a", "back");
-  await inRun("back").finish("a", "t");
-  await end("back");
-  assert.deepEqual((await call("overview")).attention, []);
-});
+behaviour(
+  "an outage uses no attempt, is waited out with back-off, and sends an alert once it is long",
+  async (bus) => {
+    const { push, begin, end, decide, show, inRun, call } = await cast(
+      bus,
+      launchable("a", { maxWakesPerHour: 2 }),
+    );
+    await push("a", "t", { max_attempts: 1 });
+    const alerts = [];
+    for (const [at, seconds] of [15, 30, 60, 120, 240, 480, 600, 600].entries()) {
+      has(await begin("a", `r${at}`), { verdict: "LAUNCH" });
+      await inRun(`r${at}`).claim("a");
+      await end(`r${at}`, { outcome: "unreachable", words: "ENOTFOUND" });
+      has(await decide("a"), { verdict: "HELD", retry_ms: seconds * 1000 });
+      has(await show("t"), { status: "queued", attempts_left: 1 });
+      assert.deepEqual(column((await call("overview")).attention, "kind"), at < 4 ? [] : ["unreachable"]);
+      const { alert } = await call("takeAlert");
+      if (alert) alerts.push(alert.content.problem), await call("endAlert", { id: alert.id });
+      bus.advance(seconds);
+    }
+    assert.equal(alerts.length, 1);
+    assert.match(alerts[0], /^a waits out an outage: .*ENOTFOUND/);
+    await begin("a", "back");
+    await inRun("back").finish("a", "t");
+    await end("back");
+    assert.deepEqual((await call("overview")).attention, []);
+  },
+);
 
 behaviour("a message whose run was refused launches again after the hold", async (bus) => {
   const { call, begin, end, decide } = await cast(bus, launchable("a", { wakeOn: ["notification"] }), "b");

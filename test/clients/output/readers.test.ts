@@ -127,7 +127,12 @@ test("a client's lost connection is an outage, in its events or as its last erro
     { stdout: lines(result({ is_error: true, result: words })) },
     { argv: ["copilot"], stderr: words },
     { stderr: words },
-    { stdout: lines({ type: "turn.failed", error: { message: "unexpected status 400: internal error in the input" } }) },
+    {
+      stdout: lines({
+        type: "turn.failed",
+        error: { message: "unexpected status 400: internal error in the input" },
+      }),
+    },
   ].map((run) => read({ ...run, exit: 1 }).outcome);
   assert.deepEqual(outcomes, ["unreachable", "unreachable", "failed", "failed"]);
 });
