@@ -43,7 +43,7 @@ export async function draftPlan(site: LaunchSite, draft: Draft) {
   folder.saveConfig(config);
   let [agents, drafts, waits] = [tasks[0]!.agents, 0, 0];
   while (!interrupt.aborted) {
-    await recoverRuns(session.bus, host);
+    await recoverRuns(session, host);
     const { planner, names, cost_usd } = await session.bus.call("nextPlanner", {
       draft: draft.id,
       host,
@@ -114,7 +114,7 @@ async function runPlanner(site: LaunchSite, job: DraftJob, { interrupt, note }: 
   ]);
   if (isInterrupted) await bus.call("stopRun", { id: job.id, reason: "Ctrl-C stopped it" });
   await keeper.exited;
-  await recoverRuns(bus, host);
+  await recoverRuns(site.session, host);
   await recordRosterEdit(
     site,
     { dryRun: false, interrupt },

@@ -37,7 +37,9 @@ export function describeFinal(
   return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;
 }
 
-export function costOfEntry(entry: Pick<PlanEntry, "cost_usd" | "unpriced_steps" | "cost_is_estimate">): string {
+export function costOfEntry(
+  entry: Pick<PlanEntry, "cost_usd" | "unpriced_steps" | "cost_is_estimate">,
+): string {
   return costText({ ...entry, unpriced_runs: entry.unpriced_steps });
 }
 
