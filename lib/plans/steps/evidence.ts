@@ -1,26 +1,84 @@
 // Shows whether a task's passing tests mean anything, by running the old tests on its code and its tests on the old.
+import { listSome } from "../../base/words.ts";
 import type { Evidence } from "../state/inputs.ts";
+import { followMoves } from "./follow-moves.ts";
 import { type Step, verifyCommands, type Work } from "./step.ts";
-import { testPathspecs } from "./test-files.ts";
+import { sortChanges, type TestChanges, withOldTests } from "./test-changes.ts";
+import { notePass, trial, whyUnknown } from "./trials.ts";
+
+/** How compilers, linkers and module loaders say that a file or a library is missing. */
+const CANNOT_RUN =
+  /(cannot|can't|could not|failed to) (find|load|resolve|import)|not found|no such file|no module named|undefined (reference|symbol)|unresolved|no rule to make|does not exist/i;
+/** How runners say that the test or the script that was asked for is missing. */
+const NO_SUCH_TEST = /missing script|no tests? (ran|found|were found)|\d+ deselected|no rule to make target/i;
+const MAY_HOLD_TESTS = /\.(rs|zig|[jt]sx?)$/;
+const INLINE_TEST = '^[[:space:]]*(#\\[(cfg\\(test\\)|([a-z_]+::)?test)|test "|if \\(import\\.meta\\.vitest)';
 
 /** For work that has just passed. */
-export async function gatherEvidence(step: Step, { base, commit }: Work): Promise<Evidence> {
-  const { repository, config, tree, context } = step;
-  const commands = verifyCommands(step);
-  if (!config.evidence || commands.length === 0 || context.red) return { old_tests: null, new_tests: null };
-  const failureOf = async (source: string, changes: Parameters<typeof tree.files.apply>[1]) =>
-    tree.test(
-      await repository.commit(await tree.files.apply(source, changes), [source], "trial\n"),
-      commands,
-    );
+export async function gatherEvidence(step: Step, work: Work): Promise<Evidence> {
+  const { config, context } = step;
+  if (!config.evidence || verifyCommands(step).length === 0) return { old_tests: null, new_tests: null };
+  const changes = await sortChanges(step, work);
+  const old = await withOldTests(step, work, changes);
+  if (old !== work.commit) {
+    await notePass(step, work.commit, verifyCommands(step));
+    if (!context.red) await notePass(step, work.base, [config.verify]);
+  }
+  const before = old === work.commit ? { old_tests: "pass" as const } : await tryOld(step, work, old, changes);
+  const after = await tryNew(step, work, changes);
+  const evidence: Evidence = { ...after, ...before };
 
-  const tests = await repository.changes(base, commit, testPathspecs(config));
-  const undo = await repository.changes(commit, base, testPathspecs(config));
-  const old = tests.some(({ kind }) => kind !== "added") ? await failureOf(commit, undo) : undefined;
-  const written = tests.filter(({ kind }) => kind !== "deleted");
+  const sources = changes.code.filter(({ path }) => MAY_HOLD_TESTS.test(path));
+  const hadInline = await holdTests(step, sources.map(({ oldBlob }) => oldBlob));
+  if (!hadInline && !await holdTests(step, sources.map(({ blob }) => blob))) return evidence;
   return {
-    old_tests: old ? "changed" : "pass",
-    new_tests: written.length === 0 ? null : await failureOf(base, written) ? "fail_before" : "pass_before",
-    failure: old?.text,
+    ...evidence,
+    old_tests: hadInline && evidence.old_tests === "pass" ? null : evidence.old_tests,
+    new_tests: evidence.new_tests === "fail_before" ? "fail_before" : null,
+    unknown: evidence.unknown ?? "tests inside source files cannot be run apart from their code",
   };
+}
+
+async function tryOld(
+  step: Step,
+  work: Work,
+  old: string,
+  changes: TestChanges,
+): Promise<Omit<Evidence, "new_tests">> {
+  const { verify, prefix } = step.config;
+  // The task's own command may ask for a test that the task was to write.
+  const added = [...changes.tests, ...changes.settings].filter(({ kind }) => kind === "added");
+  const commands = verifyCommands(step).filter((command) =>
+    command === verify || !added.some(({ path }) => command.includes(path.slice(prefix.length)))
+  );
+  if (commands.length === 0) return { old_tests: null, unknown: "the task's command runs only its new tests" };
+  const first = await trial(step, old, commands);
+  const files = first && CANNOT_RUN.test(first.text) ? await followMoves(step, work.commit, old, changes) : old;
+  const failure = first && await trial(step, files, commands, { confirm: true });
+  if (!failure) return { old_tests: "pass" };
+  const why = whyUnknown(step, failure) ??
+    (failure.command !== verify && NO_SUCH_TEST.test(failure.text) && "the task's command found no test");
+  if (why) return { old_tests: null, unknown: `with the old tests, ${why}` };
+  const restored = (await step.repository.changes(work.commit, files)).map(({ path }) => path);
+  return {
+    old_tests: "changed",
+    failure: `With the task's changes to these undone: ${listSome(restored, 20)}\n$ ${failure.command}\n${failure.text}`,
+  };
+}
+
+async function tryNew(step: Step, work: Work, { tests, settings }: TestChanges): Promise<Omit<Evidence, "old_tests">> {
+  if (tests.every(({ kind }) => kind === "deleted")) return { new_tests: null };
+  if (step.context.red) return { new_tests: null, unknown: "the tests failed before the task anyway" };
+  // Only a test file that is new or gone needs the settings that list it.
+  const taken = tests.every(({ kind }) => kind === "changed") ? tests : [...tests, ...settings];
+  const failure = await trial(step, await step.tree.files.apply(work.base, taken), verifyCommands(step));
+  const why = failure && whyUnknown(step, failure);
+  if (why) return { new_tests: null, unknown: `with the new tests on the old code, ${why}` };
+  return { new_tests: failure ? "fail_before" : "pass_before" };
+}
+
+async function holdTests({ repository }: Step, blobs: (string | null)[]): Promise<boolean> {
+  // A command line holds only so many.
+  const some = blobs.filter((blob) => blob !== null).slice(0, 500);
+  return some.length > 0 && (await repository.run(["grep", "-qE", INLINE_TEST, ...some], { answers: [1] })).code === 0;
 }

@@ -23,11 +23,16 @@ export function writeFailureLog(step: Step): FailureLog | undefined {
   const log = step.secrets.mask(stripVTControlCharacters(readFileSync(source, "utf8")).replaceAll("\0", ""));
   removeFailureLog(step);
   writeFileSync(pathOf(step), log);
+  return { path: pathOf(step), excerpt: aroundFailures(log, last.text) };
+}
+
+/** The lines around a log's first failures, apart from those that are in `seen`. */
+export function aroundFailures(log: string, seen = ""): string {
   const lines = log.split("\n").map((line) => line.slice(0, 500));
   const hits = lines.flatMap((line, at) => FAILURE.test(line) && !SUCCESS.test(line) ? at : []).slice(0, 50);
   const near = (hits.length > 0 ? hits : [2]).flatMap((at) => lines.slice(Math.max(at - 2, 0), at + 8));
-  const unseen = [...new Set(near)].filter((line) => !last.text?.includes(line.trim()));
-  return { path: pathOf(step), excerpt: unseen.join("\n").slice(0, MOST_EXCERPT_CHARS).toWellFormed() };
+  const unseen = [...new Set(near)].filter((line) => !seen.includes(line.trim()));
+  return unseen.join("\n").slice(0, MOST_EXCERPT_CHARS).toWellFormed();
 }
 
 export function removeFailureLog(step: Step): void {

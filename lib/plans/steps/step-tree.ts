@@ -85,7 +85,13 @@ export class StepTree {
 
   /** Sets the commit up and verifies it, as it is. A failure counts only if it happens again in a cold tree. */
   async test(commit: string, commands: string[], { cold = false } = {}): Promise<CommandFailure | undefined> {
-    return await this.#testOnce(commit, commands, cold) && await this.#testOnce(commit, commands, true);
+    return await this.testOnce(commit, commands, cold) && await this.testOnce(commit, commands, true);
+  }
+
+  async testOnce(commit: string, commands: string[], cold: boolean): Promise<CommandFailure | undefined> {
+    const failure = await this.prepare(commit, { cold });
+    if (this.ranSetup) await this.files.restoreTracked();
+    return failure ?? await this.verify(commands);
   }
 
   /** The plan's own commands on a commit of its branch. */
@@ -108,12 +114,6 @@ export class StepTree {
   async remove(): Promise<void> {
     this.cool();
     await Promise.all([this.files.remove(), removeFolder(this.#buildFolder())]);
-  }
-
-  async #testOnce(commit: string, commands: string[], cold: boolean): Promise<CommandFailure | undefined> {
-    const failure = await this.prepare(commit, { cold });
-    if (this.ranSetup) await this.files.restoreTracked();
-    return failure ?? await this.verify(commands);
   }
 
   /** Returns `warmth` if its dependencies were kept. */

@@ -1,5 +1,5 @@
 // A plan that replays a real repository's last commits, one to a task, under the project's own tests.
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { detectCommands } from "../../../lib/setup/project-commands.ts";
 import { planText } from "../../plans/rig.ts";
@@ -8,7 +8,7 @@ import { outputOf } from "../rig.ts";
 
 // The author edits files, and stages only the new ones that upstream committed although git ignores them.
 const AGENT = `set -e; cat > /dev/null
-[ $IAB_STEP = work ] || { echo "VERDICT: approve"; exit; }
+[ $IAB_STEP = work ] || { echo "TESTS: accept, as upstream did"; echo "VERDICT: approve"; exit; }
 change="$1/\${IAB_TASK_ID#*/}"
 git apply --allow-empty --whitespace=nowarn "$change.patch"
 git check-ignore -z --stdin < "$change.added" | git --literal-pathspecs add -f --pathspec-from-file=- --pathspec-file-nul
@@ -82,24 +82,37 @@ export async function replay(
     "roster.json",
     JSON.stringify({ agents: ["a", "b"].map((name) => ({ name, launch })) }),
   );
-  const plan = join(rig.root, "replay.md");
-  writeFileSync(plan, planText({ ...setup && { setup }, verify }, ...ids));
-
   // The setups fill the package caches, so that neither side pays for downloads.
   for (const commit of setup ? [`${ids[0]}^`, ids.at(-1)] : []) {
     await git("worktree", "add", "-q", "--detach", "../warm", commit);
     await outputOf(rig.start(["sh", "-ec", `cd ../warm; ${setup}`]));
     await git("worktree", "remove", "--force", "../warm");
   }
-  const ours = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", plan])));
-  for (const [at, id] of ids.toReversed().entries()) {
-    const difference = await git("diff", "--stat", id, `iab/replay~${at}`);
-    if (difference) {
-      throw new Error(
-        `The plan's commit differs from upstream's ${id}:\n${difference}`,
-      );
+  const runPlan = async (evidence) => {
+    const [name, plan, count] = [`evidence-${evidence}`, join(rig.root, "replay.md"), join(rig.root, evidence)];
+    const settings = { name, evidence, ...setup && { setup }, verify: `echo >> ${count}\n${verify}` };
+    writeFileSync(plan, planText({ ...settings, writable: count }, ...ids));
+    writeFileSync(count, "");
+    const cpuBefore = childrenCpuSeconds();
+    const ms = await timed(() => outputOf(rig.iab(runtime, ["plan", "run", plan])));
+    const cpu = childrenCpuSeconds() - cpuBefore;
+    for (const [at, id] of ids.toReversed().entries()) {
+      const difference = await git("diff", "--stat", id, `iab/${name}~${at}`);
+      if (difference) throw new Error(`The plan's commit differs from upstream's ${id}:\n${difference}`);
     }
+    const { tasks } = JSON.parse(await outputOf(rig.iab(runtime, ["plan", "show", name, "--json"])));
+    const suites = readFileSync(count).length;
+    return { ms, tasks, cost: `${suites} suite runs, ${rounded(cpu)} s of CPU, ${rounded(ms / 1000)} s` };
+  };
+  const ours = await runPlan("on");
+  const marked = ours.tasks.filter(({ evidence }) => evidence.old_tests === "changed");
+  for (const { id, evidence } of ours.tasks) {
+    const { old_tests, new_tests, unknown = "", failure = "" } = evidence;
+    console.error(`${id.slice(-40, -33)} old: ${old_tests}, new: ${new_tests} ${unknown}${failure}`);
   }
+  console.error(`With evidence: ${ours.cost}`);
+  const without = await runPlan("off");
+  console.error(`Without: ${without.cost}`);
   console.error("Each commit has upstream's tree. Now the same by hand.");
   await cloneAtBase("../by-hand");
   const patches = ids.map((id) => `${changes}/${id}.patch`);
@@ -113,10 +126,24 @@ export async function replay(
     ...patches,
   ];
   const hand = await timed(() => outputOf(rig.start(script, { env: { CI: "true" } })));
-  const tree = await git("rev-parse", "--short", "iab/replay^{tree}");
-  return [row(`Replaying ${ids.length} commits of ${basename(repo)}`, {
-    ours: `${rounded(ours / 1000)} s, to upstream's tree ${tree}`,
-    baseline: `by hand ${rounded(hand / 1000)} s, with ${[setup, verify].filter(Boolean).join("; ")}`,
-    figure: ours / hand,
-  })];
+  const tree = await git("rev-parse", "--short", "iab/evidence-on^{tree}");
+  return [
+    row(`Replaying ${ids.length} commits of ${basename(repo)}`, {
+      ours: `${rounded(without.ms / 1000)} s without evidence, to upstream's tree ${tree}`,
+      baseline: `by hand ${rounded(hand / 1000)} s, with ${[setup, verify].filter(Boolean).join("; ")}`,
+      figure: without.ms / hand,
+    }),
+    row("With evidence, against without", { ours: ours.cost, baseline: without.cost, figure: ours.ms / without.ms }),
+    row("Commits whose old tests fail", {
+      ours: `${marked.length} of ${ids.length}`,
+      figure: 100 * marked.length / ids.length,
+      unit: "%",
+    }),
+  ];
+}
+
+/** Of the processes that this one has started and seen end, and of theirs. */
+function childrenCpuSeconds() {
+  const fields = readFileSync("/proc/self/stat", "utf8").split(") ").at(-1).split(" ");
+  return (Number(fields[13]) + Number(fields[14])) / 100;
 }
