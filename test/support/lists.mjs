@@ -30,6 +30,7 @@ export const LONG = [
   "import/",
   "plans/check",
   "plans/commands",
+  "plans/evidence",
   "plans/draft",
   "plans/git",
   "plans/kept-files",

@@ -4,6 +4,7 @@ import type { Evidence } from "../state/inputs.ts";
 import { followMoves } from "./follow-moves.ts";
 import { type Step, verifyCommands, type Work } from "./step.ts";
 import { sortChanges, type TestChanges, withOldTests } from "./test-changes.ts";
+import { testPathspecs } from "./test-files.ts";
 import { notePass, trial, whyUnknown } from "./trials.ts";
 
 /** How compilers, linkers and module loaders say that a file or a library is missing. */
@@ -16,17 +17,13 @@ const INLINE_TEST = '^[[:space:]]*(#\\[(cfg\\(test\\)|([a-z_]+::)?test)|test "|i
 
 /** For work that has just passed. */
 export async function gatherEvidence(step: Step, work: Work): Promise<Evidence> {
-  const { config, context } = step;
-  if (!config.evidence || verifyCommands(step).length === 0) return { old_tests: null, new_tests: null };
+  if (!step.config.evidence || verifyCommands(step).length === 0) return { old_tests: null, new_tests: null };
   const changes = await sortChanges(step, work);
-  const old = await withOldTests(step, work, changes);
-  if (old !== work.commit) {
-    await notePass(step, work.commit, verifyCommands(step));
-    if (!context.red) await notePass(step, work.base, [config.verify]);
+  let before = await tryOld(step, work, changes);
+  if (before.old_tests === "pass" && changes.scripts.length > 0 && changes.tests.length > 0) {
+    before = await tryOld(step, work, { ...changes, scripts: [] });
   }
-  const before = old === work.commit ? { old_tests: "pass" as const } : await tryOld(step, work, old, changes);
-  const after = await tryNew(step, work, changes);
-  const evidence: Evidence = { ...after, ...before };
+  const evidence: Evidence = { ...await tryNew(step, work, changes), ...before };
 
   const sources = changes.code.filter(({ path }) => MAY_HOLD_TESTS.test(path));
   const hadInline = await holdTests(step, sources.map(({ oldBlob }) => oldBlob));
@@ -42,18 +39,29 @@ export async function gatherEvidence(step: Step, work: Work): Promise<Evidence> 
 async function tryOld(
   step: Step,
   work: Work,
-  old: string,
   changes: TestChanges,
 ): Promise<Omit<Evidence, "new_tests">> {
-  const { verify, prefix } = step.config;
+  const { config: { verify, prefix }, context: { red } } = step;
+  const old = await withOldTests(step, work, changes);
+  if (old === work.commit) return { old_tests: "pass" };
+  await notePass(step, work.commit, verifyCommands(step));
+  if (!red) await notePass(step, work.base, [verify]);
+  const isAllNew = [...changes.settings, ...changes.scripts].every(({ kind }) => kind === "added");
+  if (red && isAllNew && !await finds(step, "", [work.base, "--", ...testPathspecs(step.config)])) {
+    return { old_tests: null, unknown: "there were no tests before" };
+  }
   // The task's own command may ask for a test that the task was to write.
   const added = [...changes.tests, ...changes.settings].filter(({ kind }) => kind === "added");
   const commands = verifyCommands(step).filter((command) =>
     command === verify || !added.some(({ path }) => command.includes(path.slice(prefix.length)))
   );
-  if (commands.length === 0) return { old_tests: null, unknown: "the task's command runs only its new tests" };
+  if (commands.length === 0) {
+    return { old_tests: null, unknown: "the task's command runs only its new tests" };
+  }
   const first = await trial(step, old, commands);
-  const files = first && CANNOT_RUN.test(first.text) ? await followMoves(step, work.commit, old, changes) : old;
+  const files = first && CANNOT_RUN.test(first.text)
+    ? await followMoves(step, work.commit, old, changes)
+    : old;
   const failure = first && await trial(step, files, commands, { confirm: true });
   if (!failure) return { old_tests: "pass" };
   const why = whyUnknown(step, failure) ??
@@ -62,11 +70,17 @@ async function tryOld(
   const restored = (await step.repository.changes(work.commit, files)).map(({ path }) => path);
   return {
     old_tests: "changed",
-    failure: `With the task's changes to these undone: ${listSome(restored, 20)}\n$ ${failure.command}\n${failure.text}`,
+    failure: `With the task's changes to these undone: ${
+      listSome(restored, 20)
+    }\n$ ${failure.command}\n${failure.text}`,
   };
 }
 
-async function tryNew(step: Step, work: Work, { tests, settings }: TestChanges): Promise<Omit<Evidence, "old_tests">> {
+async function tryNew(
+  step: Step,
+  work: Work,
+  { tests, settings }: TestChanges,
+): Promise<Omit<Evidence, "old_tests">> {
   if (tests.every(({ kind }) => kind === "deleted")) return { new_tests: null };
   if (step.context.red) return { new_tests: null, unknown: "the tests failed before the task anyway" };
   // Only a test file that is new or gone needs the settings that list it.
@@ -77,8 +91,12 @@ async function tryNew(step: Step, work: Work, { tests, settings }: TestChanges):
   return { new_tests: failure ? "fail_before" : "pass_before" };
 }
 
-async function holdTests({ repository }: Step, blobs: (string | null)[]): Promise<boolean> {
+async function holdTests(step: Step, blobs: (string | null)[]): Promise<boolean> {
   // A command line holds only so many.
   const some = blobs.filter((blob) => blob !== null).slice(0, 500);
-  return some.length > 0 && (await repository.run(["grep", "-qE", INLINE_TEST, ...some], { answers: [1] })).code === 0;
+  return some.length > 0 && await finds(step, INLINE_TEST, some);
+}
+
+async function finds({ repository }: Step, pattern: string, where: string[]): Promise<boolean> {
+  return (await repository.run(["grep", "-qE", pattern, ...where], { answers: [1] })).code === 0;
 }

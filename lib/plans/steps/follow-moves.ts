@@ -9,11 +9,17 @@ import { BUILD_FILE } from "./test-files.ts";
 /** One part of a path or of a module's name, with what joins it to the others. */
 const PATH_PART = /(?:\.\.?\/|\$[({]\w+[)}]\/)*([\w-]+)[./]?/g;
 const LIBRARY_FLAG = /(?<=[\s=])-([lIL]\S+|pthread)/g;
-const CMAKE_LIBRARY = /^\s*(find_package|target_link_libraries|(target_)?include_directories)\s*\([^#()]*\)\s*$/;
+const CMAKE_LIBRARY =
+  /^\s*(find_package|target_link_libraries|(target_)?include_directories)\s*\([^#()]*\)\s*$/;
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/gm;
 
 /** `old` is the tree of the commit's code with the old tests. Returns it with those lines. */
-export async function followMoves(step: Step, commit: string, old: string, changes: TestChanges): Promise<string> {
+export async function followMoves(
+  step: Step,
+  commit: string,
+  old: string,
+  changes: TestChanges,
+): Promise<string> {
   const moves = new Moves(changes);
   const redo = await step.repository.changes(old, commit);
   const entries: Pick<Change, "entry">[] = [];
@@ -24,16 +30,29 @@ export async function followMoves(step: Step, commit: string, old: string, chang
       ? change
       : redo.find(({ kind, path }) => kind === "added" && moves.isSame(change.path, path));
     if (!change.oldBlob || !target?.blob) continue;
-    const isBuild = changes.settings.some(({ path }) => path === change.path);
-    const text = await blend(step, change.oldBlob, target.blob, (from, to) => moves.follow(from, to, isBuild));
+    const isBuild = !changes.tests.some(({ path }) => path === change.path) || change.path.endsWith(".sh");
+    const text = await blend(
+      step,
+      change.oldBlob,
+      target.blob,
+      (from, to) => moves.follow(from, to, isBuild),
+    );
     entries.push(change, await withText(step, target, text));
   }
   return step.tree.files.apply(old, entries);
 }
 
 /** The old text, with what `choose` makes of each run of lines that differs. */
-async function blend(step: Step, from: string, to: string, choose: (from: string[], to: string[]) => string[]) {
-  const [lines, newLines] = [(await readBlob(step, from)).split("\n"), (await readBlob(step, to)).split("\n")];
+async function blend(
+  step: Step,
+  from: string,
+  to: string,
+  choose: (from: string[], to: string[]) => string[],
+) {
+  const [lines, newLines] = [
+    (await readBlob(step, from)).split("\n"),
+    (await readBlob(step, to)).split("\n"),
+  ];
   const patch = await step.repository.ask(["diff", "-U0", "--no-color", "--no-ext-diff", from, to]);
   for (const [, at, count = 1, newAt, newCount = 1] of [...patch.matchAll(HUNK)].reverse()) {
     const start = Number(at) - Math.sign(Number(count));
@@ -51,7 +70,8 @@ class Moves {
   readonly #folders: string[];
 
   constructor({ code, tests, settings }: TestChanges) {
-    const moved = (changes: Change[]) => changes.filter(({ kind }) => kind !== "changed").map(({ path }) => path);
+    const moved = (changes: Change[]) =>
+      changes.filter(({ kind }) => kind !== "changed").map(({ path }) => path);
     const sources = moved(code);
     this.#folders = moved(settings).filter((path) => BUILD_FILE.test(path)).map(posix.dirname)
       .filter((folder) => sources.some((path) => path.startsWith(`${folder}/`)));
@@ -78,10 +98,12 @@ class Moves {
     const isWiring = (line: string) => {
       const names = line.split(/[^\w-]+/);
       return !names.some((name) => this.#tests.includes(name)) &&
-        (names.some((name) => this.#sources.includes(name)) || CMAKE_LIBRARY.test(line) || /\s-l\w/.test(line));
+        (names.some((name) => this.#sources.includes(name)) || CMAKE_LIBRARY.test(line) ||
+          /\s-l\w/.test(line));
     };
     const lost = followed.filter((line) => !to.includes(line) && line.trim());
-    const mayRewire = isBuild && lost.every((line) => isWiring(line) && to.length === from.length - lost.length);
+    const mayRewire = isBuild &&
+      lost.every((line) => isWiring(line) && to.length === from.length - lost.length);
     return mayRewire ? to.filter((line) => followed.includes(line) || isWiring(line)) : followed;
   }
 }

@@ -8,7 +8,8 @@ type Transplant = (from: string, into: string) => string | Promise<string>;
 const JSON_KEYS = ["scripts", "tasks", "test", "jest", "mocha", "ava", "tap", "c8", "nyc"];
 const PYTHON_TOOLS = ["pytest", "tox", "coverage", "poe"];
 const INI_SECTIONS = /^\[(tool:pytest|tox:|testenv|coverage:).*\n?(^(?!\[).*\n?)*/gm;
-const SWITCH = /^.*(skip|exclude|ignoreFailures|FailureIgnore|enabled|onlyIf|(test|tests|harness) *= *false).*$/gim;
+const SWITCH =
+  /^.*(skip|exclude|ignoreFailures|FailureIgnore|enabled|onlyIf|(test|tests|harness) *= *false).*$/gim;
 
 const json: Transplant = async (from, into) => {
   const { parse } = await import("jsonc-parser");
@@ -19,7 +20,9 @@ const json: Transplant = async (from, into) => {
 const pyproject: Transplant = async (from, into) => {
   const { parse, stringify } = await import("smol-toml");
   const target = parse(into);
-  return copyKeys(PYTHON_TOOLS, parse(from).tool as object, target.tool ??= {}) ? stringify(target) : into;
+  return copyKeys(PYTHON_TOOLS, parse(from).tool as object, (target.tool ??= {}) as object)
+    ? stringify(target)
+    : into;
 };
 
 const ini: Transplant = (from, into) => {
@@ -28,7 +31,8 @@ const ini: Transplant = (from, into) => {
 };
 
 /** These cannot be taken apart, so the whole file counts as soon as a line that could turn tests off differs. */
-const whole: Transplant = (from, into) => isDeepStrictEqual(from.match(SWITCH), into.match(SWITCH)) ? into : from;
+const whole: Transplant = (from, into) =>
+  isDeepStrictEqual(from.match(SWITCH), into.match(SWITCH)) ? into : from;
 
 const TRANSPLANTS: [name: RegExp, Transplant][] = [
   [/^(package|composer|deno)\.jsonc?$/, json],

@@ -1,4 +1,5 @@
 // Tells what a task did to the tests and their settings from what it did to the code.
+import { basename } from "node:path";
 import type { Change } from "../../git/repository.ts";
 import { transplantFor } from "./manifests.ts";
 import { type Step, verifyCommands, type Work } from "./step.ts";
@@ -8,6 +9,8 @@ import { LOCK_FILE, MANIFEST } from "./warmth.ts";
 export interface TestChanges {
   tests: Change[];
   settings: Change[];
+  /** Scripts that the commands run, and that may be the tests' as well as the product itself. */
+  scripts: Change[];
   /** It includes manifests, although a part of each belongs to the settings. */
   code: Change[];
 }
@@ -15,33 +18,41 @@ export interface TestChanges {
 export async function sortChanges(step: Step, { base, commit }: Work): Promise<TestChanges> {
   const { repository, config } = step;
   const scripts = scriptsOf([...verifyCommands(step), ...await packageScripts(step, base)], config.prefix);
-  const tests = new Set((await repository.changes(base, commit, testPathspecs(config))).map(({ path }) => path));
+  const tests = new Set(
+    (await repository.changes(base, commit, testPathspecs(config))).map(({ path }) => path),
+  );
   const sorted = Object.groupBy(await repository.changes(base, commit), ({ path, kind }) => {
     // The tests may have a list of dependencies of their own.
     if (kind === "changed" && (MANIFEST.test(path) || LOCK_FILE.test(path))) return "code";
-    if (isTestSettings(path) || (scripts.includes(path) && kind !== "added")) return "settings";
-    return tests.has(path) ? "tests" : "code";
+    if (isTestSettings(path)) return "settings";
+    if (tests.has(path)) return "tests";
+    if (kind === "added" || !scripts.includes(path)) return "code";
+    return /test|check|verify/i.test(basename(path)) ? "settings" : "scripts";
   });
-  return { tests: [], settings: [], code: [], ...sorted };
+  return { tests: [], settings: [], scripts: [], code: [], ...sorted };
 }
 
 /** The tree of the task's code with the base's tests and settings, and the reviewers' tests as they wrote them. */
-export async function withOldTests(step: Step, work: Work, { tests, settings, code }: TestChanges) {
+export async function withOldTests(step: Step, work: Work, { tests, settings, scripts, code }: TestChanges) {
   const { repository, tree, context } = step;
-  const paths = new Set([...tests, ...settings].map(({ path }) => path));
+  const paths = new Set([...tests, ...settings, ...scripts].map(({ path }) => path));
   const undone = (await repository.changes(work.commit, work.base)).filter(({ path }) => paths.has(path));
   const entries: Pick<Change, "entry">[] = undone;
   for (const change of code.filter(({ blob }) => blob)) {
     const transplant = transplantFor(change.path);
     // A new package brings the scripts that build it.
-    if (!transplant || (change.kind === "added" && !/(pyproject\.toml|setup\.cfg)$/.test(change.path))) continue;
+    if (!transplant || (change.kind === "added" && !/(pyproject\.toml|setup\.cfg)$/.test(change.path))) {
+      continue;
+    }
     const [before, after] = [await readBlob(step, change.oldBlob), await readBlob(step, change.blob)];
     // A manifest that does not parse configures nothing.
     const text = await Promise.resolve(transplant(before, after)).catch(() => after);
     if (text !== after) entries.push(await withText(step, change, text));
   }
   for (const { commit, files } of context.taskState.proofs ?? []) {
-    entries.push(...await repository.changes(work.base, commit, files.map((path) => `:(top,literal)${path}`)));
+    entries.push(
+      ...await repository.changes(work.base, commit, files.map((path) => `:(top,literal)${path}`)),
+    );
   }
   return entries.length > 0 ? tree.files.apply(work.commit, entries) : work.commit;
 }

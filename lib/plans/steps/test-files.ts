@@ -36,12 +36,13 @@ const RUNNER_SETTINGS = new RegExp(
     // `python -m pytest` would run such a file instead of the real one.
     "^(pytest|unittest)(\\.py$|/)",
 );
-/** A script as a command has it: at its start, after an interpreter, or as the value of an option such as `--config`. */
-const SCRIPT = new RegExp(
-  "(?:(?:^|[;&|(])\\s*(?:\\w+=\\S* +)*|(?:\\b(?:(?:ba|z|da)?sh|source|node|tsx|bun|deno run|python[\\d.]*|ruby|perl|php)" +
-    "(?: +-\\S+)*| -[cf]| --(?:config|require|import))[ =]+)(?=[\"']?([\\w./-]+))",
-  "gm",
-);
+/** What comes before a script in a command: an interpreter, an option that names settings, or nothing. */
+const BEFORE_SCRIPT = [
+  /\b((ba|z|da)?sh|source|node|tsx|bun|deno run|python[\d.]*|ruby|perl|php)( +-\S+)* +/,
+  /(make -f|(test|jest|tox) -c|--config|--require|--import)[ =]+/,
+  /(^|[;&|(])\s*(\w+=\S* +)*/,
+].map(({ source }) => source).join("|");
+const SCRIPT = new RegExp(`(${BEFORE_SCRIPT})(?=["']?(?<path>[\\w./-]+))`, "gm");
 
 /** The plan's `tests`, or else the usual conventions, as git's pathspecs. */
 export function testPathspecs({ tests }: PlanConfig): string[] {
@@ -51,7 +52,7 @@ export function testPathspecs({ tests }: PlanConfig): string[] {
 
 /** The paths of the scripts that these commands run, when they start in the folder `prefix`. */
 export function scriptsOf(commands: string[], prefix: string): string[] {
-  return [...commands.join("\n").matchAll(SCRIPT)].map(([, path]) => posix.join(prefix, path!));
+  return [...commands.join("\n").matchAll(SCRIPT)].map(({ groups }) => posix.join(prefix, groups!.path!));
 }
 
 export function isTestSettings(path: string): boolean {

@@ -89,7 +89,11 @@ export async function replay(
     await git("worktree", "remove", "--force", "../warm");
   }
   const runPlan = async (evidence) => {
-    const [name, plan, count] = [`evidence-${evidence}`, join(rig.root, "replay.md"), join(rig.root, evidence)];
+    const [name, plan, count] = [
+      `evidence-${evidence}`,
+      join(rig.root, "replay.md"),
+      join(rig.root, evidence),
+    ];
     const settings = { name, evidence, ...setup && { setup }, verify: `echo >> ${count}\n${verify}` };
     writeFileSync(plan, planText({ ...settings, writable: count }, ...ids));
     writeFileSync(count, "");
@@ -133,7 +137,11 @@ export async function replay(
       baseline: `by hand ${rounded(hand / 1000)} s, with ${[setup, verify].filter(Boolean).join("; ")}`,
       figure: without.ms / hand,
     }),
-    row("With evidence, against without", { ours: ours.cost, baseline: without.cost, figure: ours.ms / without.ms }),
+    row("With evidence, against without", {
+      ours: ours.cost,
+      baseline: without.cost,
+      figure: ours.ms / without.ms,
+    }),
     row("Commits whose old tests fail", {
       ours: `${marked.length} of ${ids.length}`,
       figure: 100 * marked.length / ids.length,
