@@ -90,6 +90,7 @@ test("an ambiguous file is refused with its line and the command that converts i
       ["Only words.\n", "1: it has no task"],
       ['{"name": "shop"}', "1: it has no task"],
       ["# Plan\n## 1. Background\nOld.\n## 2. Design\nNew.\n", "1: it has no task"],
+      ["# Notes\n## 1. Caches\nOld.\n## 2. Queues\nNew.\n", "1: it has no task"],
       ["<task>\n<name>A</name>\n</task>\n- [ ] It builds\n- [ ] It runs\n", "1: it has no task"],
       ["# Notes\nOne.\nTwo.\nThree.\n## Ideas\n- [ ] Tea\n", "6: it is not clear"],
       ["## Build\n### Phase 1: A\n## Deploy\n### Step 1: B\n", "4: the tasks could begin"],
@@ -122,6 +123,7 @@ test("each shape gives the same tasks however an editor has saved it", (t) => {
         `\n\n${text.replaceAll("\n", "  \n")}`,
         text.replace(/^ {2}/gm, "\t").trim(),
         text.normalize("NFD"),
+        text.replaceAll('"done"', '" Done. "'),
       ]
     ) assert.deepEqual(tasksIn(saved), tasksIn(text));
   }

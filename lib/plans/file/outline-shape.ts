@@ -9,6 +9,8 @@ const WORK = /implement|\b(steps|tasks|to-?dos?|changes|plan|work|backlog)\b/i;
 /** Titles of sections that say how work is judged, or what is not to be done. */
 const NOT_WORK =
   /criteria|definition of done|^(manual )?(verification|validation|testing|review|completeness)( checklist)?$|out of scope|non-goals|^(alternatives|rollback)/i;
+const ORDER =
+  /^(add|create|update|implement|write|build|fix|remove|move|refactor|wire|extract|set up|replace) /i;
 /** Titles that are common among the numbered chapters of a document. */
 const CHAPTER =
   /^(overview|purpose|introduction|background|context|problem|current state|(executive )?summary|goals?|objectives?|scope|risks|references|open questions|architecture)\b/i;
@@ -62,12 +64,7 @@ function numberedHeadings(parts: Part[], { refuse }: Site): Part[] {
   const outermost = (some: Part[]) =>
     some.filter((part) => !ancestorsOf(part).some((above) => some.includes(above)));
   const labelled = outermost(all.filter(({ label }) => label));
-  const series = labelled.length > 1
-    ? labelled
-    : outermost(all).filter(({ parent }) =>
-      (parent!.kind === "file" || WORK.test(parent!.title)) &&
-      !parent!.children.some(({ number, title }) => number && CHAPTER.test(title))
-    );
+  const series = labelled.length > 1 ? labelled : outermost(all).filter(({ parent }) => listsWork(parent!));
   const [first] = series;
   const other = series.find(({ parent, label }) => parent !== first!.parent && label !== first!.label);
   if (!other) return series.flatMap(leavesOf);
@@ -78,6 +75,14 @@ function numberedHeadings(parts: Part[], { refuse }: Site): Part[] {
     }`,
     "take the numbers off the headings that are not tasks.",
   );
+}
+
+/** Whether a section's numbered headings are things to do, and not the chapters of a document. */
+function listsWork({ title, children }: Part): boolean {
+  const titles = children.filter(({ number }) => number).map((child) => child.title);
+  const orders = titles.filter((each) => ORDER.test(each));
+  return !titles.some((each) => CHAPTER.test(each)) &&
+    (WORK.test(title) || orders.length * 2 >= titles.length);
 }
 
 function leavesOf(heading: Part): Part[] {

@@ -3,7 +3,7 @@ import type { Line } from "./lines.ts";
 
 /** Words before a number. What stands below a step is a piece of it, while a phase may consist of tasks. */
 export const STEP_WORDS =
-  "task|step|t|tarea|tarefa|tâche|aufgabe|paso|passo|schritt|шаг|задача|タスク|ステップ|任务|步骤";
+  "task|step|story|t|tarea|tarefa|tâche|aufgabe|paso|passo|schritt|шаг|задача|タスク|ステップ|任务|步骤";
 export const PHASE_WORDS =
   "phase|stage|milestone|part|pr|commit|fase|etapa|étape|этап|фаза|フェーズ|阶段|단계";
 const LABELLED = new RegExp(

@@ -47,7 +47,7 @@ export function readPlanText(
   const refuse: Site["refuse"] = (line, cause, fix) =>
     planError(`${path}:${line}`, cause, `${fix} ${convert}`);
   const site = { path, texts, agents, groups, warn, refuse };
-  const plan = /^\s*(\{\s*["}/]|\[\s*\{)/.test(text) ? readJson(text, site) : readMarkdown(site);
+  const plan = /^\s*(\/\/|\{\s*["}/]|\[\s*\{)/.test(text) ? readJson(text, site) : readMarkdown(site);
   if (!plan) {
     throw refuse(
       1,

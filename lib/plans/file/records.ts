@@ -12,7 +12,7 @@ const TITLES = ["title", "content", "name", "description"];
 const DEPENDENCIES = /^(dependencies|depends_?on|blocked_?by)$/i;
 /** Left out of a task's text, since a change of them is no edit of the task. */
 const PROGRESS = /^(status|passes|done|completed|updated_?at)$/i;
-const DONE = /^(done|completed?|finished|closed|passed|true)$/i;
+const DONE = /^\W*(done|completed?|finished|closed|passed|true)\W*$/i;
 const DROPPED = /^(cancell?ed|deferred|skipped|wont.?(do|fix))$/i;
 
 /** The keys beside the list are the shared text. */
@@ -73,7 +73,9 @@ function requireId(name: string, ids: string[], place: string): string {
 }
 
 function isDone(fields: Fields): boolean {
-  return Object.entries(fields).some(([key, value]) => PROGRESS.test(key) && DONE.test(String(value)));
+  return Object.entries(fields).some(([key, value]) =>
+    PROGRESS.test(key) && DONE.test(String(value).normalize("NFKC"))
+  );
 }
 
 /** The fields as text for an agent. Strings stay as they are, and subtasks become a checklist. */
