@@ -66,15 +66,15 @@ for (const [place, prepare] of Object.entries(PLACES)) {
     const { url, hush, heal } = await serve();
     const { page, sees, button, copied, checkInert } = await openPage(t, url);
     await sees("#plan .figures", "0 of 1");
-    await sees("#plan .figures", "$1.25");
+    await sees("#plan .figures", "$1.50");
     await sees("#plan .plan-tasks", markup("title"));
     await page.getByRole("link", { name: "Answer…" }).click();
 
-    await sees("#task .task-state", `a asks: Cursors or offsets? ${markup("question")}`);
+    await sees("#task .task-state", `b asks: Cursors or offsets? ${markup("question")}`);
     assert.deepEqual(await page.locator("#task .round, #task .step > div > h4").allTextContents(), [
       ...["Round 1", "Work by a finished", "Tests failed"],
       ...["Round 2", "Work by a finished", "Tests passed", "Review by b asked for changes"],
-      ...["Round 3", "Work by a asked a question"],
+      ...["Round 3", "Work by b asked a question"],
     ]);
     for (const part of ["message", "tests", "finding"]) await sees("#task", markup(part));
     assert.equal(await page.locator("#task .markdown strong").textContent(), "it");
