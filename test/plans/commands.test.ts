@@ -1,7 +1,7 @@
 // How a plan's commands run, and what their environment holds.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { alone, planRig, test, VERIFY, WRITE } from "./rig.ts";
 
@@ -31,10 +31,12 @@ test("commands run as in CI, with only the secrets that the plan names", async (
   rig.plan({ verify: VERIFY }, "x");
   const { code, stdout } = await rig.run("plan", "run", "p.md");
   assert.equal(code, 1);
-  assert.match(stdout, /fails on the base.*env: \[NPM_TOKEN, SHOP_DB, STRIPE_KEY\]/);
+  assert.match(stdout, /fails on the base.*passes only with a variable.*env: \[NPM_TOKEN\]$/m);
+  assert.equal(rig.lines("saw")[0], "true,,,");
+  rmSync(rig.path("saw"));
   rig.plan({ verify: VERIFY, env: ["NPM_TOKEN"] }, "x");
   await rig.finish();
-  assert.deepEqual([...new Set(rig.lines("saw"))], ["true,,,", "true,,made-up-2,"]);
+  assert.deepEqual([...new Set(rig.lines("saw"))], ["true,,made-up-2,"]);
   assert.deepEqual(rig.lines("agent-saw"), ["made-up-1"]);
 });
 

@@ -19,6 +19,8 @@ const USERS_OWN = /^(IAB|XDG|GIT)_|(HOME|PWD)$/;
 
 export function commandEnvironment(given: Environment, config: PlanConfig, tree: string): Environment {
   const env = {
+    // Poetry would otherwise keep the tree's environment among the user's, where the sandbox cannot write.
+    POETRY_VIRTUALENVS_IN_PROJECT: "true",
     ...withoutGitLocation(given),
     ...treeVariables(given, config, tree),
     CI: "true",

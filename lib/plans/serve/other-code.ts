@@ -28,7 +28,11 @@ for package in importlib.metadata.distributions():
 /** A command whose passing would prove nothing. */
 export class Unsound extends BusError {}
 
-type Place = Pick<Command, "cwd" | "env"> & { tree: string };
+interface Place extends Pick<Command, "cwd" | "env"> {
+  tree: string;
+  /** The tree's interpreter may be an agent's code, so it runs where the command would. */
+  confine(command: Command): Command;
+}
 
 export async function refuseOtherCode(site: PlanSite, command: string, place: Place): Promise<void> {
   const { config, repository } = site;
@@ -63,12 +67,11 @@ function pythonsOf(command: string, { cwd, env, tree }: Place): Set<string> {
 function refuseEditableInstall(
   { config, folder }: PlanSite,
   python: string,
-  { cwd, env, tree }: Place,
+  { cwd, env, tree, confine }: Place,
 ): void {
-  const options = { cwd, env: { ...env, PYTHONPATH: "" }, encoding: "utf8", timeout: 30_000 } as const;
-  const [home = "", ...sources] = (spawnSync(python, ["-c", LIST_SOURCES], options).stdout ?? "").split(
-    /\r?\n/,
-  );
+  const { argv, ...place } = confine({ argv: [python, "-c", LIST_SOURCES], cwd, env: { ...env, PYTHONPATH: "" } });
+  const { stdout } = spawnSync(argv[0]!, argv.slice(1), { ...place, encoding: "utf8", timeout: 30_000 });
+  const [home = "", ...sources] = (stdout ?? "").split(/\r?\n/);
   const isOwn = (path: string) => isInside(path, tree) || isInside(path, `${tree}.build`);
   const source = sources.find((path) =>
     isOwn(path) ? !isOwn(home) : isInside(path, config.top) || isInside(path, dirname(folder.path))

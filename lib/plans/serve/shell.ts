@@ -1,23 +1,29 @@
 // Running a plan's `setup` and `verify`.
+import { readdirSync, rmdirSync } from "node:fs";
 import { resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { toMs } from "../../base/time.ts";
 import type { PlanConfig } from "../folder.ts";
 import type { PlanSite, Shell } from "../steps/step-tree.ts";
 import { StepEnded } from "../steps/step.ts";
-import type { Environment } from "../../project/folders.ts";
+import type { BusLocation } from "../../project/bus-location.ts";
+import { type Environment, kindAt } from "../../project/folders.ts";
 import type { Secrets } from "../../project/secrets.ts";
 import { execute, type Owner } from "../../runner/process/execute.ts";
 import { runMarker } from "../../runner/keeper/job.ts";
+import type { Command } from "../../runner/process/process-tree.ts";
 import { Tail } from "../../runner/process/tail.ts";
-import { commandEnvironment, withheldNames } from "./environment.ts";
+import { findSandbox } from "../../runner/sandbox.ts";
+import { commandEnvironment } from "./environment.ts";
 import { refuseOtherCode } from "./other-code.ts";
+import { sandboxRules } from "./sandbox-rules.ts";
 import { inStrictShell } from "./strict-shell.ts";
 
 const KEPT_OUTPUT_BYTES = 8 * 1024;
 
 export interface ShellSite {
   site: PlanSite;
+  bus: BusLocation;
   secrets: Secrets;
   lock: Owner;
   /** The run's id, by which the command's processes are recognised. */
@@ -27,16 +33,19 @@ export interface ShellSite {
 }
 
 /** The shell throws `Unsound` for a command that it refuses to run. */
-export function shellFor({ site, secrets, lock, run, env: given, onOutput }: ShellSite): Shell {
+export function shellFor({ site, bus, secrets, lock, run, env: given, onOutput }: ShellSite): Shell {
   const { config } = site;
+  let found: ReturnType<typeof findSandbox> | undefined;
   return async (command, cwd) => {
     const tree = resolve(cwd, config.prefix.replace(/[^/]+/g, ".."));
     const env = { ...commandEnvironment(given, config, tree), PWD: cwd, IAB_RUN: run };
-    await refuseOtherCode(site, command, { cwd, env, tree });
+    const { sandbox } = found ??= config.sandbox ? findSandbox(given) : {};
+    const confine = (plain: Command) => sandbox?.confine(plain, sandboxRules(config, bus, given, tree)) ?? plain;
+    await refuseOtherCode(site, command, { cwd, env, tree, confine });
     const tail = new Tail(KEPT_OUTPUT_BYTES);
     onOutput?.(Buffer.from(`$ ${secrets.mask(command)}\n`));
     const { outcome, detail } = await execute(lock, runMarker(run), {
-      command: inStrictShell(command, cwd, env),
+      command: confine(inStrictShell(command, cwd, env)),
       input: "",
       timeoutMs: toMs(config.verifyTimeoutSeconds),
       secrets,
@@ -45,6 +54,8 @@ export function shellFor({ site, secrets, lock, run, env: given, onOutput }: She
         onOutput?.(chunk);
       },
     });
+    // The sandbox needs this folder, but a tree that has one counts as warm.
+    if (kindAt(`${tree}.build`) && readdirSync(`${tree}.build`).length === 0) rmdirSync(`${tree}.build`);
     if (outcome === "stopped") throw new StepEnded({ outcome: "interrupted", text: detail });
     if (outcome === "ok") return undefined;
     // Masked again, since a colour code in the middle of a secret hid it from the first pass.
@@ -69,12 +80,4 @@ export function asIabRunsIt(
     `${name}=${wanted[name]}`
   );
   return ["/usr/bin/env", ...unset, ...set, ...inStrictShell(command, cwd, wanted).argv];
-}
-
-/** A hint for a failed command: names the variables that it did not get, which the user's terminal has. */
-export function adviceOnWithheld(env: Environment, config: PlanConfig): string {
-  const names = withheldNames(env, config).sort().join(", ");
-  return names &&
-    ` Commands get no variable that looks like a secret. If they need any of these, name it in the ` +
-      `plan's front matter: env: [${names}]`;
 }

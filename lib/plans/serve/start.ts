@@ -1,32 +1,23 @@
 // From a loaded plan to one that is on the bus and has its branch.
-import { readdirSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { BusError, hasCode } from "../../base/errors.ts";
+import { BusError, describeProblem, hasCode } from "../../base/errors.ts";
 import { listSome, quoted } from "../../base/words.ts";
-import { removeFolder } from "../../git/work-tree.ts";
-import { type Environment, kindAt } from "../../project/folders.ts";
+import { kindAt } from "../../project/folders.ts";
 import { secretsInRoster } from "../../project/secret-values.ts";
-import type { Secrets } from "../../project/secrets.ts";
-import { runMarker } from "../../runner/keeper/job.ts";
-import { endTree } from "../../runner/process/process-tree.ts";
+import { findSandbox } from "../../runner/sandbox.ts";
 import type { LaunchSession } from "../../runner/session.ts";
-import { processExists } from "../../runtime/process-exists.ts";
 import { warningsFor } from "../file/checks.ts";
 import { type LoadedPlan, resolveBase } from "../file/load.ts";
-import { revisionOf } from "../folder.ts";
-import { draftsOf, hashOfText } from "../names.ts";
+import { type PlanConfig, revisionOf } from "../folder.ts";
+import { draftsOf } from "../names.ts";
 import type { PlanTerms } from "../state/inputs.ts";
 import { branchOf } from "../state/tables.ts";
-import { type PlanSite, StepTree } from "../steps/step-tree.ts";
 import { planBranch } from "../steps/step.ts";
+import { testBase } from "./base.ts";
 import { refuseOldBranch, tasksToPush } from "./earlier-plan.ts";
 import { secretsOfPlan } from "./plan-secrets.ts";
 import { folderOfPlan } from "./serve.ts";
-import { adviceOnWithheld, shellFor } from "./shell.ts";
-
-/** The base is tested outside any step, and steps' slots count from 1. */
-const BASE_SLOT = "0";
 
 /** A suite often uses several cores. One that is slow, or a merge that waits, must not hold up all the others. */
 const SUITES = Math.max(2, Math.floor(availableParallelism() / 2));
@@ -126,33 +117,34 @@ export async function startPlan(
   if (!changes || (wasOver && changes.outcome && changes.removed.length === 0)) return changes;
 
   const before = earlier && folder.config(earlier.revision);
-  const isProven = before?.setup === config.setup && before.verify === config.verify && !earlier!.red &&
+  const isProven = before && commandSettings(before) === commandSettings(config) && !earlier!.red &&
     earlier!.need?.cause !== "red_tip";
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
+  const { env } = session.surroundings;
+  const hasCommands = config.setup || config.verify || config.taskVerify.length > 0;
+  const problem = !earlier && hasCommands && config.sandbox && findSandbox(env).problem;
+  if (problem) options.note(`setup and verify run with your rights, since ${describeProblem(problem)}`);
   let red = false;
   if (!isProven && options.passed !== input.base && !changes.outcome && (config.setup || config.verify)) {
     const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
-    const subject = tip === input.base ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
+    const isBase = tip === input.base;
+    const subject = isBase ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
     options.note(`testing ${subject} before any agent is paid`);
-    const failure = await testBase(
-      { folder, config, repository },
-      secrets,
-      tip,
-      session.surroundings.env,
-      options.interrupt,
-    )
+    const test = { ...options, site: { folder, config, repository }, bus: session.location, secrets, env };
+    const found = await testBase(test, tip, { hasAgentsCode: !isBase })
       .catch((error) => options.interrupt.aborted ? undefined : Promise.reject(error));
     if (options.interrupt.aborted) return undefined;
-    red = !!failure;
-    if (failure && !options.redBase && !earlier?.red) {
+    red = !!found;
+    if (found && (found.remedy || (!options.redBase && !earlier?.red))) {
+      const { failure, remedy } = found;
       const command = secrets.mask(failure.command);
       options.note(`$ ${command}\n${failure.text}`);
       const end = failure.text.split("\n").slice(-6).join("\n").slice(-600).toWellFormed();
+      const wayOut = remedy ?? "Mend it and commit, or add --red-base if mending it is the first task.";
+      const hint = isBase ? "" : ' If it passes in your terminal, it may need the key "env" or "writable".';
       throw new BusError(
         "conflict",
-        `${quoted(command)} fails on ${subject}, so no agent was started: ${end} Mend it and commit, or ` +
-          "add --red-base if mending it is the first task." +
-          adviceOnWithheld(session.surroundings.env, config),
+        `${quoted(command)} fails on ${subject}, so no agent was started: ${end} ${wayOut}${hint}`,
       );
     }
   }
@@ -178,29 +170,6 @@ async function mentionUncommitted(
   if (paths.length > 0) note(`uncommitted changes are not included in the plan: ${listSome(paths, 5)}`);
 }
 
-/** Its tree is named after this process, so that a later start can clear up after one that was killed. */
-async function testBase(
-  site: PlanSite,
-  secrets: Secrets,
-  commit: string,
-  env: Environment,
-  interrupt: AbortSignal,
-) {
-  const { folder, config } = site;
-  const runOf = (pid: number | string) => `base-${hashOfText(folder.path).slice(0, 8)}-${pid}`;
-  for (const entry of kindAt(folder.trees) ? readdirSync(folder.trees) : []) {
-    const pid = /^base-(\d+)/.exec(entry)?.[1];
-    if (pid === undefined || processExists(Number(pid))) continue;
-    await endTree({ marker: runMarker(runOf(pid)) }, 0);
-    await removeFolder(join(folder.trees, entry));
-  }
-  const shell = shellFor({
-    site,
-    secrets,
-    lock: { stopping: interrupt, record: () => Promise.resolve() },
-    run: runOf(process.pid),
-    env: { ...env, IAB_PLAN: config.name, IAB_SLOT: BASE_SLOT },
-  });
-  const tree = new StepTree(site, `base-${process.pid}`, shell);
-  return await tree.testTip(commit).finally(() => tree.remove());
+function commandSettings({ setup, verify, env, sandbox, writable }: PlanConfig): string {
+  return JSON.stringify([setup, verify, env, sandbox, writable]);
 }
