@@ -1,13 +1,12 @@
 // `setup` and `verify` in the machine's sandbox. Every key here is made up, and lies in a scratch home.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, copyFileSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { processTable } from "../../lib/runner/process/process-table.ts";
-import { findProgram } from "../../lib/project/programs.ts";
 import { findSandbox } from "../../lib/runner/sandbox.ts";
-import { BUILT, onRuntime, ROOT, startProcess } from "../support/product.ts";
-import { planRig, test as planTest, VERIFY, WRITE } from "./rig.ts";
+import { BUILT, DENO, onRuntime, startProcess } from "../support/product.ts";
+import { planRig, test as planTest, VERIFY } from "./rig.ts";
 
 const test = (name, body) => planTest(name, { skip: findSandbox(process.env).problem?.cause }, body);
 const NOBODY = 65534;
@@ -23,40 +22,72 @@ function put(folder, files) {
 /** Runs the plan as an ordinary user. Root hands the rig over, with copies of what that user could not reach. */
 async function runAsUser(t, rig) {
   if (process.getuid() !== 0) return rig.run("plan", "run", "p.md");
-  const [runtime, script] = [rig.path(`bin/${process.versions.deno ? "deno" : "node"}`), rig.path("iab.mjs")];
+  const [runtime, script] = [rig.path("bin/deno"), rig.path("iab.mjs")];
   mkdirSync(dirname(runtime));
-  copyFileSync(process.execPath, runtime);
+  copyFileSync(DENO, runtime);
   copyFileSync(BUILT, script);
   execFileSync("chown", ["-hR", `${NOBODY}:${NOBODY}`, rig.root]);
   chmodSync(rig.root, 0o755);
   const cache = rig.path("compiled");
-  const env = { ...rig.env, PATH: `${dirname(runtime)}:${rig.env.PATH}`, NODE_COMPILE_CACHE: cache, DENO_DIR: cache };
+  const env = {
+    ...rig.env,
+    PATH: `${dirname(runtime)}:${rig.env.PATH}`,
+    NODE_COMPILE_CACHE: cache,
+    DENO_DIR: cache,
+  };
   const options = { cwd: rig.dir, env, uid: NOBODY, gid: NOBODY };
   return await startProcess(t, [...onRuntime(script, runtime), "plan", "run", "p.md"], options).done;
 }
 
-for (const [who, runPlan] of [["an ordinary user", runAsUser], ["this user", (_, rig) => rig.run("plan", "run", "p.md")]]) {
+for (
+  const [who, runPlan] of [["an ordinary user", runAsUser], [
+    "this user",
+    (_, rig) => rig.run("plan", "run", "p.md"),
+  ]]
+) {
   test(`a test that ${who} runs writes only its own places, and reads no key`, async (t) => {
     const open = ["$PWD/own", "$PWD.build/own", "$RIG/own", "$HOME/.npm/own", "$HOME/lent/own"];
     const apart = ["$HOME/.npm/_npx/tool", "$HOME/.cache/new", "$HOME/.local/share/pnpm/store/linked"];
     const closed = [
-      ...["README.md", "new", "roster.json", ".git/hooks/pre-commit", ".git/HEAD"].map((name) => `$RIG/shop/${name}`),
+      ...["README.md", "new", "roster.json", ".git/hooks/pre-commit", ".git/HEAD"].map((name) =>
+        `$RIG/shop/${name}`
+      ),
       ...[".bashrc", ".ssh/authorized_keys", ".cargo/bin/cargo", ".cache/prompt.zsh", ".cache/browser/new"]
         .map((name) => `$HOME/${name}`),
-      ...["$IAB_HOME/new", "$PWD/../new", "$PWD.warmth", "$PWD.index", ".git/crypt/new", "$IAB_DB", "$IAB_DB-wal"],
+      ...[
+        "$IAB_HOME/new",
+        "$PWD/../new",
+        "$PWD.warmth",
+        "$PWD.index",
+        ".git/crypt/new",
+        "$IAB_DB",
+        "$IAB_DB-wal",
+      ],
     ];
-    const keys = [".ssh/id_ed25519", ".aws/credentials", ".netrc", ".claude/.credentials.json", "moved/auth.json"];
+    const keys = [
+      ".ssh/id_ed25519",
+      ".aws/credentials",
+      ".netrc",
+      ".claude/.credentials.json",
+      "moved/auth.json",
+    ];
+    const user = runPlan === runAsUser && process.getuid() === 0 ? { uid: NOBODY, gid: NOBODY } : {};
+    const outside = startProcess(t, ["/bin/sleep", "600"], {
+      ...user,
+      env: { SHOP_KEY: "made-up-variable\n" },
+    });
     const rig = planRig(t, {
       files: { "README.md": "shop\n", ".gitignore": "own\n" },
       verify: `for path in ${[...open, ...apart, ...closed].join(" ")}; do
           (echo >> "$path") 2>/dev/null && mark wrote "$path"
         done
         mv "$HOME" "$RIG/elsewhere" 2>/dev/null && mark wrote "the home folder's name"
-        cd; cat ${keys.join(" ")} .npmrc .cache/browser/program data/key /proc/$(cat "$RIG/outside")/environ >> "$RIG/read"
+        cd; cat ${
+        keys.join(" ")
+      } .npmrc .cache/browser/program data/key /proc/${outside.child.pid}/environ >> "$RIG/read"
         id -u > "$RIG/user"`,
-      work: `echo $PPID > "$RIG/outside"; ${WRITE}`,
     });
-    Object.assign(rig.env, { IAB_DB: rig.path("bus.db"), CODEX_HOME: join(rig.home, "moved"), SHOP_KEY: "made-up-variable" });
+    Object.assign(rig.env, { IAB_DB: rig.path("bus.db"), CODEX_HOME: join(rig.home, "moved") });
     put(rig.home, {
       ...Object.fromEntries([...keys, "data/key"].map((name) => [name, "made-up-key\n"])),
       ".npmrc": "fund=false\n//localhost/:_authToken=made-up-token\n",
@@ -69,12 +100,13 @@ for (const [who, runPlan] of [["an ordinary user", runAsUser], ["this user", (_,
     const { code, stdout, stderr } = await runPlan(t, rig);
     assert.equal(code, 0, stdout + stderr);
 
-    const spell = (path) => path.replace(/^.*\/trees\/[^/.]+/, "$PWD").replace(rig.home, "$HOME").replace(rig.root, "$RIG");
+    const spell = (path) =>
+      path.replace(/^.*\/trees\/[^/.]+/, "$PWD").replace(rig.home, "$HOME").replace(rig.root, "$RIG");
     assert.deepEqual([...new Set(rig.lines("wrote").map(spell))], [...open, ...apart]);
     const landed = [...open, ...apart].filter((path) => existsSync(path.replace("$HOME", rig.home)));
     assert.deepEqual(landed, ["$HOME/.npm/own", "$HOME/lent/own"]);
     assert.deepEqual([...new Set(rig.lines("read"))], ["fund=false", "", "a browser"]);
-    assert.equal(rig.lines("user")[0] === "0", runPlan !== runAsUser && process.getuid() === 0);
+    assert.deepEqual(rig.lines("user"), [String(user.uid ?? process.getuid())]);
   });
 }
 
@@ -89,7 +121,11 @@ test("a base that needs more than the sandbox gives stops the plan, which says w
   for (const [verify, advice] of cases) {
     rig.plan({ verify }, "x");
     const { code, stdout } = await rig.run("plan", "run", "p.md", "--red-base");
-    assert.deepEqual([code, stdout.trim().split("front matter: ")[1], rig.lines("steps")], [1, advice, []], stdout);
+    assert.deepEqual(
+      [code, stdout.trim().split("front matter: ")[1], rig.lines("steps")],
+      [1, advice, []],
+      stdout,
+    );
   }
   rig.plan({ verify: "exit 7" }, "x");
   assert.match((await rig.run("plan", "run", "p.md")).stdout, /\(exit 7\) Mend it and commit/);

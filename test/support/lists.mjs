@@ -36,6 +36,7 @@ export const LONG = [
   "plans/kept-files",
   "plans/left-out",
   "plans/reviewed",
+  "plans/sandbox",
   "plans/secrets",
   "plans/spending",
   "runner/keeper/costs",

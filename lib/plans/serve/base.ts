@@ -52,7 +52,8 @@ export async function testBase(
   };
   const passesWith = async (grants: Grant[]) => {
     const tree = treeWith(grants);
-    return !(await tree.prepare(commit, { cold: true }) ?? await tree.verify([config.verify].filter(Boolean)));
+    return !(await tree.prepare(commit, { cold: true }) ??
+      await tree.verify([config.verify].filter(Boolean)));
   };
   const tree = treeWith([]);
   try {
@@ -76,7 +77,9 @@ function possibleGrants(config: PlanConfig, env: Environment, { text }: CommandF
   const variables = withheldNames(env, config).sort().map((name): Grant => ["env", name]);
   if (!config.sandbox || !findSandbox(env).sandbox) return variables;
   const home = homeFolder(env);
-  const refused = (text.match(REFUSED_WRITE) ?? []).flatMap((line) => line.match(/(?<![\w.])\/[^\s'"`‘’:,()]+/g) ?? [])
+  const refused = (text.match(REFUSED_WRITE) ?? []).flatMap((line) =>
+    line.match(/(?<![\w.])\/[^\s'"`‘’:,()]+/g) ?? []
+  )
     // A write needs its folder, but the home folder is too much to give.
     .map((path) => [...foldersUpFrom(path)].find((up) => kindAt(up) === "folder" || dirname(up) === home)!)
     .filter((path) => !`${home}/`.startsWith(join(path, "/")));
@@ -109,9 +112,12 @@ function remedyFor(needed: PlanConfig, config: PlanConfig): string {
   const grew = (key: "env" | "writable") => needed[key]!.length > (config[key]?.length ?? 0);
   const changes = [
     grew("env") && ["with a variable that iab withholds", `env: [${needed.env!.join(", ")}]`],
-    grew("writable") && ["with access to a path outside the sandbox", `writable: ${JSON.stringify(needed.writable)}`],
+    grew("writable") &&
+    ["with access to a path outside the sandbox", `writable: ${JSON.stringify(needed.writable)}`],
     needed.sandbox !== config.sandbox && ["outside the sandbox", "sandbox: off"],
   ].filter((change) => !!change);
-  return `It passes only ${changes.map(([cause]) => cause).join(" and ")}. If the agents' code may have that too, ` +
+  return `It passes only ${
+    changes.map(([cause]) => cause).join(" and ")
+  }. If the agents' code may have that too, ` +
     `write in the plan's front matter: ${changes.map(([, line]) => line).join(" and ")}`;
 }

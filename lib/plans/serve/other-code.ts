@@ -69,7 +69,11 @@ function refuseEditableInstall(
   python: string,
   { cwd, env, tree, confine }: Place,
 ): void {
-  const { argv, ...place } = confine({ argv: [python, "-c", LIST_SOURCES], cwd, env: { ...env, PYTHONPATH: "" } });
+  const { argv, ...place } = confine({
+    argv: [python, "-c", LIST_SOURCES],
+    cwd,
+    env: { ...env, PYTHONPATH: "" },
+  });
   const { stdout } = spawnSync(argv[0]!, argv.slice(1), { ...place, encoding: "utf8", timeout: 30_000 });
   const [home = "", ...sources] = (stdout ?? "").split(/\r?\n/);
   const isOwn = (path: string) => isInside(path, tree) || isInside(path, `${tree}.build`);

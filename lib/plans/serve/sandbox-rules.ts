@@ -4,7 +4,14 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { CLIENT_PATH_VARIABLES, CLIENT_PATHS } from "../../clients/credentials.ts";
 import type { BusLocation } from "../../project/bus-location.ts";
-import { dataFolder, type Environment, homeFolder, kindAt, resolvePath, writePrivateFile } from "../../project/folders.ts";
+import {
+  dataFolder,
+  type Environment,
+  homeFolder,
+  kindAt,
+  resolvePath,
+  writePrivateFile,
+} from "../../project/folders.ts";
 import { findProgram } from "../../project/programs.ts";
 import type { PathRule } from "../../runner/sandbox.ts";
 import type { PlanConfig } from "../folder.ts";
@@ -33,9 +40,32 @@ const MUST_WRITE =
   /^(node(-gyp)?|pnpm|yarn|deno|pip|uv|pypoetry|go-build|golangci-lint|s?ccache|composer|zig|daemon|wrapper|native|workers|\.tmp)$/i;
 
 const KEYS = [
-  ...[".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".netrc", ".git-credentials", ".pgpass", ".pypirc"],
-  ...[".config/gh", ".config/glab-cli", ".config/gcloud", ".config/git/credentials", ".config/sops", ".vault-token"],
-  ...[".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".terraform.d/credentials.tfrc.json"],
+  ...[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".git-credentials",
+    ".pgpass",
+    ".pypirc",
+  ],
+  ...[
+    ".config/gh",
+    ".config/glab-cli",
+    ".config/gcloud",
+    ".config/git/credentials",
+    ".config/sops",
+    ".vault-token",
+  ],
+  ...[
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".terraform.d/credentials.tfrc.json",
+  ],
   ...[".password-store", ".local/share/keyrings", "Library/Keychains", ".bash_history", ".zsh_history"],
   ...CLIENT_PATHS,
 ];
@@ -59,9 +89,16 @@ const MOVED_BY: Record<string, string> = {
 };
 
 /** The rules for a command in `tree`. Missing folders that it may write are made, since it could not make them. */
-export function sandboxRules(config: PlanConfig, bus: BusLocation, env: Environment, tree: string): PathRule[] {
+export function sandboxRules(
+  config: PlanConfig,
+  bus: BusLocation,
+  env: Environment,
+  tree: string,
+): PathRule[] {
   const rules = (access: PathRule["access"], paths: string[]) => paths.map((path) => ({ path, access }));
-  const added = (config.writable ?? []).map((path) => resolvePath(path, resolve(config.top, config.prefix), env));
+  const added = (config.writable ?? []).map((path) =>
+    resolvePath(path, resolve(config.top, config.prefix), env)
+  );
   const own = [tree, `${tree}.build`, ...added];
   own.filter((path) => !FILE_NAME.test(path)).forEach(makeIfPossible);
   const busFiles = bus.kind === "sqlite" ? ["", "-wal", "-shm", "-bell"].map((end) => bus.path + end) : [];
@@ -126,7 +163,9 @@ function inHome(path: string, env: Environment): string {
   for (const [usual, setting] of Object.entries(MOVED_BY)) {
     const [variable, below = ""] = setting.split("/");
     const moved = env[variable!]?.split(":")[0];
-    if (moved && `${path}/`.startsWith(`${usual}/`)) return resolve(join(moved, below, path.slice(usual.length)));
+    if (moved && `${path}/`.startsWith(`${usual}/`)) {
+      return resolve(join(moved, below, path.slice(usual.length)));
+    }
   }
   return join(homeFolder(env), path);
 }

@@ -40,7 +40,8 @@ export function shellFor({ site, bus, secrets, lock, run, env: given, onOutput }
     const tree = resolve(cwd, config.prefix.replace(/[^/]+/g, ".."));
     const env = { ...commandEnvironment(given, config, tree), PWD: cwd, IAB_RUN: run };
     const { sandbox } = found ??= config.sandbox ? findSandbox(given) : {};
-    const confine = (plain: Command) => sandbox?.confine(plain, sandboxRules(config, bus, given, tree)) ?? plain;
+    const confine = (plain: Command) =>
+      sandbox?.confine(plain, sandboxRules(config, bus, given, tree)) ?? plain;
     await refuseOtherCode(site, command, { cwd, env, tree, confine });
     const tail = new Tail(KEPT_OUTPUT_BYTES);
     onOutput?.(Buffer.from(`$ ${secrets.mask(command)}\n`));

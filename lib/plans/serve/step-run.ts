@@ -70,7 +70,15 @@ async function performStep(
   const { lock, log, secrets } = run;
   const variables = { IAB_PLAN: job.name, IAB_TASK_ID: context.task_id, IAB_SLOT: String(context.slot) };
   const env = { ...process.env, ...variables };
-  const runCommand = shellFor({ site, bus: job.location, secrets, lock, run: id, env, onOutput: (chunk) => log.write(chunk) });
+  const runCommand = shellFor({
+    site,
+    bus: job.location,
+    secrets,
+    lock,
+    run: id,
+    env,
+    onOutput: (chunk) => log.write(chunk),
+  });
   // If iab refuses to run a command, the plan needs a person: another round of the author would not help.
   const shell: Shell = (...call) =>
     runCommand(...call).catch((error) => {
