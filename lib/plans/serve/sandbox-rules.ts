@@ -18,6 +18,8 @@ import type { PlanConfig } from "../folder.ts";
 import { hashOfText } from "../names.ts";
 import { isInside } from "./environment.ts";
 
+const PNPM = process.platform === "darwin" ? "Library/pnpm" : ".local/share/pnpm";
+
 /**
  * Caches in the home folder, by the program that needs them. Downloads are `shared` with the user. The sandbox has
  * its `own` of those that hold programs, or whose files are hard links to a checkout's dependencies. A `mixed`
@@ -27,7 +29,7 @@ const CACHES: Record<string, { shared?: string[]; own?: string[]; mixed?: string
   sh: { mixed: [process.platform === "darwin" ? "Library/Caches" : ".cache"] },
   node: {
     shared: [".npm", ".yarn/berry"],
-    own: [".npm/_npx", `${process.platform === "darwin" ? "Library" : ".local/share"}/pnpm/store`],
+    own: [".npm/_npx", `${PNPM}/store`],
   },
   bun: { own: [".bun/install/cache"] },
   cargo: { shared: [".cargo/registry", ".cargo/git"] },
@@ -77,6 +79,7 @@ const NPM_CREDENTIAL = /^.*(_authToken|_auth|_password)\s*=(?!\s*"?\$\{).*$/gm;
 
 /** The variables that move a folder out of its usual place. */
 const MOVED_BY: Record<string, string> = {
+  [PNPM]: "PNPM_HOME",
   ".cache": "XDG_CACHE_HOME",
   ".config": "XDG_CONFIG_HOME",
   ".local/share": "XDG_DATA_HOME",
@@ -113,6 +116,11 @@ export function sandboxRules(
     ...keyRules(env, config),
     ...rules("write", own),
   ];
+}
+
+/** pnpm cannot link to its store from a sandbox, and in a subfolder would then make another at the top of the tree. */
+export function sandboxVariables({ setup, verify }: PlanConfig, env: Environment): Environment {
+  return /\bpnpm\b/.test(`${setup} ${verify}`) ? { npm_config_store_dir: inHome(`${PNPM}/store`, env) } : {};
 }
 
 function cacheRules(env: Environment): PathRule[] {

@@ -16,7 +16,7 @@ import { Tail } from "../../runner/process/tail.ts";
 import { findSandbox } from "../../runner/sandbox.ts";
 import { commandEnvironment } from "./environment.ts";
 import { refuseOtherCode } from "./other-code.ts";
-import { sandboxRules } from "./sandbox-rules.ts";
+import { sandboxRules, sandboxVariables } from "./sandbox-rules.ts";
 import { inStrictShell } from "./strict-shell.ts";
 
 const KEPT_OUTPUT_BYTES = 8 * 1024;
@@ -38,8 +38,9 @@ export function shellFor({ site, bus, secrets, lock, run, env: given, onOutput }
   let found: ReturnType<typeof findSandbox> | undefined;
   return async (command, cwd) => {
     const tree = resolve(cwd, config.prefix.replace(/[^/]+/g, ".."));
-    const env = { ...commandEnvironment(given, config, tree), PWD: cwd, IAB_RUN: run };
     const { sandbox } = found ??= config.sandbox ? findSandbox(given) : {};
+    const defaults = sandbox && sandboxVariables(config, given);
+    const env = { ...defaults, ...commandEnvironment(given, config, tree), PWD: cwd, IAB_RUN: run };
     const confine = (plain: Command) =>
       sandbox?.confine(plain, sandboxRules(config, bus, given, tree)) ?? plain;
     await refuseOtherCode(site, command, { cwd, env, tree, confine });
