@@ -29,7 +29,13 @@ const CMAKE = {
 };
 const PROJECTS = [
   ["npm", find("npm"), PACKAGE, "npm install --offline", "npm test"],
-  ["pnpm", process.env.IAB_TEST_PNPM ?? find("pnpm"), PACKAGE, "cd package && pnpm install --offline && cd .. && pnpm install --offline", "pnpm test && test ! -e .pnpm-store"],
+  [
+    "pnpm",
+    process.env.IAB_TEST_PNPM ?? find("pnpm"),
+    PACKAGE,
+    "cd package && pnpm install --offline && cd .. && pnpm install --offline",
+    "pnpm test && test ! -e .pnpm-store",
+  ],
   ["CMake", find("cmake"), CMAKE, "cmake -B build", "cmake --build build && ctest --test-dir build"],
 ];
 
