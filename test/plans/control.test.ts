@@ -120,7 +120,7 @@ test("a plan stops at its budget, which has to be countable, and goes on when it
   rig.plan({ budget_usd: 2 }, ...tasks);
   assert.match(
     (await rig.run("plan", "run", "p.md")).stdout,
-    /^ERROR: p\.md:2: .*no dollars are reported for b/,
+    /^ERROR: p\.md:2: .*cannot read the usage of b/,
   );
   const settings = { agents: "a", review: "off", parallel: 4 };
   rig.plan({ ...settings, budget_usd: 2 }, ...tasks);

@@ -2,7 +2,8 @@
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
 import { count, describeInput, dollars, kindOfError, maybe, reading } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader, ReaderContext, Usage } from "./entries.ts";
+import type { Entry, Failure, Usage } from "./entries.ts";
+import type { OutputFormat, Reader, ReaderContext } from "./format.ts";
 import { type ModelTokens, priceTokens } from "./prices.ts";
 import { resetTimeIn } from "./reset-time.ts";
 

@@ -3,7 +3,8 @@ import * as v from "valibot";
 import { uniqueId } from "../../base/names.ts";
 import { savedSession } from "./codex-session.ts";
 import { count, describeInput, kindOfError, maybe, reading } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader, ReaderContext, Usage } from "./entries.ts";
+import type { Entry, Failure, Usage } from "./entries.ts";
+import type { OutputFormat, Reader, ReaderContext } from "./format.ts";
 import { priceTokens } from "./prices.ts";
 import { resetTimeIn } from "./reset-time.ts";
 

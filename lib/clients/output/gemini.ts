@@ -1,7 +1,8 @@
 // `-o stream-json` prints every event. `-o json` prints one document at the end, on standard error if it failed.
 import * as v from "valibot";
 import { count, describeInput, kindOfError, maybe, reading, tokens } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
+import type { Entry, Failure } from "./entries.ts";
+import type { OutputFormat, Reader, ReaderContext } from "./format.ts";
 import { type ModelTokens, priceTokens } from "./prices.ts";
 import { resetTimeIn } from "./reset-time.ts";
 

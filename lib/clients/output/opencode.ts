@@ -2,7 +2,8 @@
 import * as v from "valibot";
 import { SECOND } from "../../base/time.ts";
 import { count, describeInput, dollars, kindOfError, maybe, reading } from "./common.ts";
-import type { Entry, Failure, OutputFormat, Reader, ReaderContext } from "./entries.ts";
+import type { Entry, Failure } from "./entries.ts";
+import type { OutputFormat, Reader, ReaderContext } from "./format.ts";
 import { priceTokens } from "./prices.ts";
 
 const SIGN_IN = "Run: opencode auth login, or check its provider's key and credit.";

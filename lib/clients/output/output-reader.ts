@@ -3,7 +3,8 @@ import { claudeOutput } from "./claude.ts";
 import { clipStrings, MAX_MESSAGE_BYTES } from "./clip.ts";
 import { codexOutput } from "./codex.ts";
 import { SessionTotals } from "./common.ts";
-import type { Entry, Reader, ReaderContext } from "./entries.ts";
+import type { Entry } from "./entries.ts";
+import type { Reader, ReaderContext } from "./format.ts";
 import { geminiOutput } from "./gemini.ts";
 import { opencodeOutput } from "./opencode.ts";
 

@@ -1,7 +1,8 @@
 // What a command's output has said so far. A script may run several sessions, whose usage adds up.
 import { clipMiddle, MAX_MESSAGE_BYTES, oneLine } from "./clip.ts";
 import { SessionTotals } from "./common.ts";
-import type { Entry, Failure, ReaderContext, Stream, Usage } from "./entries.ts";
+import type { Entry, Failure, Stream, Usage } from "./entries.ts";
+import type { ReaderContext } from "./format.ts";
 import { OutputReader, readLog } from "./output-reader.ts";
 
 const MAX_NAMES = 100;

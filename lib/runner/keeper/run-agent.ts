@@ -83,10 +83,8 @@ export async function runAgent(
     tail.add(chunk.subarray(room));
   };
   lock.progress = () => watch.progress();
-  // A client keeps its budget by its own prices, and counts what a resumed session has cost before.
-  const command = budgetUsd === undefined || price
-    ? run.command
-    : withBudget(run.command, budgetUsd + (resumedUsage?.cost_usd ?? 0));
+  // A client keeps its budget by its own prices, not the roster's.
+  const command = budgetUsd === undefined || price ? run.command : withBudget(run.command, budgetUsd);
   const execution = { ...run, command, input: promptFile ? "" : input, onOutput };
   const exit = await executeClient(lock, marker, watch, execution).finally(() => {
     removeVariables();

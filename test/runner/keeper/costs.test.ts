@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
+import { priceTokens } from "../../../lib/clients/output/prices.ts";
 import { agent, eventually, GATED, QUICK, rig, test } from "../rig.ts";
 
 const jsonLines = (...items) => items.map((item) => `${JSON.stringify(item)}\n`).join("");
@@ -24,6 +25,9 @@ const turn = {
 };
 const geminiModels = { pro: { tokens: { prompt: 250, total: 300 } }, flash: { tokens: { total: 21 } } };
 
+const estimate = (vendor, used) =>
+  Number(priceTokens(vendor, [{ cache_read: 0, cache_write: 0, ...used }]).cost_usd.toFixed(6));
+
 /** Each client's output, and the dollars and tokens in it. */
 const CLIENTS = {
   claude: [JSON.stringify(claudeResult), 0.25, 100],
@@ -33,10 +37,14 @@ const CLIENTS = {
     100,
   ],
   opencode: [jsonLines(step(0.125), { type: "text" }, step(0.5)), 0.625, 32],
-  codex: [jsonLines({ type: "thread.started" }, turn), null, 107],
+  codex: [
+    jsonLines({ type: "thread.started" }, turn),
+    estimate("openai", { input: 40, cache_read: 60, output: 7 }),
+    107,
+  ],
   gemini: [
     `Loaded.\n${JSON.stringify({ response: "ok", stats: { models: geminiModels } }, null, 2)}\n`,
-    null,
+    estimate("google", { input: 250, output: 71 }),
     321,
   ],
   plain: ["total_cost_usd: a lot\n", null, null],
