@@ -1,11 +1,11 @@
 // Chooses a project's `setup` and `verify`: what its CI runs, or else what is usual for its manifests.
 import { join } from "node:path";
 import { shellWord } from "../base/shell.ts";
-import { listSome, quoted } from "../base/words.ts";
-import { CHECK, commandsOf, type JobCommand } from "./detect/job-commands.ts";
+import { chooseFromCi } from "./detect/ci-choice.ts";
+import type { JobCommand } from "./detect/job-commands.ts";
 import { filesIn } from "./detect/project-files.ts";
-import { PYTHON_TOOL, toolchainsIn, VENV } from "./detect/toolchains.ts";
-import { type Job, readWorkflows } from "./detect/workflows.ts";
+import { PYTHON_TOOL, toolchainFor, toolchainsIn, VENV } from "./detect/toolchains.ts";
+import { readWorkflows } from "./detect/workflows.ts";
 
 export interface ProjectCommands {
   setup?: string;
@@ -14,14 +14,6 @@ export interface ProjectCommands {
   account: string[];
 }
 
-type Sourced = JobCommand & { source: string; purpose: string };
-
-const RELEASE_JOB = /publish|deploy|release|pages|codeql|autofix|bench|fuzz/i;
-const OTHER_SYSTEM = /windows|macos/i;
-/** Jobs that try unusual platforms, toolchains or dependencies. */
-const SPECIAL_JOB =
-  /windows|macos|nightly|beta|miri|msrv|minim|wasm|cross|sanit|valgrind|e2e|integration|browser|perf|size|cover|compat|downstream|\bdocs?\b|website|example/i;
-const MAIN_JOB = /job (unit[-_]?)?(tests?|ci|build|main|linux)$/i;
 /** The options of an install that choose what is installed. */
 const INSTALL_OPTION = /--(legacy-peer-deps|all-(extras|groups|packages)|(extras?|group|with)[ =][\w,-]+)/g;
 
@@ -63,80 +55,8 @@ export function detectCommands(top: string): ProjectCommands {
   };
 }
 
-/** One job's tests for each tool and folder, and from the other jobs each further kind of check, and a build. */
-function chooseFromCi(jobs: Job[], top: string): { chosen: Sourced[]; leftOut: string[] } {
-  const isSpecial = ({ source, runner, steps, hasServices }: Job) =>
-    hasServices || SPECIAL_JOB.test(`${source} ${runner}`) || steps.some(({ uses }) => /nightly/.test(uses));
-  const rank = (job: Job) => 2 * Number(isSpecial(job)) + Number(!MAIN_JOB.test(job.source));
-  const purposeOf = ({ kind, dir, program, text }: JobCommand) =>
-    [kind, dir, kind === "check" ? text.match(CHECK) : toolchainFor(program, join(top, dir))?.manifest]
-      .join();
-  const read = jobs.filter(({ source }) => !RELEASE_JOB.test(source.replace(/.*(test|ci\b).*,/i, "")))
-    .sort((a, b) => rank(a) - rank(b))
-    .map((job) => ({
-      job,
-      commands: commandsOf(job, top).map((command) => ({
-        ...command,
-        source: job.source,
-        purpose: purposeOf(command),
-      })),
-    }));
-  const [checks, tests]: [Sourced[], Sourced[]] = [[], []];
-  const isNew = (command: Sourced) =>
-    ![...checks, ...tests].some(({ purpose }) => purpose === command.purpose);
-  for (const { job, commands } of read) {
-    const isWanted = (command: Sourced) =>
-      command.kind === "test" && isNew(command) &&
-      (tests.length === 0 || !isSpecial(job) && toolchainFor(command.program, join(top, command.dir)));
-    if (commands.some(isWanted)) tests.push(...commands.filter(({ kind }) => kind !== "unclear"));
-  }
-  // A job's checks may rest on its other steps, or on files from another job.
-  const standsAlone = ({ job, commands }: typeof read[0]) =>
-    !job.steps.some(({ uses }) => /download-artifact/.test(uses)) &&
-    !commands.some(({ kind, program }, at) =>
-      kind === "unclear" && program && commands.slice(at).some(({ kind }) => kind === "check")
-    );
-  for (const { commands } of read.filter((one) => !isSpecial(one.job) && standsAlone(one))) {
-    const isWanted = (command: Sourced) =>
-      isNew(command) &&
-      (command.kind === "check" || command.kind === "build" && /\bbuild$/.test(command.text));
-    const last = commands.findLastIndex(isWanted);
-    checks.push(
-      ...commands.slice(0, last + 1).filter((command) =>
-        isWanted(command) || /install|build/.test(command.kind)
-      ),
-    );
-  }
-  const chosen = [...checks, ...tests];
-  const others = read.filter(({ job }) => tests.length === 0 || !OTHER_SYSTEM.test(job.runner)).flatMap((
-    { commands },
-  ) => commands).filter((command) =>
-    command.kind !== "install" &&
-    !chosen.some(({ text, dir }) => text === command.text && dir === command.dir)
-  );
-  const leftOut = [...new Set(others.map(({ source }) => source))].map((source) => {
-    const texts = new Set(others.filter((other) => other.source === source).map(({ text }) => quoted(text)));
-    return `${source}: ${listSome([...texts], 2)}`;
-  });
-  const served = read.find(({ job, commands }) => job.hasServices && tests.includes(commands.at(-1)!));
-  return {
-    chosen,
-    leftOut: served ? [`${served.job.source}: its services, which you have to start`, ...leftOut] : leftOut,
-  };
-}
-
-function toolchainFor(program: string, dir: string) {
-  const all = toolchainsIn(filesIn(dir), program);
-  // A task runner or a script of the project's needs whatever the project installs.
-  if (/^(make|just|bash|sh)$|\//.test(program)) return all[0];
-  return all.find(({ programs }) => programs.test(program)) ??
-    (PYTHON_TOOL.test(program) || /^pip3?$/.test(program)
-      ? all.find(({ test }) => test?.endsWith("pytest"))
-      : undefined);
-}
-
 /** Each install that the commands need, with the manifest that it reads. */
-function installsFor(commands: Sourced[], top: string): Map<string, string> {
+function installsFor(commands: JobCommand[], top: string): Map<string, string> {
   const installs = new Map<string, string>();
   for (const { program, dir, kind } of commands.filter(({ text }) => !/pip3? install/.test(text))) {
     // A workspace's members are installed from its top, unless CI installs them one by one.

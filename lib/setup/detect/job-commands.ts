@@ -1,7 +1,8 @@
-// Takes a CI job's scripts apart into commands, and sorts those by what they are for.
-import { join, posix } from "node:path";
+// Sorts a CI job's commands by what they are for.
+import { join } from "node:path";
 import { shellWord } from "../../base/shell.ts";
 import { filesIn } from "./project-files.ts";
+import { commandsInScript, type ScriptCommand } from "./shell-script.ts";
 import { cmakeCommands, PYTHON_TOOL } from "./toolchains.ts";
 import type { Job } from "./workflows.ts";
 
@@ -22,7 +23,8 @@ const INSTALL =
   /^((npm|pnpm|bun|deno|yarn|poetry) (ci|install|i)|uv sync|yarn(?=( -\S+)*$)|(python3? -m )?pip3? install)( |$)/;
 /** Shell plumbing, and what prepares the machine or reports on it. */
 const IRRELEVANT = new RegExp(
-  "^(sudo|apt|apt-get|brew|choco|curl|wget|echo|printf|cat|ls|mkdir|rm|cp|mv|chmod|set|source|git|gh|rustup|pipx|corepack)( |$)|" +
+  "^(sudo|apt|apt-get|brew|choco|curl|wget|tar|jq|git|gh|rustup|pipx|corepack)( |$)|" +
+    "^(echo|printf|cat|ls|pwd|mkdir|touch|rm|cp|mv|ln|chmod|set|unset|export|source|sleep|exit|then|do)( |$)|" +
     "^(?!mvn|\\./mvnw)\\S+ (tool |self |python |pip |env |mod )?(install|uninstall|add|remove|update|get|config|set|cache|restore|fetch|download|use|info|env|version|ls|list|audit|clean$|-E)\\b|" +
     " --version$|^\\S+ (-[vV]|--info)$|GITHUB_(ENV|OUTPUT|PATH|STEP)|playwright install|^(\\.|\\[+) ",
 );
@@ -35,18 +37,14 @@ const TEST =
   /(?<![a-z]|--)(py|vi|c|doc|unit|nex)?tests?\b|jest|mocha|make cover|\b[tn]ox\b|(make|gradlew?)\b.* check\b|gradlew? .*build|mvnw? .*(verify|install|package)/;
 export const CHECK =
   /\S*(lint|fmt|format|(?<![_-])typ(e|ing)|tsc\b|clippy|\bvet\b|mypy|pyright|ruff|black|flake8|prettier|biome|knip|check)\S*/g;
+const CHECKING_ACTION = /lint|ruff|clippy|pre-commit|typos|format|check(?!out)|test(?!-)|\/workflows\//;
 /** Variables that change what a command checks. */
 const SETTING = /(FLAGS|_OPTIONS|_?ENV|^TZ|_MODULE|_ENABLED)$/;
 
 export function commandsOf(job: Job, top: string): JobCommand[] {
   const commands = job.steps.flatMap((step): JobCommand[] => {
-    if (step.run) return commandsIn(step, top);
-    const isCheck = /lint|ruff|clippy|pre-commit|typos|format|check(?!out)|test(?!-)|\/workflows\//.test(
-      step.uses,
-    );
-    return isCheck
-      ? [{ kind: "unclear", text: `uses: ${step.uses.split("@")[0]}`, program: "", dir: ".", variables: [] }]
-      : [];
+    if (step.run) return [...commandsInScript(step)].flatMap((command) => classify(command, top));
+    return CHECKING_ACTION.test(step.uses) ? [atTop("unclear", `uses: ${step.uses.split("@")[0]}`, "")] : [];
   });
   // What follows the last check packs or ships the result, unless it is plainly the build.
   const last = commands.findLastIndex(({ kind }) => kind === "test" || kind === "check");
@@ -57,55 +55,20 @@ export function commandsOf(job: Job, top: string): JobCommand[] {
   );
 }
 
-function commandsIn(step: Job["steps"][0], top: string): JobCommand[] {
-  const env = { ...step.env };
-  const found: JobCommand[] = [];
-  const before: string[] = [];
-  let [dir, depth, isElse] = [
-    posix.join(step.dir.replace(/^\$\{\{\s*github\.workspace\s*\}\}/, "."), "."),
-    0,
-    false,
-  ];
-  // A line `(cd x && y)` comes back to its folder, as `popd` does.
-  const script = step.run.replace(/^\s*\(\s*cd (.*)\)$/gm, "pushd $1; popd").replace(/\s*\\\n\s*/g, " ")
-    .replace(/(^|\s)#.*/g, "").replace(
-      /<<-?\s*['"]?(\w+)[^]*?\n\s*\1\b/g,
-      "<<",
-    );
-  for (const part of script.match(/(?:'[^']*'|"[^"]*"|\$\{\{.*?\}\}|[^;&\n]|(?<!&)&(?!&))+/g) ?? []) {
-    const text = part.replace(/\$\(nproc\)|`nproc`/g, "2")
-      .replace(/\$(\w+)|\$\{(\w+)\}/g, (whole, bare, braced) => String(env[bare ?? braced] ?? whole))
-      .replace(/("[^"]*"|'[^']*')|\s+/g, (_, quotation) => quotation ?? " ").trim();
-    const [, keyword] = /^(?:(if|for|while|until|case|fi|done|esac|else)\b)?/.exec(text)!;
-    if (keyword) {
-      [depth, isElse] = [
-        depth + (/fi|done|esac/.test(keyword) ? -1 : keyword === "else" ? 0 : 1),
-        keyword === "else",
-      ];
-    }
-    const [, name, , value] = /^(?:export )?(\w+)=(["']?)((?<=["']).*|\S*)\2$/.exec(text) ?? [];
-    const [, folder] = /^(?:cd|pushd) ["']?([^"']+)/.exec(text) ?? [];
-    // Of a variable's values in the branches of an `if`, that under `else` is the ordinary one.
-    if (name && (depth === 0 || isElse)) env[name] = value;
-    if (text.startsWith("pushd")) before.push(dir);
-    if (folder) dir = posix.join(dir, folder);
-    if (text === "popd") dir = before.pop() ?? dir;
-    if (name || folder || keyword || !text) continue;
-    const bare = text.replace(/^(then |do |\w+=("[^"]*"|\S*) )+/, "");
-    const program = bare.split(" ")[0]!.replace(/^\.\/(?=gradlew|mvnw)/, "");
-    const kind = kindOf(bare, program, join(top, dir));
-    const variables = Object.entries(env).filter(([name, value]) =>
-      SETTING.test(name) && /^[^$]+$/.test(`${value}`)
-    )
-      .map(([name, value]) => `${name}=${shellWord(`${value}`)}`);
-    const isPlain = depth === 0 &&
-      !/[$`]|<<|&$|(^|[ =])\/(?!dev\/)|\|\| *(true|:)|^[({]|^[^(]*\)$/.test(`${text} ${dir}`) &&
-      filesIn(top).has(dir);
-    if (kind) {
-      found.push({ kind: isPlain || kind === "install" ? kind : "unclear", text, program, dir, variables });
-    }
-  }
-  return found;
+function classify({ text, dir, env, isPlain }: ScriptCommand, top: string): JobCommand | [] {
+  const bare = text.replace(/^(then |do |\w+=("[^"]*"|\S*) )+/, "");
+  const program = bare.split(" ")[0]!.replace(/^\.\/(?=gradlew|mvnw)/, "");
+  const kind = kindOf(bare, program, join(top, dir));
+  if (!kind) return [];
+  const canRun = isPlain && !dir.startsWith("..") && filesIn(top).has(dir);
+  const variables = Object.entries(env)
+    .filter(([name, value]) => SETTING.test(name) && /^[^$]+$/.test(`${value}`))
+    .map(([name, value]) => `${name}=${shellWord(`${value}`)}`);
+  return { kind: canRun || kind === "install" ? kind : "unclear", text, program, dir, variables };
+}
+
+function atTop(kind: JobCommand["kind"], text: string, program = "cmake"): JobCommand {
+  return { kind, text, program, dir: ".", variables: [] };
 }
 
 function kindOf(command: string, program: string, dir: string): JobCommand["kind"] | undefined {
@@ -120,10 +83,8 @@ function kindOf(command: string, program: string, dir: string): JobCommand["kind
   }
   const isOwnScript = program.includes("/") && files.has(program) || /^(ba)?sh [\w./]/.test(command);
   const isTest = TEST.test(command) && !/skip\S*test|test\.skip|--no-run|-x test/i.test(command);
-  if (UNSUITABLE.test(command)) return "unclear";
-  if (!TOOL.test(program) && !PYTHON_TOOL.test(program) && !isOwnScript) {
-    return /test/.test(command) || command.match(CHECK) ? "unclear" : undefined;
-  }
+  const isKnown = TOOL.test(program) || PYTHON_TOOL.test(program) || isOwnScript;
+  if (!isKnown || UNSUITABLE.test(command)) return "unclear";
   if (isOwnScript && /install|setup|bootstrap/.test(program)) return "unclear";
   if (command.match(CHECK) && !/^(make|\S*gradlew?|\S*mvnw?|ctest|\S+ test) /.test(command)) return "check";
   if (isTest || /^make \w*test/.test(command) || TEST.test(script) && !/build/.test(command)) return "test";
@@ -141,19 +102,11 @@ function withCmakeInTree(commands: JobCommand[], top: string): JobCommand[] {
     /(?<= )-D ?(?!CMAKE_(?!BUILD_TYPE|C(XX)?_STANDARD))\w+(:\w+)?=[\w.-]+(?= |$)/g,
   ) ?? [];
   const [configure, build, test] = cmakeCommands(filesIn(top));
-  const own = (kind: JobCommand["kind"], text: string) => ({
-    kind,
-    text,
-    program: "cmake",
-    dir: ".",
-    variables: [],
-  });
+  const hasTests = ofCmake.some(({ text }) => /^ctest|^(make|ninja|cmake --build).* (test|check)\b/.test(text));
   return [
-    own("build", [configure, ...options].join(" ")),
-    own("build", build),
-    ...ofCmake.some(({ text }) => /^ctest|^(make|ninja|cmake --build).* (test|check)\b/.test(text))
-      ? [own("test", test)]
-      : [],
+    atTop("build", [configure, ...options].join(" ")),
+    atTop("build", build),
+    ...hasTests ? [atTop("test", test)] : [],
     ...commands.filter((command) => !ofCmake.includes(command)),
   ];
 }

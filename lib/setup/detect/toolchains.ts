@@ -1,6 +1,6 @@
 // The tools that `init` knows, with the commands that are usual for a project of each. Every install may update its
 // lock file, since a task that adds a dependency needs that.
-import type { ProjectFiles } from "./project-files.ts";
+import { filesIn, type ProjectFiles } from "./project-files.ts";
 
 export interface Toolchain {
   /** The file that shows that the project uses it. */
@@ -69,6 +69,17 @@ export function toolchainsIn(files: ProjectFiles, seen = ""): Toolchain[] {
     },
     { manifest: makefile, programs: /^make$/, test: target && `make ${target}` },
   ].filter(({ manifest }) => manifest);
+}
+
+/** The toolchain whose install a program needs in that folder. */
+export function toolchainFor(program: string, dir: string): Toolchain | undefined {
+  const all = toolchainsIn(filesIn(dir), program);
+  // A task runner or a script of the project's needs whatever the project installs.
+  if (/^(make|just|bash|sh)$|\//.test(program)) return all[0];
+  return all.find(({ programs }) => programs.test(program)) ??
+    (PYTHON_TOOL.test(program) || /^pip3?$/.test(program)
+      ? all.find(({ test }) => test?.endsWith("pytest"))
+      : undefined);
 }
 
 /** To configure, build and test, in a folder that is not one of the project's sources. */

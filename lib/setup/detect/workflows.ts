@@ -10,10 +10,11 @@ export interface Job {
   /** The workflow's file and the job's id. */
   source: string;
   runner: string;
-  steps: { run: string; uses: string; dir: string; env: Values }[];
+  steps: Step[];
   hasServices: boolean;
 }
 
+export type Step = { run: string; uses: string; dir: string; env: Values };
 type Values = Record<string, unknown>;
 type Context = { env: Values; inputs: Values; matrix?: Values; github?: Values; runner?: Values };
 
@@ -64,7 +65,7 @@ export function readWorkflows(files: ProjectFiles): { jobs: Job[]; unreadable: s
   }
 
   /** With the steps of the project's own actions in their place. */
-  function stepsOf(list: v.InferOutput<typeof steps>, outer: Context, dir: string, depth = 0): Job["steps"] {
+  function stepsOf(list: v.InferOutput<typeof steps>, outer: Context, dir: string, depth = 0): Step[] {
     return list.flatMap((step) => {
       const context = withEnv(outer, step.env);
       if (!counts(step, context, ["pull_request"])) return [];
