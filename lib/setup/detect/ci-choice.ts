@@ -30,7 +30,8 @@ export function chooseFromCi(all: Job[], top: string): { chosen: CiCommand[]; le
   const leftOut: string[] = [];
   for (const job of jobs) {
     const suites = job.commands.filter((command) => command.kind === "test" && isNew(command));
-    const addsTool = !isSpecial(job) && suites.some(({ program, dir }) => toolchainFor(program, join(top, dir)));
+    const addsTool = !isSpecial(job) &&
+      suites.some(({ program, dir }) => toolchainFor(program, join(top, dir)));
     if (suites.length === 0 || tests.length > 0 && !addsTool) continue;
     tests.push(...job.commands.filter(({ kind }) => kind !== "unclear"));
     if (job.hasServices) leftOut.push(`${job.source}: its services, which you have to start`);
@@ -56,7 +57,8 @@ function readJob(job: Job, top: string): ReadJob {
 }
 
 function isSpecial({ source, runner, steps, hasServices }: Job): boolean {
-  return hasServices || SPECIAL_JOB.test(`${source} ${runner}`) || steps.some(({ uses }) => /nightly/.test(uses));
+  return hasServices || SPECIAL_JOB.test(`${source} ${runner}`) ||
+    steps.some(({ uses }) => /nightly/.test(uses));
 }
 
 /** False if its checks may rest on files from another job, or on a command that cannot be taken. */

@@ -102,7 +102,9 @@ function withCmakeInTree(commands: JobCommand[], top: string): JobCommand[] {
     /(?<= )-D ?(?!CMAKE_(?!BUILD_TYPE|C(XX)?_STANDARD))\w+(:\w+)?=[\w.-]+(?= |$)/g,
   ) ?? [];
   const [configure, build, test] = cmakeCommands(filesIn(top));
-  const hasTests = ofCmake.some(({ text }) => /^ctest|^(make|ninja|cmake --build).* (test|check)\b/.test(text));
+  const hasTests = ofCmake.some(({ text }) =>
+    /^ctest|^(make|ninja|cmake --build).* (test|check)\b/.test(text)
+  );
   return [
     atTop("build", [configure, ...options].join(" ")),
     atTop("build", build),
