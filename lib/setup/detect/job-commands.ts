@@ -24,7 +24,8 @@ const INSTALL =
 /** Shell plumbing, and what prepares the machine or reports on it. */
 const IRRELEVANT = new RegExp(
   "^(sudo|apt|apt-get|brew|choco|curl|wget|tar|jq|git|gh|rustup|pipx|corepack)( |$)|" +
-    "^(echo|printf|cat|ls|pwd|mkdir|touch|rm|cp|mv|ln|chmod|set|unset|export|source|sleep|exit|then|do)( |$)|" +
+    "^(echo|printf|cat|ls|pwd|mkdir|touch|rm|cp|mv|ln|chmod|set|unset|export|source|sleep|exit|then|elif|do)( |$)|" +
+    "^[{}|]|^\\w+=\\$\\(|pip --version|" +
     "^(?!mvn|\\./mvnw)\\S+ (tool |self |python |pip |env |mod )?(install|uninstall|add|remove|update|get|config|set|cache|restore|fetch|download|use|info|env|version|ls|list|audit|clean$|-E)\\b|" +
     " --version$|^\\S+ (-[vV]|--info)$|GITHUB_(ENV|OUTPUT|PATH|STEP)|playwright install|^(\\.|\\[+) ",
 );
