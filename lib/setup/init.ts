@@ -51,8 +51,9 @@ export function init(
   if (!onlyPrint || allowed) lines.forEach(writeMissingFiles);
   if (onlyPrint) return text;
   create(path, `${text}\n`, program);
-  const testCommand = simpleCommands(plans.verify ?? "").findLast((command) => /test/.test(command))?.split(" -")[0] ??
-    "COMMAND";
+  const testCommand =
+    simpleCommands(plans.verify ?? "").findLast((command) => /test/.test(command))?.split(" -")[0] ??
+      "COMMAND";
   return [
     `OK: wrote ${path} with ${clients.map((client) => client.id).join(", ")}.`,
     ...hideFromHooks(path)
