@@ -1,6 +1,15 @@
 // The list prices of the clients' vendors. The package has many more, so only these are taken at build time.
 import { findProvider, type MatchLogic, type ModelInfo, type ModelPrice } from "@pydantic/genai-prices";
-import type { ListedPrice } from "./prices.ts";
+import type { Price } from "../../project/roster-schema.ts";
+
+export interface ListedPrice {
+  vendor: string;
+  /** A regular expression for the model's names. */
+  pattern: string;
+  /** The day from which it applies, if it replaced another. */
+  since?: string;
+  price: Price;
+}
 
 export const PRICES: ListedPrice[] = ["anthropic", "openai", "google"].flatMap((vendor) => {
   const { models, model_match } = findProvider({ providerId: vendor })!;

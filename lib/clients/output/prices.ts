@@ -1,16 +1,7 @@
 // What tokens cost, for a client that does not say.
 import type { Price } from "../../project/roster-schema.ts";
 import type { Usage } from "./entries.ts";
-import { PRICES } from "./prices.embed.ts";
-
-export interface ListedPrice {
-  vendor: string;
-  /** A regular expression for the model's names. */
-  pattern: string;
-  /** The day from which it applies, if it replaced another. */
-  since?: string;
-  price: Price;
-}
+import { type ListedPrice, PRICES } from "./prices.embed.ts";
 
 /** The tokens that one model has used. Each is counted once: `input` is uncached, and `output` includes reasoning. */
 export interface ModelTokens {
