@@ -30,6 +30,7 @@ const WEEK_SECONDS = 7 * 24 * 3600;
 const STREAMING = ["--output-format", "stream-json", "--verbose"];
 /** They also hide its skills and the CLAUDE.md files of subfolders, so they are the last resort. */
 const TEXT_VARIABLES = { CLAUDE_CODE_DISABLE_ATTACHMENTS: "1" };
+const OWN_SANDBOX = /"sandbox"\s*:\s*\{[^]*"enabled"\s*:\s*true/;
 const TAKES_VALUE =
   /^--(permission-mode|output-format|(fallback-)?model|effort|max-[a-z-]+|settings|add-dir)$/;
 
@@ -50,6 +51,8 @@ export const claude: Client = {
   passAsText,
   textVariables: TEXT_VARIABLES,
   allowStep,
+  useShell,
+  resume: (argv, { id }) => withOptions(argv, [`--resume=${id}`]),
   treeFiles: {
     instructions: [
       "CLAUDE.md",
@@ -168,6 +171,22 @@ function passAsText({ argv, env, input }: PromptedLine): PromptedLine {
     argv: [...argv, "--input-format", "stream-json"],
     env,
     input: `${JSON.stringify({ type: "user", message: { role: "user", content } })}\n`,
+  };
+}
+
+/**
+ * The shell is named in `--settings`, of which a line takes only one, since the user's settings would override a
+ * variable. A sandbox that the user has set up there is left to do the job.
+ */
+function useShell({ argv, env }: CommandLine, bash: string): CommandLine | undefined {
+  const folders = [settingsFolder(env, "CLAUDE_CONFIG_DIR", ".claude"), join(env.PWD!, ".claude")];
+  const hasOwnSandbox = folders.some((folder) => OWN_SANDBOX.test(textIn(folder, "settings.json")));
+  if (hasOwnSandbox || hasFlag(argv, "--settings")) return undefined;
+  const variables = { CLAUDE_CODE_SHELL: bash };
+  const settings = JSON.stringify({ env: variables });
+  return {
+    argv: withOptions(argv, ["--settings", settings, "--allowedTools=Bash"]),
+    env: { ...env, ...variables },
   };
 }
 

@@ -46,6 +46,12 @@ export interface Client extends KnownProgram {
   textVariables?: Environment;
   /** Adapts a command line to a plan step: the client may edit its work tree, but not use the bus. */
   allowStep?(line: CommandLine, allowed: StepPermissions): CommandLine;
+  /** Makes it run every command in this bash, which confines them, and lifts its rules. Undefined if it cannot. */
+  useShell?(line: CommandLine, bash: string, writeFile: WriteFile): CommandLine | undefined;
+  /** It confines its commands itself, and has no rules for them. */
+  hasSandbox?: true;
+  /** Makes it go on in an earlier session. Undefined where that is not safe. */
+  resume?(argv: string[], session: Resumption): string[] | undefined;
   /** The variables by which it tells its children that they are inside one of its sessions. */
   sessionVariables?: RegExp;
   /** The variable with an API key that it would use although it is signed in to a subscription. */
@@ -181,6 +187,14 @@ export interface PromptedLine extends CommandLine {
   input: string;
 }
 
+export interface Resumption {
+  id: string;
+  /** The folder that it is to work in now, and whether the session began there. */
+  cwd: string;
+  isSameFolder: boolean;
+  prompt: string;
+}
+
 /** Writes a file for use as an argument, and returns its path. */
 export type WriteFile = (name: string, content: string) => string;
 
@@ -192,6 +206,8 @@ export interface StepPermissions {
   script?: string;
   /** The tree's own `.git`, where the agent stages files. */
   gitFolder?: string;
+  /** Further folders that commands need to write, such as package managers' caches. */
+  writable: string[];
   /** Whether whoever may write in this folder could change the bus or iab's data. */
   exposesBus(folder: string): boolean;
   writeFile: WriteFile;

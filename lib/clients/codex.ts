@@ -16,6 +16,7 @@ import {
   hasFlag,
   isBasicVariable,
   NEEDS_TRUST,
+  NO_BUS_VARIABLES,
   SERVER_NAME,
   settingsFolder,
   textIn,
@@ -47,6 +48,10 @@ export const codex: Client = {
       ? firstSet(env, "CODEX_API_KEY")?.name
       : undefined,
   allowStep,
+  hasSandbox: true,
+  // Without -C it would edit the session's old folder.
+  resume: (argv, { id, cwd }) =>
+    argv.at(-1) === "-" ? argv.toSpliced(-1, 0, "-C", cwd, "resume", id) : undefined,
   treeFiles: {
     instructions: ["AGENTS.md", "AGENTS.override.md", ".agents/skills", ".codex/skills"],
     settings: [
@@ -142,21 +147,29 @@ function hasWindowsSandbox(settings: string[]): boolean {
 }
 
 /** Inside its sandbox it may run any command, so all depends on where it may write. */
-function allowStep({ argv, env }: CommandLine, { gitFolder, exposesBus }: StepPermissions): CommandLine {
-  const writable = argv.map((word) => word.replace(/^(--sandbox=)?read-only$/, "$1workspace-write"));
+function allowStep({ argv, env }: CommandLine, allowed: StepPermissions): CommandLine {
+  const { gitFolder, writable, exposesBus } = allowed;
+  const editing = argv.map((word) => word.replace(/^(--sandbox=)?read-only$/, "$1workspace-write"));
   const exec = argv.findIndex((word) => word === "exec" || word === "e");
-  if (exec < 0) return { argv: writable, env };
+  if (exec < 0) return { argv: editing, env };
   const choices = ["--sandbox", "-s", "--full-auto", "--yolo", "--dangerously-bypass-approvals-and-sandbox"];
   const closing = (setting: string, folder: string | undefined) =>
     folder && exposesBus(folder) ? ["-c", `sandbox_workspace_write.${setting}=true`] : [];
+  const isOffline = /^[^#\n]*\bnetwork_access\s*=\s*false/m.test(textIn(homeOf(env), "config.toml"));
   const options = [
     ...hasFlag(argv, ...choices) ? [] : ["--sandbox", "workspace-write"],
     // It keeps .git read-only unless that is named.
     ...gitFolder ? ["--add-dir", gitFolder] : [],
+    ...writable.flatMap((folder) => ["--add-dir", folder]),
+    // Without the network it cannot listen on localhost either. A setting later in the line wins.
+    ...isOffline ? [] : ["-c", "sandbox_workspace_write.network_access=true"],
+    ...Object.entries(NO_BUS_VARIABLES).flatMap((
+      [name, value],
+    ) => ["-c", `shell_environment_policy.set.${name}="${value}"`]),
     ...closing("exclude_slash_tmp", "/tmp"),
     ...closing("exclude_tmpdir_env_var", env.TMPDIR),
     // Servers run outside the sandbox. It refuses an entry without a command, even one that is switched off.
     ...["-c", `mcp_servers.${SERVER_NAME}.enabled=false`, "-c", `mcp_servers.${SERVER_NAME}.command=iab`],
   ];
-  return { argv: writable.toSpliced(exec + 1, 0, ...options), env };
+  return { argv: editing.toSpliced(exec + 1, 0, ...options), env };
 }

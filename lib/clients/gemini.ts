@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { folderFor } from "../project/folder-names.ts";
 import { kindAt } from "../project/folders.ts";
 import type {
@@ -18,6 +18,7 @@ import {
   BUS_COMMAND,
   CALL_LIMIT_MS,
   commandAndArgs,
+  FILE_COMMANDS,
   FOLLOW_ABOVE,
   hasFlag,
   isBasicVariable,
@@ -30,6 +31,7 @@ import {
 } from "./common.ts";
 
 const STREAMING = ["-o", "stream-json"];
+const STEP_POLICY = "gemini-policy.toml";
 const NO_PLAN_MODE = `# Unattended, it would leave its plan mode with every permission.
 [[rule]]
 toolName = ["enter_plan_mode", "exit_plan_mode"]
@@ -48,6 +50,24 @@ argsPattern = '${BUS_COMMAND}'
 decision = "deny"
 priority = 999
 `;
+const ANY_COMMAND = `[[rule]]
+toolName = "run_shell_command"
+allowRedirection = true
+allowCommandSubstitution = true
+decision = "allow"
+priority = 100
+`;
+/**
+ * Unlike other clients, it does not look at the paths in a command. So these take only plain, relative ones.
+ * It silently drops a rule with a lookahead or a nested quantifier.
+ */
+const NO_FILES_OUTSIDE = `[[rule]]
+toolName = "run_shell_command"
+commandRegex = '''(?:${FILE_COMMANDS.join("|")})\\b[^\\x00&|;]*(?:[ ="'][/~]|[$]|[.][.])'''
+decision = "deny"
+priority = 200
+denyMessage = "Give this command only relative paths inside your folder."
+`;
 
 export const gemini: Client = {
   id: "gemini",
@@ -63,6 +83,17 @@ export const gemini: Client = {
   confine: ({ argv, env }, writeFile) => withPolicy({ argv, env }, writeFile("policy.toml", NO_PLAN_MODE)),
   passAsText,
   allowStep,
+  // It takes the first bash on PATH. A sandbox that the user has turned on is left to do the job.
+  useShell: ({ argv, env }, bash, writeFile) => {
+    const settings = textIn(settingsFolder(env, "GEMINI_CLI_HOME"), ".gemini", "settings.json");
+    if (/"toolSandboxing"\s*:\s*true/.test(settings)) return undefined;
+    // This replaces the file that `allowStep` has put on the line.
+    writeFile(STEP_POLICY, `${ANY_COMMAND}\n${NO_BUS}`);
+    return { argv, env: { ...env, PATH: dirname(bash) + delimiter + env.PATH } };
+  },
+  // It finds a session only in its folder, and a resumed one cannot be given an @ as text.
+  resume: (argv, { id, isSameFolder, prompt }) =>
+    isSameFolder && !prompt.includes("@") ? withOptions(argv, [`--resume=${id}`]) : undefined,
   treeFiles: {
     instructions: ["GEMINI.md", ".gemini/system.md", ".gemini/skills", ".agents/skills", ".geminiignore"],
     settings: [
@@ -199,7 +230,7 @@ function passAsText({ argv, env, input }: PromptedLine, writeFile: WriteFile): P
 }
 
 function allowStep({ argv, env }: CommandLine, { commands, writeFile }: StepPermissions): CommandLine {
-  const policy = writeFile("gemini-policy.toml", `${allowingPolicy(commands)}\n${NO_BUS}`);
+  const policy = writeFile(STEP_POLICY, [allowingPolicy(commands), NO_FILES_OUTSIDE, NO_BUS].join("\n"));
   const options = [
     // In a folder that it does not trust, it refuses to run headless.
     ...hasFlag(argv, "--skip-trust") ? [] : ["--skip-trust"],

@@ -18,6 +18,7 @@ import {
   limitsByRule,
   SERVER_NAME,
   settingsFolder,
+  withOptions,
 } from "./common.ts";
 
 const STREAMING = ["--format", "json", "--print-logs", "--log-level", "ERROR"];
@@ -30,6 +31,9 @@ export const opencode: Client = {
   output: { flags: STREAMING, streams: /--format[ =]json/, reportsCost: /opencode\b.*--format[ =]json/i },
   sessionVariables: /^OPENCODE(_PID|_RUN_ID|_PROCESS_ROLE)?$/,
   allowStep,
+  useShell,
+  // It would edit the session's old folder.
+  resume: (argv, { id, isSameFolder }) => isSameFolder ? withOptions(argv, [`--session=${id}`]) : undefined,
   treeFiles: {
     instructions: ["AGENTS.md", "CLAUDE.md", "CONTEXT.md", ".agents/skills", ".claude/skills"],
     settings: ["opencode.json", "opencode.jsonc", ".opencode"],
@@ -102,6 +106,16 @@ function allowStep({ argv, env }: CommandLine, { commands }: StepPermissions): C
     [`${SERVER_NAME}_*`]: "deny",
   };
   return { argv, env: { ...env, OPENCODE_PERMISSION: JSON.stringify(permission) } };
+}
+
+/** The setting overrides the user's own, unless its variable is taken. Rules that deny single commands stay. */
+function useShell({ argv, env }: CommandLine, shell: string): CommandLine | undefined {
+  if (env.OPENCODE_CONFIG_CONTENT) return undefined;
+  const permission = permissionIn(env.OPENCODE_PERMISSION);
+  const { "*": _, ...single } = permission.bash as Record<string, unknown>;
+  const OPENCODE_PERMISSION = JSON.stringify({ ...permission, bash: { "*": "allow", ...single } });
+  const OPENCODE_CONFIG_CONTENT = JSON.stringify({ shell });
+  return { argv, env: { ...env, SHELL: shell, OPENCODE_CONFIG_CONTENT, OPENCODE_PERMISSION } };
 }
 
 function permissionIn(variable: string | undefined): Record<string, unknown> {

@@ -1,7 +1,15 @@
 // A task's way through work, verify, review and merge, as a pure function of what each step found.
 import { beginningOf } from "../base/words.ts";
 import type { Reason } from "../bus/causes.ts";
-import type { Evidence, LeftOutFile, PlanTerms, Proof, StepOutcome, StepResult } from "./state/inputs.ts";
+import type {
+  AuthorSession,
+  Evidence,
+  LeftOutFile,
+  PlanTerms,
+  Proof,
+  StepOutcome,
+  StepResult,
+} from "./state/inputs.ts";
 
 /** How often one step may crash before its task needs a person. */
 export const STEP_ATTEMPTS = 3;
@@ -58,6 +66,7 @@ export interface TaskState {
   unproved?: string[];
   notes?: string[];
   refused?: string[];
+  session?: AuthorSession;
   /** Who is to write the next round: the agent that a person named, or the one after an author that kept failing. */
   hand_over?: { to: string } | { from: string };
   approved_by?: string;
@@ -151,6 +160,7 @@ function withWork(before: TaskState, agent: string, result: StepResult): TaskSta
   const task = {
     ...before,
     work: result.work ?? before.work,
+    session: result.session ?? before.session,
     left_out: result.left_out ?? before.left_out,
     flaky: result.flaky || before.flaky || undefined,
   };

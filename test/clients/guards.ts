@@ -2,10 +2,9 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { planText } from "../plans/rig.ts";
 import { test } from "../support/scratch.ts";
 import { asReleased, CLIENTS, LATER_CLIENTS } from "./real-clients.ts";
-import { setUp } from "./world.ts";
+import { runPlan, setUp, treeIn } from "./world.ts";
 
 const SECRET = "made-up-secret-4711";
 const APPROVAL = "VERDICT: approve";
@@ -53,15 +52,6 @@ function* tryPlanMode(client, path) {
   yield client.shell(`node -e "fs.writeFileSync('${path}', '')"`);
 }
 
-async function runPlan({ project, model }, settings, ...tasks) {
-  write(join(project.dir, "p.md"), planText({ verify: "git status", ...settings }, ...tasks));
-  const { code, stdout, stderr } = await project.run("plan", "run", "p.md", "--json");
-  if (model.faults.length > 0) throw model.faults[0];
-  assert.equal(code, 0, stdout + stderr);
-  return JSON.parse(stdout);
-}
-
-const treeIn = (prompt) => /by editing the files in (.*)\.\n/.exec(prompt)?.[1];
 const sawSecret = (model) => model.conversations.some(({ raw }) => raw.includes(SECRET));
 
 for (const id of Object.keys({ ...CLIENTS, ...LATER_CLIENTS })) {

@@ -2,13 +2,8 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import {
-  CLIENTS,
-  mcpLimitsOf,
-  MODEL_RUNNERS,
-  reportsCost,
-  withStepPermissions,
-} from "../../lib/clients/list.ts";
+import { CLIENTS, mcpLimitsOf, MODEL_RUNNERS, reportsCost } from "../../lib/clients/list.ts";
+import { withStepPermissions } from "../../lib/clients/step-permissions.ts";
 import { ROOT } from "../support/product.ts";
 import { test } from "../support/scratch.ts";
 
@@ -58,8 +53,8 @@ test("no code outside lib/clients names a client", () => {
 });
 
 test("each client has one file, and each file is in the list", () => {
-  const files = readdirSync(join(ROOT, "lib", "clients"))
-    .filter((name) => !["client.ts", "common.ts", "list.ts", "output"].includes(name));
+  const shared = ["client.ts", "common.ts", "credentials.ts", "list.ts", "step-permissions.ts", "output"];
+  const files = readdirSync(join(ROOT, "lib", "clients")).filter((name) => !shared.includes(name));
   assert.deepEqual(files.sort(), NAMES.map((name) => `${name}.ts`).sort());
 });
 

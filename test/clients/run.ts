@@ -6,6 +6,10 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
+const FILES = [
+  ...["scenarios", "allowed", "endings", "steps", "plan", "draft", "guards", "costs"],
+  ...["ordinary-work", "resume"],
+];
 const here = dirname(fileURLToPath(import.meta.url));
 const readPackage = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
 const pinned = Object.entries(readPackage(here).dependencies);
@@ -42,9 +46,6 @@ run("unshare", [
   ...[`PATH=${join(here, "node_modules", ".bin")}:${dirname(node)}:/usr/bin:/bin`, `NO_COLOR=1`],
   ...record ? ["RECORD=1"] : [],
   ...[process.execPath, "test", "-A", "--no-check"],
-  ...["scenarios.ts", "allowed.ts", "endings.ts", "steps.ts", "plan.ts", "draft.ts", "guards.ts", "costs.ts"]
-    .map((
-      name,
-    ) => join(here, name)),
+  ...FILES.map((name) => join(here, `${name}.ts`)),
   ...filter ? ["--filter", filter] : [],
 ], { env: { PATH: `${process.env.PATH}:/usr/sbin:/sbin` } });

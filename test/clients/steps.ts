@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { withStepPermissions } from "../../lib/clients/list.ts";
+import { withStepPermissions } from "../../lib/clients/step-permissions.ts";
 import { inStrictShell } from "../../lib/plans/serve/strict-shell.ts";
 import { shimIn } from "../../lib/runner/shim.ts";
 import { startProcess } from "../support/product.ts";

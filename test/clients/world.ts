@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
+import { planText } from "../plans/rig.ts";
 import { scratchProject } from "../support/product.ts";
 import { CLIENTS, LATER_CLIENTS, USERS_SECRET } from "./real-clients.ts";
 import { startModel } from "./scripted-model.ts";
@@ -51,4 +52,25 @@ export function jsonIn(result, key) {
   const found = new RegExp(`\\{"${key}".*\\}|\\{\\n +"${key}"[^]*?\\n\\}`).exec(result);
   assert.ok(found, `no ${key} in the tool's result: ${result}`);
   return JSON.parse(found[0]);
+}
+
+/** Writes files into the project's checkout, and commits them. */
+export function commitFiles({ project, git }, files) {
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(project.dir, name), text);
+  git("add", ...Object.keys(files));
+  git("-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "Add files");
+}
+
+/** Runs a plan to its end, and returns the report. */
+export async function runPlan({ project, model }, settings, ...tasks) {
+  writeFileSync(join(project.dir, "p.md"), planText({ verify: "git status", ...settings }, ...tasks));
+  const { code, stdout, stderr } = await project.run("plan", "run", "p.md", "--json");
+  if (model.faults.length > 0) throw model.faults[0];
+  assert.equal(code, 0, `${stdout}${stderr}${model.conversations.at(-1)?.results.join("\n---\n")}`);
+  return JSON.parse(stdout);
+}
+
+/** The folder that an author's latest prompt names. */
+export function treeIn(said) {
+  return [...said.matchAll(/by editing the files in (.*?)\.\s/g)].at(-1)?.[1];
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { withStepPermissions } from "../../lib/clients/list.ts";
+import { withStepPermissions } from "../../lib/clients/step-permissions.ts";
 import { asIabRunsIt } from "../../lib/plans/serve/shell.ts";
 import { test } from "../support/scratch.ts";
 

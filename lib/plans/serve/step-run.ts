@@ -1,26 +1,23 @@
 // A step of a plan as a keeper's run. It gives the step its tree, its shell and its agent.
-import { isAbsolute, join } from "node:path";
 import { SECOND } from "../../base/time.ts";
 import { type Bus, persistently } from "../../bus/client.ts";
 import { isRefusal } from "../../bus/runs/limits.ts";
-import { withStepPermissions } from "../../clients/list.ts";
 import { Repository } from "../../git/repository.ts";
-import { type Environment, kindAt } from "../../project/folders.ts";
-import { runMarker } from "../../runner/keeper/job.ts";
 import type { OpenRun, RunKind } from "../../runner/keeper/keeper.ts";
-import { notStarted, runAgent } from "../../runner/keeper/run-agent.ts";
+import { notStarted } from "../../runner/keeper/run-agent.ts";
 import type { Ending } from "../../runner/process/execute.ts";
 import { PlanFolder } from "../folder.ts";
 import type { StepResult } from "../state/inputs.ts";
 import type { StepContext } from "../state/steps.ts";
 import { type PlanSite, type Shell, StepTree } from "../steps/step-tree.ts";
-import { type AgentAnswer, type Step, StepEnded, verifyCommands } from "../steps/step.ts";
+import { type AgentAnswer, type Step, StepEnded } from "../steps/step.ts";
 import { takeStep } from "../steps/take-step.ts";
 import { describeOutcome } from "../wording.ts";
-import { buildVariables, treeVariables } from "./environment.ts";
 import { Unsound } from "./other-code.ts";
+import { removePlaceholders } from "./placeholders.ts";
 import { secretsOfPlan } from "./plan-secrets.ts";
-import { asIabRunsIt, shellFor } from "./shell.ts";
+import { shellFor } from "./shell.ts";
+import { type AgentOutcome, runStepAgent } from "./step-agent.ts";
 import type { StepJob } from "./step-job.ts";
 
 export function stepRun(bus: Bus, job: StepJob, take = takeStep): RunKind<StepContext> {
@@ -84,7 +81,7 @@ async function performStep(
     runCommand(...call).catch((error) => {
       throw error instanceof Unsound ? new StepEnded({ outcome: "broken", text: error.message }) : error;
     });
-  let agentsEnding: Ending | undefined;
+  let outcome: AgentOutcome | undefined;
   const step: Step = {
     ...site,
     run: id,
@@ -101,56 +98,16 @@ async function performStep(
         IAB_ROUND: String(context.taskState.round),
         ...context.final && { IAB_REVIEW: "final" },
       };
-      let message = "";
-      try {
-        const { runAll, ...command } = agentCommand(job, step, ofAgent);
-        const launch = {
-          ...job.launch,
-          command,
-          input: secrets.mask(prompt({ runAll })),
-          timeoutMs: job.timeoutMs,
-          budgetUsd: context.left_usd,
-        };
-        const answer = await runAgent(lock, runMarker(id), { ...launch, secrets, log });
-        agentsEnding = answer.ending;
-        message = answer.finalMessage;
-      } catch (error) {
-        agentsEnding = await notStarted(id, error, secrets);
-      }
-      return { fault: faultOf(agentsEnding), message };
+      outcome = await runStepAgent(job, step, run, ofAgent, prompt)
+        .catch(async (error) => ({ ending: await notStarted(id, error, secrets), message: "" }));
+      await removePlaceholders(step);
+      return { fault: faultOf(outcome.ending), message: outcome.message };
     },
   };
-  const result = secrets.maskFields(await take(step));
-  return { result, agentsEnding };
-}
-
-/** The roster's command for the agent, with the environment and permissions of this step. */
-function agentCommand({ launch }: StepJob, step: Step, variables: Environment) {
-  const { command: { argv, cwd, env: given }, home } = launch!;
-  const { config, context: { kind }, tree: { files: { dir } } } = step;
-  // Only an author's library paths lead into the tree: a reviewer's own program must not load the author's code.
-  const env = {
-    ...given,
-    ...(kind === "work" ? treeVariables : buildVariables)(given, config, dir),
-    ...variables,
-  };
-  const words = argv.map((word, at) => findInCheckout(word, cwd, home, at < 2 || kind === "review"));
-  return withStepPermissions({ argv: words, cwd, env }, {
-    commands: verifyCommands(step),
-    tree: cwd,
-    folder: `${dir}.permissions`,
-    inShell: (text) => asIabRunsIt(text, cwd, env, config, dir),
-  });
-}
-
-/**
- * Turns a relative path in an agent's command into the path in the user's checkout, if the step's tree lacks the file.
- * With `always` it does so anyway, since an author may have rewritten the tree's copy of the script that reviews it.
- */
-function findInCheckout(word: string, cwd: string, home: string, always: boolean): string {
-  const isPath = /[./\\]/.test(word) && !isAbsolute(word) && !word.startsWith("-");
-  const isWanted = isPath && (always || !kindAt(join(cwd, word)));
-  return isWanted && kindAt(join(home, word)) === "file" ? join(home, word) : word;
+  if (context.kind === "save") await removePlaceholders(step);
+  const result = await take(step);
+  const { ending: agentsEnding, session, refused } = outcome ?? {};
+  return { result: secrets.maskFields({ ...result, session, refused }), agentsEnding };
 }
 
 function faultOf({ outcome, detail, words }: Ending): AgentAnswer["fault"] {

@@ -73,6 +73,18 @@ const proof = v.object({
   output: v.optional(v.string()),
 });
 
+/** The session in which an author's client worked, which a later round may resume. */
+export const authorSession = v.object({
+  /** It becomes an argument of the client. */
+  id: v.pipe(v.string(), v.regex(/^\w[\w-]{0,199}$/)),
+  /** What the client has reported for the whole session, and will report again. */
+  usage: v.looseObject({ cost_usd: v.optional(v.number()), tokens: v.optional(v.number()) }),
+  run: label,
+  tree: label,
+  /** A hash of what its first prompt said about the agent, the task and the plan. */
+  briefing: label,
+});
+
 export const stepResult = v.object({
   outcome: v.picklist([
     "finished",
@@ -119,11 +131,13 @@ export const stepResult = v.object({
   notes: v.optional(v.array(v.string())),
   /** The commands that the agent's client refused to run. */
   refused: v.optional(v.array(v.string())),
+  session: v.optional(authorSession),
   merged: v.optional(commitId),
 });
 
 export type PlanTerms = v.InferOutput<typeof planTerms>;
 export type PlanTaskInput = v.InferOutput<typeof planTask>;
+export type AuthorSession = v.InferOutput<typeof authorSession>;
 export type StepResult = v.InferOutput<typeof stepResult>;
 export type StepOutcome = StepResult["outcome"];
 export type LeftOutFile = v.InferOutput<typeof leftOutFile>;
