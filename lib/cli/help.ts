@@ -11,17 +11,8 @@ import { type Command, GROUPS } from "./parse/command.ts";
 
 /** The commands that `iab help` lists, under its headings: those that a user of plans needs. */
 const SHORT_HELP = {
-  "Get started": ["demo", "init", "doctor", "install"],
-  "Run a plan": [
-    "do",
-    "plan draft",
-    "plan check",
-    "plan run",
-    "plan show",
-    "plan diff",
-    "plan cancel",
-    "plan clean",
-  ],
+  "Get started": ["demo", "init", "doctor", "install", "plan draft"],
+  "Run a plan": ["do", "plan check", "plan run", "plan show", "plan diff", "plan cancel", "plan clean"],
   "When a task needs you": ["answer", "approve", "show", "requeue"],
   "Follow the work": ["status", "report", "ui", "runs", "budget"],
 };

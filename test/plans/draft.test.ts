@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { clipMiddle } from "../../lib/clients/output/clip.ts";
 import { planFrom } from "../../lib/plans/draft/plan-text.ts";
 import { readPlanText } from "../../lib/plans/file/plan-file.ts";
 import { draftRig, PLAN } from "./draft-rig.ts";
@@ -142,6 +143,11 @@ test("what can be refused is refused before a planner is paid", async (t) => {
   rig.write("roster.json", JSON.stringify(roster));
   renameSync(join(rig.dir, ".git"), rig.path("moved"));
   await refuses(/needs a git checkout/, "Goal");
+});
+
+test("a message whose middle was cut out is no plan", () => {
+  const message = clipMiddle(`${PLAN}${"words\n".repeat(100)}`, 400);
+  assert.throws(() => planFrom(message, "Heading.", "iab", []), /too long/);
 });
 
 test("however a planner spells a key, the file that is written has none", () => {

@@ -1,5 +1,5 @@
 // A program's text, made fit to store: valid, free of NUL, and of bounded size.
-const GAP = "\n\n[iab: the middle of this text is left out]\n\n";
+export const GAP = "\n\n[iab: the middle of this text is left out]\n\n";
 const [QUOTE, BACKSLASH] = [34, 92];
 
 export const MAX_MESSAGE_BYTES = 256 * 1024;

@@ -1,5 +1,6 @@
 // From a planner's final message to the text of a plan's file.
 import { BusError } from "../../base/errors.ts";
+import { GAP } from "../../clients/output/clip.ts";
 import { readPlanText, type WrittenPlan } from "../file/plan-file.ts";
 import { paragraphs } from "../prompts/text.ts";
 
@@ -11,6 +12,7 @@ const WRAPPED = /^(?:[^#]*?\n)??(`{3,})(?:markdown|md)?\r?\n([^]*)\n\1[^#]*$/;
  * behind. `dropped` names them. It throws if the message is no plan.
  */
 export function planFrom(message: string, heading: string, program: string, agents: string[]) {
+  if (message.includes(GAP)) throw new BusError("invalid", "it is too long. Write fewer or shorter tasks.");
   const read = (text: string) => readPlanText(text, "the draft", program, () => {}, agents);
   const plan = read(WRAPPED.exec(message)?.[2] ?? message);
   const tasks = plan.tasks.map(({ id, title, after, text, isDone }) =>
