@@ -12,7 +12,7 @@ export const SUCCESS = {
 };
 
 /** Each of `ids` may also be a task's own keys, such as `{ id, after }`. */
-export async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {}, runs = 0 } = {}) {
+export async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {}, runs = 0, drafts } = {}) {
   const short = await cast(bus, ...names.map((name) => typeof name === "string" ? launchable(name) : name));
   const { call } = short;
   const agents = names.map((agent) => agent.name ?? agent);
@@ -35,6 +35,7 @@ export async function planOn(bus, { names = ["a", "b"], ids = ["x"], terms = {},
     repository: "/r",
     base: WORK.base,
     terms: all,
+    drafts,
     tasks,
   });
   const next = () => call("planNextStep", { name: "p" });
