@@ -1,6 +1,6 @@
 // Asks planners until one has written a plan that can be read, or has a question.
 import { join } from "node:path";
-import { BusError, hasCode } from "../../base/errors.ts";
+import { BusError, ProblemError } from "../../base/errors.ts";
 import { aborted, sleep } from "../../base/time.ts";
 import { EXACT_TIMES } from "../../bus/wording/phrases.ts";
 import { writePrivateFile } from "../../project/folders.ts";
@@ -65,9 +65,9 @@ export async function draftPlan(site: LaunchSite, draft: Draft) {
       try {
         return { ...planFrom(message, draft.heading, session.surroundings.program, team), record, cost_usd };
       } catch (error) {
-        if (!hasCode(error, "invalid")) throw error;
+        if (!(error instanceof ProblemError)) throw error;
         brief.refused = { message, error: error.message };
-        note(`the draft cannot be read: ${error.message}`);
+        note(`the draft cannot be read (${error.problem.cause})`);
       }
     }
     const giveUp = (cause: string) => {

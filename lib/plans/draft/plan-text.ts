@@ -1,7 +1,7 @@
 // From a planner's final message to the text of a plan's file.
-import { BusError } from "../../base/errors.ts";
 import { GAP } from "../../clients/output/clip.ts";
 import { readPlanText, type WrittenPlan } from "../file/plan-file.ts";
+import { planError } from "../file/settings.ts";
 import { paragraphs } from "../prompts/text.ts";
 
 /** A plan in a code fence, with no heading before or after it. */
@@ -12,7 +12,7 @@ const WRAPPED = /^(?:[^#]*?\n)??(`{3,})(?:markdown|md)?\r?\n([^]*)\n\1[^#]*$/;
  * behind. `dropped` names them. It throws if the message is no plan.
  */
 export function planFrom(message: string, heading: string, program: string, agents: string[]) {
-  if (message.includes(GAP)) throw new BusError("invalid", "it is too long. Write fewer or shorter tasks.");
+  if (message.includes(GAP)) throw planError("the draft", "it is too long", "write less.");
   const read = (text: string) => readPlanText(text, "the draft", program, () => {}, agents);
   const plan = read(WRAPPED.exec(message)?.[2] ?? message);
   const tasks = plan.tasks.map(({ id, title, after, text, isDone }) =>
@@ -22,10 +22,7 @@ export function planFrom(message: string, heading: string, program: string, agen
   const text = paragraphs(heading, plan.shared, ...tasks);
   const written = read(text);
   if (keysOf(written).length > 0 || written.tasks.length !== tasks.length) {
-    throw new BusError(
-      "invalid",
-      "a task's text has a line that reads as a key or as another task. Reword it.",
-    );
+    throw planError("the draft", "a line in a task's text reads as a key or as another task", "reword it.");
   }
   return { text, dropped: keysOf(plan) };
 }
