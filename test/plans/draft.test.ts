@@ -53,7 +53,7 @@ test("a question comes with the command that answers it, and a moved plan's budg
   const words = execFileSync("sh", ["-c", `printf '%s\\n' ${typed}`], { encoding: "utf8" }).trim().split(
     "\n",
   );
-  assert.match((await rig.draft(...words)).stdout, /wrote first\.md, for \$2\.00\..*plan run first\.md/);
+  assert.match((await rig.draft(...words)).stdout, /wrote first\.md, for ~?\$2\.00\..*plan run first\.md/);
   assert.match(rig.prompt("plan", 2), /cart's \$total[^]*Cents or dollars\?[^]*The user says:\n\nCents/);
   assert.deepEqual([rig.lines("steps"), await rig.json("plan", "show")], [[], []]);
 
@@ -95,6 +95,16 @@ test("a limited or crashing planner gives way to the next, and a held one is not
   const { code, stdout } = await rig.draft("Another");
   assert.deepEqual([code, rig.lines("planners")], [1, ["a", "b", "c", "b", "c"]]);
   assert.match(stdout, /^ERROR: no plan was written: a: its vendor has limited it.*\n$/);
+});
+
+test("the roster's budget ends the drafting", async (t) => {
+  const rig = draftRig(t, {
+    agents: priced("a", "b"),
+    roster: { plans: { budget_usd: 1 } },
+    replies: ["Hm."],
+  });
+  assert.match((await rig.draft("Add files")).stdout, /^ERROR: .*used up budget_usd/);
+  assert.deepEqual(rig.lines("planners"), ["a"]);
 });
 
 test("a kill loses no draft that was paid for, and leaves no run, process or tree behind", async (t) => {

@@ -15,6 +15,8 @@ export interface DraftJob extends StepJob {
   draft: string;
   base: string;
   brief: Brief;
+  /** What is left of the roster's `budget_usd`. */
+  leftUsd?: number;
   /** The file in which the keeper leaves the brief with the planner's new message, so that a kill loses neither. */
   record: string;
 }
@@ -24,19 +26,18 @@ export function draftRun(bus: Bus, job: DraftJob): RunKind<StepContext> {
   return {
     async begin(keeper, stop) {
       const run = { ...keeper, draft, agent, timeout_seconds: job.timeoutMs / SECOND };
-      if (!(await bus.call("beginDraft", run, stop)).is_open) return {};
+      const begun = await bus.call("beginDraft", run, stop);
+      if (!begun) return {};
+      const left = Math.min(job.leftUsd ?? Infinity, begun.cap_left_usd ?? Infinity);
+      const step = {
+        kind: "review",
+        isDraft: true,
+        agent,
+        task_id: `${job.name}/plan`,
+        key: "@plan",
+      } as const;
       const place = { base, tip: base, red: false, slot: 0 };
-      return {
-        input: {
-          ...NO_TASK,
-          ...place,
-          kind: "review",
-          agent,
-          task_id: `${job.name}/plan`,
-          key: "@plan",
-          isDraft: true,
-        },
-      };
+      return { input: { ...NO_TASK, ...step, ...place, left_usd: left === Infinity ? undefined : left } };
     },
     perform:
       stepRun(bus, job, (step) => askPlanner(step, job).finally(() => step.folder.removeTrees())).perform,

@@ -44,7 +44,7 @@ export async function draftPlan(site: LaunchSite, draft: Draft) {
   let [agents, drafts, waits] = [tasks[0]!.agents, 0, 0];
   while (!interrupt.aborted) {
     await recoverRuns(session, host);
-    const { planner, names, cost_usd } = await session.bus.call("nextPlanner", {
+    const { planner, names, cost } = await session.bus.call("nextPlanner", {
       draft: draft.id,
       host,
       agents,
@@ -60,10 +60,10 @@ export async function draftPlan(site: LaunchSite, draft: Draft) {
     const question = message && readRequest(message)?.text;
     if (draft.answer && draft.answer !== answers.at(-1)?.answer) {
       answers.push({ question, answer: draft.answer });
-    } else if (question) return { question, cost_usd };
+    } else if (question) return { question, cost };
     else if (message !== undefined) {
       try {
-        return { ...planFrom(message, draft.heading, session.surroundings.program, team), record, cost_usd };
+        return { ...planFrom(message, draft.heading, session.surroundings.program, team), record, cost };
       } catch (error) {
         if (!(error instanceof ProblemError)) throw error;
         brief.refused = { message, error: error.message };
@@ -81,7 +81,8 @@ export async function draftPlan(site: LaunchSite, draft: Draft) {
     if (typeof planner !== "string") {
       throw giveUp(describeHolds("holds" in planner ? planner.holds : [], EXACT_TIMES));
     }
-    if ((cost_usd ?? 0) >= (settings.budget_usd ?? Infinity)) throw giveUp(`drafting has used up budget_usd`);
+    const leftUsd = settings.budget_usd && settings.budget_usd - (cost.cost_usd ?? 0);
+    if (leftUsd !== undefined && leftUsd <= 0) throw giveUp("drafting has used up budget_usd");
 
     const stepPlan = { folder, config, revision: revisionOf(config), git: repository.program };
     const job = prepareStepJob(site, stepPlan, {
@@ -90,7 +91,7 @@ export async function draftPlan(site: LaunchSite, draft: Draft) {
       agent: planner,
       tree: "agent-1",
     });
-    const run = await runPlanner(site, { ...job, draft: draft.id, base, brief, record }, draft);
+    const run = await runPlanner(site, { ...job, draft: draft.id, base, brief, record, leftUsd }, draft);
     if (run?.outcome === "stopped" && !interrupt.aborted) throw giveUp("its run was stopped");
     if (run?.outcome === "ok") drafts++;
     else if (run) {

@@ -2,6 +2,7 @@
 import * as v from "valibot";
 import { toMs } from "../../base/time.ts";
 import { toUsd } from "../../bus/budgets/accounts.ts";
+import { budgetLeft } from "../../bus/budgets/budgets.ts";
 import type { Caller } from "../../bus/caller.ts";
 import { operation } from "../../bus/operation.ts";
 import { limitsOf } from "../../bus/runs/launch-facts.ts";
@@ -24,11 +25,12 @@ export const nextPlanner = operation({
     await refuseInsideRun(tx, caller, "draft a plan");
     const names = [...(await enlistAgents(tx, caller, agents)).values()];
     const planner = await choosePlanner(tx, caller, { draft, host }, names);
-    return { planner, names, cost_usd: toUsd(await costOfDraft(tx, draft)) };
+    const { cost_micro, estimated } = await costOfDraft(tx, draft);
+    return { planner, names, cost: { cost_usd: toUsd(cost_micro), cost_is_estimate: !!estimated } };
   },
 });
 
-/** Decides again and opens the run in one transaction. */
+/** Decides again and opens the run in one transaction. Null if the agent is no longer free. */
 export const beginDraft = operation({
   input: v.object({
     ...v.pick(beginStep.input, ["id", "host", "keeper_pid", "keeper_birth", "log", "timeout_seconds"])
@@ -39,9 +41,10 @@ export const beginDraft = operation({
   access: { actsAs: "agent" },
   mode: "write",
   async run(tx, caller, input) {
+    const begun = { cap_left_usd: await budgetLeft(tx, input.agent) };
     // The keeper asks again if the answer was lost.
-    if (await findRun(tx, input.id)) return { is_open: true };
-    if (await choosePlanner(tx, caller, input, [input.agent]) !== input.agent) return { is_open: false };
+    if (await findRun(tx, input.id)) return begun;
+    if (await choosePlanner(tx, caller, input, [input.agent]) !== input.agent) return null;
     await openRun(tx, {
       ...input,
       subject: input.draft,
@@ -49,7 +52,7 @@ export const beginDraft = operation({
       timeoutMs: toMs(input.timeout_seconds),
       estimateUsd: (await limitsOf(tx, caller, input.agent))?.costPerRunUsd,
     });
-    return { is_open: true };
+    return begun;
   },
 });
 

@@ -122,7 +122,7 @@ export async function startPlan(
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
   const { env } = session.surroundings;
   const hasCommands = config.setup || config.verify || config.taskVerify.length > 0;
-  const problem = !earlier && hasCommands && config.sandbox && findSandbox(env).problem;
+  const problem = !earlier && !options.passed && hasCommands && config.sandbox && findSandbox(env).problem;
   if (problem) options.note(`setup and verify run with your rights, since ${describeProblem(problem)}`);
   let red = false;
   if (!isProven && options.passed !== input.base && !changes.outcome && (config.setup || config.verify)) {

@@ -35,6 +35,8 @@ import {
 } from "./tables.ts";
 import { applyTaskState, finishIfSettled } from "./transitions.ts";
 
+type Cost = Pick<Plan, "cost_micro" | "estimated">;
+
 export const pushPlan = operation({
   input: v.object({
     name: taskId,
@@ -81,7 +83,7 @@ export const pushPlan = operation({
       terms,
       state: resumedChecks(found.state, input.branch_tip, terms),
       red: Number(input.red),
-      cost_micro: await chargeDrafts(tx, found, input.drafts),
+      ...await chargeDrafts(tx, found, input.drafts),
       paused: 0,
       hold: null,
       host: caller.machine ?? input.host,
@@ -122,22 +124,27 @@ export async function enlistAgents(tx: Tx, caller: Caller, agents: string[]): Pr
   return names;
 }
 
-/** Null if none of its runs has a known cost. */
-export async function costOfDraft(tx: Tx, draft: string): Promise<number | null> {
-  const query = "SELECT cost_micro FROM runs WHERE task_id = ? AND cost_micro > 0";
-  const runs = await tx.all<{ cost_micro: number }>(query, draft);
-  return runs.reduce((sum: number | null, run) => cappedSum(sum, run.cost_micro), null);
+/** `cost` with that of the draft's runs added. */
+export async function costOfDraft(tx: Tx, draft: string, cost: Cost = { cost_micro: null, estimated: 0 }) {
+  const query = "SELECT cost_micro, estimated FROM runs WHERE task_id = ? AND cost_micro > 0";
+  return (await tx.all<Cost>(query, draft)).reduce((sum, run) => ({
+    cost_micro: cappedSum(sum.cost_micro, run.cost_micro),
+    estimated: sum.estimated | run.estimated,
+  }), cost);
 }
 
 /** Returns the plan's cost with that of its drafts. Their runs get a new subject, so that they count only once. */
-async function chargeDrafts(tx: Tx, { name, cost_micro }: Plan, drafts: string[]): Promise<number | null> {
+async function chargeDrafts(tx: Tx, { name, cost_micro, estimated }: Plan, drafts: string[]): Promise<Cost> {
+  let cost = { cost_micro, estimated };
   for (const draft of drafts) {
-    const cost = await costOfDraft(tx, draft);
-    if (cost === null) continue;
-    cost_micro = cappedSum(cost_micro, cost);
-    await tx.run("UPDATE runs SET task_id = ? WHERE task_id = ?", `drafted:${name}`, draft);
+    cost = await costOfDraft(tx, draft, cost);
+    await tx.run(
+      "UPDATE runs SET task_id = ? WHERE task_id = ? AND cost_micro > 0",
+      `drafted:${name}`,
+      draft,
+    );
   }
-  return cost_micro;
+  return cost;
 }
 
 /** A bare name means this workspace's instance where other workspaces have theirs. */

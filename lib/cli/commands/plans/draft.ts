@@ -13,7 +13,7 @@ import { previewPlan, startPlan } from "../../../plans/serve/start.ts";
 import { kindAt, realPath } from "../../../project/folders.ts";
 import { readTextFile } from "../../../project/text.ts";
 import { launchSite } from "../../../runner/supervisor/wake.ts";
-import { money } from "../../../status/wording/display.ts";
+import { costText } from "../../../status/wording/display.ts";
 import type { Invocation } from "../../invocation.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
 import { load, type RunOptions, runPlan } from "./run.ts";
@@ -55,20 +55,20 @@ export async function draftPlanFile(invocation: Invocation, args: DraftArgs) {
   const heading = `This plan (${id}) was drafted from ${origin}`;
   const draft = await draftPlan(site, { ...options, id, plan, base, goal, heading });
   if (!draft) return;
-  const { cost_usd } = draft;
+  const { cost } = draft;
   if ("question" in draft) {
     invocation.exitCode = 1;
     const { question } = draft;
     const next = answerCommand(program);
-    return args.json ? { question, next, cost_usd } : `QUESTION: ${question}\n\nTo answer: ${next}`;
+    return args.json ? { question, next, ...cost } : `QUESTION: ${question}\n\nTo answer: ${next}`;
   }
   writeFileSync(path, draft.text, { flag: "wx" });
   rmSync(draft.record);
   if (draft.dropped.length > 0) {
     warn(`a planner cannot set keys, so these are left out: ${draft.dropped.join(", ")}.`);
   }
-  const wrote = `OK: wrote ${file}, ${cost_usd === null ? "cost unknown" : `for ${money(cost_usd)}`}.`;
-  if (!args.run) return args.json ? { file: path, cost_usd, next } : `${wrote} Read it, and then: ${next}`;
+  const wrote = `OK: wrote ${file}, ${cost.cost_usd === null ? "cost unknown" : `for ${costText(cost)}`}.`;
+  if (!args.run) return args.json ? { file: path, ...cost, next } : `${wrote} Read it, and then: ${next}`;
   (args.json ? sayOnStderr : say)(wrote);
   return runPlan(invocation, { file }, { ...args, passed: args.redBase ? undefined : base });
 }
