@@ -65,8 +65,7 @@ for (const id of Object.keys(CLIENTS)) {
         review: "any",
         final_review: "off",
       };
-      const untilMoved =
-        `verify: until [ -e ${env.GATES}/y ]; do sleep 0.2; done`;
+      const untilMoved = `verify: until [ -e ${env.GATES}/y ]; do sleep 0.2; done`;
       await runPlan(
         world,
         settings,

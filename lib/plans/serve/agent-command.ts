@@ -5,10 +5,7 @@ import { isAbsolute, join } from "node:path";
 import { shellWord } from "../../base/shell.ts";
 import { NO_BUS_VARIABLES } from "../../clients/common.ts";
 import { clientOf } from "../../clients/list.ts";
-import {
-  type StepSite,
-  withStepPermissions,
-} from "../../clients/step-permissions.ts";
+import { type StepSite, withStepPermissions } from "../../clients/step-permissions.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
 import { findProgram } from "../../project/programs.ts";
 import { findSandbox, type PathRule } from "../../runner/sandbox.ts";
@@ -32,9 +29,7 @@ export function agentCommand(
     ...(kind === "work" ? treeVariables : buildVariables)(given, config, dir),
     ...variables,
   };
-  const words = argv.map((word, at) =>
-    findInCheckout(word, cwd, home, at < 2 || kind === "review")
-  );
+  const words = argv.map((word, at) => findInCheckout(word, cwd, home, at < 2 || kind === "review"));
   const site: StepSite = {
     commands: verifyCommands(step),
     allow: [...projectScripts(cwd), ...config.allow ?? []],
@@ -66,9 +61,7 @@ export function agentCommand(
 /** A client's own sandbox has its own rule for temporary folders. */
 function writableFolders(rules: PathRule[], env: Environment): string[] {
   const temporary = ["/tmp", "/var/tmp", env.TMPDIR || tmpdir()];
-  return rules.filter(({ access }) => access === "write").map(({ path }) =>
-    path
-  )
+  return rules.filter(({ access }) => access === "write").map(({ path }) => path)
     .filter((path) => !temporary.includes(path) && kindAt(path) === "folder");
 }
 
@@ -121,7 +114,5 @@ function findInCheckout(
   const isPath = /[./\\]/.test(word) && !isAbsolute(word) &&
     !word.startsWith("-");
   const isWanted = isPath && (always || !kindAt(join(cwd, word)));
-  return isWanted && kindAt(join(home, word)) === "file"
-    ? join(home, word)
-    : word;
+  return isWanted && kindAt(join(home, word)) === "file" ? join(home, word) : word;
 }
