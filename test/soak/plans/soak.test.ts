@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { appendFileSync, chmodSync, symlinkSync, writeFileSync } from "node:fs";
+import { MINUTE } from "../../../lib/base/time.ts";
 import { test } from "../../support/scratch.ts";
 import { runtimes, skip } from "../runtimes.ts";
 import { BRANCH_ACTS } from "./branch-user.ts";
@@ -232,12 +233,16 @@ function reviewerOf({ plans }, task) {
 
 test(
   "a short soak through plans keeps every promise, and each of its checks can fail",
-  { skip },
-  async () => {
+  { skip, timeout: 15 * MINUTE },
+  async (t) => {
+    const ending = new AbortController();
+    t.defer(() => ending.abort());
     let done, spoilt, wasWarm;
     const { findings, kills } = await runPlanSoak({
       seed: 1,
-      isEnough: (kills) => kills >= 15,
+      isEnough: (count, kills) => count >= 15 && Object.keys(kills).some((kind) => kind.includes("final")),
+      startsPerBlow: 75,
+      signal: ending.signal,
       runtimes,
       async afterwards(soak) {
         done = soak.project.actsDone();

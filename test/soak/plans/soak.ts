@@ -16,7 +16,7 @@ const EXIT_LIMIT_MS = 30_000;
 
 /** Strikes until `isEnough`, lets the plans finish, and checks them. `afterwards` gets the soak before it is removed. */
 export async function runPlanSoak(
-  { seed, isEnough, runtimes, file, signal, onProgress, afterwards },
+  { seed, isEnough, runtimes, file, signal, onProgress, afterwards, startsPerBlow },
 ) {
   const rig = new Rig(file);
   const [calm, over, chaos] = [
@@ -51,7 +51,8 @@ export async function runPlanSoak(
     soak.project = new Project(rig);
     startBlows(
       soak,
-      () => isEnough(chaos.killCount) ? calm.abort() : onProgress?.(chaos.killCount),
+      () => isEnough(chaos.killCount, chaos.kills) ? calm.abort() : onProgress?.(chaos.killCount),
+      startsPerBlow,
     );
     await outputOf(rig.iab(runtimes[0], ["register", CAPPED.name]));
     const lanes = Array.from(

@@ -20,6 +20,8 @@ const PLACES = {
   final: ["final reviewer", 30],
 };
 
+const OWN_STEPS = ["last", "final"];
+
 /** iab's own processes, by their command lines. */
 const PROGRAMS = {
   "keeper": / keeper$/,
@@ -39,16 +41,17 @@ const BLOWS = [
   ) => [{ place }, { place }]),
 ];
 
-export function startBlows({ rig, seed, chaos, calm }, onBlow) {
+export function startBlows({ rig, seed, chaos, calm }, onBlow, startsPerBlow = STARTS_PER_BLOW) {
   const random = randomStream(seed, "aim");
-  const due = new Set();
+  // The plan's own steps are rare, so their first blows are due from the start.
+  const due = new Set(BLOWS.filter(({ place }) => OWN_STEPS.includes(place)));
   let [deck, starts] = [[], 0];
   const land = (blow, kind, pid) => kind && !calm.aborted && chaos.hit(kind, pid) ? onBlow() : due.add(blow);
 
   const onStart = (line) => {
     if (calm.aborted) return;
     const [place, pid, parent] = line.split(" ");
-    if (++starts % STARTS_PER_BLOW === 0) {
+    if (++starts % startsPerBlow === 0) {
       if (deck.length === 0) deck = random.shuffle(BLOWS);
       due.add(deck.pop());
     }
@@ -60,7 +63,7 @@ export function startBlows({ rig, seed, chaos, calm }, onBlow) {
       if (!blow.hitsParent) return land(blow, kind, +pid);
       const starter = chaos.commandLine(parent).includes("bwrap ") ? parentOf(parent) : +parent;
       const program = programOf(chaos.commandLine(starter));
-      land(blow, program && ["last", "final"].includes(place) ? `keeper of the ${kind}` : program, starter);
+      land(blow, program && OWN_STEPS.includes(place) ? `keeper of the ${kind}` : program, starter);
     };
     const delayMs = Math.floor(
       random.next() * lifeMs * (blow.hitsParent ? 2 : 1),
