@@ -137,6 +137,7 @@ export function afterStep(
     case "red_tip":
       return task.next === "verify" ? { ...task, needs_tip: true } : task;
     case "limited":
+    case "unreachable":
     case "interrupted":
     case "saved":
     case "broken":

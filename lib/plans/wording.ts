@@ -30,7 +30,8 @@ const OUTCOMES: Record<StepOutcome, string> = {
   red_tip: "found that the branch's tip fails too",
   broken: "could not go on",
   crashed: "crashed",
-  limited: "was refused by its vendor, or could not reach it",
+  limited: "was refused by its vendor",
+  unreachable: "could not reach its model",
   interrupted: "was stopped",
 };
 

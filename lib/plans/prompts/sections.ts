@@ -101,6 +101,7 @@ function describePast(
       return `${agent}'s review did not count, since it had no clear verdict on its last line.`;
     case "crashed":
     case "limited":
+    case "unreachable":
     case "interrupted":
       return kind === "work"
         ? `${agent} was cut off before it had finished. Its edits were kept.`

@@ -113,7 +113,7 @@ async function performStep(
 function faultOf({ outcome, detail, words }: Ending): AgentAnswer["fault"] {
   if (outcome === "ok") return undefined;
   const text = [detail, words].filter(Boolean).join("; ");
-  if (isRefusal(outcome)) return { outcome: "limited", text };
+  if (isRefusal(outcome)) return { outcome: outcome === "signed_out" ? "limited" : outcome, text };
   return { outcome: outcome === "stopped" ? "interrupted" : "crashed", text };
 }
 

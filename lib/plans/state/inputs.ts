@@ -103,6 +103,7 @@ export const stepResult = v.object({
     "broken",
     "crashed",
     "limited",
+    "unreachable",
     "interrupted",
   ]),
   /** The agent's final message, the end of a command's output, or what is wrong. */

@@ -12,7 +12,7 @@ export type Work = NonNullable<TaskState["work"]>;
 
 export interface AgentAnswer {
   /** Missing if the agent ended as it should. */
-  fault?: { outcome: "crashed" | "limited" | "interrupted"; text: string };
+  fault?: { outcome: "crashed" | "limited" | "unreachable" | "interrupted"; text: string };
   message: string;
 }
 
