@@ -18,7 +18,7 @@ start_test_postgres() {
     cd /
     [ -e "$data/PG_VERSION" ] || "${as[@]}" "$bin/initdb" -D "$data" -U iab -A trust -E UTF8 --locale=C -N
     "${as[@]}" "$bin/pg_ctl" -D "$data" status || "${as[@]}" "$bin/pg_ctl" -D "$data" -l "$data/log" -w start \
-      -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300 -c fsync=off"
+      -o "-p $port -c listen_addresses=127.0.0.1 -c unix_socket_directories= -c max_connections=300 ${CI:+-c fsync=off}"
   ) >/dev/null
   export IAB_TEST_POSTGRES="postgres://iab@127.0.0.1:$port/postgres" IAB_TEST_POSTGRES_BIN="$bin"
 }

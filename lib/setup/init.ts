@@ -69,6 +69,7 @@ export function init(
     ...describeCommands(found, surroundings),
     ...reviewAdvice(agents.filter(({ launch }) => launch).map(({ name }) => name)),
     "\nNext:",
+    `  ${program} plan draft "What you want built" --run`,
     `  ${program} do "Add a line to the README that says how to run the tests"`,
     `  ${program} install`,
   ].join("\n");

@@ -23,7 +23,7 @@ const BUILD_SETTINGS = new RegExp(
 );
 const INSTALL_COMMAND = new RegExp(
   "^(corepack enable|(corepack )?(npm (ci|install|i)|pnpm (install|i)|yarn( install)?)|(bun|deno) install|uv sync|" +
-    "poetry install|cargo fetch|go mod download|bundle install|dotnet restore)( --?[\\w=.,-]+| --(group|extra|with) [\\w,-]+)*$",
+    "poetry (lock|install)|cargo fetch|go mod download|bundle install|dotnet restore)( --?[\\w=.,-]+| --(group|extra|with) [\\w,-]+)*$",
 );
 /** In a package.json: a script that an install runs, or a dependency that it copies from the repository. */
 const INSTALL_RUNS_CODE =
