@@ -62,7 +62,7 @@ async function tryOld(
   const files = first && CANNOT_RUN.test(first.text)
     ? await followMoves(step, work.commit, old, changes)
     : old;
-  const failure = first && await trial(step, files, commands, { confirm: true });
+  const failure = first && !first.timed_out ? await trial(step, files, commands, { confirm: true }) : first;
   if (!failure) return { old_tests: "pass" };
   const why = whyUnknown(step, failure) ??
     (failure.command !== verify && NO_SUCH_TEST.test(failure.text) && "the task's command found no test");
