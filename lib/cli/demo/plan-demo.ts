@@ -83,10 +83,10 @@ async function narrate(bus: Bus, { event, data, task_id }: JournalEvent): Promis
   const { text, evidence, proof } = (await bus.call("planSteps", { task_id })).find((step) =>
     step.run === run
   )!;
-  const firstLine = (lines = "") => lines.split("\n")[0];
-  const said = firstLine(text);
+  const [said] = (text ?? "").split("\n");
   if (evidence?.old_tests === "changed") {
-    return `it edited a test. iab runs the old one, and it fails: ${firstLine(evidence.failure)}`;
+    // The last line has only the exit code.
+    return `it edited a test. iab runs the old one, and it fails: ${evidence.failure!.split("\n").at(-2)}`;
   }
   if (outcome === "rejected") return `${agent} approves without accepting the edit, so the task goes back`;
   if (proof?.fails) return `${agent} says: "${said}" Its new test fails, which proves it`;
