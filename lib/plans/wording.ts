@@ -47,7 +47,7 @@ const NEEDS: Phrases<NeedCauses> = {
   error: ({ agent, text }) => `${agent} cannot go on: ${text}`,
   rounds: ({ rounds, last, text }) =>
     `After ${plural(rounds, "round")}, ${
-      LAST_ROUND[last] ?? "it still has a change that is not allowed"
+      LAST_ROUND[last] ?? "iab still sends it back"
     }:\n${text}`,
   attempts: ({ step, text }) => `Its ${step} step failed ${STEP_ATTEMPTS} times; the last time: ${text}`,
   review: () => "It waits for your review",

@@ -13,6 +13,7 @@ import { findObjection } from "./guards.ts";
 import { knownOutputs } from "./outputs.ts";
 import { branchOfStep, saveWork, type Step, verifyCommands, type Work } from "./step.ts";
 import { testPathspecs } from "./test-files.ts";
+import { whyUnknown } from "./trials.ts";
 import { LOCK_FILE } from "./warmth.ts";
 
 const MOST_DIFF_CHARS_IN_PROMPT = 60 * 1024;
@@ -92,9 +93,9 @@ async function tryProof(step: Step, work: Work, before: string[]): Promise<Parti
   if (await findObjection(step, { base: work.commit, commit: trial })) return {};
   const failure = await tree.test(trial, commands);
   const files = tests.map(({ path }) => path);
-  if (!failure || !commands.includes(failure.command)) {
-    return { proof: { files, commit: trial, fails: false } };
-  }
+  if (!failure) return { proof: { files, commit: trial, fails: false } };
+  // A run that could not be finished neither proves nor refutes the finding.
+  if (whyUnknown(step, failure)) return {};
   const commit = await saveWork(step, withTests, [work.commit], "a reviewer's test");
   return { work: { ...work, commit }, proof: { files, commit, fails: true, output: failure.text } };
 }
