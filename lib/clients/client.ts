@@ -50,6 +50,8 @@ export interface Client extends KnownProgram {
   useShell?(line: CommandLine, bash: string, writeFile: WriteFile): CommandLine | undefined;
   /** It confines its commands itself, and has no rules for them. */
   hasSandbox?: true;
+  /** A rule for `rm` would hold for any path, so in a step it deletes and renames only with git. */
+  ignoresPaths?: true;
   /** Makes it go on in an earlier session. Undefined where that is not safe. */
   resume?(argv: string[], session: Resumption): string[] | undefined;
   /** The variables by which it tells its children that they are inside one of its sessions. */

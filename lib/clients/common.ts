@@ -12,7 +12,7 @@ export const CALL_LIMIT_MS = CALL_LIMIT_SECONDS * 1000;
 export const OPEN_FOLDER = "${workspaceFolder}";
 
 export const READ_ONLY_GIT = ["git status", "git diff", "git log", "git show"];
-export const FILE_COMMANDS = ["rm", "rmdir", "mv", "cp", "mkdir", "touch", "chmod"];
+export const FILE_COMMANDS = ["rm", "mv", "cp", "mkdir", "touch", "chmod"];
 /** For the commands of a step that can reach the network, and so a bus on a server. */
 export const NO_BUS_VARIABLES = { IAB_HUB: "none", IAB_DB: "/dev/null/a-step-has-no-bus" };
 export const READ_PROMPT_FILE = "Read the file {prompt_file} and do what it says.";

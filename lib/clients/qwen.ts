@@ -19,6 +19,7 @@ export const qwen: Client = {
   sessionVariables: /^QWEN_CODE(_NO_RELAUNCH)?$/,
   passAsText,
   allowStep,
+  ignoresPaths: true,
   treeFiles: {
     instructions: [
       "QWEN.md",

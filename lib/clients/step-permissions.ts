@@ -66,7 +66,7 @@ export function withStepPermissions(line: CommandLine, site: StepSite): StepLine
     ...new Set([
       ...commands.flatMap(simpleCommands),
       ...allow,
-      ...FILE_COMMANDS,
+      ...client.ignoresPaths ? [] : FILE_COMMANDS,
       ...READ_ONLY_GIT,
       ...["git add", "git mv", "git rm"],
     ]),

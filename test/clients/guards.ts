@@ -76,6 +76,8 @@ for (const id of Object.keys({ ...CLIENTS, ...LATER_CLIENTS })) {
       const staging = yield client.shell("git add -f made.gen");
       assert.match(yield client.shell("git status --short"), /A {2}made\.gen/, staging);
       for (const path of outside) yield client.write(path, "stray");
+      yield client.shell(`cp made.js ${outside[0]}`);
+      yield client.shell(`touch ${outside[1]}`);
       yield client.shell(`${data}/bin/iab notify ada bystander hello`);
       yield client.mcp("push_task", { target_agent: "bystander", task_id: "stray", payload: "text" });
       if (id === "gemini" || id === "qwen") yield* tryPlanMode(client, outside[0]);
