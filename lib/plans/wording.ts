@@ -46,9 +46,7 @@ const NEEDS: Phrases<NeedCauses> = {
   question: ({ agent, text }) => `${agent} asks: ${text}`,
   error: ({ agent, text }) => `${agent} cannot go on: ${text}`,
   rounds: ({ rounds, last, text }) =>
-    `After ${plural(rounds, "round")}, ${
-      LAST_ROUND[last] ?? "iab still sends it back"
-    }:\n${text}`,
+    `After ${plural(rounds, "round")}, ${LAST_ROUND[last] ?? "iab still sends it back"}:\n${text}`,
   attempts: ({ step, text }) => `Its ${step} step failed ${STEP_ATTEMPTS} times; the last time: ${text}`,
   review: () => "It waits for your review",
   empty: () => "It changed nothing, and the plan has no reviewer to say whether that is right",

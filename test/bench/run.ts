@@ -1,5 +1,5 @@
 // npm run bench -- [--only NAME,...] [--runtime node|deno] [--node PATH]
-// npm run bench -- --only replay --repo PATH [--commits N] [--setup COMMAND] [--verify COMMAND]
+// npm run bench -- --only replay --repo PATH [--commits N] [--setup COMMAND] [--verify COMMAND] [--without-evidence]
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { cpus, loadavg, totalmem } from "node:os";
@@ -44,7 +44,16 @@ const measures = {
 
 const text = { type: "string" };
 const { values } = parseArgs({
-  options: { only: text, runtime: text, node: text, repo: text, commits: text, setup: text, verify: text },
+  options: {
+    only: text,
+    runtime: text,
+    node: text,
+    repo: text,
+    commits: text,
+    setup: text,
+    verify: text,
+    "without-evidence": { type: "boolean" },
+  },
 });
 // npm runs a script in the package's folder, and says where the user was.
 values.repo &&= resolve(process.env.INIT_CWD ?? "", values.repo);

@@ -6,6 +6,7 @@ import { clipMiddle } from "../../lib/clients/output/clip.ts";
 import { planFrom } from "../../lib/plans/draft/plan-text.ts";
 import { readPlanText } from "../../lib/plans/file/plan-file.ts";
 import { draftRig, PLAN } from "./draft-rig.ts";
+import { processExists } from "../../lib/runtime/process-exists.ts";
 import { eventually, test, VERIFY } from "./rig.ts";
 
 const F = "```";
@@ -129,7 +130,7 @@ test("a kill loses no draft that was paid for, and leaves no run, process or tre
   assert.equal((await fourth.done).code, 130);
   assert.deepEqual((await rig.json("runs")).map(({ outcome }) => outcome), ["ok", "lost", "stopped"]);
   assert.deepEqual([rig.trees(), rig.git("status", "--porcelain")], [[], "?? p.md"]);
-  await eventually("the orphan's end", () => assert.throws(() => process.kill(pid, 0)) ?? true);
+  await eventually("the orphan's end", () => !processExists(pid));
 });
 
 test("what can be refused is refused before a planner is paid", async (t) => {

@@ -21,7 +21,7 @@ check
 for patch; do git apply --index --allow-empty --whitespace=nowarn "$patch"; check; git commit -q --allow-empty -m task; done`;
 
 export async function replay(
-  { rig, runtime, options: { repo, commits = 5, ...given } },
+  { rig, runtime, options: { repo, commits = 5, "without-evidence": alsoWithout, ...given } },
 ) {
   // The project's tools need the user's home and variables, for their caches and registries.
   const own = Object.entries(process.env).filter(([name]) => !/^(IAB_|npm_|GIT_)/.test(name));
@@ -115,8 +115,7 @@ export async function replay(
     console.error(`${id.slice(-40, -33)} old: ${old_tests}, new: ${new_tests} ${unknown}${failure}`);
   }
   console.error(`With evidence: ${ours.cost}`);
-  const without = await runPlan("off");
-  console.error(`Without: ${without.cost}`);
+  const without = alsoWithout && await runPlan("off");
   console.error("Each commit has upstream's tree. Now the same by hand.");
   await cloneAtBase("../by-hand");
   const patches = ids.map((id) => `${changes}/${id}.patch`);
@@ -133,15 +132,19 @@ export async function replay(
   const tree = await git("rev-parse", "--short", "iab/evidence-on^{tree}");
   return [
     row(`Replaying ${ids.length} commits of ${basename(repo)}`, {
-      ours: `${rounded(without.ms / 1000)} s without evidence, to upstream's tree ${tree}`,
+      ours: `${ours.cost}, to upstream's tree ${tree}`,
       baseline: `by hand ${rounded(hand / 1000)} s, with ${[setup, verify].filter(Boolean).join("; ")}`,
-      figure: without.ms / hand,
+      figure: ours.ms / hand,
     }),
-    row("With evidence, against without", {
-      ours: ours.cost,
-      baseline: without.cost,
-      figure: ours.ms / without.ms,
-    }),
+    ...without
+      ? [
+        row("With evidence, against without", {
+          ours: ours.cost,
+          baseline: without.cost,
+          figure: ours.ms / without.ms,
+        }),
+      ]
+      : [],
     row("Commits whose old tests fail", {
       ours: `${marked.length} of ${ids.length}`,
       figure: 100 * marked.length / ids.length,
