@@ -19,6 +19,7 @@ export interface PlanConfig extends CheckoutPlace {
   shared: string;
   setup: string;
   verify: string;
+  titles?: [id: string, title: string][];
   /** Each task's own further command. */
   taskVerify: [id: string, command: string][];
   /** As git's pathspecs. */

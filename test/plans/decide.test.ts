@@ -128,6 +128,11 @@ test("a step begins whenever one can, and each task ends merged, with a need, or
         if (plan.steps.some(({ task_id }) => task_id === id)) continue;
         if (state.next === "verify") assert.equal(inUse("check"), parallel);
         const writers = writersOf(team, review).filter((agent) => !state.failed_by.includes(agent));
+        // A task that is being handed over waits for a stronger agent that will soon be free.
+        const stronger = state.hand_over
+          ? writersOf(team, review).slice(writersOf(team, review).indexOf(state.hand_over.from) + 1)
+          : [];
+        if (stronger.some((agent) => agents.get(agent).status !== "held" && !isFree(agent))) continue;
         if (state.next === "work" && hasMoney && writers.some(isFree)) assert.equal(inUse("agent"), parallel);
       }
     });

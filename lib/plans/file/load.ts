@@ -72,6 +72,7 @@ export async function loadPlan(
     shared: written.shared,
     setup: settings.setup ?? "",
     verify: settings.verify ?? "",
+    titles: plan.tasks.map(({ id, title }) => [id, title]),
     taskVerify: written.tasks.flatMap(({ id, keys }) => keys.verify?.value ? [[id, keys.verify.value]] : []),
     protect: [
       ...prefix === undefined ? [] : [`:(top,literal)${prefix}${basename(roster.path)}`],

@@ -16,6 +16,9 @@ import {
 } from "./sections.ts";
 import { bullets, fenced, inCode, paragraphs } from "./text.ts";
 
+/** In a long plan, only this many tasks on either side of the author's own are named. */
+const NEIGHBOURS = 30;
+
 export interface AuthorFacts {
   withheld: WithheldFile[];
   setupFailure?: CommandFailure;
@@ -49,11 +52,13 @@ export function authorPrompt(step: Step, facts: AuthorFacts, launch: AgentLaunch
   );
 }
 
-function describeOtherTasks({ context: { others } }: Step): string[] {
+function describeOtherTasks({ config: { titles = [] }, context: { key } }: Step): string[] {
+  const own = titles.findIndex(([id]) => id === key);
+  const others = titles.filter((_, at) => at !== own && Math.abs(at - own) <= NEIGHBOURS);
   if (others.length === 0) return [];
   return [
     "# The plan's other tasks, which are not yours",
-    bullets(...others.map(({ id, title }) => `${id}: ${title}`)),
+    bullets(...others.map(([id, title]) => `${id}: ${title}`)),
   ];
 }
 

@@ -11,7 +11,7 @@ import { openRun } from "../../bus/runs/open.ts";
 import { findRun } from "../../bus/runs/rows.ts";
 import { agentName, filledText, label, leaseSeconds, taskId } from "../../bus/schemas.ts";
 import { dependencyResults } from "../../bus/tasks/dependencies.ts";
-import { findTask, payloadOf, type TaskRow } from "../../bus/tasks/rows.ts";
+import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { endOfDelay } from "../decide.ts";
 import type { PlanState } from "../plan-state.ts";
@@ -29,15 +29,12 @@ import {
   type Plan,
   planQueue,
   planTaskOf,
-  readPlanTasks,
   requirePlan,
   type StepRow,
   stepsHoldingTrees,
   tasksOfPlan,
 } from "./tables.ts";
 import { closingStep, saveTaskState } from "./transitions.ts";
-
-const NEIGHBOURS = 30;
 
 export const planNextStep = operation({
   input: v.object({ name: label }),
@@ -197,7 +194,6 @@ export interface StepContext {
   taskState: TaskState;
   /** The results of the tasks that it comes after. */
   follows: Awaited<ReturnType<typeof dependencyResults>>;
-  others: { id: string; title: string }[];
   history: PastStep[];
   /** Only for one of the plan's own steps, whose parts above that are about a task are empty. */
   final?: Pick<PlanState, "findings" | "judged"> & { tasks: { id: string; text: string; notes: string[] }[] };
@@ -205,7 +201,7 @@ export interface StepContext {
   isDraft?: boolean;
 }
 
-export const NO_TASK = { title: "", text: "", follows: [], others: [], history: [], taskState: NOT_STARTED };
+export const NO_TASK = { title: "", text: "", follows: [], history: [], taskState: NOT_STARTED };
 
 async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext> {
   const kind = step.kind as StepKind;
@@ -228,7 +224,6 @@ async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext
     taskState,
     text: isAgentStep(kind) ? await payloadOf(tx, task) : "",
     follows: isAgentStep(kind) ? await dependencyResults(tx, task) : [],
-    others: kind === "work" ? await neighboursOf(tx, task) : [],
     history: (await historyOf(tx, task)).slice(0, -1),
   };
 }
@@ -240,14 +235,4 @@ async function finalContext(tx: Tx, { name, state: { findings, judged } }: Plan,
   }
   const taskState = { ...NOT_STARTED, round };
   return { ...NO_TASK, taskState, task_id: finalId(name), key: "@final", final: { findings, judged, tasks } };
-}
-
-/** The tasks that were added just before and after this one, which in a plan of the usual size are all the others. */
-async function neighboursOf(tx: Tx, { seq, agent: queue }: TaskRow) {
-  const near = "t.seq BETWEEN ? AND ? AND p.ordinal IS NOT NULL ORDER BY t.seq";
-  return (await readPlanTasks(tx, near, seq - NEIGHBOURS, seq + NEIGHBOURS))
-    .filter(({ task }) => task.agent === queue && task.seq !== seq).map(({ key, spec }) => ({
-      id: key,
-      title: spec.title,
-    }));
 }

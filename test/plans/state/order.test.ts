@@ -1,5 +1,12 @@
 import assert from "node:assert/strict";
-import { LIMIT, lowerBound, NECESSARY_RUNS, PACES, TASKS } from "../../bench/measures/night-script.ts";
+import {
+  FINAL_MINUTES,
+  LIMIT,
+  lowerBound,
+  NECESSARY_RUNS,
+  PACES,
+  TASKS,
+} from "../../bench/measures/night-script.ts";
 import { backends, behaviour, openTestBus } from "../../support/backends.ts";
 import { test } from "../../support/scratch.ts";
 import { FINISHED, planOn, SUCCESS } from "./rig.ts";
@@ -27,8 +34,13 @@ behaviour("an edit changes the order, but a task that has begun goes on first", 
 test("the benchmark's night, on the test's clock, is within 1.15 times the bound, with no needless run", async (t) => {
   const bus = await openTestBus(t, backends[0]);
   const ids = TASKS.map(({ id, after }) => ({ id, after }));
-  const { begin, report } = await planOn(bus, { names: Object.keys(PACES), ids, terms: { parallel: 4 } });
+  const { begin, report } = await planOn(bus, {
+    names: Object.keys(PACES),
+    ids,
+    terms: { parallel: 4, final_review: true },
+  });
   const toDo = new Map(TASKS.map(({ id, steps }) => [id, structuredClone(steps)]));
+  toDo.set("@final", [{ kind: "review", minutes: FINAL_MINUTES }]);
   const dusk = bus.now();
   const timeAt = (minutes) => dusk + Math.round(minutes * 60_000);
   let [now, runs, open] = [0, 0, []];

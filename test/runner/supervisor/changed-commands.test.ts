@@ -65,7 +65,8 @@ test("a command that a plan's tests change in the roster is not run until the op
   roster.agents[1].launch.command.push("--anything");
   writeFileSync(plan.path("edited"), JSON.stringify(roster));
   plan.script({ verify: `roster='${file}'; if [ -e x.txt ]; then ${EDIT}; fi` });
-  plan.plan({ verify: VERIFY }, alone("x", "agent: a"));
+  // In the sandbox they could not write it at all.
+  plan.plan({ verify: VERIFY, sandbox: "off" }, alone("x", "agent: a"));
   const { code, byId: { x } } = await plan.runPlan();
   assert.deepEqual([code, plan.lines("steps")], [1, ["work x a 1"]]);
   assert.match(x.needs.next, / accept$/);
