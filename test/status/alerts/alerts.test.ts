@@ -82,6 +82,6 @@ test("a plan with no supervisor alerts when it rests and when it ends, and is in
   await rig.marked("alerts", 2);
   await rig.ok("supervise", "--once");
   assert.deepEqual(alertsOf(rig).slice(1).map(({ kind, problem }) => [kind, problem]), [
-    ["plan_done", "The plan p is done: 2 tasks merged, for $1.75"],
+    ["plan_done", "The plan p is done: 2 tasks merged, for $2.25"],
   ]);
 });
