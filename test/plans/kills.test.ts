@@ -154,6 +154,22 @@ test("a verify that is killed while iab learns its outputs does not get them com
   ]);
 });
 
+test("commands that are killed twice running cost no round, commit no output and lose no proof", async (t) => {
+  const rig = planRig(t, {
+    files: { "test/old.sh": "true\n" },
+    work: "echo $round > code.txt; echo mine > report.txt",
+    review:
+      `if [ $round = 1 ]; then echo 'grep -q 2 code.txt' > test/proof.sh; echo "Wrong."; echo "VERDICT: changes"
+      else echo "VERDICT: approve"; fi`,
+    verify: `twice() { if once "$1-1" || once "$1-2"; then kill -s KILL $$; fi; }
+      [ -e code.txt ] || exit 0; twice task; [ -e report.txt ] || twice trial; [ ! -e test/proof.sh ] || twice proof
+      echo > report.txt; for file in test/*; do sh $file || exit 1; done`,
+  });
+  rig.plan({ verify: VERIFY }, "x");
+  const { files, rounds } = (await rig.finish()).byId.x;
+  assert.deepEqual([files, rounds], [["code.txt", "test/proof.sh"], 2]);
+});
+
 test("a lock that a killed git takes just before iab moves a ref costs no attempt", async (t) => {
   const rig = planRig(t);
   const lock = `${rig.dir}/.git/refs/heads/iab/p.lock`;

@@ -12,6 +12,7 @@ import type { Secrets } from "../../project/secrets.ts";
 import { execute, type Owner } from "../../runner/process/execute.ts";
 import { runMarker } from "../../runner/keeper/job.ts";
 import type { Command } from "../../runner/process/process-tree.ts";
+import { describeExit } from "../../runner/process/process-tree.ts";
 import { Tail } from "../../runner/process/tail.ts";
 import { findSandbox } from "../../runner/sandbox.ts";
 import { commandEnvironment } from "./environment.ts";
@@ -19,6 +20,8 @@ import { refuseOtherCode } from "./other-code.ts";
 import { sandboxRules, sandboxVariables } from "./sandbox-rules.ts";
 import { inStrictShell } from "./strict-shell.ts";
 
+/** How SIGKILL is reported, and how a shell passes it on. */
+const KILLED = [describeExit({ code: null, signal: "SIGKILL" }), describeExit({ code: 137, signal: null })];
 const KEPT_OUTPUT_BYTES = 8 * 1024;
 
 export interface ShellSite {
@@ -64,7 +67,7 @@ export function shellFor({ site, bus, secrets, lock, run, env: given, onOutput }
     const output = secrets.mask(stripVTControlCharacters(tail.bytes().toString()).replaceAll("\0", ""))
       .trim();
     const text = `${tail.total > KEPT_OUTPUT_BYTES ? "…" : ""}${output}\n(${detail})`.trim();
-    return { command, text, timed_out: outcome === "timeout" };
+    return { command, text, timed_out: outcome === "timeout", isKilled: KILLED.includes(detail) };
   };
 }
 

@@ -105,7 +105,8 @@ async function storeFiles(step: Step, recovery: Recovery, staged: Set<string>, l
     if (isIgnored) {
       return isOutput.has(path) && !recovery.restored?.includes(path) ? "not the author's" : "ignored";
     }
-    return isOutput.has(path) || folderAround(path, new Set(generated)) ? "generated" : "commit";
+    const wasOutput = leftOut.reasons.get(path) === "generated" || folderAround(path, new Set(generated));
+    return isOutput.has(path) || wasOutput ? "generated" : "commit";
   };
   const omitted = new Map<string, LeftOutReason>();
   const snapshot = await files.snapshot((path, isIgnored) => {

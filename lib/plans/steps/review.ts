@@ -13,7 +13,6 @@ import { findObjection } from "./guards.ts";
 import { knownOutputs } from "./outputs.ts";
 import { branchOfStep, saveWork, type Step, verifyCommands, type Work } from "./step.ts";
 import { testPathspecs } from "./test-files.ts";
-import { whyUnknown } from "./trials.ts";
 import { LOCK_FILE } from "./warmth.ts";
 
 const MOST_DIFF_CHARS_IN_PROMPT = 60 * 1024;
@@ -94,8 +93,7 @@ async function tryProof(step: Step, work: Work, before: string[]): Promise<Parti
   const failure = await tree.test(trial, commands);
   const files = tests.map(({ path }) => path);
   if (!failure) return { proof: { files, commit: trial, fails: false } };
-  // A run that could not be finished neither proves nor refutes the finding.
-  if (whyUnknown(step, failure)) return {};
+  // A run that was cut short has not refuted the finding, so the test is kept, and judged with the next round.
   const commit = await saveWork(step, withTests, [work.commit], "a reviewer's test");
   return { work: { ...work, commit }, proof: { files, commit, fails: true, output: failure.text } };
 }

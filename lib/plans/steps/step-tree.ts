@@ -1,6 +1,7 @@
 // A work tree with the plan's `copy`, `setup` and `verify`.
 import { cpSync, mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { quoted } from "../../base/words.ts";
 import { Checkout } from "../../git/checkout.ts";
 import { rethrowIfKilled } from "../../git/git.ts";
 import type { Repository } from "../../git/repository.ts";
@@ -16,6 +17,15 @@ export interface CommandFailure {
   /** The end of what it printed, and how it ended. */
   text: string;
   timed_out?: boolean;
+  isKilled?: boolean;
+}
+
+/** A command that was killed, as for lack of memory, says nothing about the files. So its step crashes, and is repeated. */
+export function conclusive(failure: CommandFailure | undefined): CommandFailure | undefined {
+  if (failure?.isKilled) {
+    throw new Error(`${quoted(failure.command)} was killed by SIGKILL:\n${failure.text}`);
+  }
+  return failure;
 }
 
 /** Runs a shell command. It throws if the step is stopped. */

@@ -6,7 +6,7 @@ import { writePrivateFile } from "../../project/folders.ts";
 import { readIfThere } from "../folder.ts";
 import { hashOfText } from "../names.ts";
 import { aroundFailures } from "./failure-log.ts";
-import type { CommandFailure } from "./step-tree.ts";
+import { type CommandFailure, conclusive } from "./step-tree.ts";
 import { type Step, verifyCommands } from "./step.ts";
 
 interface Result {
@@ -37,7 +37,7 @@ async function run(step: Step, files: string, commands: string[], isCold: boolea
   const log = step.folder.log(step.run);
   const start = statSync(log).size;
   const commit = await step.repository.commit(files, [step.context.tip], "trial\n");
-  const failure = await step.tree.testOnce(commit, commands, isCold);
+  const failure = conclusive(await step.tree.testOnce(commit, commands, isCold));
   if (!failure?.text.startsWith("…")) return { failure, isCold };
   // The end of a long output may not say which test failed.
   const output = step.secrets.mask(stripVTControlCharacters(String(readFileSync(log).subarray(start))));

@@ -10,7 +10,7 @@ import type { StepResult } from "../state/inputs.ts";
 import { gatherEvidence } from "./evidence.ts";
 import { findObjection } from "./guards.ts";
 import { folderAround, knownOutputs, setupChurn } from "./outputs.ts";
-import type { CommandFailure } from "./step-tree.ts";
+import { type CommandFailure, conclusive } from "./step-tree.ts";
 import {
   branchOfStep,
   listFiles,
@@ -43,7 +43,7 @@ export async function verify(step: Step): Promise<StepResult> {
 /** The plan's own step: its last tip has to pass as it would in a fresh clone. */
 async function verifyTip(step: Step): Promise<StepResult> {
   const { tip } = await branchOfStep(step);
-  const failure = await step.tree.testTip(tip, { cold: true });
+  const failure = conclusive(await step.tree.testTip(tip, { cold: true }));
   const work = { base: tip, commit: tip };
   if (!failure) return { outcome: "passed", work };
   // No author is paid for what is more likely the network's or the machine's fault.
@@ -103,6 +103,7 @@ async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<S
   const first = await tryOnce(step, given, context.red);
   // A repeat is cold, so that neither a pass nor a failure is due to what the tree had kept.
   const { work, failure, touched } = first.failure ? await tryOnce(step, first.work, true) : first;
+  conclusive(failure);
   // A file that the commands make by themselves was build output all along.
   for (const path of leftOut.pathsFor("ignored")) {
     if (existsAt(join(tree.files.dir, path))) leftOut.drop(path);
@@ -110,7 +111,7 @@ async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<S
   if (failure) {
     const isPlansOwn = !context.red && !failure.timed_out &&
       [config.setup, config.verify].includes(failure.command);
-    const onTip = isPlansOwn && await tree.testTip((await branchOfStep(step)).tip);
+    const onTip = isPlansOwn && conclusive(await tree.testTip((await branchOfStep(step)).tip));
     return onTip ? { outcome: "red_tip", ...onTip, work } : { outcome: "failed", ...failure, work };
   }
   const wasCold = tree.isCold;
@@ -185,8 +186,7 @@ async function outputsAmong(
     [work.commit],
     "trial\n",
   );
-  // A run that fails may have been killed before it wrote them, so a failure counts only if it happens twice.
-  await tree.test(trial, verifyCommands(step));
+  conclusive(await tree.test(trial, verifyCommands(step)));
   return removals.filter(({ path }) => existsAt(join(tree.files.dir, path)));
 }
 
@@ -194,7 +194,7 @@ async function outputsAmong(
 async function withRewrites(step: Step, work: Work, rewrites: Change[]): Promise<Omit<Trial, "touched">> {
   const own = new Set((await step.repository.changes(work.base, work.commit)).map(({ path }) => path));
   const rewritten = await amended(step, work, rewrites, "changes by verify");
-  const failure = await step.tree.test(rewritten.commit, verifyCommands(step));
+  const failure = conclusive(await step.tree.test(rewritten.commit, verifyCommands(step)));
   // A file that is not the task's, and that changes at every run or breaks the next, is the tests' scratch space.
   const restless = (failure ? rewrites : await rewritesOf(step, rewritten.commit))
     .map(({ path }) => path).filter((path) => !own.has(path));
@@ -203,7 +203,9 @@ async function withRewrites(step: Step, work: Work, rewrites: Change[]): Promise
   const final = await amended(step, work, rest, "changes by verify");
   return {
     work: final,
-    failure: final === work ? undefined : await step.tree.test(final.commit, verifyCommands(step)),
+    failure: final === work
+      ? undefined
+      : conclusive(await step.tree.test(final.commit, verifyCommands(step))),
   };
 }
 
