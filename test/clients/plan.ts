@@ -44,7 +44,12 @@ async function carryOutPlan(t, clients) {
   model.play(function* (conversation) {
     const promptFile = /Read the file (\S+) and do/.exec(conversation.said)?.[1];
     const said = promptFile ? yield clients.qwen.read(promptFile) : conversation.said;
-    const client = clients[/You are (\w+)\. (Carry out|Review the change)/.exec(said)[1]];
+    const client = clients[/You are (\w+)\. (Carry out|Review the)/.exec(said)[1]];
+    if (said.includes("Review the whole branch")) {
+      const tested = yield client.shell("npm test");
+      for (const id of ids) assert.match(tested, RegExp(`tested: .*${id}.txt`));
+      return { text: "VERDICT: approve" };
+    }
     const file = `${/# The task \(p\/(\w+)\)/.exec(said)[1]}.txt`;
     const tree = /by editing the files in (.*)\.\n/.exec(said)?.[1];
     if (tree) yield client.write(join(tree, file), "made");
