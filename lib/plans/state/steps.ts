@@ -195,6 +195,8 @@ export interface StepContext {
   /** The results of the tasks that it comes after. */
   follows: Awaited<ReturnType<typeof dependencyResults>>;
   history: PastStep[];
+  /** The commit of the branch that this task replays. Its `task_id` is null if the user made it. */
+  original?: { commit: string; task_id: string | null; isRevised: boolean };
   /** Only for one of the plan's own steps, whose parts above that are about a task are empty. */
   final?: Pick<PlanState, "findings" | "judged"> & { tasks: { id: string; text: string; notes: string[] }[] };
   /** The step drafts a plan, with a reviewer's permissions. */

@@ -7,7 +7,8 @@ import { commitsOnBranch, presentCommit } from "../on-branch.ts";
 import type { StepResult } from "../state/inputs.ts";
 import { branchOf } from "../state/tables.ts";
 import type { TaskState } from "../task-state.ts";
-import { branchOfStep, type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
+import { commitForBranch } from "./commit.ts";
+import { branchOfStep, type Step, StepEnded, type Work } from "./step.ts";
 import { passKey, testWork, withTip } from "./verify.ts";
 
 const CHECKOUT_POLL = SECOND;
@@ -52,7 +53,7 @@ export async function merge(step: Step): Promise<StepResult> {
     work = hasPassed ? merged : tested.work!;
     passed = passKey(step, work.commit);
 
-    landing = await repository.commit(work.commit, [tip], step.secrets.mask(commitMessage(step)));
+    landing = await commitForBranch(step, work, tip);
     // This ref keeps the commit, in case the user resets the branch.
     await repository.moveRef(`${workRef(config.name, context.key)}=merged`, landing);
     await announce({ landing });
@@ -65,27 +66,4 @@ export async function merge(step: Step): Promise<StepResult> {
       if (isUnchanged(await branchOfStep(step))) throw error;
     }
   }
-}
-
-function commitMessage(step: Step): string {
-  const { title, task_id, history, taskState } = step.context;
-  const { evidence } = taskState;
-  const message = history.findLast(({ outcome }) => outcome === "finished")?.text?.trim();
-  const trailers = [
-    ["Task", task_id],
-    ...taskState.authors.map((author) => ["Author", author]),
-    ...taskState.approved_by ? [["Reviewer", taskState.approved_by]] : [],
-    ...evidence?.old_tests || evidence?.new_tests
-      ? [[
-        "Evidence",
-        `old_tests=${evidence.old_tests ?? "unknown"} new_tests=${evidence.new_tests ?? "unknown"}`,
-      ]]
-      : [],
-    ...verifyCommands(step).map((command) => ["Verify", command.trim().replace(/\s*\n\s*/g, " && ")]),
-  ];
-  const footer = trailers.map(([key, value]) => `Iab-${key}: ${value}`).join("\n");
-  // A line of the author's must not pass for one of these trailers.
-  return `${
-    [title, message?.replace(/^(?=[ \t]*iab-\w+:)/gim, "> "), footer].filter(Boolean).join("\n\n")
-  }\n`;
 }
