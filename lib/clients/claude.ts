@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type Environment, firstSet } from "../project/folders.ts";
+import { type Environment, firstSet, textIn } from "../project/folders.ts";
 import type {
   Client,
   ClientSetup,
@@ -22,7 +22,6 @@ import {
   MENTION,
   SERVER_NAME,
   settingsFolder,
-  textIn,
   withOptions,
 } from "./common.ts";
 

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { type Environment, firstSet } from "../project/folders.ts";
+import { type Environment, firstSet, textIn } from "../project/folders.ts";
 import type {
   Client,
   ClientSetup,
@@ -19,7 +19,6 @@ import {
   NO_BUS_VARIABLES,
   SERVER_NAME,
   settingsFolder,
-  textIn,
 } from "./common.ts";
 
 /** Codex gives a server only the variables that are listed, and without these it would open another bus. */

@@ -1,5 +1,4 @@
 // What the files of several clients are built from.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { type Environment, firstSet, homeFolder, resolvePath } from "../project/folders.ts";
 import type { LineSite, ServerEntry } from "./client.ts";
@@ -54,15 +53,6 @@ export function settingsFolder(env: Environment, variable: string, ...usual: str
 /** What a client that hands its servers only a list of variables has on that list. */
 export function isBasicVariable(name: string): boolean {
   return /^(HOME|PATH|USER|LOGNAME|SHELL|TERM|USERPROFILE|APPDATA|LOCALAPPDATA)$/i.test(name);
-}
-
-/** A client's file, or nothing if it cannot be read. */
-export function textIn(...path: string[]): string {
-  try {
-    return readFileSync(join(...path), "utf8");
-  } catch {
-    return "";
-  }
 }
 
 export function commandAndArgs([command, ...args]: string[]): ServerEntry {

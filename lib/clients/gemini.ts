@@ -1,6 +1,6 @@
 import { delimiter, dirname, join, resolve } from "node:path";
 import { folderFor } from "../project/folder-names.ts";
-import { kindAt } from "../project/folders.ts";
+import { kindAt, textIn } from "../project/folders.ts";
 import type {
   Client,
   ClientSetup,
@@ -26,7 +26,6 @@ import {
   NEEDS_TRUST,
   SERVER_NAME,
   settingsFolder,
-  textIn,
   withOptions,
 } from "./common.ts";
 

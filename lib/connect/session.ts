@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { BusError, hasCode } from "../base/errors.ts";
+import { BusError, hasCode, orUndefined } from "../base/errors.ts";
 import { harnessOf } from "../base/names.ts";
 import type { Caller } from "../bus/caller.ts";
 import type { InputOf } from "../bus/operations.ts";
@@ -207,10 +207,6 @@ export class Session {
 
 function stampOf(path: string | undefined): string {
   if (path === undefined) return "none";
-  try {
-    const { ino, size, mtimeMs, ctimeMs } = statSync(path);
-    return [ino, size, mtimeMs, ctimeMs].join();
-  } catch {
-    return "unreadable";
-  }
+  const file = orUndefined(() => statSync(path));
+  return file ? [file.ino, file.size, file.mtimeMs, file.ctimeMs].join() : "unreadable";
 }

@@ -1,7 +1,8 @@
 // A project's bus is found by the project's path. A note beside it lets the project find it again after a rename.
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { writePrivateFile } from "./folders.ts";
+import { orUndefined } from "../base/errors.ts";
+import { namesIn, textIn, writePrivateFile } from "./folders.ts";
 import { BUS_NOTE, busFileFor, type Project } from "./project.ts";
 
 interface BusNote {
@@ -27,13 +28,10 @@ export function writeBusNote({ busKey: key, dir, dataDir }: Project): void {
 
 export function notedBuses(dataDir: string): NotedBus[] {
   const root = join(dataDir, "buses");
-  return (existsSync(root) ? readdirSync(root).sort() : []).flatMap((name) => {
-    try {
-      const [bus, note] = [join(root, name, "bus.db"), readFileSync(join(root, name, BUS_NOTE), "utf8")];
-      return existsSync(bus) ? [{ ...JSON.parse(note) as BusNote, bus }] : [];
-    } catch {
-      return [];
-    }
+  return namesIn(root).flatMap((name) => {
+    const bus = join(root, name, "bus.db");
+    const note: BusNote | undefined = orUndefined(() => JSON.parse(textIn(root, name, BUS_NOTE)));
+    return note && existsSync(bus) ? [{ ...note, bus }] : [];
   });
 }
 
@@ -50,10 +48,6 @@ export function formerBuses({ busKey, dataDir }: Project): NotedBus[] {
 
 /** Identifies a folder across a rename, by its inode and its creation time, since inodes are reused. */
 function identityOfFolder(path: string): string | undefined {
-  try {
-    const { ino, birthtimeMs } = statSync(path);
-    return `${ino}:${Math.floor(birthtimeMs)}`;
-  } catch {
-    return undefined;
-  }
+  const found = orUndefined(() => statSync(path));
+  return found && `${found.ino}:${Math.floor(found.birthtimeMs)}`;
 }

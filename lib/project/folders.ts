@@ -1,8 +1,10 @@
 // Helpers for paths and files, and where iab keeps its own data.
 import {
+  accessSync,
   chmodSync,
   lstatSync,
   mkdirSync,
+  readdirSync,
   readFileSync,
   readlinkSync,
   realpathSync,
@@ -13,6 +15,7 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { orUndefined } from "../base/errors.ts";
 import { uniqueId } from "../base/names.ts";
 
 export type Environment = Record<string, string | undefined>;
@@ -45,20 +48,12 @@ export function* foldersUpFrom(start: string): Generator<string> {
 }
 
 export function kindAt(path: string): "file" | "folder" | undefined {
-  try {
-    const found = statSync(path, { throwIfNoEntry: false });
-    return found && (found.isDirectory() ? "folder" : "file");
-  } catch {
-    return undefined;
-  }
+  const found = orUndefined(() => statSync(path, { throwIfNoEntry: false }));
+  return found && (found.isDirectory() ? "folder" : "file");
 }
 
 export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return path;
-  }
+  return orUndefined(() => realpathSync.native(path)) ?? path;
 }
 
 /** Where a write to `path` would land: as `realPath`, but also through a link whose target does not exist yet. */
@@ -70,11 +65,27 @@ export function linkTarget(path: string, linksLeft = 40): string {
 }
 
 export function isLink(path: string): boolean {
+  return orUndefined(() => lstatSync(path).isSymbolicLink()) ?? false;
+}
+
+/** Whether this user has a right to the path, such as `constants.W_OK`. */
+export function mayAccess(path: string, right: number): boolean {
   try {
-    return lstatSync(path).isSymbolicLink();
+    accessSync(path, right);
+    return true;
   } catch {
     return false;
   }
+}
+
+/** The names in a folder, sorted. There are none if it is missing. */
+export function namesIn(folder: string): string[] {
+  return kindAt(folder) === "folder" ? readdirSync(folder).sort() : [];
+}
+
+/** A file's text, which is empty if it cannot be read. */
+export function textIn(...path: string[]): string {
+  return orUndefined(() => readFileSync(join(...path), "utf8")) ?? "";
 }
 
 /** Replaces a private file atomically, and only if it differs, since other processes may be reading it. */

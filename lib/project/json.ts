@@ -1,5 +1,12 @@
 // Looking into parsed JSON.
+import { orUndefined } from "../base/errors.ts";
+
 export type JsonPath = (string | number)[];
+
+/** The value of a JSON text, or undefined if it is not one. */
+export function jsonIn(text: string): unknown {
+  return orUndefined(() => JSON.parse(text));
+}
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);

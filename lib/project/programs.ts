@@ -1,7 +1,7 @@
 // Finds programs on PATH, on every platform.
-import { accessSync, constants } from "node:fs";
+import { constants } from "node:fs";
 import { delimiter, extname, resolve, win32 } from "node:path";
-import { type Environment, kindAt } from "./folders.ts";
+import { type Environment, kindAt, mayAccess } from "./folders.ts";
 
 /** The name of the PATH variable, which Windows spells in any case. */
 export function pathVariable(env: Environment): string {
@@ -37,15 +37,5 @@ export function findProgram(name: string, env: Environment, cwd: string): string
     .flatMap((folder) =>
       endings.map((ending) => resolve(cwd, folder.replace(/^"|"$/g, ""), name + ending.toLowerCase()))
     )
-    .find(isExecutable);
-}
-
-function isExecutable(path: string): boolean {
-  if (kindAt(path) !== "file") return false;
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
+    .find((path) => kindAt(path) === "file" && mayAccess(path, constants.X_OK));
 }

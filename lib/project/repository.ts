@@ -1,8 +1,9 @@
 // Finds the git repository around a folder. It reads git's own files, and does not start git.
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { orUndefined } from "../base/errors.ts";
 import { folderFor } from "./folder-names.ts";
-import { foldersUpFrom, kindAt, realPath, writePrivateFile } from "./folders.ts";
+import { foldersUpFrom, kindAt, namesIn, realPath, writePrivateFile } from "./folders.ts";
 
 export interface Repository {
   /** Where the roster and the agents belong: the main work tree, or if there is none, the tree at hand. */
@@ -40,6 +41,15 @@ export function findRepository(start: string, dataDir: string): Repository | und
 /** Whether git takes the folder for the top of a work tree. An empty `.git`, as sandboxes make, is not enough. */
 export function isWorkTree(folder: string): boolean {
   return isGitDir(gitDirOf(folder) ?? join(folder, ".git"));
+}
+
+/** The folders that a commit in `cwd` writes to: its work tree's own git folder, and the one that all trees share. */
+export function gitFolders(cwd: string): { git_dir: string; git_common_dir: string } | undefined {
+  const tree = [...foldersUpFrom(cwd)].find(isWorkTree);
+  if (!tree) return undefined;
+  const git_dir = gitDirOf(tree) ?? join(tree, ".git");
+  const shared = textOf(join(git_dir, "commondir"));
+  return { git_dir, git_common_dir: shared ? realPath(resolve(git_dir, shared)) : git_dir };
 }
 
 function repositoryAt(
@@ -93,7 +103,7 @@ function containerOf(gitDir: string): string | undefined {
 
 function linkedTrees(gitDir: string): string[] {
   const list = join(gitDir, "worktrees");
-  return (kindAt(list) === "folder" ? readdirSync(list).sort() : []).flatMap((name) => {
+  return namesIn(list).flatMap((name) => {
     const gitFile = textOf(join(list, name, "gitdir"));
     const tree = gitFile && dirname(resolve(list, name, gitFile));
     return tree && kindAt(tree) ? [realPath(tree)] : [];
@@ -125,9 +135,5 @@ function coreSetting(gitDir: string, name: "bare" | "worktree"): string | undefi
 
 /** A small file's text without its last line end, if it can be read. */
 function textOf(path: string): string | undefined {
-  try {
-    return readFileSync(path, "utf8").replace(/\r?\n$/, "");
-  } catch {
-    return undefined;
-  }
+  return orUndefined(() => readFileSync(path, "utf8"))?.replace(/\r?\n$/, "");
 }

@@ -1,10 +1,10 @@
 // Runs on a runtime that cannot run iab, so it uses nothing that Node 18 lacks.
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { PINNED_DENO } from "../base/version.embed.ts";
-import { dataFolder, firstSet, kindAt, realPath } from "../project/folders.ts";
+import { dataFolder, firstSet, kindAt, namesIn, realPath } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import { calledAs, commandIndex } from "./called-as.ts";
 import { ALSO_UNFIT, HANDED_OVER, isDeno, runtimeArguments } from "./capability.ts";
@@ -62,8 +62,7 @@ function giveUp(cause: string, remedy = "Install"): number {
 /** The binary inside Deno's own npm package, which is there even when install scripts are off. */
 function packagedDeno(nodeModules: string): string | undefined {
   const scope = join(nodeModules, "@deno");
-  if (kindAt(scope) !== "folder") return undefined;
-  return readdirSync(scope).filter((name) => name.startsWith(`${process.platform}-${process.arch}`))
+  return namesIn(scope).filter((name) => name.startsWith(`${process.platform}-${process.arch}`))
     .map((name) => join(scope, name, DENO)).find(kindAt);
 }
 

@@ -1,8 +1,9 @@
 // Keeps a new roster from tripping the project's formatter or hooks, without running either.
 import { appendFileSync, mkdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { orUndefined } from "../base/errors.ts";
 import { ROSTER_FILE } from "../project/project.ts";
-import { attempt, filesIn } from "./detect/project-files.ts";
+import { filesIn } from "./detect/project-files.ts";
 
 const FORMATTER_SETTINGS = /^(\.prettierrc|prettier\.config|\.oxfmtrc|biome\.json|deno\.json|package\.json)/;
 const HOOKS = [".husky", ".githooks", "lefthook.yml", ".pre-commit-config.yaml", ".git/hooks/pre-commit"];
@@ -25,9 +26,10 @@ export function inProjectStyle(roster: object, dir: string): string {
 /** Some hooks refuse a commit while any file is untracked. Returns whether git was told to overlook the roster. */
 export function hideFromHooks(path: string): boolean {
   const [files, info] = [filesIn(dirname(path)), join(dirname(path), ".git", "info")];
-  return basename(path) === ROSTER_FILE && files.has(".git/HEAD") && files.has(...HOOKS) && !!attempt(() => {
-    mkdirSync(info, { recursive: true });
-    appendFileSync(join(info, "exclude"), `\n/${ROSTER_FILE}\n`);
-    return true;
-  });
+  return basename(path) === ROSTER_FILE && files.has(".git/HEAD") && files.has(...HOOKS) &&
+    !!orUndefined(() => {
+      mkdirSync(info, { recursive: true });
+      appendFileSync(join(info, "exclude"), `\n/${ROSTER_FILE}\n`);
+      return true;
+    });
 }

@@ -1,32 +1,25 @@
-import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { BusError, messageOf } from "../base/errors.ts";
-import { openDatabase } from "./sqlite-driver.ts";
+import { withDatabase } from "./sqlite-driver.ts";
 
-const LOCK_WAIT_MS = 15_000;
-
-/**
- * Copies one snapshot of a SQLite bus while others go on writing, and returns the copy's size.
- * The file appears under its name only once it is whole and checked.
- */
+/** Copies a SQLite bus to a new file, and returns the copy's size. */
 export function backUp(busPath: string, target: string): number {
   if (existsSync(target) || ["-wal", "-shm", "-journal", "-bell"].some((end) => target === busPath + end)) {
     throw new BusError("conflict", `${target} is taken, and a backup overwrites nothing. Name a new file.`);
   }
-  const draft = `${target}.${process.pid}.partial`;
-  let file: number | undefined;
   try {
-    // SQLite fills an empty file, which lets it be private from the start.
-    file = openSync(draft, "wx", 0o600);
-    copySnapshot(busPath, draft);
-    verify(draft);
-    fsyncSync(file);
-    closeSync(file);
-    file = -1;
-    renameSync(draft, target);
+    copyChecked(busPath, target);
     return statSync(target).size;
   } catch (error) {
-    if (file !== undefined && file >= 0) closeSync(file);
-    if (file !== undefined) rmSync(draft, { force: true });
     throw new BusError(
       "storage",
       `no backup was written to ${target} (${messageOf(error)}). The bus is unchanged. ` +
@@ -40,15 +33,14 @@ export function backUp(busPath: string, target: string): number {
 export function backUpBeforeUpgrade(busPath: string, format: number): string {
   const target = `${busPath}.format-${format}.${timeStamp()}.bak`;
   try {
-    backUp(busPath, target);
+    copyChecked(busPath, target);
     return target;
   } catch (error) {
-    const cause = error instanceof Error && error.cause || error;
     throw new BusError(
       "storage",
-      `the bus ${busPath} was not upgraded, since it could not be backed up first (${messageOf(cause)}). ` +
+      `the bus ${busPath} was not upgraded, since it could not be backed up first (${messageOf(error)}). ` +
         "It is unchanged. Make room in its folder for a copy of it, and repeat this.",
-      { cause },
+      { cause: error },
     );
   }
 }
@@ -57,22 +49,27 @@ export function timeStamp(): string {
   return new Date().toISOString().replace(/[-:.]/g, "");
 }
 
-function copySnapshot(busPath: string, draft: string): void {
-  const bus = openDatabase(busPath);
+/** Copies one snapshot while others go on writing. The file appears under its name only once it is whole. */
+export function copyChecked(busPath: string, target: string): void {
+  const draft = `${target}.${process.pid}.partial`;
+  // SQLite fills an empty file, which lets it be private from the start.
+  writeFileSync(draft, "", { flag: "wx", mode: 0o600 });
   try {
-    bus.exec(`PRAGMA busy_timeout = ${LOCK_WAIT_MS}`);
-    bus.prepare("VACUUM INTO ?").run(draft);
-  } finally {
-    bus.close();
-  }
-}
-
-function verify(path: string): void {
-  const copy = openDatabase(path);
-  try {
-    const verdict = copy.prepare("PRAGMA quick_check(1)").get()?.quick_check;
+    withDatabase(busPath, {}, (bus) => bus.prepare("VACUUM INTO ?").run(draft));
+    const verdict = withDatabase(
+      draft,
+      {},
+      (copy) => copy.prepare("PRAGMA quick_check(1)").get()?.quick_check,
+    );
     if (verdict !== "ok") throw new Error(`the copy is damaged: ${verdict}`);
+    const file = openSync(draft, "r+");
+    try {
+      fsyncSync(file);
+    } finally {
+      closeSync(file);
+    }
+    renameSync(draft, target);
   } finally {
-    copy.close();
+    rmSync(draft, { force: true });
   }
 }

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { BusError } from "../base/errors.ts";
 import type { Dialect, Migration } from "./migrations/migration.ts";
 import { MIGRATIONS } from "./schema.ts";
@@ -24,31 +25,30 @@ export function refuseNewerFormat(label: string, format: number, known: number):
   );
 }
 
-/** How an engine saves a bus before an upgrade. */
-export interface Backups {
-  /** Returns where the backup is. */
-  make(format: number): string;
-  discard(backup: string): void;
-}
-
 /**
  * Creates the tables, or upgrades them. All of it happens under the write lock: of several processes that start
  * at once only the first backs up and migrates, and no run can begin after `beforeUpgrade` has looked for runs.
+ * `backUp` returns the path of its copy.
  */
-export async function migrate(store: Store, dialect: Dialect, options: MigrateOptions, backups?: Backups) {
+export async function migrate(
+  store: Store,
+  dialect: Dialect,
+  options: MigrateOptions,
+  backUp?: (format: number) => string,
+) {
   const { migrations = MIGRATIONS, beforeUpgrade, afterUpgrade } = options;
   const [bus, to] = [store.label, migrations.length];
   const upgraded = await store.write(async (tx) => {
     const from = await checkFormat(tx, bus, dialect, migrations);
     if (from === to) return undefined;
     if (from > 0) await beforeUpgrade?.(tx, { bus, from, to });
-    const backup = from > 0 ? backups?.make(from) : undefined;
+    const backup = from > 0 ? backUp?.(from) : undefined;
     try {
       for (const migration of migrations.slice(from)) await migration(tx, dialect);
       await dialect.writeFormat(tx, to);
     } catch (error) {
       // The bus is unchanged, and each further try would leave another backup.
-      if (backup) backups?.discard(backup);
+      if (backup) rmSync(backup, { force: true });
       throw error;
     }
     if (from === 0) return undefined;

@@ -2,16 +2,13 @@
 import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import type { DatabaseSync } from "node:sqlite";
 import { BusError, type ErrorCode, messageOf } from "../base/errors.ts";
-import { SECOND } from "../base/time.ts";
-import { backUp, timeStamp } from "./backup.ts";
+import { copyChecked, timeStamp } from "./backup.ts";
 import { placeForBus } from "./bus-file.ts";
 import { Doorbell } from "./doorbell.ts";
 import { refuseNewerFormat } from "./migrate.ts";
 import { MIGRATIONS } from "./schema.ts";
 import { APPLICATION_ID } from "./sqlite.ts";
-import { closeWithoutCheckpoint, isBusy, openDatabase } from "./sqlite-driver.ts";
-
-const LOCK_WAIT = 15 * SECOND;
+import { closeWithoutCheckpoint, isBusy, LOCK_WAIT, openDatabase, withDatabase } from "./sqlite-driver.ts";
 
 /** Returns where the earlier bus is kept, if there was one. */
 export function restore(backup: string, busPath: string, trustFileSystem: boolean): string | undefined {
@@ -50,14 +47,12 @@ function requireBackup(path: string): void {
   const refusal = (cause: string) =>
     new BusError("invalid", `${path} ${cause}. The bus is unchanged. Name a file that iab backup wrote.`);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw refusal("is not a file");
-  let database, header;
+  let header;
   try {
-    database = openDatabase(path, { readOnly: true });
-    header = database.prepare("SELECT * FROM pragma_application_id, pragma_user_version").get()!;
+    const query = "SELECT * FROM pragma_application_id, pragma_user_version";
+    header = withDatabase(path, { readOnly: true }, (backup) => backup.prepare(query).get()!);
   } catch (error) {
     throw refusal(`cannot be read as a bus (${messageOf(error)})`);
-  } finally {
-    database?.close();
   }
   if (header.application_id !== APPLICATION_ID) throw refusal("is not an iab bus");
   refuseNewerFormat(path, Number(header.user_version), MIGRATIONS.length);
@@ -65,12 +60,11 @@ function requireBackup(path: string): void {
 
 function copyBackup(backup: string, draft: string): void {
   try {
-    backUp(backup, draft);
+    copyChecked(backup, draft);
   } catch (error) {
-    const cause = error instanceof Error && error.cause || error;
     throw new BusError(
       "storage",
-      `${backup} could not be copied beside the bus (${messageOf(cause)}). The bus is unchanged. ` +
+      `${backup} could not be copied beside the bus (${messageOf(error)}). The bus is unchanged. ` +
         "Check that the backup is whole, and that the bus's folder has room for it.",
     );
   }

@@ -4,6 +4,10 @@ import type { DatabaseSync } from "node:sqlite";
 import { BusError, messageOf, systemCode } from "../base/errors.ts";
 import { OTHER_TOOL } from "../base/names.ts";
 import { shellWord } from "../base/shell.ts";
+import { SECOND } from "../base/time.ts";
+
+/** How long to wait for another process's lock. */
+export const LOCK_WAIT = 15 * SECOND;
 
 export function openDatabase(path: string, options: { readOnly?: boolean } = {}): DatabaseSync {
   const emitWarning = process.emitWarning;
@@ -16,6 +20,21 @@ export function openDatabase(path: string, options: { readOnly?: boolean } = {})
     return database;
   } finally {
     process.emitWarning = emitWarning;
+  }
+}
+
+/** Opens a file for one piece of work, which waits for other processes' locks, and closes it again. */
+export function withDatabase<T>(
+  path: string,
+  options: { readOnly?: boolean },
+  work: (database: DatabaseSync) => T,
+): T {
+  const database = openDatabase(path, options);
+  try {
+    database.exec(`PRAGMA busy_timeout = ${LOCK_WAIT}`);
+    return work(database);
+  } finally {
+    database.close();
   }
 }
 

@@ -3,12 +3,13 @@ import type { DatabaseSync, StatementSync } from "node:sqlite";
 import { BusError } from "../base/errors.ts";
 import { SerialQueue } from "../base/serial-queue.ts";
 import { SECOND, sleep, startTimer } from "../base/time.ts";
+import { backUpBeforeUpgrade } from "./backup.ts";
 import { Doorbell } from "./doorbell.ts";
-import { type Backups, checkFormat, migrate, type MigrateOptions, refuseNewerFormat } from "./migrate.ts";
+import { checkFormat, migrate, type MigrateOptions, refuseNewerFormat } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
 import { FilesChanged, OpenFiles } from "./open-files.ts";
 import { MIGRATIONS } from "./schema.ts";
-import { closeWithoutCheckpoint, explainFailure, isBusy, openDatabase } from "./sqlite-driver.ts";
+import { closeWithoutCheckpoint, explainFailure, isBusy, LOCK_WAIT, openDatabase } from "./sqlite-driver.ts";
 import type { Param, Store, Tx, WriteOptions } from "./store.ts";
 
 /** The path of an empty bus that is never stored. */
@@ -19,7 +20,6 @@ export const TEMPORARY = "";
 // A commit changes a few bytes in each of about ten pages and writes them whole, so a new bus gets small ones.
 const SETTINGS = `PRAGMA page_size = 1024; PRAGMA journal_mode = WAL;
   PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 10000000`;
-const LOCK_WAIT = 15 * SECOND;
 const POLL_WITHOUT_DOORBELL = 100;
 // SQLite's lock has no queue. For fairness, a process that has made GREEDY_STREAK writes in a row, each within
 // STREAK_GAP ms of the last, waits STAND_BACK ms when it next finds the lock taken.
@@ -63,12 +63,14 @@ export class SqliteStore implements Store {
     }
   }
 
-  async prepare(dialect: Dialect, backups: Backups): Promise<void> {
+  async prepare(dialect: Dialect): Promise<void> {
     const { migrations = MIGRATIONS } = this.#options;
     const format = await this.read((tx) => checkFormat(tx, this.label, dialect, migrations));
     // Not only when the bus is new: a restored copy may have lost the mode.
     await this.#retryWhileBusy(() => this.#database.exec(SETTINGS));
-    if (format < migrations.length) await migrate(this, dialect, this.#options, backups);
+    if (format < migrations.length) {
+      await migrate(this, dialect, this.#options, (from) => backUpBeforeUpgrade(this.#file, from));
+    }
     // A file that has only just entered WAL mode gets its log at the next read.
     if (this.#files && !this.#files.noteLog()) {
       await this.read((tx) => tx.get("PRAGMA user_version"));

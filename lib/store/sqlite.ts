@@ -1,8 +1,5 @@
 // Opens a SQLite file as a bus, and tells a bus from other databases.
-import { rmSync } from "node:fs";
-import { backUpBeforeUpgrade } from "./backup.ts";
 import { prepareBusFile } from "./bus-file.ts";
-import type { Backups } from "./migrate.ts";
 import type { Dialect } from "./migrations/migration.ts";
 import { ReopeningStore } from "./reopening.ts";
 import { explainFailure, IS_OTHER_TOOL, notABus, notImported } from "./sqlite-driver.ts";
@@ -24,7 +21,7 @@ async function openOnce(path: string, options: SqliteOptions): Promise<Store> {
   try {
     const file = path === IN_MEMORY ? path : prepareBusFile(path, options.trustFileSystem ?? false);
     store = new SqliteStore(path, file, options);
-    await store.prepare(sqliteDialect(path), backupsOf(file));
+    await store.prepare(sqliteDialect(path));
     return store;
   } catch (error) {
     await store?.close();
@@ -36,13 +33,6 @@ async function openOnce(path: string, options: SqliteOptions): Promise<Store> {
 export function openPrivateSqlite(options: StoreOptions): { store: Store; dialect: Dialect } {
   const label = "a temporary copy of the bus";
   return { store: new SqliteStore(label, TEMPORARY, options), dialect: sqliteDialect(label) };
-}
-
-function backupsOf(file: string): Backups {
-  return {
-    make: (format) => backUpBeforeUpgrade(file, format),
-    discard: (backup) => rmSync(backup, { force: true }),
-  };
 }
 
 function sqliteDialect(path: string): Dialect {

@@ -1,5 +1,5 @@
 // What a client runs at the end of each turn, to learn that a signal waits for its agent.
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { hasCode, systemCode } from "../../base/errors.ts";
 import { uniqueId } from "../../base/names.ts";
@@ -8,8 +8,8 @@ import { persistently } from "../../bus/client.ts";
 import { busExists } from "../../connect/open.ts";
 import { Session } from "../../connect/session.ts";
 import { describeBus, folderFor } from "../../project/bus-location.ts";
-import { firstSet, kindAt, writePrivateFile } from "../../project/folders.ts";
-import { valueAt } from "../../project/json.ts";
+import { firstSet, namesIn, textIn, writePrivateFile } from "../../project/folders.ts";
+import { jsonIn, valueAt } from "../../project/json.ts";
 import type { Surroundings } from "../../project/project.ts";
 import { processExists } from "../../runtime/process-exists.ts";
 import { describeSignals } from "../../runner/keeper/prompt.ts";
@@ -61,18 +61,14 @@ export async function runHook(surroundings: Surroundings, options: HookOptions):
 }
 
 function fieldOf(input: string, name: string): string | undefined {
-  try {
-    const value = valueAt(JSON.parse(input), [name]);
-    return typeof value === "string" && value !== "" ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = valueAt(jsonIn(input), [name]);
+  return typeof value === "string" && value !== "" ? value : undefined;
 }
 
 /** One empty file per signal. Of several hooks, the one that creates it reports the signal. */
 function ledgerIn(folder: string): Ledger {
   return (keys) => {
-    const known = kindAt(folder) ? readdirSync(folder) : [];
+    const known = namesIn(folder);
     for (const gone of known.filter((key) => !keys.includes(key))) {
       rmSync(join(folder, gone), { force: true });
     }
@@ -96,13 +92,7 @@ async function asOnlyWaiter<Result>(
   wait: (signal: AbortSignal) => Promise<Result>,
 ): Promise<Result> {
   const [id, parent, replaced] = [uniqueId(), process.ppid, new AbortController()];
-  const isNewest = () => {
-    try {
-      return readFileSync(file, "utf8") === id;
-    } catch {
-      return false;
-    }
-  };
+  const isNewest = () => textIn(file) === id;
   writePrivateFile(file, id);
   const timer = setInterval(() => (isNewest() && isParent(parent)) || replaced.abort(), SECOND);
   try {

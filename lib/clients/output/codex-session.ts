@@ -1,8 +1,8 @@
 // The file in which Codex saves a session. Its events name no model, and give no tokens for a turn that fails.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Environment } from "../../project/folders.ts";
-import { settingsFolder, textIn } from "../common.ts";
+import { type Environment, textIn } from "../../project/folders.ts";
+import { settingsFolder } from "../common.ts";
 
 /** Its latest model and total usage. Both are missing if there is no such file, as with `--ephemeral`. */
 export function savedSession(env: Environment, thread: string): { model?: string; usage?: unknown } {

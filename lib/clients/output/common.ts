@@ -33,10 +33,6 @@ export function reading<Schema extends v.GenericSchema>(
   };
 }
 
-export function sum(numbers: number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
-}
-
 export function describeInput(input: unknown): string {
   if (typeof input !== "object" || input === null) return "";
   const telling = TELLING_KEYS.map((key) => (input as Record<string, unknown>)[key]);

@@ -1,4 +1,5 @@
 // Turns one output stream into entries as it arrives, in bounded memory.
+import { jsonIn } from "../../project/json.ts";
 import { claudeOutput } from "./claude.ts";
 import { clipStrings, MAX_MESSAGE_BYTES } from "./clip.ts";
 import { codexOutput } from "./codex.ts";
@@ -126,7 +127,7 @@ export class OutputReader {
   }
 
   #readEvents(json: string): void {
-    const value = this.#quoting ? undefined : parsed(json);
+    const value = this.#quoting ? undefined : jsonIn(json);
     const entries = Array.isArray(value) ? this.#entriesOfList(value, json) : this.#entriesOf(value, json);
     for (const entry of entries ?? [{ kind: "plain", text: json }]) this.#emit(entry);
   }
@@ -143,13 +144,5 @@ export class OutputReader {
       const entries = event && (json === undefined || marker.test(json)) ? read(event) : undefined;
       if (entries) return entries;
     }
-  }
-}
-
-function parsed(json: string): unknown {
-  try {
-    return JSON.parse(json);
-  } catch {
-    return undefined;
   }
 }

@@ -1,7 +1,6 @@
 // The commands by which a project builds, tests and formats itself. An agent may run them even without a sandbox.
 import { join } from "node:path";
-import { textIn } from "../../clients/common.ts";
-import { kindAt } from "../../project/folders.ts";
+import { kindAt, textIn } from "../../project/folders.ts";
 
 /** Scripts and targets with such names act outside the tree. */
 const REACHES_OUT = /publish|deploy|release|install|upload|push|version|prod/i;

@@ -1,10 +1,10 @@
 // Restrictions that iab adds to every client's command line, whatever the roster says: the client cannot raise its
 // own permissions, and does not attach a file because the prompt mentions `@path`.
-import { readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { MENTION } from "../../clients/common.ts";
 import { clientOf, CLIENTS } from "../../clients/list.ts";
-import { dataFolder, kindAt, writePrivateFile } from "../../project/folders.ts";
+import { dataFolder, namesIn, writePrivateFile } from "../../project/folders.ts";
 import { processExists } from "../../runtime/process-exists.ts";
 import type { Command } from "../process/process-tree.ts";
 
@@ -20,7 +20,7 @@ export function guard(
   const folder = join(parent, `${process.pid}-${++launches}`);
   const remove = (path: string) => rmSync(path, { recursive: true, force: true });
   // Remove the files that killed processes have left, since they may hold a prompt.
-  for (const name of kindAt(parent) ? readdirSync(parent) : []) {
+  for (const name of namesIn(parent)) {
     if (!processExists(parseInt(name))) remove(join(parent, name));
   }
   const writeFile = (name: string, content: string) => {

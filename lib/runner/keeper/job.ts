@@ -1,16 +1,15 @@
 // A job is what a keeper is told about a run. It is prepared from the roster, and sent as a line of JSON.
-import { readFileSync } from "node:fs";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { delimiter, dirname, resolve } from "node:path";
 import { ProblemError } from "../../base/errors.ts";
 import { uniqueId, workspaceOf } from "../../base/names.ts";
 import { toMs } from "../../base/time.ts";
 import type { Caller } from "../../bus/caller.ts";
+import { gitFolders } from "../../project/repository.ts";
 import type { LaunchSession } from "../session.ts";
 import { busEnvironment, busFolder, type BusLocation } from "../../project/bus-location.ts";
 import { CLIENTS } from "../../clients/list.ts";
-import { type Environment, foldersUpFrom, kindAt, realPath, resolvePath } from "../../project/folders.ts";
+import { type Environment, kindAt, resolvePath } from "../../project/folders.ts";
 import { withoutGitLocation } from "../../project/git-variables.ts";
-import { isWorkTree } from "../../project/repository.ts";
 import { pathVariable } from "../../project/programs.ts";
 import { entryFor, ownEntry, priceIn, timeoutSeconds } from "../../project/roster.ts";
 import type { Price } from "../../project/roster-schema.ts";
@@ -173,15 +172,4 @@ function inherit(env: Environment, changes: Record<string, string | null> = {}):
   );
   const set = Object.entries(changes).filter((change): change is [string, string] => change[1] !== null);
   return Object.fromEntries([...kept, ...set]);
-}
-
-/** The folders that a commit in `cwd` writes to. In a linked work tree they differ, and git's files point to them. */
-function gitFolders(cwd: string): { git_dir: string; git_common_dir: string } | undefined {
-  const tree = [...foldersUpFrom(cwd)].find(isWorkTree);
-  if (!tree) return undefined;
-  const follow = (folder: string, name: string) =>
-    kindAt(join(folder, name)) === "file" &&
-    realPath(resolve(folder, readFileSync(join(folder, name), "utf8").replace(/^gitdir:/, "").trim()));
-  const git_dir = follow(tree, ".git") || join(tree, ".git");
-  return { git_dir, git_common_dir: follow(git_dir, "commondir") || git_dir };
 }

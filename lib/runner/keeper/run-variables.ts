@@ -1,11 +1,11 @@
 // Some clients pass only a few environment variables to their shell and their MCP servers. So a keeper writes the run's
 // variables to a file named after its pid. The shim (the `iab` that an agent calls) finds that pid among its
 // ancestors, and reads the variables back.
-import { readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { shellWord } from "../../base/shell.ts";
 import { isBusVariable } from "../../project/bus-location.ts";
-import { type Environment, kindAt, writePrivateFile } from "../../project/folders.ts";
+import { type Environment, namesIn, writePrivateFile } from "../../project/folders.ts";
 import { processExists } from "../../runtime/process-exists.ts";
 import { ownBirth } from "../process/process-table.ts";
 
@@ -34,7 +34,7 @@ export function leaveVariables(env: Environment): () => void {
 /** Each file, with the keeper that left it. */
 export function variablesLeftIn(dataDir: string): { path: string; pid: number; birth: string }[] {
   const folder = runVariablesIn(dataDir);
-  return (kindAt(folder) ? readdirSync(folder) : []).map((name) => ({
+  return namesIn(folder).map((name) => ({
     path: join(folder, name),
     pid: parseInt(name),
     birth: `//${name.slice(name.indexOf(" ") + 1)}`,

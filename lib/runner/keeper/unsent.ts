@@ -1,11 +1,11 @@
 // Keeps an agent's result safe through an outage of the bus. `iab publish` saves it to a file until the bus has
 // answered. If the agent gives up first, its keeper publishes the saved result before it closes the run.
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { BusError, hasCode } from "../../base/errors.ts";
 import type { InputOf } from "../../bus/operations.ts";
-import { kindAt, writePrivateFile } from "../../project/folders.ts";
+import { kindAt, namesIn, writePrivateFile } from "../../project/folders.ts";
 import { type Bus, isOutage } from "../../bus/client.ts";
 
 // It lies among the agents' log folders, and no agent's name begins with a dot.
@@ -41,10 +41,7 @@ export async function deliverUnsent(
   run: { id: string; agent: string },
 ): Promise<void> {
   const folder = join(logs, FOLDER);
-  if (kindAt(folder) !== "folder") return;
-  const paths = readdirSync(folder).filter((name) =>
-    name.startsWith(prefixOf(run.id)) && name.endsWith(".json")
-  )
+  const paths = namesIn(folder).filter((name) => name.startsWith(prefixOf(run.id)) && name.endsWith(".json"))
     .map((name) => join(folder, name));
   const savedAt = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
   for (const path of paths.sort((a, b) => savedAt(a) - savedAt(b))) {

@@ -4,6 +4,7 @@ import { BusError, ProblemError } from "../../base/errors.ts";
 import { monotonicMs, sleep } from "../../base/time.ts";
 import { type Environment, kindAt } from "../../project/folders.ts";
 import { findProgram, systemProgram } from "../../project/programs.ts";
+import { sendSignal } from "../../runtime/process-exists.ts";
 import { type ProcessInfo, type ProcessTable, processTable } from "./process-table.ts";
 import { windowsBirth, windowsProcesses, type WindowsRoot } from "./windows-processes.ts";
 
@@ -108,11 +109,11 @@ export async function endTree(tree: Tree, graceMs: number, table = processTable)
   for (let delay = 5;; delay = Math.min(2 * delay, 100)) {
     const overdue = monotonicMs() >= deadline;
     const reached = membersOf(tree, asked, table).filter(({ pid, birth }) => {
-      if (overdue) return signal(pid, "SIGKILL");
-      if (asked.get(pid) === birth) return signal(pid, 0);
+      if (overdue) return sendSignal(pid, "SIGKILL");
+      if (asked.get(pid) === birth) return sendSignal(pid, 0);
       asked.set(pid, birth);
       // A stopped process would never see the request.
-      return signal(pid, "SIGTERM") && (signal(pid, "SIGCONT") || true);
+      return sendSignal(pid, "SIGTERM") && (sendSignal(pid, "SIGCONT") || true);
     });
     if (reached.length === 0) return;
     await sleep(delay);
@@ -135,13 +136,4 @@ function membersOf(tree: Tree, known: Map<number, string>, table: ProcessTable):
     for (const info of everyone) if (info.parent === member.pid) members.add(info);
   }
   return [...members];
-}
-
-/** False if the process is gone, or is another user's and so cannot be waited for. */
-function signal(pid: number, name: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(pid, name);
-  } catch {
-    return false;
-  }
 }

@@ -4,7 +4,7 @@ import { spawnSync } from "node:child_process";
 import { BusError } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import { systemProgram } from "../../project/programs.ts";
-import { processExists } from "../../runtime/process-exists.ts";
+import { processExists, sendSignal } from "../../runtime/process-exists.ts";
 
 export interface WindowsProcess {
   pid: number;
@@ -170,13 +170,7 @@ export class WindowsProcesses {
 export const windowsProcesses = new WindowsProcesses({
   now: Date.now,
   exists: processExists,
-  kill(pid) {
-    try {
-      return process.kill(pid, "SIGKILL");
-    } catch {
-      return false;
-    }
-  },
+  kill: (pid) => sendSignal(pid, "SIGKILL"),
   killWithDescendants: (pid) => void runHidden("taskkill.exe", "/T", "/F", "/PID", String(pid)),
   list() {
     const processes = parseListing(askPowerShell(LIST_QUERY));

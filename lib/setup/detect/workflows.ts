@@ -2,8 +2,9 @@
 import { data, Evaluator, Lexer, Parser } from "@actions/expressions";
 import * as yaml from "js-yaml";
 import * as v from "valibot";
+import { orUndefined } from "../../base/errors.ts";
 import { isObject, valueAt } from "../../project/json.ts";
-import { attempt, type ProjectFiles } from "./project-files.ts";
+import type { ProjectFiles } from "./project-files.ts";
 
 /** A job, with one combination of its matrix. An expression whose value is unknown stays as it was written. */
 export interface Job {
@@ -35,7 +36,7 @@ export function readWorkflows(files: ProjectFiles): { jobs: Job[]; unreadable: s
   const load = <Schema extends v.GenericSchema>(schema: Schema, path: string) => {
     // Unlike YAML, GitHub lets a list's closing bracket stand under its key.
     const source = files.read(path).replace(/^ *\]/gm, " $&");
-    const loaded = attempt(() => v.parse(schema, yaml.load(source)));
+    const loaded = orUndefined(() => v.parse(schema, yaml.load(source)));
     if (!loaded) unreadable.push(path);
     return loaded;
   };
@@ -165,7 +166,7 @@ function fill(template: string, context: Context): string {
 /** Undefined if the value is known only while CI runs, as is that of a variable which an earlier step sets. */
 function evaluate(expression: string, context: Context): string | undefined {
   if (expression.match(/(?<=\benv\.)\w+/g)?.some((name) => !(name in context.env))) return undefined;
-  return attempt(() => {
+  return orUndefined(() => {
     const known: data.Dictionary = JSON.parse(JSON.stringify(context), data.reviver);
     const names = known.pairs().map(({ key }) => key);
     const tree = new Parser(new Lexer(expression).lex().tokens, names, []).parse();

@@ -1,4 +1,4 @@
-import { accessSync, constants, statSync } from "node:fs";
+import { constants, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { messageOf } from "../../base/errors.ts";
 import { OTHER_TOOL } from "../../base/names.ts";
@@ -8,13 +8,13 @@ import { journalEnd } from "../../bus/client.ts";
 import { filesToImport } from "../../compat/inter-agent-bus/import/files.ts";
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
-import { foldersUpFrom, kindAt, realPath } from "../../project/folders.ts";
+import { foldersUpFrom, kindAt, mayAccess, realPath } from "../../project/folders.ts";
 import { readPairing } from "../../project/pairing.ts";
 import { busFileFor } from "../../project/project.ts";
 import { findRepository } from "../../project/repository.ts";
 import { sharedFileSystem } from "../../store/bus-file.ts";
 import { Doorbell } from "../../store/doorbell.ts";
-import { openDatabase } from "../../store/sqlite-driver.ts";
+import { withDatabase } from "../../store/sqlite-driver.ts";
 import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
 
 const DOORBELL_WAIT = 5 * SECOND;
@@ -34,11 +34,13 @@ export async function checkBus(session: Session): Promise<{ findings: Finding[];
   const findings = kindAt(path)
     ? [checkIntegrity(path, name), ...checkAccess(path), await checkDoorbell(realPath(path))]
     : [
-      isWritable(nearest) ? ok("bus", `${name} will be made by the first command that needs it`) : failure(
-        "bus",
-        `${name} cannot be made in ${nearest}`,
-        "Point IAB_HOME at a folder that you may write.",
-      ),
+      mayAccess(nearest, constants.W_OK)
+        ? ok("bus", `${name} will be made by the first command that needs it`)
+        : failure(
+          "bus",
+          `${name} cannot be made in ${nearest}`,
+          "Point IAB_HOME at a folder that you may write.",
+        ),
     ];
   return { findings: [...findings, checkFileSystem(nearest), ...checkLayout(session)], answers: true };
 }
@@ -63,15 +65,13 @@ function checkLayout({ project, location }: Session): Finding[] {
 }
 
 function checkIntegrity(path: string, name: string): Finding {
-  const database = openDatabase(path);
   let verdict;
   try {
-    database.exec("PRAGMA busy_timeout = 5000");
-    verdict = String(database.prepare("PRAGMA integrity_check(1)").get()?.integrity_check);
+    verdict = String(
+      withDatabase(path, {}, (bus) => bus.prepare("PRAGMA integrity_check(1)").get()?.integrity_check),
+    );
   } catch (error) {
     verdict = messageOf(error);
-  } finally {
-    database.close();
   }
   return verdict === "ok" ? ok("bus", `${name} passes SQLite's integrity check`) : failure(
     "bus",
@@ -86,7 +86,8 @@ function checkAccess(path: string): Finding[] {
   const [file, folder] = [statSync(path).mode, statSync(dirname(path)).mode];
   const risk = "whoever writes the bus steers agents that run commands";
   const findings = [
-    !isWritable(path) && failure("bus", `you may not write ${path}`, `chmod 600 ${shellWord(path)}`),
+    !mayAccess(path, constants.W_OK) &&
+    failure("bus", `you may not write ${path}`, `chmod 600 ${shellWord(path)}`),
     (file & 0o077) !== 0 &&
     warning("bus", `others may open ${path}, and ${risk}`, `chmod 600 ${shellWord(path)}`),
     (folder & 0o022) !== 0 &&
@@ -119,15 +120,6 @@ async function checkDoorbell(path: string): Promise<Finding> {
     "its doorbell does not ring, so waits fall back to polling",
     `Check that ${doorbell.path} is a file that you may write. On Linux, raise fs.inotify.max_user_instances.`,
   );
-}
-
-function isWritable(path: string): boolean {
-  try {
-    accessSync(path, constants.W_OK);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /** What this machine keeps about its hub. Whether the hub answers is the bus's check. */

@@ -1,6 +1,6 @@
 // Whether a client's MCP server reaches the bus that it would reach from this shell.
 import { execFile } from "node:child_process";
-import type { Problem } from "../../base/errors.ts";
+import { orUndefined, type Problem } from "../../base/errors.ts";
 import { MINUTE } from "../../base/time.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { Scope } from "../../clients/client.ts";
@@ -95,16 +95,8 @@ export function tryServer({ shim, flags, cwd, env }: ServerStart): Promise<Trial
       const said = `${stdout}\n${stderr}`.trim().replace(/^ERROR: /, "").split("\n")[0];
       const fault = said ||
         (error?.killed ? "it gave no answer in a minute" : `it ended with ${error?.code ?? 0}`);
-      const bus = error ? undefined : busIn(stdout);
+      const bus = error ? undefined : orUndefined(() => JSON.parse(stdout).bus);
       resolve(bus === undefined ? { error: beginningOf(fault, 500).replace(/\.$/, "") } : { bus });
     })
   );
-}
-
-function busIn(reply: string): string | undefined {
-  try {
-    return JSON.parse(reply).bus;
-  } catch {
-    return undefined;
-  }
 }

@@ -9,12 +9,14 @@ import {
   firstSet,
   homeFolder,
   kindAt,
+  namesIn,
   realPath,
   resolvePath,
   writePrivateFile,
 } from "../../../project/folders.ts";
+import { peekAt } from "../../../project/local-buses.ts";
 import type { Project, Surroundings } from "../../../project/project.ts";
-import { IS_OTHER_TOOL, openDatabase } from "../../../store/sqlite-driver.ts";
+import { IS_OTHER_TOOL } from "../../../store/sqlite-driver.ts";
 
 /** The search of a project's folders ends here, so that bare `iab` stays quick in a huge tree. */
 const MOST_FOLDERS = 20_000;
@@ -23,15 +25,15 @@ const MOST_FOLDERS = 20_000;
 export function otherToolFiles({ env, cwd }: Surroundings, { dir }: Project): string[] {
   const named = firstSet(env, "IAB_DB", "ORCHESTRATOR_DB")?.value;
   const namedFile = named && resolvePath(named, cwd, env);
-  if (namedFile && isOtherToolFile(namedFile)) return [namedFile];
+  if (namedFile && kindAt(namedFile) === "file" && peekAt(namedFile, IS_OTHER_TOOL)?.length) {
+    return [namedFile];
+  }
   const data = otherToolFolder(env);
   const legacy = join(homeFolder(env), ".local", "share", "multi-agent-orchestrator", "orchestrator.db");
   const shared = [join(data, "bus.db"), legacy].find((path) => kindAt(path) === "file");
   if (shared) return [shared];
   const folder = join(data, "projects");
-  const left = new Set(
-    kindAt(folder) === "folder" ? readdirSync(folder).filter((name) => name.endsWith(".db")) : [],
-  );
+  const left = new Set(namesIn(folder).filter((name) => name.endsWith(".db")));
   const found = [];
   for (const place of foldersOf(realPath(cwd), dir)) {
     if (left.size === 0) break;
@@ -59,19 +61,6 @@ export function projectKey(folder: string): string {
 
 function markOf({ dataDir }: Project, file: string): string {
   return join(dataDir, "imported", folderFor(realPath(file)));
-}
-
-function isOtherToolFile(path: string): boolean {
-  if (kindAt(path) !== "file") return false;
-  let database;
-  try {
-    database = openDatabase(path, { readOnly: true });
-    return !!database.prepare(IS_OTHER_TOOL).get();
-  } catch {
-    return false;
-  } finally {
-    database?.close();
-  }
 }
 
 function otherToolFolder(env: Environment): string {

@@ -3,6 +3,7 @@
 import * as v from "valibot";
 import { failureIn, hasObjection } from "../../../base/markers.ts";
 import { beginningOf, quoted } from "../../../base/words.ts";
+import { jsonIn } from "../../../project/json.ts";
 import { type Hunk, isInHunk } from "./hunks.ts";
 
 const SHOWN_CHARS = 100_000;
@@ -42,7 +43,7 @@ export function checkedVerdict(output: string, nonce: string, hunks: Hunk[]): st
   if (failureIn(output) !== undefined) return output;
   const refuse = (cause: string) =>
     `ERROR: the review is refused: ${cause}.\n--- output ---\n${beginningOf(output, SHOWN_CHARS)}`;
-  const answer = jsonIn(output);
+  const answer = answerIn(output);
   if (answer === undefined) return refuse("the command printed no JSON object");
   const parsed = v.safeParse(verdictSchema, answer);
   if (!parsed.success) {
@@ -57,14 +58,8 @@ export function checkedVerdict(output: string, nonce: string, hunks: Hunk[]): st
 }
 
 /** The JSON object in a model's output, which may have a code fence or a few words around it. */
-function jsonIn(output: string): unknown {
+function answerIn(output: string): unknown {
   const fenced = [...output.matchAll(/^```\w*\r?\n([^]*?)^```/gm)].map(([, body]) => body!).reverse();
-  for (const text of [output.slice(output.indexOf("{"), output.lastIndexOf("}") + 1), ...fenced]) {
-    try {
-      return JSON.parse(text);
-    } catch {
-      // Try the next candidate.
-    }
-  }
-  return undefined;
+  const inBraces = output.slice(output.indexOf("{"), output.lastIndexOf("}") + 1);
+  return [inBraces, ...fenced].map(jsonIn).find((value) => value !== undefined);
 }
