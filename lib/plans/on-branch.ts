@@ -4,6 +4,7 @@ import type { Repository } from "../git/repository.ts";
 
 export interface BranchCommit {
   id: string;
+  subject: string;
   /** The tasks that its message names. A commit of the user's own has none. */
   tasks: string[];
 }
@@ -23,6 +24,7 @@ export async function commitsOnBranch(
   ]);
   return log.split("\0").slice(0, -1).map((entry) => ({
     id: /commit (\w+)/.exec(entry)![1]!,
+    subject: /commit \w+\n(.*)/.exec(entry)![1]!,
     tasks: [...entry.matchAll(/^\s*Iab-Task: (\S+)$/gm)].map(([, task]) => task!),
   }));
 }

@@ -154,6 +154,17 @@ export function plansView(plans: ReplyOf<"plans">, { now, width, program }: Canv
 }
 
 function mergedLines(task: Task, width: number): Line[] {
+  const [story, evidence, changes] = mergedFacts(task, "you");
+  return [
+    ...wrap(["  ", [task.commit!.slice(0, 7), "green"], " "], headingOf(task), width),
+    ...wrap([" ".repeat(10)], story, width),
+    ...evidence ? wrap([" ".repeat(10)], evidence, width) : [],
+    ...wrap([" ".repeat(10)], [changes, "dim"], width),
+  ];
+}
+
+/** Who wrote and reviewed a task, its evidence, and its files. `user` is what to call the plan's user. */
+export function mergedFacts(task: Task, user: string): [string, string, string] {
   const { authors, reviewer, files, deleted } = task;
   const isAuthors = reviewer === authors.at(-1);
   const caveat = !task.reviewer_wrote
@@ -164,7 +175,7 @@ function mergedLines(task: Task, width: number): Line[] {
   const story = [
     `by ${authors.join(" and ")}`,
     reviewer === OPERATOR
-      ? "approved by you"
+      ? `approved by ${user}`
       : reviewer
       ? `reviewed by ${reviewer}${caveat}`
       : "not reviewed",
@@ -185,10 +196,9 @@ function mergedLines(task: Task, width: number): Line[] {
     deleted.length > 0 && `deleted ${listSome(deleted, 10 * MOST_FILES_NAMED)}`,
   ];
   return [
-    ...wrap(["  ", [task.commit!.slice(0, 7), "green"], " "], headingOf(task), width),
-    ...wrap([" ".repeat(10)], story.filter(Boolean).join(", "), width),
-    ...evidence.length > 0 ? wrap([" ".repeat(10)], evidence.join("; "), width) : [],
-    ...wrap([" ".repeat(10)], [changes.filter(Boolean).join("; ") || "changed no file", "dim"], width),
+    story.filter(Boolean).join(", "),
+    evidence.join("; "),
+    changes.filter(Boolean).join("; ") || "changed no file",
   ];
 }
 
@@ -211,7 +221,7 @@ function noteOn({ need, waits_for, step, title }: Task, now: number): string {
   return waits_for.length > 0 ? describeHolds(waits_for, relativeTimes(now)) : step?.activity ?? title;
 }
 
-function totalsOf(plan: Report): string {
+export function totalsOf(plan: Report): string {
   const { merged, total, cost_usd, created_at, updated_at, state, now } = plan;
   const took = span(Date.parse(state === "running" ? now : updated_at) - Date.parse(created_at));
   const cost = cost_usd === null ? "cost unknown" : costOfPlan(plan);
