@@ -2,11 +2,13 @@ import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { aborted, SECOND, sleep } from "../../base/time.ts";
 import { type Bus, journalEnd } from "../../bus/client.ts";
 import { Session } from "../../connect/session.ts";
 import { findGit } from "../../git/git.ts";
 import { ownCommand } from "../../runner/shim.ts";
 import type { Surroundings } from "../../project/project.ts";
+import type { PageServer } from "../../ui/server.ts";
 import type { Invocation } from "../invocation.ts";
 import { say, warn } from "../output.ts";
 import { planDemo } from "./plan-demo.ts";
@@ -14,30 +16,22 @@ import { playPlanAgent } from "./plan-script.ts";
 import { playQueueAgent } from "./queue-script.ts";
 import { queueDemo } from "./queue-demo.ts";
 
-/** Lets another view follow the demo's bus. */
-export interface Audience {
-  /** How long each task takes, so that it can be watched. */
-  thinkingMs: number;
-  /** Before the first push. */
-  arrive(session: Session, interruption: AbortSignal): Promise<void>;
-  /** After the last result. */
-  linger(interruption: AbortSignal): Promise<void>;
-  /** Before the folder is removed, however the demo ended. */
-  leave(): Promise<void>;
-}
+/** How long each task takes on the page, so that it can be watched. */
+const WATCHABLE_MS = 2.5 * SECOND;
 
-export async function runDemo(invocation: Invocation, audience?: Audience): Promise<void> {
+export async function runDemo(invocation: Invocation, onPage: boolean): Promise<void> {
   const interruption = invocation.interruption();
   const git = await findGit(process.env, tmpdir()).catch(() => undefined);
   const demo = git ? planDemo(git) : queueDemo;
   const folder = mkdtempSync(join(tmpdir(), "iab-demo-"));
   const surroundings = surroundingsIn(folder, invocation.program);
-  const pace = audience ? ["--thinking-ms", String(audience.thinkingMs)] : [];
+  const pace = onPage ? ["--thinking-ms", String(WATCHABLE_MS)] : [];
   mkdirSync(surroundings.cwd);
   for (const [name, content] of Object.entries(demo.files([...ownCommand(), "demo-agent", ...pace]))) {
     writeFileSync(join(surroundings.cwd, name), content);
   }
   const session = await Session.open(surroundings, { warn });
+  let page: PageServer | undefined;
   try {
     say(
       git
@@ -45,14 +39,20 @@ export async function runDemo(invocation: Invocation, audience?: Audience): Prom
         : "iab demo: a real bus and supervisor in a temporary folder. With git 2.38 or later, it would show a plan.",
     );
     say("The three agents are scripted and the costs made up: no model is called.\n");
-    await audience?.arrive(session, interruption);
-    if (!interruption.aborted) await demo.play(session, interruption);
-    if (!interruption.aborted) {
-      say(`\nOK: all ${demo.taskCount} tasks are done. For your own agents: ${invocation.program} init`);
-      await audience?.linger(interruption);
+    if (onPage) {
+      page = await (await import("../../ui/server.ts")).servePage(session);
+      say(`Open this page, and the work starts: ${page.url}\n`);
+      await Promise.race([page.visited, aborted(interruption)]);
+      await sleep(SECOND / 2, interruption);
     }
+    if (!interruption.aborted) await demo.play(session, interruption);
+    if (interruption.aborted) return;
+    say(`\nOK: all ${demo.taskCount} tasks are done. For your own agents: ${invocation.program} init`);
+    if (!page) return;
+    say("The page stays up until Ctrl-C.");
+    await aborted(interruption);
   } finally {
-    await audience?.leave();
+    await page?.close();
     await endRuns(session.bus);
     await session.close();
     // Unlike rmSync, this retries on Windows while the last keeper is still exiting.

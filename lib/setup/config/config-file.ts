@@ -1,5 +1,5 @@
 import { accessSync, constants, readFileSync, statSync } from "node:fs";
-import { messageOf, ProblemError, systemCode } from "../../base/errors.ts";
+import { messageOf, orUndefined, ProblemError, systemCode } from "../../base/errors.ts";
 import { realPath, writePrivateFile } from "../../project/folders.ts";
 import { isObject, type JsonPath, valueAt } from "../../project/json.ts";
 import { type Format, sameValue, type Table } from "./format.ts";
@@ -17,23 +17,18 @@ export class ConfigFile {
   #document: unknown;
 
   /** A missing file is an empty one. One that cannot be parsed is refused. */
-  static async open(path: string): Promise<ConfigFile> {
-    const file = new ConfigFile(path, await (path.endsWith(".toml") ? tomlFormat : jsonFormat)());
+  constructor(path: string) {
+    this.path = path;
+    this.#format = path.endsWith(".toml") ? tomlFormat : jsonFormat;
+    this.#original = readConfig(path);
+    this.#text = this.#original.replace(/^\ufeff/, "");
     try {
-      file.#document = await file.#format.parse(file.#text, path);
+      this.#document = this.#format.parse(this.#text, path);
     } catch (error) {
       const { cause, fix } = error instanceof ProblemError ? error.problem : { cause: messageOf(error) };
       throw refusal(cause, fix);
     }
-    file.table([]);
-    return file;
-  }
-
-  private constructor(path: string, format: Format) {
-    this.path = path;
-    this.#format = format;
-    this.#original = readConfig(path);
-    this.#text = this.#original.replace(/^\ufeff/, "");
+    this.table([]);
   }
 
   table(at: JsonPath): Table | undefined {
@@ -44,16 +39,16 @@ export class ConfigFile {
     return this.#checked(at, Array.isArray, "a list");
   }
 
-  async set(at: JsonPath, value: unknown): Promise<void> {
+  set(at: JsonPath, value: unknown): void {
     if (sameValue(valueAt(this.#document, at), value)) return;
-    await this.#edit(at, this.#format.set(this.#text, at, value), (found) => sameValue(found, value));
+    this.#edit(at, this.#format.set(this.#text, at, value), (found) => sameValue(found, value));
   }
 
-  async remove(at: JsonPath): Promise<void> {
+  remove(at: JsonPath): void {
     const old = valueAt(this.#document, at);
     // In a list the next item takes the place, and may be just like it.
     const isGone = (found: unknown) => typeof at.at(-1) === "number" || found === undefined;
-    if (old !== undefined) await this.#edit(at, this.#format.remove(this.#text, at), isGone);
+    if (old !== undefined) this.#edit(at, this.#format.remove(this.#text, at), isGone);
   }
 
   get isChanged(): boolean {
@@ -77,8 +72,8 @@ export class ConfigFile {
     return (this.#original.startsWith(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : "") + this.#text;
   }
 
-  async #edit(at: JsonPath, text: string, isDone: (found: unknown) => boolean): Promise<void> {
-    const document = await Promise.resolve().then(() => this.#format.parse(text, this.path)).catch(() => {});
+  #edit(at: JsonPath, text: string, isDone: (found: unknown) => boolean): void {
+    const document = orUndefined(() => this.#format.parse(text, this.path));
     if (document === undefined || !isDone(valueAt(document, at))) {
       throw refusal(
         `${this.path}: ${at[0]} is written in a form that iab cannot edit`,

@@ -5,7 +5,7 @@ export type Table = Record<string, unknown>;
 /** Reads and edits one kind of settings file as text, so that all that is not edited stays byte for byte. */
 export interface Format {
   /** Throws an error that names the line. */
-  parse(text: string, path: string): unknown | Promise<unknown>;
+  parse(text: string, path: string): unknown;
   /** A last step that is a list's length appends to it. Missing parents are made. */
   set(text: string, at: JsonPath, value: unknown): string;
   remove(text: string, at: JsonPath): string;

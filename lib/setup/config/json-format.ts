@@ -1,39 +1,39 @@
 // jsonc-parser's own `modify` deletes the comments before a removed key and reformats its neighbours.
-import type { Node } from "jsonc-parser";
+import { findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
 import type { JsonPath } from "../../project/json.ts";
 import { parseJsonFile } from "../../project/json-file.ts";
 import { type Format, lineEndOf } from "./format.ts";
 
 const BLANKS_AND_COMMENTS = /^(?:\s|\/\/.*|\/\*[^]*?\*\/)*/;
 
-export async function jsonFormat(): Promise<Format> {
-  const { findNodeAtLocation, parseTree } = await import("jsonc-parser");
-  const nodeAt = (text: string, at: JsonPath) =>
-    findNodeAtLocation(parseTree(text, [], { allowTrailingComma: true })!, at);
+export const jsonFormat: Format = { parse, set, remove };
 
-  function set(given: string, at: JsonPath, value: unknown): string {
-    const lineEnd = lineEndOf(given);
-    const text = isBlank(given) ? `${given.trim() && given.trimEnd() + lineEnd}{}${lineEnd}` : given;
-    const node = nodeAt(text, at);
-    if (node) return splice(text, node.offset, endOf(node), render(text, value, indentAt(text, node.offset)));
-    const [parentPath, step] = [at.slice(0, -1), at.at(-1)!];
-    const parent = nodeAt(text, parentPath);
-    if (parent && parent.type !== "null") return append(text, parent, step, value);
-    return set(text, parentPath, typeof step === "number" ? [value] : { [step]: value });
-  }
+function parse(text: string, path: string): unknown {
+  return isBlank(text) ? {} : parseJsonFile(text, path);
+}
 
-  function remove(text: string, at: JsonPath): string {
-    const node = nodeAt(text, at);
-    if (!node) return text;
-    const edited = cut(text, node.parent!.type === "property" ? node.parent! : node);
-    const parent = nodeAt(edited, at.slice(0, -1))!;
-    if (edited.slice(parent.offset + 1, endOf(parent) - 1).trim() !== "") return edited;
-    return at.length > 1
-      ? remove(edited, at.slice(0, -1))
-      : splice(edited, parent.offset, endOf(parent), "{}");
-  }
+function set(given: string, at: JsonPath, value: unknown): string {
+  const lineEnd = lineEndOf(given);
+  const text = isBlank(given) ? `${given.trim() && given.trimEnd() + lineEnd}{}${lineEnd}` : given;
+  const node = nodeAt(text, at);
+  if (node) return splice(text, node.offset, endOf(node), render(text, value, indentAt(text, node.offset)));
+  const [parentPath, step] = [at.slice(0, -1), at.at(-1)!];
+  const parent = nodeAt(text, parentPath);
+  if (parent && parent.type !== "null") return append(text, parent, step, value);
+  return set(text, parentPath, typeof step === "number" ? [value] : { [step]: value });
+}
 
-  return { parse: (text, path) => isBlank(text) ? {} : parseJsonFile(text, path), set, remove };
+function remove(text: string, at: JsonPath): string {
+  const node = nodeAt(text, at);
+  if (!node) return text;
+  const edited = cut(text, node.parent!.type === "property" ? node.parent! : node);
+  const parent = nodeAt(edited, at.slice(0, -1))!;
+  if (edited.slice(parent.offset + 1, endOf(parent) - 1).trim() !== "") return edited;
+  return at.length > 1 ? remove(edited, at.slice(0, -1)) : splice(edited, parent.offset, endOf(parent), "{}");
+}
+
+function nodeAt(text: string, at: JsonPath): Node | undefined {
+  return findNodeAtLocation(parseTree(text, [], { allowTrailingComma: true })!, at);
 }
 
 function append(text: string, parent: Node, step: string | number, value: unknown): string {

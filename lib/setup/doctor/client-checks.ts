@@ -8,15 +8,19 @@ import { findIdentity } from "../../project/identity.ts";
 import { valueAt } from "../../project/json.ts";
 import { findProgram } from "../../project/programs.ts";
 import { placeOf } from "../install/install.ts";
-import { otherRegistration, replaceCommand } from "../install/other-tool.ts";
-import { argvOf, readRegistration, type Registration } from "../install/registration.ts";
+import {
+  argvOf,
+  otherRegistration,
+  readRegistration,
+  type Registration,
+  replaceCommand,
+} from "../install/registration.ts";
 import { skillsFolder } from "../install/skill-files.ts";
 import { allClients, programOf } from "../local-clients.ts";
 import { SKILLS } from "../skills/skills.embed.ts";
 import { failure, type Finding, fromError, ok, warning } from "./finding.ts";
 import { outsidePlans } from "./plan-checks.ts";
-import { reasonNotToTry, serverFinding, tryServer } from "./server-bus.ts";
-import { serverStart } from "./server-start.ts";
+import { reasonNotToTry, serverFinding, serverStart, tryServer } from "./server-start.ts";
 
 interface Site {
   session: Session;
@@ -36,9 +40,9 @@ async function checkClient(site: Site, client: LocalClient): Promise<Finding[]> 
   const findings: Finding[] = [];
   for (const scope of SCOPES.filter((scope) => client.serverFile[scope])) {
     try {
-      const registration = await readRegistration(client, scope);
+      const registration = readRegistration(client, scope);
       if (registration.entry) findings.push(...await checkEntry(site, client, scope, registration));
-      const other = await otherRegistration(client, scope);
+      const other = otherRegistration(client, scope);
       if (!other.entry) continue;
       const both = registration.entry ? "as well as iab's, " : "";
       const cause = `${client.title} has the server ${OTHER_TOOL} ${both}in ${other.file.path}`;

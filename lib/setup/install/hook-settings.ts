@@ -8,15 +8,15 @@ import type { Target } from "./registration.ts";
 const OWN_COMMAND = /\biab(\.\w+)?['"]? hook --agent /;
 
 /** Each returns whether anything had to change. */
-export async function addHook({ client, scope, dryRun }: Target, shim: Shim, agent: string) {
+export function addHook({ client, scope, dryRun }: Target, shim: Shim, agent: string) {
   const { file: paths, event, waits, settings } = client.hook!;
-  const file = await ConfigFile.open(paths[scope]);
+  const file = new ConfigFile(paths[scope]);
   const command = hookCommand(shim, agent, !!waits, process.platform === "win32");
   const hook = { type: "command", command, ...settings };
   const own = findOwnHook(file, event);
   if (own) {
-    for (const [key, value] of Object.entries(hook)) await file.set([...own, key], value);
-  } else await file.set(["hooks", event, file.list(["hooks", event])?.length ?? 0], { hooks: [hook] });
+    for (const [key, value] of Object.entries(hook)) file.set([...own, key], value);
+  } else file.set(["hooks", event, file.list(["hooks", event])?.length ?? 0], { hooks: [hook] });
   if (!dryRun) file.save();
   return file.isChanged;
 }
@@ -31,9 +31,9 @@ export function hookCommand(shim: Shim, agent: string, waits: boolean, onWindows
   return `${words.every(Boolean) ? words.join(" ") : shim.typed} ${hook} --wait; exit $LASTEXITCODE`;
 }
 
-export async function removeHook({ client, scope, dryRun }: Target) {
-  const file = await ConfigFile.open(client.hook!.file[scope]);
-  for (let own; (own = findOwnHook(file, client.hook!.event));) await file.remove(own);
+export function removeHook({ client, scope, dryRun }: Target) {
+  const file = new ConfigFile(client.hook!.file[scope]);
+  for (let own; (own = findOwnHook(file, client.hook!.event));) file.remove(own);
   if (!dryRun) file.save();
   return file.isChanged;
 }

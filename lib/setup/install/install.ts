@@ -1,5 +1,5 @@
 import { basename, delimiter } from "node:path";
-import { BusError, hasCode, messageOf } from "../../base/errors.ts";
+import { BusError, hasCode, messageOf, orUndefined } from "../../base/errors.ts";
 import { nameProblem, normalName, OTHER_TOOL } from "../../base/names.ts";
 import { shellWord } from "../../base/shell.ts";
 import { quoted } from "../../base/words.ts";
@@ -15,8 +15,16 @@ import { findProject, type Surroundings } from "../../project/project.ts";
 import type { Roster } from "../../project/roster.ts";
 import { allClients, chooseClients, noClientFound, writeMissingFiles } from "../local-clients.ts";
 import { addHook, removeHook } from "./hook-settings.ts";
-import { agentIn, otherRegistration, removeOtherRegistration, replaceCommand } from "./other-tool.ts";
-import { readRegistration, register, type Target, unregister } from "./registration.ts";
+import {
+  agentIn,
+  otherRegistration,
+  readRegistration,
+  register,
+  removeOtherRegistration,
+  replaceCommand,
+  type Target,
+  unregister,
+} from "./registration.ts";
 import { removeSkills, type SkillChanges, skillsFolder, writeSkills } from "./skill-files.ts";
 
 export interface InstallOptions {
@@ -55,16 +63,16 @@ export async function install(surroundings: Surroundings, options: InstallOption
     try {
       if (remove) await takeOut(target, clients, options.hooks, tell);
       else {
-        const other = await otherRegistration(client, scope);
+        const other = otherRegistration(client, scope);
         await putIn(target, shim, {
           ...options,
           agent: agent ?? (options.replace ? agentIn(other) : undefined),
         }, tell);
         if (options.replace && other.entry) {
-          await removeOtherRegistration(target);
+          removeOtherRegistration(target);
           tell(`${dryRun ? "would remove" : "removed"} the server ${OTHER_TOOL} from ${other.file.path}`);
         }
-        await warnOfOtherTool(target, options, surroundings.program);
+        warnOfOtherTool(target, options, surroundings.program);
       }
       if (!remove && !dryRun) writeMissingFiles(client.launchLine({ dataDir, shim }));
     } catch (error) {
@@ -100,10 +108,10 @@ export function serverEntries(
   };
 }
 
-async function warnOfOtherTool({ client }: Target, options: InstallOptions, program: string): Promise<void> {
+function warnOfOtherTool({ client }: Target, options: InstallOptions, program: string): void {
   for (const scope of SCOPES.filter((scope) => !options.replace || scope !== options.scope)) {
     // A file of the other scope may be missing or unreadable, which is no concern of this command.
-    const other = await otherRegistration(client, scope).catch(() => undefined);
+    const other = orUndefined(() => otherRegistration(client, scope));
     if (!other?.entry) continue;
     options.warn(
       `${client.title} also has the server ${OTHER_TOOL}, in ${other.file.path}, so its agent sees both sets of ` +
@@ -150,7 +158,7 @@ async function putIn(
   if (!client.hook) return tell("iab has no hook for it; the worker-wake skill has it wait by itself");
   const agent = options.agent ?? findIdentity({}, options.roster, { clientName: client.hint }).name ??
     client.id;
-  const hooked = await addHook(target, shim, agent);
+  const hooked = addHook(target, shim, agent);
   withNote(`${client.hook.file[scope]} ${verb(hooked)} the hook for ${agent}`, client.hook.afterInstall);
 }
 
@@ -162,24 +170,24 @@ async function takeOut(
 ) {
   const { client, scope, dryRun } = target;
   const verb = dryRun ? "would remove" : "removed";
-  if (client.hook && await removeHook(target)) tell(`${verb} the hook from ${client.hook.file[scope]}`);
+  if (client.hook && removeHook(target)) tell(`${verb} the hook from ${client.hook.file[scope]}`);
   if (onlyHooks) return;
   if (await unregister(target)) tell(`${verb} the MCP server from ${client.serverFile[scope]}`);
   const folder = skillsFolder(client, scope, target);
   if (leaving.find((other) => skillsFolder(other, scope, target) === folder) !== client) return;
-  const removed = removeSkills(folder, await skillFoldersInUse(target, leaving), dryRun);
+  const removed = removeSkills(folder, skillFoldersInUse(target, leaving), dryRun);
   if (removed.length > 0) tell(`${verb} the skills from ${folder}`);
 }
 
 /** The skill folders, of either scope, of the clients that keep the MCP server. */
-async function skillFoldersInUse(target: Target, leaving: LocalClient[]): Promise<string[]> {
+function skillFoldersInUse(target: Target, leaving: LocalClient[]): string[] {
   const folders = [];
   for (const client of allClients(target)) {
     const emptied = leaving.some(({ id }) => id === client.id) && client.serverFile[target.scope];
     for (const scope of SCOPES) {
       if (!client.serverFile[scope] || client.serverFile[scope] === emptied) continue;
       // One whose settings cannot be read may be using the skills too.
-      const hasServer = await readRegistration(client, scope).then(({ entry }) => !!entry, () => true);
+      const hasServer = orUndefined(() => !!readRegistration(client, scope).entry) ?? true;
       if (hasServer) folders.push(skillsFolder(client, scope, target));
     }
   }

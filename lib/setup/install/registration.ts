@@ -1,13 +1,15 @@
 // iab's entry among a client's MCP servers.
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
+import { x } from "tinyexec";
 import { BusError } from "../../base/errors.ts";
+import { nameProblem, normalName, OTHER_TOOL } from "../../base/names.ts";
 import { MINUTE } from "../../base/time.ts";
 import type { LocalClient, Place, Scope, ServerEntry } from "../../clients/client.ts";
 import { CALL_LIMIT_SECONDS, SERVER_NAME } from "../../clients/common.ts";
 import type { Shim } from "../../runner/shim.ts";
 import { isLink, kindAt, linkTarget } from "../../project/folders.ts";
-import { isObject } from "../../project/json.ts";
+import { isObject, valueAt } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";
 import { programOf } from "../local-clients.ts";
 
@@ -25,14 +27,14 @@ export interface Target extends Place {
   dryRun: boolean;
 }
 
-export async function readRegistration(
+export function readRegistration(
   client: LocalClient,
   scope: Scope,
   name = SERVER_NAME,
-): Promise<Registration> {
+): Registration {
   const path = client.serverFile[scope];
   if (!path) throw new BusError("invalid", `${client.title} has no settings per project. Use --scope user.`);
-  const file = await ConfigFile.open(path);
+  const file = new ConfigFile(path);
   const at = [client.serverKeys.find((key) => file.table([key])) ?? client.serverKeys[0], name];
   return { file, at, entry: file.table(at) };
 }
@@ -45,23 +47,23 @@ export function argvOf(entry: ServerEntry): string[] {
 /** Returns whether anything had to change. Keys and flags that the user added to the entry stay. */
 export async function register(target: Target, shim: Shim, agent?: string): Promise<boolean> {
   const { client, scope } = target;
-  let found = await readRegistration(client, scope);
+  let found = readRegistration(client, scope);
   const argv = serverCommand(client, shim, found.entry ? argvOf(found.entry) : [], agent);
   const wanted = client.entry(argv);
   // Tried in memory first, so that a file which cannot be edited is refused before the client touches it.
-  await merge(found, wanted, client.extendedKeys);
+  merge(found, wanted, client.extendedKeys);
   if (!found.file.isChanged || target.dryRun) return found.file.isChanged;
   if (!found.entry && await runClient(target, found.file, client.add?.(scope, argv, wanted))) {
-    found = await readRegistration(client, scope);
-    await merge(found, wanted, client.extendedKeys);
+    found = readRegistration(client, scope);
+    merge(found, wanted, client.extendedKeys);
   }
   found.file.save();
   return true;
 }
 
 export async function unregister(target: Target): Promise<boolean> {
-  const { file, at, entry } = await readRegistration(target.client, target.scope);
-  await file.remove(at);
+  const { file, at, entry } = readRegistration(target.client, target.scope);
+  file.remove(at);
   if (!entry || target.dryRun) return !!entry;
   if (!await runClient(target, file, target.client.remove?.(target.scope))) file.save();
   return true;
@@ -85,20 +87,20 @@ export function serverProgram(shim: Shim): string[] {
   return process.platform === "win32" ? shim.argv : [shim.path];
 }
 
-async function merge(
+function merge(
   { file, at, entry }: Registration,
   wanted: ServerEntry,
   extendedKeys: string[] = [],
-): Promise<void> {
+): void {
   if (!entry) return file.set(at, wanted);
   for (const [key, value] of Object.entries(wanted)) {
     const old = entry[key];
     const isExtended = extendedKeys.includes(key);
     if (isExtended && Array.isArray(old) && Array.isArray(value)) {
-      await file.set([...at, key], [...new Set([...old, ...value])]);
+      file.set([...at, key], [...new Set([...old, ...value])]);
     } else if (isExtended && isObject(old) && isObject(value)) {
-      for (const [name, item] of Object.entries(value)) await file.set([...at, key, name], item);
-    } else await file.set([...at, key], value);
+      for (const [name, item] of Object.entries(value)) file.set([...at, key, name], item);
+    } else file.set([...at, key], value);
   }
 }
 
@@ -108,11 +110,31 @@ async function runClient(target: Target, file: ConfigFile, args: string[] | unde
   // A client may put a file in the place of a link that leads nowhere yet.
   if (!program || !args || (isLink(file.path) && !kindAt(file.path))) return false;
   mkdirSync(linkTarget(dirname(file.path)), { recursive: true, mode: 0o700 });
-  const { x } = await import("tinyexec");
   const nodeOptions = { env: target.env, cwd: target.dir, stdio: "ignore" } as const;
   try {
     return (await x(program, args, { nodeOptions, nodePath: false, timeout: 2 * MINUTE })).exitCode === 0;
   } catch {
     return false;
   }
+}
+
+/** The server that inter-agent-bus has registered. With both, an agent has two sets of the same tools. */
+export function otherRegistration(client: LocalClient, scope: Scope): Registration {
+  return readRegistration(client, scope, OTHER_TOOL);
+}
+
+/** The identity that its entry gives, which iab's entry takes over when it replaces it. */
+export function agentIn({ entry }: Registration): string | undefined {
+  const given = ["env", "environment"].map((key) => valueAt(entry, [key, "IAB_AGENT_NAME"])).find(Boolean);
+  return typeof given === "string" && !nameProblem(normalName(given)) ? normalName(given) : undefined;
+}
+
+export function removeOtherRegistration({ client, scope, dryRun }: Target): void {
+  const { file, at } = otherRegistration(client, scope);
+  file.remove(at);
+  if (!dryRun) file.save();
+}
+
+export function replaceCommand(program: string, client: LocalClient, scope: Scope): string {
+  return `${program} install ${client.id}${scope === "project" ? " --scope project" : ""} --replace`;
 }

@@ -1,3 +1,4 @@
+import { x } from "tinyexec";
 import { BusError, messageOf } from "../../base/errors.ts";
 import { SECOND, sleep } from "../../base/time.ts";
 import type { Environment } from "../../project/folders.ts";
@@ -50,7 +51,6 @@ const ANSWER_WITHIN_MS = 120_000;
 export async function askProgram(name: string, args: string[], env: Environment) {
   const program = findProgram(name, env, ".");
   if (!program) return undefined;
-  const { x } = await import("tinyexec");
   try {
     const options = { nodePath: false, timeout: ANSWER_WITHIN_MS, nodeOptions: { env } };
     const { exitCode, stdout, stderr } = await x(program, args, options);

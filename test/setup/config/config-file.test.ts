@@ -8,7 +8,7 @@ import { read, write } from "../support.ts";
 const ENTRY = { command: 'C:\\it\'s "here"\\$iab', args: ["mcp"] };
 
 async function edit(path, change) {
-  const file = await ConfigFile.open(path);
+  const file = new ConfigFile(path);
   await change(file);
   file.save();
   return read(path);
@@ -30,7 +30,7 @@ for (const [name, original] of Object.entries(REVERSIBLE)) {
   test(`adding an entry to ${name} and removing it gives back every byte`, async (t) => {
     const path = write(join(t.folder(), name), original);
     const added = await edit(path, (file) => file.set(["servers", "iab"], ENTRY));
-    assert.deepEqual({ ...(await ConfigFile.open(path)).table(["servers", "iab"]) }, ENTRY);
+    assert.deepEqual({ ...new ConfigFile(path).table(["servers", "iab"]) }, ENTRY);
     assert.equal(/(?<!\r)\n/.test(added), !original.includes("\r\n"));
     assert.equal(await edit(path, (file) => file.remove(["servers", "iab"])), original);
   });
@@ -58,7 +58,7 @@ for (const form of ['[s]\niab = { command = "a", own = 1 }\n', 's.iab.command = 
   test(`a TOML entry written as ${JSON.stringify(form)} keeps its other keys`, async (t) => {
     const path = write(join(t.folder(), "a.toml"), form);
     await edit(path, (file) => file.set(["s", "iab", "command"], "b"));
-    assert.deepEqual({ ...(await ConfigFile.open(path)).table(["s", "iab"]) }, { command: "b", own: 1 });
+    assert.deepEqual({ ...new ConfigFile(path).table(["s", "iab"]) }, { command: "b", own: 1 });
   });
 }
 

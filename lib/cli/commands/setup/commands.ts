@@ -9,10 +9,7 @@ export const commands = [
     summary: "Watch scripted agents work through a plan, in a temporary folder",
     example: "demo",
     args: { ui: toggle("Watch it in a browser, at a slower pace") },
-    async run({ ui }, invocation) {
-      const audience = ui ? (await import("../../demo/audience.ts")).pageAudience() : undefined;
-      await (await import("../../demo/demo.ts")).runDemo(invocation, audience);
-    },
+    run: async ({ ui }, invocation) => (await import("../../demo/demo.ts")).runDemo(invocation, ui),
   }),
   command({
     name: "demo-agent",
@@ -82,12 +79,9 @@ export const commands = [
     example: "doctor",
     args: { alert: toggle("Also send a test alert"), json: toggle("Print the findings as JSON") },
     async run({ alert, json }, invocation) {
-      const { describeFindings, examine } = await import("../../../setup/doctor/doctor.ts");
+      const { describeFindings, examine, sendTestAlert } = await import("../../../setup/doctor/doctor.ts");
       const findings = await examine(invocation.surroundings);
-      if (alert) {
-        const { sendTestAlert } = await import("../../../setup/doctor/alert-check.ts");
-        findings.push(await sendTestAlert(invocation.surroundings));
-      }
+      if (alert) findings.push(await sendTestAlert(invocation.surroundings));
       if (findings.some(({ level }) => level === "error")) invocation.exitCode = 1;
       return json ? findings : describeFindings(findings);
     },
