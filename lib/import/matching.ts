@@ -3,8 +3,7 @@ import { BusError } from "../base/errors.ts";
 import { findPlan, planOfQueue, readPlans } from "../plans/state/tables.ts";
 import { findTask, type TaskRow } from "../bus/tasks/rows.ts";
 import type { Tx } from "../store/store.ts";
-import { firstFree } from "./free-name.ts";
-import { insertRows, pagesOf, type Row, type Staging } from "./staging.ts";
+import { firstFree, insertRows, pagesOf, type Row, type Staging } from "./staging.ts";
 import { TASK_ID_COLUMNS } from "./table-rules.ts";
 
 const PAGE = 200;

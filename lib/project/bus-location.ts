@@ -8,8 +8,6 @@ import { type Environment, firstSet, resolvePath } from "./folders.ts";
 import { hubUrl, readPairing } from "./pairing.ts";
 import { busFileFor, type Project, type Surroundings } from "./project.ts";
 
-export { folderFor } from "./folder-names.ts";
-
 /** A bus that this process opens itself. A PostgreSQL `url` may hold a password: show `describeBus` instead. */
 export type DatabaseLocation =
   | { kind: "sqlite"; path: string; source: string; machine?: undefined }

@@ -1,6 +1,7 @@
 // Runs on a runtime that cannot run iab, so it uses nothing that Node 18 lacks.
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
+import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { PINNED_DENO } from "../base/version.embed.ts";
@@ -8,7 +9,6 @@ import { dataFolder, firstSet, kindAt, namesIn, realPath } from "../project/fold
 import { findProgram } from "../project/programs.ts";
 import { calledAs, commandIndex } from "./called-as.ts";
 import { ALSO_UNFIT, HANDED_OVER, isDeno, runtimeArguments } from "./capability.ts";
-import { relay } from "./relay.ts";
 
 const DENO = process.platform === "win32" ? "deno.exe" : "deno";
 // Nobody watches these, and their client would give up during a download.
@@ -111,4 +111,16 @@ async function runOn(runtime: string, script: string): Promise<number | undefine
   } catch {
     return undefined;
   }
+}
+
+/** Stands in for a child that does this process's job: passes signals on to it, and returns its exit code. */
+function relay(child: ChildProcess): Promise<number> {
+  return new Promise((resolve, reject) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const) {
+      // A Windows console sends Ctrl-C to the child itself, and kill() there would not let it tidy up.
+      process.on(signal, () => process.platform === "win32" || child.kill(signal));
+    }
+    child.on("error", reject);
+    child.on("exit", (code, signal) => resolve(code ?? 128 + constants.signals[signal!]));
+  });
 }

@@ -1,3 +1,4 @@
+import { x } from "tinyexec";
 import { monotonicMs, SECOND, sleep } from "../../base/time.ts";
 import { type Bus, persistently } from "../../bus/client.ts";
 import { type Command, describeExit, requireProgram } from "../../runner/process/process-tree.ts";
@@ -18,7 +19,6 @@ export interface WatchExecOptions extends SignalQuery {
 export async function watchAndRun(bus: Bus, command: Command, options: WatchExecOptions): Promise<number> {
   const { agent, on, timeoutSeconds = Infinity, stop, warn } = options;
   const program = requireProgram(command);
-  const { x } = await import("tinyexec");
   const deadline = monotonicMs() + timeoutSeconds * SECOND;
   const ledger = ledgerInMemory();
   const ridingOut = <Result>(call: () => Promise<Result>) => persistently(call, { signal: stop });

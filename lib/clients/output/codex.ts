@@ -1,7 +1,10 @@
 // `codex exec --json`. Healthy runs print errors too, so only `turn.failed` is a failure.
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import * as v from "valibot";
 import { uniqueId } from "../../base/names.ts";
-import { savedSession } from "./codex-session.ts";
+import { type Environment, textIn } from "../../project/folders.ts";
+import { settingsFolder } from "../common.ts";
 import { count, describeInput, kindOfError, maybe, reading } from "./common.ts";
 import type { Entry, Failure, Usage } from "./entries.ts";
 import type { OutputFormat, Reader, ReaderContext } from "./format.ts";
@@ -139,4 +142,23 @@ function failureOf(words: string, zone: string | undefined): Failure {
     ? "limited"
     : kindOfError(status, words);
   return { kind, words, resets_at: resetTimeIn(words, zone), sign_in: SIGN_IN };
+}
+
+/**
+ * The latest model and the total usage, from the file in which Codex saves a session: its events name no model, and
+ * give no tokens for a turn that fails. Both are missing if there is no such file, as with `--ephemeral`.
+ */
+function savedSession(env: Environment, thread: string): { model?: string; usage?: unknown } {
+  const folder = join(settingsFolder(env, "CODEX_HOME", ".codex"), "sessions");
+  try {
+    const names = readdirSync(folder, { recursive: true, encoding: "utf8" });
+    const text = textIn(folder, names.find((name) => name.endsWith(`${thread}.jsonl`)) ?? "");
+    const last = (pattern: RegExp) => [...text.matchAll(pattern)].at(-1)?.[1];
+    return {
+      model: last(/"type":"turn_context".*?"model":"([^"]+)"/g),
+      usage: JSON.parse(last(/"total_token_usage":(\{[^{}]*\})/g) ?? "null"),
+    };
+  } catch {
+    return {};
+  }
 }

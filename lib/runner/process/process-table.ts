@@ -2,7 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { systemCode } from "../../base/errors.ts";
-import { windowsBirth, windowsProcesses } from "./windows-processes.ts";
+import { askPowerShell, windowsBirth, windowsProcesses } from "./windows-processes.ts";
 
 export interface ProcessInfo {
   pid: number;
@@ -93,7 +93,7 @@ export function fateOf(pid: number, birth: string): Fate {
   return processTable.one(pid)?.birth === birth ? "alive" : "gone";
 }
 
-export function readIfAlive(path: string): string {
+function readIfAlive(path: string): string {
   try {
     return readFileSync(path, "latin1");
   } catch (error) {
@@ -102,7 +102,7 @@ export function readIfAlive(path: string): string {
   }
 }
 
-export function ps(...args: string[]): string[] {
+function ps(...args: string[]): string[] {
   // A start time has to read the same for every asker.
   const env = { ...process.env, LC_ALL: "C", TZ: "UTC" };
   const output = execFileSync("ps", ["-A", ...args], {
@@ -111,4 +111,25 @@ export function ps(...args: string[]): string[] {
     maxBuffer: 2 ** 27,
   });
   return output.split("\n").map((line) => line.trim()).filter(Boolean);
+}
+
+const WINDOWS_QUERY = "[Console]::OutputEncoding = [Text.Encoding]::UTF8; Get-CimInstance Win32_Process | " +
+  "ForEach-Object { '{0} {1}' -f $_.ProcessId, $_.CommandLine }";
+
+/** How each live process was started, with spaces between its words. Empty if Windows does not say. */
+export function commandLines(): { pid: number; line: string }[] {
+  if (process.platform === "linux") {
+    return processTable.all().map(({ pid }) => ({
+      pid,
+      line: Buffer.from(readIfAlive(`/proc/${pid}/cmdline`), "latin1").toString().replaceAll("\0", " ")
+        .trim(),
+    }));
+  }
+  const rows = process.platform === "win32"
+    ? askPowerShell(WINDOWS_QUERY).split("\n")
+    : ps("-ww", "-o", "pid=,command=");
+  return rows.flatMap((row) => {
+    const [, pid, line] = /^(\d+) +(.*)$/.exec(row.trim()) ?? [];
+    return line ? { pid: Number(pid), line } : [];
+  });
 }

@@ -3,8 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { kindAt, realPath } from "../../project/folders.ts";
 import { busFilesIn, peekAt } from "../../project/local-buses.ts";
-import { commandLines } from "../process/command-lines.ts";
-import { fateOf, processTable } from "../process/process-table.ts";
+import { commandLines, fateOf, processTable } from "../process/process-table.ts";
 import { STAMP } from "./stamp.embed.ts";
 
 interface Build {

@@ -4,8 +4,7 @@ import { BUS_NAME, nameProblem } from "../../../base/names.ts";
 import { quoted } from "../../../base/words.ts";
 import { taskId } from "../../../bus/schemas.ts";
 import type { Tx } from "../../../store/store.ts";
-import { firstFree } from "../../../import/free-name.ts";
-import { pagesOf, type Staging } from "../../../import/staging.ts";
+import { firstFree, pagesOf, type Staging } from "../../../import/staging.ts";
 
 /** The name `bus` is allowed in `AUTHOR_COLUMNS`, but not in these, which name a queue or a mailbox. */
 const OWNER_COLUMNS = [
