@@ -25,7 +25,7 @@ const launchRules = v.object({
 });
 
 /** What the bus is told of one roster entry, without what it inherits from its harness. */
-export const rosterFacts = v.object({
+const rosterFacts = v.object({
   name: v.string(),
   capUsd: v.optional(v.number()),
   period: v.optional(v.picklist(BUDGET_PERIODS)),

@@ -127,23 +127,18 @@ export class Dispatcher {
     }
   }
 
-  async #transact<T>(
-    mode: Mode,
-    work: (tx: Tx) => Promise<T>,
-  ): Promise<T> {
+  async #transact<T>(mode: Mode, work: (tx: Tx) => Promise<T>): Promise<T> {
     const whole = async (tx: Tx) => {
       await applyDue(tx);
       const result = await work(tx);
       if (tx.writable) await applyFallbacks(tx);
-      if (mode === "dry-run") throw new DryRunResult(result);
       return result;
     };
     try {
       if (mode === "read") return await this.#store.read(whole);
-      return await this.#store.write(whole, { durable: mode !== "renew" });
+      return await this.#store.write(whole, { durable: mode !== "renew", dryRun: mode === "dry-run" });
     } catch (error) {
       if (error === WRITE_NEEDED) return this.#store.write(whole);
-      if (error instanceof DryRunResult) return error.result as T;
       throw error;
     }
   }
@@ -152,15 +147,5 @@ export class Dispatcher {
     // A failure is harmless: deferred work only removes rows that would expire anyway.
     const done = sleep(0).then(work).catch(() => {}).finally(() => this.#afterReplies.delete(done));
     this.#afterReplies.add(done);
-  }
-}
-
-/** Carries a result out of a transaction that has to roll back. */
-class DryRunResult extends Error {
-  readonly result: unknown;
-
-  constructor(result: unknown) {
-    super("a dry run is rolled back");
-    this.result = result;
   }
 }

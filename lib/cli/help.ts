@@ -51,7 +51,7 @@ function listing(sections: Section[], program: string): string {
   ].join("\n\n");
 }
 
-export function exampleOf({ example }: Command, program: string): string {
+function exampleOf({ example }: Command, program: string): string {
   return example.includes("{iab}") ? example.split("{iab}").join(program) : `${program} ${example}`;
 }
 

@@ -9,6 +9,7 @@ import { journal } from "../bus/journal.ts";
 import { ACCEPTS_FROM } from "../bus/machines/senders.ts";
 import { allQueues, TASK_STATUSES } from "../bus/tasks/rows.ts";
 import { isPostgresUrl } from "../store/postgres-url.ts";
+import { upsert } from "../store/statements.ts";
 import type { Store, Tx } from "../store/store.ts";
 import { moveCursors } from "./cursors.ts";
 import { matchRows, matchTasks, type Merge, requireFreePlanNames } from "./matching.ts";
@@ -27,9 +28,6 @@ export interface ImportReport {
   copied: Record<string, number>;
   changes: Change[];
 }
-
-/** Thrown to roll a dry run back, and caught outside the transaction. */
-const ROLL_BACK = new Error("a dry run is rolled back");
 
 /** `check` runs first, inside the transaction. */
 export async function mergeInto(
@@ -51,7 +49,7 @@ export async function mergeInto(
       );
     }
     // A counter of PostgreSQL is not rolled back, so a dry run must not get this far.
-    if (options.dryRun) throw ROLL_BACK;
+    if (options.dryRun) return;
     if (isPostgres) await advanceCounters(target, before);
     const sum = (table: string) => reports.reduce((total, { copied }) => total + (copied[table] ?? 0), 0);
     if (reports.every(({ copied }) => Object.keys(copied).length === 0)) return;
@@ -62,9 +60,7 @@ export async function mergeInto(
     });
     await checkAllCaps(target);
     await applyFallbacks(target);
-  }).catch((error) => {
-    if (error !== ROLL_BACK) throw error;
-  });
+  }, { dryRun: options.dryRun });
   return reports;
 }
 
@@ -91,11 +87,7 @@ async function mergeOne(merge: Merge, isPostgres: boolean, { bind }: MergeOption
   }
   await moveCursors(merge, offsets);
   await recountQueues(merge);
-  await target.run(
-    "INSERT INTO settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO NOTHING",
-    mark,
-    iso(target.now),
-  );
+  await target.run(...upsert("settings", "name", { name: mark, value: iso(target.now) }));
   return { copied, changes: staging.changes };
 }
 

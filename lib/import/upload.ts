@@ -4,6 +4,7 @@ import * as v from "valibot";
 import { BusError, messageOf } from "../base/errors.ts";
 import { MINUTE } from "../base/time.ts";
 import type { Caller } from "../bus/caller.ts";
+import { requireAdmin } from "../bus/machines/access.ts";
 import { requirePaired } from "../bus/machines/machines.ts";
 import { agentName } from "../bus/schemas.ts";
 import { validate } from "../bus/validate.ts";
@@ -81,12 +82,7 @@ interface Upload {
 }
 
 export async function receiveImport(store: Store, caller: Caller, upload: Upload): Promise<ImportReport[]> {
-  if (caller.role !== "admin") {
-    throw new BusError(
-      "forbidden",
-      `the machine ${caller.machine} is a member, so it may not import. Do it on an admin's machine.`,
-    );
-  }
+  requireAdmin(caller, "import");
   const stagings: Staging[] = [];
   try {
     let [options, failure]: [MergeOptions?, unknown?] = [];

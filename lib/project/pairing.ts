@@ -8,23 +8,19 @@ import { readSavedFile } from "./json-file.ts";
 
 const DEFAULT_HUB_PORT = 7447;
 
-export interface Pairing {
-  url: string;
+const pairingSchema = v.object({
+  url: v.string(),
   /** The only certificate that the hub may present, as PEM. */
-  certificate: string;
-  machine: string;
-  credential: string;
-}
+  certificate: v.string(),
+  machine: v.string(),
+  credential: v.string(),
+});
+
+export type Pairing = v.InferOutput<typeof pairingSchema>;
 
 export function readPairing(dataDir: string): Pairing | undefined {
   if (!kindAt(pairingPath(dataDir))) return undefined;
-  const schema = v.object({
-    url: v.string(),
-    certificate: v.string(),
-    machine: v.string(),
-    credential: v.string(),
-  });
-  return readSavedFile(pairingPath(dataDir), schema, "join");
+  return readSavedFile(pairingPath(dataDir), pairingSchema, "join");
 }
 
 export function savePairing(dataDir: string, pairing: Pairing): void {

@@ -60,10 +60,8 @@ export function openPool(url: string, label: string): Sql {
   }
 }
 
-interface TxKind {
+interface TxKind extends WriteOptions {
   writable: boolean;
-  /** False if the commit need not wait for the disk. */
-  durable?: boolean;
 }
 
 /**
@@ -115,7 +113,7 @@ class PostgresStore implements Store {
   /** Writers queue here, since on the server each would take a connection from the readers while it waits. */
   write<T>(work: (tx: Tx) => Promise<T>, options: WriteOptions = {}): Promise<T> {
     const durable = options.durable !== false && this.#options.sync !== "normal";
-    return this.#writes.run(() => this.#transact({ writable: true, durable }, work));
+    return this.#writes.run(() => this.#transact({ ...options, writable: true, durable }, work));
   }
 
   async onChange(listener: () => void, pollMs: number): Promise<() => void> {
@@ -154,6 +152,7 @@ class PostgresStore implements Store {
           (await query<{ seq: number }>(`${sql} RETURNING seq`, params))[0]!.seq,
         ring: () => void (rang = true),
       });
+      if (kind.dryRun) return await query("ROLLBACK").then(() => result);
       if (rang) await query(`NOTIFY ${this.#schema}`);
       // After a failed statement the server answers COMMIT with ROLLBACK, and reports no error.
       if ((await query("COMMIT")).command !== "COMMIT") throw new Error("a failed statement was ignored");
@@ -178,7 +177,7 @@ const FORMAT_1_TABLES =
   "requests queues tasks payloads results dependencies broadcasts messages announcements events runs budgets spending";
 
 /** What migrations need to know about PostgreSQL: its column types, and where a bus keeps its format number. */
-export function postgresDialect(label: string, schema: string): Dialect {
+function postgresDialect(label: string, schema: string): Dialect {
   return {
     types: {
       ID: IDENTITY,

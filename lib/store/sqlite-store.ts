@@ -80,15 +80,15 @@ export class SqliteStore implements Store {
   }
 
   read<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
-    return this.#inTurn(() => this.#transact(false, work));
+    return this.#inTurn(() => this.#transact("read", work));
   }
 
-  write<T>(work: (tx: Tx) => Promise<T>, { durable = true }: WriteOptions = {}): Promise<T> {
+  write<T>(work: (tx: Tx) => Promise<T>, { durable = true, dryRun }: WriteOptions = {}): Promise<T> {
     return this.#inTurn(() => {
       const synchronous = durable && this.#options.sync !== "normal" ? "FULL" : "NORMAL";
       this.#database.exec(`PRAGMA synchronous = ${synchronous}`);
       if (Date.now() - this.#wroteAt > STREAK_GAP) this.#streak = 0;
-      return this.#transact(true, work);
+      return this.#transact(dryRun ? "dry-run" : "write", work);
     });
   }
 
@@ -186,7 +186,8 @@ export class SqliteStore implements Store {
     }
   }
 
-  async #transact<T>(writable: boolean, work: (tx: Tx) => Promise<T>): Promise<T> {
+  async #transact<T>(kind: "read" | "write" | "dry-run", work: (tx: Tx) => Promise<T>): Promise<T> {
+    const writable = kind !== "read";
     let rang = false;
     try {
       try {
@@ -211,9 +212,9 @@ export class SqliteStore implements Store {
           Promise.resolve(Number(this.#statement(sql).run(...params).lastInsertRowid)),
         ring: () => void (rang = true),
       });
-      this.#statement("COMMIT").run();
+      this.#statement(kind === "dry-run" ? "ROLLBACK" : "COMMIT").run();
       if (writable) [this.#streak, this.#wroteAt] = [this.#streak + 1, Date.now()];
-      if (rang) this.#ring();
+      if (rang && kind !== "dry-run") this.#ring();
       return result;
     } catch (error) {
       try {

@@ -19,6 +19,8 @@ export interface Tx {
 export interface WriteOptions {
   /** False for what is renewed anyway, such as presence: a power cut may then lose the commit. */
   durable?: boolean;
+  /** Rolls the transaction back, and still returns its result. */
+  dryRun?: boolean;
 }
 
 export interface Store {

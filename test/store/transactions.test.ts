@@ -21,6 +21,13 @@ for (
     await assert.rejects(store.write((tx) => addQueue(tx).then(() => addQueue(tx))), /unique/i);
     assert.deepEqual(await store.read(queuesIn), []);
   });
+
+  test(`a dry run returns what it saw, and keeps nothing [${engine}]`, options, async (t) => {
+    const store = await open(t);
+    t.defer(() => store.close());
+    const seen = await store.write((tx) => addQueue(tx).then(() => queuesIn(tx)), { dryRun: true });
+    assert.deepEqual([seen, await store.read(queuesIn)], [[{ agent: "a" }], []]);
+  });
 }
 
 test("a transaction that PostgreSQL has rolled back never passes for committed", needsPostgres, async (t) => {

@@ -84,8 +84,7 @@ export async function resolveWatched(tx: Tx, caller: Caller, address: string): P
 
 /** As `resolveAgent`, but returns only the name. */
 export async function resolveAddress(tx: Tx, caller: Caller, given: string): Promise<string> {
-  const address = scopedName(caller, given);
-  return await isRegistered(tx, address) ? address : (await resolveAgent(tx, caller, address)).name;
+  return (await resolveAgent(tx, caller, given)).name;
 }
 
 /** The name that an address means, registered or not. */

@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { harnessOf, isSharedQueue, workspaceOf } from "../../base/names.ts";
 import { isDeeperThan, MAX_DEPTH } from "../../base/nesting.ts";
 import { iso, SECOND, toMs } from "../../base/time.ts";
-import { insertInto } from "../../store/statements.ts";
+import { insertInto, upsert } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { budgetLeft } from "../budgets/budgets.ts";
 import type { Caller } from "../caller.ts";
@@ -57,13 +57,10 @@ export const heartbeat = operation({
     const agent = await resolveAgent(tx, caller, input.agent);
     const aliveUntil = tx.now + toMs(input.ttl_seconds);
     await markSeen(tx, caller, agent, aliveUntil);
-    if (input.model) await tx.run("UPDATE agents SET model = ? WHERE name = ?", input.model, agent.name);
+    if (input.model) await updateAgent(tx, agent.name, { model: input.model });
     if (input.capabilities !== undefined) {
-      await tx.run(
-        "INSERT INTO capabilities (agent, card) VALUES (?, ?) ON CONFLICT (agent) DO UPDATE SET card = excluded.card",
-        agent.name,
-        JSON.stringify(input.capabilities),
-      );
+      const card = JSON.stringify(input.capabilities);
+      await tx.run(...upsert("capabilities", "agent", { agent: agent.name, card }));
     }
     return { agent: agent.name, alive_until: iso(aliveUntil) };
   },

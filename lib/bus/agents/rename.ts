@@ -10,7 +10,7 @@ import { rewindCursors } from "../messages/mailbox.ts";
 import { operation } from "../operation.ts";
 import { openRunOf, requireOperator } from "../runs/rows.ts";
 import { agentName, filledText } from "../schemas.ts";
-import { allAgents, isRegistered, ownerFor, resolveAddress } from "./addresses.ts";
+import { allAgents, isRegistered, ownerFor, resolveAddress, updateAgent } from "./addresses.ts";
 
 /**
  * Every column that refers to an agent by name. Roster entries are left out: only an edit of the roster
@@ -100,7 +100,7 @@ export const relocate = operation({
     for (const { name, cwd } of await allAgents(tx)) {
       if (!cwd?.startsWith(from) || !/^($|[\\/])/.test(cwd.slice(from.length))) continue;
       const moved = placeOf(owner).folder + cwd.slice(from.length);
-      await tx.run("UPDATE agents SET cwd = ?, launch_fault = NULL WHERE name = ?", moved, name);
+      await updateAgent(tx, name, { cwd: moved, launch_fault: null });
       await journal(tx, "register", { agent: name }, { updated: true });
     }
     return { from };

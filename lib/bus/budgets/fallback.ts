@@ -1,5 +1,6 @@
 // A fallback is the agent that gets another's waiting tasks when that one has reached its cap or a vendor's limit.
 import { workspaceOf } from "../../base/names.ts";
+import { upsert } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { addAgent, isRegistered, resolveAmong } from "../agents/addresses.ts";
 import type { VendorLimit } from "../causes.ts";
@@ -110,13 +111,7 @@ async function handoverCandidates(tx: Tx, queue: string, fallback: string): Prom
   if (scan?.event_seq === end) return [];
   const isRecent = scan && end - scan.event_seq <= MOST_EVENTS;
   const tasks = (isRecent && await concernedSince(tx, scan.event_seq)) || await allWaiting(tx, queue);
-  await tx.run(
-    `INSERT INTO fallback_scans (agent, fallback, event_seq) VALUES (?, ?, ?)
-     ON CONFLICT (agent) DO UPDATE SET fallback = excluded.fallback, event_seq = excluded.event_seq`,
-    queue,
-    fallback,
-    end,
-  );
+  await tx.run(...upsert("fallback_scans", "agent", { agent: queue, fallback, event_seq: end }));
   return tasks.filter(({ agent, state }) => agent === queue && (state === "queued" || state === "blocked"))
     .sort((a, b) => a.seq - b.seq);
 }

@@ -4,6 +4,7 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { harnessOf } from "../../base/names.ts";
 import { listSome } from "../../base/words.ts";
+import { upsert } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
@@ -88,16 +89,7 @@ async function storeStrictestTerms(tx: Tx): Promise<void> {
     if (row && !row.from_format_1 && sameTerms(terms, row) && inherits === row.inherits) continue;
     requireWrite(tx);
     hasChanged = true;
-    await tx.run(
-      `INSERT INTO roster_terms (name, cap_micro, period, fallback, inherits, from_format_1) VALUES (?, ?, ?, ?, ?, 0)
-       ON CONFLICT (name) DO UPDATE SET cap_micro = excluded.cap_micro, period = excluded.period,
-         fallback = excluded.fallback, inherits = excluded.inherits, from_format_1 = 0`,
-      name,
-      cap_micro,
-      period,
-      fallback,
-      inherits,
-    );
+    await tx.run(...upsert("roster_terms", "name", { ...terms, from_format_1: 0 }));
     if (sameTerms(terms, row)) continue;
     await journal(tx, "budget", { agent: name }, {
       change: "terms",

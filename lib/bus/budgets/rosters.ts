@@ -1,6 +1,7 @@
 // What the bus remembers of each roster that uses it, and how the caller's roster compares with that.
 import { BusError } from "../../base/errors.ts";
 import { BUS_NAME, harnessOf, sameHost } from "../../base/names.ts";
+import { upsert } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { type Caller, placeOf } from "../caller.ts";
 import type { Loosening } from "../causes.ts";
@@ -31,13 +32,8 @@ export async function readRosters(tx: Tx, owner?: string): Promise<StoredRoster[
 }
 
 export async function saveRoster(tx: Tx, { owner, terms, waiting }: StoredRoster): Promise<void> {
-  await tx.run(
-    `INSERT INTO rosters (owner, terms, waiting) VALUES (?, ?, ?)
-     ON CONFLICT (owner) DO UPDATE SET terms = excluded.terms, waiting = excluded.waiting`,
-    owner,
-    JSON.stringify(terms),
-    JSON.stringify(waiting),
-  );
+  const row = { owner, terms: JSON.stringify(terms), waiting: JSON.stringify(waiting) };
+  await tx.run(...upsert("rosters", "owner", row));
 }
 
 /** Compares the caller's roster with the stored one: which terms are in force, and which edits wait. Writes nothing. */

@@ -10,6 +10,7 @@ import {
   ownFolder,
   resolveAgent,
   resolveName,
+  updateAgent,
 } from "../agents/addresses.ts";
 import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { type Access, type Guarded, requireWrite } from "../operation.ts";
@@ -122,7 +123,7 @@ async function requireControl(tx: Tx, caller: PairedCaller, address: string | un
   if (!isOwn(caller, agent)) requireAdmin(caller, `control ${agent.name}, which is not bound to it`);
 }
 
-function requireAdmin({ role, machine }: PairedCaller, action: string): void {
+export function requireAdmin({ role, machine }: Caller, action: string): void {
   if (role === "admin") return;
   throw new BusError(
     "forbidden",
@@ -139,7 +140,7 @@ async function withoutForeignRun(tx: Tx, caller: PairedCaller): Promise<PairedCa
     : { ...caller, run: undefined };
 }
 
-export type PairedCaller = Caller & { machine: string };
+type PairedCaller = Caller & { machine: string };
 
 export function isOwn(caller: PairedCaller, agent: Pick<AgentRow, "machine"> | undefined): boolean {
   return !!agent?.machine && sameHost(agent.machine, caller.machine);
@@ -150,9 +151,8 @@ export function isOwn(caller: PairedCaller, agent: Pick<AgentRow, "machine"> | u
  * passes, since the operation either reports it or takes it for an unregistered sender.
  */
 export async function actAs(tx: Tx, caller: PairedCaller, address: string, binds = true): Promise<void> {
-  let agent = await findAgent(tx, scopedName(caller, address));
-  if (!agent && await resolveName(tx, caller, address) === undefined) return;
-  agent ??= await resolveAgent(tx, caller, address);
+  if (await resolveName(tx, caller, address) === undefined) return;
+  const agent = await resolveAgent(tx, caller, address);
   const machine = agent.machine ?? (caller.role === "admin" ? hostOf(caller, agent.name) : undefined);
   if (machine !== undefined && !sameHost(machine, caller.machine)) {
     throw boundElsewhere(caller, agent.name, machine);
@@ -189,7 +189,7 @@ async function bindByRoster(tx: Tx, caller: Caller): Promise<void> {
   if (caller.role !== "admin" || !caller.roster.some((entry) => entry.launch?.host)) return;
   for (const { name } of await tx.all<{ name: string }>("SELECT name FROM agents WHERE machine IS NULL")) {
     const host = hostOf(caller, name);
-    if (host !== undefined) await tx.run("UPDATE agents SET machine = ? WHERE name = ?", host, name);
+    if (host !== undefined) await updateAgent(tx, name, { machine: host });
   }
 }
 

@@ -6,7 +6,7 @@ import { iso, MINUTE, toMs } from "../../base/time.ts";
 import { listSome, quoted } from "../../base/words.ts";
 import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
-import { allAgents, resolveAgent } from "../agents/addresses.ts";
+import { allAgents, resolveAgent, updateAgent } from "../agents/addresses.ts";
 import type { Caller, Role } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
@@ -117,7 +117,7 @@ export const bind = operation({
     }
     // The folder was the other machine's to choose, and means nothing on this one.
     const cwd = agent.machine === null ? agent.cwd : null;
-    await tx.run("UPDATE agents SET machine = ?, cwd = ? WHERE name = ?", machine, cwd, agent.name);
+    await updateAgent(tx, agent.name, { machine, cwd });
     await journal(tx, "bind", { agent: agent.name }, { machine });
     return { ...answer, forgotten_folder: cwd === null ? agent.cwd : null };
   },

@@ -1,5 +1,6 @@
 // Makes a retry safe. A call whose reply was lost is sent again under the same request key, and gets the first reply.
 import { MINUTE } from "../../base/time.ts";
+import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import type { Caller } from "../caller.ts";
 import type { Mode } from "../operation.ts";
@@ -18,12 +19,7 @@ export async function atMostOnce<T>(tx: Tx, caller: Caller, mode: Mode, work: ()
   }
   const value = await work();
   if (!tx.writable) return value;
-  await tx.run(
-    "INSERT INTO requests (id, at, reply) VALUES (?, ?, ?)",
-    id,
-    tx.now,
-    JSON.stringify({ value }),
-  );
+  await tx.run(...insertInto("requests", { id, at: tx.now, reply: JSON.stringify({ value }) }));
   // Keys are random, so about one write in sixteen removes the old replies.
   if (id.endsWith("0")) await tx.run("DELETE FROM requests WHERE at < ?", tx.now - REPLY_KEPT);
   return value;

@@ -2,6 +2,7 @@
 // bus, since any transaction may have to move a task to a fallback.
 import { BusError } from "../../base/errors.ts";
 import { BUS_NAME, patternCovers, sameHost } from "../../base/names.ts";
+import { upsert } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
 import { findAgent, identityOf } from "../agents/addresses.ts";
 import type { Caller } from "../caller.ts";
@@ -21,8 +22,7 @@ export async function readPolicy(tx: Tx): Promise<AcceptsFrom> {
 }
 
 export async function storePolicy(tx: Tx, policy: AcceptsFrom): Promise<void> {
-  await tx.run("DELETE FROM settings WHERE name = ?", ACCEPTS_FROM);
-  await tx.run("INSERT INTO settings (name, value) VALUES (?, ?)", ACCEPTS_FROM, JSON.stringify(policy));
+  await tx.run(...upsert("settings", "name", { name: ACCEPTS_FROM, value: JSON.stringify(policy) }));
   // A task that a fallback had to refuse may now be accepted.
   await tx.run("DELETE FROM fallback_scans");
 }

@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { iso } from "../../base/time.ts";
 import { insertInto } from "../../store/statements.ts";
-import { identityOf, resolveAgent, resolveAuthor } from "../agents/addresses.ts";
+import { identityOf, resolveAgent, resolveAuthor, updateAgent } from "../agents/addresses.ts";
 import { journal } from "../journal.ts";
 import { acceptedBy } from "../machines/senders.ts";
 import { operation, requireWrite } from "../operation.ts";
@@ -54,7 +54,7 @@ export const channel = operation({
     if (reader && last && movesCursor(input)) {
       requireWrite(tx);
       await noteCursors(tx, caller, reader.name, { channel: reader.channel_seq });
-      await tx.run("UPDATE agents SET channel_seq = ? WHERE name = ?", last.seq, reader.name);
+      await updateAgent(tx, reader.name, { channel_seq: last.seq });
     }
     const readBy = caller.checksSenders ? reader?.name ?? await identityOf(tx, caller) : undefined;
     return readBy === undefined ? page : { ...page, items: await acceptedBy(tx, readBy, page.items) };
