@@ -60,6 +60,11 @@ export class StepTree {
     this.#isAgents = name.startsWith("agent");
   }
 
+  /** Whether `setup` has succeeded here in this step. */
+  get isPrepared(): boolean {
+    return !!this.#warmth;
+  }
+
   /** Checks the commit out, keeps what is still sound of the tree's last use, and runs `copy` and `setup`. */
   async prepare(commit: string, { cold = false } = {}): Promise<CommandFailure | undefined> {
     const { setup, verify } = this.#site.config;

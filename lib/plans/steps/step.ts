@@ -48,7 +48,9 @@ export class StepEnded extends Error {
 }
 
 /** The plan's command, and then the task's own. */
-export function verifyCommands({ config, context }: Pick<Step, "config" | "context">): string[] {
+export function verifyCommands(
+  { config, context }: Pick<Step, "config"> & { context: { key: string } },
+): string[] {
   return [config.verify, new Map(config.taskVerify).get(context.key) ?? ""].filter(Boolean);
 }
 
