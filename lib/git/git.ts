@@ -7,7 +7,7 @@ import { findProgram } from "../project/programs.ts";
 /** `merge-tree --write-tree` came with this version. */
 const OLDEST = [2, 38] as const;
 
-const SETTINGS = [
+export const SETTINGS = [
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
   "core.sparseCheckout=false",

@@ -33,6 +33,8 @@ export interface PlanConfig extends CheckoutPlace {
   /** As git's pathspecs. Without it, the usual conventions apply. */
   tests?: string[];
   evidence?: boolean;
+  hooks?: boolean;
+  sign?: boolean;
   timeoutSeconds: number;
   verifyTimeoutSeconds: number;
 }

@@ -1,5 +1,6 @@
 // Real clients carry out one plan together, with the roster that `iab init` wrote.
 import assert from "node:assert/strict";
+import { markCommitMessage } from "../../lib/plans/prompts/final-message.ts";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -55,7 +56,11 @@ async function carryOutPlan(t, clients) {
     if (tree) yield client.write(join(tree, file), "made");
     else assert.match(yield client.shell("git show --stat HEAD"), RegExp(file));
     assert.match(yield client.shell("npm test"), RegExp(`tested: .*${file}`));
-    return { text: tree ? `Wrote ${file}.` : "It is right.\n\n**VERDICT: approve**" };
+    return {
+      text: tree
+        ? `Done.\n${markCommitMessage(`Add a file\n\nWrote ${file}.`)}`
+        : "It is right.\n\n**VERDICT: approve**",
+    };
   });
   const { code, stdout, stderr } = await project.run("plan", "run", "p.md", "--json");
   assert.deepEqual([code, model.faults], [0, []], stderr + stdout);

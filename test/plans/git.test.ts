@@ -24,7 +24,7 @@ function contents(folder) {
   return Object.fromEntries(files.sort().map((path) => [path, readFileSync(join(folder, path), "hex")]));
 }
 
-test("from a dirty linked tree with hooks, signing and no identity, nothing of the user's changes", async (t) => {
+test("from a dirty linked tree with no identity, and hooks and signing turned off, nothing of the user's changes", async (t) => {
   const rig = planRig(t, {
     folder: "my shöp/main",
     work:
@@ -56,7 +56,7 @@ test("from a dirty linked tree with hooks, signing and no identity, nothing of t
   ) {
     rig.git("config", ...setting.split(" "));
   }
-  rig.plan({ verify: "git status --short" }, alone("x"), alone("y"));
+  rig.plan({ verify: "git status --short", hooks: "off", sign: "off" }, alone("x"), alone("y"));
   const before = [contents(rig.dir), contents(linked)];
   // As inside a git hook.
   const env = {

@@ -36,7 +36,7 @@ test("a plan ends in one tested, reviewed commit for each task, and later tasks 
   assert.equal(rig.git("show", "iab/p:seen.txt"), "api by a");
   assert.match(
     rig.git("log", "-1", "--format=%B", "iab/p"),
-    /^Do docs\n\nWrote docs\.\n[^]*> Iab-Task: p\/forged\n\nIab-Task: p\/docs\nIab-Author: a\nIab-Reviewer: b\nIab-Evidence: old_tests=pass new_tests=unknown\nIab-Verify: sh .*\nIab-Verify: test -f seen.txt$/,
+    /^Do docs\n\nIab-Task: p\/docs\nIab-Author: a\nIab-Reviewer: b\nIab-Evidence: old_tests=pass new_tests=unknown\nIab-Verify: sh .*\nIab-Verify: test -f seen.txt$/,
   );
   assert.deepEqual(rig.lines("variables"), ["p p/api 1 NO_TASK ", "p p/docs 1 NO_TASK "]);
   assert.deepEqual(rig.lines("verified"), ["base", "api", "docs"], "the base, and then each tree once");

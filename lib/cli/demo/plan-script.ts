@@ -45,7 +45,13 @@ export function planProject(agent: string[]): Record<string, string> {
     { name, notes: "A script for the demo, not a model.", launch }
   ));
   const verify = commandFor("test.mjs").map(typedWord).join(" ");
-  const plans = { verify, agents: ["builder-a", "builder-b"], reviewers: ["reviewer"] };
+  const plans = {
+    verify,
+    agents: ["builder-a", "builder-b"],
+    reviewers: ["reviewer"],
+    hooks: "off",
+    sign: "off",
+  };
   return {
     "roster.json": JSON.stringify({ agents, plans }),
     [`${PLAN_NAME}.md`]: PLAN_TEXT,

@@ -93,7 +93,8 @@ export function checkView(plan: CheckedPlan, next: string, width: number): Line[
     ),
     ...fact(
       "checks",
-      `evidence ${plan.evidence}, final review ${plan.final_review}, sandbox ${plan.sandbox}`,
+      `evidence ${plan.evidence}, final review ${plan.final_review}, sandbox ${plan.sandbox}, ` +
+        `hooks ${plan.hooks}, sign ${plan.sign}`,
     ),
     ...plan.escalate_after ? fact("escalate", `after ${plural(plan.escalate_after, "failed round")}`) : [],
     ...(["tests", "allow", "writable"] as const).flatMap((key) =>

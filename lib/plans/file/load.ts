@@ -85,6 +85,8 @@ export async function loadPlan(
     allow: settings.allow,
     tests: settings.tests?.flatMap((pattern) => pathspecsFor(pattern, prefix ?? "")),
     evidence: settings.evidence === "on",
+    hooks: settings.hooks === "on",
+    sign: settings.sign === "on",
     timeoutSeconds: settings.timeout,
     verifyTimeoutSeconds: settings.verify_timeout,
   };

@@ -49,6 +49,8 @@ export const settingsSchema = v.partial(v.object({
   tests: described("The test files, where the usual conventions do not find them.", patterns),
   evidence: described("Whether the old tests are run on the new code, and the new tests on the old.", onOff),
   final_review: described("Whether the whole branch is reviewed at the end.", onOff),
+  hooks: described("Whether commits have to pass your pre-commit and commit-msg hooks.", onOff),
+  sign: described("Whether commits are signed, if commit.gpgsign is set.", onOff),
   escalate_after: described(
     "After how many failed rounds a task goes to the next agent; before its last round by default.",
     loosely(toNumber, wholeNumber(1, 100)),
@@ -69,6 +71,8 @@ export const DEFAULT_SETTINGS = {
   sandbox: "on",
   evidence: "on",
   final_review: "on",
+  hooks: "on",
+  sign: "on",
 } as const;
 
 /** Gives the place of a key for a message, such as `plan.md:3`. */

@@ -4,6 +4,7 @@ import { PROPOSED, type WithheldFile } from "../steps/client-files.ts";
 import type { FailureLog } from "../steps/failure-log.ts";
 import type { CommandFailure } from "../steps/step-tree.ts";
 import { type AgentLaunch, type Step, verifyCommands } from "../steps/step.ts";
+import { markCommitMessage } from "./final-message.ts";
 import {
   describeFailure,
   describeFollowed,
@@ -23,6 +24,10 @@ export interface AuthorFacts {
   withheld: WithheldFile[];
   setupFailure?: CommandFailure;
   failureLog?: FailureLog;
+  /** The subjects of the user's latest commits, one on each line. */
+  subjects: string;
+  /** The message of the commit that the task revises. */
+  oldMessage?: string;
 }
 
 export function authorPrompt(step: Step, facts: AuthorFacts, launch: AgentLaunch): string {
@@ -33,7 +38,7 @@ export function authorPrompt(step: Step, facts: AuthorFacts, launch: AgentLaunch
       `Go on with your task, by editing the files in ${tree.cwd}. Any other folder that you used before is not yours now.`,
       ...describeHistory(step, news.filter(({ outcome }) => outcome !== "finished")),
       ...describeFolder(step, facts),
-      "The rules are as before. End with an account of the whole change, earlier rounds included.",
+      "The rules are as before. End with an account of the whole change, earlier rounds included, and its commit message.",
     );
   }
   return paragraphs(
@@ -49,7 +54,19 @@ export function authorPrompt(step: Step, facts: AuthorFacts, launch: AgentLaunch
     ...describeFolder(step, facts),
     "# How to work",
     rules(step, launch),
+    ...describeCommitMessage(facts),
   );
+}
+
+function describeCommitMessage({ subjects, oldMessage }: AuthorFacts) {
+  return [
+    "# The commit message",
+    "Write it for someone who reads the project's log next year: the whole change and its reason, with nothing about " +
+    "rounds, reviews or this session. Add no trailer that names an author. Only what is between these tags is used:",
+    markCommitMessage("The subject\n\nThe body, if it needs one, in lines of at most 72 characters."),
+    `Follow the style of the project's latest subjects:\n${fenced(subjects)}`,
+    oldMessage && `If you give no message, the commit keeps this one:\n${fenced(oldMessage)}`,
+  ];
 }
 
 function describeOtherTasks({ config: { titles = [] }, context: { key } }: Step): string[] {
@@ -106,7 +123,7 @@ function rules(step: Step, { runAll, mayRun }: AgentLaunch): string {
       "question. The task then waits, perhaps all night.",
     'If the task cannot be done honestly, do not weaken a test or fake a result. Make the last line "ERROR: " and ' +
       "the reason.",
-    "Otherwise, end with a short account of the whole change, earlier rounds included. It becomes the commit's " +
-      "message, and is given to the reviewer and to the tasks that follow.",
+    "Otherwise, end with a short account of the whole change, earlier rounds included, and its commit " +
+      "message. The reviewer and the tasks that follow are given both.",
   );
 }

@@ -1,4 +1,4 @@
-// The markers in an agent's final message: a question, an error or a verdict.
+// The markers in an agent's final message: a question, an error, a commit message or a verdict.
 import { hasObjection, markerOn } from "../../base/markers.ts";
 
 /** These markers count only on the first or last line that is not blank. */
@@ -11,6 +11,16 @@ export function readRequest(message: string): { outcome: "question" | "error"; t
     if (last !== undefined) return { outcome, text: [last, "", ...lines.slice(0, -1)].join("\n").trim() };
   }
   return undefined;
+}
+
+export function markCommitMessage(message: string): string {
+  return `<commit-message>\n${message}\n</commit-message>`;
+}
+
+/** The last part that is marked so, without a code fence around it. */
+export function readCommitMessage(message: string): string | undefined {
+  const parts = message.split("<commit-message>").slice(1).map((part) => part.split("</commit-message>"));
+  return parts.findLast((part) => part.length > 1)?.[0]?.trim().replace(/^```\w*\s*\n(.*)```$/s, "$1");
 }
 
 /**

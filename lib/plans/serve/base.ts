@@ -9,6 +9,9 @@ import { findSandbox } from "../../runner/sandbox.ts";
 import { processExists } from "../../runtime/process-exists.ts";
 import type { PlanConfig } from "../folder.ts";
 import { hashOfText } from "../names.ts";
+import { NO_TASK } from "../state/steps.ts";
+import { forTheLog, readCommit, trailersOf } from "../steps/commit.ts";
+import { type HookSite, runCommitMsg, runPreCommit } from "../steps/hooks.ts";
 import { type CommandFailure, StepTree } from "../steps/step-tree.ts";
 import { withheldNames } from "./environment.ts";
 import { keyRules } from "./sandbox-rules.ts";
@@ -17,6 +20,9 @@ import { shellFor, type ShellSite } from "./shell.ts";
 /** The base is tested outside any step, and steps' slots count from 1. */
 const BASE_SLOT = "0";
 const REFUSED_WRITE = /^.*(read-only file system|operation not permitted).*$/gim;
+/** How git, shells, Node, npx and Python say that a hook's program is missing. */
+const CANNOT_START =
+  /\(exit 12[67]\)|cannot (run|exec|find (module|package))|missing packages|determine executable|no module named/i;
 
 interface BaseTest extends Pick<ShellSite, "site" | "bus" | "secrets" | "env"> {
   interrupt: AbortSignal;
@@ -30,7 +36,7 @@ type Grant = [key: "env" | "writable", value: string] | [key: "sandbox", value: 
 export async function testBase(
   { site, interrupt, note, ...rest }: BaseTest,
   commit: string,
-  { hasAgentsCode }: { hasAgentsCode: boolean },
+  base: string,
 ): Promise<{ failure: CommandFailure; remedy?: string } | undefined> {
   const { folder, config } = site;
   const runOf = (pid: number | string) => `base-${hashOfText(folder.path).slice(0, 8)}-${pid}`;
@@ -50,16 +56,17 @@ export async function testBase(
     });
     return new StepTree(site, `base-${process.pid}`, shell);
   };
+  const hookFailureIn = (tree: StepTree) => tryHooks({ ...site, tree, context: { base } }, commit);
   const passesWith = async (grants: Grant[]) => {
     const tree = treeWith(grants);
     return !(await tree.prepare(commit, { cold: true }) ??
-      await tree.verify([config.verify].filter(Boolean)));
+      await tree.verify([config.verify].filter(Boolean)) ?? await hookFailureIn(tree));
   };
   const tree = treeWith([]);
   try {
-    const failure = await tree.testTip(commit);
+    const failure = await tree.testTip(commit) ?? await hookFailureIn(tree);
     // An agent's code never gets more than the plan allows.
-    const grants = failure && !hasAgentsCode ? possibleGrants(config, rest.env, failure) : [];
+    const grants = failure && commit === base ? possibleGrants(config, rest.env, failure) : [];
     if (!failure || grants.length === 0) return failure && { failure };
     note("the base fails, so it is tried as your terminal would run it: unconfined, and with every variable");
     if (!await passesWith(grants)) return { failure };
@@ -70,6 +77,23 @@ export async function testBase(
   } finally {
     await tree.remove();
   }
+}
+
+/** Finds a hook that no task could satisfy. A commit-msg hook may rightly refuse the user's last message. */
+async function tryHooks(site: HookSite, commit: string): Promise<CommandFailure | undefined> {
+  const nothing = { base: commit, commit };
+  const { failure } = await runPreCommit(site, nothing);
+  if (failure) return failure;
+  const { message } = await readCommit(site.repository, site.context.base);
+  const trailers = trailersOf({
+    ...site,
+    context: { ...NO_TASK, key: "", task_id: `${site.config.name}/1` },
+  });
+  const ofIab = (await runCommitMsg(site, nothing, `${forTheLog(message)}\n\n${trailers}`)).failure;
+  if (!ofIab || ofIab.timed_out || CANNOT_START.test(ofIab.text)) return ofIab;
+  if ((await runCommitMsg(site, nothing, message)).failure) return undefined;
+  const cause = "It accepts your last message, but not with iab's trailers in the place of yours.";
+  return { ...ofIab, text: `${ofIab.text}\n${cause}` };
 }
 
 /** All that the commands are denied and might need, with the least first. */

@@ -13,6 +13,8 @@ import { type PlanConfig, revisionOf } from "../folder.ts";
 import { draftsOf } from "../names.ts";
 import type { PlanTerms } from "../state/inputs.ts";
 import { branchOf } from "../state/tables.ts";
+import { commitAsUser } from "../steps/commit.ts";
+import { COMMIT_MSG, findHooks, PRE_COMMIT } from "../steps/hooks.ts";
 import { planBranch } from "../steps/step.ts";
 import { testBase } from "./base.ts";
 import { refuseOldBranch, tasksToPush } from "./earlier-plan.ts";
@@ -121,17 +123,24 @@ export async function startPlan(
     earlier!.need?.cause !== "red_tip";
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
   const { env } = session.surroundings;
-  const hasCommands = config.setup || config.verify || config.taskVerify.length > 0;
+  if (!changes.outcome) {
+    const signer = { config, repository, secrets, stopping: options.interrupt };
+    const { problem } = await commitAsUser(signer, input.base, input.base, "trial\n");
+    if (options.interrupt.aborted) return undefined;
+    if (problem) throw new BusError("conflict", problem);
+  }
+  const testsBase = config.setup || config.verify || await findHooks(plan, "pre-commit", "commit-msg");
+  const hasCommands = testsBase || config.taskVerify.length > 0;
   const problem = !earlier && !options.passed && hasCommands && config.sandbox && findSandbox(env).problem;
   if (problem) options.note(`setup and verify run with your rights, since ${describeProblem(problem)}`);
   let red = false;
-  if (!isProven && options.passed !== input.base && !changes.outcome && (config.setup || config.verify)) {
+  if (!isProven && options.passed !== input.base && !changes.outcome && testsBase) {
     const tip = (earlier && (await repository.branch(branchOf(name)))?.tip) ?? earlier?.tip ?? input.base;
     const isBase = tip === input.base;
     const subject = isBase ? `the base (${tip.slice(0, 7)})` : `the tip of ${branchOf(name)}`;
     options.note(`testing ${subject} before any agent is paid`);
     const test = { ...options, site: { folder, config, repository }, bus: session.location, secrets, env };
-    const found = await testBase(test, tip, { hasAgentsCode: !isBase })
+    const found = await testBase(test, tip, input.base)
       .catch((error) => options.interrupt.aborted ? undefined : Promise.reject(error));
     if (options.interrupt.aborted) return undefined;
     red = !!found;
@@ -140,7 +149,10 @@ export async function startPlan(
       const command = secrets.mask(failure.command);
       options.note(`$ ${command}\n${failure.text}`);
       const end = failure.text.split("\n").slice(-6).join("\n").slice(-600).toWellFormed();
-      const wayOut = remedy ?? "Mend it and commit, or add --red-base if mending it is the first task.";
+      const wayOut = remedy ??
+        ([PRE_COMMIT, COMMIT_MSG].includes(failure.command)
+          ? 'Mend the hook, have "setup" install what it needs, or write "hooks: off" in the plan\'s front matter.'
+          : "Mend it and commit, or add --red-base if mending it is the first task.");
       const hint = isBase ? "" : ' If it passes in your terminal, it may need the key "env" or "writable".';
       throw new BusError(
         "conflict",
@@ -170,6 +182,6 @@ async function mentionUncommitted(
   if (paths.length > 0) note(`uncommitted changes are not included in the plan: ${listSome(paths, 5)}`);
 }
 
-function commandSettings({ setup, verify, env, sandbox, writable }: PlanConfig): string {
-  return JSON.stringify([setup, verify, env, sandbox, writable]);
+function commandSettings({ setup, verify, env, sandbox, writable, hooks }: PlanConfig): string {
+  return JSON.stringify([setup, verify, env, sandbox, writable, hooks]);
 }

@@ -2,13 +2,16 @@
 // commit is what the reviewer sees, and what is merged.
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
+import { listSome } from "../../base/words.ts";
 import { isSameChange } from "../../git/diff.ts";
 import type { Change } from "../../git/repository.ts";
 import { existsAt, LeftOut } from "../left-out.ts";
 import { hashOfText } from "../names.ts";
 import type { StepResult } from "../state/inputs.ts";
+import { checkedMessage } from "./commit.ts";
 import { gatherEvidence } from "./evidence.ts";
 import { findObjection } from "./guards.ts";
+import { PRE_COMMIT, refusal, runPreCommit } from "./hooks.ts";
 import { folderAround, knownOutputs, setupChurn } from "./outputs.ts";
 import { type CommandFailure, conclusive } from "./step-tree.ts";
 import {
@@ -21,6 +24,8 @@ import {
   type Work,
 } from "./step.ts";
 import { MANIFEST } from "./warmth.ts";
+
+const MOST_HOOK_REWRITES = 2;
 
 /** One run of `setup` and `verify`. `work` has gained what `setup` changed. */
 interface Trial {
@@ -36,6 +41,8 @@ export async function verify(step: Step): Promise<StepResult> {
   const given = needs_tip ? await withTip(step, work!, (await branchOfStep(step)).tip) : work!;
   const result = await testWork(step, work!, given);
   if (result.outcome !== "passed") return result;
+  const { refused } = await checkedMessage(step, result.work!);
+  if (refused) return { ...result, ...refused };
   const known = history.findLast(({ passed, evidence }) => evidence && passed === result.passed)?.evidence;
   return { ...result, evidence: known ?? await gatherEvidence(step, result.work!) };
 }
@@ -79,7 +86,7 @@ export async function testWork(step: Step, earlier: Work, given: Work): Promise<
     const text = await findObjection(step, work);
     return text === undefined ? undefined : { outcome: "rejected" as const, text, work };
   };
-  const tested = await reject(given) ?? await runCommands(step, given, leftOut);
+  const tested = await reject(given) ?? await runCommandsAndHook(step, given, leftOut);
   const { work } = tested;
   const result = tested.outcome === "passed" && work.commit !== given.commit && await reject(work) || tested;
   const changes = await repository.changes(work.base, work.commit);
@@ -91,6 +98,24 @@ export async function testWork(step: Step, earlier: Work, given: Work): Promise<
     left_out: leftOut.save(),
     altered,
   };
+}
+
+/** What the pre-commit hook rewrites joins the task, and then that has to pass. */
+async function runCommandsAndHook(step: Step, given: Work, leftOut: LeftOut) {
+  let tested = await runCommands(step, given, leftOut);
+  for (let rewrites = 0; tested.outcome === "passed"; rewrites++) {
+    const { failure, changes } = await runPreCommit(step, tested.work);
+    if (changes.length === 0 || rewrites === MOST_HOOK_REWRITES || failure?.timed_out) {
+      const text = `It changes these files at every run: ${listSome(changes.map(({ path }) => path))}`;
+      const fault = failure ?? (changes.length > 0 && { command: PRE_COMMIT, text });
+      return { ...tested, ...fault && refusal(fault, "the change") };
+    }
+    const rewritten = await amended(step, tested.work, changes, "changes by the pre-commit hook");
+    tested = await runCommands(step, rewritten, leftOut);
+    // Some hooks fail whenever they have rewritten a file, and pass the next time.
+    if (!failure && tested.work.commit === rewritten.commit) break;
+  }
+  return tested;
 }
 
 async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<StepResult & { work: Work }> {

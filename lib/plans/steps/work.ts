@@ -7,6 +7,7 @@ import { authorPrompt } from "../prompts/author.ts";
 import { readRequest } from "../prompts/final-message.ts";
 import type { StepResult } from "../state/inputs.ts";
 import { withholdClientFiles } from "./client-files.ts";
+import { forTheLog, readCommit } from "./commit.ts";
 import { commitEdits, readRecovery, type Recovery, releaseTree, writeRecovery } from "./edits.ts";
 import { writeFailureLog } from "./failure-log.ts";
 import { recordSetupChurn } from "./outputs.ts";
@@ -28,7 +29,12 @@ export async function work(step: Step): Promise<StepResult> {
   const recovery = await prepareForAuthor(step, start);
   writeRecovery(step, recovery);
 
-  const facts = { withheld: recovery.withheld!, setupFailure, failureLog: writeFailureLog(step) };
+  const facts = {
+    withheld: recovery.withheld!,
+    setupFailure,
+    failureLog: writeFailureLog(step),
+    ...await messageFacts(step),
+  };
   const { fault, message } = await step.askAgent((launch) => authorPrompt(step, facts, launch));
   const request = fault ? undefined : readRequest(message);
   const { objection, ...saved } = await commitEdits(
@@ -54,6 +60,17 @@ export async function save(step: Step): Promise<StepResult> {
   const commit = () => commitEdits(step, recovery, "cut off");
   const { objection: _, ...saved } = await commit().catch(commit);
   return { outcome: "saved", ...saved };
+}
+
+async function messageFacts({ repository, secrets, context: { base, original } }: Step) {
+  const latest = ["rev-list", "-10", "--no-merges", "--no-commit-header", "--format=%<(200,trunc)%s", base];
+  const revised = original?.isRevised && original.task_id
+    ? await readCommit(repository, original.commit)
+    : undefined;
+  return {
+    subjects: secrets.mask((await repository.ask(latest)).replace(/ +$/gm, "")),
+    oldMessage: revised && secrets.mask(forTheLog(revised.message)),
+  };
 }
 
 /** The task's ref keeps that commit from being pruned, should the user rewrite the branch meanwhile. */

@@ -289,7 +289,6 @@ export class Project {
         "post-checkout",
         "post-index-change",
         "reference-transaction",
-        "pre-commit",
       ]
     ) {
       this.write(
