@@ -30,6 +30,7 @@ export const LONG = [
   "import/",
   "plans/check",
   "plans/commands",
+  "plans/commits",
   "plans/evidence",
   "plans/draft",
   "plans/git",
