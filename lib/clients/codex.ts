@@ -66,7 +66,7 @@ export const codex: Client = {
   checkLine,
 };
 
-function homeOf(env: Environment): string {
+export function homeOf(env: Environment): string {
   return settingsFolder(env, "CODEX_HOME", ".codex");
 }
 

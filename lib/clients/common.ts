@@ -64,6 +64,12 @@ export function hasFlag(words: string[], ...flags: string[]): boolean {
   return words.some((word) => flags.includes(word.split("=")[0]!));
 }
 
+/** The value of `flag=value`, or else the word after the flag. */
+export function flagValue(words: string[], flag: string): string | undefined {
+  const attached = words.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1);
+  return attached ?? (words.includes(flag) ? words[words.indexOf(flag) + 1] : undefined);
+}
+
 /** Appends options to a command, but before a `--`, after which they would be text. */
 export function withOptions(argv: string[], options: string[]): string[] {
   return argv.toSpliced(argv.includes("--") ? argv.indexOf("--") : argv.length, 0, ...options);

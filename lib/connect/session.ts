@@ -3,14 +3,14 @@ import { dirname, join } from "node:path";
 import { BusError, hasCode, orUndefined } from "../base/errors.ts";
 import { harnessOf } from "../base/names.ts";
 import type { Caller } from "../bus/caller.ts";
-import type { InputOf } from "../bus/operations.ts";
+import type { CallName, InputOf, ReplyOf } from "../bus/operations.ts";
 import { type BusLocation, describeBus, locateBus, logsFolder } from "../project/bus-location.ts";
 import { folderFor } from "../project/folder-names.ts";
 import { firstSet, kindAt } from "../project/folders.ts";
 import { findIdentity, type Identity, type IdentityClues } from "../project/identity.ts";
 import { BUS_NOTE, findProject, type Project, type Surroundings } from "../project/project.ts";
 import { digestsOf, entryFor, type Roster, ROSTER_KEYS, rosterFacts } from "../project/roster.ts";
-import { type Bus, busFor, type Connection, journalEnd } from "../bus/client.ts";
+import { type Bus, type Connection, journalEnd } from "../bus/client.ts";
 import { connect, type OpenOptions } from "./open.ts";
 
 export interface SessionOptions extends OpenOptions {
@@ -49,21 +49,7 @@ export class Session {
     this.#options = options;
     this.project = findProject(surroundings);
     this.location = locateBus(surroundings, this.project);
-    this.bus = busFor({
-      call: async (caller, name, given, signal) => {
-        const input = caller.run === undefined ? given : await this.#masked(given);
-        const send = async () => (await this.#connect()).call(caller, name, input, signal);
-        const reply = name === "publish" && caller.run !== undefined
-          ? await this.#publishInRun(caller.run, input as InputOf<"publish">, send)
-          : await send();
-        if (!this.hasAnswered) await this.#noteProject();
-        this.hasAnswered = true;
-        if (name !== "overview" || this.location.source !== "project") return reply;
-        const { withFormerBuses } = await import("./former-buses.ts");
-        return withFormerBuses(reply as never, this.project, surroundings.program) as typeof reply;
-      },
-      close: () => this.close(),
-    }, () => this.caller);
+    this.bus = { call: (name, input, signal) => this.#call(name, input, signal) };
   }
 
   get identity(): Identity {
@@ -89,6 +75,25 @@ export class Session {
 
   get model(): string | undefined {
     return firstSet(this.surroundings.env, "IAB_MODEL")?.value;
+  }
+
+  /** Sends one call as this process, with what a run or a renamed project adds to it. */
+  async #call<Name extends CallName>(
+    name: Name,
+    given: InputOf<Name>,
+    signal?: AbortSignal,
+  ): Promise<ReplyOf<Name>> {
+    const { caller } = this;
+    const input = caller.run === undefined ? given : await this.#masked(given);
+    const send = async () => (await this.#connect()).call(caller, name, input, signal);
+    const reply = name === "publish" && caller.run !== undefined
+      ? await this.#publishInRun(caller.run, input as InputOf<"publish">, send)
+      : await send();
+    if (!this.hasAnswered) await this.#noteProject();
+    this.hasAnswered = true;
+    if (name !== "overview" || this.location.source !== "project") return reply;
+    const { withFormerBuses } = await import("./former-buses.ts");
+    return withFormerBuses(reply as never, this.project, this.surroundings.program) as typeof reply;
   }
 
   /** Hides secrets in what a launched agent sends, since no person checks it before it is stored. */

@@ -7,6 +7,7 @@ import { isCommon, type Secret, secretsInRoster, secretsInVariables } from "./se
 const MASK = "***";
 /** A shorter value would turn up by chance. */
 const SHORTEST = 6;
+/** The keys of a call's input that hold text which a person or an agent wrote. */
 const FREE_TEXT = [
   "text",
   "title",
@@ -33,6 +34,7 @@ export class Secrets {
     this.#isPublic = isPublic;
     const masks = new Map<string, string>();
     for (const { name, value, context } of secrets) {
+      // A few digits are too ordinary to hide everywhere, but are hidden as the password of a URL.
       const isPin = context?.[1] === "@" && /^\d{1,7}$/.test(value);
       if (isCommon(value) && !isPin) continue;
       if (value.length < SHORTEST || isPin) {

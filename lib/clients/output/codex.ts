@@ -4,7 +4,7 @@ import { join } from "node:path";
 import * as v from "valibot";
 import { uniqueId } from "../../base/names.ts";
 import { type Environment, textIn } from "../../project/folders.ts";
-import { settingsFolder } from "../common.ts";
+import { homeOf } from "../codex.ts";
 import { count, describeInput, kindOfError, maybe, reading } from "./common.ts";
 import type { Entry, Failure, Usage } from "./entries.ts";
 import type { OutputFormat, Reader, ReaderContext } from "./format.ts";
@@ -149,7 +149,7 @@ function failureOf(words: string, zone: string | undefined): Failure {
  * give no tokens for a turn that fails. Both are missing if there is no such file, as with `--ephemeral`.
  */
 function savedSession(env: Environment, thread: string): { model?: string; usage?: unknown } {
-  const folder = join(settingsFolder(env, "CODEX_HOME", ".codex"), "sessions");
+  const folder = join(homeOf(env), "sessions");
   try {
     const names = readdirSync(folder, { recursive: true, encoding: "utf8" });
     const text = textIn(folder, names.find((name) => name.endsWith(`${thread}.jsonl`)) ?? "");

@@ -5,15 +5,15 @@ import { type LocalClient, type Place, type Scope, SCOPES } from "../../clients/
 import type { Session } from "../../connect/session.ts";
 import { kindAt } from "../../project/folders.ts";
 import { findIdentity } from "../../project/identity.ts";
-import { valueAt } from "../../project/json.ts";
 import { findProgram } from "../../project/programs.ts";
 import { placeOf } from "../install/install.ts";
 import {
   argvOf,
+  installCommand,
   otherRegistration,
   readRegistration,
   type Registration,
-  replaceCommand,
+  variablesOf,
 } from "../install/registration.ts";
 import { skillsFolder } from "../install/skill-files.ts";
 import { allClients, programOf } from "../local-clients.ts";
@@ -46,7 +46,7 @@ async function checkClient(site: Site, client: LocalClient): Promise<Finding[]> 
       if (!other.entry) continue;
       const both = registration.entry ? "as well as iab's, " : "";
       const cause = `${client.title} has the server ${OTHER_TOOL} ${both}in ${other.file.path}`;
-      findings.push(warning("client", cause, `Run: ${replaceCommand(program, client, scope)}`));
+      findings.push(warning("client", cause, `Run: ${installCommand(program, client, scope)} --replace`));
     } catch (error) {
       if (isInstalled) findings.push(fromError("client", error, client.title));
     }
@@ -70,16 +70,13 @@ async function checkEntry(
 ): Promise<Finding[]> {
   const { roster, surroundings } = session;
   const subject = `${client.title}'s entry in ${file.path}`;
-  const install = `${surroundings.program} install ${client.id}${
-    scope === "project" ? " --scope project" : ""
-  }`;
+  const install = installCommand(surroundings.program, client, scope);
   const reinstall = `Run: ${install}`;
   const argv = argvOf(entry);
   const wanted = client.entry(argv);
-  const setsName = ["env", "environment"].flatMap((
-    key,
-  ) => [[key, "IAB_AGENT_NAME"], [key, "ORCHESTRATOR_AGENT_NAME"]])
-    .find((at) => /^[^${]/.test(String(valueAt(entry, at) ?? "")));
+  // A value that the client expands, such as `${IAB_AGENT_NAME}`, passes the launch's name on.
+  const setsName = ["IAB_AGENT_NAME", "ORCHESTRATOR_AGENT_NAME"]
+    .find((name) => /^[^${]/.test(String(variablesOf(entry)[name] ?? "")));
   const lacks = Object.entries(wanted).flatMap(([key, value]) => {
     if (["type", "command", "args"].includes(key)) return [];
     if (!(key in entry)) return [key];
@@ -103,7 +100,7 @@ async function checkEntry(
     serverFinding(`the server of ${subject}`, start, trial, reinstall),
     setsName && warning(
       "client",
-      `${subject} sets ${setsName[1]}, which can replace the name that a launch sets`,
+      `${subject} sets ${setsName}, which can replace the name that a launch sets`,
       `Delete that variable there. ${reinstall} --agent NAME`,
     ),
     roster && !hasName && !findIdentity({}, roster, { clientName: client.hint }).name && warning(

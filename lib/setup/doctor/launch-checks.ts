@@ -1,7 +1,7 @@
 import type { Problem } from "../../base/errors.ts";
 import { harnessOf, sameHost } from "../../base/names.ts";
 import type { LineToCheck, OutputLines } from "../../clients/client.ts";
-import { hasFlag } from "../../clients/common.ts";
+import { flagValue, hasFlag } from "../../clients/common.ts";
 import { clientOf, MODEL_RUNNERS, programNameOf } from "../../clients/list.ts";
 import type { Session } from "../../connect/session.ts";
 import { realPath } from "../../project/folders.ts";
@@ -129,9 +129,7 @@ function lineToCheck({ command, location, caller }: Job, shim: Shim): LineToChec
     env,
     shim,
     has: (...flags) => hasFlag(args, ...flags),
-    flagValue: (flag) =>
-      args.find((word) => word.startsWith(`${flag}=`))?.slice(flag.length + 1) ??
-        (args.includes(flag) ? args[args.indexOf(flag) + 1] : undefined),
+    flagValue: (flag) => flagValue(args, flag),
     busIsFile: location.kind === "sqlite",
     onWindows: process.platform === "win32",
     iab: caller.program,

@@ -5,16 +5,15 @@ import { orUndefined, type Problem } from "../../base/errors.ts";
 import { MINUTE } from "../../base/time.ts";
 import { beginningOf } from "../../base/words.ts";
 import type { LocalClient, Scope, ServerEntry } from "../../clients/client.ts";
-import { OPEN_FOLDER } from "../../clients/common.ts";
+import { flagValue, OPEN_FOLDER } from "../../clients/common.ts";
 import type { Session } from "../../connect/session.ts";
 import { shimIn } from "../../runner/shim.ts";
 import { type BusLocation, describeBus, isBusVariable, locateBus } from "../../project/bus-location.ts";
 import { dataFolder, type Environment } from "../../project/folders.ts";
-import { isObject } from "../../project/json.ts";
 import { findProject, type Surroundings } from "../../project/project.ts";
 import { buildAt, OWN_BUILD, shimCopyIn } from "../../runner/upgrade/builds.ts";
 import { VIA_SHIM } from "../../runtime/windows-launcher.ts";
-import { argvOf, serverProgram } from "../install/registration.ts";
+import { argvOf, serverProgram, variablesOf } from "../install/registration.ts";
 import { failure, type Finding, warning } from "./finding.ts";
 
 interface ServerStart {
@@ -42,9 +41,7 @@ export function serverStart(
   entry: ServerEntry,
 ): ServerStart {
   const argv = argvOf(entry);
-  const words = argv.flatMap((word) => /^(--\w+)=(.*)/s.exec(word)?.slice(1) ?? word);
-  const flag = (name: string) => words.includes(name) ? words[words.indexOf(name) + 1] : undefined;
-  const flags = { db: flag("--db"), roster: flag("--roster") };
+  const flags = { db: flagValue(argv, "--db"), roster: flagValue(argv, "--roster") };
   const dataDir = dataFolder(shell.env);
   const program = serverProgram(shimIn(dataDir));
   const shim = [...program, "mcp"].every((word, at) => word === argv[at]) ? program : undefined;
@@ -76,11 +73,10 @@ export function serverStart(
 
 /** Any other value that the client expands is taken to name the variable itself. */
 function setBy(entry: ServerEntry, { env, cwd }: Surroundings): Environment {
-  const table = [entry.env, entry.environment].find(isObject) ?? {};
   const expanded = (name: string, value: string) =>
     value === OPEN_FOLDER ? cwd : /^[${]/.test(value) ? env[name] : value;
   return Object.fromEntries(
-    Object.entries(table).map(([name, value]) => [name, expanded(name, String(value))]),
+    Object.entries(variablesOf(entry)).map(([name, value]) => [name, expanded(name, String(value))]),
   );
 }
 

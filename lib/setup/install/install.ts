@@ -17,11 +17,11 @@ import { allClients, chooseClients, noClientFound, writeMissingFiles } from "../
 import { addHook, removeHook } from "./hook-settings.ts";
 import {
   agentIn,
+  installCommand,
   otherRegistration,
   readRegistration,
   register,
   removeOtherRegistration,
-  replaceCommand,
   type Target,
   unregister,
 } from "./registration.ts";
@@ -115,7 +115,7 @@ function warnOfOtherTool({ client }: Target, options: InstallOptions, program: s
     if (!other?.entry) continue;
     options.warn(
       `${client.title} also has the server ${OTHER_TOOL}, in ${other.file.path}, so its agent sees both sets of ` +
-        `tools. To take that one out: ${replaceCommand(program, client, scope)}`,
+        `tools. To take that one out: ${installCommand(program, client, scope)} --replace`,
     );
   }
 }

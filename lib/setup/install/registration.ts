@@ -9,7 +9,7 @@ import type { LocalClient, Place, Scope, ServerEntry } from "../../clients/clien
 import { CALL_LIMIT_SECONDS, SERVER_NAME } from "../../clients/common.ts";
 import type { Shim } from "../../runner/shim.ts";
 import { isLink, kindAt, linkTarget } from "../../project/folders.ts";
-import { isObject, valueAt } from "../../project/json.ts";
+import { isObject } from "../../project/json.ts";
 import { ConfigFile } from "../config/config-file.ts";
 import { programOf } from "../local-clients.ts";
 
@@ -42,6 +42,11 @@ export function readRegistration(
 /** The command line that an entry starts. */
 export function argvOf(entry: ServerEntry): string[] {
   return [entry.command, entry.args].flat().filter((word) => typeof word === "string");
+}
+
+/** The variables that an entry sets, under either of the keys that clients have for them. */
+export function variablesOf(entry: ServerEntry = {}): Record<string, unknown> {
+  return [entry.env, entry.environment].find(isObject) ?? {};
 }
 
 /** Returns whether anything had to change. Keys and flags that the user added to the entry stay. */
@@ -125,7 +130,7 @@ export function otherRegistration(client: LocalClient, scope: Scope): Registrati
 
 /** The identity that its entry gives, which iab's entry takes over when it replaces it. */
 export function agentIn({ entry }: Registration): string | undefined {
-  const given = ["env", "environment"].map((key) => valueAt(entry, [key, "IAB_AGENT_NAME"])).find(Boolean);
+  const given = variablesOf(entry).IAB_AGENT_NAME;
   return typeof given === "string" && !nameProblem(normalName(given)) ? normalName(given) : undefined;
 }
 
@@ -135,6 +140,6 @@ export function removeOtherRegistration({ client, scope, dryRun }: Target): void
   if (!dryRun) file.save();
 }
 
-export function replaceCommand(program: string, client: LocalClient, scope: Scope): string {
-  return `${program} install ${client.id}${scope === "project" ? " --scope project" : ""} --replace`;
+export function installCommand(program: string, client: LocalClient, scope: Scope): string {
+  return `${program} install ${client.id}${scope === "project" ? " --scope project" : ""}`;
 }
