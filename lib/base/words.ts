@@ -33,6 +33,12 @@ export function beginningOf(text: string, length: number): string {
   return split.index > 0 ? text.slice(0, split.index) : text.slice(0, length).toWellFormed();
 }
 
+/** A text's first line, cut at a word to fit the subject of a commit. */
+export function titleOf(text: string): string {
+  const line = [...text.trim().split(/\r?\n/)[0]!];
+  return line.length > 72 ? `${line.slice(0, 71).join("").replace(/\s+\S*$/, "")}…` : line.join("");
+}
+
 function editDistance(from: string, to: string): number {
   let row = Array.from({ length: to.length + 1 }, (_, index) => index);
   for (let i = 0; i < from.length; i++) {

@@ -14,7 +14,7 @@ export type Action =
   | { kind: "resume"; agent: string | null }
   | { kind: "list_tasks"; state: string }
   | { kind: "read_log"; run: string }
-  | { kind: "show_plan"; name: string }
+  | { kind: "show_plan" | "update_plan"; name: string }
   | { kind: "run_plan"; source: string[] }
   | { kind: "leave_branch"; path: string }
   | { kind: "adopt" | "supervise_in"; folder: string }

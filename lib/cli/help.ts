@@ -12,9 +12,10 @@ import { type Command, GROUPS } from "./parse/command.ts";
 /** The commands that `iab help` lists, under its headings: those that a user of plans needs. */
 const SHORT_HELP = {
   "Get started": ["demo", "init", "doctor", "install", "plan draft"],
-  "Run a plan": ["do", "plan check", "plan run", "plan show", "plan diff", "plan cancel", "plan clean"],
-  "When a task needs you": ["answer", "approve", "show", "requeue"],
-  "Follow the work": ["status", "report", "ui", "runs", "budget"],
+  "Run a plan": ["do", "plan check", "plan run", "plan show", "plan diff", "plan cancel"],
+  "When a task needs you": ["answer", "approve", "take", "requeue"],
+  "Finish a plan": ["plan revise", "plan update", "plan pr", "plan clean"],
+  "Follow the work": ["status", "report", "ui", "runs"],
 };
 
 /** Help on one command, or on those that share a first word. With no name it is the short list, or all commands. */

@@ -40,6 +40,12 @@ export class Checkout {
     return (await this.#ask(query, [1, 128])).trim() || undefined;
   }
 
+  /** The branch that such a name means, as `main` or `origin/main`. A tag or a commit's id means none. */
+  async branchNamed(name: string): Promise<string | undefined> {
+    const query = ["rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name];
+    return /^refs\/(?:heads|remotes)\/(.+)/.exec(await this.#ask(query, [1, 128]))?.[1];
+  }
+
   /** One on each line. */
   async remoteUrls(): Promise<string> {
     return (await this.#ask(["remote", "--verbose"])).replace(/^.*\t/gm, "");

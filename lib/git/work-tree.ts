@@ -78,6 +78,11 @@ export class WorkTree implements WorkArea {
     return (await this.#list("--", pathspec)).map(decodePath);
   }
 
+  /** The files that are changed, deleted or new, apart from ignored ones. */
+  async editedFiles(): Promise<string[]> {
+    return (await this.#list("--modified", "--others", "--exclude-standard")).map(decodePath);
+  }
+
   async untracked(): Promise<Untracked> {
     const files = await this.untrackedFiles();
     return {

@@ -13,8 +13,8 @@ export interface PlanFacts {
   isStopped: boolean;
   /** Not even a save or a merge can be tried until a person has repaired something. */
   isBroken: boolean;
-  /** While the tip is known to fail, the task that is to mend it. No other may run. */
-  mender?: string;
+  /** The only task that may run: the one that replays a commit, or that is to mend a failing tip. */
+  soleTask?: string;
   /** What its finished steps have cost. */
   spentUsd: number;
   steps: ActiveStep[];
@@ -35,7 +35,7 @@ export interface ActiveStep {
 export interface ReadyTask {
   id: string | null;
   team: Team;
-  state: Pick<TaskState, "next" | "authors" | "failed_by" | "hand_over" | "landing">;
+  state: Pick<TaskState, "next" | "authors" | "failed_by" | "hand_over" | "landing" | "taken">;
   /** The tree of its last round of work, which may still have its build. */
   lastTree?: string;
 }
@@ -65,7 +65,7 @@ export interface Offer {
 export type Delay =
   /** Something that is running has to end first. */
   | { cause: "busy"; until?: number }
-  /** The plan is stopped, or another task has to mend the tip. */
+  /** The plan is stopped, or another task has to go first. */
   | { cause: "plan" }
   | { cause: "budget" }
   | { cause: "held"; holds: AgentHold[] };
@@ -118,19 +118,20 @@ function place(
   now: number,
 ): Offer | Delay {
   const { steps, terms: { budget_usd = Infinity } } = plan;
-  const { next: kind, landing } = task.state;
+  const { next, landing, taken } = task.state;
+  const kind = taken === "returned" ? "save" : next;
   const isPaid = isAgentStep(kind);
   if (plan.isBroken) return { cause: "plan" };
   if (steps.some((step) => step.task_id === task.id)) return { cause: "busy" };
   // Even a plan that is stopped has to learn whether its last merge moved the branch.
-  if (!landing && (plan.isStopped || (plan.mender ?? task.id) !== task.id)) return { cause: "plan" };
+  if (!landing && (plan.isStopped || (plan.soleTask ?? task.id) !== task.id)) return { cause: "plan" };
   if (kind === "merge" && steps.some((step) => step.kind === "merge")) return { cause: "busy" };
   if (isPaid && plan.spentUsd >= budget_usd) return { cause: "budget" };
   const agent = isPaid
     ? chooseAgent(candidatesFor(task.team, task.state, plan.terms), agents, now)
     : BUS_NAME;
   if (typeof agent !== "string") return agent;
-  const tree = chooseTree(plan, task);
+  const tree = chooseTree(plan, kind, task);
   const expectedUsd = steps.reduce((sum, step) => sum + step.expectedUsd, plan.spentUsd);
   if (!tree || (isPaid && expectedUsd >= budget_usd)) return { cause: "busy" };
   return { task_id: task.id, kind, agent, tree };
@@ -158,8 +159,12 @@ export function chooseAgent(
 }
 
 /** Agents work in one set of trees, and commands are judged in another. */
-function chooseTree({ terms, steps }: PlanFacts, { state, lastTree }: ReadyTask): string | undefined {
-  const set = isAgentStep(state.next) ? "agent" : "check";
+function chooseTree(
+  { terms, steps }: PlanFacts,
+  kind: StepKind,
+  { lastTree }: ReadyTask,
+): string | undefined {
+  const set = isAgentStep(kind) ? "agent" : "check";
   const taken = new Set(steps.map(({ tree }) => tree).filter((tree) => tree.startsWith(set)));
   // `parallel` may have been lowered while more steps were running.
   if (taken.size >= Math.min(terms.parallel, set === "check" ? terms.suites ?? Infinity : Infinity)) {

@@ -1,4 +1,5 @@
 // Finds tasks on a plan's branch, which the user may have rebased, signed, squashed or reset since they were merged.
+import { titleOf } from "../base/words.ts";
 import { rethrowIfKilled } from "../git/git.ts";
 import type { Repository } from "../git/repository.ts";
 
@@ -25,7 +26,7 @@ export async function commitsOnBranch(
   return log.split("\0").slice(0, -1).map((entry) => ({
     id: /commit (\w+)/.exec(entry)![1]!,
     subject: /commit \w+\n(.*)/.exec(entry)![1]!,
-    tasks: [...entry.matchAll(/^\s*Iab-Task: (\S+)$/gm)].map(([, task]) => task!),
+    tasks: tasksNamedIn(entry),
   }));
 }
 
@@ -50,4 +51,36 @@ export async function isAbsorbed(
     await repository.changes(`${made}^`, made),
   ];
   return missing.length === 0 || missing.length < whole.length;
+}
+
+/** The commits of `tip` that none of `others` has, oldest first. As in a rebase, merge commits are left out. */
+export async function commitsToReplay(repository: Repository, tip: string, others: string[]) {
+  const range = [tip, ...others.map((other) => `^${other}`), "--"];
+  const log = await repository.ask([
+    "rev-list",
+    "--reverse",
+    "--topo-order",
+    "--format=%P%n%B%x00",
+    ...range,
+  ]);
+  const entries = log.split("\0").slice(0, -1).map((entry) => {
+    const [, commit = "", parent = "", message = ""] = /commit (\w+)\n(.*)\n([^]*)/.exec(entry)!;
+    const [task_id = null, ...squashed] = tasksNamedIn(message);
+    return {
+      commit,
+      parent,
+      title: titleOf(message) || commit,
+      task_id: squashed.length > 0 ? null : task_id,
+    };
+  });
+  const commits = entries.filter(({ parent }) => !parent.includes(" "));
+  const hasMerge = commits.length < entries.length;
+  const merges = ["log", "--merges", "--remerge-diff", "--no-show-signature", "--format=%x00%H", ...range];
+  /** A merge commit that holds more than git would have merged by itself. */
+  const editedMerge = hasMerge ? /\0(\w+)\n+diff /.exec(await repository.ask(merges))?.[1] : undefined;
+  return { commits, hasMerge, editedMerge };
+}
+
+function tasksNamedIn(message: string): string[] {
+  return [...message.matchAll(/^\s*Iab-Task: (\S+)$/gm)].map(([, task]) => task!);
 }

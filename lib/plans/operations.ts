@@ -3,11 +3,12 @@ import type { OutputOf, Worded } from "../bus/operations.ts";
 import { commandLine } from "../bus/wording/actions.ts";
 import { EXACT_TIMES } from "../bus/wording/phrases.ts";
 import { beginDraft, nextPlanner } from "./draft/operations.ts";
-import { answer, approve, cancel, cancelPlan, pausePlan, requeue } from "./state/control.ts";
+import { answer, approve, cancel, cancelPlan, pausePlan, requeue, take } from "./state/control.ts";
 import { forecastPlan } from "./state/forecast.ts";
 import type { Need } from "./state/needs.ts";
 import { checkPlan, pushPlan } from "./state/push.ts";
 import { plans, planSteps, showPlan } from "./state/report.ts";
+import { replayPlan, revisePlan } from "./state/revise.ts";
 import { reportPlanServer } from "./state/servers.ts";
 import { beginStep, endStep, planNextStep, reportMerge } from "./state/steps.ts";
 import { describeNeed } from "./wording.ts";
@@ -18,6 +19,9 @@ export const planOperations = {
   pushPlan,
   pausePlan,
   cancelPlan,
+  revisePlan,
+  replayPlan,
+  take,
   answer,
   approve,
   cancel,

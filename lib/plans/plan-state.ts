@@ -19,6 +19,10 @@ export interface PlanState {
   cold?: string;
   /** The branch's commit that was last judged. The user may have added to it. */
   judged?: string;
+  /** The merged commit for which the final review's approval stands. */
+  approved?: string;
+  /** The branch's tip before it was last replayed. */
+  previous?: string;
   verdict?: "approve" | "changes";
   reviewer?: string;
   /** What the last review found, for as long as it has not been seen to be mended. */
@@ -34,12 +38,12 @@ type Rules = Pick<PlanTerms, "final_verify" | "final_review">;
 
 /** The state in which the checks of a new tip begin. */
 export function beginChecks(state: PlanState, tip: string, rules: Rules): PlanState {
-  const next = rules.final_verify && state.cold !== tip
-    ? "verify"
-    : rules.final_review
-    ? "review"
-    : undefined;
+  const next = rules.final_verify && state.cold !== tip ? "verify" : reviewOf({ ...state, tip }, rules);
   return { ...state, tip, next, failed_by: [], need: undefined };
+}
+
+function reviewOf({ approved, tip }: PlanState, rules: Rules): "review" | undefined {
+  return rules.final_review && approved !== tip ? "review" : undefined;
 }
 
 /** `wantsRepair` says that a task is to be made of the result. */
@@ -58,11 +62,11 @@ export function afterFinalStep(
   const state = { ...before, notes, judged: work?.base ?? before.judged, failed_by: [] };
   switch (outcome) {
     case "passed":
-      return { state: { ...state, next: rules.final_review ? "review" : undefined } };
-    case "approved":
-      return {
-        state: { ...state, next: undefined, verdict: "approve", reviewer: agent, findings: undefined },
-      };
+      return { state: { ...state, next: reviewOf(state, rules) } };
+    case "approved": {
+      const verdict = { verdict: "approve", reviewer: agent, approved: state.tip } as const;
+      return { state: { ...state, ...verdict, next: undefined, findings: undefined } };
+    }
     case "changes":
     case "failed": {
       const found: PlanState = outcome === "failed"

@@ -12,6 +12,8 @@ import { leftOutFolder } from "./left-out.ts";
 import { commitsOnBranch, isAbsorbed, presentCommit } from "./on-branch.ts";
 import { folderOfPlan } from "./serve/serve.ts";
 import type { Need } from "./state/needs.ts";
+import type { PlanSite } from "./steps/step-tree.ts";
+import { foldersWithEdits } from "./steps/taken.ts";
 import { describeNeed } from "./wording.ts";
 
 export type PlanReport = Awaited<ReturnType<typeof reportOf>>;
@@ -19,19 +21,21 @@ export type PlanReport = Awaited<ReturnType<typeof reportOf>>;
 /** On the plan's machine the report is checked against the branch, which the user may have added to or rewritten. */
 export async function reportOf(session: LaunchSession, name: string) {
   const report = await session.bus.call("showPlan", { name });
-  const repository = await repositoryOf(session, report).catch(() => undefined);
+  const site = await siteOf(session, report).catch(() => undefined);
+  const repository = site?.repository;
   const tip = (await repository?.branch(report.branch).catch(() => undefined))?.tip;
   const commits = tip === undefined ? [] : await commitsOnBranch(repository!, report.base, tip);
-  const folder = folderOfPlan(session, name);
-  const top = folder.config(report.revision)?.top;
   const tasks = [];
   for (const task of report.tasks) {
-    const kept = leftOutFolder(folder, task.id);
-    const recover = top && task.left_out.length > 0 && kindAt(kept) ? copyCommand(kept, top) : null;
+    const kept = site && leftOutFolder(site.folder, task.id);
+    const recover = kept && task.left_out.length > 0 && kindAt(kept)
+      ? copyCommand(kept, site.config.top)
+      : null;
     const commit = (task.commit && presentCommit(commits, task.task_id, task.commit)) ?? task.commit;
-    const isLost = tip && commit && !commits.some(({ id }) => id === commit) &&
-      !await isAbsorbed(repository!, commits, commit);
-    tasks.push({ ...task, commit, recover, ...isLost && offBranch(report, commit) });
+    const isOn = commits.some(({ id }) => id === commit);
+    const absorbed = task.absorbed && !isOn;
+    const isLost = tip && commit && !isOn && !absorbed && !await isAbsorbed(repository!, commits, commit);
+    tasks.push({ ...task, commit, absorbed, recover, ...isLost && offBranch(report, commit) });
   }
   const lost = tasks.filter(({ need }) => need?.cause === "off_branch").length;
   return {
@@ -41,7 +45,20 @@ export async function reportOf(session: LaunchSession, name: string) {
     tasks,
     tip: tip ?? report.tip,
     merge: `git merge ${report.branch}`,
+    ...await againstBase(tip === undefined ? undefined : site, report),
+    /** The folders of tasks that were taken over, in which there are edits that no commit has. */
+    unsaved_folders: site ? await foldersWithEdits(site) : [],
   };
+}
+
+/** How many commits the base branch has that the plan's lacks, and whether it has all of the plan's. */
+async function againstBase(site: PlanSite | undefined, { branch, base_branch }: ReplyOf<"showPlan">) {
+  const range = `${base_branch}...refs/heads/${branch}`;
+  const counts = base_branch &&
+    await site?.repository.ask(["rev-list", "--left-right", "--count", range, "--"], { answers: [128] });
+  const [behind = 0, ahead] = counts ? counts.split("\t").map(Number) : [];
+  const has_remote = !!await site?.repository.ask(["remote"]);
+  return { behind, is_in_base: ahead === 0, has_remote };
 }
 
 function offBranch({ name, branch }: ReplyOf<"showPlan">, commit: string) {
@@ -61,12 +78,13 @@ function copyCommand(from: string, to: string): string {
     : `cp -RPi ${shellWord(`${from}/.`)} ${shellWord(to)}`;
 }
 
-export async function requireRepositoryOf(
-  session: LaunchSession,
-  report: ReplyOf<"showPlan">,
-): Promise<Repository> {
-  const repository = await repositoryOf(session, report);
-  if (repository) return repository;
+export async function requireRepositoryOf(session: LaunchSession, report: ReplyOf<"showPlan">) {
+  return (await requireSiteOf(session, report)).repository;
+}
+
+export async function requireSiteOf(session: LaunchSession, report: ReplyOf<"showPlan">): Promise<PlanSite> {
+  const site = await siteOf(session, report);
+  if (site) return site;
   throw new BusError(
     "conflict",
     `the commits of ${report.name} are on ${report.host}, where it ran. Do this there.`,
@@ -105,8 +123,10 @@ export async function planPatch(
   return Buffer.concat(parts);
 }
 
-async function repositoryOf(session: LaunchSession, { name, revision }: ReplyOf<"showPlan">) {
+async function siteOf(session: LaunchSession, { name, revision }: ReplyOf<"showPlan">) {
   const { env, cwd } = session.surroundings;
-  const config = folderOfPlan(session, name).config(revision);
-  return config && new Repository(config.gitDir, await findGit(env, cwd), env);
+  const folder = folderOfPlan(session, name);
+  const config = folder.config(revision);
+  return config &&
+    { folder, config, repository: new Repository(config.gitDir, await findGit(env, cwd), env) };
 }

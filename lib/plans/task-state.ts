@@ -1,4 +1,5 @@
 // A task's way through work, verify, review and merge, as a pure function of what each step found.
+import { BUS_NAME, OPERATOR } from "../base/names.ts";
 import { beginningOf } from "../base/words.ts";
 import type { Reason } from "../bus/causes.ts";
 import type {
@@ -19,7 +20,7 @@ const MOST_KEPT = 50;
 const FREE_CONFLICTS = 2;
 const MOST_CHARS_IN_NEED = 2000;
 
-/** `save` commits what a step with a dead keeper left in its tree. */
+/** `save` commits what a person, or a step with a dead keeper, left in a tree. */
 export type StepKind = "work" | "verify" | "review" | "merge" | "save";
 
 export function isAgentStep(kind: string): boolean {
@@ -36,6 +37,8 @@ export interface TaskNeeds {
   empty: Record<never, never>;
   tests_changed: { text: string };
   timeout: { command: string };
+  /** `text` says why what the person approved was not merged. */
+  taken: { text?: string };
 }
 
 export interface TaskState {
@@ -75,6 +78,14 @@ export interface TaskState {
   /** The commit that the branch was about to be moved to. It may be there even if the step never said so. */
   landing?: string;
   merged?: string;
+  absorbed?: boolean;
+  /**
+   * While a person's folder holds its latest work: they are editing it; they have approved or answered, and it has
+   * to be saved; or what they approved is being tested.
+   */
+  taken?: "editing" | "returned" | "approved";
+  /** How many such folders it has had. */
+  takes?: number;
   need?: Reason<TaskNeeds>;
 }
 
@@ -95,6 +106,46 @@ export function afterStep(
   result: StepResult,
   rules: Rules,
 ): TaskState {
+  const { outcome, text = "", command } = result;
+  const isRefused = outcome === "rejected" || (outcome === "failed" && !result.timed_out);
+  const refusal = command ? `$ ${command}\n${ending(text)}` : opening(text);
+  if (before.taken && step.kind === "save" && step.agent === BUS_NAME) {
+    if (before.taken === "editing") return before;
+    if (isRefused) return takenOver(before, refusal);
+    return outcome === "saved" ? withPersonsWork(before, result) : moveOn(before, step, result, rules);
+  }
+  // The person's own edits go back to the person. A clash with other tasks, which their folder lacks, does not.
+  if (before.taken === "approved" && step.kind === "verify" && isRefused) return takenOver(before, refusal);
+  const after = moveOn(before, step, result, rules);
+  if (before.taken === "editing") return takenOver(after);
+  return after.approved_by ? after : { ...after, taken: undefined };
+}
+
+/** A person has the task from now on. It keeps its folder for as long as no agent has gone on from there. */
+export function takenOver(task: TaskState, text?: string): TaskState {
+  const takes = (task.takes ?? 0) + Number(!task.taken);
+  return { ...backToWork(task), taken: "editing", takes, need: { cause: "taken", facts: { text } } };
+}
+
+/** The person is listed first, since the last of the authors is the agent that may not review. */
+function withPersonsWork(task: TaskState, { work, wrote, left_out }: StepResult): TaskState {
+  const authors = wrote ? [...new Set([OPERATOR, ...task.authors])] : task.authors;
+  return {
+    ...task,
+    work,
+    left_out,
+    authors,
+    session: undefined,
+    taken: task.approved_by ? "approved" : undefined,
+  };
+}
+
+function moveOn(
+  before: TaskState,
+  step: { kind: StepKind; agent: string },
+  result: StepResult,
+  rules: Rules,
+): TaskState {
   const task = withFindings(withWork(before, step.agent, result), step.kind, result);
   const { outcome, text = "" } = result;
   switch (outcome) {
@@ -109,7 +160,7 @@ export function afterStep(
     case "approved":
       return moveTo({ ...task, approved_by: task.approved_by ?? step.agent }, "merge");
     case "merged":
-      return { ...moveTo(task, "merge"), merged: result.merged };
+      return { ...moveTo(task, "merge"), merged: result.merged, absorbed: result.absorbed };
     case "question":
     case "error":
       return { ...task, need: { cause: outcome, facts: { agent: step.agent, text: opening(text) } } };
@@ -150,11 +201,21 @@ export function resumed(task: TaskState, rework = false): TaskState {
   const next = rework ? "work" : task.next;
   const isNewRound = next === "work" && !!task.work && task.need?.cause !== "attempts";
   const round = task.round + Number(isNewRound);
-  return { ...task, next, round, first_round: round, failed_by: [], need: undefined };
+  return {
+    ...task,
+    ...task.taken && { taken: "returned", approved_by: next === "work" ? undefined : task.approved_by },
+    next,
+    round,
+    first_round: round,
+    failed_by: [],
+    need: undefined,
+  };
 }
 
 export function approved(task: TaskState, by: string): TaskState {
-  return moveTo({ ...task, approved_by: by, need: undefined }, task.passed ? "merge" : "verify");
+  const after = { ...task, approved_by: by, need: undefined };
+  if (task.taken) return moveTo({ ...after, taken: "returned", passed: undefined }, "verify");
+  return moveTo(after, task.passed ? "merge" : "verify");
 }
 
 function withWork(before: TaskState, agent: string, result: StepResult): TaskState {

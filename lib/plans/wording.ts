@@ -19,7 +19,7 @@ const OUTCOMES: Record<StepOutcome, string> = {
   question: "asked a question",
   error: "reported an error",
   rejected: "found a change that is not allowed",
-  saved: "kept what a dead keeper's agent had left",
+  saved: "kept the edits in its folder",
   passed: "passed",
   failed: "failed",
   approved: "approved",
@@ -56,6 +56,10 @@ const NEEDS: Phrases<NeedCauses> = {
     `${
       quoted(command)
     } timed out twice. If the suite has grown, raise verify_timeout; if the task hangs it, answer the task`,
+  taken: ({ text }) =>
+    text
+      ? `What you approved cannot be merged. Mend it in the folder that \`take\` prints:\n${text}`
+      : "You have taken it over. Edit the folder that `take` prints, and then approve it or answer",
   final: ({ step, repairs, text }) =>
     repairs === undefined
       ? `The last ${STEP_NAMES[step]} of the whole branch could not be done:\n${text}`
@@ -67,7 +71,10 @@ const NEEDS: Phrases<NeedCauses> = {
         plural(repairs, "repair")
       }, the final review still asks for changes. Commit them to the branch, ` +
         `add a task, or set "final_review: off":\n${text}`,
-  red_tip: ({ command, text }) => `${quoted(command)} fails on the tip of the plan's branch itself:\n${text}`,
+  red_tip: ({ command, text, onto }) =>
+    `${quoted(command)} fails on ${
+      onto ? `${onto.slice(0, 7)}, which the commits are replayed on` : "the tip of the plan's branch itself"
+    }:\n${text}`,
   broken: ({ text }) => `The plan cannot go on: ${text}`,
   budget: ({ budget_usd, spent_usd }) =>
     `The plan has cost $${spent_usd}, and its budget is $${budget_usd}; raise budget_usd to go on`,
@@ -119,7 +126,7 @@ export function summariseNeed(need: Reason<NeedCauses>, times: Times): string {
 
 /** Whether its text is a command's output, of which the end says most. */
 export function quotesOutput(need: Reason<NeedCauses>): boolean {
-  return need.cause === "red_tip" || need.cause === "tests_changed" ||
+  return need.cause === "red_tip" || need.cause === "tests_changed" || need.cause === "taken" ||
     (need.cause === "final" && need.facts.step === "verify") ||
     (need.cause === "rounds" && need.facts.last === "failed");
 }
@@ -142,7 +149,7 @@ export function describeStep(step: Step, times: Times): string {
     return `merging waits while ${step.branch} is checked out in ${step.checked_out}`;
   }
   if (step.phase !== "start" && step.phase !== "end") {
-    return step.phase === "answer" ? "resumed by a person" : "approved by a person";
+    return `${{ answer: "resumed", approve: "approved", take: "taken over" }[step.phase]} by a person`;
   }
   const name = STEP_NAMES[step.kind];
   const hasAgent = step.agent !== BUS_NAME;

@@ -146,7 +146,7 @@ test("on a failing tip only its mender runs, but a merge that may have landed is
   const agents = new Map([["a", { status: "free" }]]);
   const tasks = ["p/other", "p/mend"].map((id) => ({ id, team, state: NOT_STARTED }));
   const plan = { terms, spentUsd: 0, steps: [] };
-  assert.equal(decide({ ...plan, mender: "p/mend" }, tasks, agents, 0).offer.task_id, "p/mend");
+  assert.equal(decide({ ...plan, soleTask: "p/mend" }, tasks, agents, 0).offer.task_id, "p/mend");
   const landing = { id: "p/x", team, state: { ...NOT_STARTED, next: "merge", landing: WORK.commit } };
   assert.equal(decide({ ...plan, isStopped: true }, [...tasks, landing], agents, 0).offer.kind, "merge");
 });

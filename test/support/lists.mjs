@@ -42,6 +42,7 @@ export const LONG = [
   "plans/control",
   "plans/warmth",
   "plans/waste",
+  "plans/take",
   "plans/spending",
   "runner/keeper/costs",
   "runner/keeper/outages",

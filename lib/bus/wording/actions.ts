@@ -39,6 +39,8 @@ export function commandFor(action: Action): string {
       return `answer ${action.task_id} "TEXT"`;
     case "show_plan":
       return `plan show ${action.name}`;
+    case "update_plan":
+      return `plan update ${action.name}`;
     case "run_plan":
       return `plan run ${action.source.map(typedWord).join(" ")}`;
     case "leave_branch":

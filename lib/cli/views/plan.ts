@@ -27,7 +27,8 @@ type Task = Report["tasks"][number];
 export function progressView(report: Report, width: number, height: number): Line[] {
   const now = Date.parse(report.now);
   const urgency = ({ step, need, status }: Task) => step ? 0 : need ? 1 : status === "merged" ? 3 : 2;
-  const final: Line[] = report.final?.run ? [[[describeFinal(report.final), "cyan"]]] : [];
+  const own = report.final?.run ? describeFinal(report.final) : describeReplay(report);
+  const final: Line[] = own ? [[[own, "cyan"]]] : [];
   const room = Math.max(height - 3 - final.length, 1);
   const shown = new Set(report.tasks.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, room));
   const rows = report.tasks.filter((task) => shown.has(task)).map((task): Span[] => [
@@ -83,9 +84,11 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
     lines.flatMap((line) => wrap(["  ", [id, "yellow"], ": "], line, width));
   const perTask = (linesOf: (task: Task) => string[]) =>
     tasks.flatMap((task) => labelled(task.id, linesOf(task)));
+  const [nextHeading = "", ...nextCommands] = nextSteps(report, program);
   const rest = tasks.filter((task) => task.status !== "merged" && !ownNeeds.includes(task));
   return [
     ...wrap([[name, "bold"], "  ", stateLabel(state), "  "], totalsOf(report), width),
+    ...report.replay ? wrap([], describeReplay(report)!, width) : [],
     ...section("Needs you", [
       ...report.needs ? needLines("the plan", report) : [],
       ...needy.flatMap(([first, ...others]) => [
@@ -94,6 +97,7 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
           first!,
         ),
         ...first!.work && others.length === 0 ? [command(`${program} plan diff ${name} ${first!.id}`)] : [],
+        ...first!.ended_at && !first!.commit ? [command(`${program} take ${first!.task_id}`)] : [],
       ]),
     ]),
     ...section(
@@ -126,11 +130,39 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
         ...recover ? [command(recover)] : [],
       ]),
     ),
-    ...merged.length === 0 ? [] : section(`To read and take the work on ${branch}`, [
-      command(`${program} plan diff ${name}`),
-      command(report.merge),
-    ]),
+    ...section("Your edits that no commit has yet", report.unsaved_folders.map((path) => ["  ", path])),
+    ...report.previous_tip
+      ? [[], [`Before it was last replayed, ${branch} was at ${report.previous_tip}.`]]
+      : [],
+    ...section(nextHeading, nextCommands.map(command)),
   ];
+}
+
+/** What the user most likely wants next: a heading, and up to two commands. */
+function nextSteps(report: PlanReport, program: string): string[] {
+  const { name, branch, base_branch, behind, merged, replay, state } = report;
+  const diff = merged > 0 ? [`${program} plan diff ${name}`] : [];
+  if (replay) return [""];
+  if (merged > 0 && report.is_in_base) {
+    return [
+      `${base_branch} has the work on ${branch}`,
+      ...state === "done" ? [`${program} plan clean ${name}`] : [],
+    ];
+  }
+  if (behind > 0) {
+    return [
+      `${base_branch} has ${plural(behind, "commit")} that ${branch} lacks`,
+      ...diff,
+      `${program} plan update ${name}`,
+    ];
+  }
+  const ship = report.has_remote && state === "done" ? `${program} plan pr ${name}` : report.merge;
+  return [`To read and take the work on ${branch}`, ...merged > 0 ? [...diff, ship] : []];
+}
+
+function describeReplay({ replay, branch }: Report): string | undefined {
+  if (!replay) return undefined;
+  return `${branch} is being ${replay.kind}d: commit ${replay.done + 1} of ${replay.total}`;
 }
 
 export function plansView(plans: ReplyOf<"plans">, { now, width, program }: Canvas): Line[] {
@@ -195,10 +227,13 @@ export function mergedFacts(task: Task, user: string): [string, string, string] 
     kept.length > 0 && `changed ${listSome(kept, MOST_FILES_NAMED)}`,
     deleted.length > 0 && `deleted ${listSome(deleted, 10 * MOST_FILES_NAMED)}`,
   ];
+  const summary = task.absorbed
+    ? "no commit of its own is left: the base has its change, or a revision undid it"
+    : changes.filter(Boolean).join("; ") || "changed no file";
   return [
     story.filter(Boolean).join(", "),
     evidence.join("; "),
-    changes.filter(Boolean).join("; ") || "changed no file",
+    summary,
   ];
 }
 
@@ -225,5 +260,6 @@ export function totalsOf(plan: Report): string {
   const { merged, total, cost_usd, created_at, updated_at, state, now } = plan;
   const took = span(Date.parse(state === "running" ? now : updated_at) - Date.parse(created_at));
   const cost = cost_usd === null ? "cost unknown" : costOfPlan(plan);
-  return `${merged} of ${plural(total, "task")} merged in ${took}, ${cost}`;
+  const dropped = state === "done" && merged < total ? `, ${total - merged} dropped` : "";
+  return `${merged} of ${plural(total, "task")} merged in ${took}${dropped}, ${cost}`;
 }

@@ -2,7 +2,7 @@
 import { basename, dirname, join, parse, relative, resolve, sep } from "node:path";
 import { BusError, messageOf } from "../../base/errors.ts";
 import { harnessOf } from "../../base/names.ts";
-import { quoted } from "../../base/words.ts";
+import { quoted, titleOf } from "../../base/words.ts";
 import { Checkout } from "../../git/checkout.ts";
 import { findGit, rethrowIfKilled } from "../../git/git.ts";
 import { Repository } from "../../git/repository.ts";
@@ -14,8 +14,6 @@ import { refuseCheckoutPaths } from "./checks.ts";
 import { readPlanFile, type WrittenPlan } from "./plan-file.ts";
 import { type ResolvedPlan, resolvePlan, type ResolveSite } from "./resolve.ts";
 import { planError } from "./settings.ts";
-
-const TITLE_LENGTH = 72;
 
 export interface LoadedPlan extends ResolvedPlan {
   source: PlanSource;
@@ -120,8 +118,7 @@ export async function resolveBase({ checkout, settings: { base }, written }: Loa
 function oneTaskPlan({ text, agents, verify }: Extract<PlanSource, { text: string }>): WrittenPlan {
   const [first = "", ...rest] = text.trim().split(/\r?\n/);
   if (first === "") throw new BusError("usage", "TEXT is empty. Say what is to be done.");
-  const isLong = [...first].length > TITLE_LENGTH;
-  const title = isLong ? `${[...first].slice(0, TITLE_LENGTH - 1).join("").replace(/\s+\S*$/, "")}…` : first;
+  const title = titleOf(first);
   const keys = {
     agent: agents ? { value: agents, line: 0 } : undefined,
     verify: verify ? { value: verify, line: 0 } : undefined,
@@ -129,7 +126,7 @@ function oneTaskPlan({ text, agents, verify }: Extract<PlanSource, { text: strin
   const task = {
     id: "1",
     title,
-    text: (isLong ? text : rest.join("\n")).trim(),
+    text: (title === first.trim() ? rest.join("\n") : text).trim(),
     place: "the task",
     after: [],
     isDone: false,

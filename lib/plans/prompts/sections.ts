@@ -74,6 +74,9 @@ function describePast(
   { kind, agent, outcome, text = "", command = "", proof }: PastStep,
 ): string | undefined {
   if (kind === "answer") return text ? `the user says:\n\n${text}` : undefined;
+  if (kind === "take") {
+    return "the user took the task over. Any edits of theirs are in the folder: keep them.";
+  }
   const quote = fenced(clip(text));
   switch (outcome) {
     case "finished":
@@ -85,7 +88,7 @@ function describePast(
       return `iab sent the work back:\n${quote}`;
     case "failed": {
       const how = kind === "merge"
-        ? "once other tasks' work was merged in, as it now is in the folder, "
+        ? "once the branch's newer commits were merged in, as it now is in the folder, "
         : "";
       return `${how}the tests failed:\n${describeFailure({ command, text })}`;
     }
@@ -94,7 +97,7 @@ function describePast(
         proof ? `\n${describeProof(proof)}` : ""
       }`;
     case "conflict":
-      return "the work conflicted with other tasks', which are now merged into the folder. Each of these paths " +
+      return "the work conflicted with newer commits, which are now merged into the folder. Each of these paths " +
         "has to keep what both sides meant, with no conflict marker left. The first side of a marker is this " +
         `task's. A binary or deleted file has no markers, so check it too:\n${quote}`;
     case "no_verdict":

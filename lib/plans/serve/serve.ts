@@ -26,8 +26,9 @@ export interface ServeOptions {
    * - `idle`: it is at rest, or waits only for agents that are paused, limited or at a cap.
    * - `nothingRunning`: nothing runs now, though a hold may end later.
    * - `end`: every task is settled.
+   * - `saved`: that task holds no tree any more. Nothing but a save is begun meanwhile.
    */
-  until: "needsHuman" | "idle" | "nothingRunning" | "end";
+  until: "needsHuman" | "idle" | "nothingRunning" | "end" | { saved: string };
   /** Ends the serving, and leaves the steps going. */
   terminate: AbortSignal;
   /** Stops the steps that were started here, and waits until they have kept their work. */
@@ -104,6 +105,11 @@ class PlanServer {
     await this.#options.beforeLook?.();
     const next = await bus.call("planNextStep", { name: this.#name }, this.#ending);
     const { offer, outcome, retry_ms, seq } = next;
+    const { until } = this.#options;
+    if (typeof until === "object") {
+      if (!next.busy_tasks.includes(until.saved)) return false;
+      if (offer?.kind !== "save") return this.#wait(seq, KEEPER_CHECK, this.#ending).then(() => true);
+    }
     if (offer) return this.#begin(offer, next.revision).then(() => true);
     if (outcome) {
       await this.#keepers.settle();

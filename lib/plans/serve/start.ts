@@ -62,6 +62,7 @@ export async function previewPlan(
     repository: config.gitDir,
     tasks,
     base: earlier?.base ?? await resolveBase(plan),
+    base_branch: await plan.checkout.branchNamed(plan.settings.base),
     branch_tip: ownTip,
     terms: termsOf(plan, tasks.length),
   };

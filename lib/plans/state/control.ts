@@ -1,4 +1,4 @@
-// What a person does to a plan or its tasks: answer, approve, pause and cancel.
+// What a person does to a plan or its tasks: answer, approve, take over, pause and cancel.
 import * as v from "valibot";
 import * as reroute from "../../bus/tasks/reroute.ts";
 import { BusError } from "../../base/errors.ts";
@@ -17,7 +17,7 @@ import { changeTask, isSettled, requireTask, type TaskRow } from "../../bus/task
 import { validate } from "../../bus/validate.ts";
 import type { Tx } from "../../store/store.ts";
 import { writersOf } from "../candidates.ts";
-import { approved, resumed } from "../task-state.ts";
+import { approved, resumed, takenOver } from "../task-state.ts";
 import { requireOwnMachine, serversOf } from "./servers.ts";
 import {
   activeSteps,
@@ -28,10 +28,12 @@ import {
   type PlanTask,
   planTaskOf,
   requirePlan,
+  saveTaskState,
   type StepRow,
   tasksOfPlan,
+  workKey,
 } from "./tables.ts";
-import { applyTaskState, finishIfSettled, saveTaskState } from "./transitions.ts";
+import { applyTaskState, finishIfSettled } from "./transitions.ts";
 
 export const answer = operation({
   input: v.object({ task_id: taskId, text: message, agent: v.optional(agentName) }),
@@ -81,8 +83,14 @@ export const approve = operation({
     const name = planOfQueue(row.agent) ?? refuse("it belongs to no plan");
     const entry = await planTaskOf(tx, row.seq);
     const { task, taskState } = entry;
-    const step = (await activeSteps(tx, name)).find((step) => step.task_seq === task.seq);
+    const [step] = await stepsOf(tx, task);
     if (isSettled(task)) refuse(`it is already ${task.state}`);
+    if (taskState.taken) {
+      if (step) refuse("a step of it is running. Approve it again when that has ended");
+      await recordAct(tx, entry, "approve");
+      await applyTaskState(tx, task, approved(taskState, OPERATOR));
+      return { ...await receipt(tx, caller, task_id), commit: null };
+    }
     if (step?.kind === "work" || step?.kind === "save") refuse("an agent's work on it is not saved yet");
     const commit = taskState.work?.commit ?? refuse("nobody has worked on it");
     if (seen && !commit.startsWith(seen)) {
@@ -103,6 +111,40 @@ export const approve = operation({
       if (step?.kind === "review") await stopStep(tx, step, "a person approved the task");
     }
     return { ...await receipt(tx, caller, task_id), commit };
+  },
+});
+
+/** Gives a task to a person, and stops its step. While `is_busy`, its work is not saved yet. */
+export const take = operation({
+  input: v.object({ task_id: taskId }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { task_id }) {
+    await refuseInsideRun(tx, caller, "take a task over for a person");
+    const task = await requireTask(tx, caller, task_id);
+    const plan = await requirePlan(tx, caller, planOfQueue(task.agent) ?? task_id);
+    requireOwnMachine(caller, plan);
+    const entry = await planTaskOf(tx, task.seq);
+    const { program } = caller;
+    const refusal = task.state === "done" || entry.taskState.landing
+      ? `is on the branch. To change it: ${program} plan revise ${plan.name} TEXT --task ${entry.key}`
+      : task.state === "cancelled"
+      ? `is cancelled. First: ${program} requeue ${task_id}`
+      : task.state === "blocked" && `comes after tasks that are not merged. See: ${program} show ${task_id}`;
+    if (refusal) throw new BusError("conflict", `${task_id} ${refusal}`);
+    const steps = await stepsOf(tx, task);
+    const taskState = takenOver(entry.taskState);
+    if (entry.taskState.taken !== "editing") {
+      await recordAct(tx, entry, "take");
+      await (task.state === "claimed" ? saveTaskState : applyTaskState)(tx, task, taskState);
+      for (const step of steps) await stopStep(tx, step, "a person took the task over");
+    }
+    return {
+      key: workKey(plan, entry),
+      takes: taskState.takes!,
+      work: taskState.work,
+      is_busy: steps.length > 0,
+    };
   },
 });
 
@@ -167,8 +209,9 @@ export const requeue = operation({
     if (task.state === "done") {
       throw new BusError(
         "conflict",
-        `${task.id} is done, and its result is final. To change its work, add a task to the plan's file, and run ` +
-          "the plan again.",
+        `${task.id} is done, and its result is final. To change its work: ${caller.program} plan revise ${
+          planOfQueue(task.agent)
+        } TEXT --task ${task.id}`,
       );
     }
     if (input.to) refuseOwnedTask(caller, task, "moved");
@@ -181,7 +224,8 @@ async function resumePlanTask(tx: Tx, caller: Caller, row: TaskRow, text?: strin
   await refuseInsideRun(tx, caller, "give a plan's task fresh rounds");
   const entry = await planTaskOf(tx, row.seq);
   const { taskState, ordinal } = entry;
-  if ((row.state !== "dead" && row.state !== "cancelled") || ordinal === null) throw notWaiting(caller, row);
+  const isWaiting = row.state === "dead" || (row.state === "cancelled" && ordinal !== null);
+  if (!isWaiting || (taskState.taken && (await stepsOf(tx, row)).length > 0)) throw notWaiting(caller, row);
   if (text === undefined && taskState.need?.cause === "review" && row.state === "dead") {
     throw new BusError(
       "conflict",
@@ -222,10 +266,15 @@ export async function refuseInsideRun(tx: Tx, caller: Caller, action: string): P
   );
 }
 
-async function controlledPlan(tx: Tx, caller: Caller, name: string): Promise<Plan> {
+export async function controlledPlan(tx: Tx, caller: Caller, name: string): Promise<Plan> {
   const plan = await requirePlan(tx, caller, name);
   if (caller.role !== "admin") requireOwnMachine(caller, plan);
   return plan;
+}
+
+/** Those that run, or whose tree is not saved yet. */
+async function stepsOf(tx: Tx, { agent, seq }: TaskRow): Promise<StepRow[]> {
+  return (await activeSteps(tx, planOfQueue(agent)!)).filter((step) => step.task_seq === seq);
 }
 
 async function stopStep(tx: Tx, step: StepRow, reason: string): Promise<void> {
@@ -233,7 +282,12 @@ async function stopStep(tx: Tx, step: StepRow, reason: string): Promise<void> {
   await requestStop(tx, (await findRun(tx, step.run_id!))!, { cause: "asked", reason });
 }
 
-async function recordAct(tx: Tx, { task, taskState }: PlanTask, kind: "answer" | "approve", text?: string) {
+async function recordAct(
+  tx: Tx,
+  { task, taskState }: PlanTask,
+  kind: "answer" | "approve" | "take",
+  text?: string,
+) {
   await tx.run(
     `INSERT INTO steps (plan, task_seq, kind, agent, round, holds_tree, started_at, ended_at, result)
      VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?)`,
@@ -251,7 +305,7 @@ async function recordAct(tx: Tx, { task, taskState }: PlanTask, kind: "answer" |
   await journal(tx, "step", task, { phase: kind });
 }
 
-async function receipt(tx: Tx, caller: Caller, task_id: string) {
+export async function receipt(tx: Tx, caller: Caller, task_id: string) {
   const { state, agent } = await requireTask(tx, caller, task_id);
   const { name, host, paused, hold, terms: { source } } = (await findPlan(tx, planOfQueue(agent)!))!;
   const servers = paused || hold ? [] : await serversOf(tx, name);

@@ -3,8 +3,9 @@ import type { Tx } from "../../store/store.ts";
 import { afterFinalStep, type FinalStep } from "../plan-state.ts";
 import { fenced } from "../prompts/text.ts";
 import { NOT_STARTED } from "../task-state.ts";
-import { MAX_PLAN_TASKS, type StepResult } from "./inputs.ts";
-import { addTask, type Plan, type PlanTask, type StepRow, tasksOfPlan } from "./tables.ts";
+import { appendTask } from "./added-tasks.ts";
+import type { StepResult } from "./inputs.ts";
+import type { Plan, StepRow } from "./tables.ts";
 
 /** Returns the changes to the plan. */
 export async function closeFinalStep(
@@ -27,9 +28,6 @@ async function addRepair(
   { kind, agent }: StepRow,
   { text = "", command, work, proof }: StepResult,
 ) {
-  const tasks = await tasksOfPlan(tx, plan.name);
-  let number = 1;
-  while (tasks.some(({ key }) => key === `repair-${number}`)) number++;
   const [title, cause, quote] = kind === "review"
     ? ["Mend what the final review found", `${agent} reviewed the whole branch, and found this:`, text]
     : [
@@ -37,20 +35,9 @@ async function addRepair(
       "The tests passed only because of files that earlier builds had left. In a fresh tree:",
       `$ ${command}\n${text}`,
     ];
-  const everyone = (role: "agents" | "reviewers") => [...new Set(tasks.flatMap(({ spec }) => spec[role]))];
-  const spec: PlanTask["spec"] = {
-    title,
-    fingerprint: "repair",
-    agents: everyone("agents"),
-    reviewers: everyone("reviewers"),
-    tested: !!plan.terms.final_verify,
-    is_repair: true,
-  };
-  await addTask(tx, plan, {
-    key: `repair-${number}`,
+  await appendTask(tx, plan, {
     text: `${title}\n\n${cause}\n\n${fenced(quote)}`,
-    ordinal: MAX_PLAN_TASKS + number,
-    spec,
+    spec: { title, origin: "repair" },
     // The reviewer's failing test is the repair's first work.
     taskState: proof?.fails ? { ...NOT_STARTED, work, proofs: [proof] } : NOT_STARTED,
   });

@@ -43,9 +43,12 @@ export const planTask = v.object({
   agents,
   reviewers: agents,
   tested: v.boolean(),
-  /** The plan has added it itself, so it is not in the file. */
-  is_repair: yes,
 });
+
+/** Commits of a plan's branch, each with the task that its message names. */
+export const replayedCommits = v.array(
+  v.object({ commit: commitId, parent: commitId, title: label, task_id: v.nullable(label) }),
+);
 
 /** A file that an author wrote, and why it is not in the commit. */
 const leftOutFile = v.object({
@@ -134,10 +137,15 @@ export const stepResult = v.object({
   refused: v.optional(v.array(v.string())),
   session: v.optional(authorSession),
   merged: v.optional(commitId),
+  /** Nothing was left of a replayed change, so `merged` is the commit before it. */
+  absorbed: yes,
+  /** What the branch has gained since its replay began. */
+  further: v.optional(v.object({ tip: commitId, commits: v.pipe(replayedCommits, v.minLength(1)) })),
 });
 
 export type PlanTerms = v.InferOutput<typeof planTerms>;
 export type PlanTaskInput = v.InferOutput<typeof planTask>;
+export type ReplayedCommit = v.InferOutput<typeof replayedCommits>[number];
 export type AuthorSession = v.InferOutput<typeof authorSession>;
 export type StepResult = v.InferOutput<typeof stepResult>;
 export type StepOutcome = StepResult["outcome"];

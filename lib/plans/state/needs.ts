@@ -37,7 +37,7 @@ export type Need = Reason<NeedCauses> & {
 export async function needOfPlan(tx: Tx, plan: Plan, schedule: Schedule): Promise<Need | undefined> {
   const action = runAction(plan);
   if (plan.outcome) return undefined;
-  if (plan.hold) return { ...plan.hold, action };
+  if (plan.hold) return needOfHold(plan);
   if (plan.paused) return { cause: "paused", facts: {}, action };
   if (plan.state.need) return { cause: "final", facts: plan.state.need, action };
   const delay = schedule.delays.get(null);
@@ -59,6 +59,8 @@ export function needOfTask(tx: Tx, plan: Plan, schedule: Schedule, entry: PlanTa
     const { cause } = taskState.need!;
     const action: Action = cause === "review" || cause === "empty" || cause === "tests_changed"
       ? approveAction(entry)
+      : cause === "taken"
+      ? { kind: "approve", task_id: task.id }
       : cause === "timeout"
       ? runAction(plan)
       : { kind: cause === "attempts" ? "requeue" : "answer", task_id: task.id };
@@ -79,6 +81,11 @@ function runAction({ terms }: Plan): Action {
   return { kind: "run_plan", source: terms.source };
 }
 
+function needOfHold(plan: Plan): Need {
+  const isUpdating = plan.replay?.kind === "update";
+  return { ...plan.hold!, action: isUpdating ? { kind: "update_plan", name: plan.name } : runAction(plan) };
+}
+
 function approveAction({ task, taskState }: PlanTask): Action {
   return { kind: "approve", task_id: task.id, commit: taskState.work?.commit };
 }
@@ -86,7 +93,7 @@ function approveAction({ task, taskState }: PlanTask): Action {
 /** `shortcut` is given once the wait has been long, and is what would end it. */
 function needOfDelay(plan: Plan, step: StepKind, delay: Delay, shortcut?: Action): Need | undefined {
   const action = runAction(plan);
-  if (delay.cause === "plan" && plan.hold) return { ...plan.hold, action };
+  if (delay.cause === "plan" && plan.hold) return needOfHold(plan);
   if (delay.cause === "budget") {
     const facts = { budget_usd: plan.terms.budget_usd!, spent_usd: toUsd(plan.cost_micro ?? 0)! };
     return { cause: "budget", facts, action };

@@ -45,6 +45,7 @@ export const pushPlan = operation({
     /** Where the repository was, if it has been moved since the plan was last pushed. */
     moved_from: v.optional(filledText(4096)),
     base: commitId,
+    base_branch: v.optional(label),
     branch_tip: v.optional(commitId),
     /** The tip fails, and the first task is to mend it. */
     red: flag,
@@ -81,6 +82,7 @@ export const pushPlan = operation({
     const found = (await findPlan(tx, input.name))!;
     const plan = await changePlan(tx, found, {
       terms,
+      base_branch: earlier ? earlier.base_branch : input.base_branch ?? null,
       state: resumedChecks(found.state, input.branch_tip, terms),
       red: Number(input.red),
       ...await chargeDrafts(tx, found, input.drafts),
@@ -173,7 +175,7 @@ async function mergeTasks(tx: Tx, caller: Caller, plan: Plan, tasks: PlanTaskInp
   const known = new Map((await tasksOfPlan(tx, plan.name)).map((entry) => [entry.key, entry]));
   const wanted = new Map(tasks.map((task) => [task.id, task]));
   const edited = [...known.values()].filter(({ key, ordinal, spec }) =>
-    ordinal === null || spec.is_repair ? wanted.has(key) : wanted.get(key)?.fingerprint !== spec.fingerprint
+    ordinal === null || spec.origin ? wanted.has(key) : wanted.get(key)?.fingerprint !== spec.fingerprint
   );
   // A merged task may be taken out of the file, and stays in the plan.
   const touched = edited.filter(({ key, task }) => task.state !== "done" || wanted.has(key));

@@ -7,7 +7,7 @@ import { lastEventSeq } from "../../bus/journal.ts";
 import { operation } from "../../bus/operation.ts";
 import { allOpenRuns, costSoFar, dataOf, type RunRow } from "../../bus/runs/rows.ts";
 import { label, positive, taskId } from "../../bus/schemas.ts";
-import { isSettled, queueOf, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
+import { isSettled, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import type { StepResult } from "./inputs.ts";
 import { type Need, needOfPlan, needOfTask } from "./needs.ts";
@@ -20,9 +20,9 @@ import {
   planQueue,
   type PlanTask,
   readPlans,
-  readPlanTasks,
   requirePlan,
   type StepRow,
+  taskCounts,
   tasksOfPlan,
 } from "./tables.ts";
 
@@ -39,7 +39,12 @@ export const showPlan = operation({
   mode: "read",
   async run(tx, caller, { name }) {
     const plan = await requirePlan(tx, caller, name);
-    const entries = (await tasksOfPlan(tx, name)).filter(({ ordinal }) => ordinal !== null);
+    const { replay } = plan;
+    const all = await tasksOfPlan(tx, name);
+    const entries = [
+      ...all.filter(({ ordinal }) => ordinal !== null),
+      ...all.filter(({ task }) => task.id === replay?.tasks.at(-1)),
+    ];
     const schedule = await scheduleOf(tx, caller, plan, entries);
     const { files, after } = await filesAndOrder(tx, name);
     const cancelled = new Set(
@@ -75,6 +80,14 @@ export const showPlan = operation({
       ...await summaryOf(tx, plan, schedule),
       cost_usd: costs.length > 0 ? toUsd(costs.reduce((sum, cost) => sum + cost)) : null,
       repository: plan.repository,
+      base_branch: plan.base_branch,
+      /** The branch's tip before it was last replayed. */
+      previous_tip: plan.state.previous ?? null,
+      replay: replay && {
+        kind: replay.kind,
+        done: replay.tasks.length - 1,
+        total: replay.tasks.length + replay.pending.length,
+      },
       review,
       budget_usd,
       source,
@@ -116,10 +129,6 @@ export const planSteps = operation({
 
 async function summaryOf(tx: Tx, plan: Plan, schedule: Schedule) {
   const { name, base, tip, host } = plan;
-  const { blocked, queued, claimed, dead, done, cancelled } = await queueOf(tx, planQueue(name));
-  const removed = cancelled === 0
-    ? []
-    : await readPlanTasks(tx, "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NULL", planQueue(name));
   return {
     name,
     state: stateOf(plan, schedule),
@@ -129,8 +138,7 @@ async function summaryOf(tx: Tx, plan: Plan, schedule: Schedule) {
     host,
     cost_usd: toUsd(plan.cost_micro),
     cost_is_estimate: !!plan.estimated,
-    merged: done,
-    total: blocked + queued + claimed + dead + done + cancelled - removed.length,
+    ...await taskCounts(tx, name),
     need: await needOfPlan(tx, plan, schedule) ?? null,
     created_at: iso(plan.created_at),
     updated_at: iso(plan.updated_at),
@@ -160,6 +168,8 @@ function presentTask(
     reviewer: approved_by,
     rounds: started_at === null ? 0 : taskState.round,
     commit: taskState.merged ?? null,
+    /** It was merged, but a replay has left it no commit of its own. */
+    absorbed: !!taskState.absorbed,
     cost_usd: toUsd(live === null ? entry.cost_micro : live + (entry.cost_micro ?? 0)),
     cost_is_estimate: !!(entry.estimated || run?.estimated),
     /** How many of its agents' steps have no known cost. */
@@ -168,7 +178,7 @@ function presentTask(
     task_id: task.id,
     tested: spec.tested,
     flaky: !!taskState.flaky,
-    is_repair: !!spec.is_repair,
+    is_repair: spec.origin === "repair",
     evidence: taskState.evidence ?? { old_tests: null, new_tests: null },
     /** The tests with which reviewers proved their findings. */
     proofs: taskState.proofs?.flatMap(({ files }) => files) ?? [],

@@ -82,13 +82,14 @@ export async function isWantedByPlan(tx: Tx, caller: Caller, agent: string): Pro
  * The queued tasks, the most urgent first. Those that have not begun come last, and all wait for a writer. So once
  * each of the plan's writers has such a task, the rest are not read, and a look costs little in a wide plan.
  */
-async function urgentTasks(tx: Tx, { name, terms, red }: Plan): Promise<PlanTask[]> {
+async function urgentTasks(tx: Tx, { name, terms, red, replay }: Plan): Promise<PlanTask[]> {
   const clauses = "t.state = 'queued' AND t.agent = ? ORDER BY t.priority DESC, t.seq";
   const page = await readPlanTasks(tx, `${clauses} LIMIT ${FIRST_PAGE}`, planQueue(name));
   const asked = page.flatMap(({ spec, started_at }) =>
     started_at === null ? writersOf(spec, terms.review) : []
   );
-  const isEnough = !red && (terms.writers ?? terms.agents).every((writer) => asked.includes(writer));
+  const isEnough = !red && !replay &&
+    (terms.writers ?? terms.agents).every((writer) => asked.includes(writer));
   return page.length < FIRST_PAGE || isEnough ? page : readPlanTasks(tx, clauses, planQueue(name));
 }
 
@@ -102,7 +103,7 @@ async function readyTask(tx: Tx, { task, spec, taskState }: PlanTask): Promise<R
 
 /** Any of the plan's reviewers may review the whole branch, and the one who wrote least of it goes first. */
 async function finalStep(tx: Tx, { name, state, terms }: Plan, next: FinalStep): Promise<ReadyTask> {
-  const tasks = await tasksOfPlan(tx, name);
+  const tasks = (await tasksOfPlan(tx, name)).filter(({ spec }) => !spec.original);
   const written = (agent: string) =>
     tasks.filter(({ taskState }) => taskState.authors.includes(agent)).length;
   const allowed = tasks.flatMap(({ spec }) => spec.reviewers).filter((agent) => terms.agents.includes(agent));
@@ -122,7 +123,7 @@ async function planFacts(tx: Tx, plan: Plan, steps: StepRow[]): Promise<PlanFact
     terms: plan.terms,
     isStopped: !!(plan.paused || plan.cancelled || plan.hold),
     isBroken: plan.hold?.cause === "broken",
-    mender: mender?.task.id,
+    soleTask: plan.replay?.tasks.at(-1) ?? mender?.task.id,
     spentUsd: toUsd(plan.cost_micro) ?? 0,
     steps: steps.map(({ task_id, kind, tree, ended_at, run_id }) => {
       const run = runs.find(({ id }) => id === run_id);

@@ -30,11 +30,13 @@ import {
   planQueue,
   planTaskOf,
   requirePlan,
+  saveTaskState,
   type StepRow,
   stepsHoldingTrees,
   tasksOfPlan,
+  workKey,
 } from "./tables.ts";
-import { closingStep, saveTaskState } from "./transitions.ts";
+import { closingStep } from "./transitions.ts";
 
 export const planNextStep = operation({
   input: v.object({ name: label }),
@@ -52,6 +54,7 @@ export const planNextStep = operation({
     return {
       offer,
       open_runs,
+      busy_tasks: steps.map((step) => step.task_id),
       outcome: plan.outcome,
       revision: plan.terms.revision,
       /** Nothing runs, and nothing will unless a person steps in. */
@@ -151,8 +154,7 @@ export const reportMerge = operation({
     requireOwnMachine(caller, plan);
     const { task, taskState } = await planTaskOf(tx, step.task_seq!);
     const may_land = task.state === "claimed" && (await findRun(tx, id))!.stop_reason === null &&
-      !plan.cancelled &&
-      !plan.paused;
+      !plan.cancelled && !plan.paused && (plan.replay?.tasks.at(-1) ?? task.id) === task.id;
     if (checked_out !== step.waits_for) {
       await tx.run("UPDATE steps SET waits_for = ? WHERE seq = ?", checked_out, step.seq);
       if (checked_out) {
@@ -199,6 +201,8 @@ export interface StepContext {
   original?: { commit: string; task_id: string | null; isRevised: boolean };
   /** Only for one of the plan's own steps, whose parts above that are about a task are empty. */
   final?: Pick<PlanState, "findings" | "judged"> & { tasks: { id: string; text: string; notes: string[] }[] };
+  /** For the task of a replay: the branch's old tip, the new one so far, and whether this task moves the branch. */
+  replay?: { from: string; tip: string; isLast: boolean };
   /** The step drafts a plan, with a reviewer's permissions. */
   isDraft?: boolean;
 }
@@ -217,11 +221,19 @@ async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext
     left_usd: isAgentStep(kind) ? await leftToSpend(tx, plan, step.agent) : undefined,
   };
   if (step.task_seq === null) return { ...shared, ...await finalContext(tx, plan, step.round) };
-  const { task, key, spec: { title }, taskState } = await planTaskOf(tx, step.task_seq);
+  const entry = await planTaskOf(tx, step.task_seq);
+  const { task, spec: { title, original }, taskState } = entry;
+  const { replay } = plan;
   return {
     ...shared,
+    ...original && replay && {
+      original,
+      replay: { from: replay.from, tip: replay.tip, isLast: replay.pending.length === 0 },
+      base: replay.kind === "update" ? replay.onto : plan.base,
+      red: false,
+    },
     task_id: task.id,
-    key,
+    key: workKey(plan, entry),
     title,
     taskState,
     text: isAgentStep(kind) ? await payloadOf(tx, task) : "",
@@ -232,8 +244,10 @@ async function contextOf(tx: Tx, plan: Plan, step: StepRow): Promise<StepContext
 
 async function finalContext(tx: Tx, { name, state: { findings, judged } }: Plan, round: number) {
   const tasks = [];
-  for (const { key, task, taskState: { notes = [] } } of await tasksOfPlan(tx, name)) {
-    if (task.state === "done") tasks.push({ id: key, text: await payloadOf(tx, task), notes });
+  for (const { key, task, ordinal, spec, taskState: { notes = [] } } of await tasksOfPlan(tx, name)) {
+    const dropped = `The user has dropped this task, so do not ask for it: ${spec.title}`;
+    if (ordinal === null) continue;
+    tasks.push({ id: key, text: task.state === "done" ? await payloadOf(tx, task) : dropped, notes });
   }
   const taskState = { ...NOT_STARTED, round };
   return { ...NO_TASK, taskState, task_id: finalId(name), key: "@final", final: { findings, judged, tasks } };

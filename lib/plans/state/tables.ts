@@ -12,13 +12,14 @@ import { validate } from "../../bus/validate.ts";
 import type { Param, Tx } from "../../store/store.ts";
 import { NO_CHECKS, type PlanState } from "../plan-state.ts";
 import { STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
-import type { PlanTaskInput, PlanTerms, StepResult } from "./inputs.ts";
+import type { PlanTaskInput, PlanTerms, ReplayedCommit, StepResult } from "./inputs.ts";
 
 const QUEUE_PREFIX = "plan:";
 
 /** What stops a whole plan until it is run again. */
 export interface PlanHolds {
-  red_tip: { command: string; text: string };
+  /** `onto` is the commit that fails, if that is the new base of a replay. */
+  red_tip: { command: string; text: string; onto?: string };
   broken: { text: string };
 }
 
@@ -30,10 +31,13 @@ export interface Plan {
   /** The roster that its agents come from. */
   owner: string;
   base: string;
+  /** The branch that it started from, if it started from one. */
+  base_branch: string | null;
   tip: string;
   terms: PlanTerms;
   hold: Reason<PlanHolds> | null;
   state: PlanState;
+  replay: Replay | null;
   paused: number;
   cancelled: number;
   /** 1 while the tip is known to fail, and the first task is to mend it. */
@@ -47,13 +51,35 @@ export interface Plan {
   outcome: "done" | "cancelled" | null;
 }
 
+/** A new version of the branch that is being built: see `replay.ts`. */
+export interface Replay {
+  kind: "update" | "revise";
+  /** Tells a repeat of the command from another one. */
+  request: string;
+  /** The branch's old tip, the commit that the new one is built on, and the new tip so far. */
+  from: string;
+  onto: string;
+  tip: string;
+  /** The tasks whose commits the new base has already. */
+  absorbed: string[];
+  /** The ids of the replay's own tasks. The last is the one under way. */
+  tasks: string[];
+  /** The commits that have no task yet, oldest first. */
+  pending: ReplayedCommit[];
+}
+
 export interface PlanTask {
   task: TaskRow;
   /** Its id within the plan. */
   key: string;
-  /** Its place in the file, or null if it was taken out. */
+  /** Its place in the file, or null if it was taken out or only replays another. */
   ordinal: number | null;
-  spec: Omit<PlanTaskInput, "id" | "text" | "after">;
+  spec: Omit<PlanTaskInput, "id" | "text" | "after"> & {
+    /** Where it came from, if not from the file. */
+    origin?: "repair" | "revision" | "replay";
+    /** The commit that it replays. `task_id` is null for one of the user's own. */
+    original?: { commit: string; task_id: string | null; isRevised: boolean };
+  };
   taskState: TaskState;
   cost_micro: number | null;
   estimated: number;
@@ -69,7 +95,7 @@ export interface StepRow {
   /** Both are null for one of the plan's own steps. */
   task_seq: number | null;
   task_id: string | null;
-  kind: StepKind | "answer" | "approve";
+  kind: StepKind | "answer" | "approve" | "take";
   agent: string;
   round: number;
   run_id: string | null;
@@ -104,7 +130,8 @@ export function branchOf(name: string): string {
 }
 
 export async function readPlans(tx: Tx, clauses: string, ...params: Param[]): Promise<Plan[]> {
-  type Row = Omit<Plan, "terms" | "hold" | "state"> & {
+  type Row = Omit<Plan, "terms" | "hold" | "state" | "replay"> & {
+    replay: string | null;
     terms: string;
     hold: string | null;
     state: string | null;
@@ -114,6 +141,7 @@ export async function readPlans(tx: Tx, clauses: string, ...params: Param[]): Pr
     ...row,
     terms: JSON.parse(row.terms),
     hold: JSON.parse(row.hold ?? "null"),
+    replay: JSON.parse(row.replay ?? "null"),
     state: JSON.parse(row.state ?? "null") ?? NO_CHECKS,
   }));
 }
@@ -172,6 +200,15 @@ export function tasksOfPlan(tx: Tx, name: string): Promise<PlanTask[]> {
   return readPlanTasks(tx, "t.agent = ? ORDER BY p.ordinal", planQueue(name));
 }
 
+/** Without the tasks that were taken out of the file, and those of replays. */
+export async function taskCounts(tx: Tx, name: string): Promise<{ merged: number; total: number }> {
+  return (await tx.get(
+    `SELECT COUNT(CASE WHEN t.state = 'done' THEN 1 END) AS merged, COUNT(*) AS total
+     FROM tasks t CROSS JOIN plan_tasks p WHERE t.agent = ? AND p.task_seq = t.seq AND p.ordinal IS NOT NULL`,
+    planQueue(name),
+  ))!;
+}
+
 export async function planTaskOf(tx: Tx, taskSeq: number): Promise<PlanTask> {
   return (await readPlanTasks(tx, "t.seq = ?", taskSeq))[0]!;
 }
@@ -203,6 +240,20 @@ export async function addTask(
     JSON.stringify(added.taskState),
   );
   return task;
+}
+
+/** Leaves the task's state on the bus alone, for a change during one of its steps. */
+export async function saveTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<void> {
+  await tx.run(
+    "UPDATE plan_tasks SET task_state = ? WHERE task_seq = ?",
+    JSON.stringify(taskState),
+    task.seq,
+  );
+}
+
+/** The id under which a task's work, left-out files and command are kept. A replay shares those of its original. */
+export function workKey({ name }: Plan, { key, spec }: PlanTask): string {
+  return spec.original?.task_id?.slice(name.length + 1) ?? key;
 }
 
 /** Of every plan. */

@@ -6,13 +6,14 @@ import { journal } from "../../bus/journal.ts";
 import type { OwnedStep } from "../../bus/queue-owner.ts";
 import { findRun, type RunRow } from "../../bus/runs/rows.ts";
 import { settleTask } from "../../bus/tasks/lifecycle.ts";
-import { changeTask, isSettled, queueOf, type TaskRow } from "../../bus/tasks/rows.ts";
+import { changeTask, findTask, isSettled, queueOf, type TaskRow } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { beginChecks } from "../plan-state.ts";
 import { afterStep, isAgentStep, STEP_ATTEMPTS, type StepKind, type TaskState } from "../task-state.ts";
 import { closeFinalStep } from "./final-steps.ts";
 import type { StepOutcome, StepResult } from "./inputs.ts";
 import { priorityAt } from "./priority.ts";
+import { afterReplayed } from "./replay.ts";
 import {
   activeSteps,
   changePlan,
@@ -22,8 +23,9 @@ import {
   planQueue,
   type PlanTask,
   planTaskOf,
-  readPlanTasks,
+  saveTaskState,
   type StepRow,
+  taskCounts,
 } from "./tables.ts";
 
 type StepFacts = { kind: StepKind; agent: string; round: number; run: string };
@@ -43,17 +45,8 @@ declare module "../../bus/journal.ts" {
       | StepFacts & { phase: "start" }
       | StepEnd
       | { phase: "wait"; branch: string; checked_out: string }
-      | { phase: "answer" | "approve" };
+      | { phase: "answer" | "approve" | "take" };
   }
-}
-
-/** Leaves the task's state alone, for a change during one of its steps. */
-export async function saveTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<void> {
-  await tx.run(
-    "UPDATE plan_tasks SET task_state = ? WHERE task_seq = ?",
-    JSON.stringify(taskState),
-    task.seq,
-  );
 }
 
 export async function applyTaskState(tx: Tx, task: TaskRow, taskState: TaskState): Promise<TaskRow> {
@@ -108,7 +101,7 @@ async function closeStep(tx: Tx, step: StepRow, run: RunRow, result: StepResult)
     { cost_micro: cappedSum(plan.cost_micro, run.cost_micro), estimated: plan.estimated | run.estimated };
   await finishIfSettled(
     tx,
-    await changePlan(tx, plan, { ...changes, ...cost, hold: holdAfter(result) ?? plan.hold }),
+    await changePlan(tx, plan, { ...changes, ...cost, hold: holdAfter(plan, step, result) ?? plan.hold }),
   );
 }
 
@@ -144,17 +137,25 @@ async function closeTaskStep(
     await settleTask(tx, changed, { status: "cancelled" });
   }
   if (isPaid(step, run)) await chargeTask(tx, entry, run);
-  return merged
-    ? { tip: merged, red: 0, state: { ...plan.state, cold: result.cold ? merged : undefined } }
-    : {};
+  if (!merged) return {};
+  if (entry.spec.original) {
+    return plan.replay?.tasks.at(-1) === task.id ? afterReplayed(tx, plan, result) : {};
+  }
+  return { tip: merged, red: 0, state: { ...plan.state, cold: result.cold ? merged : undefined } };
 }
 
 /** Call after any change that may have settled a plan's last task, or unsettled one. */
 export async function finishIfSettled(tx: Tx, plan: Plan): Promise<void> {
+  // Cancelling a replay's task drops the replay, and the branch stays as it was.
+  if (plan.replay && (await findTask(tx, plan.replay.tasks.at(-1)!))!.state === "cancelled") {
+    await changePlan(tx, plan, { replay: null, hold: null });
+  }
   const { blocked, queued, claimed, dead } = await queueOf(tx, planQueue(plan.name));
   const hasTasks = blocked + queued + claimed + dead > 0;
-  const dropped = "t.state = 'cancelled' AND t.agent = ? AND p.ordinal IS NOT NULL LIMIT 1";
-  const isWhole = !hasTasks && (await readPlanTasks(tx, dropped, planQueue(plan.name))).length === 0;
+  // A plan from which the user has dropped some tasks is finished all the same.
+  const isFinished = ({ merged, total }: { merged: number; total: number }) =>
+    merged === total || (merged > 0 && !plan.cancelled);
+  const isWhole = !hasTasks && isFinished(await taskCounts(tx, plan.name));
   let { state } = plan;
   if (!isWhole && state.next) state = { ...state, tip: undefined, next: undefined, need: undefined };
   if (isWhole && state.tip !== plan.tip && plan.outcome !== "done") {
@@ -192,7 +193,9 @@ async function chargeTask(tx: Tx, { task, cost_micro, estimated }: PlanTask, run
     ));
 }
 
-function holdAfter({ outcome, command = "", text = "" }: StepResult): Plan["hold"] {
-  if (outcome === "red_tip") return { cause: "red_tip", facts: { command, text } };
+function holdAfter({ replay }: Plan, step: StepRow, result: StepResult): Plan["hold"] {
+  const { outcome, command = "", text = "" } = result;
+  const onto = replay?.tasks.at(-1) === step.task_id ? replay?.tip : undefined;
+  if (outcome === "red_tip") return { cause: "red_tip", facts: { command, text, onto } };
   return outcome === "broken" ? { cause: "broken", facts: { text } } : null;
 }

@@ -34,11 +34,11 @@ export interface Recovery {
   generated?: string[];
 }
 
-export function writeRecovery(step: Step, recovery: Recovery): void {
+export function writeRecovery(step: Pick<Step, "tree">, recovery: Recovery): void {
   writePrivateFile(recoveryPath(step), JSON.stringify(recovery));
 }
 
-export function readRecovery(step: Step): Recovery | undefined {
+export function readRecovery(step: Pick<Step, "tree">): Recovery | undefined {
   return readIfThere(recoveryPath(step));
 }
 
@@ -148,6 +148,6 @@ function objectionTo(nested: string[], inSubmodules: string[]): string | undefin
   }. A task cannot do that, so they were put back.`;
 }
 
-function recoveryPath({ tree }: Step): string {
+function recoveryPath({ tree }: Pick<Step, "tree">): string {
   return `${tree.files.dir}.json`;
 }

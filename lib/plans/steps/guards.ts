@@ -1,7 +1,7 @@
 // Changes that go back to their author without being tested.
 import { posix } from "node:path";
 import { listSome, plural } from "../../base/words.ts";
-import { changedLines } from "../../git/diff.ts";
+import { changedLines, isSameChange } from "../../git/diff.ts";
 import type { Change } from "../../git/repository.ts";
 import type { Step, Work } from "./step.ts";
 
@@ -11,8 +11,13 @@ const MARKER = "(<{7}|>{7})( |$)";
 
 type Guard = (step: Step, work: Work, changes: Change[]) => Promise<string | undefined>;
 
-const protectedPaths: Guard = async ({ repository, config }, { base, commit }) => {
-  const touched = config.protect.length > 0 ? await repository.changes(base, commit, config.protect) : [];
+const protectedPaths: Guard = async ({ repository, config, context: { original } }, { base, commit }) => {
+  if (config.protect.length === 0) return;
+  // A replayed commit may be one in which the user has changed them.
+  const allowed = original &&
+    await repository.changes(`${original.commit}^`, original.commit, config.protect);
+  const touched = (await repository.changes(base, commit, config.protect))
+    .filter(({ path }) => !allowed?.some((change) => change.path === path));
   if (touched.length === 0) return;
   return `These paths are protected, so put them back as they are in commit ${base}: ${pathsOf(touched)}`;
 };
@@ -68,6 +73,8 @@ const conflictMarkers: Guard = async ({ repository }, { base, commit }) => {
 
 /** Says to the author what is wrong, if anything is. */
 export async function findObjection(step: Step, work: Work): Promise<string | undefined> {
+  const { commit } = step.context.original ?? {};
+  if (commit && await isSameChange(step.repository, { base: `${commit}^`, commit }, work)) return;
   const changes = await step.repository.changes(work.base, work.commit);
   for (const guard of [protectedPaths, bulk, outwardLinks, secretValues, conflictMarkers]) {
     const objection = await guard(step, work, changes);

@@ -52,13 +52,13 @@ export async function review(step: Step): Promise<StepResult> {
   return { ...verdict, outcome: "rejected", text };
 }
 
-/** The files that the last review saw, moved to the base that the work has now. */
+/** The files that the last review saw, moved to the base that the work has now. Conflicts stay in them as markers. */
 async function lastReviewed({ context: { taskState, final }, repository }: Step, work: Work) {
   if (final) return final.findings && final.judged;
   const { reviewed } = taskState;
   if (!reviewed || reviewed.base === work.base) return reviewed?.commit;
   const { tree, conflicts } = await repository.replay(reviewed, work.base);
-  return conflicts.length === 0 ? tree : undefined;
+  return conflicts.every(({ kind }) => kind === "contents") ? tree : undefined;
 }
 
 /** Lock files, and files that the user's `.gitattributes` mark as generated, are only summed up. */

@@ -68,8 +68,11 @@ export async function planBranch(repository: Repository, name: string, known: { 
   return await repository.branch(branch) ?? Promise.reject(error);
 }
 
-export function branchOfStep({ repository, config, context }: Step): Promise<Branch> {
-  return planBranch(repository, config.name, context);
+/** What the step builds on. In a replay, that is the new branch so far. */
+export async function branchOfStep({ repository, config, context }: Step): Promise<Branch> {
+  const branch = await planBranch(repository, config.name, context);
+  const { replay } = context;
+  return replay ? { tip: replay.tip, checkedOut: replay.isLast ? branch.checkedOut : undefined } : branch;
 }
 
 /** Makes a commit of the task's work, and keeps it under the task's ref. */

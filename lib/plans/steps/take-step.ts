@@ -4,6 +4,7 @@ import type { StepKind } from "../task-state.ts";
 import { merge } from "./merge.ts";
 import { review } from "./review.ts";
 import { type Step, StepEnded } from "./step.ts";
+import { saveTaken } from "./taken.ts";
 import { verify } from "./verify.ts";
 import { save, work } from "./work.ts";
 
@@ -14,13 +15,14 @@ const STEPS: Record<StepKind, (step: Step) => Promise<StepResult>> = { work, ver
  * must run nothing beside a call that changes the tree: if that failed, the change would go on.
  */
 export async function takeStep(step: Step): Promise<StepResult> {
-  const { kind } = step.context;
+  const { kind, taskState } = step.context;
+  const isPersons = kind === "save" && taskState.taken === "returned";
   try {
-    return await STEPS[kind](step);
+    return await (isPersons ? saveTaken : STEPS[kind])(step);
   } catch (error) {
     if (error instanceof StepEnded) return error.result;
     // Edits that cannot be saved must not be overwritten, so the plan waits for a repair.
-    if (kind === "save") {
+    if (kind === "save" && !isPersons) {
       return { outcome: "broken", text: `${step.tree.files.dir} cannot be saved: ${messageOf(error)}` };
     }
     return { outcome: step.stopping.aborted ? "interrupted" : "crashed", text: messageOf(error) };

@@ -91,5 +91,13 @@ async function prepareForAuthor(step: Step, start: Work): Promise<Recovery> {
   const withheld = await withholdClientFiles(step, start.commit, CLIENT_FILES.settings, strangers);
   const isRestored = new Set(restored);
   const before = { ...untracked, files: untracked.files.filter((path) => !isRestored.has(path)) };
-  return { run: step.run, task: context.task_id, start, before, copied, restored, withheld };
+  return {
+    run: step.run,
+    task: `${step.config.name}/${context.key}`,
+    start,
+    before,
+    copied,
+    restored,
+    withheld,
+  };
 }

@@ -5,6 +5,8 @@ export const format3: Migration = (tx, dialect) =>
 
 const PLANS = [
   "ALTER TABLE plans ADD COLUMN state TEXT",
+  "ALTER TABLE plans ADD COLUMN base_branch TEXT",
+  "ALTER TABLE plans ADD COLUMN replay TEXT",
   "ALTER TABLE plan_tasks RENAME COLUMN standing TO task_state",
 ];
 

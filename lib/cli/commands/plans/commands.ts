@@ -13,6 +13,7 @@ import {
 const running = () => import("./run.ts");
 const runner = async (ui: boolean) =>
   ui ? (await import("./with-page.ts")).runPlanWithPage : (await running()).runPlan;
+const revising = () => import("./revise.ts");
 const upkeep = () => import("./upkeep.ts");
 const file = positional("The plan's file, or the name of a plan to resume");
 const groups = toggle("Make one task of each parent or section of a checklist");
@@ -100,6 +101,42 @@ export const commands = [
     example: "plan diff orders api",
     args: { name, task: optionalPositional("The task's id within the plan") },
     run: async (args, invocation) => (await upkeep()).printDiff(invocation, args),
+  }),
+  command({
+    name: "plan revise",
+    group: "Plans",
+    summary: "Have a plan's branch changed, by a further task or within one commit",
+    example: 'plan revise orders "Name the parameter cursor" --task api',
+    args: {
+      name,
+      ...textArgs,
+      task: option("ID", "Fold the change into this task's commit, and replay the later ones"),
+      detach: runArgs.detach,
+      json: runArgs.json,
+    },
+    run: async (args, invocation) =>
+      (await revising()).revisePlan(invocation, { ...args, text: invocation.text(args, MAX_MESSAGE_BYTES) }),
+  }),
+  command({
+    name: "plan update",
+    group: "Plans",
+    summary: "Replay a plan's commits on the present tip of the branch that it started from",
+    example: "plan update orders",
+    args: {
+      name,
+      onto: option("REF", "Replay them on this instead, such as origin/main"),
+      detach: runArgs.detach,
+      json: runArgs.json,
+    },
+    run: async (args, invocation) => (await revising()).updatePlan(invocation, args),
+  }),
+  command({
+    name: "take",
+    group: "Plans",
+    summary: "Stop a task's agent, and print a folder with its work for you to edit",
+    example: "take orders/api",
+    args: { id, json: toggle("Print {path} as JSON") },
+    run: async (args, invocation) => (await import("./take.ts")).takeTask(invocation, args),
   }),
   command({
     name: "answer",

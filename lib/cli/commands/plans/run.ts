@@ -11,7 +11,7 @@ import { withAlerts } from "../../../status/alerts/send-alerts.ts";
 import type { LaunchSite } from "../../../runner/keeper/job.ts";
 import type { LaunchSession } from "../../../runner/session.ts";
 import { secretsOfPlan } from "../../../plans/serve/plan-secrets.ts";
-import { reportOf } from "../../../plans/report.ts";
+import { type PlanReport, reportOf } from "../../../plans/report.ts";
 import { folderOfPlan, type ServeOptions, servePlan } from "../../../plans/serve/serve.ts";
 import { previewPlan, startPlan } from "../../../plans/serve/start.ts";
 import { reloadRoster } from "../../../runner/supervisor/roster.ts";
@@ -40,11 +40,16 @@ const SERVER_WAIT = 60 * SECOND;
 /** Room for the copy of iab that steps run, and for the bus to grow. */
 const LEAST_FREE_BYTES = 4 * 1024 * 1024;
 
-export interface RunOptions {
-  name?: string;
+export interface ViewOptions {
   detach: boolean;
-  redBase: boolean;
   json: boolean;
+}
+
+type Signals = Pick<ServeOptions, "interrupt" | "terminate">;
+
+export interface RunOptions extends ViewOptions {
+  name?: string;
+  redBase: boolean;
   /** A commit on which the plan's commands have just passed. */
   passed?: string;
   onPushed?(session: Session, name: string): Promise<void>;
@@ -72,10 +77,7 @@ export async function checkPlanFile(
 
 export async function runPlan(invocation: Invocation, source: PlanSource, options: RunOptions) {
   const session = await invocation.session({ roster: "required" });
-  const { program } = invocation;
-  const [interrupt, terminate] = [ctrlC(invocation), invocation.signal("SIGTERM", "SIGHUP")];
-  const ending = AbortSignal.any([interrupt, terminate]);
-  ending.addEventListener("abort", () => invocation.exitCode = interrupt.aborted ? 130 : 143);
+  const signals = stopSignals(invocation);
   const lack = lackOfSpace(session);
   if (lack) throw new BusError("storage", `${lack} Free some space and repeat this.`);
   await session.requireCurrentFormat();
@@ -89,10 +91,9 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
     warn,
   );
   const { name } = plan;
-  const site = launchSite(session, { dryRun: false, interrupt }, false);
   const tell = options.json ? sayOnStderr : say;
 
-  const preview = await previewPlan(session, site.host, plan, warn);
+  const preview = await previewPlan(session, hostOf(session), plan, warn);
   if (!preview.changes) {
     tell(`OK: every task of ${name} is marked as done, so nothing ran. To run one, untick it.`);
     const { base } = preview.input;
@@ -112,32 +113,48 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
   if (skipped.length > 0) sayOnStderr(`marked as done, and so not run: ${listSome(skipped)}`);
   const pushed = await startPlan(session, plan, preview, {
     ...options,
-    interrupt: ending,
+    interrupt: signals.ending,
     note: sayOnStderr,
   });
   if (!pushed) return;
   await options.onPushed?.(session, name);
-  if (pushed.outcome) {
-    await folderOfPlan(session, name).removeTrees();
-    tell(
-      `${
-        pushed.outcome === "done" ? "OK" : "ERROR"
-      }: the plan ${name} is already ${pushed.outcome}, so nothing ran. ` +
-        "To run it again on a new branch, add: --name NEW_NAME",
-    );
-  } else if (options.detach) {
+  const news = !pushed.outcome
+    ? describePush(name, pushed)
+    : `${pushed.outcome === "done" ? "OK" : "ERROR"}: the plan ${name} is already ${pushed.outcome}, so ` +
+      "nothing ran. To run it again on a new branch, add: --name NEW_NAME";
+  const detach = options.detach && !pushed.outcome;
+  const isAchieved = ({ merged, total }: PlanReport) => merged === total;
+  return carryOut(invocation, session, name, { ...options, ...signals, detach, news, isAchieved });
+}
+
+/** Ctrl-C pauses a plan, while SIGTERM leaves its steps going. */
+export function stopSignals(invocation: Invocation) {
+  const [interrupt, terminate] = [ctrlC(invocation), invocation.signal("SIGTERM", "SIGHUP")];
+  const ending = AbortSignal.any([interrupt, terminate]);
+  ending.addEventListener("abort", () => invocation.exitCode = interrupt.aborted ? 130 : 143);
+  return { interrupt, terminate, ending };
+}
+
+/** Serves a plan until it is at rest, and reports. The command fails unless the plan is done and `isAchieved`. */
+export async function carryOut(
+  invocation: Invocation,
+  session: Session,
+  name: string,
+  options: ViewOptions & Signals & { news: string; isAchieved(report: PlanReport): boolean },
+) {
+  const { program } = invocation;
+  const site = launchSite(session, { dryRun: false, interrupt: options.interrupt }, false);
+  const tell = options.json ? sayOnStderr : say;
+  if (options.detach) {
     await leaveServed(site, name);
-    tell(
-      `OK: ${describePush(name, pushed)} It is served in the background. Next: ${program} plan show ${name}`,
-    );
+    tell(`OK: ${options.news} It is served in the background. Next: ${program} plan show ${name}`);
     return options.json ? await reportOf(session, name) : undefined;
-  } else {
-    tell(describePush(name, pushed));
-    await serveInView(site, name, { interrupt, terminate }, options.json);
   }
-  if (terminate.aborted) return;
+  tell(options.news);
+  await serveInView(site, name, options, options.json);
+  if (options.terminate.aborted) return;
   const report = await reportOf(session, name);
-  if (report.state !== "done") invocation.exitCode ||= 1;
+  if (report.state !== "done" || !options.isAchieved(report)) invocation.exitCode ||= 1;
   if (options.json) return report;
   print([[], ...planView(report, { now: Date.now(), width: widthOfOutput(), program })]);
 }
@@ -175,7 +192,7 @@ export function load(
 async function serveInView(
   site: LaunchSite,
   name: string,
-  { interrupt, terminate }: Pick<ServeOptions, "interrupt" | "terminate">,
+  { interrupt, terminate }: Signals,
   onStderr: boolean,
 ): Promise<void> {
   const { session } = site;

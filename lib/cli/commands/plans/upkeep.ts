@@ -4,8 +4,9 @@ import { SECOND } from "../../../base/time.ts";
 import { listSome, plural } from "../../../base/words.ts";
 import { branchOf } from "../../../plans/state/tables.ts";
 import { removeFolder } from "../../../git/work-tree.ts";
-import { planPatch, reportOf, requireRepositoryOf } from "../../../plans/report.ts";
-import { folderOfPlan, isOwnPlan, servePlan } from "../../../plans/serve/serve.ts";
+import { planPatch, reportOf, requireSiteOf } from "../../../plans/report.ts";
+import { takenTree } from "../../../plans/steps/taken.ts";
+import { isOwnPlan, servePlan } from "../../../plans/serve/serve.ts";
 import { recoverRuns } from "../../../runner/supervisor/recovery.ts";
 import { hostOf, launchSite } from "../../../runner/supervisor/wake.ts";
 import { leftOutFolder } from "../../../plans/left-out.ts";
@@ -55,12 +56,20 @@ export async function cancelPlanNamed(invocation: Invocation, name: string): Pro
 export async function cleanPlan(invocation: Invocation, { name, force }: { name: string; force: boolean }) {
   const session = await invocation.session();
   const { program } = invocation;
-  const report = await session.bus.call("showPlan", { name });
-  const repository = await requireRepositoryOf(session, report);
+  const report = await reportOf(session, name);
+  const site = await requireSiteOf(session, report);
+  const { repository, folder } = site;
   await recoverRuns(session, hostOf(session));
   const { open_runs, offer, needs_human } = await session.bus.call("planNextStep", { name });
   if (open_runs.length > 0 || (!needs_human && hasLiveServer(report.servers))) {
     throw new BusError("conflict", `${name} is running. To stop it: ${program} plan cancel ${name}`);
+  }
+  if (report.unsaved_folders.length > 0 && !force) {
+    throw new BusError(
+      "conflict",
+      `no commit has your edits in ${listSome(report.unsaved_folders)}, so nothing was removed. ` +
+        "To drop them, add --force.",
+    );
   }
   const unmerged = report.tasks.filter(({ commit, work, task_id }) =>
     !commit && ((work && work.commit !== work.base) || (offer?.kind === "save" && offer.task_id === task_id))
@@ -76,8 +85,8 @@ export async function cleanPlan(invocation: Invocation, { name, force }: { name:
   }
   // A task that could still resume would build on a commit that no ref keeps.
   if (unmerged.length > 0) await session.bus.call("cancelPlan", { name });
-  const folder = folderOfPlan(session, name);
   await folder.removeTrees();
+  await takenTree(site, "").remove();
   await removeFolder(leftOutFolder(folder));
   await repository.deleteRefsUnder(workRefs(name));
   if (unmerged.length > 0) await cancelPlanNamed(invocation, name);

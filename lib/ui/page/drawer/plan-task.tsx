@@ -22,6 +22,7 @@ const STEP_TITLES = {
   save: "Saving",
   answer: "Your answer",
   approve: "Your approval",
+  take: "You took it over",
 };
 
 type Props = TaskProps & NonNullable<TaskProps["task"]["inPlan"]>;

@@ -1,0 +1,113 @@
+// `plan revise` and `plan update`.
+import { BusError } from "../../../base/errors.ts";
+import { listSome, plural, quoted } from "../../../base/words.ts";
+import type { Session } from "../../../connect/session.ts";
+import { Checkout } from "../../../git/checkout.ts";
+import { commitsToReplay } from "../../../plans/on-branch.ts";
+import { type PlanReport, reportOf, requireSiteOf } from "../../../plans/report.ts";
+import { isOwnPlan } from "../../../plans/serve/serve.ts";
+import type { Invocation } from "../../invocation.ts";
+import { carryOut, stopSignals, type ViewOptions } from "./run.ts";
+
+export async function revisePlan(
+  invocation: Invocation,
+  { name, text, task, ...options }: { name: string; text: string; task?: string } & ViewOptions,
+) {
+  const view = { ...options, ...stopSignals(invocation) };
+  const session = await invocation.session({ roster: "required" });
+  const report = await ownPlan(session, name);
+  if (task === undefined) {
+    const { task_id, state } = await session.bus.call("revisePlan", { name, text });
+    return carryOut(invocation, session, name, {
+      ...view,
+      news: state === "done" ? `${task_id} has done this already.` : `${name} has the task ${task_id}.`,
+      isAchieved: ({ tasks }) => tasks.some((task) => task.task_id === task_id && task.status === "merged"),
+    });
+  }
+  const { task_id, commits } = await commitsFrom(session, report, task);
+  const input = { name, from: report.tip, onto: commits[0]!.parent, commits, revision: { task_id, text } };
+  const { is_over } = await session.bus.call("replayPlan", input);
+  return carryOut(invocation, session, name, {
+    ...view,
+    news: is_over
+      ? `${task_id} has had this revision already.`
+      : `${task_id} is revised, and ${plural(commits.length - 1, "later commit")} replayed.`,
+    isAchieved: ({ previous_tip }) => is_over || previous_tip !== report.previous_tip,
+  });
+}
+
+export async function updatePlan(
+  invocation: Invocation,
+  { name, onto: given, ...options }: { name: string; onto?: string } & ViewOptions,
+) {
+  const view = { ...options, ...stopSignals(invocation) };
+  const session = await invocation.session({ roster: "required" });
+  const report = await ownPlan(session, name);
+  const { branch, tip, base } = report;
+  const { repository, config } = await requireSiteOf(session, report);
+  const checkout = new Checkout(config, repository.program, repository.env);
+  const ref = given ?? report.base_branch ?? refuse(`${name} did not start from a branch. Add: --onto REF`);
+  const onto = await checkout.resolve(ref) ?? refuse(`${quoted(ref)} names no commit. Name one with --onto.`);
+  const base_branch = await checkout.branchNamed(ref);
+  if (base_branch === branch) refuse(`${branch} cannot be replayed on itself. Name its base with --onto.`);
+  const now = await repository.branch(branch) ??
+    refuse(`the branch ${branch} is gone. To bring it back: git branch ${branch} ${tip}`);
+
+  const isCurrent = await repository.contains(tip, onto);
+  const { commits, editedMerge } = await commitsToReplay(repository, tip, isCurrent ? [tip] : [onto, base]);
+  if (editedMerge) {
+    refuse(
+      `the merge commit ${
+        editedMerge.slice(0, 7)
+      } on ${branch} has edits of its own, which a replay would lose. ` +
+        `Merge ${ref} into ${branch} yourself.`,
+    );
+  }
+  const isOnlyMoved = !isCurrent && commits.length === 0;
+  if (isOnlyMoved && now.checkedOut) refuse(`${branch} is checked out in ${now.checkedOut}. Leave it first.`);
+  const absorbed = report.tasks
+    .filter(({ status, task_id }) => status === "merged" && !commits.some((c) => c.task_id === task_id));
+  const { is_over } = await session.bus.call("replayPlan", {
+    name,
+    from: tip,
+    // An older commit of the base is no new base.
+    onto: isCurrent && await repository.contains(base, onto) ? base : onto,
+    commits,
+    update: { ref: base_branch ?? ref, base_branch, absorbed: absorbed.map(({ task_id }) => task_id) },
+  });
+  if (is_over && isOnlyMoved) await repository.moveRef(`refs/heads/${branch}`, onto, tip);
+  return carryOut(invocation, session, name, {
+    ...view,
+    news: is_over ? `${branch} has all of ${ref}.` : `${branch} is replayed on ${ref}.`,
+    isAchieved: ({ previous_tip }) => is_over || previous_tip !== report.previous_tip,
+  });
+}
+
+/** The report of a plan that this project can run. */
+export async function ownPlan(session: Session, name: string): Promise<PlanReport> {
+  const report = await reportOf(session, name);
+  if (isOwnPlan(session, report)) return report;
+  return refuse(`${name} was started on ${report.host}, in another project. Do this there.`);
+}
+
+/** A task's commit, and those after it. */
+async function commitsFrom(session: Session, report: PlanReport, id: string) {
+  const { name, branch, base_branch, tasks } = report;
+  const { repository } = await requireSiteOf(session, report);
+  const { task_id, status, commit, absorbed } = tasks.find((task) => [task.id, task.task_id].includes(id)) ??
+    refuse(`${name} has no task ${quoted(id)}. Name one of: ${listSome(tasks.map((task) => task.id))}`);
+  const cannot = (cause: string) =>
+    refuse(`${cause}. Leave --task out, and the change gets a commit of its own.`);
+  if (status !== "merged") cannot(`${task_id} is not on ${branch}`);
+  if (!absorbed && base_branch && await repository.contains(base_branch, commit!)) {
+    cannot(`${base_branch} has the commit of ${task_id} already`);
+  }
+  const { commits, hasMerge } = await commitsToReplay(repository, report.tip, [`${commit}^`]);
+  if (hasMerge) cannot(`${branch} has a merge commit after ${task_id}`);
+  if (absorbed || commits[0]?.task_id !== task_id) cannot(`${task_id} has no commit of its own any more`);
+  return { task_id, commits };
+}
+
+function refuse(message: string): never {
+  throw new BusError("conflict", message);
+}

@@ -1,0 +1,110 @@
+// Changing a plan's branch after its tasks have merged.
+import * as v from "valibot";
+import { BusError } from "../../base/errors.ts";
+import { titleOf } from "../../base/words.ts";
+import type { Caller } from "../../bus/caller.ts";
+import { journal } from "../../bus/journal.ts";
+import { requireAccepted } from "../../bus/machines/senders.ts";
+import { operation } from "../../bus/operation.ts";
+import { label, message, taskId } from "../../bus/schemas.ts";
+import { settleTask } from "../../bus/tasks/lifecycle.ts";
+import { findTask, isSettled, payloadOf } from "../../bus/tasks/rows.ts";
+import type { Tx } from "../../store/store.ts";
+import { hashOfText } from "../names.ts";
+import { appendTask } from "./added-tasks.ts";
+import { controlledPlan, receipt, refuseInsideRun } from "./control.ts";
+import { commitId, replayedCommits } from "./inputs.ts";
+import { markAbsorbed, mergedTask, replayNext, revisionText } from "./replay.ts";
+import { requireOwnMachine } from "./servers.ts";
+import { changePlan, type Plan, planTaskOf, type Replay, tasksOfPlan } from "./tables.ts";
+import { finishIfSettled } from "./transitions.ts";
+
+/** Adds a task. The same text adds none while that task is open or is the latest, so a command can be repeated. */
+export const revisePlan = operation({
+  input: v.object({ name: label, text: message }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { name, text }) {
+    const plan = await planToRevise(tx, caller, name);
+    const fingerprint = hashOfText(text);
+    const revisions = (await tasksOfPlan(tx, name))
+      .filter(({ spec, task }) => spec.origin === "revision" && task.state !== "cancelled");
+    const known = revisions.find((entry) =>
+      entry.spec.fingerprint === fingerprint && (!isSettled(entry.task) || entry === revisions.at(-1))
+    );
+    const spec = { title: titleOf(text), origin: "revision", fingerprint } as const;
+    const task = known?.task ?? await appendTask(tx, plan, { text, spec, machine: caller.machine });
+    await reopen(tx, plan, known ? {} : { state: { ...plan.state, repairs: 0 } });
+    return receipt(tx, caller, task.id);
+  },
+});
+
+/** Begins a replay of `commits` on `onto`, or goes on with the same one. `is_over` says that none is needed. */
+export const replayPlan = operation({
+  input: v.object({
+    name: label,
+    from: commitId,
+    onto: commitId,
+    commits: replayedCommits,
+    /** The change to fold into the first commit. */
+    revision: v.optional(v.object({ task_id: taskId, text: message })),
+    update: v.optional(v.object({ ref: label, base_branch: v.optional(label), absorbed: v.array(taskId) })),
+  }),
+  access: "paired",
+  mode: "write",
+  async run(tx, caller, { name, from, onto, commits, revision, update }) {
+    const plan = await planToRevise(tx, caller, name);
+    requireOwnMachine(caller, plan);
+    const request = hashOfText(JSON.stringify(revision ?? update?.ref ?? ""));
+    const { base_branch = plan.base_branch, absorbed = [] } = update ?? {};
+    const go = async (changes: Partial<Plan>, is_over: boolean) => {
+      await reopen(tx, plan, { ...changes, base_branch, hold: null });
+      return { is_over };
+    };
+    if (plan.replay && await keepsReplay(tx, caller, plan, { request, from, onto })) return go({}, false);
+    if (revision) {
+      const revised = await mergedTask(tx, plan, revision.task_id);
+      const isDone = revised && (await payloadOf(tx, revised.task)).endsWith(revisionText(revision.text));
+      if (isDone) return go({}, true);
+    } else if (commits.length === 0) {
+      if (onto !== plan.base) await markAbsorbed(tx, plan, absorbed);
+      return go({ replay: null, base: onto, tip: plan.tip === plan.base ? onto : plan.tip }, true);
+    }
+    const kind = revision ? "revise" : "update";
+    const replay: Replay = { kind, request, from, onto, tip: onto, absorbed, tasks: [], pending: commits };
+    return go({ replay: await replayNext(tx, plan, replay, revision?.text) }, false);
+  },
+});
+
+/** A repeat goes on with the open replay, so that nothing is paid for twice. One that is stuck on old commits is dropped. */
+async function keepsReplay(
+  tx: Tx,
+  caller: Caller,
+  plan: Plan,
+  asked: Pick<Replay, "request" | "from" | "onto">,
+) {
+  const { kind, request, from, onto, tasks } = plan.replay!;
+  const { task, taskState } = await planTaskOf(tx, (await findTask(tx, tasks.at(-1)!))!.seq);
+  if (request !== asked.request) {
+    throw new BusError(
+      "conflict",
+      `another ${kind === "update" ? "update" : "revision"} of ${plan.name} is under way. To finish it: ` +
+        `${caller.program} plan run ${plan.name}. To drop it: ${caller.program} cancel ${task.id}`,
+    );
+  }
+  if (!plan.hold || taskState.landing || (from === asked.from && onto === asked.onto)) return true;
+  await settleTask(tx, task, { status: "cancelled" });
+  return false;
+}
+
+async function planToRevise(tx: Tx, caller: Caller, name: string): Promise<Plan> {
+  await refuseInsideRun(tx, caller, "revise or update a plan");
+  const plan = await controlledPlan(tx, caller, name);
+  for (const agent of plan.terms.agents) await requireAccepted(tx, caller, agent);
+  return plan;
+}
+
+async function reopen(tx: Tx, plan: Plan, changes: Partial<Plan>): Promise<void> {
+  await journal(tx, "plan", { agent: null }, { name: plan.name, change: "edited" });
+  await finishIfSettled(tx, await changePlan(tx, plan, { ...changes, paused: 0, cancelled: 0 }));
+}
