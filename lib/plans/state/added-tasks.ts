@@ -5,23 +5,26 @@ import { MAX_PLAN_TASKS } from "./inputs.ts";
 import { addTask, type Plan, type PlanTask, tasksOfPlan } from "./tables.ts";
 
 export interface AddedTask {
+  /** The start of its id, which ends in a number. */
+  stem: string;
   text: string;
   spec: Pick<PlanTask["spec"], "title" | "origin"> & Partial<PlanTask["spec"]>;
   taskState?: TaskState;
   machine?: string;
 }
 
-/** Its id is its origin with a number. Unless `spec` says otherwise, anyone who has a part in the plan may take it. */
-export async function appendTask(tx: Tx, plan: Plan, { spec, taskState = NOT_STARTED, ...added }: AddedTask) {
+/** Unless `spec` says otherwise, anyone who has a part in the plan may take it. */
+export async function appendTask(tx: Tx, plan: Plan, given: AddedTask) {
+  const { stem, spec, taskState = NOT_STARTED, ...added } = given;
   const tasks = await tasksOfPlan(tx, plan.name);
   const keys = new Set(tasks.map(({ key }) => key));
   let number = 1;
-  while (keys.has(`${spec.origin}-${number}`)) number++;
+  while (keys.has(`${stem}-${number}`)) number++;
   const everyone = (role: "agents" | "reviewers") =>
     [...new Set(tasks.flatMap(({ spec }) => spec[role]))].filter((name) => plan.terms.agents.includes(name));
   return addTask(tx, plan, {
     ...added,
-    key: `${spec.origin}-${number}`,
+    key: `${stem}-${number}`,
     ordinal: spec.origin === "replay" ? null : MAX_PLAN_TASKS + tasks.length,
     spec: {
       fingerprint: "added",

@@ -36,6 +36,7 @@ async function addRepair(
       `$ ${command}\n${text}`,
     ];
   await appendTask(tx, plan, {
+    stem: "repair",
     text: `${title}\n\n${cause}\n\n${fenced(quote)}`,
     spec: { title, origin: "repair" },
     // The reviewer's failing test is the repair's first work.

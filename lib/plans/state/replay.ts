@@ -2,6 +2,7 @@
 // a task in turn, which begins at its merge, and so is tested, mended and reviewed like any other. The branch stays
 // as it was until the last of them moves it. Then the plan's own tasks take over what their replays found.
 import { OPERATOR } from "../../base/names.ts";
+import { beginningOf } from "../../base/words.ts";
 import { cappedSum } from "../../bus/budgets/spending.ts";
 import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
@@ -39,6 +40,7 @@ export async function replayNext(tx: Tx, plan: Plan, replay: Replay, revision?: 
     : `Keep the user's own commit ${commit}, "${title}", working on this branch. Change as little as you can.`;
   const original = { commit, task_id: own?.task.id ?? null, isRevised: !!revision };
   const { id } = await appendTask(tx, plan, {
+    stem: `${own ? beginningOf(own.key, 40) : commit.slice(0, 7)}.replay`,
     text: revision ? text + revisionText(revision) : text,
     spec: { title, ...own?.spec, origin: "replay", original },
     taskState,

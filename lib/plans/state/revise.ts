@@ -33,7 +33,8 @@ export const revisePlan = operation({
       entry.spec.fingerprint === fingerprint && (!isSettled(entry.task) || entry === revisions.at(-1))
     );
     const spec = { title: titleOf(text), origin: "revision", fingerprint } as const;
-    const task = known?.task ?? await appendTask(tx, plan, { text, spec, machine: caller.machine });
+    const task = known?.task ??
+      await appendTask(tx, plan, { stem: "revision", text, spec, machine: caller.machine });
     await reopen(tx, plan, known ? {} : { state: { ...plan.state, repairs: 0 } });
     return receipt(tx, caller, task.id);
   },
