@@ -154,3 +154,24 @@ test("another program's roster.json is passed over, and a slip in iab's is not",
   }
   assert.equal(readFileSync(above, "utf8"), '{"players": []}');
 });
+
+test("a launch's git folders are its work tree's own, and the one that all trees share", async (t) => {
+  const project = scratchProject(t);
+  writeFileSync(join(project.home, ".gitconfig"), "[user]\nname = t\nemail = t@example.test\n");
+  const make = `${ORIGIN}; git -C origin worktree add -q ../linked`;
+  execFileSync("sh", ["-ec", make], { cwd: project.root, env: project.env, stdio: "pipe" });
+  const command = ["echo", "{git_dir}", "{git_common_dir}"];
+  const agents = ["origin", "linked"].map((name) => ({
+    name,
+    launch: { command, cwd: join(project.root, name) },
+  }));
+  writeFileSync(join(project.dir, "roster.json"), JSON.stringify({ agents }));
+  const shared = join(project.root, "origin", ".git");
+  for (const [agent, own] of [["origin", shared], ["linked", join(shared, "worktrees", "linked")]]) {
+    await project.ok("push", agent, agent, "text");
+    assert.equal(
+      (await project.ok("wake", agent, "--dry-run")).trim().split(": echo ")[1],
+      `${own} ${shared}`,
+    );
+  }
+});
