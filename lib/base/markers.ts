@@ -17,6 +17,15 @@ export function hasObjection(review: string): boolean {
   return /verdict[ "'*_`]{0,5}:[\s"'*_`]*((request(ed)?|needs)[ _])?(changes|reject)/i.test(review);
 }
 
+const FAILURE =
+  /\b(fail(ed|ure|ing)?|not ok|assert\w*|panic\w*|traceback|expected)\b|error\b|exception\b|[✖✗×●]/i;
+const SUCCESS = /^\s*([✓✔√]|ok\b|pass|# subtest)/i;
+
+/** Whether a line of a test's output seems to be about a failure. */
+export function tellsOfFailure(line: string): boolean {
+  return FAILURE.test(line) && !SUCCESS.test(line);
+}
+
 export function firstLine(text: string): string {
   return /^.*/.exec(text.trimStart())![0];
 }

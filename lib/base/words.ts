@@ -39,6 +39,14 @@ export function titleOf(text: string): string {
   return line.length > 72 ? `${line.slice(0, 71).join("").replace(/\s+\S*$/, "")}…` : line.join("");
 }
 
+/** Follows the one line that is shown of a longer text. */
+export const MORE_LINES = " […]";
+
+/** The start of a text, with a mark if there is more. */
+export function shortened(text: string, length: number): string {
+  return text.length > length ? `${beginningOf(text, length)}…` : text;
+}
+
 function editDistance(from: string, to: string): number {
   let row = Array.from({ length: to.length + 1 }, (_, index) => index);
   for (let i = 0; i < from.length; i++) {

@@ -18,7 +18,7 @@ export type Action =
   | { kind: "run_plan"; source: string[] }
   | { kind: "leave_branch"; path: string }
   | { kind: "adopt" | "supervise_in"; folder: string }
-  | { kind: "supervise" | "accept_roster" };
+  | { kind: "supervise" | "accept_roster" | "doctor" };
 
 /** A change to a roster that lets more money be spent, or something else be run. A null is no limit, or no estimate. */
 export type Loosening =

@@ -1,4 +1,4 @@
-// The bus's own calls. `cancel` and `requeue` are listed by plans, which extend them.
+// The bus's own calls. `cancel` and `requeue` are listed by plans, and `show` by status, which extend them.
 export { heartbeat, listen, presence, stopListening, touch } from "./agents/presence.ts";
 export { register, whoami } from "./agents/register.ts";
 export { relocate, rename } from "./agents/rename.ts";
@@ -9,7 +9,7 @@ export { announce, channel } from "./messages/channel.ts";
 export { broadcast, notify, poll, replies } from "./messages/messages.ts";
 export { markUnread } from "./messages/mailbox.ts";
 export { prune } from "./prune.ts";
-export { events, progress, result, show, state } from "./tasks/inspect.ts";
+export { events, progress, result, state } from "./tasks/inspect.ts";
 export { beginRun, planLaunches, rehearseLaunches } from "./runs/launches.ts";
 export { pause, resume, stop } from "./runs/pause.ts";
 export { abandonRun, endRun, openRuns, readRun, renewRun, runs, stopRun } from "./runs/runs.ts";

@@ -31,6 +31,8 @@ export class Session {
   /** Connects at the first call, and tries again at the next if that failed. */
   readonly bus: Bus;
   roster: Roster | undefined;
+  /** What was wrong with the roster when it was last read. */
+  rosterProblems: string[] = [];
   clues: IdentityClues = {};
   /** Whether a call has succeeded. */
   hasAnswered = false;
@@ -91,9 +93,9 @@ export class Session {
       : await send();
     if (!this.hasAnswered) await this.#noteProject();
     this.hasAnswered = true;
-    if (name !== "overview" || this.location.source !== "project") return reply;
-    const { withFormerBuses } = await import("./former-buses.ts");
-    return withFormerBuses(reply as never, this.project, this.surroundings.program) as typeof reply;
+    if (name !== "overview") return reply;
+    const { withLocalConcerns } = await import("./local-concerns.ts");
+    return withLocalConcerns(reply as never, this) as typeof reply;
   }
 
   /** Hides secrets in what a launched agent sends, since no person checks it before it is stored. */
@@ -127,13 +129,14 @@ export class Session {
     }
     try {
       this.roster = await (await import("../project/roster-file.ts")).readRoster(rosterPath);
-      if (need !== "required") this.roster.problems.forEach((problem) => warn(problem.message));
+      this.rosterProblems = this.roster.problems.map((problem) => problem.message);
     } catch (error) {
       // A roster's folder selects the bus, so a wrong path must not quietly lead to an empty one.
       const choseTheBus = this.location.source === "project" && !kindAt(rosterPath);
       if (!hasCode(error, "roster") || need !== "optional" || choseTheBus) throw error;
-      warn(error.message);
+      this.rosterProblems = [error.message];
     }
+    if (need !== "required") this.rosterProblems.forEach((problem) => warn(problem));
   }
 
   async whoami() {

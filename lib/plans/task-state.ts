@@ -1,6 +1,6 @@
 // A task's way through work, verify, review and merge, as a pure function of what each step found.
 import { BUS_NAME, OPERATOR } from "../base/names.ts";
-import { beginningOf } from "../base/words.ts";
+import { shortened } from "../base/words.ts";
 import type { Reason } from "../bus/causes.ts";
 import type {
   AuthorSession,
@@ -291,9 +291,9 @@ function moveTo(task: TaskState, next: TaskState["next"]): TaskState {
 }
 
 function opening(text: string): string {
-  return beginningOf(text, MOST_CHARS_IN_NEED);
+  return shortened(text, MOST_CHARS_IN_NEED);
 }
 
 function ending(text = ""): string {
-  return text.slice(-MOST_CHARS_IN_NEED).toWellFormed();
+  return text.length > MOST_CHARS_IN_NEED ? `…${text.slice(-MOST_CHARS_IN_NEED).toWellFormed()}` : text;
 }

@@ -1,6 +1,7 @@
 // Plans in words.
+import { tellsOfFailure } from "../base/markers.ts";
 import { BUS_NAME } from "../base/names.ts";
-import { beginningOf, listSome, plural, quoted } from "../base/words.ts";
+import { listSome, MORE_LINES, plural, quoted, shortened } from "../base/words.ts";
 import type { Reason } from "../bus/causes.ts";
 import type { EventData } from "../bus/journal.ts";
 import { phrase, type Phrases, type Times } from "../bus/wording/phrases.ts";
@@ -115,13 +116,14 @@ export function describeNeed(need: Reason<NeedCauses>, times: Times): string {
   return phrase(NEEDS, need, times).trimEnd();
 }
 
-/** On one line, with no more than the beginning of an agent's text, or the end of a command's. */
+/** On one line, with the beginning of an agent's text or a command's first failure, and a mark if there is more. */
 export function summariseNeed(need: Reason<NeedCauses>, times: Times): string {
   const [first = "", ...rest] = describeNeed(need, times).split("\n").filter((line) => line.trim());
-  const line = first.endsWith(":") && rest.length > 0
-    ? `${first} ${rest.at(quotesOutput(need) ? -1 : 0)!.trim()}`
-    : first;
-  return (line.length > 400 ? `${beginningOf(line, 400)}…` : line).replace(/[.:]$/, "");
+  // The last line of a command's text only says how it ended.
+  const telling = quotesOutput(need) ? rest.find(tellsOfFailure) ?? rest.at(-2) ?? rest[0] : rest[0];
+  const shown = first.endsWith(":") && telling ? [first, telling.trim()] : [first];
+  const line = shortened(shown.join(" "), 400).replace(/[.:]$/, "");
+  return shown.length <= rest.length ? line + MORE_LINES : line;
 }
 
 /** Whether its text is a command's output, of which the end says most. */
@@ -149,6 +151,7 @@ export function describeStep(step: Step, times: Times): string {
     return `merging waits while ${step.branch} is checked out in ${step.checked_out}`;
   }
   if (step.phase !== "start" && step.phase !== "end") {
+    if (step.text) return `answered by a person: ${step.text}`;
     return `${{ answer: "resumed", approve: "approved", take: "taken over" }[step.phase]} by a person`;
   }
   const name = STEP_NAMES[step.kind];

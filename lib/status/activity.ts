@@ -1,6 +1,7 @@
 // The recent past, for drawing: each list is the tail of a table, of a bounded length.
 import * as v from "valibot";
 import { DAY, HOUR, iso, toMs } from "../base/time.ts";
+import { shortened } from "../base/words.ts";
 import type { Tx } from "../store/store.ts";
 import { type JournalEvent, readEvents } from "../bus/journal.ts";
 import { operation } from "../bus/operation.ts";
@@ -145,18 +146,20 @@ async function dependencyGraph(tx: Tx, tasks: TaskRow[]) {
 
 /** Notifications and announcements together. Reading them here moves no cursor. */
 async function recentMessages(tx: Tx) {
-  type Row = { author: string; at: number; message: string; recipient?: string; topic?: string };
+  type Row = { seq: number; author: string; at: number; message: string; recipient?: string; topic?: string };
   const tail = (columns: string, table: string) =>
     tx.all<Row>(
-      `SELECT author, at, SUBSTR(message, 1, ${MESSAGE_CHARS + 1}) AS message, ${columns} FROM ${table}
+      `SELECT seq, author, at, SUBSTR(message, 1, ${MESSAGE_CHARS + 1}) AS message, ${columns} FROM ${table}
        ORDER BY seq DESC LIMIT ${TAIL.messages}`,
     );
   const rows = [...await tail("recipient", "messages"), ...await tail("topic", "announcements")];
   return rows.sort((a, b) => b.at - a.at).slice(0, TAIL.messages).map((row) => ({
+    seq: row.seq,
     author: row.author,
     recipient: row.recipient ?? null,
     topic: row.topic ?? null,
     at: iso(row.at),
-    message: [...row.message].length > MESSAGE_CHARS ? `${row.message}…` : row.message,
+    message: shortened(row.message, MESSAGE_CHARS),
+    is_cut: row.message.length > MESSAGE_CHARS,
   }));
 }

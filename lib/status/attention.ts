@@ -16,7 +16,7 @@ import { allOpenRuns, dataOf } from "../bus/runs/rows.ts";
 import { declinedTasks, strandedBy } from "../bus/tasks/offers.ts";
 import { headOfQueue, leaseCount, queueOf, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
 import { type StuckRun, stuckRuns } from "../bus/runs/stuck-runs.ts";
-import { latestTasks } from "./task-list.ts";
+import { openingOfResult } from "./task-list.ts";
 import { explainTask, type Why } from "../bus/tasks/why.ts";
 
 const MOST_OF_A_KIND = 5;
@@ -25,7 +25,7 @@ const MOST_READ = 200;
 const LONG_OUTAGE_TRIES = 5;
 
 export interface ConcernCauses {
-  dead: { task_id: string; agent: string; attempts: number };
+  dead: { task_id: string; agent: string; attempts: number; error: string | null };
   /** `opening` is how the result begins. */
   failed: { task_id: string; opening: string };
   holds_others: { task_id: string; state: TaskStatus; waiting: string[] };
@@ -34,7 +34,8 @@ export interface ConcernCauses {
   /** There are more tasks in this state than are listed. */
   more: { state: string };
   breaker: { agent: string; reason: LaunchReason };
-  unserved: { tasks: number; why: Why };
+  /** `error` is that of the last run for the first of the tasks. */
+  unserved: { tasks: number; why: Why; error: string | null };
   signed_out: { agent: string; limit: VendorLimit; sign_in: string | null };
   unreachable: { agent: string; limit: VendorLimit };
   silent: { agent: string; run: string; stalls_at: string };
@@ -44,6 +45,8 @@ export interface ConcernCauses {
   edit_waits: { edits: Loosening[] };
   /** The project's folder was renamed. Only the machine that holds the buses can tell, so its session adds this. */
   former_bus: { bus: string; folder: string };
+  /** The session adds this too, since the bus never sees the roster's file. */
+  broken_roster: { problem: string };
 }
 
 export type Concern = Reason<ConcernCauses> & {
@@ -69,7 +72,7 @@ export type Concern = Reason<ConcernCauses> & {
   action: Action;
 };
 
-const ABOUT_NOTHING = { task_id: null, agent: null, since: null };
+export const ABOUT_NOTHING = { task_id: null, agent: null, since: null };
 
 export async function needsAttention(tx: Tx, caller: Caller, agents: AgentRow[]): Promise<Concern[]> {
   const found = [
@@ -142,13 +145,23 @@ async function stuckRunConcerns(tx: Tx, caller: Caller): Promise<Concern[]> {
   }));
 }
 
+/** The tasks outside plans that came to this state last, however long ago they were pushed. */
+function latestFailures(tx: Tx, state: "failed" | "dead", since: number): Promise<TaskRow[]> {
+  return tx.all<TaskRow>(
+    `SELECT * FROM tasks WHERE state = '${state}' AND updated_at > ? AND replaced_by IS NULL AND agent NOT LIKE ?
+     ORDER BY updated_at DESC, seq DESC LIMIT ${MOST_OF_A_KIND + 1}`,
+    since,
+    planQueue("%"),
+  );
+}
+
 async function deadTasks(tx: Tx): Promise<Concern[]> {
   return firstFew(
-    (await latestTasks(tx, { state: "dead", outsidePlans: true }, MOST_OF_A_KIND + 1)).map((task) => ({
+    (await latestFailures(tx, "dead", 0)).map((task) => ({
       kind: "dead",
       ...about(task),
       cause: "dead",
-      facts: { task_id: task.id, agent: task.agent, attempts: task.attempts },
+      facts: { task_id: task.id, agent: task.agent, attempts: task.attempts, error: task.run_error },
       action: { kind: "requeue", task_id: task.id },
     })),
   );
@@ -156,22 +169,11 @@ async function deadTasks(tx: Tx): Promise<Concern[]> {
 
 /** A failed task is listed for a day, or until it is replaced or cancelled. The tasks that it blocks are listed for good. */
 async function failedTasks(tx: Tx): Promise<Concern[]> {
-  const recent = (await latestTasks(tx, { state: "failed" }, 4 * MOST_OF_A_KIND))
-    .filter((task) => task.updated_at > tx.now - DAY && task.replaced_by === null);
   const concerns: Concern[] = [];
-  for (const task of recent.slice(0, MOST_OF_A_KIND + 1)) {
-    const { opening } = (await tx.get<{ opening: string }>(
-      "SELECT SUBSTR(content, 1, 120) AS opening FROM results WHERE seq = ?",
-      task.result_seq,
-    ))!;
+  for (const task of await latestFailures(tx, "failed", tx.now - DAY)) {
+    const facts = { task_id: task.id, opening: await openingOfResult(tx, task) };
     const action: Action = { kind: "requeue", task_id: task.id };
-    concerns.push({
-      kind: "failed",
-      ...about(task),
-      cause: "failed",
-      facts: { task_id: task.id, opening },
-      action,
-    });
+    concerns.push({ kind: "failed", ...about(task), cause: "failed", facts, action });
   }
   return firstFew(concerns);
 }
@@ -244,7 +246,8 @@ async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Con
   if (limit && limit.held_until! <= tx.now + FURTHEST_RESET) return [];
   const why = await explainTask(tx, caller, head);
   if (!why.stalled || why.cause === "behind_stuck_run") return [];
-  const [since, facts] = [iso(queue.waiting_since), { tasks: queue.queued, why }];
+  const error = row.fruitless_runs > 0 && why.cause !== "launch_fault" ? head.run_error : null;
+  const [since, facts] = [iso(queue.waiting_since), { tasks: queue.queued, why, error }];
   return [{ kind: "unserved", ...about(head), since, cause: "unserved", facts, action: why.action }];
 }
 

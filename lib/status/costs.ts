@@ -10,7 +10,8 @@ import { operation } from "../bus/operation.ts";
 import { planOfQueue, planTaskOf } from "../plans/state/tables.ts";
 import { costSoFar, dataOf, findRun, type RunRow } from "../bus/runs/rows.ts";
 import { MAX_SECONDS } from "../bus/schemas.ts";
-import type { TaskRow } from "../bus/tasks/rows.ts";
+import * as inspect from "../bus/tasks/inspect.ts";
+import { requireTask, type TaskRow } from "../bus/tasks/rows.ts";
 
 /** `cost_usd` is null when nothing is known. `unpriced_runs` are left out of it. */
 export interface Cost {
@@ -57,7 +58,16 @@ export const costs = operation({
   },
 });
 
-/** Over its whole life, from the runs that held it and what was published outside them. */
+/** The bus's `show`, with the task's cost. */
+export const show = operation({
+  ...inspect.show,
+  async run(tx, caller, input) {
+    const cost = await costOfTask(tx, await requireTask(tx, caller, input.task_id));
+    return { ...await inspect.show.run(tx, caller, input), ...cost };
+  },
+});
+
+/** Over its whole life, from the runs that were for it and what was published outside them. */
 export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
   if (planOfQueue(task.agent) !== undefined) {
     const { cost_micro, unpriced, estimated } = await planTaskOf(tx, task.seq);
@@ -68,12 +78,10 @@ export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
       cost_is_estimate: !!estimated,
     };
   }
-  const claims = task.run_id === null && task.attempts < 2
-    ? []
-    : await readEvents(tx, "WHERE task_seq = ? AND event = 'claim'", task.seq);
+  const events = await readEvents(tx, "WHERE task_seq = ? AND event IN ('claim', 'wake')", task.seq);
   const shares: (number | null)[] = [];
   let [cost_is_shared, cost_is_estimate] = [false, false];
-  for (const id of new Set(claims.flatMap(({ event, data }) => event === "claim" && data?.run || []))) {
+  for (const id of inspect.runIdsIn(events)) {
     const run = await findRun(tx, id);
     const cost = run ? costOfRun(run) : null;
     const tasks = run ? Math.max(run.settled + (dataOf(run).tally?.left.length ?? 0), 1) : 1;

@@ -1,6 +1,7 @@
 // Listing tasks without reading through history.
 import * as v from "valibot";
 import { iso, toMs } from "../base/time.ts";
+import { shortened } from "../base/words.ts";
 import { resolveAddress } from "../bus/agents/addresses.ts";
 import { scan, type ScanTurns } from "../bus/operation.ts";
 import { agentName, flag, label, wholeNumber } from "../bus/schemas.ts";
@@ -83,7 +84,7 @@ export async function summarise(tx: Tx, rows: TaskRow[]) {
   const items = [];
   for (const task of rows) {
     const { opening } = (await tx.get<{ opening: string }>(
-      `SELECT SUBSTR(payload, 1, ${SUMMARY_CHARS}) AS opening FROM payloads WHERE task_seq = ?`,
+      `SELECT SUBSTR(payload, 1, ${SUMMARY_CHARS + 1}) AS opening FROM payloads WHERE task_seq = ?`,
       task.seq,
     ))!;
     items.push({
@@ -97,7 +98,7 @@ export async function summarise(tx: Tx, rows: TaskRow[]) {
       updated_at: iso(task.updated_at),
       lease_deadline: iso(task.lease_deadline),
       /** The payload's beginning, on one line. */
-      summary: opening.replace(/\s+/g, " ").trim(),
+      summary: shortened(opening, SUMMARY_CHARS).replace(/\s+/g, " ").trim(),
       /** The beginning of a failed task's result. */
       error: task.state === "failed" ? await openingOfResult(tx, task) : null,
       ...await costOfTask(tx, task),
@@ -110,9 +111,9 @@ function isWanted({ agent, outsidePlans }: TaskFilter, queue: string): boolean {
   return (agent ?? queue) === queue && !(outsidePlans && planOfQueue(queue) !== undefined);
 }
 
-async function openingOfResult(tx: Tx, task: TaskRow): Promise<string> {
-  const sql = `SELECT SUBSTR(content, 1, ${SUMMARY_CHARS}) AS opening FROM results WHERE seq = ?`;
-  return (await tx.get<{ opening: string }>(sql, task.result_seq))!.opening;
+export async function openingOfResult(tx: Tx, task: TaskRow): Promise<string> {
+  const sql = `SELECT SUBSTR(content, 1, ${SUMMARY_CHARS + 1}) AS opening FROM results WHERE seq = ?`;
+  return shortened((await tx.get<{ opening: string }>(sql, task.result_seq))!.opening, SUMMARY_CHARS);
 }
 
 async function tasksNumbered(tx: Tx, numbers: number[]): Promise<TaskRow[]> {

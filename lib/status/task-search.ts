@@ -1,4 +1,4 @@
-// Searching ids, payloads and results, a small batch in each transaction.
+// Searching ids, payloads, results and the errors of runs, a small batch in each transaction.
 import type { Tx } from "../store/store.ts";
 import type { ScanTurns } from "../bus/operation.ts";
 import { findTask, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
@@ -19,6 +19,7 @@ interface Texts {
   id: string;
   payload: string;
   content: string | null;
+  run_error: string | null;
 }
 
 interface Filter {
@@ -67,7 +68,7 @@ async function readBatch(tx: Tx, { agent, state }: Filter, below: number) {
   );
   let total = 0;
   first = sizes.find(({ bytes }) => (total += bytes) > BATCH_BYTES)?.seq ?? first;
-  return { texts: await select<Texts>("t.id, p.payload, r.content"), first };
+  return { texts: await select<Texts>("t.id, p.payload, r.content, t.run_error"), first };
 }
 
 /** Yields whenever it has done a turn's work. */
@@ -78,7 +79,7 @@ function* matchesIn(batch: Texts[], pattern: string): Generator<void, Texts[]> {
   let worked = 0;
   for (const task of batch) {
     // No text contains NUL, so no match spans two of them.
-    const text = `${task.id}\0${task.payload}\0${task.content ?? ""}`;
+    const text = [task.id, task.payload, task.content, task.run_error].join("\0");
     let isMatch = false;
     for (let at = 0; at < text.length && !isMatch; at += pieceLength) {
       const piece = text.slice(at, at + pieceLength + wanted.length);

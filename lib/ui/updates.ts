@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import { messageOf } from "../base/errors.ts";
+import { aborted, SECOND } from "../base/time.ts";
 import type { Session } from "../connect/session.ts";
 import { describeBus } from "../project/bus-location.ts";
 import type { Overview } from "../status/wording/display.ts";
@@ -11,6 +12,8 @@ import { HEADERS } from "./http.ts";
 
 /** An update is sent this often even if nothing changed, so that the page can notice a dead connection. */
 const REFRESH_SECONDS = 3;
+/** A call is retried for longer than the page waits, so the page is told after this long that the bus is silent. */
+const LONGEST_SILENCE = 7 * SECOND;
 const PLANS_LISTED = 30;
 
 export interface Snapshot {
@@ -47,13 +50,20 @@ export async function streamUpdates(
     await once(response, "drain", { signal }).catch(() => {});
   };
   response.writeHead(200, { ...HEADERS, "Content-Type": "text/event-stream" });
+  const silence = { problem: `The bus does not answer: ${about.bus}` };
+  let latest: Update = silence;
+  const reminder = setInterval(() => write("problem" in latest ? latest : silence), LONGEST_SILENCE);
   try {
     const following = { activity: true, refreshSeconds: REFRESH_SECONDS, signal };
     for await (const found of followOverview(session, following)) {
-      await write(found instanceof Error ? problem(found) : await snapshot(found).catch(problem));
+      await write(latest = found instanceof Error ? problem(found) : await snapshot(found).catch(problem));
+      reminder.refresh();
     }
   } catch (error) {
-    await write(problem(error));
+    await write({ problem: `${messageOf(error)} Then start iab ui again.` });
   }
+  clearInterval(reminder);
+  // The page would take the end of the stream for the end of iab ui. It reconnects by itself after a silence.
+  await aborted(signal);
   response.end();
 }

@@ -22,6 +22,9 @@ export const LONG = [
   "runner/keeper/deaths",
   "hub/outages",
   "hub/machines",
+  "ui/actions",
+  "ui/agreement",
+  "ui/cut-text",
   "ui/evidence",
   "ui/morning",
   "bus/model",
@@ -60,5 +63,6 @@ export const LONG = [
   "store/faults",
   "store/postgres",
   "ui/page",
+  "ui/stops",
   "windows/powershell",
 ];

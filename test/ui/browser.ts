@@ -1,11 +1,15 @@
 import assert from "node:assert/strict";
 import { connect, createServer } from "node:net";
 import { after } from "node:test";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 import { eventually } from "../support/scratch.ts";
 import { needs } from "./programs.ts";
 
-export const CHROMIUM = needs("chromium", "chromium-browser", "google-chrome");
+/** With `IAB_TEST_BROWSER=firefox`, the tests run in an ordinary Firefox, through WebDriver BiDi. */
+export const IS_FIREFOX = process.env.IAB_TEST_BROWSER === "firefox";
+export const CHROMIUM = IS_FIREFOX
+  ? needs("firefox-esr", "firefox")
+  : needs("chromium", "chromium-browser", "google-chrome");
 
 /** The address that a running `iab ui` or `iab demo --ui` prints. */
 export function addressOf(process) {
@@ -20,6 +24,10 @@ export function addressOf(process) {
 export const markup = (place) => `<script>alert("${place}")</script><img src=x onerror=alert(1)>`;
 
 export function launchBrowser() {
+  if (IS_FIREFOX) {
+    const firefoxUserPrefs = { "dom.events.testing.asyncClipboard": true };
+    return firefox.launch({ channel: "moz-firefox", executablePath: CHROMIUM.path, firefoxUserPrefs });
+  }
   return chromium.launch({ executablePath: CHROMIUM.path, args: ["--disable-gpu", "--disable-quic"] });
 }
 
@@ -32,7 +40,12 @@ export function sharedBrowser() {
 
 /** `checkInert` fails if a text became markup, anything was loaded from elsewhere, or the page was reloaded. */
 export async function openPage(t, browser, url, options = {}) {
-  const page = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"], ...options });
+  // Firefox cannot be told a colour scheme, and has a setting in place of the permissions.
+  const page = await browser.newPage(
+    IS_FIREFOX
+      ? { ...options, colorScheme: null }
+      : { permissions: ["clipboard-read", "clipboard-write"], ...options },
+  );
   t.defer(() => page.close());
   page.setDefaultTimeout(90_000);
   const [complaints, requests] = [[], []];

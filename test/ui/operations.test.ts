@@ -67,13 +67,41 @@ behaviour("overview names what needs a person, until it is dealt with", async ({
     "unserved: iab claim bob",
   ]);
   const problems = (await call("overview")).attention.map((concern) => concern.problem);
-  assert.equal(problems[1], "fails failed: no disk");
+  assert.equal(problems[1], "fails failed: no disk […]");
   assert.match(problems[3], /^1 task waits for bob, but nobody is listening/);
   await call("cancel", { task_id: "dies" });
   advance(2 * DAY);
   await call("claim", { agent: "bob" });
   assert.deepEqual(await attention(), ["blocked: iab requeue fails"]);
 });
+
+behaviour(
+  "an old task that fails or dies again is listed first, however many came after it",
+  async ({ call, advance }) => {
+    const { push, settle, attention } = await team(call);
+    const die = async (task_id) => {
+      await call("claim", { agent: "bob", task_id, lease_seconds: 5 });
+      advance(6);
+    };
+    for (let n = 0; n < 21; n++) {
+      await push("ann", `f${n}`);
+      await settle("ann", `f${n}`, "ERROR: no");
+      await push("bob", `d${n}`, { max_attempts: 1 });
+      await die(`d${n}`);
+    }
+    await attention();
+    advance(3 * DAY);
+    for (const task_id of ["f0", "d0"]) await call("requeue", { task_id });
+    await settle("ann", "f0", "ERROR: again", { attempt: 2 });
+    await die("d0");
+    const listed = await attention();
+    assert.deepEqual([listed[0], ...listed.slice(5)], [
+      "dead: iab requeue d0",
+      "dead: iab tasks --state dead",
+      "failed: iab requeue f0",
+    ]);
+  },
+);
 
 behaviour("a failure that was replaced needs nobody, until it fails again", async ({ call }) => {
   const { push, settle, attention } = await team(call);

@@ -2,29 +2,15 @@
 import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { connectToStore } from "../../lib/connect/local.ts";
-import { openSqlite } from "../../lib/store/sqlite.ts";
 import { freePort } from "../support/postgres.ts";
 import { scratchProject } from "../support/product.ts";
 import { eventually, test } from "../support/scratch.ts";
 import { addressOf, CHROMIUM, markup, sharedBrowser } from "./browser.ts";
+import { projectWithBus } from "./rig.ts";
 
 const openPage = sharedBrowser();
 const HOUR = 3600_000;
 const PATCH = `diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -1 +1 @@\n-old\n+${markup("patch")}\n`;
-
-/** A project whose bus the test also writes directly, at any time: `bus.now` is its clock if set. */
-async function projectWithBus(t, options) {
-  const project = scratchProject(t, options);
-  project.env.IAB_DB = join(project.root, "bus.db");
-  const bus = {};
-  const clock = () => bus.now ?? Date.now();
-  const connection = connectToStore(await openSqlite(project.env.IAB_DB, { clock, sync: "normal" }));
-  t.defer(() => connection.close());
-  bus.call = (name, input, claims) =>
-    connection.call({ program: "iab", role: "admin", roster: [], ...claims }, name, input);
-  return { project, bus };
-}
 
 test(
   "the page follows the bus, its text stays text, and it says when it is lost",

@@ -11,7 +11,7 @@ import { rewindCursors } from "../messages/mailbox.ts";
 import type { OwnedStep } from "../queue-owner.ts";
 import { dollars, filledText, flag, label, sequence } from "../schemas.ts";
 import { endWaitsFor, returnTask } from "../tasks/lifecycle.ts";
-import { queueOf, type TaskRow } from "../tasks/rows.ts";
+import { headOfQueue, queueOf, type TaskRow } from "../tasks/rows.ts";
 import { backOff, backoffMs, endBackoff } from "./backoff.ts";
 import { forgetLimits, holdForLimit, isRefusal, limitReport, REFUSALS } from "./limits.ts";
 import { dataOf, presentRun, type RunReport, type RunRow, updateRun } from "./rows.ts";
@@ -74,6 +74,16 @@ export async function closeRun(
   const tally: RunTally = { report, words, denied, host: run.host, settled: run.settled, left, work_waits };
   if (step) tally.step = { kind: step.kind, task_id: run.task_id! };
 
+  // A run that ended before it claimed anything goes into the history of the task that it would have got.
+  const [missed] = work_waits && !data.tasks && !run.task_id ? await headOfQueue(tx, run.agent, 1) : [];
+  if (missed) data.tasks = [missed.id];
+  if (outcome !== "ok" && !blameless) {
+    const error = [report, words].filter(Boolean).join("; ") || null;
+    for (const id of step ? [run.task_id] : missed ? [missed.id] : left) {
+      await tx.run("UPDATE tasks SET run_error = ? WHERE id = ?", error, id);
+    }
+  }
+
   const [cost_micro, tokens] = [finalCost(run, end), end.tokens ?? run.tokens];
   const estimated = end.cost_is_estimate ? 1 : run.estimated;
   const ended = await updateRun(tx, run, {
@@ -84,7 +94,7 @@ export async function closeRun(
     estimated,
     tokens,
   });
-  await journal(tx, "wake", { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
+  await journal(tx, "wake", missed ?? { agent: run.agent }, { phase: "end", run: run.id, outcome, tally });
   await step?.end({ blameless, report });
   // The steps that iab takes itself have no agent.
   const agent = await findAgent(tx, run.agent);

@@ -15,12 +15,16 @@ export const LOCK_LEASE = 15 * SECOND;
 /** How far apart two clocks may be. A stored time that is too far ahead by more than this is ignored. */
 export const CLOCK_SLACK = 60 * SECOND;
 
+const TASKS_NOTED = 10;
+
 /** What is known about a run besides its columns, stored as JSON. Format 1 has sentences in its place. */
 export interface RunData {
   signal?: LaunchSignal;
   stop?: StopCause;
   tally?: RunTally;
   progress?: RunProgress;
+  /** The latest tasks that an ordinary run claimed, or the one that it failed to claim. */
+  tasks?: string[];
   /** The limit that a worker met in this run. */
   limit?: { kind: VendorLimit["kind"]; words?: string };
   /** The agent's `launched_seq` before this run, which is put back if the run never got to its messages. */
@@ -107,6 +111,12 @@ export async function updateRun(tx: Tx, { seq }: RunRow, changes: Partial<RunRow
 
 export async function addRunData(tx: Tx, run: RunRow, data: RunData): Promise<void> {
   await updateRun(tx, run, { data: JSON.stringify({ ...dataOf(run), ...data }) });
+}
+
+export async function noteClaim(tx: Tx, id: string, task_id: string): Promise<void> {
+  const run = (await findRun(tx, id))!;
+  if (run.task_id !== null) return;
+  await addRunData(tx, run, { tasks: [...new Set(dataOf(run).tasks).add(task_id)].slice(-TASKS_NOTED) });
 }
 
 /** An open run's cost: the larger of what its client reported and its agent published, which describe the same work. */

@@ -74,6 +74,7 @@ export const show = operation({
       status: task.state,
       explanation: await explainTask(tx, caller, task),
       sender: task.sender,
+      pushed_to: task.pushed_to,
       priority: task.priority,
       attempts: task.attempts,
       max_attempts: task.max_attempts,
@@ -86,12 +87,13 @@ export const show = operation({
       after: needs.map((need) => need.id),
       review_of: needs.filter((need) => need.is_review === 1).map((need) => need.id),
       payload: await payloadOf(tx, task),
+      answer: task.answer,
       /** Oldest first; those before a requeue stay. */
       results: results.map(({ attempt, author, status, forced, at, content }) => (
         { attempt, author, status, forced: forced === 1, at: iso(at), content }
       )),
       history,
-      /** The latest runs that held it, oldest first. */
+      /** The latest runs that were for it, oldest first. */
       runs: await runsIn(tx, history),
     };
   },
@@ -138,10 +140,17 @@ export const events = operation({
   },
 });
 
+/** The runs that claimed a task, or ended before they could, from its events. */
+export function runIdsIn(history: JournalEvent[]): string[] {
+  const ids = history.map(({ event, data }) =>
+    (event === "claim" || event === "wake") && data && "run" in data && data.run
+  );
+  return [...new Set(ids.filter((id) => typeof id === "string"))];
+}
+
 async function runsIn(tx: Tx, history: JournalEvent[]): Promise<RunReport[]> {
-  const ids = new Set(history.flatMap(({ event, data }) => event === "claim" && data?.run || []));
   const runs = [];
-  for (const id of [...ids].slice(-LATEST_RUNS)) runs.push(await findRun(tx, id));
+  for (const id of runIdsIn(history).slice(-LATEST_RUNS)) runs.push(await findRun(tx, id));
   // Old runs may have been pruned.
   return runs.filter((run) => run !== undefined).map(presentRun);
 }

@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { isSharedQueue } from "../../base/names.ts";
 import { iso, toMs } from "../../base/time.ts";
-import { beginningOf } from "../../base/words.ts";
+import { shortened } from "../../base/words.ts";
 import { findAgent, resolveAddress, resolveAuthor } from "../agents/addresses.ts";
 import { creditWork } from "../budgets/spending.ts";
 import { journal } from "../journal.ts";
@@ -151,7 +151,7 @@ export const decline = operation({
     await creditWork(tx, task, holder ?? queue, caller.run ?? run, { settled: true });
 
     if (!isSharedQueue(queue)) {
-      await journal(tx, "decline", task, { by, reason: beginningOf(reason, REASON_IN_JOURNAL) });
+      await journal(tx, "decline", task, { by, reason: shortened(reason, REASON_IN_JOURNAL) });
       const content = `DECLINED by ${by}: ${reason}`;
       await settleTask(tx, task, { status: "failed", author: queue, content, forced: !isHeld });
       return { task_id: task.id, agent: queue, by, state: "failed" as const };
@@ -159,7 +159,7 @@ export const decline = operation({
     await recordDecline(tx, task, by, reason);
     // Otherwise the queue would be launched again for the same task.
     if ((await callersRun(tx, caller))?.agent === queue) await recordDecline(tx, task, queue, reason);
-    const cause = { cause: "declined", by, reason: beginningOf(reason, REASON_IN_JOURNAL) } as const;
+    const cause = { cause: "declined", by, reason: shortened(reason, REASON_IN_JOURNAL) } as const;
     if (isHeld) await returnTask(tx, task, cause, { countAttempt: false });
     else await journal(tx, "decline", task, { by, reason: cause.reason });
     return { task_id: task.id, agent: queue, by, state: "queued" as const };

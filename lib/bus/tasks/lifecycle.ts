@@ -10,7 +10,7 @@ import type { ReturnCause } from "../causes.ts";
 import { journal } from "../journal.ts";
 import { sendNotification, tellSender } from "../messages/mailbox.ts";
 import { isOwnedQueue } from "../queue-owner.ts";
-import { findRun, requestStop, type RunRow } from "../runs/rows.ts";
+import { findRun, noteClaim, requestStop, type RunRow } from "../runs/rows.ts";
 import { addDependencies, releaseDependants, waitingState } from "./dependencies.ts";
 import { changeTask, countTask, delayedTasks, findTask, type TaskRow } from "./rows.ts";
 
@@ -73,6 +73,7 @@ export async function takeTask(tx: Tx, waiting: TaskRow, lease: Lease): Promise<
     attempt: task.attempts,
     run: lease.run?.id,
   });
+  if (lease.run) await noteClaim(tx, lease.run.id, task.id);
   return task;
 }
 

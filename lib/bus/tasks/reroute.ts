@@ -9,7 +9,7 @@ import type { Caller } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { requireAccepted } from "../machines/senders.ts";
 import { operation } from "../operation.ts";
-import { agentName, taskId } from "../schemas.ts";
+import { agentName, flag, taskId } from "../schemas.ts";
 import { dismissHolder, restartTask, settleTask, STOP_WAIT } from "./lifecycle.ts";
 import { forgetDeclines } from "./offers.ts";
 import { refuseSelfReview } from "./reviews.ts";
@@ -36,7 +36,7 @@ export const cancel = operation({
 });
 
 export const requeue = operation({
-  input: v.object({ task_id: taskId, to: v.optional(agentName) }),
+  input: v.object({ task_id: taskId, to: v.optional(agentName), unless_claimed: flag }),
   access: { ownsTask: "task_id" },
   mode: "write",
   async run(tx, caller, input) {
@@ -47,6 +47,9 @@ export const requeue = operation({
         "conflict",
         `${id} is done, and its result is final. Push a new task with --replaces ${id}.`,
       );
+    }
+    if (state === "claimed" && input.unless_claimed) {
+      throw new BusError("conflict", `${before.holder} has claimed ${id} meanwhile, and keeps it.`);
     }
     const wasDeclined = isSharedQueue(before.agent) && await forgetDeclines(tx, before);
     if (!input.to && !wasDeclined && (state === "queued" || state === "blocked")) {

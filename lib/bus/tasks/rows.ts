@@ -36,6 +36,8 @@ export interface TaskRow {
   replaced_by: string | null;
   /** What a person has said since it failed. It is given out as a further input. */
   answer: string | null;
+  /** How the latest run that failed at it ended. */
+  run_error: string | null;
   /** The costs that were reported for it outside any run. */
   published_micro: number | null;
   created_at: number;

@@ -52,7 +52,8 @@ export function commandFor(action: Action): string {
     case "supervise_in":
       return `supervise --roster ${typedWord(`${action.folder}/roster.json`)}`;
     case "supervise":
-      return "supervise";
+    case "doctor":
+      return action.kind;
   }
 }
 

@@ -30,14 +30,14 @@ export function tasksView({ items, more }: ReplyOf<"tasks">, { now, width, progr
       { title: "TASK", shrinks: true },
       { title: "AGENT", shrinks: true },
       { title: "STATE" },
-      { title: "CHANGED", right: true },
+      { title: "PUSHED", right: true },
       { title: "PAYLOAD", fills: true },
     ],
     items.map((task) => [
       [task.task_id, "bold"],
       task.agent,
       tinted(task.status),
-      relative(task.updated_at, now),
+      relative(task.created_at, now),
       [task.summary, "dim"],
     ]),
     width,
@@ -126,7 +126,8 @@ export function runsView(runs: ReplyOf<"runs">, { now, width, program }: Canvas)
     ]),
     width,
   );
-  const story = (run: (typeof runs)[number]) => `for ${run.reason}${run.detail ? `: ${run.detail}` : ""}`;
+  const story = (run: (typeof runs)[number]) =>
+    `for ${run.data.tasks?.join(", ") ?? run.reason}${run.detail ? `: ${run.detail}` : ""}`;
   return [
     heading!,
     ...runs.flatMap((run, at) => [rows[at]!, ...wrap(["  "], [story(run), "dim"], width)]),

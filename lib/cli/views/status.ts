@@ -1,6 +1,7 @@
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import * as words from "../../status/wording/display.ts";
+import type { Canvas } from "./lists.ts";
 import { fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
 
 const KIND_WIDTH = 11;
@@ -12,7 +13,7 @@ export function statusView(overview: words.Overview, session: Session, width: nu
   const sections = [
     steps.length > 0 && overview.attention.length === 0
       ? welcome(steps, width)
-      : attention(overview, now, width),
+      : attention(overview, { now, width, program }),
     overview.agents.length > 0 ? agents(overview.agents, now, width) : [],
     footer(overview, describeBus(session.location), program, width),
   ];
@@ -27,8 +28,13 @@ function welcome(steps: [string, string][], width: number): Line[] {
   ];
 }
 
-function attention({ attention }: words.Overview, now: number, width: number): Line[] {
+function attention({ attention }: words.Overview, { now, width, program }: Canvas): Line[] {
   if (attention.length === 0) return [[["Nothing needs you.", "green"]]];
+  const readers = new Set(
+    attention.flatMap(({ task_id, cause }) =>
+      task_id ? "show TASK" : cause === "plan" ? "plan show NAME" : []
+    ),
+  );
   return [
     [["Needs you", "bold"]],
     ...attention.flatMap((concern): Line[] => [
@@ -40,6 +46,7 @@ function attention({ attention }: words.Overview, now: number, width: number): L
       // Never cut or broken, so that it can be copied.
       [" ".repeat(KIND_WIDTH + 2), ["$ ", "dim"], [concern.next, "cyan"]],
     ]),
+    ...[...readers].flatMap((command) => wrap(["  "], [`To read more: ${program} ${command}`, "dim"], width)),
   ];
 }
 

@@ -1,5 +1,13 @@
 import type { RunReport } from "../../bus/runs/rows.ts";
-import { costText, reasonOf, relative } from "../../status/wording/display.ts";
+import { describeNeed } from "../../plans/wording.ts";
+import {
+  costText,
+  earlierHistory,
+  factsOf,
+  reasonOf,
+  relative,
+  relativeTimes,
+} from "../../status/wording/display.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import { type Canvas, eventLines } from "./lists.ts";
 import { fit, type Line, tinted, wrap } from "./screen.ts";
@@ -7,42 +15,44 @@ import { fit, type Line, tinted, wrap } from "./screen.ts";
 const MOST_LINES = 20;
 
 export function taskView(task: ReplyOf<"show">, { now, width, program }: Canvas): Line[] {
-  const facts = [
-    `pushed ${relative(task.created_at, now)}${task.sender ? ` by ${task.sender}` : ""} for ${task.agent}`,
-    `priority ${task.priority}`,
-    `attempts: ${task.attempts} made, ${task.attempts_left} left`,
-  ];
+  const { explanation: why } = task;
+  const earlier = earlierHistory(task, program);
   const needs = (title: string, ids: string[]) =>
     ids.length > 0 ? wrap([[title, "dim"]], ids.join(", "), width) : [];
   const whole = `${program} show ${task.task_id} --json`;
   return [
     ...wrap([tinted(task.status), "  "], [task.task_id, "bold"], width),
-    ...wrap([], [facts.join("; "), "dim"], width),
+    ...wrap([], [factsOf(task, now).join("; "), "dim"], width),
     ...needs("after ", task.after.filter((id) => !task.review_of.includes(id))),
     ...needs("review of ", task.review_of),
     [],
-    ...wrap([], reasonOf(task, now), width),
+    ...(why.cause === "plan_need" ? describeNeed(why.facts.need, relativeTimes(now)) : reasonOf(task, now))
+      .split("\n").flatMap((line) => wrap([], line, width)),
     [["$ ", "dim"], [task.next, "cyan"]],
     ...excerpt("Payload", task.payload, whole, width),
+    ...task.answer === null ? [] : excerpt("Your answer", task.answer, whole, width),
     ...task.results.flatMap(({ author, attempt, at, forced, content }) => {
       const title = `Result by ${author} (${forced ? "forced" : `attempt ${attempt}`}, ${relative(at, now)})`;
       return excerpt(title, content, whole, width);
     }),
-    ...runLines(task.runs ?? [], now, width),
+    ...runLines(task.runs, { now, width, program }),
     [],
     [["History", "bold"]],
+    ...earlier ? wrap(["  "], [`… for all of it: ${earlier}`, "dim"], width) : [],
     ...eventLines(task.history, width, (at) => relative(at, now), false),
   ];
 }
 
-function runLines(runs: RunReport[], now: number, width: number): Line[] {
+function runLines(runs: RunReport[], { now, width, program }: Canvas): Line[] {
   const lines = runs.flatMap((run) => {
     const { id, agent, outcome, started_at, cost_usd, detail } = run;
     const facts = [`run ${id} by ${agent}`, relative(started_at, now), cost_usd !== null && costText(run)];
     const story = facts.filter(Boolean).join(", ") + (detail ? `: ${detail}` : "");
     return wrap(["  ", ...fit(tinted(outcome), 12)], story, width);
   });
-  return runs.length > 0 ? [[], [["Runs", "bold"]], ...lines] : [];
+  return runs.length > 0
+    ? [[], [["Runs", "bold"]], ...lines, ["  To read one's output: ", [`${program} runs --log RUN`, "cyan"]]]
+    : [];
 }
 
 function excerpt(title: string, text: string, whole: string, width: number): Line[] {

@@ -39,7 +39,7 @@ export interface ShellSite {
 export function shellFor({ site, bus, secrets, lock, run, env: given, onOutput }: ShellSite): Shell {
   const { config } = site;
   let found: ReturnType<typeof findSandbox> | undefined;
-  return async (command, cwd) => {
+  return async (command, cwd, label) => {
     const tree = resolve(cwd, config.prefix.replace(/[^/]+/g, ".."));
     const { sandbox } = found ??= config.sandbox ? findSandbox(given) : {};
     const defaults = sandbox && sandboxVariables(config, given);
@@ -48,7 +48,7 @@ export function shellFor({ site, bus, secrets, lock, run, env: given, onOutput }
       sandbox?.confine(plain, sandboxRules(config, bus, given, tree)) ?? plain;
     await refuseOtherCode(site, command, { cwd, env, tree, confine });
     const tail = new Tail(KEPT_OUTPUT_BYTES);
-    onOutput?.(Buffer.from(`$ ${secrets.mask(command)}\n`));
+    onOutput?.(Buffer.from(`${label ? `\n# ${label}\n` : ""}$ ${secrets.mask(command)}\n`));
     const { outcome, detail } = await execute(lock, runMarker(run), {
       command: confine(inStrictShell(command, cwd, env)),
       input: "",

@@ -10,7 +10,7 @@ import { requireAccepted } from "../../bus/machines/senders.ts";
 import { operation } from "../../bus/operation.ts";
 import { refuseOwnedTask } from "../../bus/queue-owner.ts";
 import { callersRun, findRun, requestStop } from "../../bus/runs/rows.ts";
-import { agentName, label, message, taskId } from "../../bus/schemas.ts";
+import { agentName, label, message, sequence, taskId } from "../../bus/schemas.ts";
 import { restartTask, settleTask } from "../../bus/tasks/lifecycle.ts";
 import { refuseSelfReview } from "../../bus/tasks/reviews.ts";
 import { changeTask, isSettled, requireTask, type TaskRow } from "../../bus/tasks/rows.ts";
@@ -36,12 +36,21 @@ import {
 import { applyTaskState, finishIfSettled } from "./transitions.ts";
 
 export const answer = operation({
-  input: v.object({ task_id: taskId, text: message, agent: v.optional(agentName) }),
+  input: v.object({
+    task_id: taskId,
+    text: message,
+    agent: v.optional(agentName),
+    /** How many attempts the task had when its question was read. The answer is refused if it has had more since. */
+    attempts: v.optional(sequence),
+  }),
   access: { ownsTask: "task_id" },
   mode: "write",
-  async run(tx, caller, { task_id, text, agent }) {
+  async run(tx, caller, { task_id, text, agent, attempts }) {
     await refuseInsideRun(tx, caller, "answer for a person");
     const task = await requireTask(tx, caller, task_id);
+    if (task.attempts !== (attempts ?? task.attempts)) {
+      throw new BusError("conflict", `${task_id} has been worked on since you read it. Read it again first.`);
+    }
     const plan = planOfQueue(task.agent);
     const readers = plan === undefined ? [task.agent] : (await requirePlan(tx, caller, plan)).terms.agents;
     for (const reader of readers) await requireAccepted(tx, caller, reader);
@@ -302,7 +311,7 @@ async function recordAct(
       JSON.stringify({ text }),
     ],
   );
-  await journal(tx, "step", task, { phase: kind });
+  await journal(tx, "step", task, { phase: kind, text });
 }
 
 export async function receipt(tx: Tx, caller: Caller, task_id: string) {

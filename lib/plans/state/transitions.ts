@@ -45,7 +45,7 @@ declare module "../../bus/journal.ts" {
       | StepFacts & { phase: "start" }
       | StepEnd
       | { phase: "wait"; branch: string; checked_out: string }
-      | { phase: "answer" | "approve" | "take" };
+      | { phase: "answer" | "approve" | "take"; text?: string };
   }
 }
 

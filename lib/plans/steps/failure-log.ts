@@ -2,13 +2,11 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
+import { tellsOfFailure } from "../../base/markers.ts";
 import { kindAt } from "../../project/folders.ts";
 import type { Step } from "./step.ts";
 
 const MOST_EXCERPT_CHARS = 8000;
-const FAILURE =
-  /\b(fail(ed|ure|ing)?|not ok|assert\w*|panic\w*|traceback|expected)\b|error\b|exception\b|[✖✗×●]/i;
-const SUCCESS = /^\s*([✓✔√]|ok\b|pass|# subtest)/i;
 
 export interface FailureLog {
   path: string;
@@ -29,7 +27,7 @@ export function writeFailureLog(step: Step): FailureLog | undefined {
 /** The lines around a log's first failures, apart from those that are in `seen`. */
 export function aroundFailures(log: string, seen = ""): string {
   const lines = log.split("\n").map((line) => line.slice(0, 500));
-  const hits = lines.flatMap((line, at) => FAILURE.test(line) && !SUCCESS.test(line) ? at : []).slice(0, 50);
+  const hits = lines.flatMap((line, at) => tellsOfFailure(line) ? at : []).slice(0, 50);
   const near = (hits.length > 0 ? hits : [2]).flatMap((at) => lines.slice(Math.max(at - 2, 0), at + 8));
   const unseen = [...new Set(near)].filter((line) => !seen.includes(line.trim()));
   return unseen.join("\n").slice(0, MOST_EXCERPT_CHARS).toWellFormed();

@@ -28,8 +28,8 @@ export function conclusive(failure: CommandFailure | undefined): CommandFailure 
   return failure;
 }
 
-/** Runs a shell command. It throws if the step is stopped. */
-export type Shell = (command: string, cwd: string) => Promise<CommandFailure | undefined>;
+/** Runs a shell command. `label` goes above it in the log. It throws if the step is stopped. */
+export type Shell = (command: string, cwd: string, label?: string) => Promise<CommandFailure | undefined>;
 
 /** What the steps of one plan share on its machine. */
 export interface PlanSite {
@@ -90,28 +90,39 @@ export class StepTree {
   }
 
   /** Stops at the first command that fails. */
-  async verify(commands: string[]): Promise<CommandFailure | undefined> {
+  async verify(commands: string[], label?: string): Promise<CommandFailure | undefined> {
     for (const command of commands) {
-      const failure = await this.#shell(command, this.cwd);
+      const failure = await this.#shell(command, this.cwd, label);
       if (failure) return failure;
     }
     this.#note(this.#warmth && { ...this.#warmth, outputIsSound: true });
   }
 
   /** Sets the commit up and verifies it, as it is. A failure counts only if it happens again in a cold tree. */
-  async test(commit: string, commands: string[], { cold = false } = {}): Promise<CommandFailure | undefined> {
-    return await this.testOnce(commit, commands, cold) && await this.testOnce(commit, commands, true);
+  async test(
+    commit: string,
+    commands: string[],
+    { cold = false, label = "" } = {},
+  ): Promise<CommandFailure | undefined> {
+    return await this.testOnce(commit, commands, cold, label) &&
+      await this.testOnce(commit, commands, true, label);
   }
 
-  async testOnce(commit: string, commands: string[], cold: boolean): Promise<CommandFailure | undefined> {
+  async testOnce(
+    commit: string,
+    commands: string[],
+    cold: boolean,
+    label: string,
+  ): Promise<CommandFailure | undefined> {
     const failure = await this.prepare(commit, { cold });
     if (this.ranSetup) await this.files.restoreTracked();
-    return failure ?? await this.verify(commands);
+    return failure ?? await this.verify(commands, label);
   }
 
   /** The plan's own commands on a commit of its branch. */
   async testTip(tip: string, { cold = false } = {}): Promise<CommandFailure | undefined> {
-    const failure = await this.test(tip, [this.#site.config.verify].filter(Boolean), { cold });
+    const label = "On the branch's tip, without any work that is not merged:";
+    const failure = await this.test(tip, [this.#site.config.verify].filter(Boolean), { cold, label });
     await this.learnOutputs();
     return failure;
   }

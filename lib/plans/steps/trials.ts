@@ -37,7 +37,8 @@ async function run(step: Step, files: string, commands: string[], isCold: boolea
   const log = step.folder.log(step.run);
   const start = statSync(log).size;
   const commit = await step.repository.commit(files, [step.context.tip], "trial\n");
-  const failure = conclusive(await step.tree.testOnce(commit, commands, isCold));
+  const label = "For evidence, on a mix of the files from before and after the task:";
+  const failure = conclusive(await step.tree.testOnce(commit, commands, isCold, label));
   if (!failure?.text.startsWith("…")) return { failure, isCold };
   // The end of a long output may not say which test failed.
   const output = step.secrets.mask(stripVTControlCharacters(String(readFileSync(log).subarray(start))));

@@ -133,6 +133,26 @@ export function firstSteps({ agents, totals }: Overview, program: string): [stri
   ];
 }
 
+/** Where a task came from, where it is, and what it has cost. */
+export function factsOf(task: Omit<ReplyOf<"show">, "payload" | "results">, now: number): string[] {
+  const { created_at, sender, pushed_to, agent } = task;
+  return [
+    `pushed ${relative(created_at, now)}${sender ? ` by ${sender}` : ""} for ${pushed_to}`,
+    ...agent === pushed_to ? [] : [`moved to ${agent}`],
+    `priority ${task.priority}`,
+    `attempts: ${task.attempts} made, ${task.attempts_left} left`,
+    ...task.cost_usd === null ? [] : [`cost ${costText(task)}`],
+  ];
+}
+
+/** The command for a task's whole history, if `show` gave only its end. */
+export function earlierHistory(
+  { task_id, history }: Pick<ReplyOf<"show">, "task_id" | "history">,
+  program: string,
+) {
+  return history[0]?.event !== "push" && `${program} log ${task_id} -n 10000`;
+}
+
 export function reasonOf(
   { explanation }: Pick<ReplyOf<"show">, "explanation">,
   now: number,

@@ -1,5 +1,6 @@
 // The sentences and commands in the bus's replies, derived from their data. They are added where the database
 // is, inside the call's transaction.
+import { MORE_LINES } from "../../base/words.ts";
 import type { Wording } from "../../bus/dispatcher.ts";
 import type { JournalEvent } from "../../bus/journal.ts";
 import type { CallName, OutputOf, Worded } from "../../bus/operations.ts";
@@ -83,8 +84,9 @@ function withWarning<Receipt extends { obstacle: Why | null }>(receipt: Receipt,
   return { ...receipt, warning: receipt.obstacle && whyAndNext(receipt.obstacle, program) };
 }
 
+/** Nothing is marked as cut, since `data` has all of it. */
 function wordEvent(event: JournalEvent): JournalEvent {
-  return { ...event, detail: describeEvent(event, EXACT_TIMES) };
+  return { ...event, detail: describeEvent(event, EXACT_TIMES).replace(MORE_LINES, "") };
 }
 
 function wordEvents(found: OutputOf<"events">) {

@@ -1,7 +1,7 @@
 // What finished, failed and waits in a span of time, as an outline that a terminal and Markdown both show.
-import { failureIn, firstLine } from "../../base/markers.ts";
 import { plural } from "../../base/words.ts";
 import { describeFailedAlerts } from "../alerts/wording.ts";
+import { summariseFailure } from "./concerns.ts";
 import { costCaveats, costText, count, type Overview, problemOf, span } from "./display.ts";
 import { costOfEntry, costOfPlan, storyOf } from "./plan-story.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
@@ -110,7 +110,7 @@ function groupSection(title: string, { total, items }: TaskGroup): ReportSection
       status: task.status,
       id: task.task_id,
       by: task.agent,
-      text: task.error === null ? task.summary : failureIn(task.error) || firstLine(task.error),
+      text: task.error === null ? task.summary : summariseFailure(task.error),
       cost: task.cost_usd === null ? "" : costText(task),
     })),
   };

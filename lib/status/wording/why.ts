@@ -38,7 +38,7 @@ const QUEUED: Phrases<QueuedCauses> = {
     `is launched ${times.at(until)} unless an open session takes the task first`,
   broken_entry: () => `${NOBODY} its roster entry is broken`,
   no_launch_block: ({ has_roster }) =>
-    `${NOBODY} it has no launch block ${has_roster ? "in the roster" : "(there is no roster here)"}`,
+    `${NOBODY} it has no launch block ${has_roster ? "in the roster" : "(no roster can be read here)"}`,
   launch_held: ({ reason, supervised, host }, times) =>
     `${NOBODY} ${describeLaunch(reason, times)}${supervised ? "" : `; also, ${noSupervisor(host)}`}`,
   no_supervisor: ({ host }) => `${NOBODY} ${noSupervisor(host)}`,

@@ -1,7 +1,7 @@
 import { type Migration, runStatements } from "./migration.ts";
 
 export const format3: Migration = (tx, dialect) =>
-  runStatements(tx, dialect, [...PLANS, ...STEPS, ...ESTIMATES]);
+  runStatements(tx, dialect, [...PLANS, ...STEPS, ...ESTIMATES, ...FAILURES]);
 
 const PLANS = [
   "ALTER TABLE plans ADD COLUMN state TEXT",
@@ -22,3 +22,8 @@ const STEPS = [
 
 const ESTIMATES = ["runs", "spending", "plans", "plan_tasks"]
   .map((table) => `ALTER TABLE ${table} ADD COLUMN estimated {INT} NOT NULL DEFAULT 0`);
+
+const FAILURES = [
+  "ALTER TABLE tasks ADD COLUMN run_error TEXT",
+  "CREATE INDEX tasks_by_failure ON tasks (state, updated_at, seq) WHERE state = 'failed' OR state = 'dead'",
+];

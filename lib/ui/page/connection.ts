@@ -9,7 +9,7 @@ import type { Address } from "./address.ts";
 /** The server sends something every 3 s. */
 const STALE_AFTER = 7 * SECOND;
 const RECONNECT_AFTER = 10 * SECOND;
-const DISCONNECTED = "Disconnected. Is iab ui still running?";
+const DISCONNECTED = "Disconnected: iab ui has stopped. Start it again, and open the address that it prints.";
 const RESTARTED = "iab ui was started again, with a new key. Open the new address that it printed.";
 
 interface Connection {
@@ -60,14 +60,14 @@ function follow(change: (update: (before: Connection) => Connection) => void): v
   function connect(): void {
     clearTimeout(timer);
     stream?.close();
-    // A hidden tab stays disconnected, to spare the bus its reads and the browser one of its six connections.
-    if (document.hidden && stream) return;
     if (stream) reconnections++;
     stream = new EventSource("updates");
     reconnectIn(RECONNECT_AFTER);
     stream.onmessage = ({ data }) => {
       const update: Update = JSON.parse(data);
       reconnectIn(RECONNECT_AFTER);
+      // A hidden tab takes one update at each reconnection, to leave the browser's six connections to the others.
+      if (document.hidden) stream!.close();
       if ("problem" in update) return report(update.problem);
       change(() => ({ snapshot: update, receivedAt: Date.now(), reconnections }));
     };

@@ -10,6 +10,7 @@ import type { Snapshot } from "../updates.ts";
 import { useAddress } from "./address.ts";
 import { PageContext, staleWarning, useConnection } from "./connection.ts";
 import { Drawer } from "./drawer/drawer.tsx";
+import { keepFocus } from "./focus.ts";
 import { Agents, Messages } from "./sections/agents.tsx";
 import { Attention } from "./sections/attention.tsx";
 import { Dependencies } from "./sections/graph.tsx";
@@ -24,11 +25,11 @@ function App() {
   const address = useAddress();
   const { snapshot, receivedAt, reconnections } = connection;
   const stale = staleWarning(connection);
-  const needed = snapshot?.overview.attention.length;
+  const notice = connection.problem ? "not live" : snapshot?.overview.attention.length;
   // Redraw every second, so that "12s ago" keeps counting.
   const [, setTick] = useState(0);
   useEffect(() => void setInterval(() => setTick(Date.now()), SECOND), []);
-  useEffect(() => void (document.title = needed ? `(${needed}) iab` : "iab"), [needed]);
+  useEffect(() => void (document.title = notice ? `(${notice}) iab` : "iab"), [notice]);
   if (!snapshot) return <Header stale={stale} />;
   const now = Date.parse(snapshot.overview.now) + Math.max(Date.now() - receivedAt, 0);
   const plan = address.plan ?? snapshot.plans.at(-1)?.name;
@@ -81,4 +82,5 @@ function Summary({ overview, plans }: Snapshot) {
   );
 }
 
+keepFocus();
 render(<App />, document.body);

@@ -2,7 +2,7 @@
 import parseDiff from "parse-diff";
 import { BusError } from "../../base/errors.ts";
 import { unquoteGitPath } from "../../project/git-paths.ts";
-import { clip } from "./prose.ts";
+import { shortened } from "../../base/words.ts";
 
 const PREVIEW = { files: 25, linesPerFile: 200, lines: 400 };
 const MOST_CHARS_IN_LINE = 2000;
@@ -50,7 +50,10 @@ function readFile(part: string, mostLines: number) {
     added: file.additions,
     removed: file.deletions,
     total: lines.length,
-    lines: lines.slice(0, mostLines).map((line) => ({ ...line, text: clip(line.text, MOST_CHARS_IN_LINE) })),
+    lines: lines.slice(0, mostLines).map((line) => ({
+      ...line,
+      text: shortened(line.text, MOST_CHARS_IN_LINE),
+    })),
   };
 }
 

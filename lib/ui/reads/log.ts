@@ -1,21 +1,35 @@
 // The end of a run's log, as a transcript.
-import { open } from "node:fs/promises";
+import { open, readFile } from "node:fs/promises";
 import { stripVTControlCharacters } from "node:util";
-import { positive } from "../../bus/schemas.ts";
+import { BusError } from "../../base/errors.ts";
+import { shortened } from "../../base/words.ts";
+import { positive, sequence } from "../../bus/schemas.ts";
 import { validate } from "../../bus/validate.ts";
 import { Transcript, type TranscriptEntry } from "../../clients/output/transcript.ts";
 import type { Session } from "../../connect/session.ts";
 import { findLog } from "../../runner/keeper/run-files.ts";
-import { clip, prose } from "./prose.ts";
+import { prose } from "./prose.ts";
 
 const FIRST_BYTES = 64 * 1024;
 const MOST_TOOL_CHARS = 4000;
 
-export async function readLog({ bus, project, location }: Session, id: string, bytes = FIRST_BYTES) {
+export async function readWholeLog({ bus, project, location }: Session, id: string): Promise<Buffer> {
+  const path = findLog(project.dataDir, location, await bus.call("readRun", { id }));
+  if (!path) throw new BusError("not_found", `the log of run ${id} is not on this machine.`);
+  return readFile(path);
+}
+
+/** With `until`, whatever the run has written beyond that many bytes is left out. */
+export async function readLog(
+  { bus, project, location }: Session,
+  id: string,
+  bytes = FIRST_BYTES,
+  until?: number,
+) {
   const run = await bus.call("readRun", { id });
   const path = findLog(project.dataDir, location, run);
-  if (!path) return { run, entries: null, earlier: null };
-  const { end, isWhole } = await endOfFile(path, bytes);
+  if (!path) return { run, entries: null, earlier: null, size: 0 };
+  const { end, isWhole, size } = await endOfFile(path, bytes, until);
   const transcript = new Transcript();
   const entries = [...transcript.add(end), ...run.ended_at === null ? [] : transcript.finish()];
   return {
@@ -24,18 +38,22 @@ export async function readLog({ bus, project, location }: Session, id: string, b
     entries: joinPlain(entries).map(present),
     /** The `bytes` to ask for to see earlier output. Null if this is the whole log. */
     earlier: isWhole ? null : 8 * bytes,
+    size,
   };
 }
 
 /** The last `bytes` of a file, without the partial line at their start. */
-async function endOfFile(path: string, bytes: number) {
+async function endOfFile(path: string, bytes: number, until?: number) {
   const file = await open(path);
   try {
-    const { size } = await file.stat();
+    const size = Math.min(
+      (await file.stat()).size,
+      until === undefined ? Infinity : validate(sequence, until),
+    );
     const start = Math.max(size - validate(positive, bytes), 0);
     const { buffer, bytesRead } = await file.read(Buffer.alloc(size - start), 0, size - start, start);
     const firstLine = start === 0 ? 0 : buffer.subarray(0, -1).indexOf("\n") + 1;
-    return { end: buffer.subarray(firstLine, bytesRead), isWhole: start === 0 };
+    return { end: buffer.subarray(firstLine, bytesRead), isWhole: start === 0, size };
   } finally {
     await file.close();
   }
@@ -64,9 +82,9 @@ function present(entry: TranscriptEntry) {
     case "plain":
       return { ...entry, text: stripVTControlCharacters(entry.text) };
     case "tool":
-      return { ...entry, input: clip(entry.input, MOST_TOOL_CHARS) };
+      return { ...entry, input: shortened(entry.input, MOST_TOOL_CHARS) };
     case "tool_result":
-      return { ...entry, output: stripVTControlCharacters(clip(entry.output, MOST_TOOL_CHARS)) };
+      return { ...entry, output: stripVTControlCharacters(shortened(entry.output, MOST_TOOL_CHARS)) };
     default:
       return entry;
   }

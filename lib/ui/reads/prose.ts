@@ -17,10 +17,6 @@ export interface Prose {
   form: "plain" | "patch" | Markup[];
 }
 
-export function clip(text: string, mostChars: number): string {
-  return text.length > mostChars ? `${beginningOf(text, mostChars)}…` : text;
-}
-
 export function plainText(text: string): Prose {
   return { text: beginningOf(text, MOST_CHARS_SHOWN), isCut: text.length > MOST_CHARS_SHOWN, form: "plain" };
 }

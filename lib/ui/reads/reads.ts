@@ -3,7 +3,7 @@ import { TASK_STATUSES } from "../../bus/tasks/rows.ts";
 import type { Session } from "../../connect/session.ts";
 import { planPatch, reportOf } from "../../plans/report.ts";
 import { fileOfDiff, outlineDiff } from "./diff.ts";
-import { readLog } from "./log.ts";
+import { readLog, readWholeLog } from "./log.ts";
 import { readExactText, readTask } from "./task.ts";
 
 const LATEST_RUNS = 1000;
@@ -30,7 +30,13 @@ export const READS = {
   runsFor: async ({ bus }, { id }) =>
     (await bus.call("runs", { limit: LATEST_RUNS })).filter(({ task_id }) => task_id === id),
   text: (session, { id = "", part = "", index }) => readExactText(session, id, part, Number(index)),
-  log: (session, { run = "", bytes }) => readLog(session, run, numberIn(bytes)),
+  message: async ({ bus }, { seq, to }) => {
+    const one = { since_seq: Number(seq) - 1, limit: 1 };
+    return (await (to ? bus.call("poll", { agent: to, ...one }) : bus.call("channel", one))).items[0]
+      ?.message ?? null;
+  },
+  wholeLog: (session, { run = "" }) => readWholeLog(session, run),
+  log: (session, { run = "", bytes, end }) => readLog(session, run, numberIn(bytes), numberIn(end)),
   patch: readPatch,
   diff: async (session, query) => outlineDiff(await readPatch(session, query), numberIn(query.files)),
   diffFile: async (session, query) =>

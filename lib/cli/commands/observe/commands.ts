@@ -56,7 +56,7 @@ export const commands = [
     args: {
       agent: option("AGENT", "Only this agent's queue", "a"),
       state: { ...choiceOption(TASK_STATUSES, `Only ${TASK_STATUSES.join(", ")}`), valueHint: "STATE" },
-      search: option("TEXT", "Only with this text in the id, payload or result"),
+      search: option("TEXT", "Only with this text in the id, payload, result or last run's error"),
       since: durationOption("Only those that changed within this time, such as 12h"),
       limit: numberOption("N", "The latest N (default 30)", "n"),
       ...jsonArg,
@@ -159,7 +159,7 @@ export const commands = [
     args: {
       agent: optionalPositional("Only this agent"),
       limit: numberOption("N", "The latest N (default 20)", "n"),
-      log: option("ID", "Print this run's log"),
+      log: option("ID", "Print this run's log; piped, nothing is shortened"),
       follow: toggle("With --log, keep printing until the run ends", "f"),
       ...jsonArg,
     },

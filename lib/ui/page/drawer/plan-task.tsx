@@ -1,14 +1,21 @@
 // The drawer for a plan's task: its state, and tabs for its rounds, changes, text and history.
-import { describeEvidence, describeLeftOut, describeOutcome, summariseNeed } from "../../../plans/wording.ts";
+import { describeEvidence, describeLeftOut, describeOutcome } from "../../../plans/wording.ts";
 import * as words from "../../../status/wording/display.ts";
 import { costOfEntry, storyOf } from "../../../status/wording/plan-story.ts";
 import { replaceAddress } from "../address.ts";
 import { usePage } from "../connection.ts";
 import { pathOf } from "../requests.tsx";
 import { clock, duration } from "../times.ts";
-import { AnswerForm, Approval, CancelButton, MutationButton, shownCommit } from "../widgets/controls.tsx";
+import {
+  AnswerForm,
+  Approval,
+  CancelButton,
+  MutationButton,
+  RequeueButton,
+  shownCommit,
+} from "../widgets/controls.tsx";
 import { Badge, Remarks } from "../widgets/elements.tsx";
-import { Command, CopyButton, ProseView } from "../widgets/text.tsx";
+import { Command, CopyButton, Output, ProseView, WholeNeed } from "../widgets/text.tsx";
 import { Changes } from "./changes.tsx";
 import { FoldedTranscript } from "./run.tsx";
 import { DependencyLinks, History, Payload, type TaskProps } from "./task.tsx";
@@ -66,24 +73,27 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
   );
 }
 
-function NeedAndControls({ task: { task_id, status }, plan, entry }: Omit<Props, "steps">) {
-  const { now } = usePage();
+function NeedAndControls({ task, plan, entry }: Omit<Props, "steps">) {
+  const { task_id, status } = task;
   const wanted = entry.need?.action.kind;
-  const mayApprove = entry.work && entry.reviewer === null && entry.need?.cause !== "timeout" &&
+  // An approval stands in for the review alone, so it cannot help work that fails before that.
+  const hasFailed = entry.need?.cause === "timeout" ||
+    (entry.need?.cause === "rounds" && entry.need.facts.last !== "changes");
+  const mayApprove = entry.work && entry.reviewer === null && !hasFailed &&
     (status === "dead" || entry.status === "reviewing");
   const mayRequeue = status === "cancelled" ||
     (status === "dead" && wanted !== "approve");
   return (
     <div class={`task-state ${entry.status}`}>
-      {entry.need && <p>{summariseNeed(entry.need, words.relativeTimes(now))}</p>}
-      <AnswerForm task_id={task_id} isWanted={status === "dead"} />
+      {entry.need && <WholeNeed need={entry.need} />}
+      <AnswerForm task={task} isWanted={status === "dead"} />
       {status !== "done" && (
         <div class="controls">
           {mayApprove && <Approval task_id={task_id} latest={entry.work?.commit} />}
           {wanted === "run_plan" && (
             <MutationButton label="Resume" call="resumePlan" input={{ name: plan }} />
           )}
-          {mayRequeue && <MutationButton label="Requeue" call="requeue" input={{ task_id }} />}
+          {mayRequeue && <RequeueButton task_id={task_id} />}
           {status !== "cancelled" && <CancelButton task_id={task_id} />}
           {entry.needs && <Command text={entry.needs.next} />}
         </div>
@@ -104,7 +114,7 @@ function Findings({ entry }: Pick<Props, "entry">) {
         tone={hasChanged ? "tests_changed" : "plain"}
         lines={describeEvidence(evidence)}
       >
-        {hasChanged && <pre tabindex={0}>{evidence.failure}</pre>}
+        {hasChanged && <Output text={evidence.failure} />}
       </Remarks>
       <Remarks title="Tests that proved a reviewer's finding" tone="passed" lines={proofs} />
       <Remarks
@@ -143,7 +153,7 @@ function Step({ step, textPath }: { step: Props["steps"][number]; textPath: stri
     <div class={`step ${tone}`}>
       <div class="heading">
         <h4>
-          {STEP_TITLES[kind]}
+          {kind === "answer" && !text ? "Requeued by you" : STEP_TITLES[kind]}
           {hasAgent && ` by ${agent}`}{" "}
           {run && <span class={`badge ${tone}`}>{outcome ? describeOutcome(outcome) : "running"}</span>}
         </h4>
@@ -156,7 +166,7 @@ function Step({ step, textPath }: { step: Props["steps"][number]; textPath: stri
         {step.flaky && <span>passed only when repeated</span>}
         {command && <code>{command}</code>}
       </p>
-      {text && <ProseView prose={text} />}
+      {text && (command ? <Output text={text.text} /> : <ProseView prose={text} />)}
       {run && <FoldedTranscript id={run} startsOpen={!ended_at || outcome === "crashed"} />}
     </div>
   );

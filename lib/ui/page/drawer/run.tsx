@@ -1,31 +1,32 @@
 // A run (one launch of an agent or a command), and the transcript of its output.
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { type Dispatch, type StateUpdater, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { SECOND } from "../../../base/time.ts";
 import * as words from "../../../status/wording/display.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { usePage } from "../connection.ts";
-import { useRead, whenRead } from "../requests.tsx";
+import { pathOf, useRead, whenRead } from "../requests.tsx";
 import { clock, duration } from "../times.ts";
-import { Badge, TaskLink } from "../widgets/elements.tsx";
+import { Badge, TaskLinks } from "../widgets/elements.tsx";
 import { ProseView } from "../widgets/text.tsx";
 
 type Log = Answers["log"];
 type Run = Log["run"];
+/** The `bytes` of a log that come before `end`. */
+type Part = { bytes?: number; end?: number };
+
+/** In pixels. */
+const AT_END_WITHIN = 8;
 
 export function RunPanel({ id }: { id: string }) {
-  const [reading, setBytes] = useLog(id);
+  const [reading, setPart] = useLog(id);
   return whenRead(reading, (log) => (
     <>
       <h2 id="drawer-title">
         Run {id} <Badge word={log.run.outcome} />
       </h2>
       <RunFacts run={log.run} />
-      {log.run.task_id && (
-        <p>
-          For <TaskLink id={log.run.task_id} />
-        </p>
-      )}
-      <Transcript log={log} setBytes={setBytes} />
+      <TaskLinks title="For" ids={log.run.data.tasks ?? (log.run.task_id ? [log.run.task_id] : [])} />
+      <Transcript log={log} setPart={setPart} />
     </>
   ));
 }
@@ -70,41 +71,63 @@ export function FoldedTranscript({ id, startsOpen }: { id: string; startsOpen: b
 }
 
 function FetchedTranscript({ id }: { id: string }) {
-  const [reading, setBytes] = useLog(id);
-  return whenRead(reading, (log) => <Transcript log={log} setBytes={setBytes} />);
+  const [reading, setPart] = useLog(id);
+  return whenRead(reading, (log) => <Transcript log={log} setPart={setPart} />);
 }
 
-/** The end of a run's log, fetched every second until the run ends, and a setter for how many bytes to fetch. */
+/** The end of a run's log, fetched every second until the run ends, and a setter for which part to fetch. */
 function useLog(run: string) {
   const { now } = usePage();
-  const [bytes, setBytes] = useState<number>();
+  const [part, setPart] = useState<Part>({});
   const hasEnded = useRef(false);
-  const log = useRead("log", { run, bytes }, hasEnded.current || Math.floor(now / SECOND));
+  const log = useRead("log", { run, ...part }, hasEnded.current || Math.floor(now / SECOND));
   hasEnded.current = !!log.answer?.run.ended_at;
-  return [log, setBytes] as const;
+  return [log, setPart] as const;
 }
 
-/** A box that scrolls to new output as it arrives, unless the user has scrolled back. */
-function Transcript({ log, setBytes }: { log: Log; setBytes(bytes: number): void }) {
-  const { run, entries, earlier } = log;
+/**
+ * A box that scrolls to new output as it arrives. While the user has scrolled back, it takes no new output, and
+ * keeps its distance from the end, so that earlier output appears above what they are reading.
+ */
+function Transcript({ log, setPart }: { log: Log; setPart: Dispatch<StateUpdater<Part>> }) {
+  const { run, entries, earlier, size } = log;
   const box = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(true);
-  useLayoutEffect(() => void (isAtEnd.current && box.current?.scrollTo(0, box.current.scrollHeight)), [log]);
-  const lines = useMemo(() => entries?.map((entry, at) => <Entry entry={entry} key={at} />), [log]);
+  const fromEnd = useRef(0);
+  useLayoutEffect(() => {
+    box.current?.scrollTo(0, box.current.scrollHeight - box.current.clientHeight - fromEnd.current);
+  }, [log]);
+  // Entries keep their keys, and so stay unfolded, when earlier ones are put before them.
+  const keys = useRef({ size, first: 0, count: 0 }).current;
+  if (size === keys.size) keys.first -= (entries?.length ?? 0) - keys.count;
+  Object.assign(keys, { size, count: entries?.length ?? 0 });
+  const lines = useMemo(() => entries?.map((entry, at) => <Entry entry={entry} key={keys.first + at} />), [
+    log,
+  ]);
   if (!entries) {
     const notice = `Its log is not on this machine. It was ${run.log} on ${run.host}; old logs are removed.`;
     return <p class="dim">{notice}</p>;
   }
-  const onScroll = () => {
+  const notePlace = (more?: Part) => {
     const { scrollTop, clientHeight, scrollHeight } = box.current!;
-    isAtEnd.current = scrollTop + clientHeight >= scrollHeight - 8;
+    const distance = scrollHeight - clientHeight - scrollTop;
+    fromEnd.current = distance > AT_END_WITHIN ? distance : 0;
+    setPart((part) => ({ ...part, ...more, end: fromEnd.current > 0 ? size : undefined }));
   };
   return (
-    <div class="transcript" ref={box} onScroll={onScroll} tabindex={0}>
-      {earlier && <button type="button" onClick={() => setBytes(earlier)}>Show earlier output</button>}
-      {lines}
-      {run.ended_at === null && <p class="dot running">running</p>}
-    </div>
+    <>
+      <div class="transcript" ref={box} onScroll={() => notePlace()} tabindex={0}>
+        {earlier && (
+          <button type="button" onClick={() => notePlace({ bytes: earlier })}>Show earlier output</button>
+        )}
+        {lines}
+        {run.ended_at === null && <p class="dot running">running</p>}
+      </div>
+      <p>
+        <a class="button small" href={pathOf("wholeLog", { run: run.id })} download={`${run.id}.log`}>
+          Download the whole log
+        </a>
+      </p>
+    </>
   );
 }
 

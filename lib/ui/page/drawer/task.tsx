@@ -4,8 +4,8 @@ import type { Answers } from "../../reads/reads.ts";
 import { usePage } from "../connection.ts";
 import { pathOf } from "../requests.tsx";
 import { clock } from "../times.ts";
-import { AnswerForm, CancelButton, MoveControl, MutationButton } from "../widgets/controls.tsx";
-import { Ago, Badge, TaskLink } from "../widgets/elements.tsx";
+import { AnswerForm, CancelButton, MoveControl, RequeueButton } from "../widgets/controls.tsx";
+import { Ago, Badge, Remarks, TaskLinks } from "../widgets/elements.tsx";
 import { Command, TitledText } from "../widgets/text.tsx";
 import { RunList } from "./run.tsx";
 
@@ -15,7 +15,7 @@ export type TaskProps = { task: Answers["task"] };
 
 export function QueueTask({ task }: TaskProps) {
   const { now } = usePage();
-  const { task_id, status, sender } = task;
+  const { task_id, status } = task;
   const hasFailed = status === "failed" || status === "dead";
   const mayRequeue = hasFailed || status === "cancelled";
   const results = task.results.map(({ author, attempt, forced, at, status, content }, index) => {
@@ -33,22 +33,19 @@ export function QueueTask({ task }: TaskProps) {
       <h2 id="drawer-title">
         {task_id} <Badge word={status} />
       </h2>
-      <p class="facts">
-        <span>Pushed {clock(task.created_at, now)}{sender && ` by ${sender}`} for {task.agent}</span>
-        <span>priority {task.priority}</span>
-        <span>attempts: {task.attempts} made, {task.attempts_left} left</span>
-      </p>
+      <p class="facts">{words.factsOf(task, now).map((fact, at) => <span key={at}>{fact}</span>)}</p>
       <DependencyLinks task={task} />
       <div class={`task-state ${status}`}>
         <p>{words.reasonOf(task, now)}</p>
-        <AnswerForm task_id={task_id} isWanted={hasFailed} />
+        <AnswerForm task={task} isWanted={hasFailed} />
         <div class="controls">
-          {mayRequeue && <MutationButton label="Requeue" call="requeue" input={{ task_id }} />}
-          {status !== "done" && <MoveControl task_id={task_id} />}
+          {mayRequeue && <RequeueButton task_id={task_id} />}
+          {status !== "done" && <MoveControl task_id={task_id} holder={task.holder} />}
           {status !== "done" && status !== "cancelled" && <CancelButton task_id={task_id} />}
           <Command text={task.next} />
         </div>
       </div>
+      <Remarks title="Your answer" tone="answer" lines={task.answer?.split(/\n+/) ?? []} />
       {results.toReversed()}
       <RunList runs={task.runs} unfolded={status === "done" ? 0 : RUNS_UNFOLDED} />
       <Payload task={task} />
@@ -59,9 +56,12 @@ export function QueueTask({ task }: TaskProps) {
 }
 
 export function DependencyLinks({ task: { after, review_of } }: TaskProps) {
-  const links = (title: string, ids: string[]) =>
-    ids.length > 0 && <p class="dim">{title}{ids.map((id) => [" ", <TaskLink id={id} key={id} />])}</p>;
-  return <>{links("After", after.filter((id) => !review_of.includes(id)))}{links("Review of", review_of)}</>;
+  return (
+    <>
+      <TaskLinks title="After" ids={after.filter((id) => !review_of.includes(id))} />
+      <TaskLinks title="Review of" ids={review_of} />
+    </>
+  );
 }
 
 export function Payload({ task: { task_id: id, payload } }: TaskProps) {
@@ -71,7 +71,8 @@ export function Payload({ task: { task_id: id, payload } }: TaskProps) {
 }
 
 export function History({ task }: TaskProps) {
-  const { now } = usePage();
+  const { now, program } = usePage();
+  const earlier = words.earlierHistory(task, program);
   const rows = task.history.map((entry, index) => (
     <li key={index}>
       <Badge word={entry.event} />
@@ -81,5 +82,14 @@ export function History({ task }: TaskProps) {
       <time class="dim">{clock(entry.at, now)}</time>
     </li>
   ));
-  return <ol class="rows">{rows}</ol>;
+  return (
+    <ol class="rows">
+      {earlier && (
+        <li>
+          For earlier events: <Command text={earlier} />
+        </li>
+      )}
+      {rows}
+    </ol>
+  );
 }

@@ -1,7 +1,9 @@
 // A card for each agent, and the agents' latest messages.
+import { useState } from "preact/hooks";
 import * as words from "../../../status/wording/display.ts";
 import { hrefOf } from "../address.ts";
 import { usePage } from "../connection.ts";
+import { useRead } from "../requests.tsx";
 import { MutationButton } from "../widgets/controls.tsx";
 import { Ago, Counts, Section, TaskLink } from "../widgets/elements.tsx";
 
@@ -9,8 +11,8 @@ export function Agents() {
   const { agents, paused } = usePage().overview;
   const cards = agents.map((view) => <AgentCard view={view} key={view.agent} />);
   const pauseAll = paused
-    ? <MutationButton key="resume" label="Resume all" call="resume" input={{}} />
-    : <MutationButton key="pause" label="Pause all" call="pause" input={{}} />;
+    ? <MutationButton label="Resume all" call="resume" input={{}} />
+    : <MutationButton label="Pause all" call="pause" input={{}} />;
   return (
     <Section id="agents" title="Agents" control={agents.length > 0 && pauseAll}>
       {agents.length > 0 ? <ul class="cards">{cards}</ul> : <p class="dim">No agent is known yet.</p>}
@@ -46,27 +48,35 @@ function AgentCard({ view }: { view: words.AgentView }) {
       <div class="controls">
         {run && <a class="button" href={hrefOf({ run: run.id })}>Transcript</a>}
         {view.paused || view.backoff_until || view.limit
-          ? <MutationButton key="resume" label="Resume" call="resume" input={{ agent }} />
-          : <MutationButton key="pause" label="Pause" call="pause" input={{ agent }} />}
+          ? <MutationButton label="Resume" call="resume" input={{ agent }} />
+          : <MutationButton label="Pause" call="pause" input={{ agent }} />}
         {run && <MutationButton label="Stop" call="stop" input={{ agent }} question={stopQuestion} />}
       </div>
     </li>
   );
 }
 
-export function Messages() {
-  const rows = usePage().overview.activity!.messages.map((
-    { author, recipient, topic, at, message },
-    index,
-  ) => (
-    <li key={index}>
+type Message = NonNullable<words.Overview["activity"]>["messages"][number];
+
+function MessageRow({ author, recipient, topic, at, seq, message, is_cut }: Message) {
+  const [wantsAll, setWantsAll] = useState(false);
+  const { answer, problem } = useRead("message", wantsAll ? { seq, to: recipient ?? undefined } : undefined);
+  return (
+    <li>
       <span class="grows">
         <b>{author}</b> <span class="dim">→ {recipient ?? `#${topic}`}</span>
       </span>
       <Ago time={at} />
-      <p class="message">{message}</p>
+      <p class="message">{answer ?? message}</p>
+      {is_cut && !wantsAll && <button type="button" onClick={() => setWantsAll(true)}>Show all</button>}
+      {problem && <p class="problem">{problem}</p>}
     </li>
-  ));
+  );
+}
+
+export function Messages() {
+  const rows = usePage().overview.activity!.messages
+    .map((message) => <MessageRow {...message} key={`${message.recipient} ${message.seq}`} />);
   return rows.length > 0 && (
     <Section id="messages" title="Latest messages">
       <ul class="rows scrolls" tabindex={0}>{rows}</ul>

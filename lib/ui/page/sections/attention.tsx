@@ -2,9 +2,9 @@
 import * as words from "../../../status/wording/display.ts";
 import { type Address, hrefOf } from "../address.ts";
 import { usePage } from "../connection.ts";
-import { Approval, CancelButton, MoveControl, MutationButton } from "../widgets/controls.tsx";
+import { Approval, CancelButton, MoveControl, MutationButton, RequeueButton } from "../widgets/controls.tsx";
 import { Ago, Badge, Section } from "../widgets/elements.tsx";
-import { Command, CopyButton } from "../widgets/text.tsx";
+import { Command, CopyButton, WholeNeed } from "../widgets/text.tsx";
 
 type Item = words.Overview["attention"][number];
 
@@ -47,8 +47,10 @@ export function AttentionList({ items }: { items: Item[] }) {
     const control = controlFor(item, mayAct);
     const problem = words.problemOf(item, now);
     const isFinal = item.cause === "plan" && item.facts.need.cause === "final";
+    // A task's text is in its drawer. A plan has no drawer.
+    const need = item.cause === "plan" && !task_id && item.facts.need;
     return (
-      <li key={[kind, task_id, agent, next].join()}>
+      <li key={[kind, task_id, agent, next, item.cause === "broken_roster" && problem].join()}>
         <Badge word={kind} />
         <span class="grows">
           {task_id === null ? problem : <a class="quiet" href={hrefOf({ task: task_id })}>{problem}</a>}{" "}
@@ -59,6 +61,12 @@ export function AttentionList({ items }: { items: Item[] }) {
           {isFinal && <a class="button" href={hrefOf({ task: `${item.facts.plan}/final` })}>Read the log</a>}
           {control}
         </span>
+        {need && "text" in need.facts && (
+          <details class="message">
+            <summary>All that it said</summary>
+            <WholeNeed need={need} />
+          </details>
+        )}
       </li>
     );
   });
@@ -76,7 +84,7 @@ function controlFor(item: Item, mayAct: boolean) {
     case "approve":
       return <Approval task_id={action.task_id} latest={action.commit} inList />;
     case "requeue":
-      return <MutationButton label="Requeue" call="requeue" input={{ task_id: action.task_id }} primary />;
+      return <RequeueButton task_id={action.task_id} primary />;
     case "cancel":
       return <CancelButton task_id={action.task_id} />;
     case "accept_roster":

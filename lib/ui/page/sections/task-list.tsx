@@ -1,4 +1,5 @@
 // The list of all tasks, newest first, with a search box and filters.
+import type { Ref } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { MINUTE } from "../../../base/time.ts";
 import * as words from "../../../status/wording/display.ts";
@@ -11,23 +12,27 @@ import { Ago, Badge, ClippedName, Paging, Section, Select, TaskLink } from "../w
 
 const PAGE_SIZE = 30;
 const TYPING_PAUSE = 250;
+const NO_FILTER = { search: "", state: "", agent: "", since: "", limit: PAGE_SIZE };
 
 type Found = Answers["tasks"];
 type Row = Found["items"][number];
 
 export function TaskList() {
   const { overview, address, now } = usePage();
-  const [filter, setFilter] = useState({ search: "", state: "", agent: "", since: "", limit: PAGE_SIZE });
+  const [filter, setFilter] = useState(NO_FILTER);
+  const searchBox = useRef<HTMLInputElement>(null);
   const filterBy = (part: Partial<typeof filter>) =>
     setFilter((before) => ({ ...before, limit: PAGE_SIZE, ...part }));
   const showMore = () => setFilter((before) => ({ ...before, limit: 2 * before.limit }));
   // With a time range the list also reloads each minute, since tasks age out of it.
   const found = useRead("tasks", filter, [overview.seq, filter.since && Math.floor(now / MINUTE)].join());
   const rows = useRows(found.answer, showMore).map((task) => <TaskRow task={task} key={task.task_id} />);
-  // A link such as `#state=dead` sets the filter.
+  // A link such as `#state=dead` replaces the filters, and takes the keyboard to the list.
   useEffect(() => {
     if (!address.state) return;
-    filterBy({ state: address.state });
+    setFilter({ ...NO_FILTER, state: address.state });
+    searchBox.current!.value = "";
+    document.querySelector<HTMLElement>("#tasks select")!.focus();
     document.getElementById("tasks")!.scrollIntoView();
     replaceAddress({});
   }, [address.state]);
@@ -42,13 +47,13 @@ export function TaskList() {
   return (
     <Section
       id="tasks"
-      title="Tasks"
-      control={<SearchBox onSearch={(search) => filterBy({ search })} />}
+      title="Tasks, last pushed first"
+      control={<SearchBox box={searchBox} onSearch={(search) => filterBy({ search })} />}
     >
       <div class="controls">
         {menu("State", "state", [["", "Any state"], ...Object.keys(overview.totals).map((state) => [state])])}
         {menu("Agent", "agent", [["", "Any agent"], ...overview.agents.map(({ agent }) => [agent])])}
-        {menu("Changed", "since", [["", "Any time"], ...RANGES])}
+        {menu("Changed", "since", [["", "Changed at any time"], ...RANGES])}
       </div>
       {whenRead(found, ({ items, total }) => {
         if (items.length === 0) return <p class="dim">{found.isLoading ? "Loading…" : "No task found."}</p>;
@@ -63,14 +68,21 @@ export function TaskList() {
   );
 }
 
-function SearchBox({ onSearch }: { onSearch(text: string): void }) {
+function SearchBox({ box, onSearch }: { box: Ref<HTMLInputElement>; onSearch(text: string): void }) {
   const timer = useRef<ReturnType<typeof setTimeout>>(undefined);
   const onInput = ({ currentTarget: { value } }: { currentTarget: HTMLInputElement }) => {
     clearTimeout(timer.current);
     timer.current = setTimeout(() => onSearch(value.trim()), TYPING_PAUSE);
   };
   return (
-    <input type="search" placeholder="Search" aria-label="Search tasks" maxlength={200} onInput={onInput} />
+    <input
+      ref={box}
+      type="search"
+      placeholder="Search"
+      aria-label="Search tasks"
+      maxlength={200}
+      onInput={onInput}
+    />
   );
 }
 
@@ -99,7 +111,7 @@ function TaskRow({ task }: { task: Row }) {
         <ClippedName name={task.agent} />
       </span>
       <span class="cost">{typeof task.cost_usd === "number" && words.costText(task)}</span>
-      <Ago time={task.updated_at} />
+      <Ago time={task.created_at} />
     </li>
   );
 }

@@ -1,5 +1,5 @@
 // The buttons and forms that change the bus. A read-only page does not draw them.
-import { useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { messageOf } from "../../../base/errors.ts";
 import { SECOND } from "../../../base/time.ts";
 import type { Mutation } from "../../mutations.ts";
@@ -14,6 +14,7 @@ const TIMEOUT = 30 * SECOND;
 function useMutation(mutation: Mutation) {
   const attempt = useMemo(() => ({ id: crypto.randomUUID(), isUnderWay: false }), [JSON.stringify(mutation)]);
   const [{ isBusy, problem }, setState] = useState<{ isBusy: boolean; problem?: string }>({ isBusy: false });
+  useEffect(() => setState({ isBusy: false }), [mutation.call]);
   async function perform(): Promise<boolean> {
     if (attempt.isUnderWay) return false;
     attempt.isUnderWay = true;
@@ -52,14 +53,34 @@ export function CancelButton({ task_id }: { task_id: string }) {
   );
 }
 
-/** The form for answering a task that has stopped. A draft survives a reload, and keeps the form in view. */
-export function AnswerForm({ task_id, isWanted }: { task_id: string; isWanted: boolean }) {
-  const key = `answer ${task_id}`;
-  const [text, setText] = useState(sessionStorage.getItem(key) ?? "");
-  const { perform, isBusy, error } = useMutation({ call: "answer", input: { task_id, text } });
+/** Requeues a task, unless somebody has claimed it since the page showed it as stopped. */
+export function RequeueButton({ task_id, primary }: { task_id: string; primary?: boolean }) {
+  return (
+    <MutationButton
+      label="Requeue"
+      call="requeue"
+      input={{ task_id, unless_claimed: true }}
+      primary={primary}
+    />
+  );
+}
+
+type AnswerProps = { task: { task_id: string; attempts: number }; isWanted: boolean };
+
+/**
+ * The form for answering a task that has stopped. A draft survives a reload, and keeps the form in view. Once the
+ * task has been tried again, the draft was for an earlier question, and is set aside.
+ */
+export function AnswerForm({ task: { task_id, attempts }, isWanted }: AnswerProps) {
+  const key = `draft ${task_id}`;
+  const [draft, setDraft] = useState<{ text: string; attempts?: number }>(
+    JSON.parse(sessionStorage.getItem(key) ?? '{"text": ""}'),
+  );
+  const text = draft.attempts === attempts ? draft.text : "";
+  const { perform, isBusy, error } = useMutation({ call: "answer", input: { task_id, text, attempts } });
   const saveDraft = (typed: string) => {
-    setText(typed);
-    sessionStorage.setItem(key, typed);
+    setDraft({ text: typed, attempts });
+    sessionStorage.setItem(key, JSON.stringify({ text: typed, attempts }));
   };
   async function onSubmit(event: Event) {
     event.preventDefault();
@@ -78,19 +99,36 @@ export function AnswerForm({ task_id, isWanted }: { task_id: string; isWanted: b
       />
       <button class="primary" type="submit" aria-disabled={isBusy}>Send answer</button>
       {error}
+      {draft.text !== text && (
+        <p class="message dim">
+          Not sent, for an earlier question: {draft.text}{" "}
+          <button class="small" type="button" onClick={() => saveDraft(draft.text)}>Use it</button>
+        </p>
+      )}
     </form>
   );
 }
 
-/** Moves a task to another agent's queue. */
-export function MoveControl({ task_id }: { task_id: string }) {
+/** Moves a task to another agent's queue. It asks before it takes the task from its `holder`. */
+export function MoveControl({ task_id, holder }: { task_id: string; holder?: string | null }) {
+  const question = holder
+    ? `${holder} is working on ${task_id}. Take it away, and discard that work?`
+    : undefined;
   const { overview, mayAct } = usePage();
   const [to, setTo] = useState("");
   const options = [["", "Move to…"], ...overview.agents.map(({ agent }) => [agent])];
   return mayAct && (
     <>
       <Select label="Move to" value={to} options={options} onChoose={setTo} />
-      {to && <MutationButton label="Move" call="requeue" input={{ task_id, to }} primary />}
+      {to && (
+        <MutationButton
+          label="Move"
+          call="requeue"
+          input={{ task_id, to, unless_claimed: !holder }}
+          question={question}
+          primary
+        />
+      )}
     </>
   );
 }

@@ -27,6 +27,10 @@ export function TaskLink({ id, text = id }: { id: string; text?: string }) {
   return <a class="id" href={hrefOf({ task: id })}>{text}</a>;
 }
 
+export function TaskLinks({ title, ids }: { title: string; ids: string[] }) {
+  return ids.length > 0 && <p class="dim">{title}{ids.map((id) => [" ", <TaskLink id={id} key={id} />])}</p>;
+}
+
 type RemarksProps = { title: string; tone: string; lines: string[]; children?: ComponentChildren };
 
 /** Lines under a heading, or nothing if there are none. */

@@ -1,8 +1,12 @@
 // Shows what people, agents and commands wrote, with buttons to copy it. No text is ever parsed as HTML.
 import { type ComponentChildren, createElement } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { SECOND } from "../../../base/time.ts";
+import type { Need } from "../../../plans/state/needs.ts";
+import { describeNeed, quotesOutput } from "../../../plans/wording.ts";
+import { relativeTimes } from "../../../status/wording/display.ts";
 import type { Markup, Prose } from "../../reads/prose.ts";
+import { usePage } from "../connection.ts";
 import { request } from "../requests.tsx";
 
 const MOST_LINES_COLOURED = 3000;
@@ -13,6 +17,26 @@ export function ProseView({ prose: { text, form, isCut } }: { prose: Prose }) {
     return form === "patch" ? <Patch text={text} /> : <div class="markdown">{form.map(toElement)}</div>;
   }, [text]);
   return <>{body}{isCut && <p class="dim">It is cut here. Copy and Download give all of it.</p>}</>;
+}
+
+/** A command's output. It opens at its end, which says most. */
+export function Output({ text }: { text?: string }) {
+  const box = useRef<HTMLPreElement>(null);
+  useLayoutEffect(() => box.current!.scrollTo(0, box.current!.scrollHeight), [text]);
+  return <pre ref={box} tabindex={0}>{text}</pre>;
+}
+
+/** Why a plan or its task has stopped, with all that the agent or the command said. */
+export function WholeNeed({ need }: { need: Need }) {
+  const text = describeNeed(need, relativeTimes(usePage().now));
+  const [first, ...rest] = text.split("\n");
+  if (!quotesOutput(need)) return <p class="message">{text}</p>;
+  return (
+    <>
+      <p>{first}</p>
+      <Output text={rest.join("\n")} />
+    </>
+  );
 }
 
 function Patch({ text }: { text: string }) {
