@@ -1,16 +1,15 @@
 // GitHub and GitLab. iab talks to them only through their own programs, which hold the user's credentials.
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
-import { BusError } from "../base/errors.ts";
-import { oneLine } from "../clients/output/clip.ts";
+import { BusError, messageOf } from "../base/errors.ts";
 import type { Environment } from "../project/folders.ts";
 import { findProgram } from "../project/programs.ts";
 import type { Checkout } from "./checkout.ts";
+import { runAsUser, type UserShell } from "./remote.ts";
 
 /** Each program, with the remotes' addresses that are surely its own. */
 const HOSTS = { gh: /^(\w+:\/\/)?(\S+@)?[\w.-]*github/im, glab: /^(\w+:\/\/)?(\S+@)?[\w.-]*gitlab/im };
 
-type Tool = keyof typeof HOSTS;
+export type Tool = keyof typeof HOSTS;
+const TOOLS = Object.keys(HOSTS) as Tool[];
 
 export interface Issue {
   title: string;
@@ -20,7 +19,7 @@ export interface Issue {
 }
 
 export async function readIssue(checkout: Checkout, env: Environment, number: string): Promise<Issue> {
-  const reply = await askForge(checkout, env, {
+  const { reply } = await askForge({ cwd: checkout.place.top, env }, await checkout.remoteUrls(), {
     gh: ["issue", "view", number, "--json", "title,body,url,comments"],
     glab: ["issue", "view", number, "--output", "json"],
   });
@@ -29,29 +28,47 @@ export async function readIssue(checkout: Checkout, env: Environment, number: st
   return { title, body: body ?? description ?? "", url: url ?? web_url, comments: texts };
 }
 
-/** What the forge's program prints. If no remote's host says which forge it is, each installed program is tried. */
-async function askForge(
-  checkout: Checkout,
-  env: Environment,
-  words: Record<Tool, string[]>,
-): Promise<string> {
-  const [cwd, urls] = [checkout.place.top, await checkout.remoteUrls()];
-  const all = Object.keys(HOSTS) as Tool[];
-  const named = all.filter((tool) => HOSTS[tool].test(urls));
-  const tools = named.length > 0 ? named : all;
+/** Which program speaks to this host. One whose name does not say has to be signed in to it. */
+export async function toolFor(shell: UserShell, host: string): Promise<Tool> {
+  const status = ["auth", "status", "--hostname", host];
+  const named = toolsNamedIn(host)[0];
+  return named ?? (await askForge(shell, host, { gh: status, glab: status })).tool;
+}
+
+export async function runTool(shell: UserShell, tool: Tool, words: string[], input?: string) {
+  const program = findProgram(tool, shell.env, shell.cwd);
+  if (!program) throw missing([tool]);
+  const env = { ...shell.env, CLICOLOR_FORCE: "0", GH_FORCE_TTY: "" };
+  return await runAsUser({ ...shell, env }, program, words, input).catch((error) => {
+    throw new BusError(
+      "conflict",
+      `${tool} failed: ${error.message}. If you are signed out: ${tool} auth login`,
+    );
+  });
+}
+
+/** What the forge's program prints. If no address says which forge it is, each installed program is tried. */
+async function askForge(shell: UserShell, urls: string, words: Record<Tool, string[]>) {
+  const named = toolsNamedIn(urls);
+  const tools = named.length > 0 ? named : TOOLS;
   const faults = [];
-  for (const tool of tools) {
-    const program = findProgram(tool, env, cwd);
-    if (!program) continue;
-    const options = { cwd, env: { ...env, CLICOLOR_FORCE: "0", GH_FORCE_TTY: "" }, maxBuffer: Infinity };
+  for (const tool of tools.filter((tool) => findProgram(tool, shell.env, shell.cwd))) {
     try {
-      return (await promisify(execFile)(program, words[tool], options)).stdout;
+      return { tool, reply: await runTool(shell, tool, words[tool]) };
     } catch (error) {
-      const { stderr, message } = error as Error & { stderr?: string };
-      const said = oneLine(stderr || message, 300).replace(/\.$/, "");
-      faults.push(`${tool} failed: ${said}. If you are signed out: ${tool} auth login`);
+      faults.push(messageOf(error));
     }
   }
-  const missing = `${tools.join(" or ")} is needed for this, and is not on PATH. Install it and sign in.`;
-  throw new BusError("conflict", faults.join("; ") || missing);
+  throw faults.length > 0 ? new BusError("conflict", faults.join("; ")) : missing(tools);
+}
+
+function toolsNamedIn(urls: string): Tool[] {
+  return TOOLS.filter((tool) => HOSTS[tool].test(urls));
+}
+
+function missing(tools: Tool[]): BusError {
+  return new BusError(
+    "conflict",
+    `${tools.join(" or ")} is needed for this, and is not on PATH. Install it and sign in.`,
+  );
 }

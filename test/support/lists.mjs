@@ -19,6 +19,7 @@ export const LONG = [
   "soak/",
   "runtime/packaging",
   "plans/kills",
+  "plans/pull-request",
   "runner/keeper/deaths",
   "hub/outages",
   "hub/machines",

@@ -111,11 +111,17 @@ export const commands = [
       name,
       ...textArgs,
       task: option("ID", "Fold the change into this task's commit, and replay the later ones"),
+      "from-pr": toggle("Instead of TEXT, take the pull request's open comments and failed checks"),
       detach: runArgs.detach,
       json: runArgs.json,
     },
     run: async (args, invocation) =>
-      (await revising()).revisePlan(invocation, { ...args, text: invocation.text(args, MAX_MESSAGE_BYTES) }),
+      args["from-pr"]
+        ? (await import("./pr.ts")).reviseFromRequest(invocation, args)
+        : (await revising()).revisePlan(invocation, {
+          ...args,
+          text: invocation.text(args, MAX_MESSAGE_BYTES),
+        }),
   }),
   command({
     name: "plan update",
@@ -137,6 +143,20 @@ export const commands = [
     example: "take orders/api",
     args: { id, json: toggle("Print {path} as JSON") },
     run: async (args, invocation) => (await import("./take.ts")).takeTask(invocation, args),
+  }),
+  command({
+    name: "plan pr",
+    group: "Plans",
+    summary: "Push a plan's branch, and open or update its pull request through gh or glab",
+    example: "plan pr orders",
+    args: {
+      name,
+      base: option("BRANCH", "The branch to merge into (default: the one that the plan started from)"),
+      draft: toggle("Make it a draft, as it is anyway for a plan that is not finished"),
+      print: toggle("Print the description, and send nothing"),
+      json: toggle("Print JSON"),
+    },
+    run: async (args, invocation) => (await import("./pr.ts")).publishPlan(invocation, args),
   }),
   command({
     name: "answer",
