@@ -91,7 +91,7 @@ export async function requireSiteOf(session: LaunchSession, report: ReplyOf<"sho
   );
 }
 
-/** Of one task; or of the whole branch, followed by each task's work that is not merged. */
+/** The patch of the plan's branch, or of one task, merged or not. */
 export async function planPatch(
   session: LaunchSession,
   report: PlanReport,
@@ -99,28 +99,25 @@ export async function planPatch(
 ): Promise<Buffer> {
   const repository = await requireRepositoryOf(session, report);
   const patch = (from: string, to: string) => repository.patch(from, to, "--binary");
-  const patchOf = ({ commit, work }: PlanReport["tasks"][number]) =>
-    commit
-      ? patch(`${commit}^`, commit)
-      : work
-      ? patch(work.base, work.commit)
-      : Promise.resolve(Buffer.alloc(0));
-  if (id !== undefined) {
-    const task = report.tasks.find((task) => task.id === id) ??
-      report.tasks.find((task) => task.task_id === id);
-    if (task) return patchOf(task);
+  if (id === undefined) return patch(await startOfBranch(repository, report), report.tip);
+  const task = report.tasks.find((task) => task.id === id) ??
+    report.tasks.find((task) => task.task_id === id);
+  if (!task) {
     const known = listSome(report.tasks.map((task) => task.id));
     throw new BusError("not_found", `${report.name} has no task ${quoted(id)}. Name one of: ${known}`);
   }
-  // After a rebase, the branch no longer begins at the plan's base.
-  const commits = await commitsOnBranch(repository, report.base, report.tip);
-  const isRebased = commits.length > 0 && !await repository.contains(report.tip, report.base);
-  const parts = [await patch(isRebased ? `${commits.at(-1)!.id}^` : report.base, report.tip)];
-  for (const task of report.tasks.filter(({ commit }) => !commit)) {
-    const unmerged = await patchOf(task);
-    if (unmerged.length > 0) parts.push(Buffer.from(`# ${task.task_id} is not merged:\n`), unmerged);
-  }
-  return Buffer.concat(parts);
+  const { commit, work } = task;
+  return commit ? patch(`${commit}^`, commit) : work ? patch(work.base, work.commit) : Buffer.alloc(0);
+}
+
+/** The commit that the branch begins at. That is not the plan's base once the user has rebased it or merged into it. */
+export async function startOfBranch(repository: Repository, report: PlanReport): Promise<string> {
+  const { base, base_branch, tip, is_in_base } = report;
+  const fork = base_branch && !is_in_base &&
+    await repository.ask(["merge-base", "--", base_branch, tip], { answers: [1, 128] });
+  if (fork && await repository.contains(fork, base)) return fork;
+  const commits = await commitsOnBranch(repository, base, tip);
+  return commits.length > 0 && !await repository.contains(tip, base) ? `${commits.at(-1)!.id}^` : base;
 }
 
 async function siteOf(session: LaunchSession, { name, revision }: ReplyOf<"showPlan">) {

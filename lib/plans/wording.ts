@@ -78,7 +78,8 @@ const NEEDS: Phrases<NeedCauses> = {
     }:\n${text}`,
   broken: ({ text }) => `The plan cannot go on: ${text}`,
   budget: ({ budget_usd, spent_usd }) =>
-    `The plan has cost $${spent_usd}, and its budget is $${budget_usd}; raise budget_usd to go on`,
+    `The plan has cost $${spent_usd.toFixed(2)}, and its budget is $${budget_usd.toFixed(2)}; ` +
+    "raise budget_usd to go on",
   held: ({ step, holds }, times) => `Nobody can take its ${step} step: ${describeHolds(holds, times)}`,
   checked_out: ({ branch, path }) => `Merging waits while ${branch} is checked out in ${path}`,
   off_branch: ({ branch, commit }) => `It was merged as ${commit.slice(0, 7)}, but is no longer on ${branch}`,

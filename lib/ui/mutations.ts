@@ -19,6 +19,7 @@ const CALLS = [
   "acceptRoster",
   "pausePlan",
   "cancelPlan",
+  "revisePlan",
 ] as const;
 
 export type Mutation =

@@ -10,7 +10,8 @@ import { installShim } from "../runner/shim.ts";
 import { spawnKeeper } from "../runner/supervisor/start-keeper.ts";
 import { launchSite } from "../runner/supervisor/wake.ts";
 import { busEnvironment } from "../project/bus-location.ts";
-import type { Environment } from "../project/folders.ts";
+import { type Environment, kindAt } from "../project/folders.ts";
+import { commandLine } from "../bus/wording/actions.ts";
 import type { ReplyOf } from "../bus/operations.ts";
 
 /** How long a plan's server may take to exit after it has decided to. */
@@ -26,6 +27,16 @@ export async function resumePlan(session: Session, name: string): Promise<void> 
       `${name} was started on ${plan.host}, in another project. Resume it there.`,
     );
   }
+  if ("file" in source && !kindAt(source.file)) {
+    const next = commandLine(
+      { kind: "run_plan", source: ["FILE", "--name", name] },
+      session.surroundings.program,
+    );
+    throw new BusError(
+      "conflict",
+      `${source.file} has moved or is gone. With its new path as FILE, run: ${next}`,
+    );
+  }
   const [program, ...start] = installShim(session.project.dataDir).argv;
   const words = ["plan", "run", "--detach", `--name=${name}`, "--", "file" in source ? source.file : name];
   const options = { cwd: session.surroundings.cwd, env: environmentOf(session), windowsHide: true };
@@ -35,6 +46,17 @@ export async function resumePlan(session: Session, name: string): Promise<void> 
       reject(new BusError("conflict", (stdout || stderr || error.message).replace(/^ERROR: /, "").trim()));
     })
   );
+  const { state, tasks, need } = await session.bus.call("showPlan", { name });
+  if (
+    state === "needs_you" &&
+    [need, ...tasks.map((task) => task.need)].some((each) => each?.cause === "budget")
+  ) {
+    const file = "file" in source ? source.file : session.roster!.path;
+    throw new BusError(
+      "conflict",
+      `${name} is still at its budget. Raise budget_usd in ${file}, then resume.`,
+    );
+  }
 }
 
 /** Starts a server for a running plan that has none. A server exits when every task left waits for a person. */

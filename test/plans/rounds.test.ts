@@ -104,7 +104,9 @@ test("failing tests and a reviewer who never approves stop after `rounds`; answe
     "p/hated",
     "p/lies",
   ]);
-  assert.match(await rig.ok("plan", "diff", "p"), /fine\.txt[^]*# p\/lies is not merged[^]*hated\.txt/);
+  const { stdout, stderr } = await rig.run("plan", "diff", "p");
+  assert.deepEqual(stdout.match(/^\+\+\+ .*/gm), ["+++ b/fine.txt"]);
+  assert.match(stderr, /not in this patch: lies.* hated\. To see it: .* plan diff p lies/);
   assert.match((await rig.run("plan", "clean", "p")).stdout, /^ERROR: .*not merged.*--force/);
 
   await rig.ok("approve", "p/lies");

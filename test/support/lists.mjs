@@ -64,6 +64,8 @@ export const LONG = [
   "store/faults",
   "store/postgres",
   "ui/page",
+  "ui/plan-view",
+  "ui/review",
   "ui/stops",
   "windows/powershell",
 ];

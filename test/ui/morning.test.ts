@@ -80,7 +80,7 @@ for (const [place, prepare] of Object.entries(PLACES)) {
     assert.equal(await page.locator("#task .markdown strong").textContent(), "it");
     await checkInert();
 
-    await button("Changes (1)").click();
+    await button("Changes").click();
     await sees("#task .file summary", FILE);
     assert.equal(await page.locator("#task .lines .added").textContent(), `+${markup("diff")}`);
     const patch = (await rig.run("plan", "diff", "p", "api")).stdout;

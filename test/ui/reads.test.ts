@@ -40,7 +40,7 @@ test("a patch from git is split by file, and comes in parts", (t) => {
     "old é": null,
     "new é": lines(20),
     image: "\0\x01",
-    long: lines(500),
+    long: lines(1500),
   });
   const patch = diff(before, after);
   const { files, total } = outlineDiff(patch);
@@ -50,12 +50,12 @@ test("a patch from git is split by file, and comes in parts", (t) => {
       ["a b", "", 2, 1, 4],
       ["gone", "deleted", 0, 1, 2],
       ["image", "new, binary", 0, 0, 0],
-      ["long", "new", 500, 0, 200],
+      ["long", "new", 1500, 0, 1000],
       ["new é", "renamed from old é", 0, 0, 0],
     ],
   );
   assert.deepEqual([total, outlineDiff(patch, 2).files.length], [5, 2]);
-  assert.equal(fileOfDiff(patch, 3, 1000).lines.at(-1).text, "+499");
+  assert.equal(fileOfDiff(patch, 3, 2000).lines.at(-1).text, "+1499");
 });
 
 test("a diff's lines have their numbers, even those that look like headers", (t) => {

@@ -12,7 +12,7 @@ import {
   quotesOutput,
   summariseNeed,
 } from "../../plans/wording.ts";
-import { describeFinal } from "../../status/wording/plan-story.ts";
+import { describeFinal, describeReplay } from "../../status/wording/plan-story.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import type { Canvas } from "./lists.ts";
 import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
@@ -158,11 +158,6 @@ function nextSteps(report: PlanReport, program: string): string[] {
   }
   const ship = report.has_remote && state === "done" ? `${program} plan pr ${name}` : report.merge;
   return [`To read and take the work on ${branch}`, ...merged > 0 ? [...diff, ship] : []];
-}
-
-function describeReplay({ replay, branch }: Report): string | undefined {
-  if (!replay) return undefined;
-  return `${branch} is being ${replay.kind}d: commit ${replay.done + 1} of ${replay.total}`;
 }
 
 export function plansView(plans: ReplyOf<"plans">, { now, width, program }: Canvas): Line[] {

@@ -37,6 +37,11 @@ export function describeFinal(
   return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;
 }
 
+export function describeReplay({ replay, branch }: ReplyOf<"showPlan">): string | undefined {
+  if (!replay) return undefined;
+  return `${branch} is being ${replay.kind}d: commit ${replay.done + 1} of ${replay.total}`;
+}
+
 export function costOfEntry(
   entry: Pick<PlanEntry, "cost_usd" | "unpriced_steps" | "cost_is_estimate">,
 ): string {

@@ -1,7 +1,8 @@
 // The part of the URL after `#`. It names the open plan, task or run, so links and the Back button work.
 import { useLayoutEffect, useState } from "preact/hooks";
 
-export type Address = Partial<Record<"plan" | "task" | "tab" | "run" | "state", string>>;
+/** `diff` is `all` for the plan's whole branch, or one of its commits. */
+export type Address = Partial<Record<"plan" | "diff" | "task" | "tab" | "run" | "state", string>>;
 
 export function useAddress(): Address {
   const [hash, setHash] = useState(location.hash);
@@ -9,10 +10,10 @@ export function useAddress(): Address {
   return parse(hash);
 }
 
-/** A link to an address. It keeps the selected plan, unless the address names another. */
+/** A link to an address. It keeps the selected plan and its open diff, unless the address names a plan. */
 export function hrefOf(address: Address): string {
-  const { plan } = parse(location.hash);
-  return `#${new URLSearchParams({ ...plan && { plan }, ...address })}`;
+  const { plan, diff } = parse(location.hash);
+  return `#${new URLSearchParams({ ...!address.plan && plan && { plan, ...diff && { diff } }, ...address })}`;
 }
 
 /** Goes to an address without adding to the history or scrolling to the top. */

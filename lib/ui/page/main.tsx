@@ -2,7 +2,7 @@
 /// <reference lib="dom.iterable" />
 // The page's entry point: the header, the sections in order, and the drawer.
 import { render } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { SECOND } from "../../base/time.ts";
 import { describeFailedAlerts } from "../../status/alerts/wording.ts";
 import * as words from "../../status/wording/display.ts";
@@ -14,7 +14,7 @@ import { keepFocus } from "./focus.ts";
 import { Agents, Messages } from "./sections/agents.tsx";
 import { Attention } from "./sections/attention.tsx";
 import { Dependencies } from "./sections/graph.tsx";
-import { PlanView } from "./sections/plan.tsx";
+import { Drafts, PlanView } from "./sections/plan.tsx";
 import { Spending } from "./sections/spending.tsx";
 import { TaskList } from "./sections/task-list.tsx";
 import { Timeline } from "./sections/timeline.tsx";
@@ -30,15 +30,19 @@ function App() {
   const [, setTick] = useState(0);
   useEffect(() => void setInterval(() => setTick(Date.now()), SECOND), []);
   useEffect(() => void (document.title = notice ? `(${notice}) iab` : "iab"), [notice]);
+  // A plan that starts later does not replace the one in view, or its buttons would act on the wrong plan.
+  const firstPlan = useRef<string>(undefined);
+  firstPlan.current ??= snapshot?.plans.at(-1)?.name;
   if (!snapshot) return <Header stale={stale} />;
   const now = Date.parse(snapshot.overview.now) + Math.max(Date.now() - receivedAt, 0);
-  const plan = address.plan ?? snapshot.plans.at(-1)?.name;
+  const plan = address.plan || firstPlan.current;
   return (
     <PageContext.Provider value={{ ...snapshot, now, address, reconnections }}>
       <Header snapshot={snapshot} stale={stale} />
       <main class={stale && "stale"}>
         {snapshot.failedAlerts && <p class="problem">{describeFailedAlerts(snapshot.failedAlerts)}</p>}
-        {plan && <PlanView name={plan} key={plan} />}
+        <Drafts />
+        {plan && <PlanView name={plan} />}
         <Attention planInView={plan} />
         <Agents />
         <Timeline />

@@ -1,21 +1,25 @@
-// Turns a patch from git into files and numbered lines. The page gets a preview first, and more when it asks.
-import parseDiff from "parse-diff";
+// Turns a patch from git into files and numbered lines. Of a very large one, the page asks for the rest later.
 import { BusError } from "../../base/errors.ts";
 import { unquoteGitPath } from "../../project/git-paths.ts";
 import { shortened } from "../../base/words.ts";
 
-const PREVIEW = { files: 25, linesPerFile: 200, lines: 400 };
+const AT_FIRST = { files: 300, linesPerFile: 1000, lines: 8000 };
 const MOST_CHARS_IN_LINE = 2000;
 
 /** `before` and `after` are the line's numbers in the old file and the new one. */
-type Line = { kind: "hunk" | "added" | "removed" | "same"; text: string; before?: number; after?: number };
+export type Line = {
+  kind: "hunk" | "added" | "removed" | "same";
+  text: string;
+  before?: number;
+  after?: number;
+};
 export type DiffFile = ReturnType<typeof readFile>;
 
-export function outlineDiff(patch: Buffer, mostFiles = PREVIEW.files) {
+export function outlineDiff(patch: Buffer, mostFiles = AT_FIRST.files) {
   const parts = splitFiles(patch);
-  let room = PREVIEW.lines;
+  let room = AT_FIRST.lines;
   const files = parts.slice(0, mostFiles).map((part) => {
-    const file = readFile(part, Math.min(room, PREVIEW.linesPerFile));
+    const file = readFile(part, Math.min(room, AT_FIRST.linesPerFile));
     room -= file.lines.length;
     return file;
   });
@@ -33,31 +37,29 @@ function splitFiles(patch: Buffer): string[] {
 }
 
 function readFile(part: string, mostLines: number) {
-  const file = parseDiff(part)[0]!;
-  const { path, oldPath } = pathsOf(part);
+  const [header = ""] = part.split("\n@@ ", 1);
+  const texts = part.slice(header.length).split("\n").filter(Boolean);
+  const { path, oldPath } = pathsOf(header);
+  const modes = /\nold mode (\d+)\nnew mode (\d+)/.exec(header);
   const remarks = [
-    file.new && "new",
-    file.deleted && "deleted",
+    /\n(new|deleted) file mode /.exec(header)?.[1],
     oldPath && `renamed from ${oldPath}`,
-    file.oldMode && file.newMode && file.oldMode !== file.newMode && `mode ${file.oldMode} → ${file.newMode}`,
-    part.includes("\nGIT binary patch\n") && "binary",
+    modes && `mode ${modes[1]} → ${modes[2]}`,
+    header.includes("\nGIT binary patch\n") && "binary",
   ];
-  const lines = file.chunks
-    .flatMap(({ content, changes }): Line[] => [{ kind: "hunk", text: content }, ...changes.map(lineOf)]);
   return {
     path,
+    /** The ids of the file's old and new content. While they stay the same, so do its lines. */
+    blobs: /\nindex (\S+)/.exec(header)?.[1],
     remark: remarks.filter(Boolean).join(", "),
-    added: file.additions,
-    removed: file.deletions,
-    total: lines.length,
-    lines: lines.slice(0, mostLines).map((line) => ({
-      ...line,
-      text: shortened(line.text, MOST_CHARS_IN_LINE),
-    })),
+    added: texts.filter((text) => text.startsWith("+")).length,
+    removed: texts.filter((text) => text.startsWith("-")).length,
+    total: texts.length,
+    lines: numberLines(texts.slice(0, mostLines).map((text) => shortened(text, MOST_CHARS_IN_LINE))),
   };
 }
 
-/** A file's path, and its old one if it was renamed. parse-diff misreads paths such as `x b/y` and `notes'`. */
+/** A file's path, and its old one if it was renamed. */
 function pathsOf(part: string): { path: string; oldPath?: string } {
   const [, from, to] = /\nrename from ([^\n]+)\nrename to ([^\n]+)/.exec(part) ?? [];
   if (from && to) return { path: unquoteGitPath(to), oldPath: unquoteGitPath(from) };
@@ -66,11 +68,15 @@ function pathsOf(part: string): { path: string; oldPath?: string } {
   return { path: unquoteGitPath(both.slice(0, (both.length - 1) / 2)).slice("a/".length) };
 }
 
-function lineOf(change: parseDiff.Change): Line {
-  const text = change.content;
-  // "\ No newline at end of file" is a note, and has no line number.
-  if (text.startsWith("\\")) return { kind: "same", text };
-  if (change.type === "add") return { kind: "added", text, after: change.ln };
-  if (change.type === "del") return { kind: "removed", text, before: change.ln };
-  return { kind: "same", text, before: change.ln1, after: change.ln2 };
+function numberLines(texts: string[]): Line[] {
+  let [before, after] = [0, 0];
+  return texts.map((text) => {
+    if (text.startsWith("+")) return { kind: "added", text, after: after++ };
+    if (text.startsWith("-")) return { kind: "removed", text, before: before++ };
+    if (text.startsWith(" ")) return { kind: "same", text, before: before++, after: after++ };
+    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(text);
+    if (hunk) [before, after] = [Number(hunk[1]), Number(hunk[2])];
+    // What is left is the note "\ No newline at end of file".
+    return { kind: hunk ? "hunk" : "same", text };
+  });
 }

@@ -1,7 +1,8 @@
 // Everything that the page can ask for. None of it changes the bus.
 import { TASK_STATUSES } from "../../bus/tasks/rows.ts";
 import type { Session } from "../../connect/session.ts";
-import { planPatch, reportOf } from "../../plans/report.ts";
+import { reportOf } from "../../plans/report.ts";
+import { readBranch, readPatch } from "./branch.ts";
 import { fileOfDiff, outlineDiff } from "./diff.ts";
 import { readLog, readWholeLog } from "./log.ts";
 import { readExactText, readTask } from "./task.ts";
@@ -37,15 +38,12 @@ export const READS = {
   },
   wholeLog: (session, { run = "" }) => readWholeLog(session, run),
   log: (session, { run = "", bytes, end }) => readLog(session, run, numberIn(bytes), numberIn(end)),
+  branch: (session, { plan = "" }) => readBranch(session, plan),
   patch: readPatch,
   diff: async (session, query) => outlineDiff(await readPatch(session, query), numberIn(query.files)),
   diffFile: async (session, query) =>
     fileOfDiff(await readPatch(session, query), Number(query.index), Number(query.lines)),
 } satisfies Record<string, Read>;
-
-async function readPatch(session: Session, { plan = "", task }: Query): Promise<Buffer> {
-  return planPatch(session, await reportOf(session, plan), task);
-}
 
 function numberIn(text: string | undefined): number | undefined {
   return text === undefined ? undefined : Number(text);

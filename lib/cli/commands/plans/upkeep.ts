@@ -12,7 +12,7 @@ import { hostOf, launchSite } from "../../../runner/supervisor/wake.ts";
 import { leftOutFolder } from "../../../plans/left-out.ts";
 import { workRefs } from "../../../plans/names.ts";
 import type { Invocation } from "../../invocation.ts";
-import { isTerminal, sayRaw, STDOUT, writeExactly } from "../../output.ts";
+import { isTerminal, sayOnStderr, sayRaw, STDOUT, writeExactly } from "../../output.ts";
 import { plansView, planView } from "../../views/plan.ts";
 import { isForPeople } from "../../views/present.ts";
 import { draw, screenWidth } from "../../views/screen.ts";
@@ -31,9 +31,14 @@ export async function showPlans(invocation: Invocation, { name, json }: { name?:
 export async function printDiff(invocation: Invocation, { name, task }: { name: string; task?: string }) {
   invocation.errorsToStderr = true;
   const session = await invocation.session({ create: false });
-  const patch = await planPatch(session, await reportOf(session, name), task);
+  const report = await reportOf(session, name);
+  const patch = await planPatch(session, report, task);
   if (isTerminal(STDOUT)) sayRaw(patch.toString());
   else writeExactly(STDOUT, patch);
+  const unmerged = report.tasks.filter(({ status, work }) => status !== "merged" && work).map(({ id }) => id);
+  if (task !== undefined || unmerged.length === 0) return;
+  const next = `${invocation.program} plan diff ${name} ${unmerged[0]}`;
+  sayOnStderr(`not merged, and so not in this patch: ${listSome(unmerged)}. To see it: ${next}`);
 }
 
 export async function cancelPlanNamed(invocation: Invocation, name: string): Promise<string> {

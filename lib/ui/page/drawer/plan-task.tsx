@@ -1,10 +1,12 @@
 // The drawer for a plan's task: its state, and tabs for its rounds, changes, text and history.
-import { describeEvidence, describeLeftOut, describeOutcome } from "../../../plans/wording.ts";
+import { describeOutcome } from "../../../plans/wording.ts";
 import * as words from "../../../status/wording/display.ts";
 import { costOfEntry, storyOf } from "../../../status/wording/plan-story.ts";
 import { replaceAddress } from "../address.ts";
 import { usePage } from "../connection.ts";
 import { pathOf } from "../requests.tsx";
+import { Diff } from "../review/diff.tsx";
+import { Findings } from "../review/findings.tsx";
 import { clock, duration } from "../times.ts";
 import {
   AnswerForm,
@@ -14,13 +16,11 @@ import {
   RequeueButton,
   shownCommit,
 } from "../widgets/controls.tsx";
-import { Badge, Remarks } from "../widgets/elements.tsx";
+import { Badge } from "../widgets/elements.tsx";
 import { Command, CopyButton, Output, ProseView, WholeNeed } from "../widgets/text.tsx";
-import { Changes } from "./changes.tsx";
 import { FoldedTranscript } from "./run.tsx";
 import { DependencyLinks, History, Payload, type TaskProps } from "./task.tsx";
 
-const MOST_LEFT_OUT_PATHS = 50;
 const STEP_TITLES = {
   work: "Work",
   verify: "Tests",
@@ -39,7 +39,7 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
   const { task_id } = task;
   const tabs = {
     rounds: "Rounds",
-    changes: entry.files.length > 0 ? `Changes (${entry.files.length})` : "Changes",
+    changes: "Changes",
     text: "Task",
     history: "History",
   };
@@ -49,7 +49,6 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
     return <button type="button" aria-pressed={name === tab} onClick={open} key={name}>{title}</button>;
   });
   if (tab === "changes") shownCommit(task_id, entry.work?.commit);
-  const commit = entry.commit ?? entry.work?.commit;
   return (
     <>
       <h2 id="drawer-title">
@@ -63,10 +62,10 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
       </p>
       <DependencyLinks task={task} />
       <NeedAndControls task={task} plan={plan} entry={entry} />
-      <Findings entry={entry} />
+      <Findings tasks={[entry]} />
       <nav class="tabs">{tabButtons}</nav>
       {tab === "rounds" && <Rounds task={task} steps={steps} />}
-      {tab === "changes" && <Changes plan={plan} task={entry.id} commit={commit} key={commit} />}
+      {tab === "changes" && <Changes plan={plan} entry={entry} />}
       {tab === "text" && <Payload task={task} />}
       {tab === "history" && <History task={task} />}
     </>
@@ -102,37 +101,10 @@ function NeedAndControls({ task, plan, entry }: Omit<Props, "steps">) {
   );
 }
 
-/** What a reader should know before the diff. */
-function Findings({ entry }: Pick<Props, "entry">) {
-  const { evidence, proofs, unproved, notes, refused, left_out_reasons, recover } = entry;
-  const hasChanged = evidence.old_tests === "changed";
-  const leftOut = describeLeftOut(left_out_reasons, MOST_LEFT_OUT_PATHS);
-  return (
-    <>
-      <Remarks
-        title="Evidence"
-        tone={hasChanged ? "tests_changed" : "plain"}
-        lines={describeEvidence(evidence)}
-      >
-        {hasChanged && <Output text={evidence.failure} />}
-      </Remarks>
-      <Remarks title="Tests that proved a reviewer's finding" tone="passed" lines={proofs} />
-      <Remarks
-        title="Tests that did not reproduce a finding, and were dropped"
-        tone="plain"
-        lines={unproved}
-      />
-      <Remarks title="Reviewers' notes" tone="plain" lines={notes} />
-      <Remarks title="Refused to an agent; the plan's allow permits more" tone="refused" lines={refused} />
-      <Remarks title="Written by an agent, and left out" tone="left-out" lines={leftOut}>
-        {recover && (
-          <p>
-            <Command text={recover} />
-          </p>
-        )}
-      </Remarks>
-    </>
-  );
+function Changes({ plan, entry: { id, commit, work } }: Pick<Props, "plan" | "entry">) {
+  const span = commit ? { from: `${commit}^`, to: commit } : work && { from: work.base, to: work.commit };
+  if (!span) return <p class="dim">No work has been saved yet.</p>;
+  return <Diff span={{ plan, ...span }} name={`${plan}-${id}`} key={span.to} />;
 }
 
 /** Every step so far, under the heading of its round. */

@@ -50,7 +50,10 @@ export function AttentionList({ items }: { items: Item[] }) {
     // A task's text is in its drawer. A plan has no drawer.
     const need = item.cause === "plan" && !task_id && item.facts.need;
     return (
-      <li key={[kind, task_id, agent, next, item.cause === "broken_roster" && problem].join()}>
+      <li
+        key={[kind, task_id, agent, planOfItem(item) ?? next, item.cause === "broken_roster" && problem]
+          .join()}
+      >
         <Badge word={kind} />
         <span class="grows">
           {task_id === null ? problem : <a class="quiet" href={hrefOf({ task: task_id })}>{problem}</a>}{" "}

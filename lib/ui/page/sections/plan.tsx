@@ -1,18 +1,23 @@
 // The selected plan: its progress, what it needs from the user, its graph and its tasks.
 import { useState } from "preact/hooks";
 import { BUS_NAME } from "../../../base/names.ts";
+import { MINUTE } from "../../../base/time.ts";
+import { plural } from "../../../base/words.ts";
 import * as words from "../../../status/wording/display.ts";
 import {
   costOfEntry,
   costOfPlan,
   describeFinal,
+  describeReplay,
   type PlanEntry,
   storyOf,
 } from "../../../status/wording/plan-story.ts";
 import type { Answers } from "../../reads/reads.ts";
-import { replaceAddress } from "../address.ts";
+import { hrefOf, replaceAddress } from "../address.ts";
 import { usePage } from "../connection.ts";
-import { pathOf, useRead, whenRead } from "../requests.tsx";
+import { useRead, whenRead } from "../requests.tsx";
+import { Findings } from "../review/findings.tsx";
+import { Review } from "../review/review.tsx";
 import { duration } from "../times.ts";
 import { MutationButton } from "../widgets/controls.tsx";
 import { Badge, Paging, Remarks, Select, TaskLink } from "../widgets/elements.tsx";
@@ -27,47 +32,84 @@ const STATUS_ORDER = ["merged", "merging", "reviewing", "verifying", "working", 
 type Props = { plan: Answers["plan"] };
 
 export function PlanView({ name }: { name: string }) {
-  const { overview, plans } = usePage();
+  const { overview, plans, now } = usePage();
   // A running step's activity and cost change without changing `seq`, so every snapshot reloads the plan.
   const isRunning = plans.some((plan) => plan.name === name && plan.state === "running");
-  const report = useRead("plan", { name }, isRunning ? overview.now : overview.seq);
+  // Nor does a commit in the repository, so any other plan is reloaded once a minute.
+  const version = isRunning ? overview.now : `${overview.seq} ${Math.floor(now / MINUTE)}`;
+  const reading = useRead("plan", { name }, version);
+  // The report of the plan that was in view before must not show under this one's name.
+  const report = reading.isLoading ? { isLoading: true } : reading;
+  const plan = report.answer;
   const needs = overview.attention.filter((item) => planOfItem(item) === name);
   const body = whenRead(report, (plan) => (
     <>
-      <Heading plan={plan} />
       <Progress plan={plan} />
       {needs.length > 0 && <AttentionList items={needs} />}
-      {plan.tasks.some((task) => task.after.length > 0) && <PlanGraph plan={plan} />}
-      <PlanTasks plan={plan} />
+      <BranchNews plan={plan} />
       <FinalChecks plan={plan} />
+      {plan.state !== "done" && plan.tasks.some((task) => task.after.length > 0) && <PlanGraph plan={plan} />}
+      <PlanTasks plan={plan} />
+      <Findings tasks={plan.tasks.filter(({ status }) => status === "merged")} named />
     </>
   ));
-  return <section id="plan">{body}</section>;
+  return (
+    <>
+      <section id="plan">
+        <div class="heading wraps">
+          <h2>
+            {name} {plan && <Badge word={plan.state} />}
+          </h2>
+          <div class="controls">
+            {plan && <PlanControls plan={plan} />}
+            <PlanChooser name={name} />
+          </div>
+        </div>
+        {body}
+      </section>
+      {plan && plan.tasks.some(({ commit }) => commit) && <Review plan={plan} />}
+    </>
+  );
 }
 
-function Heading({ plan: { name, state, merged, merge } }: Props) {
-  const plans = usePage().plans.toReversed()
-    .map((plan) => [plan.name, `${plan.name} (${plan.state.replace("_", " ")})`]);
+/** The plans that an agent is still writing. */
+export function Drafts() {
+  const { overview, now } = usePage();
+  return overview.agents.map(({ agent, run }) =>
+    run?.task_id?.startsWith("draft:") && (
+      <section class="draft" key={agent}>
+        <div class="heading wraps">
+          <h2>{agent} is drafting a plan</h2>
+          <span class="dim">
+            {[duration(run, now), run.data?.progress?.activity].filter(Boolean).join(" · ")}
+          </span>
+          <a class="button" href={hrefOf({ run: run.id })}>Transcript</a>
+        </div>
+      </section>
+    )
+  );
+}
+
+function PlanControls({ plan: { name, state, merged, merge } }: Props) {
   const isOver = state === "done" || state === "cancelled";
   const question = `Cancel ${name}? What is merged stays, and unmerged work is kept.`;
-  const patch = pathOf("patch", { plan: name });
-  const choose = (plan: string) => replaceAddress({ plan });
   return (
-    <div class="heading wraps">
-      <h2>
-        {name} <Badge word={state} />
-      </h2>
-      <div class="controls">
-        {merged > 0 && <Command text={merge} />}
-        {merged > 0 && <a class="button" href={patch} download={`${name}.patch`}>Download patch</a>}
-        {state === "running" && <MutationButton label="Pause plan" call="pausePlan" input={{ name }} />}
-        {!isOver && (
-          <MutationButton label="Cancel plan" call="cancelPlan" input={{ name }} question={question} />
-        )}
-        {plans.length > 1 && <Select label="Plan" value={name} options={plans} onChoose={choose} />}
-      </div>
-    </div>
+    <>
+      {merged > 0 && <Command text={merge} />}
+      {state === "running" && <MutationButton label="Pause plan" call="pausePlan" input={{ name }} />}
+      {!isOver && (
+        <MutationButton label="Cancel plan" call="cancelPlan" input={{ name }} question={question} />
+      )}
+    </>
   );
+}
+
+function PlanChooser({ name }: { name: string }) {
+  const plans = usePage().plans.toReversed();
+  const options = plans.map((plan) => [plan.name, `${plan.name} (${plan.state.replace("_", " ")})`]);
+  if (!plans.some((plan) => plan.name === name)) options.unshift([name]);
+  const choose = (plan: string) => replaceAddress({ plan });
+  return options.length > 1 && <Select label="Plan" value={name} options={options} onChoose={choose} />;
 }
 
 function Progress({ plan }: Props) {
@@ -94,11 +136,24 @@ function Progress({ plan }: Props) {
   );
 }
 
+/** An update or a revision that is under way, or else how far the base has moved on. */
+function BranchNews({ plan }: Props) {
+  const { name, branch, base_branch, behind, is_in_base, replay } = plan;
+  const { program } = usePage();
+  if (replay) return <p class="dot running">{describeReplay(plan)}</p>;
+  return behind > 0 && !is_in_base && (
+    <p class="controls">
+      {base_branch} has {plural(behind, "commit")} that {branch} lacks
+      <Command text={`${program} plan update ${name}`} />
+    </p>
+  );
+}
+
 function FinalChecks({ plan: { name, final } }: Props) {
   return final && (
     <div id="final">
       <Remarks
-        title="The whole branch"
+        title="Final review"
         tone={final.run ? "running" : final.verdict === "approve" ? "approved" : "changes"}
         lines={[describeFinal(final), ...final.notes.map((note) => `Note: ${note}`)]}
       >
@@ -122,7 +177,7 @@ function PlanGraph({ plan: { name, tasks } }: Props) {
   const first = Math.max(Math.min(firstUnmerged - MOST_NODES / 4, tasks.length - MOST_NODES), 0);
   const drawn = tasks.slice(first, first + MOST_NODES);
   const ids = new Set(drawn.map((task) => task.id));
-  const nodes = drawn.map((task) => ({ ...task, name: task.id, remark: latestAgent(task) }));
+  const nodes = drawn.map((task) => ({ ...task, name: task.id, remark: agentOf(task) }));
   const edges = drawn.flatMap(({ after, task_id }) =>
     after.filter((id) => ids.has(id)).map((id) => ({ from: `${name}/${id}`, to: task_id }))
   );
@@ -135,8 +190,10 @@ function PlanGraph({ plan: { name, tasks } }: Props) {
   );
 }
 
-function latestAgent({ step, authors }: PlanEntry): string | undefined {
-  return step && step.agent !== BUS_NAME ? step.agent : authors.at(-1);
+/** The agent that is at the task, or its last author once it has stopped. */
+function agentOf({ step, authors, status }: PlanEntry): string | undefined {
+  if (step) return step.agent === BUS_NAME ? undefined : step.agent;
+  return status === "merged" || status === "needs_you" ? authors.at(-1) : undefined;
 }
 
 /** The tasks in the file's order. If not all fit, those that are running or need the user are chosen first. */

@@ -11,7 +11,7 @@ import { Select } from "./elements.tsx";
 const TIMEOUT = 30 * SECOND;
 
 /** Sends a mutation. A retry has the same id, so the server applies it once even if a reply was lost. */
-function useMutation(mutation: Mutation) {
+export function useMutation(mutation: Mutation) {
   const attempt = useMemo(() => ({ id: crypto.randomUUID(), isUnderWay: false }), [JSON.stringify(mutation)]);
   const [{ isBusy, problem }, setState] = useState<{ isBusy: boolean; problem?: string }>({ isBusy: false });
   useEffect(() => setState({ isBusy: false }), [mutation.call]);
