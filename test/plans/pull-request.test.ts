@@ -259,6 +259,7 @@ test(
     );
     const bare = { env: { PATH: rig.path("bin") } };
     await rig.refused(/gh is needed for this/, bare);
+    await rig.refused(/run may not push/, { env: { IAB_RUN: "r1" } });
     await rig.refused(/gh auth login/, { env: { GH_TOKEN: "" } });
     await rig.refused(/401.*gh auth login/, { env: { GH_TOKEN: "expired" } });
     rig.forge.refuses = /^POST/;

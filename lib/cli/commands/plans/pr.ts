@@ -27,6 +27,9 @@ export async function publishPlan(invocation: Invocation, args: Args) {
     const { text } = descriptionOf(await subjectOf(plan, report.base), MAX_DESCRIPTION_BYTES);
     return args.json ? { description: text } : sayRaw(`${text}\n`);
   }
+  if (invocation.surroundings.env.IAB_RUN) {
+    throw new BusError("forbidden", "an agent's run may not push. Say in your final message what is needed.");
+  }
   if (!await plan.repository.branch(report.branch)) {
     throw new BusError("not_found", `the branch ${report.branch} no longer exists.`);
   }
