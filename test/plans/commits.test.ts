@@ -1,7 +1,7 @@
 // The commits on a plan's branch: their messages, the user's hooks and the user's signature.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { markCommitMessage, readCommitMessage } from "../../lib/plans/prompts/final-message.ts";
 import { findSandbox } from "../../lib/runner/sandbox.ts";
@@ -219,4 +219,47 @@ test("commits are signed with the GPG key of the user's address", { skip: lacks(
   rig.plan(QUICK, "x");
   await rig.finish();
   assert.equal(rig.git("log", "-1", "--format=%G? %GS", "iab/p"), "G Test <test@example.org>");
+});
+
+test("a hook that is a link runs as the checkout has it, beside a link that leads nowhere", async (t) => {
+  const rig = planRig(t, { work: "echo true > scripts/check; touch $task.txt" });
+  hook(rig, "scripts/check", 'git diff --cached --name-only >> "$RIG/staged"');
+  mkdirSync(join(rig.dir, "hooks"));
+  symlinkSync("../scripts/check", join(rig.dir, "hooks/pre-commit"));
+  symlinkSync("../scripts/gone", join(rig.dir, "hooks/pre-push"));
+  commitAll(rig);
+  rig.git("config", "core.hooksPath", "hooks");
+  rig.plan(QUICK, "x");
+  await rig.finish();
+  assert.deepEqual(rig.lines("staged"), ["scripts/check", "x.txt"]);
+});
+
+test("replayed commits are signed, and keep their authors, messages and hooks' trailers", {
+  skip: lacks("ssh-keygen"),
+}, async (t) => {
+  const rig = planRig(t, {
+    work: `echo more >> x.txt; ${says("feat: x in $(wc -l < x.txt | xargs) lines\n\nWhy.")}`,
+  });
+  signWithSsh(rig);
+  const addId = 'grep -q ^Change-Id "$1" || echo "Change-Id: I$$" >> "$1"';
+  hook(rig, ".git/hooks/commit-msg", `grep -q '^feat: ' "$1" || exit 1; ${addId}`);
+  rig.plan(QUICK, "x");
+  await rig.finish();
+  rig.git("switch", "iab/p");
+  rig.write("mine.txt", "mine\n");
+  rig.git("add", "mine.txt");
+  const mine = ["--author=Zoë <z@example.org>", "--date=@1000000000 +0530", "--cleanup=verbatim"];
+  rig.git("commit", ...mine, "-m", "wip  \n\n\n# mine\nSigned-off-by: Zoë");
+  rig.git("switch", "main");
+  rig.write("moved.txt", "moved\n");
+  rig.git("add", "moved.txt");
+  rig.git("commit", "-m", "feat: move on");
+  const log = () => rig.git("log", "--format=%an %ae %aI%n%B|", "main..iab/p");
+  const before = log();
+  await rig.ok("plan", "update", "p");
+  assert.equal(rig.git("rev-parse", "iab/p~2"), rig.git("rev-parse", "main"));
+  assert.equal(log(), before);
+  await rig.ok("plan", "revise", "p", "One more line.", "--task", "x");
+  assert.equal(log(), before.replace("in 1 lines", "in 2 lines"));
+  assert.equal(rig.git("log", "--format=%G?", "main..iab/p"), "G\nG");
 });

@@ -44,15 +44,9 @@ export async function checkedMessage(step: Step, work: Work) {
 }
 
 export async function readCommit(repository: Repository, commit: string) {
-  const format = [
-    "--no-commit-header",
-    "--encoding=UTF-8",
-    "--date=raw",
-    "--format=%an%x00%ae%x00%ad%x00%B%x00",
-  ];
-  const [name, email, date, message] = (await repository.ask(["rev-list", "-1", ...format, commit])).split(
-    "\0",
-  );
+  const format = "--format=%an%x00%ae%x00%ad%x00%B%x00";
+  const query = ["rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--date=raw", format, commit];
+  const [name, email, date, message] = (await repository.ask(query)).split("\0");
   return {
     message: message!,
     author: { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: `@${date}` },

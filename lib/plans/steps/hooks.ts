@@ -3,7 +3,6 @@
 import { cpSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 import { splitAtNul } from "../../git/git.ts";
-import type { Change } from "../../git/repository.ts";
 import { removeFolder } from "../../git/work-tree.ts";
 import { kindAt, linkTarget, realPath, resolvePath } from "../../project/folders.ts";
 import { isInside } from "../serve/environment.ts";
@@ -47,7 +46,7 @@ export async function runPreCommit(site: HookSite, work: Work) {
     const { tree } = await files.snapshot((path) => staged.has(path));
     const changes = await repository.changes(given, tree, usersOwn.map((glob) => `:(glob,exclude)${glob}`));
     return { failure, changes: changes.filter(({ path }) => staged.has(path)) };
-  }) ?? { failure: undefined, changes: [] as Change[] };
+  }) ?? { failure: undefined, changes: [] };
 }
 
 /** Gives the message back as the hook has left it. */
@@ -89,12 +88,11 @@ async function withStaged<Result>(
   // Husky's hooks are in `.husky/_`, and run the scripts in the folder above.
   const folder = path?.replace(/\/_$/, "");
   const usersOwn = [...RULE_FILES, ...folder ? [`${folder}/**`] : []];
-  const undone = await repository.changes(
+  const pathspecs = usersOwn.map((glob) => `:(glob)${glob}`);
+  const staged = await files.apply(
     work.commit,
-    context.base,
-    usersOwn.map((glob) => `:(glob)${glob}`),
+    await repository.changes(work.commit, context.base, pathspecs),
   );
-  const staged = await files.apply(work.commit, undone);
   const [copy, aside] = [join(files.dir, folder ?? ".git/hooks"), `${files.dir}.hooks`];
   await removeFolder(aside);
   // What `setup` has installed there is put back afterwards, so that the tree stays warm.
@@ -104,8 +102,8 @@ async function withStaged<Result>(
     await removeFolder(files.scratch.git.gitDir);
     await files.scratch.create(work.base, files.index);
     await files.scratch.git.run(["config", "core.hooksPath", path ?? hooks]);
-    const source = realPath(folder === path ? hooks : dirname(hooks));
-    if (path) cpSync(source, requireInTree(tree, copy), { recursive: true });
+    await removeFolder(requireInTree(tree, copy));
+    if (path) cpSync(realPath(folder === path ? hooks : dirname(hooks)), copy, { recursive: true });
     return await run(staged, usersOwn);
   } finally {
     await removeFolder(requireInTree(tree, copy));
@@ -117,7 +115,7 @@ async function withStaged<Result>(
 /** Undefined for hooks that are outside the repository, and run where they are. */
 function pathInTree({ gitDir, top }: PlanSite["config"], hooks: string): string | undefined {
   const path = hooks === join(gitDir, "hooks") ? ".git/hooks" : relative(top, hooks).replaceAll(sep, "/");
-  return path && hooks !== top && !/^(\.\.\/|\w:)/.test(path) ? path : undefined;
+  return path && !/^(\.\.\/|\w:)/.test(path) ? path : undefined;
 }
 
 /** A command may have left a link there, and iab itself is not confined. */
