@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { renameSync } from "node:fs";
 import { join } from "node:path";
-import { planRig, test, VERIFY } from "../plans/rig.ts";
+import { alone, planRig, test, VERIFY } from "../plans/rig.ts";
 import { addressOf, CHROMIUM, sharedBrowser } from "./browser.ts";
 
 const openPage = sharedBrowser();
@@ -40,15 +40,13 @@ test("a new plan leaves the one in view, and the selector keeps the focus", CHRO
 
 test("the graph does not name the author as the one who reviews", CHROMIUM.options, async (t) => {
   const rig = planRig(t, { agents: ["ada", "bob"], review: "gate never" });
-  rig.plan({ agents: "ada" }, "x", "y");
-  await rig.ok("pause", "bob");
+  rig.plan({ agents: "ada" }, alone("x"), alone("y"), "z");
   rig.start("plan", "run", "p.md");
-  const { page, sees } = await open(t, rig);
-  await sees("#plan .plan-tasks", "bob");
-  assert.doesNotMatch(await page.locator("#plan .node").first().textContent(), /reviewing.*ada/);
-  await rig.ok("resume", "bob");
-  rig.start("plan", "run", "p.md");
-  await sees("#plan .node .remark", /reviewing\s*bob/);
+  const { page } = await open(t, rig);
+  const remarks = page.locator("#plan .node.reviewing .remark");
+  await remarks.nth(1).waitFor();
+  await remarks.getByText("bob").waitFor();
+  assert.deepEqual((await remarks.allTextContents()).sort(), ["reviewing", "reviewingbob"]);
 });
 
 test(

@@ -25,6 +25,7 @@ function repository(t) {
   git("init", "-q");
   return {
     cwd,
+    git,
     tree,
     diff: (before, after) => git("diff-tree", "-r", "-p", "-M", "--binary", before, after),
   };
@@ -70,6 +71,13 @@ test("a diff's lines have their numbers, even those that look like headers", (t)
     { kind: "added", text: "+++ b/new", after: 2 },
     { kind: "added", text: "+@@ -1 +1 @@", after: 3 },
   ]);
+});
+
+test("an empty line that git prints with no space before it has its number too", (t) => {
+  const { git, tree, diff } = repository(t);
+  git("config", "diff.suppressBlankEmpty", "true");
+  const { lines } = outlineDiff(diff(tree({ f: "\na\n\n" }), tree({ f: "\nb\n\n" }))).files[0];
+  assert.deepEqual(lines.slice(1).map(({ before, after }) => before ?? after), [1, 2, 2, 3]);
 });
 
 test(

@@ -222,7 +222,7 @@ test(
     assert.deepEqual(await phone.comments(), [["+file 180 line 2", "here"]]);
     assert.equal(await phone.page.evaluate("document.documentElement.scrollWidth"), PHONE.viewport.width);
     const small = await phone.page.locator("#plan, #review").locator(
-      "button, .button, select, summary, textarea",
+      "a, button, select, summary, textarea",
     )
       .evaluateAll((all) =>
         all.filter((e) => e.getBoundingClientRect().height < 44).map((e) => e.textContent)
@@ -265,4 +265,24 @@ test("an untidy diff shows as it is, and a rename counts once", CHROMIUM.options
   await button("Changes", "#task").click();
   await sees("#task", "8 files changed");
   await checkInert();
+});
+
+test("two tabs share their comments, and a read-only page takes none", CHROMIUM.options, async (t) => {
+  const rig = planRig(t, { work: "seq 2 > list" });
+  rig.plan({ review: "off" }, "x");
+  await rig.finish();
+  const { page, sees, comment, comments } = await openReview(t, rig, "#plan=p&diff=all");
+  const [other] = await Promise.all([page.waitForEvent("popup"), page.evaluate("void open(location.href)")]);
+  await other.locator(".line").getByText("+2", { exact: true }).click();
+  await other.keyboard.type("There");
+  await other.close();
+  await page.waitForFunction("document.querySelector('.lines textarea')?.value === 'There'");
+  await comment("+1", "Here");
+  await sees("#review .heading", "2 to send");
+  assert.deepEqual(await comments(), [["+1", "Here"], ["+2", "There"]]);
+
+  const readOnly = await openPage(t, `${await addressOf(rig.start("ui"))}#plan=p&diff=all`);
+  await readOnly.page.locator(".line.added").first().click();
+  await readOnly.sees("#review", "ui --actions");
+  assert.equal(await readOnly.page.locator("textarea").count(), 0);
 });

@@ -33,12 +33,13 @@ export function fileOfDiff(patch: Buffer, index: number, mostLines: number): Dif
 }
 
 function splitFiles(patch: Buffer): string[] {
-  return `\n${patch}`.split(/\n(?=diff --git )/).slice(1);
+  return `\n${patch}`.slice(0, -1).split(/\n(?=diff --git )/).slice(1);
 }
 
 function readFile(part: string, mostLines: number) {
   const [header = ""] = part.split("\n@@ ", 1);
-  const texts = part.slice(header.length).split("\n").filter(Boolean);
+  // With git's `diff.suppressBlankEmpty`, an unchanged empty line has no space before it.
+  const texts = part.slice(header.length).split("\n").slice(1).map((text) => text || " ");
   const { path, oldPath } = pathsOf(header);
   const modes = /\nold mode (\d+)\nnew mode (\d+)/.exec(header);
   const remarks = [

@@ -51,6 +51,7 @@ export function PlanView({ name }: { name: string }) {
       {plan.state !== "done" && plan.tasks.some((task) => task.after.length > 0) && <PlanGraph plan={plan} />}
       <PlanTasks plan={plan} />
       <Findings tasks={plan.tasks.filter(({ status }) => status === "merged")} named />
+      <Remarks title="Your edits that no commit has yet" tone="left-out" lines={plan.unsaved_folders} />
     </>
   ));
   return (
