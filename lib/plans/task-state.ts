@@ -108,7 +108,7 @@ export function afterStep(
 ): TaskState {
   const { outcome, text = "", command } = result;
   const isRefused = outcome === "rejected" || (outcome === "failed" && !result.timed_out);
-  const refusal = command ? `$ ${command}\n${ending(text)}` : opening(text);
+  const refusal = outcome === "failed" ? `$ ${command}\n${ending(text)}` : opening(text);
   if (before.taken && step.kind === "save" && step.agent === BUS_NAME) {
     if (before.taken === "editing") return before;
     if (isRefused) return takenOver(before, refusal);

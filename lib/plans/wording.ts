@@ -59,7 +59,7 @@ const NEEDS: Phrases<NeedCauses> = {
     } timed out twice. If the suite has grown, raise verify_timeout; if the task hangs it, answer the task`,
   taken: ({ text }) =>
     text
-      ? `What you approved cannot be merged. Mend it in the folder that \`take\` prints:\n${text}`
+      ? `What you approved cannot be merged. Mend it in the folder that \`take\` prints, or give \`approve\` a --message:\n${text}`
       : "You have taken it over. Edit the folder that `take` prints, and then approve it or answer",
   final: ({ step, repairs, text }) =>
     repairs === undefined

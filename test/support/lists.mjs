@@ -47,6 +47,8 @@ export const LONG = [
   "plans/warmth",
   "plans/waste",
   "plans/take",
+  "plans/replay",
+  "plans/whole-day",
   "plans/spending",
   "runner/keeper/costs",
   "runner/keeper/outages",

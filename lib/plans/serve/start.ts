@@ -13,7 +13,7 @@ import { type PlanConfig, revisionOf } from "../folder.ts";
 import { draftsOf } from "../names.ts";
 import type { PlanTerms } from "../state/inputs.ts";
 import { branchOf } from "../state/tables.ts";
-import { commitAsUser } from "../steps/commit.ts";
+import { trySigning } from "../steps/commit.ts";
 import { COMMIT_MSG, findHooks, PRE_COMMIT } from "../steps/hooks.ts";
 import { planBranch } from "../steps/step.ts";
 import { testBase } from "./base.ts";
@@ -117,7 +117,9 @@ export async function startPlan(
   const folder = folderOfPlan(session, name);
   const { input, earlier, changes } = preview;
   const wasOver = earlier?.state === "done" || earlier?.state === "cancelled";
-  if (!changes || (wasOver && changes.outcome && changes.removed.length === 0)) return changes;
+  // A finished plan still takes new settings, for its revisions and updates.
+  const isAsBefore = earlier?.revision === input.terms.revision && changes?.removed.length === 0;
+  if (!changes || (wasOver && changes.outcome && isAsBefore)) return changes;
 
   const before = earlier && folder.config(earlier.revision);
   const isProven = before && commandSettings(before) === commandSettings(config) && !earlier!.red &&
@@ -125,11 +127,9 @@ export async function startPlan(
   const secrets = await secretsOfPlan(plan, secretsInRoster(session.roster!));
   const { env } = session.surroundings;
   if (!changes.outcome) {
-    const signer = { config, repository, secrets, stopping: options.interrupt };
-    const { problem } = await commitAsUser(signer, input.base, input.base, "trial\n");
-    if (options.interrupt.aborted) return undefined;
-    if (problem) throw new BusError("conflict", problem);
+    await trySigning({ config, repository, secrets, stopping: options.interrupt }, input.base);
   }
+  if (options.interrupt.aborted) return undefined;
   const testsBase = config.setup || config.verify || await findHooks(plan, "pre-commit", "commit-msg");
   const hasCommands = testsBase || config.taskVerify.length > 0;
   const problem = !earlier && !options.passed && hasCommands && config.sandbox && findSandbox(env).problem;

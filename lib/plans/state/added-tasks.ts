@@ -22,6 +22,7 @@ export async function appendTask(tx: Tx, plan: Plan, given: AddedTask) {
   while (keys.has(`${stem}-${number}`)) number++;
   const everyone = (role: "agents" | "reviewers") =>
     [...new Set(tasks.flatMap(({ spec }) => spec[role]))].filter((name) => plan.terms.agents.includes(name));
+  const [first, ...others] = tasks.filter(({ spec, ordinal }) => !spec.origin && ordinal !== null);
   return addTask(tx, plan, {
     ...added,
     key: `${stem}-${number}`,
@@ -30,7 +31,7 @@ export async function appendTask(tx: Tx, plan: Plan, given: AddedTask) {
       fingerprint: "added",
       agents: everyone("agents"),
       reviewers: everyone("reviewers"),
-      tested: !!plan.terms.final_verify,
+      tested: !!plan.terms.final_verify || (others.length === 0 && !!first?.spec.tested),
       ...spec,
     },
     taskState,

@@ -17,6 +17,7 @@ import { changeTask, isSettled, requireTask, type TaskRow } from "../../bus/task
 import { validate } from "../../bus/validate.ts";
 import type { Tx } from "../../store/store.ts";
 import { writersOf } from "../candidates.ts";
+import { markCommitMessage } from "../prompts/final-message.ts";
 import { approved, resumed, takenOver } from "../task-state.ts";
 import { requireOwnMachine, serversOf } from "./servers.ts";
 import {
@@ -77,10 +78,10 @@ const commitPrefix = v.pipe(
 
 /** With `commit`, it is refused unless that is still the task's latest work. */
 export const approve = operation({
-  input: v.object({ task_id: taskId, commit: v.optional(commitPrefix) }),
+  input: v.object({ task_id: taskId, commit: v.optional(commitPrefix), message: v.optional(message) }),
   access: { ownsTask: "task_id" },
   mode: "write",
-  async run(tx, caller, { task_id, commit: seen }) {
+  async run(tx, caller, { task_id, commit: seen, message }) {
     await refuseInsideRun(tx, caller, "approve for a person");
     const row = await requireTask(tx, caller, task_id);
     const refuse = (cause: string) => {
@@ -93,10 +94,11 @@ export const approve = operation({
     const entry = await planTaskOf(tx, row.seq);
     const { task, taskState } = entry;
     const [step] = await stepsOf(tx, task);
+    const text = message && markCommitMessage(message);
     if (isSettled(task)) refuse(`it is already ${task.state}`);
     if (taskState.taken) {
       if (step) refuse("a step of it is running. Approve it again when that has ended");
-      await recordAct(tx, entry, "approve");
+      await recordAct(tx, entry, "approve", text);
       await applyTaskState(tx, task, approved(taskState, OPERATOR));
       return { ...await receipt(tx, caller, task_id), commit: null };
     }
@@ -112,9 +114,9 @@ export const approve = operation({
       );
     }
     if (taskState.landing) refuse("it is being put on the branch");
-    if (taskState.need || (!taskState.approved_by && taskState.next !== "merge")) {
+    if (text || taskState.need || (!taskState.approved_by && taskState.next !== "merge")) {
       const after = approved(taskState, OPERATOR);
-      await recordAct(tx, entry, "approve");
+      await recordAct(tx, entry, "approve", text);
       if (step) await saveTaskState(tx, task, after);
       else await applyTaskState(tx, task, after);
       if (step?.kind === "review") await stopStep(tx, step, "a person approved the task");

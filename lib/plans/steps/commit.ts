@@ -1,4 +1,5 @@
 // The commit that a task puts on the branch: its message, its author and its signature.
+import { BusError } from "../../base/errors.ts";
 import { SECOND, toMs } from "../../base/time.ts";
 import { SETTINGS } from "../../git/git.ts";
 import type { Repository } from "../../git/repository.ts";
@@ -87,8 +88,14 @@ export function trailersOf({ config, context }: Pick<Step, "config"> & { context
   ].filter(Boolean).map((trailer) => `Iab-${trailer}\n`).join("");
 }
 
+/** Finds a key that cannot be used unattended, before any agent is paid. */
+export async function trySigning(signer: Signer, commit: string): Promise<void> {
+  const { problem } = await commitAsUser(signer, commit, commit, "trial\n");
+  if (problem && !signer.stopping.aborted) throw new BusError("conflict", problem);
+}
+
 /** Signs if the user's git would. `problem` says why that failed, and what to do. */
-export async function commitAsUser(
+async function commitAsUser(
   { config, repository, secrets, stopping }: Signer,
   files: string,
   parent: string,

@@ -47,11 +47,12 @@ export class StepEnded extends Error {
   }
 }
 
-/** The plan's command, and then the task's own. */
+/** The plan's command, and then the task's own. In a plan of one task, that holds for its revisions too. */
 export function verifyCommands(
   { config, context }: Pick<Step, "config"> & { context: { key: string } },
 ): string[] {
-  return [config.verify, new Map(config.taskVerify).get(context.key) ?? ""].filter(Boolean);
+  const key = config.titles?.length === 1 ? config.titles[0]![0] : context.key;
+  return [config.verify, new Map(config.taskVerify).get(key) ?? ""].filter(Boolean);
 }
 
 /** The plan's branch. It is made when it is first needed, but never made again without its merged tasks. */

@@ -175,9 +175,13 @@ export const commands = [
     group: "Plans",
     summary: "Stand in for a task's reviewer; its tests must still pass",
     example: "approve orders/api",
-    args: { id, commit: option("SHA", "The commit that you read; refused if the work has changed since") },
-    async run({ id, commit }, invocation) {
-      const receipt = await invocation.call("approve", { task_id: id, commit });
+    args: {
+      id,
+      commit: option("SHA", "The commit that you read; refused if the work has changed since"),
+      message: option("TEXT", "The commit's message, in place of the author's", "m"),
+    },
+    async run({ id, commit, message }, invocation) {
+      const receipt = await invocation.call("approve", { task_id: id, commit, message });
       return (await import("./receipt.ts")).describeReceipt(
         invocation,
         receipt,

@@ -3,6 +3,9 @@ import { BusError } from "../../../base/errors.ts";
 import { listSome, plural, quoted } from "../../../base/words.ts";
 import type { Session } from "../../../connect/session.ts";
 import { Checkout } from "../../../git/checkout.ts";
+import type { Repository } from "../../../git/repository.ts";
+import { secretsOfPlan } from "../../../plans/serve/plan-secrets.ts";
+import { trySigning } from "../../../plans/steps/commit.ts";
 import { commitsToReplay } from "../../../plans/on-branch.ts";
 import { type PlanReport, reportOf, requireSiteOf } from "../../../plans/report.ts";
 import { isOwnPlan } from "../../../plans/serve/serve.ts";
@@ -13,9 +16,7 @@ export async function revisePlan(
   invocation: Invocation,
   { name, text, task, ...options }: { name: string; text: string; task?: string } & ViewOptions,
 ) {
-  const view = { ...options, ...stopSignals(invocation) };
-  const session = await invocation.session({ roster: "required" });
-  const report = await ownPlan(session, name);
+  const { session, report, repository, view } = await openPlan(invocation, name, options);
   if (task === undefined) {
     const { task_id, state } = await session.bus.call("revisePlan", { name, text });
     return carryOut(invocation, session, name, {
@@ -24,7 +25,7 @@ export async function revisePlan(
       isAchieved: ({ tasks }) => tasks.some((task) => task.task_id === task_id && task.status === "merged"),
     });
   }
-  const { task_id, commits } = await commitsFrom(session, report, task);
+  const { task_id, commits } = await commitsFrom(repository, report, task);
   const input = { name, from: report.tip, onto: commits[0]!.parent, commits, revision: { task_id, text } };
   const { is_over } = await session.bus.call("replayPlan", input);
   return carryOut(invocation, session, name, {
@@ -40,11 +41,8 @@ export async function updatePlan(
   invocation: Invocation,
   { name, onto: given, ...options }: { name: string; onto?: string } & ViewOptions,
 ) {
-  const view = { ...options, ...stopSignals(invocation) };
-  const session = await invocation.session({ roster: "required" });
-  const report = await ownPlan(session, name);
+  const { session, report, repository, config, view } = await openPlan(invocation, name, options);
   const { branch, tip, base } = report;
-  const { repository, config } = await requireSiteOf(session, report);
   const checkout = new Checkout(config, repository.program, repository.env);
   const ref = given ?? report.base_branch ?? refuse(`${name} did not start from a branch. Add: --onto REF`);
   const onto = await checkout.resolve(ref) ?? refuse(`${quoted(ref)} names no commit. Name one with --onto.`);
@@ -83,6 +81,15 @@ export async function updatePlan(
   });
 }
 
+async function openPlan(invocation: Invocation, name: string, options: ViewOptions) {
+  const view = { ...options, ...stopSignals(invocation) };
+  const session = await invocation.session({ roster: "required" });
+  const report = await ownPlan(session, name);
+  const site = await requireSiteOf(session, report);
+  await trySigning({ ...site, secrets: await secretsOfPlan(site), stopping: view.ending }, report.base);
+  return { ...site, session, report, view };
+}
+
 /** The report of a plan that this project can run. */
 export async function ownPlan(session: Session, name: string): Promise<PlanReport> {
   const report = await reportOf(session, name);
@@ -91,9 +98,8 @@ export async function ownPlan(session: Session, name: string): Promise<PlanRepor
 }
 
 /** A task's commit, and those after it. */
-async function commitsFrom(session: Session, report: PlanReport, id: string) {
+async function commitsFrom(repository: Repository, report: PlanReport, id: string) {
   const { name, branch, base_branch, tasks } = report;
-  const { repository } = await requireSiteOf(session, report);
   const { task_id, status, commit, absorbed } = tasks.find((task) => [task.id, task.task_id].includes(id)) ??
     refuse(`${name} has no task ${quoted(id)}. Name one of: ${listSome(tasks.map((task) => task.id))}`);
   const cannot = (cause: string) =>
