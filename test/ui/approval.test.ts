@@ -32,7 +32,7 @@ test(
     await button("Approve", "dialog").waitFor({ state: "detached" });
     await rig.finish();
     assert.equal(rig.git("show", "iab/p:x.txt"), "draft 2");
-    assert.match((await rig.run("requeue", "p/x")).stdout, /is done.*add a task to the plan's file/);
+    assert.match((await rig.run("requeue", "p/x")).stdout, /is done.*plan revise p TEXT/);
   },
 );
 
