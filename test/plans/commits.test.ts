@@ -263,3 +263,14 @@ test("replayed commits are signed, and keep their authors, messages and hooks' t
   assert.equal(log(), before.replace("in 1 lines", "in 2 lines"));
   assert.equal(rig.git("log", "--format=%G?", "main..iab/p"), "G\nG");
 });
+
+test("work that passed without hooks has to pass them once they are turned on", async (t) => {
+  const rig = planRig(t);
+  hook(rig, ".git/hooks/pre-commit", 'git diff --cached --name-only >> "$RIG/staged"');
+  rig.plan({ review: "human", hooks: "off" }, "x");
+  await rig.runPlan();
+  await rig.ok("approve", "p/x");
+  rig.plan({ review: "human" }, "x");
+  await rig.finish();
+  assert.deepEqual(rig.lines("staged"), ["x.txt"]);
+});

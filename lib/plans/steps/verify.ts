@@ -75,7 +75,7 @@ export async function withTip(step: Step, work: Work, tip: string): Promise<Work
 
 /** Tells one commit under one set of commands from any other. */
 export function passKey(step: Step, commit: string): string {
-  return hashOfText(JSON.stringify([commit, step.config.setup, verifyCommands(step)]));
+  return hashOfText(JSON.stringify([commit, step.config.setup, verifyCommands(step), step.config.hooks]));
 }
 
 /** Tests `given`, which is `earlier` or that on a newer tip. The result's `work` is the commit that was judged. */
