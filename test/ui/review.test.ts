@@ -125,8 +125,8 @@ test(
     assert.deepEqual(await comments(), [["+stays", "On the other file"]]);
     await sees(".revise", `list, line 1 as of ${read}`);
     assert.match(
-      await page.getByLabel("Diff", { exact: true }).innerText(),
-      /\(x\)\s+\w{7} Begin at zero \(by Test\)/,
+      await page.getByLabel("Diff", { exact: true }).textContent(),
+      /\(x\)\w{7} Begin at zero \(by Test\)/,
     );
 
     await button("Send comments").click();

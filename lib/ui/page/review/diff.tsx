@@ -45,7 +45,9 @@ export function Diff({ span, name, comments }: { span: Span; name: string; comme
           <CopyAndDownload path={pathOf("patch", span)} fileName={`${name}.patch`} />
         </div>
         <div class="diff">
-          <nav class="file-list scrolls" aria-label="Files" onKeyDown={arrowsOver("button")}>{list}</nav>
+          <nav class="file-list scrolls" aria-label="Files" tabindex={-1} onKeyDown={arrowsOver("button")}>
+            {list}
+          </nav>
           <div class="files" ref={shown} onKeyDown={arrowsOver("summary, [open] .line[tabindex]")}>
             {files.map((file, index) => (
               <FileDiff {...{ span, index, comments }} preview={file} key={index} />
