@@ -1,10 +1,12 @@
 // A finished plan, read in Chromium as a pull request is: its verdicts, its diff, and comments on its lines.
 import assert from "node:assert/strict";
 import { alone, APPROVE, planRig, test, VERIFY } from "../plans/rig.ts";
-import { addressOf, CHROMIUM, markup, sharedBrowser } from "./browser.ts";
+import { addressOf, CHROMIUM, IS_FIREFOX, markup, sharedBrowser } from "./browser.ts";
 
 const openPage = sharedBrowser();
 const PHONE = { viewport: { width: 375, height: 700 }, hasTouch: true, isMobile: true };
+// In Firefox, the driver's tap ends in no click.
+const TAP = IS_FIREFOX ? "click" : "tap";
 
 /** Opens the page with buttons, and adds ways to reach the diff's lines and their comments. */
 async function openReview(t, rig, hash = "", options) {
@@ -214,10 +216,10 @@ test(
     ]);
 
     const phone = await openReview(t, rig, "#plan=p&diff=all", PHONE);
-    await phone.page.locator(".file-list").getByText("src/180").tap();
+    await phone.page.locator(".file-list").getByText("src/180")[TAP]();
     const { y } = await phone.line("+file 180 line 1").boundingBox();
     assert.ok(y > 0 && y < 300, `the file's first line is at ${y}`);
-    await phone.line("+file 180 line 2").tap();
+    await phone.line("+file 180 line 2")[TAP]();
     await phone.page.keyboard.type("here");
     assert.deepEqual(await phone.comments(), [["+file 180 line 2", "here"]]);
     assert.equal(await phone.page.evaluate("document.documentElement.scrollWidth"), PHONE.viewport.width);
