@@ -27,6 +27,7 @@ export const LONG = [
   "ui/agreement",
   "ui/cut-text",
   "ui/evidence",
+  "ui/firefox",
   "ui/morning",
   "bus/model",
   "compatibility/released-",

@@ -25,6 +25,7 @@ export const markup = (place) => `<script>alert("${place}")</script><img src=x o
 
 export function launchBrowser() {
   if (IS_FIREFOX) {
+    // Playwright 1.65 and 1.66 cannot open a page here: they send a command that Firefox ESR 153 does not have.
     const firefoxUserPrefs = { "dom.events.testing.asyncClipboard": true };
     return firefox.launch({ channel: "moz-firefox", executablePath: CHROMIUM.path, firefoxUserPrefs });
   }
@@ -40,12 +41,8 @@ export function sharedBrowser() {
 
 /** `checkInert` fails if a text became markup, anything was loaded from elsewhere, or the page was reloaded. */
 export async function openPage(t, browser, url, options = {}) {
-  // Firefox cannot be told a colour scheme, and has a setting in place of the permissions.
-  const page = await browser.newPage(
-    IS_FIREFOX
-      ? { ...options, colorScheme: null }
-      : { permissions: ["clipboard-read", "clipboard-write"], ...options },
-  );
+  const permissions = IS_FIREFOX ? [] : ["clipboard-read", "clipboard-write"];
+  const page = await browser.newPage({ permissions, ...options });
   t.defer(() => page.close());
   page.setDefaultTimeout(90_000);
   const [complaints, requests] = [[], []];
