@@ -47,7 +47,7 @@ export function TaskList() {
   return (
     <Section
       id="tasks"
-      title="Tasks, last pushed first"
+      title="Tasks, as pushed"
       control={<SearchBox box={searchBox} onSearch={(search) => filterBy({ search })} />}
     >
       <div class="controls">
