@@ -8,9 +8,9 @@ import { operation } from "../bus/operation.ts";
 import { allOpenRuns, presentRun, type RunRow } from "../bus/runs/rows.ts";
 import { headOfQueue, isSettled, type QueueRow, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
 import { spanSeconds } from "./costs.ts";
-import { latestTasks, summarise } from "./task-list.ts";
+import { latestTasks } from "./task-list.ts";
 
-const TAIL = { tasks: 30, events: 400, runs: 100, messages: 30 };
+const TAIL = { tasks: 30, claims: 100, messages: 30 };
 const MESSAGE_CHARS = 2000;
 const MOST_NODES = 60;
 const TIMELINE_TAIL = { events: 5000, runs: 1000 };
@@ -36,8 +36,8 @@ export const timeline = operation({
   mode: "read",
   async run(tx, _caller, { since_seconds }) {
     const claimed = await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'");
-    const events = await journalTail(tx, TIMELINE_TAIL.events);
-    const [claims, runs] = [await claimSpans(tx, claimed, events), await recentRuns(tx, TIMELINE_TAIL.runs)];
+    const events = (await readEvents(tx, `ORDER BY seq DESC LIMIT ${TIMELINE_TAIL.events}`)).reverse();
+    const [claims, runs] = [await claimSpans(tx, claimed, events), await recentRuns(tx)];
     const latest = claims.reduce((most, claim) => Math.max(most, Date.parse(claim.started_at)), 0) || tx.now;
     const wanted = iso(since_seconds === undefined ? latest - DAY : tx.now - toMs(since_seconds));
     const readFrom = [
@@ -64,18 +64,9 @@ export async function recentActivity(tx: Tx, queues: QueueRow[], claimed: TaskRo
   for (const { agent, queued } of queues) if (queued > 0) current.push(...await headOfQueue(tx, agent, 10));
   current.push(...latest.filter((task) => !isSettled(task) || task.updated_at > tx.now - HOUR));
   return {
-    /** Newest first, as the messages are. */
-    tasks: await summarise(tx, latest),
-    claims: await claimSpans(tx, claimed, await journalTail(tx, TAIL.events)),
-    runs: await recentRuns(tx, TAIL.runs),
     graph: await dependencyGraph(tx, current.slice(0, 2 * MOST_NODES)),
     messages: await recentMessages(tx),
   };
-}
-
-/** Oldest first. */
-async function journalTail(tx: Tx, length: number): Promise<JournalEvent[]> {
-  return (await readEvents(tx, `ORDER BY seq DESC LIMIT ${length}`)).reverse();
 }
 
 async function claimSpans(tx: Tx, claimed: TaskRow[], events: JournalEvent[]): Promise<ClaimSpan[]> {
@@ -95,7 +86,7 @@ async function claimSpans(tx: Tx, claimed: TaskRow[], events: JournalEvent[]): P
     open.delete(event.task_id);
   }
   // A long claim may have begun before the journal's tail.
-  for (const task of claimed.filter(({ id }) => !open.has(id)).slice(0, TAIL.runs)) {
+  for (const task of claimed.filter(({ id }) => !open.has(id)).slice(0, TAIL.claims)) {
     const claim = await tx.get<{ at: number }>(
       "SELECT at FROM events WHERE task_seq = ? AND event = 'claim' ORDER BY seq DESC LIMIT 1",
       task.seq,
@@ -114,8 +105,8 @@ function endingOf({ event, data }: JournalEvent): ClaimSpan["outcome"] | undefin
   return event === "cancel" || event === "requeue" ? "cancelled" : undefined;
 }
 
-async function recentRuns(tx: Tx, length: number) {
-  const latest = await tx.all<RunRow>(`SELECT * FROM runs ORDER BY seq DESC LIMIT ${length}`);
+async function recentRuns(tx: Tx) {
+  const latest = await tx.all<RunRow>(`SELECT * FROM runs ORDER BY seq DESC LIMIT ${TIMELINE_TAIL.runs}`);
   const open = await allOpenRuns(tx);
   return [...open, ...latest.filter((run) => run.ended_at !== null)].map(presentRun);
 }

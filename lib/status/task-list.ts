@@ -80,7 +80,7 @@ export async function latestTasks(tx: Tx, filter: TaskFilter, limit: number): Pr
   return found.flat().sort((a, b) => b.seq - a.seq).slice(0, limit);
 }
 
-export async function summarise(tx: Tx, rows: TaskRow[]) {
+async function summarise(tx: Tx, rows: TaskRow[]) {
   const items = [];
   for (const task of rows) {
     const { opening } = (await tx.get<{ opening: string }>(

@@ -133,7 +133,7 @@ behaviour("overview shows a tripped breaker, a spent budget and the supervisor",
 });
 
 behaviour(
-  "overview's activity has claims, the graph and messages, and reads no mail",
+  "the timeline has the claims, and overview the graph and messages, without reading any mail",
   async ({ call, advance }) => {
     const { push, settle } = await team(call);
     await push("ann", "work");
@@ -146,7 +146,8 @@ behaviour(
     advance(1);
     await call("announce", { author: "bob", topic: "news", message: "all" });
     const { activity, agents } = await call("overview");
-    assert.deepEqual(activity.claims.map((span) => span.outcome), ["expired", "done", "claimed"]);
+    const { claims } = await call("timeline");
+    assert.deepEqual(claims.map((span) => span.outcome), ["expired", "done", "claimed"]);
     assert.deepEqual(activity.graph.edges, [{ from: "work", to: "check", review: true }]);
     assert.deepEqual(activity.messages.map((item) => item.topic ?? item.recipient), ["news", "bob"]);
     assert.equal(agents[1].holding[0].task_id, "check");

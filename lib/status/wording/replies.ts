@@ -34,11 +34,10 @@ const statusReplies = {
   }),
   events: wordEvents,
   waitEvents: wordEvents,
-  overview: ({ activity, ...overview }: OutputOf<"overview">, program: string) => ({
+  overview: (overview: OutputOf<"overview">, program: string) => ({
     ...overview,
     attention: overview.attention.map((concern) => wordConcern(concern, program)),
     agents: overview.agents.map((agent) => ({ ...agent, run: agent.run && wordRun(agent.run) })),
-    activity: activity && { ...activity, runs: activity.runs.map(wordRun) },
   }),
 };
 
