@@ -222,7 +222,7 @@ test(
     await phone.line("+file 180 line 2")[TAP]();
     await phone.page.keyboard.type("here");
     assert.deepEqual(await phone.comments(), [["+file 180 line 2", "here"]]);
-    assert.equal(await phone.page.evaluate("document.documentElement.scrollWidth"), PHONE.viewport.width);
+    assert.ok(await phone.page.evaluate("document.documentElement.scrollWidth") <= PHONE.viewport.width);
     const small = await phone.page.locator("#plan, #review").locator(
       "a, button, select, summary, textarea",
     )
