@@ -19,7 +19,7 @@ const OUTCOMES: Record<StepOutcome, string> = {
   finished: "finished",
   question: "asked a question",
   error: "reported an error",
-  rejected: "found a change that is not allowed",
+  rejected: "sent the work back",
   saved: "kept the edits in its folder",
   passed: "passed",
   failed: "failed",

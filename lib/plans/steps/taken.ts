@@ -1,6 +1,6 @@
 // The folder in which a person edits a task that they have taken over. It is saved like an author's tree, but is
 // never used again or removed with the trees, so that no edit is lost.
-import { lstatSync, readdirSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { kindAt } from "../../project/folders.ts";
 import { LeftOut } from "../left-out.ts";
@@ -25,12 +25,13 @@ export async function openTaken(site: PlanSite, tree: StepTree, key: string, sta
   if (readRecovery({ tree }) && kindAt(tree.files.dir)) return;
   const { repository, config: { name }, folder } = site;
   await repository.moveRef(workRef(name, key), start.commit);
-  await tree.prepare(start.commit, { cold: true });
-  const before = await tree.files.untracked();
+  // The plan's `copy` files stay out, since they may hold secrets and this folder outlives the plan.
+  await tree.files.checkOut(start.commit);
+  mkdirSync(tree.cwd, { recursive: true });
   const leftOut = new LeftOut(folder, key);
   const restored = leftOut.pathsFor("ignored", "generated");
   for (const path of restored) leftOut.restore(path, tree.files.dir);
-  writeRecovery({ tree }, { run: "", task: `${name}/${key}`, start, before, copied: tree.copied, restored });
+  writeRecovery({ tree }, { run: "", task: `${name}/${key}`, start, restored });
 }
 
 /** The save step of a task that a person has approved or given back. */

@@ -93,7 +93,7 @@ export function fateOf(pid: number, birth: string): Fate {
   return processTable.one(pid)?.birth === birth ? "alive" : "gone";
 }
 
-function readIfAlive(path: string): string {
+export function readIfAlive(path: string): string {
   try {
     return readFileSync(path, "latin1");
   } catch (error) {

@@ -1,7 +1,10 @@
 # Every agent of the plans' soak. It does what the first unspent file in the task's script says, and is honest when
 # none is left. An act is spent only once it is done, so a kill does not skip it.
 # The diary has an edit after it is made, and a verdict before it is given.
+IAB_TASK_ID=${IAB_TASK_ID%.replay-*}
 task=${IAB_TASK_ID#*/} own=tasks/${IAB_TASK_ID#*/} acts=honest code=0 role=${IAB_REVIEW:-$IAB_STEP}
+# The user's own commits, which are named by their ids, need no mending.
+case $role.$task in work.[0-9a-f]??????) acts=idle ;; esac
 for script in "$SOAK/scripts/$IAB_TASK_ID.$IAB_STEP".* /dev/null; do
   [ -s "$script" ] && read -r acts < "$script" && break
 done

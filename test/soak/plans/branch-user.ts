@@ -20,16 +20,19 @@ export async function workOnBranches({ project, plans, seed, over }) {
     await sleep(random.next() * 2 * PAUSE_MS, over)
   ) {
     const plan = random.pick(
-      plans.filter(({ name, report }) =>
-        report?.state !== "done" &&
+      plans.filter(({ name, report, isReplaying }) =>
+        (isReplaying || report?.state !== "done") &&
         project.git("for-each-ref", `refs/heads/iab/${name}`)
       ),
     );
     if (!plan) continue;
     if (deck.length === 0) deck = random.shuffle(Object.keys(BRANCH_ACTS));
     try {
-      await BRANCH_ACTS[deck.at(-1)](project, plan, pause);
-      project.note("did", plan.name, `user ${deck.pop()}`);
+      if (plan.isReplaying) addCommit(project, plan);
+      else {
+        await (plan.usersAct = BRANCH_ACTS[deck.at(-1)](project, plan, pause));
+        project.note("did", plan.name, `user ${deck.pop()}`);
+      }
     } catch (error) {
       // A merge got there first.
       if (!/cannot lock ref/.test(error.message)) throw error;
@@ -41,21 +44,24 @@ export async function workOnBranches({ project, plans, seed, over }) {
 const entriesOf = (project, commit) => project.git("ls-tree", commit).split("\n");
 const treeOf = (project, entries) => project.git("mktree", { input: `${entries.join("\n")}\n` });
 
+/** A newer base for the plan, which conflicts with the tasks that wrote to the shared file. */
+export function newBase(project, plan) {
+  const blob = project.git("hash-object", "-w", "--stdin", { input: "first\nfrom main\n" });
+  const entries = entriesOf(project, "main").map((entry) => entry.replace(/\w+(?=\tshared\.txt$)/, blob));
+  const subject = `The user's own base for ${plan.name}`;
+  plan.usersCommits.push(subject);
+  return project.git("commit-tree", "-p", "main", "-m", subject, treeOf(project, entries));
+}
+
 function addCommit(project, plan) {
   const tip = project.git("rev-parse", `iab/${plan.name}`);
   const file = `note-${tip}`;
   const entry = `100644 blob ${project.git("hash-object", "-w", "--stdin", { input: file })}\t${file}`;
   const tree = treeOf(project, [...entriesOf(project, tip), entry]);
-  const commit = project.git(
-    "commit-tree",
-    "-p",
-    tip,
-    "-m",
-    "The user's own",
-    tree,
-  );
+  const subject = `The user's own ${file}`;
+  const commit = project.git("commit-tree", "-p", tip, "-m", subject, tree);
   project.git("update-ref", `refs/heads/iab/${plan.name}`, commit, tip);
-  plan.usersCommits.push(commit);
+  plan.usersCommits.push(subject);
   return { commit, entry };
 }
 

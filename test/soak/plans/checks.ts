@@ -28,6 +28,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
   return {
     "every commit passes verify": each(failingCommits),
     "each task merged once": each(mergedWrongly),
+    "a replay leaves the old branch or the new": each(halfReplayed),
     "each commit approved": each(unapproved),
     "no changed test merged unaccepted": each(unaccepted),
     "each proved test on the branch": each((plan) => lostProofs(plan, project, site)),
@@ -42,7 +43,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     "the checkout untouched": [
       ...changedFiles(project.checkoutAtStart, project.readCheckout()),
       ...each(({ name, usersCommits, commits }) =>
-        usersCommits.filter((own) => !commits.some(({ id }) => id === own))
+        usersCommits.filter((own) => !commits.some(({ subject }) => subject === own))
           .map((id) => `the user's commit ${id} is gone from ${name}`)
       ),
     ],
@@ -68,7 +69,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
 function readCommits(project, { name }) {
   if (!project.git("for-each-ref", `refs/heads/iab/${name}`)) return [];
   const trailer = (key) => `%(trailers:key=Iab-${key},valueonly,separator=%x2C)`;
-  const format = `--format=%x00%H %P|${trailer("Task")}|${trailer("Reviewer")}`;
+  const format = `--format=%x00%H %P|${trailer("Task")}|${trailer("Reviewer")}|%s`;
   return project.git(
     "log",
     "--reverse",
@@ -79,7 +80,7 @@ function readCommits(project, { name }) {
   )
     .split("\0").slice(1).map((text) => {
       const [head, ...paths] = text.split("\n").filter(Boolean);
-      const [ids, task, reviewer] = head.split("|");
+      const [ids, task, reviewer, subject] = head.split("|");
       const [id, ...parents] = ids.split(" ");
       const links = project.git("ls-tree", "-r", id).match(/(?<=^120000 .*\t).*/gm) ?? [];
       return {
@@ -87,6 +88,7 @@ function readCommits(project, { name }) {
         parents,
         task,
         reviewer,
+        subject,
         paths,
         links,
         lines: readLines(project, id),
@@ -126,7 +128,11 @@ function mergedWrongly(
   { name, tasks: written, commits, report, seenMerged, usersCommits, rewritten },
 ) {
   const repairs = report?.tasks.filter(({ is_repair }) => is_repair) ?? [];
-  const tasks = [...written, ...repairs.map(({ id }) => ({ id, after: written.map(({ id }) => id) }))];
+  const added = [...repairs, { id: "revision-1" }].map(({ id }) => ({
+    id,
+    after: written.map(({ id }) => id),
+  }));
+  const tasks = [...written, ...added];
   const latest = (commit) => rewritten.has(commit) ? latest(rewritten.get(commit)) : commit;
   const placeOf = (id) => commits.findIndex(({ task }) => task === `${name}/${id}`);
   const isPlanned = ({ task }) => tasks.some(({ id }) => task === `${name}/${id}`);
@@ -134,7 +140,7 @@ function mergedWrongly(
     ...report?.state === "done" ? [] : [`${name} ended as ${report?.state}`],
     ...commits.filter((commit) =>
       commit.parents.length !== 1 ||
-      !(isPlanned(commit) || usersCommits.includes(commit.id))
+      !(isPlanned(commit) || usersCommits.includes(commit.subject))
     )
       .map(({ id }) => `${name} has the stray commit ${id}`),
     ...tasks.flatMap(({ id, after }) => {
@@ -149,6 +155,18 @@ function mergedWrongly(
         .map(({ id, commit }) => `${name}/${id} was reported as ${commit}, which is not its commit`),
     ),
   ];
+}
+
+/** After each end of `plan update` or `revise`, killed or not, the branch has every task, on the old base or the new. */
+function halfReplayed({ name, sightings }, project) {
+  const tasksOf = (tip) =>
+    project.git("log", "--reverse", "--format=%(trailers:key=Iab-Task,valueonly)", tip).split(/\s+/).join(
+      " ",
+    );
+  const has = (tip, commit) => project.git("rev-list", commit, `^${tip}`) === "";
+  return sightings.filter(({ old, onto, tip, isOver }) =>
+    !tasksOf(tip).startsWith(tasksOf(old)) || !(has(tip, onto) || (has(tip, old) && !isOver))
+  ).map(({ tip }) => `${name} was left at ${tip}`);
 }
 
 /** The task's last agent has to be its reviewer, and to have approved the files that were merged. */
@@ -166,7 +184,7 @@ function unapproved({ review, commits, diary }) {
       if (last.agent !== reviewer) {
         return `${task} names ${reviewer}, but ${last.agent} approved it`;
       }
-      if (reviewer === entries[lastWork]?.agent) {
+      if (reviewer === entries[lastWork]?.agent && reviewer !== "operator") {
         return `${task} was approved by its author`;
       }
       const merged = lines.findLast((line) => line.startsWith(`${folderOf(task)}log:`))
@@ -296,8 +314,8 @@ function damage(project) {
 }
 
 /** A run that its vendor turns away costs nothing. */
-function isPaid({ what, detail }) {
-  return (what === "work" || what === "review") && !detail.endsWith("limit");
+function isPaid({ what, agent, detail }) {
+  return (what === "work" || what === "review") && agent !== "operator" && !detail.endsWith("limit");
 }
 
 /** A task's own folders and test, and the tests that proved a finding against it. */

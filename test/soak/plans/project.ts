@@ -177,10 +177,10 @@ export class Project {
   }
 
   /** In the form of agent.sh's lines, so that one file has the order of everyone's acts. */
-  note(what, subject, detail = "") {
+  note(what, subject, detail = "", run = "-") {
     appendFileSync(
       this.path("diary"),
-      `${what} ${subject} operator - ${detail}\n`,
+      `${what} ${subject.replace(/\.replay-\d+$/, "")} operator ${run} ${detail}\n`,
     );
   }
 
@@ -255,7 +255,12 @@ export class Project {
   }
 
   writeScripts({ name, tasks, final }) {
-    for (const task of [...tasks, { id: "final", work: [], review: final }]) {
+    const others = [{ id: "final", work: [], review: final }, {
+      id: "revision-1",
+      work: ["ask"],
+      review: [],
+    }];
+    for (const task of [...tasks, ...others]) {
       for (const step of Object.keys(ACTS)) {
         for (const [at, acts] of task[step].entries()) {
           this.write(

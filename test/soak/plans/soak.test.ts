@@ -61,6 +61,11 @@ const forgeries = [
     ({ plans }) => plans[1].tasks.forEach((task) => task.after = ["t0", "t1"]),
   ],
   [
+    "a replay leaves the old branch or the new",
+    /p1 was left at iab\/p1~3/,
+    ({ plans }) => plans[1].sightings.push({ old: "iab/p1", onto: "main", tip: "iab/p1~3" }),
+  ],
+  [
     "each commit approved",
     /p1\/t0 was not approved/,
     diary("work p1/t0 ann r1 honest"),
@@ -263,7 +268,7 @@ test(
       const [step, kinds] of Object.entries({
         ...ACTS,
         final: FINAL_ACTS,
-        user: [Object.keys(BRANCH_ACTS)],
+        user: [Object.keys(BRANCH_ACTS), "take"],
       })
     ) {
       const acts = Object.values(kinds).flat().flatMap((act) => act.split(" "));

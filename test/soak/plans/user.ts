@@ -1,6 +1,9 @@
-// The user, who starts plans and does only what their reports ask for.
+// The user, who starts plans, does what their reports ask for, and then updates and revises them.
+import { appendFileSync, mkdirSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { sleep } from "../../../lib/base/time.ts";
 import { randomStream } from "../chaos.ts";
+import { newBase } from "./branch-user.ts";
 import { CAPPED, dealPlan, RUN_USD } from "./project.ts";
 
 /** What a command may say when a process of its own was killed or stopped. */
@@ -20,12 +23,64 @@ export async function runPlans(soak, lane, lanes) {
       seenMerged: [],
       usersCommits: [],
       rewritten: new Map(),
+      sightings: [],
     };
     soak.plans.push(plan);
     soak.project.writeScripts(plan);
     soak.project.writePlan(plan);
     await seeThrough(soak, plan, number % 2 === 1);
+    await finishTheDay(soak, plan);
   }
+}
+
+/** Each command is repeated until it has succeeded. Meanwhile, the user's other acts only add commits. */
+async function finishTheDay(soak, plan) {
+  const { project, over } = soak;
+  plan.isReplaying = true;
+  await Promise.allSettled([plan.usersAct]);
+  const tipNow = () => project.git("rev-parse", `iab/${plan.name}`);
+  const commitsOfTasks = () =>
+    project.git("log", "--format=%H %(trailers:key=Iab-Task,valueonly,separator=%x2C)", `main..${tipNow()}`)
+      .split("\n").map((line) => line.split(" ")).filter(([, task]) => task);
+  const before = commitsOfTasks();
+  const onto = newBase(project, plan);
+  const commands = [
+    ["update", plan.name, "--onto", onto],
+    ["revise", plan.name, "Once more.", "--task", randomStream(soak.seed, plan.name).pick(plan.tasks).id],
+    ["revise", plan.name, "One more thing."],
+  ];
+  for (const words of commands) {
+    const old = tipNow();
+    while (!over.aborted) {
+      const { code, reply: report } = await iab(soak, ["plan", ...words, "--json"]);
+      plan.sightings.push({ old, onto, tip: tipNow(), isOver: code === 0 });
+      plan.report = report ?? plan.report;
+      if (code === 0) break;
+      const needs = report ? [report, ...report.tasks].filter(({ needs }) => needs) : [];
+      if (await meetNeeds(soak, plan, needs)) await iab(soak, ["plan", "run", plan.name, "--json"]);
+    }
+  }
+  plan.isReplaying = false;
+  for (const [id, task] of commitsOfTasks()) {
+    const [old] = before.find(([, other]) => other === task) ?? [];
+    if (old && old !== id) plan.rewritten.set(old, id);
+  }
+}
+
+/** Edits the task by hand. A revision is then approved, and any other task is given back. */
+async function takeOver(soak, task_id) {
+  const { project } = soak;
+  const { path } = await iab(soak, ["take", task_id, "--json"]);
+  if (!path) return;
+  const [run, file] = [`user-${soak.told.commands}`, `tasks/${/\/([^.]+)/.exec(task_id)[1]}/by-hand`];
+  mkdirSync(dirname(join(path, file)), { recursive: true });
+  appendFileSync(join(path, file), `${run}\n`);
+  project.note("work", task_id, "take", run);
+  project.note("edit", task_id, file, run);
+  project.note("did", task_id, "user take");
+  if (!task_id.includes("/revision-")) return await iab(soak, ["answer", task_id, "Go on from there."]);
+  project.note("approve", task_id);
+  await iab(soak, ["approve", task_id]);
 }
 
 async function seeThrough(soak, plan, isDetached) {
@@ -64,10 +119,16 @@ async function meetNeeds(soak, plan, items) {
     if (kind === "checked_out") continue;
     // The plan's findings outlasted its repairs, perhaps. The user's next commit on the branch is the way out.
     if (kind === "final") await sleep(1000, soak.over);
+    if (kind === "question" || kind === "taken") {
+      await takeOver(soak, task_id);
+      continue;
+    }
     // It is the task that hangs the tests, so more time would not help.
-    const command = kind === "timeout" ? "answer" : /\b(answer|approve|requeue|plan run)\b/.exec(next)?.[1];
+    const command = kind === "timeout"
+      ? "answer"
+      : /\b(answer|approve|requeue|plan run|plan update)\b/.exec(next)?.[1];
     if (command === "approve") soak.project.note("approve", task_id);
-    if (command === "plan run") mustRun = true;
+    if (command?.startsWith("plan ")) mustRun = true;
     else if (command) {
       await iab(soak, [
         command,
@@ -136,5 +197,5 @@ async function iab({ rig, runtimes, told, calm, over }, words, ctrlCAfterMs) {
       `iab ${words.join(" ")} ended with ${signal ?? code}: ${stdout} ${stderr.slice(-500)}`,
     );
   }
-  return { code, reply: isReport ? reply : undefined };
+  return { code, reply: isReport ? reply : undefined, path: reply?.path };
 }

@@ -1,4 +1,5 @@
 # The plans' `verify`. SOAK is unset when the soak runs it again at the end. Git does not ignore its report.
+IAB_TASK_ID=${IAB_TASK_ID%.replay-*}
 case $IAB_TASK_ID in */final) place=last ;; *) place=verify ;; esac
 [ -z "$SOAK" ] || { echo "$place $$ $PPID" > "$SOAK/starts"; sleep 0.02; }
 note() { [ -z "$SOAK" ] || echo "${2:-given} ${IAB_TASK_ID:-$IAB_PLAN} verify - $1" >> "$SOAK/diary"; }

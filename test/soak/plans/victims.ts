@@ -26,9 +26,11 @@ const OWN_STEPS = ["last", "final"];
 const PROGRAMS = {
   "keeper": / keeper$/,
   "plan run": / plan run /,
+  "plan update": / plan update /,
+  "plan revise": / plan revise /,
   "supervisor": / supervise /,
   "detached server": / plan-server /,
-  "command": / (answer|approve|requeue|resume|budget|plan show) /,
+  "command": / (answer|approve|take|requeue|resume|budget|plan show) /,
 };
 
 /** A blow hits what starts at a place, or the keeper that started it, or one of iab's processes at any moment. */

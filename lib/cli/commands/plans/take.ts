@@ -38,7 +38,7 @@ export async function takeTask(invocation: Invocation, { id, json }: { id: strin
   await openTaken(site, tree, taken.key, taken.work ?? { base: tip, commit: tip });
   if (json) return { path: tree.cwd };
   sayOnStderr(
-    `${id} is yours. Edit it in this folder, where setup has not run. To test and merge it: ${program} approve ` +
+    `${id} is yours. Edit it in this folder, where setup and copy have not run. To test and merge it: ${program} approve ` +
       `${id}. To give it back to an agent: ${program} answer ${id} TEXT`,
   );
   return tree.cwd;
