@@ -1,8 +1,7 @@
 // The plan's own steps, once its last task has merged: the tip is tested cold, and the whole branch is reviewed.
 // What they find becomes a repair task, and is then checked again. Like `task-state.ts`, this is pure.
-import { beginningOf } from "../base/words.ts";
 import type { PlanTerms, StepResult } from "./state/inputs.ts";
-import { STEP_ATTEMPTS } from "./task-state.ts";
+import { ending, opening, STEP_ATTEMPTS } from "./task-state.ts";
 
 const MOST_REPAIRS = 2;
 
@@ -54,10 +53,7 @@ export function afterFinalStep(
   rules: Rules,
 ): { state: PlanState; wantsRepair?: true } {
   const { outcome, text = "", work } = result;
-  const need = {
-    step: kind,
-    text: kind === "verify" ? text.slice(-2000).toWellFormed() : beginningOf(text, 2000),
-  };
+  const need = { step: kind, text: kind === "verify" ? ending(text) : opening(text) };
   const notes = [...new Set([...before.notes ?? [], ...result.notes ?? []])];
   const state = { ...before, notes, judged: work?.base ?? before.judged, failed_by: [] };
   switch (outcome) {

@@ -290,10 +290,10 @@ function moveTo(task: TaskState, next: TaskState["next"]): TaskState {
   return { ...task, next, failed_by: [], landing: undefined };
 }
 
-function opening(text: string): string {
+export function opening(text: string): string {
   return shortened(text, MOST_CHARS_IN_NEED);
 }
 
-function ending(text = ""): string {
+export function ending(text = ""): string {
   return text.length > MOST_CHARS_IN_NEED ? `…${text.slice(-MOST_CHARS_IN_NEED).toWellFormed()}` : text;
 }

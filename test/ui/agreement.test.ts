@@ -131,6 +131,10 @@ test("a task out of rounds names the failing test, and cannot be approved", CHRO
   const bothShow = comparing(t, rig, sees);
 
   await bothShow(".needs", "status", "the tests still fail: not ok 61 adds tax […]");
+  assert.match(
+    await screenOf(t, rig)("plan", "show", "p"),
+    /still fail: … for all of it: .* plan show p --json/,
+  );
   await page.getByRole("link", { name: "Answer…" }).click();
   await bothShow("#task", "show p/x", "# 61 tests", "Round it down.");
   const buttons = await page.locator("#task .task-state > .controls > button").allTextContents();

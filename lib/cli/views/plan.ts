@@ -67,7 +67,7 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
     const all = describeNeed(need!, relativeTimes(now)).split("\n").flatMap((line) =>
       wrap(["    "], line, width)
     );
-    const cut: Line[] = [[["    …", "dim"]]];
+    const cut = wrap(["    "], [`… for all of it: ${program} plan show ${name} --json`, "dim"], width);
     const lines = all.length <= MOST_LINES_OF_NEED
       ? all
       : quotesOutput(need!)
