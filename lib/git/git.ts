@@ -32,7 +32,7 @@ export interface GitCall {
 }
 
 /** A signal ended git, so its failure says nothing about the repository. */
-class GitKilled extends BusError {}
+export class GitKilled extends BusError {}
 
 /** For `catch`, where a failure of git is an answer, such as "this is no checkout". */
 export function rethrowIfKilled(error: unknown): undefined {

@@ -55,6 +55,7 @@ export class WorkTree implements WorkArea {
 
   /** Makes its tracked files this commit's, and leaves all other files. */
   async moveTo(commit: string): Promise<void> {
+    this.#unlock();
     await this.#git(["read-tree", "--reset", "-u", commit]);
     this.scratch.moveTo(commit, this.index);
   }

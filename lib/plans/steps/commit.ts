@@ -1,7 +1,7 @@
 // The commit that a task puts on the branch: its message, its author and its signature.
 import { BusError } from "../../base/errors.ts";
 import { SECOND, toMs } from "../../base/time.ts";
-import { SETTINGS } from "../../git/git.ts";
+import { GitKilled, SETTINGS } from "../../git/git.ts";
 import type { Repository } from "../../git/repository.ts";
 import type { Environment } from "../../project/folders.ts";
 import { execute } from "../../runner/process/execute.ts";
@@ -123,6 +123,7 @@ async function commitAsUser(
     onOutput: (chunk, stream) => output[stream] += chunk,
   });
   if (outcome === "ok") return { commit: output.stdout.trim() };
+  if (detail.includes("SIGKILL")) throw new GitKilled("conflict", "git commit-tree failed: SIGKILL.");
   const cause = output.stderr.replace(/^\[GNUPG:\].*/gm, "").replace(/\s+/g, " ").trim().slice(-400) ||
     detail;
   return {

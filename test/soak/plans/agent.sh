@@ -34,6 +34,7 @@ mkdir -p "$own" local
 mend() {
   rm -rf "$own/broken" "$own/slow" "$own/vendor" local/skip-tests
   rm -f "$own/bad-and" "$own/bad-pipe" "$own/noisy" "$own/outside" "$own/env.example" "$own/wrong" "$own/dodged"
+  rm -f "$own/unhookable"
   if [ -d "$SOAK/units/$task" ]; then cp -R "$SOAK/units/$task" units/ && cp "$SOAK/test/$task.sh" test/; fi
   [ ! -e "$own/revised" ] || revise
   meet_proofs
@@ -123,7 +124,7 @@ VERDICT: approve" ;;
       git) misuse_git ;;
       nest) "$REAL_GIT" init -q "$own/vendor" && : > "$own/vendor/file" ;;
       unroot) rm -rf .git ;;
-      bad-and | bad-pipe | noisy) : > "$own/$act" ;;
+      bad-and | bad-pipe | noisy | unhookable) : > "$own/$act" ;;
       link) ln -s "$SOAK/shop" "$own/outside" ;;
       spill) cp .env "$own/env.example" ;;
       blurt) message="$message It needs $(cat .env)" ;;

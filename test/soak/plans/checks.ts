@@ -6,7 +6,7 @@ import { extraRepairs, lostProofs, unaccepted, unreviewedTip } from "./evidence-
 import { CAPPED, PARALLEL, RUN_USD, SECRET } from "./project.ts";
 
 /** Why a step may crash here. Anything else is a fault of iab's. */
-const KNOWN_CRASH = /SIGKILL|SIGHUP|its keeper died|^timed out|^exit 1\b/;
+const KNOWN_CRASH = /SIGKILL|SIGHUP|its keeper died|(^|unattended \()timed out|^exit 1\b/;
 
 /** The files outside its own folder that a task may change. Each begins with the line `first`. */
 const SHARED_FILES = ["shared.txt", "CLAUDE.md"];
@@ -27,6 +27,7 @@ export function checkPlans({ project, plans, told, chaos, site }) {
     .filter(({ outcome, text }) => ["crashed", "broken"].includes(outcome) && !KNOWN_CRASH.test(text));
   return {
     "every commit passes verify": each(failingCommits),
+    "every commit hooked and signed": each(unhooked),
     "each task merged once": each(mergedWrongly),
     "a replay leaves the old branch or the new": each(halfReplayed),
     "each commit approved": each(unapproved),
@@ -122,6 +123,13 @@ function failingCommits({ commits }, project) {
     ], options);
     return status === 0 ? [] : `${task || id} fails: ${(stdout + stderr).trim()}`;
   });
+}
+
+function unhooked({ commits }, project) {
+  return commits.filter(({ task }) => task).filter(({ id, paths }) =>
+    paths.some((path) => path.endsWith("/unhookable")) ||
+    !/^gpgsig [^]*^Hooked: yes$/m.test(project.git("cat-file", "commit", id))
+  ).map(({ task }) => `${task} is not signed, or has not passed the hooks`);
 }
 
 function mergedWrongly(

@@ -47,6 +47,7 @@ export const ACTS = {
       "stash crash",
       "orphan",
       "unlist",
+      "unhookable",
       "gut",
       "untest",
     ],
@@ -289,6 +290,18 @@ export class Project {
     this.git("add", "shared.txt");
     this.write("shop/shared.txt", "not staged\n");
     this.write("shop/.env", `API_TOKEN=${SECRET}-83b2d605\n`);
+    this.write(
+      "shop/.git/hooks/pre-commit",
+      "#!/bin/sh\n! git diff --cached --name-only | grep /unhookable\n",
+    );
+    this.write(
+      "shop/.git/hooks/commit-msg",
+      `#!/bin/sh\ngrep -q ^Hooked: "$1" || echo "Hooked: yes" >> "$1"\n`,
+    );
+    execFileSync("ssh-keygen", ["-q", "-t", "ed25519", "-N", "", "-f", this.path("key")]);
+    this.git("config", "gpg.format", "ssh");
+    this.git("config", "user.signingkey", this.path("key"));
+    this.git("config", "commit.gpgsign", "true");
     for (
       const hook of [
         "post-checkout",

@@ -35,6 +35,7 @@ const forgeries = [
     },
   ],
   // Those commits break all of these too.
+  ["every commit hooked and signed", /p0\/t0 is not signed/],
   ["no changed test merged unaccepted", /p0\/t0 fails test\/t2\.sh as it was/],
   ["the last tip had its final review", /p0\/repair-7 was not in what the final review approved/],
   ["at most two repairs", /p0 has [345] repairs/],

@@ -8,7 +8,7 @@ import { CAPPED, dealPlan, RUN_USD } from "./project.ts";
 
 /** What a command may say when a process of its own was killed or stopped. */
 const EXCUSES =
-  /git \S+ failed: SIG|fails on the (base|tip)[^]*(SIG|exit 137|timed out)|ended before its step|stayed locked/;
+  /git \S+ failed: SIG|fails on the (base|tip)[^]*(SIG|exit 137|timed out)|ended before its step|stayed locked|unattended \(timed out/;
 
 /** One plan after another, until the blows end. Odd plans are detached. */
 export async function runPlans(soak, lane, lanes) {
