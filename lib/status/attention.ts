@@ -123,7 +123,7 @@ async function planConcerns(tx: Tx, caller: Caller): Promise<Concern[]> {
 async function waitingEdits(tx: Tx, caller: Caller): Promise<Concern[]> {
   const edits = caller.roster.length === 0 ? [] : (await reviewRoster(tx, caller)).waiting;
   if (edits.length === 0) return [];
-  const about = { ...ABOUT_NOTHING, agent: edits[0]!.agent };
+  const about = { task_id: null, agent: edits[0]!.agent, since: iso(caller.rosterEditedAt ?? null) };
   return [{
     kind: "roster",
     ...about,

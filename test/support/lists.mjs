@@ -28,6 +28,7 @@ export const LONG = [
   "ui/cut-text",
   "ui/evidence",
   "ui/firefox",
+  "ui/handover",
   "ui/morning",
   "bus/model",
   "compatibility/released-",

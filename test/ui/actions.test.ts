@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { eventually, test } from "../support/scratch.ts";
 import { addressOf, CHROMIUM, sharedBrowser } from "./browser.ts";
-import { failTask, projectWithBus } from "./rig.ts";
+import { beginRun, failTask, projectWithBus } from "./rig.ts";
 
 const openPage = sharedBrowser();
 
@@ -67,6 +67,29 @@ test("an answer goes only to the question that it was written for", CHROMIUM.opt
   await button("Send answer").click();
   await sees("#task .step.answer", "8080");
   await page.locator("#task form").waitFor({ state: "detached" });
+});
+
+test("Accept puts in force only the roster that was shown", CHROMIUM.options, async (t) => {
+  const { project, bus } = await projectWithBus(t);
+  const launch = (command) => project.writeRoster([{ name: "ann", launch: { command: [command] } }]);
+  launch("first");
+  await project.ok("register", "ann");
+  await bus.call("push", { agent: "ann", task_id: "t1", payload: "Edit the roster" });
+  await beginRun(bus, "ann");
+  launch("second");
+  const { page, sees, button } = await openPage(t, await addressOf(project.start("ui", "--actions")));
+  const waits = async () => (await project.json("status")).attention.some(({ kind }) => kind === "roster");
+  await sees("#attention", "a change to ann's launch.command");
+
+  await overtake(page, () => (launch("third"), button("Edited again…").waitFor()));
+  const reply = page.waitForResponse("**/act");
+  await button("Accept").click();
+  assert.match(await (await reply).text(), /the roster has changed since you read it/);
+  assert.ok(await waits());
+  await button("Edited again…").click();
+  await button("Accept").click();
+  await button("Accept").waitFor({ state: "detached" });
+  assert.ok(!await waits());
 });
 
 test("List them shows them all, whatever was filtered before", CHROMIUM.options, async (t) => {

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { eventually, planRig, test, VERIFY } from "../plans/rig.ts";
 import { addressOf, CHROMIUM, markup, sharedBrowser } from "./browser.ts";
-import { failTask, projectWithBus, screenOf } from "./rig.ts";
+import { beginRun, failTask, projectWithBus, screenOf } from "./rig.ts";
 
 const openPage = sharedBrowser();
 
@@ -40,6 +40,24 @@ test("a long failure, message or history is marked, and can be read whole", CHRO
   await sees("#task ol", "log busy -n 10000");
   assert.match(await screen("show", "busy"), /History … for all of it: .* log busy -n 10000/);
   await checkInert();
+});
+
+test("a run that names only its latest tasks says so", CHROMIUM.options, async (t) => {
+  const { project, bus } = await projectWithBus(t);
+  await bus.call("register", { name: "ann" });
+  for (let n = 1; n <= 11; n++) await bus.call("push", { agent: "ann", task_id: `t${n}`, payload: "Do it" });
+  await beginRun(bus, "ann");
+  const claim = () => bus.call("claim", { agent: "ann" }, { run: "r1" });
+  for (let n = 1; n <= 10; n++) await claim();
+  const screen = screenOf(t, project);
+  assert.doesNotMatch(await screen("runs"), /earlier/);
+
+  await claim();
+  assert.match(await screen("runs"), /for t2, .* t11 and earlier tasks \(.* log -a ann -n 10000\)/);
+  const { sees } = await openPage(t, `${await addressOf(project.start("ui"))}#run=r1`);
+  await sees("#task", /For its earlier tasks: .* log -a ann -n 10000/);
+  const events = await project.json("log", "-a", "ann", "-n", "10000");
+  assert.equal(events.filter(({ data }) => data.attempt && data.run === "r1").length, 11);
 });
 
 test("all of a review's findings, and of a broken tip's output, can be read", CHROMIUM.options, async (t) => {

@@ -25,6 +25,13 @@ export async function failTask({ call }, agent, task_id, reason = "no") {
   await call("publish", { agent, task_id, content: `ERROR: ${reason}` });
 }
 
+/** Opens the run `r1` for an agent that has a task waiting. No process stands behind it. */
+export async function beginRun({ call }, agent) {
+  const launch = { wakeOn: ["task"], maxWakesPerHour: 9, graceSeconds: 0, timeoutSeconds: 600 };
+  const keeper = { host: "desk", keeper_pid: 1, keeper_birth: "0", log: "r1.log" };
+  await call("beginRun", { id: "r1", agent, ...keeper }, { roster: [{ name: agent, launch }] });
+}
+
 /** Returns a function that gives what a command shows in a terminal, with single spaces in place of its layout. */
 export function screenOf(t, project) {
   const open = terminal(t, project);

@@ -3,6 +3,7 @@
 import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { harnessOf } from "../../base/names.ts";
+import { iso } from "../../base/time.ts";
 import { listSome } from "../../base/words.ts";
 import { upsert } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
@@ -10,7 +11,7 @@ import { type Caller, rosterEntry, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
 import { callersRun, requireOperator } from "../runs/rows.ts";
-import { agentName } from "../schemas.ts";
+import { agentName, label } from "../schemas.ts";
 import { type TermsRow, toMicro, toUsd } from "./accounts.ts";
 import { byName, type EntryTerms, longerPeriod, wantedTerms } from "./guards.ts";
 import { readRosters, reviewRoster, saveRoster } from "./rosters.ts";
@@ -45,16 +46,23 @@ export async function applyRosterTerms(tx: Tx, caller: Caller): Promise<string[]
 
 /** Puts the waiting edits in force. Given an agent, it also drops other rosters' terms for that agent. */
 export const acceptRoster = operation({
-  input: v.object({ agent: v.optional(agentName) }),
+  input: v.object({
+    agent: v.optional(agentName),
+    /** When the roster that the operator read had last changed. It is refused if it has changed since. */
+    edited_at: v.optional(label),
+  }),
   access: ({ agent }) => agent === undefined ? "paired" : "admin",
   mode: "write",
-  async run(tx, caller, { agent }) {
+  async run(tx, caller, { agent, edited_at }) {
     await requireOperator(tx, caller, "a roster cannot be accepted");
     if (caller.roster.length === 0) {
       throw new BusError(
         "roster",
         "there is no roster to accept. Run this in the project, or give --roster.",
       );
+    }
+    if (edited_at !== undefined && edited_at !== iso(caller.rosterEditedAt ?? null)) {
+      throw new BusError("conflict", "the roster has changed since you read it. Read it again first.");
     }
     const taken_over = agent === undefined ? null : await takeOver(tx, caller, scopedName(caller, agent));
     const { owner, stored, waiting: edits } = await reviewRoster(tx, caller);

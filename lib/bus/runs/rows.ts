@@ -25,6 +25,8 @@ export interface RunData {
   progress?: RunProgress;
   /** The latest tasks that an ordinary run claimed, or the one that it failed to claim. */
   tasks?: string[];
+  /** Set if it claimed others before those. */
+  earlier_tasks?: true;
   /** The limit that a worker met in this run. */
   limit?: { kind: VendorLimit["kind"]; words?: string };
   /** The agent's `launched_seq` before this run, which is put back if the run never got to its messages. */
@@ -116,7 +118,11 @@ export async function addRunData(tx: Tx, run: RunRow, data: RunData): Promise<vo
 export async function noteClaim(tx: Tx, id: string, task_id: string): Promise<void> {
   const run = (await findRun(tx, id))!;
   if (run.task_id !== null) return;
-  await addRunData(tx, run, { tasks: [...new Set(dataOf(run).tasks).add(task_id)].slice(-TASKS_NOTED) });
+  const tasks = [...new Set(dataOf(run).tasks).add(task_id)];
+  await addRunData(tx, run, {
+    tasks: tasks.slice(-TASKS_NOTED),
+    ...tasks.length > TASKS_NOTED && { earlier_tasks: true },
+  });
 }
 
 /** An open run's cost: the larger of what its client reported and its agent published, which describe the same work. */

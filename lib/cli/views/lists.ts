@@ -4,6 +4,7 @@ import {
   costText,
   count,
   detailOf,
+  earlierTasks,
   money,
   presenceWord,
   relative,
@@ -126,8 +127,12 @@ export function runsView(runs: ReplyOf<"runs">, { now, width, program }: Canvas)
     ]),
     width,
   );
-  const story = (run: (typeof runs)[number]) =>
-    `for ${run.data.tasks?.join(", ") ?? run.reason}${run.detail ? `: ${run.detail}` : ""}`;
+  const story = (run: (typeof runs)[number]) => {
+    const earlier = earlierTasks(run, program);
+    const subject = run.data.tasks?.join(", ") ?? run.reason;
+    const rest = earlier ? ` and earlier tasks (${earlier})` : "";
+    return `for ${subject}${rest}${run.detail ? `: ${run.detail}` : ""}`;
+  };
   return [
     heading!,
     ...runs.flatMap((run, at) => [rows[at]!, ...wrap(["  "], [story(run), "dim"], width)]),

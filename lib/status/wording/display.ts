@@ -153,6 +153,11 @@ export function earlierHistory(
   return history[0]?.event !== "push" && `${program} log ${task_id} -n 10000`;
 }
 
+/** The command for all the tasks of a run, if it names only its latest. */
+export function earlierTasks({ agent, data }: RunReport, program: string) {
+  return data.earlier_tasks && `${program} log -a ${agent} -n 10000`;
+}
+
 export function reasonOf(
   { explanation }: Pick<ReplyOf<"show">, "explanation">,
   now: number,

@@ -11,6 +11,7 @@ import { clock, duration } from "../times.ts";
 import {
   AnswerForm,
   Approval,
+  ApproveEdits,
   CancelButton,
   MutationButton,
   RequeueButton,
@@ -74,21 +75,29 @@ export function PlanTask({ task, plan, entry, steps }: Props) {
 
 function NeedAndControls({ task, plan, entry }: Omit<Props, "steps">) {
   const { task_id, status } = task;
+  const { program } = usePage();
   const wanted = entry.need?.action.kind;
+  const isTaken = entry.need?.cause === "taken";
   // An approval stands in for the review alone, so it cannot help work that fails before that.
   const hasFailed = entry.need?.cause === "timeout" ||
     (entry.need?.cause === "rounds" && entry.need.facts.last !== "changes");
-  const mayApprove = entry.work && entry.reviewer === null && !hasFailed &&
+  const mayApprove = entry.work && entry.reviewer === null && !hasFailed && !isTaken &&
     (status === "dead" || entry.status === "reviewing");
   const mayRequeue = status === "cancelled" ||
     (status === "dead" && wanted !== "approve");
   return (
     <div class={`task-state ${entry.status}`}>
       {entry.need && <WholeNeed need={entry.need} />}
+      {isTaken && (
+        <p>
+          Its folder: <Command text={`${program} take ${task_id}`} />
+        </p>
+      )}
       <AnswerForm task={task} isWanted={status === "dead"} />
       {status !== "done" && (
         <div class="controls">
           {mayApprove && <Approval task_id={task_id} latest={entry.work?.commit} />}
+          {isTaken && <ApproveEdits task_id={task_id} />}
           {wanted === "run_plan" && (
             <MutationButton label="Resume" call="resumePlan" input={{ name: plan }} />
           )}

@@ -7,7 +7,7 @@ import { usePage } from "../connection.ts";
 import { pathOf, useRead, whenRead } from "../requests.tsx";
 import { clock, duration } from "../times.ts";
 import { Badge, TaskLinks } from "../widgets/elements.tsx";
-import { ProseView } from "../widgets/text.tsx";
+import { Command, ProseView } from "../widgets/text.tsx";
 
 type Log = Answers["log"];
 type Run = Log["run"];
@@ -25,10 +25,24 @@ export function RunPanel({ id }: { id: string }) {
         Run {id} <Badge word={log.run.outcome} />
       </h2>
       <RunFacts run={log.run} />
-      <TaskLinks title="For" ids={log.run.data.tasks ?? (log.run.task_id ? [log.run.task_id] : [])} />
+      <RunTasks run={log.run} />
       <Transcript log={log} setPart={setPart} />
     </>
   ));
+}
+
+function RunTasks({ run }: { run: Run }) {
+  const earlier = words.earlierTasks(run, usePage().program);
+  return (
+    <>
+      <TaskLinks title="For" ids={run.data.tasks ?? (run.task_id ? [run.task_id] : [])} />
+      {earlier && (
+        <p class="dim">
+          For its earlier tasks: <Command text={earlier} />
+        </p>
+      )}
+    </>
+  );
 }
 
 /** Newest first. The first `unfolded` show their transcripts. */

@@ -1,4 +1,5 @@
-// The drawer for a task outside any plan, and the parts that a plan's task shares with it.
+// The drawer for a task that no plan lists, and the parts that a plan's task shares with it.
+import { planOfQueue } from "../../../plans/state/tables.ts";
 import * as words from "../../../status/wording/display.ts";
 import type { Answers } from "../../reads/reads.ts";
 import { usePage } from "../connection.ts";
@@ -18,6 +19,8 @@ export function QueueTask({ task }: TaskProps) {
   const { task_id, status } = task;
   const hasFailed = status === "failed" || status === "dead";
   const mayRequeue = hasFailed || status === "cancelled";
+  // A plan has no more use for a task that has left its file, or whose replay is over.
+  const isRetired = planOfQueue(task.agent) !== undefined;
   const results = task.results.map(({ author, attempt, forced, at, status, content }, index) => {
     const path = pathOf("text", { id: task_id, part: "result", index });
     return (
@@ -38,12 +41,14 @@ export function QueueTask({ task }: TaskProps) {
       <div class={`task-state ${status}`}>
         <p>{words.reasonOf(task, now)}</p>
         <AnswerForm task={task} isWanted={hasFailed} />
-        <div class="controls">
-          {mayRequeue && <RequeueButton task_id={task_id} />}
-          {status !== "done" && <MoveControl task_id={task_id} holder={task.holder} />}
-          {status !== "done" && status !== "cancelled" && <CancelButton task_id={task_id} />}
-          <Command text={task.next} />
-        </div>
+        {!isRetired && (
+          <div class="controls">
+            {mayRequeue && <RequeueButton task_id={task_id} />}
+            {status !== "done" && <MoveControl task_id={task_id} holder={task.holder} />}
+            {status !== "done" && status !== "cancelled" && <CancelButton task_id={task_id} />}
+            <Command text={task.next} />
+          </div>
+        )}
       </div>
       <Remarks title="Your answer" tone="answer" lines={task.answer?.split(/\n+/) ?? []} />
       {results.toReversed()}

@@ -2,7 +2,15 @@
 import * as words from "../../../status/wording/display.ts";
 import { type Address, hrefOf } from "../address.ts";
 import { usePage } from "../connection.ts";
-import { Approval, CancelButton, MoveControl, MutationButton, RequeueButton } from "../widgets/controls.tsx";
+import {
+  AcceptButton,
+  Approval,
+  ApproveEdits,
+  CancelButton,
+  MoveControl,
+  MutationButton,
+  RequeueButton,
+} from "../widgets/controls.tsx";
 import { Ago, Badge, Section } from "../widgets/elements.tsx";
 import { Command, CopyButton, WholeNeed } from "../widgets/text.tsx";
 
@@ -43,17 +51,14 @@ export function planOfItem(item: Item): string | undefined {
 export function AttentionList({ items }: { items: Item[] }) {
   const { now, mayAct } = usePage();
   const rows = items.map((item) => {
-    const { kind, task_id, agent, since, next } = item;
+    const { kind, task_id, since, next } = item;
     const control = controlFor(item, mayAct);
     const problem = words.problemOf(item, now);
     const isFinal = item.cause === "plan" && item.facts.need.cause === "final";
     // A task's text is in its drawer. A plan has no drawer.
     const need = item.cause === "plan" && !task_id && item.facts.need;
     return (
-      <li
-        key={[kind, task_id, agent, planOfItem(item) ?? next, item.cause === "broken_roster" && problem]
-          .join()}
-      >
+      <li key={keyOf(item)}>
         <Badge word={kind} />
         <span class="grows">
           {task_id === null ? problem : <a class="quiet" href={hrefOf({ task: task_id })}>{problem}</a>}{" "}
@@ -76,6 +81,13 @@ export function AttentionList({ items }: { items: Item[] }) {
   return <ul class="rows needs">{rows}</ul>;
 }
 
+/** What makes a row the same one from one snapshot to the next, so that it keeps the focus and its state. */
+function keyOf(item: Item): string {
+  if (item.cause === "edit_waits") return item.cause;
+  if (item.cause === "broken_roster") return item.facts.problem;
+  return [item.kind, item.task_id, item.agent, planOfItem(item) ?? item.next].join();
+}
+
 /** The button or link for an item's suggested action. An action that needs a terminal has none. */
 function controlFor(item: Item, mayAct: boolean) {
   const { action } = item;
@@ -85,13 +97,17 @@ function controlFor(item: Item, mayAct: boolean) {
     case "answer":
       return mayAct && <a class="button primary" href={hrefOf({ task: action.task_id })}>Answer…</a>;
     case "approve":
+      if (item.cause === "plan" && item.facts.need.cause === "taken") {
+        return <ApproveEdits task_id={action.task_id} />;
+      }
       return <Approval task_id={action.task_id} latest={action.commit} inList />;
     case "requeue":
       return <RequeueButton task_id={action.task_id} primary />;
     case "cancel":
       return <CancelButton task_id={action.task_id} />;
     case "accept_roster":
-      return <MutationButton label="Accept" call="acceptRoster" input={{}} primary />;
+      // A plan that waits for the edit does not say what it is, so only the edit's own row has the button.
+      return item.cause === "edit_waits" && <AcceptButton edited_at={item.since!} />;
     case "reassign":
       return <MoveControl task_id={action.task_id} />;
     case "resume":

@@ -91,18 +91,26 @@ export function Drafts() {
   );
 }
 
-function PlanControls({ plan: { name, state, merged, merge } }: Props) {
+function PlanControls({ plan: { name, state, merged, merge, replay, tasks } }: Props) {
   const isOver = state === "done" || state === "cancelled";
   const question = `Cancel ${name}? What is merged stays, and unmerged work is kept.`;
   return (
     <>
-      {merged > 0 && <Command text={merge} />}
+      {merged > 0 && !replay && <Command text={merge} />}
       {state === "running" && <MutationButton label="Pause plan" call="pausePlan" input={{ name }} />}
-      {!isOver && (
+      {replay && <CancelReplay kind={replay.kind} task_id={tasks.at(-1)!.task_id} />}
+      {!isOver && !replay && (
         <MutationButton label="Cancel plan" call="cancelPlan" input={{ name }} question={question} />
       )}
     </>
   );
+}
+
+/** An update or a revision is dropped by cancelling the task that replays its present commit. */
+function CancelReplay({ kind, task_id }: { kind: string; task_id: string }) {
+  const label = `Cancel the ${kind === "update" ? "update" : "revision"}`;
+  const question = `${label}? The branch stays as it was.`;
+  return <MutationButton label={label} call="cancel" input={{ task_id }} question={question} />;
 }
 
 function PlanChooser({ name }: { name: string }) {

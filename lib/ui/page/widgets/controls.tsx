@@ -133,12 +133,28 @@ export function MoveControl({ task_id, holder }: { task_id: string; holder?: str
   );
 }
 
+/** Accepts the roster as it was when this was first drawn. After a later edit, the user must say that they read it. */
+export function AcceptButton({ edited_at }: { edited_at: string }) {
+  const [read, setRead] = useState(edited_at);
+  if (!usePage().mayAct) return null;
+  if (read === edited_at) {
+    return <MutationButton label="Accept" call="acceptRoster" input={{ edited_at }} primary />;
+  }
+  const question = "The roster was edited again. Have you read it as it is now?";
+  return <button type="button" onClick={() => confirm(question) && setRead(edited_at)}>Edited again…</button>;
+}
+
 const shownCommits = new Map<string, string | undefined>();
 
 /** The commit of a task that the user was shown. The first call for a task records it. */
 export function shownCommit(task_id: string, latest: string | undefined): string | undefined {
   if (!shownCommits.get(task_id)) shownCommits.set(task_id, latest);
   return shownCommits.get(task_id);
+}
+
+/** Approves what the user has left in the folder of a task that they took over. */
+export function ApproveEdits({ task_id }: { task_id: string }) {
+  return <MutationButton label="Approve my edits" call="approve" input={{ task_id }} />;
 }
 
 /**

@@ -30,7 +30,7 @@ export function Output({ text }: { text?: string }) {
 export function WholeNeed({ need }: { need: Need }) {
   const text = describeNeed(need, relativeTimes(usePage().now));
   const [first, ...rest] = text.split("\n");
-  if (!quotesOutput(need)) return <p class="message">{text}</p>;
+  if (!quotesOutput(need) || rest.length === 0) return <p class="message">{text}</p>;
   return (
     <>
       <p>{first}</p>
