@@ -143,16 +143,8 @@ export class Repository {
   }
 
   async changes(from: string, to: string, pathspecs: string[] = []): Promise<Change[]> {
-    const { output } = await this.run([
-      "diff-tree",
-      "-r",
-      "-z",
-      "--no-renames",
-      from,
-      to,
-      "--",
-      ...pathspecs,
-    ]);
+    const query = ["diff-tree", "-r", "-z", "--no-renames", from, to, "--", ...pathspecs];
+    const { output } = await this.run(query);
     const items = splitAtNul(output.toString("latin1"));
     const blobOf = (mode: string, id: string) => /^:?(000000|160000)$/.test(mode) ? null : id;
     return items.flatMap((item, at): Change[] => {
@@ -193,14 +185,7 @@ export class Repository {
       this.commit(commit, [base], "ours\n"),
       this.commit(onto, [base], "theirs\n"),
     ]);
-    const args = [
-      "merge-tree",
-      "--write-tree",
-      "-z",
-      "--name-only",
-      ours,
-      theirs,
-    ];
+    const args = ["merge-tree", "--write-tree", "-z", "--name-only", ours, theirs];
     const { code, output } = await this.run(args, { area, answers: [1] });
     const [tree = "", ...items] = splitAtNul(String(output));
     if (code === 0) return { tree, conflicts: [] };

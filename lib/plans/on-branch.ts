@@ -15,14 +15,8 @@ export async function commitsOnBranch(
   base: string,
   tip: string,
 ): Promise<BranchCommit[]> {
-  const log = await repository.ask([
-    "rev-list",
-    "--ignore-missing",
-    "--format=%B%x00",
-    tip,
-    `^${base}`,
-    "--",
-  ]);
+  const query = ["rev-list", "--ignore-missing", "--format=%B%x00", tip, `^${base}`, "--"];
+  const log = await repository.ask(query);
   return log.split("\0").slice(0, -1).map((entry) => ({
     id: /commit (\w+)/.exec(entry)![1]!,
     subject: /commit \w+\n(.*)/.exec(entry)![1]!,
@@ -56,13 +50,8 @@ export async function isAbsorbed(
 /** The commits of `tip` that none of `others` has, oldest first. As in a rebase, merge commits are left out. */
 export async function commitsToReplay(repository: Repository, tip: string, others: string[]) {
   const range = [tip, ...others.map((other) => `^${other}`), "--"];
-  const log = await repository.ask([
-    "rev-list",
-    "--reverse",
-    "--topo-order",
-    "--format=%P%n%B%x00",
-    ...range,
-  ]);
+  const query = ["rev-list", "--reverse", "--topo-order", "--format=%P%n%B%x00", ...range];
+  const log = await repository.ask(query);
   const entries = log.split("\0").slice(0, -1).map((entry) => {
     const [, commit = "", parent = "", message = ""] = /commit (\w+)\n(.*)\n([^]*)/.exec(entry)!;
     const [task_id = null, ...squashed] = tasksNamedIn(message);
@@ -79,6 +68,14 @@ export async function commitsToReplay(repository: Repository, tip: string, other
   /** A merge commit that holds more than git would have merged by itself. */
   const editedMerge = hasMerge ? /\0(\w+)\n+diff /.exec(await repository.ask(merges))?.[1] : undefined;
   return { commits, hasMerge, editedMerge };
+}
+
+/** Whether `onto` has a change that is not empty, by a merge or as a squashed or rebased copy. */
+export async function hasChange(repository: Repository, onto: string, base: string, commit: string) {
+  if ((await repository.changes(base, commit)).length === 0) return false;
+  if (await repository.contains(onto, commit)) return true;
+  const { tree, conflicts } = await repository.replay({ base, commit }, onto);
+  return conflicts.length === 0 && tree === await repository.treeOf(onto);
 }
 
 function tasksNamedIn(message: string): string[] {

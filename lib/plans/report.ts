@@ -35,7 +35,8 @@ export async function reportOf(session: LaunchSession, name: string) {
     const isOn = commits.some(({ id }) => id === commit);
     const absorbed = task.absorbed && !isOn;
     const isLost = tip && commit && !isOn && !absorbed && !await isAbsorbed(repository!, commits, commit);
-    tasks.push({ ...task, commit, absorbed, recover, ...isLost && offBranch(report, commit) });
+    const is_rewritten = commit !== task.commit;
+    tasks.push({ ...task, commit, is_rewritten, absorbed, recover, ...isLost && offBranch(report, commit) });
   }
   const lost = tasks.filter(({ need }) => need?.cause === "off_branch").length;
   return {
@@ -100,14 +101,16 @@ export async function planPatch(
   const repository = await requireRepositoryOf(session, report);
   const patch = (from: string, to: string) => repository.patch(from, to, "--binary");
   if (id === undefined) return patch(await startOfBranch(repository, report), report.tip);
-  const task = report.tasks.find((task) => task.id === id) ??
-    report.tasks.find((task) => task.task_id === id);
-  if (!task) {
-    const known = listSome(report.tasks.map((task) => task.id));
-    throw new BusError("not_found", `${report.name} has no task ${quoted(id)}. Name one of: ${known}`);
-  }
-  const { commit, work } = task;
+  const { commit, work } = requireTaskOf(report, id);
   return commit ? patch(`${commit}^`, commit) : work ? patch(work.base, work.commit) : Buffer.alloc(0);
+}
+
+/** `id` may have the plan's name in front. */
+export function requireTaskOf({ name, tasks }: PlanReport, id: string) {
+  const task = tasks.find((task) => task.id === id) ?? tasks.find((task) => task.task_id === id);
+  if (task) return task;
+  const known = listSome(tasks.map((task) => task.id));
+  throw new BusError("not_found", `${name} has no task ${quoted(id)}. Name one of: ${known}`);
 }
 
 /** The commit that the branch begins at. That is not the plan's base once the user has rebased it or merged into it. */

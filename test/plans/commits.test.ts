@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { markCommitMessage, readCommitMessage } from "../../lib/plans/prompts/final-message.ts";
 import { findSandbox } from "../../lib/runner/sandbox.ts";
 import { has } from "../bus/shorthand.ts";
-import { alone, planRig, test, VERIFY, WRITE } from "./rig.ts";
+import { alone, planRig, planText, test, VERIFY, WRITE } from "./rig.ts";
 
 const says = (message) =>
   `cat <<END\nDone!\n${markCommitMessage(message)}\nLet me know if you need more!\nEND`;
@@ -55,6 +55,20 @@ test("the log gets the marked message or the title, and no chat, secret or forge
     "feat: add x\n\nIt needs ***.\n\nBREAKING CHANGE: no y\n\nIab-Task: p/x\nIab-Author: a",
   );
   assert.equal(messageAt(rig), "Do y\n\nIab-Task: p/y\nIab-Author: a");
+});
+
+test("an agent's message closes no issue but the one that the plan was drafted from", async (t) => {
+  const given = "fix: #3 crash\n\nCloses #12.\nCloses #12, #13\nfixed issue a/b#4, and prefixes #5\n" +
+    "Resolves https://example.org/a/b/issues/6";
+  const rig = planRig(t, { work: `${WRITE}; ${says(given)}` });
+  const heading = "This plan was drafted from the issue https://example.org/a/b/issues/12";
+  rig.write("p.md", planText(QUICK, "x").replace("Shared words.", heading));
+  await rig.finish();
+  assert.equal(
+    messageAt(rig).split("\n\nIab-")[0],
+    "fix: see #3 crash\n\nCloses #12.\nRefs #12, #13\nRefs issue a/b#4, and prefixes #5\n" +
+      "Refs https://example.org/a/b/issues/6",
+  );
 });
 
 test("a commit-msg hook's refusal goes to the author before any review, and its edit is kept", async (t) => {

@@ -134,7 +134,7 @@ test("a commit that the user adds during an update is replayed too", async (t) =
   rig.script({ verify: "mark testing; gate go" });
   const updating = rig.start("plan", "update", "p");
   await rig.marked("testing");
-  assert.deepEqual((await rig.show()).replay, { kind: "update", done: 0, total: 3 });
+  assert.deepEqual((await rig.show()).replay, { kind: "update", onto: "main", done: 0, total: 3 });
   assert.equal(rig.git("rev-parse", "iab/p"), tip);
   assert.match(
     (await rig.run("plan", "revise", "p", "No", "--task", "one")).stdout,
@@ -268,4 +268,80 @@ test("a key that cannot sign stops a revision before anyone is paid, and the way
   rig.plan({ verify: VERIFY, sign: "off" }, "one", "two", "three");
   await rig.finish();
   await rig.ok("plan", "revise", "p", "More");
+});
+
+test("commits that main has squashed are dropped for nothing, and a later one is replayed", async (t) => {
+  const { rig, paidSince } = await finished(t, { work: "echo $task > notes; echo Done." });
+  rig.git("merge", "-q", "--squash", "iab/p^");
+  rig.git("commit", "-q", "-m", "The first two");
+  await rig.ok("plan", "update", "p");
+  assert.deepEqual([rig.mergedTasks(), rig.git("show", "iab/p:notes")], [["p/three"], "three"]);
+  assert.deepEqual((await rig.show()).tasks.map(({ absorbed }) => absorbed), [true, true, false]);
+
+  commit(rig, "iab/p", { notes: "mine\n" });
+  rig.git("merge", "-q", "--squash", "iab/p");
+  rig.git("commit", "-q", "-m", "The rest");
+  assert.match(await rig.ok("plan", "update", "p"), /main has the work on iab\/p/);
+  assert.deepEqual([rig.git("rev-parse", "iab/p"), paidSince()], [rig.git("rev-parse", "main"), []]);
+});
+
+test("a commit that the user has rewritten is not shown as tested, and is missed once it is dropped", async (t) => {
+  const { rig } = await finished(t);
+  commit(rig, "main", { "news.txt": "news\n" });
+  rig.git("rebase", "-q", "main", "iab/p");
+  rig.git("switch", "-q", "main");
+  assert.match(await rig.ok("plan", "update", "p"), /has all of main[^]*then rewritten by you/);
+  assert.match(await rig.ok("plan", "pr", "p", "--print"), /then rewritten by a person and not tested again/);
+  rig.git("branch", "-f", "iab/p", "iab/p^");
+  assert.equal((await rig.show()).byId.three.need?.cause, "off_branch");
+});
+
+test("a revision that the user has undone is made again when it is asked for again", async (t) => {
+  const { rig, tip } = await finished(t);
+  rig.script({ work: "echo better > three.txt" });
+  await rig.ok("plan", "revise", "p", "Better", "--task", "three");
+  rig.git("branch", "-f", "iab/p", tip);
+  await rig.ok("plan", "revise", "p", "Better", "--task", "three");
+  assert.equal(rig.git("show", "iab/p:three.txt"), "better");
+});
+
+test("without a reviewer, a revision that changes nothing needs a person", async (t) => {
+  const { rig, tip } = await finished(t, {}, { review: "off" });
+  rig.script({ work: "echo Done." });
+  const { code, stdout } = await rig.run("plan", "revise", "p", "Better", "--task", "two");
+  assert.deepEqual([code, rig.git("rev-parse", "iab/p")], [1, tip]);
+  assert.match(stdout, /It changed nothing/);
+});
+
+test("a failing revision of the task that mended a red base goes back to its author", async (t) => {
+  const rig = planRig(t, { verify: "grep good health", work: "echo good > health" });
+  rig.plan({ verify: VERIFY }, "mend");
+  await rig.finish("--red-base");
+  rig.script({ verify: "grep good health", work: "once x && echo bad > health || echo very good > health" });
+  await rig.ok("plan", "revise", "p", "Better", "--task", "mend");
+  assert.equal(rig.git("show", "iab/p:health"), "very good");
+});
+
+test("an update with nothing to replay leaves a cancelled plan cancelled, and pays nobody", async (t) => {
+  const rig = planRig(t, { work: `[ $task = two ] && echo 'QUESTION: well?' && exit; ${WRITE}` });
+  rig.plan({ verify: VERIFY }, "one", "two");
+  await rig.runPlan();
+  await rig.ok("plan", "cancel", "p");
+  assert.match((await rig.run("plan", "update", "p")).stdout, /has all of main/);
+  assert.deepEqual([(await rig.show()).state, rig.lines("finals")], ["cancelled", []]);
+});
+
+test("another base branch counts once its update is over, and a plain repeat goes on with it", async (t) => {
+  const { rig } = await finished(t);
+  rig.git("branch", "next");
+  commit(rig, "next", { health: "bad\n" });
+  rig.script({ verify: "! grep bad health" });
+  await rig.run("plan", "update", "p", "--onto", "next");
+  await rig.ok("cancel", "p/one.replay-1");
+  assert.equal((await rig.show()).base_branch, "main");
+
+  await rig.run("plan", "update", "p", "--onto", "next");
+  const green = commit(rig, "next", { health: "good\n" });
+  const { base, base_branch } = await rig.json("plan", "update", "p", "--json");
+  assert.deepEqual([base, base_branch], [green, "next"]);
 });

@@ -21,7 +21,7 @@ const MOST_FILES_NAMED = 6;
 const MOST_LINES_OF_NEED = 12;
 
 type Report = ReplyOf<"showPlan">;
-type Task = Report["tasks"][number];
+type Task = Report["tasks"][number] & { is_rewritten?: boolean };
 
 /** At most `height` lines, none of which wraps. Tasks that are under way or need a person are shown first. */
 export function progressView(report: Report, width: number, height: number): Line[] {
@@ -207,6 +207,7 @@ export function mergedFacts(task: Task, user: string): [string, string, string] 
       ? `reviewed by ${reviewer}${caveat}`
       : "not reviewed",
     !task.tested ? "not tested" : task.flaky && "tests flaky",
+    task.is_rewritten && `then rewritten by ${user} and not tested again`,
     plural(task.rounds, "round"),
     task.cost_usd === null ? "cost unknown" : costOfEntry(task),
   ];
@@ -223,13 +224,9 @@ export function mergedFacts(task: Task, user: string): [string, string, string] 
     deleted.length > 0 && `deleted ${listSome(deleted, 10 * MOST_FILES_NAMED)}`,
   ];
   const summary = task.absorbed
-    ? "no commit of its own is left: the base has its change, or a revision undid it"
+    ? "no commit of its own is left: another has its change, or a revision undid it"
     : changes.filter(Boolean).join("; ") || "changed no file";
-  return [
-    story.filter(Boolean).join(", "),
-    evidence.join("; "),
-    summary,
-  ];
+  return [story.filter(Boolean).join(", "), evidence.join("; "), summary];
 }
 
 function stateLabel(state: Report["state"] | Task["status"]): Span {

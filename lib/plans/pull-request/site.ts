@@ -9,7 +9,6 @@ import type { LaunchSession } from "../../runner/session.ts";
 import { type PlanFolder, readIfThere } from "../folder.ts";
 import { reportOf, requireSiteOf } from "../report.ts";
 import { secretsOfPlan } from "../serve/plan-secrets.ts";
-import { folderOfPlan } from "../serve/serve.ts";
 import { github } from "./github.ts";
 import { gitlab } from "./gitlab.ts";
 import { apiOf } from "./requests.ts";
@@ -19,13 +18,9 @@ export type Forge = Awaited<ReturnType<typeof forgeOf>>;
 
 export async function localPlan(session: LaunchSession, name: string) {
   const report = await reportOf(session, name);
-  const { repository, config } = await requireSiteOf(session, report);
-  const folder = folderOfPlan(session, name);
-  const secrets = await secretsOfPlan(
-    { config, repository },
-    session.roster && secretsInRoster(session.roster),
-  );
-  return { report, repository, folder, config, secrets, program: session.surroundings.program };
+  const site = await requireSiteOf(session, report);
+  const secrets = await secretsOfPlan(site, session.roster && secretsInRoster(session.roster));
+  return { ...site, report, secrets, program: session.surroundings.program };
 }
 
 /** `request` is the open one, or else the newest. */

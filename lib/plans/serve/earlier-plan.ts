@@ -3,6 +3,7 @@ import { BusError } from "../../base/errors.ts";
 import { listSome } from "../../base/words.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
 import type { LoadedPlan } from "../file/load.ts";
+import { hasChange } from "../on-branch.ts";
 import type { PlanTaskInput } from "../state/inputs.ts";
 
 type Earlier = ReplyOf<"showPlan">;
@@ -50,7 +51,7 @@ export async function refuseOldBranch(
   if (!base || await repository.contains(tip, base)) return;
   const behind = `${earlier.branch}, which lacks the newest commits of ${settings.base}`;
   const keepsTasks = earlier.tasks.some(({ id }) => plan.tasks.some((task) => task.id === id));
-  if (!isReopened || (keepsTasks && ownTip && !await isTaken(plan, earlier.base, tip, base))) {
+  if (!isReopened || (keepsTasks && ownTip && !await hasChange(repository, base, earlier.base, tip))) {
     return warn(`the plan goes on from ${behind}.`);
   }
   throw new BusError(
@@ -62,17 +63,4 @@ export async function refuseOldBranch(
         keepsTasks ? "take the finished tasks out of the file and " : ""
       }add: --name NEW_NAME`,
   );
-}
-
-/** Whether `base` has the work from `start` to `tip`, by a merge or as a squashed or rebased copy. */
-async function isTaken(
-  { repository }: LoadedPlan,
-  start: string,
-  tip: string,
-  base: string,
-): Promise<boolean> {
-  const changed = await repository.changes(start, tip);
-  if (changed.length === 0) return false;
-  const differing = new Set((await repository.changes(tip, base)).map(({ path }) => path));
-  return changed.every(({ path }) => !differing.has(path)) || await repository.contains(base, tip);
 }

@@ -138,7 +138,9 @@ export const take = operation({
     const entry = await planTaskOf(tx, task.seq);
     const { program } = caller;
     const refusal = task.state === "done" || entry.taskState.landing
-      ? `is on the branch. To change it: ${program} plan revise ${plan.name} TEXT --task ${entry.key}`
+      ? `is on the branch. To change it: ${program} plan revise ${plan.name} TEXT --task ${
+        workKey(plan, entry)
+      }`
       : task.state === "cancelled"
       ? `is cancelled. First: ${program} requeue ${task_id}`
       : task.state === "blocked" && `comes after tasks that are not merged. See: ${program} show ${task_id}`;
@@ -214,15 +216,13 @@ export const requeue = operation({
   ...reroute.requeue,
   async run(tx, caller, input) {
     const task = await requireTask(tx, caller, input.task_id);
-    if (planOfQueue(task.agent) === undefined) {
-      return { ...await reroute.requeue.run(tx, caller, input), plan: null };
-    }
+    const name = planOfQueue(task.agent);
+    if (name === undefined) return { ...await reroute.requeue.run(tx, caller, input), plan: null };
     if (task.state === "done") {
+      const revise = `${caller.program} plan revise ${name} TEXT --task ${task.id}`;
       throw new BusError(
         "conflict",
-        `${task.id} is done, and its result is final. To change its work: ${caller.program} plan revise ${
-          planOfQueue(task.agent)
-        } TEXT --task ${task.id}`,
+        `${task.id} is done, and its result is final. To change its work: ${revise}`,
       );
     }
     if (input.to) refuseOwnedTask(caller, task, "moved");
@@ -302,16 +302,14 @@ async function recordAct(
   await tx.run(
     `INSERT INTO steps (plan, task_seq, kind, agent, round, holds_tree, started_at, ended_at, result)
      VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?)`,
-    ...[
-      planOfQueue(task.agent)!,
-      task.seq,
-      kind,
-      OPERATOR,
-      taskState.round,
-      tx.now,
-      tx.now,
-      JSON.stringify({ text }),
-    ],
+    planOfQueue(task.agent)!,
+    task.seq,
+    kind,
+    OPERATOR,
+    taskState.round,
+    tx.now,
+    tx.now,
+    JSON.stringify({ text }),
   );
   await journal(tx, "step", task, { phase: kind, text });
 }

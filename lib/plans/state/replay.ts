@@ -4,12 +4,19 @@
 import { OPERATOR } from "../../base/names.ts";
 import { beginningOf } from "../../base/words.ts";
 import { cappedSum } from "../../bus/budgets/spending.ts";
-import { findTask, payloadOf } from "../../bus/tasks/rows.ts";
+import { payloadOf } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { NOT_STARTED, type TaskState } from "../task-state.ts";
 import { appendTask } from "./added-tasks.ts";
 import type { ReplayedCommit, StepResult } from "./inputs.ts";
-import { type Plan, type PlanTask, planTaskOf, type Replay, saveTaskState, tasksOfPlan } from "./tables.ts";
+import {
+  type Plan,
+  type PlanTask,
+  planTaskWithId,
+  type Replay,
+  saveTaskState,
+  tasksOfPlan,
+} from "./tables.ts";
 
 /** What is added to a task's text when its commit is revised. */
 export function revisionText(text: string): string {
@@ -22,11 +29,11 @@ export async function replayNext(tx: Tx, plan: Plan, replay: Replay, revision?: 
   const own = await mergedTask(tx, plan, task_id);
   const work = { base: parent, commit };
   const past = own?.taskState ?? { ...NOT_STARTED, authors: [OPERATOR], approved_by: OPERATOR };
-  const unmerged = { merged: undefined, absorbed: undefined, passed: undefined, taken: undefined };
+  const cleared = { merged: undefined, absorbed: undefined, passed: undefined, taken: undefined };
   const round = past.round + Number(!!revision);
   const taskState: TaskState = {
     ...past,
-    ...unmerged,
+    ...cleared,
     work,
     reviewed: work,
     round,
@@ -51,31 +58,25 @@ export async function replayNext(tx: Tx, plan: Plan, replay: Replay, revision?: 
 /** Returns the changes to the plan, once the replay's present task has merged. */
 export async function afterReplayed(tx: Tx, plan: Plan, result: StepResult): Promise<Partial<Plan>> {
   const { merged, further, cold } = result;
-  const { kind, from, onto, absorbed, tasks, pending } = plan.replay!;
+  const { kind, from, onto, base_branch, absorbed, tasks, pending } = plan.replay!;
   const tip = merged!;
   const replay = { ...plan.replay!, tip, ...further && { from: further.tip, pending: further.commits } };
   if (further || pending.length > 0) return { replay: await replayNext(tx, plan, replay) };
 
   const notes = [...plan.state.notes ?? []];
   for (const id of tasks) {
-    const replayed = await planTaskOf(tx, (await findTask(tx, id))!.seq);
+    const replayed = (await planTaskWithId(tx, id))!;
     const { commit, task_id } = replayed.spec.original!;
     const agents = replayed.taskState.authors.filter((author) => author !== OPERATOR);
     if (task_id) await takeOver(tx, (await mergedTask(tx, plan, task_id))!, replayed);
     else if (agents.length > 0) notes.push(`${agents.join(" and ")} had to change your commit ${commit}.`);
   }
   await markAbsorbed(tx, plan, absorbed);
-  const { approved } = plan.state;
   const state = { ...plan.state, notes, previous: from, tip: undefined, cold: cold ? tip : undefined };
+  if (kind === "revise") return { replay: null, tip, state: { ...state, approved: undefined, repairs: 0 } };
   // An update's changes have each been reviewed, so the verdict on the whole branch stands.
-  return kind === "update"
-    ? {
-      replay: null,
-      tip,
-      base: onto,
-      state: { ...state, approved: approved === plan.tip ? tip : undefined },
-    }
-    : { replay: null, tip, state: { ...state, approved: undefined, repairs: 0 } };
+  const approved = state.approved === plan.tip ? tip : undefined;
+  return { replay: null, tip, base: onto, base_branch, state: { ...state, approved } };
 }
 
 export async function markAbsorbed(tx: Tx, { name }: Plan, ids: string[]): Promise<void> {
@@ -85,8 +86,8 @@ export async function markAbsorbed(tx: Tx, { name }: Plan, ids: string[]): Promi
 }
 
 export async function mergedTask(tx: Tx, { name }: Plan, id: string | null): Promise<PlanTask | undefined> {
-  const task = id?.startsWith(`${name}/`) ? await findTask(tx, id) : undefined;
-  return task?.state === "done" ? planTaskOf(tx, task.seq) : undefined;
+  const entry = id?.startsWith(`${name}/`) ? await planTaskWithId(tx, id) : undefined;
+  return entry?.task.state === "done" ? entry : undefined;
 }
 
 /** Gives a task its replay's commit, reviews, text, steps and cost. */

@@ -85,6 +85,7 @@ export const showPlan = operation({
       previous_tip: plan.state.previous ?? null,
       replay: replay && {
         kind: replay.kind,
+        onto: replay.kind === "update" ? replay.request : null,
         done: replay.tasks.length - 1,
         total: replay.tasks.length + replay.pending.length,
       },

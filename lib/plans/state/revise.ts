@@ -8,7 +8,7 @@ import { requireAccepted } from "../../bus/machines/senders.ts";
 import { operation } from "../../bus/operation.ts";
 import { label, message, taskId } from "../../bus/schemas.ts";
 import { settleTask } from "../../bus/tasks/lifecycle.ts";
-import { findTask, isSettled, payloadOf } from "../../bus/tasks/rows.ts";
+import { isSettled, payloadOf } from "../../bus/tasks/rows.ts";
 import type { Tx } from "../../store/store.ts";
 import { hashOfText } from "../names.ts";
 import { appendTask } from "./added-tasks.ts";
@@ -16,7 +16,7 @@ import { controlledPlan, receipt, refuseInsideRun } from "./control.ts";
 import { commitId, replayedCommits } from "./inputs.ts";
 import { markAbsorbed, mergedTask, replayNext, revisionText } from "./replay.ts";
 import { requireOwnMachine } from "./servers.ts";
-import { changePlan, type Plan, planTaskOf, type Replay, tasksOfPlan } from "./tables.ts";
+import { changePlan, type Plan, planTaskWithId, type Replay, tasksOfPlan } from "./tables.ts";
 import { finishIfSettled } from "./transitions.ts";
 
 /** Adds a task. The same text adds none while that task is open or is the latest, so a command can be repeated. */
@@ -56,23 +56,29 @@ export const replayPlan = operation({
   async run(tx, caller, { name, from, onto, commits, revision, update }) {
     const plan = await planToRevise(tx, caller, name);
     requireOwnMachine(caller, plan);
-    const request = hashOfText(JSON.stringify(revision ?? update?.ref ?? ""));
+    const request = update?.ref ?? hashOfText(JSON.stringify(revision));
     const { base_branch = plan.base_branch, absorbed = [] } = update ?? {};
     const go = async (changes: Partial<Plan>, is_over: boolean) => {
-      await reopen(tx, plan, { ...changes, base_branch, hold: null });
+      // With nothing to replay, a cancelled plan has no reason to go on.
+      await reopen(tx, plan, { hold: null, ...changes, cancelled: is_over ? plan.cancelled : 0 });
       return { is_over };
     };
     if (plan.replay && await keepsReplay(tx, caller, plan, { request, from, onto })) return go({}, false);
     if (revision) {
       const revised = await mergedTask(tx, plan, revision.task_id);
-      const isDone = revised && (await payloadOf(tx, revised.task)).endsWith(revisionText(revision.text));
-      if (isDone) return go({}, true);
+      const wasMade = revised && (await payloadOf(tx, revised.task)).endsWith(revisionText(revision.text));
+      // The user may have put the branch back as it was before.
+      if (wasMade && from !== plan.state.previous) return go({}, true);
     } else if (commits.length === 0) {
       if (onto !== plan.base) await markAbsorbed(tx, plan, absorbed);
-      return go({ replay: null, base: onto, tip: plan.tip === plan.base ? onto : plan.tip }, true);
+      return go(
+        { replay: null, base: onto, base_branch, tip: plan.tip === plan.base ? onto : plan.tip },
+        true,
+      );
     }
     const kind = revision ? "revise" : "update";
-    const replay: Replay = { kind, request, from, onto, tip: onto, absorbed, tasks: [], pending: commits };
+    const progress = { tip: onto, tasks: [], pending: commits };
+    const replay: Replay = { kind, request, base_branch, from, onto, absorbed, ...progress };
     return go({ replay: await replayNext(tx, plan, replay, revision?.text) }, false);
   },
 });
@@ -85,7 +91,7 @@ async function keepsReplay(
   asked: Pick<Replay, "request" | "from" | "onto">,
 ) {
   const { kind, request, from, onto, tasks } = plan.replay!;
-  const { task, taskState } = await planTaskOf(tx, (await findTask(tx, tasks.at(-1)!))!.seq);
+  const { task, taskState } = (await planTaskWithId(tx, tasks.at(-1)!))!;
   if (request !== asked.request) {
     throw new BusError(
       "conflict",
@@ -107,5 +113,5 @@ async function planToRevise(tx: Tx, caller: Caller, name: string): Promise<Plan>
 
 async function reopen(tx: Tx, plan: Plan, changes: Partial<Plan>): Promise<void> {
   await journal(tx, "plan", { agent: null }, { name: plan.name, change: "edited" });
-  await finishIfSettled(tx, await changePlan(tx, plan, { ...changes, paused: 0, cancelled: 0 }));
+  await finishIfSettled(tx, await changePlan(tx, plan, { paused: 0, cancelled: 0, ...changes }));
 }

@@ -54,8 +54,10 @@ export interface Plan {
 /** A new version of the branch that is being built: see `replay.ts`. */
 export interface Replay {
   kind: "update" | "revise";
-  /** Tells a repeat of the command from another one. */
+  /** Tells a repeat of the command from another one: an update's ref, or a hash of the revision. */
   request: string;
+  /** The plan's base branch, once the replay is over. */
+  base_branch: string | null;
   /** The branch's old tip, the commit that the new one is built on, and the new tip so far. */
   from: string;
   onto: string;
@@ -211,6 +213,10 @@ export async function taskCounts(tx: Tx, name: string): Promise<{ merged: number
 
 export async function planTaskOf(tx: Tx, taskSeq: number): Promise<PlanTask> {
   return (await readPlanTasks(tx, "t.seq = ?", taskSeq))[0]!;
+}
+
+export async function planTaskWithId(tx: Tx, id: string): Promise<PlanTask | undefined> {
+  return (await readPlanTasks(tx, "t.id = ?", id))[0];
 }
 
 export async function addTask(

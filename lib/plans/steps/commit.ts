@@ -15,6 +15,9 @@ const SIGNING_TIMEOUT = 30 * SECOND;
 const NO_PROMPT = { SSH_ASKPASS_REQUIRE: "never", GPG_TTY: "", DISPLAY: "", WAYLAND_DISPLAY: "" };
 /** A trailer that speaks for iab or a person, or a line after which git's tools look for no trailers. */
 const NOT_THE_AUTHORS = /^\s*((iab-[\w-]+|[\w-]+-by|change-id|cc)\s*:|---(\s|$)|. -+ >8 -+$)/i;
+/** A word with which a forge closes an issue when the commit is merged, its colon, and the rest of its line. */
+const CLOSING =
+  /\b(?:clos|fix|resolv|implement)(?:e?[sd]?|ing)(:?)(?=(\s+(?:issues?\s+)?\S*(?:#|gh-|\/(?:issues|pull)\/)\d.*))/gi;
 /** As much of a trailer's value as fits on a line of 72 characters. */
 const TRAILER_LINE = /\S.{0,59}(?=\s|$)|\S{60}/gu;
 
@@ -61,9 +64,21 @@ function messageOf(step: Step, old = ""): string {
   const isOpen = !original || original.isRevised || history.some(({ command }) => command === COMMIT_MSG);
   // A person's entries have no run.
   const given = history.filter(({ outcome, run }) => !run || (isOpen && outcome === "finished"))
-    .map(({ text = "" }) => forTheLog(readCommitMessage(text) ?? "")).findLast(Boolean);
+    .map(({ text = "", run }) => {
+      const message = forTheLog(readCommitMessage(text) ?? "");
+      return run ? closingNoOtherIssue(message, step.config.shared) : message;
+    }).findLast(Boolean);
   const text = given || oldText.trim() || forTheLog(title) || task_id;
   return `${text}\n\n${trailersOf(step)}${oldFooter.replace(/^Iab-.*\n?([ \t].*\n?)*/gm, "")}`;
+}
+
+/** An agent may close only the issue that the plan's text says it was drafted from. */
+function closingNoOtherIssue(message: string, planText: string): string {
+  const own = /drafted from the issue \S+\/(\d+)/.exec(planText)?.[1];
+  return message.replace(
+    CLOSING,
+    (word, colon, rest) => rest.replace(/[\s.]/g, "") === `#${own}` ? word : colon ? `${word} see` : "Refs",
+  );
 }
 
 /** An agent's text as a subject and a body. */

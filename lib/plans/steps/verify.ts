@@ -91,13 +91,9 @@ export async function testWork(step: Step, earlier: Work, given: Work): Promise<
   const result = tested.outcome === "passed" && work.commit !== given.commit && await reject(work) || tested;
   const changes = await repository.changes(work.base, work.commit);
   const altered = !!context.taskState.approved_by && !await isSameChange(repository, earlier, work);
-  return {
-    ...result,
-    files: listFiles(changes),
-    empty: changes.length === 0,
-    left_out: leftOut.save(),
-    altered,
-  };
+  const { isRevised, commit: old } = context.original ?? {};
+  const empty = (isRevised ? await repository.changes(old!, work.commit) : changes).length === 0;
+  return { ...result, files: listFiles(changes), empty, left_out: leftOut.save(), altered };
 }
 
 /** What the pre-commit hook rewrites joins the task, and then that has to pass. */
@@ -119,7 +115,7 @@ async function runCommandsAndHook(step: Step, given: Work, leftOut: LeftOut) {
 }
 
 async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<StepResult & { work: Work }> {
-  const { config, context, tree } = step;
+  const { config, context, context: { original }, tree } = step;
   const passed = (work: Work) => ({ outcome: "passed" as const, passed: passKey(step, work.commit), work });
   const earlierPass = context.history.findLast((past) => past.passed === passKey(step, given.commit));
   if (earlierPass) return { ...passed(given), cold: earlierPass.cold };
@@ -136,7 +132,9 @@ async function runCommands(step: Step, given: Work, leftOut: LeftOut): Promise<S
   if (failure) {
     const isPlansOwn = !context.red && !failure.timed_out &&
       [config.setup, config.verify].includes(failure.command);
-    const onTip = isPlansOwn && conclusive(await tree.testTip((await branchOfStep(step)).tip));
+    // The commit before a revised one may always have failed, so the revised one is tried as it was.
+    const wasGreen = isPlansOwn && original?.isRevised && !conclusive(await tree.testTip(original.commit));
+    const onTip = isPlansOwn && !wasGreen && conclusive(await tree.testTip((await branchOfStep(step)).tip));
     return onTip ? { outcome: "red_tip", ...onTip, work } : { outcome: "failed", ...failure, work };
   }
   const wasCold = tree.isCold;

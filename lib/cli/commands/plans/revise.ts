@@ -1,13 +1,14 @@
 // `plan revise` and `plan update`.
 import { BusError } from "../../../base/errors.ts";
-import { listSome, plural, quoted } from "../../../base/words.ts";
+import { plural, quoted } from "../../../base/words.ts";
 import type { Session } from "../../../connect/session.ts";
 import { Checkout } from "../../../git/checkout.ts";
 import type { Repository } from "../../../git/repository.ts";
 import { secretsOfPlan } from "../../../plans/serve/plan-secrets.ts";
 import { trySigning } from "../../../plans/steps/commit.ts";
-import { commitsToReplay } from "../../../plans/on-branch.ts";
-import { type PlanReport, reportOf, requireSiteOf } from "../../../plans/report.ts";
+import { commitsToReplay, hasChange } from "../../../plans/on-branch.ts";
+import type { ReplayedCommit } from "../../../plans/state/inputs.ts";
+import { type PlanReport, reportOf, requireSiteOf, requireTaskOf } from "../../../plans/report.ts";
 import { isOwnPlan } from "../../../plans/serve/serve.ts";
 import type { Invocation } from "../../invocation.ts";
 import { carryOut, stopSignals, type ViewOptions } from "./run.ts";
@@ -32,8 +33,8 @@ export async function revisePlan(
     ...view,
     news: is_over
       ? `${task_id} has had this revision already.`
-      : `${task_id} is revised, and ${plural(commits.length - 1, "later commit")} replayed.`,
-    isAchieved: ({ previous_tip }) => is_over || previous_tip !== report.previous_tip,
+      : `${task_id} is being revised, with ${plural(commits.length - 1, "later commit")} to replay.`,
+    isAchieved: (after) => is_over || wasReplayed(report, after),
   });
 }
 
@@ -44,7 +45,8 @@ export async function updatePlan(
   const { session, report, repository, config, view } = await openPlan(invocation, name, options);
   const { branch, tip, base } = report;
   const checkout = new Checkout(config, repository.program, repository.env);
-  const ref = given ?? report.base_branch ?? refuse(`${name} did not start from a branch. Add: --onto REF`);
+  const ref = given ?? report.replay?.onto ?? report.base_branch ??
+    refuse(`${name} has no base branch on record. Add: --onto REF`);
   const onto = await checkout.resolve(ref) ?? refuse(`${quoted(ref)} names no commit. Name one with --onto.`);
   const base_branch = await checkout.branchNamed(ref);
   if (base_branch === branch) refuse(`${branch} cannot be replayed on itself. Name its base with --onto.`);
@@ -52,19 +54,23 @@ export async function updatePlan(
     refuse(`the branch ${branch} is gone. To bring it back: git branch ${branch} ${tip}`);
 
   const isCurrent = await repository.contains(tip, onto);
-  const { commits, editedMerge } = await commitsToReplay(repository, tip, isCurrent ? [tip] : [onto, base]);
-  if (editedMerge) {
+  const { commits: own, editedMerge } = await commitsToReplay(repository, tip, [onto, base]);
+  if (editedMerge && !isCurrent) {
     refuse(
-      `the merge commit ${
-        editedMerge.slice(0, 7)
-      } on ${branch} has edits of its own, which a replay would lose. ` +
-        `Merge ${ref} into ${branch} yourself.`,
+      `the merge commit ${editedMerge.slice(0, 7)} on ${branch} has edits of its own, which a replay would ` +
+        `lose. Merge ${ref} into ${branch} yourself.`,
     );
   }
+  // One by one, commits that the base has squashed would clash with it. As one change, they are dropped.
+  const squashed = isCurrent ? undefined : await squashedInto(repository, onto, own);
+  const kept = squashed
+    ? (await commitsToReplay(repository, tip, [onto, base, squashed.commit])).commits
+    : own;
+  const commits = isCurrent ? [] : [...squashed ? [squashed] : [], ...kept];
   const isOnlyMoved = !isCurrent && commits.length === 0;
   if (isOnlyMoved && now.checkedOut) refuse(`${branch} is checked out in ${now.checkedOut}. Leave it first.`);
   const absorbed = report.tasks
-    .filter(({ status, task_id }) => status === "merged" && !commits.some((c) => c.task_id === task_id));
+    .filter(({ status, commit }) => status === "merged" && !kept.some((other) => other.commit === commit));
   const { is_over } = await session.bus.call("replayPlan", {
     name,
     from: tip,
@@ -76,9 +82,22 @@ export async function updatePlan(
   if (is_over && isOnlyMoved) await repository.moveRef(`refs/heads/${branch}`, onto, tip);
   return carryOut(invocation, session, name, {
     ...view,
-    news: is_over ? `${branch} has all of ${ref}.` : `${branch} is replayed on ${ref}.`,
-    isAchieved: ({ previous_tip }) => is_over || previous_tip !== report.previous_tip,
+    news: is_over ? `${branch} has all of ${ref}.` : `${branch} is being replayed on ${ref}.`,
+    isAchieved: (after) => is_over || wasReplayed(report, after),
   });
+}
+
+/** The longest start of `commits` whose change `onto` has already, as one commit. */
+async function squashedInto(repository: Repository, onto: string, commits: ReplayedCommit[]) {
+  for (const last of commits.slice(1).reverse()) {
+    const whole = { ...last, parent: commits[0]!.parent, task_id: null };
+    if (await hasChange(repository, onto, whole.parent, whole.commit)) return whole;
+  }
+}
+
+/** The old tip is the same as last time if the user had put the branch back there. */
+function wasReplayed(before: PlanReport, { previous_tip, tip }: PlanReport): boolean {
+  return previous_tip !== before.previous_tip || (previous_tip === before.tip && tip !== before.tip);
 }
 
 async function openPlan(invocation: Invocation, name: string, options: ViewOptions) {
@@ -99,9 +118,8 @@ export async function ownPlan(session: Session, name: string): Promise<PlanRepor
 
 /** A task's commit, and those after it. */
 async function commitsFrom(repository: Repository, report: PlanReport, id: string) {
-  const { name, branch, base_branch, tasks } = report;
-  const { task_id, status, commit, absorbed } = tasks.find((task) => [task.id, task.task_id].includes(id)) ??
-    refuse(`${name} has no task ${quoted(id)}. Name one of: ${listSome(tasks.map((task) => task.id))}`);
+  const { branch, base_branch } = report;
+  const { task_id, status, commit, absorbed } = requireTaskOf(report, id);
   const cannot = (cause: string) =>
     refuse(`${cause}. Leave --task out, and the change gets a commit of its own.`);
   if (status !== "merged") cannot(`${task_id} is not on ${branch}`);

@@ -34,8 +34,9 @@ import { ctrlC } from "../launch/supervise.ts";
 import { showProgress } from "./progress.ts";
 import { hasLiveServer } from "./receipt.ts";
 
-/** How long `--detach` waits for a supervisor to take the plan, and then for its own server to. */
+/** How long `--detach` waits for a supervisor to take the plan. */
 const SUPERVISOR_WAIT = 2 * SECOND;
+/** How long a server has to start, or to see a stopped step out. */
 const SERVER_WAIT = 60 * SECOND;
 /** Room for the copy of iab that steps run, and for the bus to grow. */
 const LEAST_FREE_BYTES = 4 * 1024 * 1024;
@@ -81,15 +82,9 @@ export async function runPlan(invocation: Invocation, source: PlanSource, option
   const lack = lackOfSpace(session);
   if (lack) throw new BusError("storage", `${lack} Free some space and repeat this.`);
   await session.requireCurrentFormat();
-  const saved = "file" in source && !kindAt(source.file)
-    ? folderOfPlan(session, source.file).source()
-    : undefined;
-  const plan = await load(
-    session,
-    saved ?? source,
-    saved && "file" in source ? source.file : options.name,
-    warn,
-  );
+  const resumed = "file" in source && !kindAt(source.file) ? source.file : undefined;
+  const saved = resumed === undefined ? undefined : folderOfPlan(session, resumed).source();
+  const plan = await load(session, saved ?? source, saved ? resumed : options.name, warn);
   const { name } = plan;
   const tell = options.json ? sayOnStderr : say;
 
@@ -159,6 +154,12 @@ export async function carryOut(
   print([[], ...planView(report, { now: Date.now(), width: widthOfOutput(), program })]);
 }
 
+/** For a command that has stopped a step, which may still need a server to save its tree or finish its merge. */
+export function serveBriefly(session: Session, name: string, until: ServeOptions["until"]): Promise<void> {
+  const signals = { interrupt: new AbortController().signal, terminate: AbortSignal.timeout(SERVER_WAIT) };
+  return servePlan(launchSite(session, { dryRun: false, ...signals }, false), name, { until, ...signals });
+}
+
 export async function serveDetached(invocation: Invocation, name: string): Promise<void> {
   const session = await invocation.session({ roster: "required" });
   const signals = {
@@ -224,9 +225,8 @@ async function serveInView(
 }
 
 function lackOfSpace({ project: { dataDir } }: LaunchSession): string | undefined {
-  const { blocks, bavail, bsize } = kindAt(dataDir)
-    ? statfsSync(dataDir)
-    : { blocks: 0, bavail: 0, bsize: 0 };
+  if (!kindAt(dataDir)) return undefined;
+  const { blocks, bavail, bsize } = statfsSync(dataDir);
   // Some network file systems report no size at all.
   return blocks > 0 && bavail * bsize < LEAST_FREE_BYTES
     ? `the disk that holds ${dataDir} is full.`

@@ -1,17 +1,13 @@
 // `take`.
 import { BusError } from "../../../base/errors.ts";
-import { SECOND } from "../../../base/time.ts";
 import { requireSiteOf } from "../../../plans/report.ts";
 import { planOfQueue } from "../../../plans/state/tables.ts";
 import { planBranch } from "../../../plans/steps/step.ts";
 import { openTaken, takenName, takenTree } from "../../../plans/steps/taken.ts";
-import { servePlan } from "../../../plans/serve/serve.ts";
-import { launchSite } from "../../../runner/supervisor/wake.ts";
 import type { Invocation } from "../../invocation.ts";
 import { sayOnStderr } from "../../output.ts";
 import { ownPlan } from "./revise.ts";
-
-const STOP_WAIT = 60 * SECOND;
+import { serveBriefly } from "./run.ts";
 
 /** The folder alone goes to standard output, so that `cd "$(iab take ID)"` works. */
 export async function takeTask(invocation: Invocation, { id, json }: { id: string; json: boolean }) {
@@ -26,10 +22,7 @@ export async function takeTask(invocation: Invocation, { id, json }: { id: strin
   const take = () => session.bus.call("take", { task_id: id });
   let taken = await take();
   if (taken.is_busy) {
-    // If its keeper has died, the agent's edits have yet to be saved.
-    const signals = { interrupt: new AbortController().signal, terminate: AbortSignal.timeout(STOP_WAIT) };
-    const launches = launchSite(session, { dryRun: false, ...signals }, false);
-    await servePlan(launches, name, { until: { saved: id }, ...signals });
+    await serveBriefly(session, name, { saved: id });
     taken = await take();
   }
   if (taken.is_busy) throw new BusError("conflict", `${id}'s step has not stopped yet. Repeat this.`);

@@ -1,14 +1,13 @@
 // `plan show`, `diff`, `cancel` and `clean`.
 import { BusError } from "../../../base/errors.ts";
-import { SECOND } from "../../../base/time.ts";
 import { listSome, plural } from "../../../base/words.ts";
 import { branchOf } from "../../../plans/state/tables.ts";
 import { removeFolder } from "../../../git/work-tree.ts";
 import { planPatch, reportOf, requireSiteOf } from "../../../plans/report.ts";
 import { takenTree } from "../../../plans/steps/taken.ts";
-import { isOwnPlan, servePlan } from "../../../plans/serve/serve.ts";
+import { isOwnPlan } from "../../../plans/serve/serve.ts";
 import { recoverRuns } from "../../../runner/supervisor/recovery.ts";
-import { hostOf, launchSite } from "../../../runner/supervisor/wake.ts";
+import { hostOf } from "../../../runner/supervisor/wake.ts";
 import { leftOutFolder } from "../../../plans/left-out.ts";
 import { workRefs } from "../../../plans/names.ts";
 import type { Invocation } from "../../invocation.ts";
@@ -17,8 +16,7 @@ import { plansView, planView } from "../../views/plan.ts";
 import { isForPeople } from "../../views/present.ts";
 import { draw, screenWidth } from "../../views/screen.ts";
 import { hasLiveServer } from "./receipt.ts";
-
-const CANCEL_WAIT = 30 * SECOND;
+import { serveBriefly } from "./run.ts";
 
 export async function showPlans(invocation: Invocation, { name, json }: { name?: string; json: boolean }) {
   const session = await invocation.session({ create: false });
@@ -46,14 +44,7 @@ export async function cancelPlanNamed(invocation: Invocation, name: string): Pro
   const { was } = await session.bus.call("cancelPlan", { name });
   if (was) return `OK: ${name} is already ${was}.`;
   const { revision } = await session.bus.call("planNextStep", { name });
-  if (isOwnPlan(session, { name, revision })) {
-    // Its last steps may need a server: one that saves a dead keeper's tree, or finishes a merge.
-    const signals = { interrupt: new AbortController().signal, terminate: AbortSignal.timeout(CANCEL_WAIT) };
-    await servePlan(launchSite(session, { dryRun: false, ...signals }, false), name, {
-      until: "needsHuman",
-      ...signals,
-    });
-  }
+  if (isOwnPlan(session, { name, revision })) await serveBriefly(session, name, "needsHuman");
   return `OK: ${name} is cancelled. What was merged stays on ${branchOf(name)}, and other work is kept. ` +
     `See: ${invocation.program} plan show ${name}`;
 }
@@ -64,6 +55,7 @@ export async function cleanPlan(invocation: Invocation, { name, force }: { name:
   const report = await reportOf(session, name);
   const site = await requireSiteOf(session, report);
   const { repository, folder } = site;
+  const { branch } = report;
   await recoverRuns(session, hostOf(session));
   const { open_runs, offer, needs_human } = await session.bus.call("planNextStep", { name });
   if (open_runs.length > 0 || (!needs_human && hasLiveServer(report.servers))) {
@@ -94,11 +86,9 @@ export async function cleanPlan(invocation: Invocation, { name, force }: { name:
   await takenTree(site, "").remove();
   await removeFolder(leftOutFolder(folder));
   await repository.deleteRefsUnder(workRefs(name));
-  if (unmerged.length > 0) await cancelPlanNamed(invocation, name);
-  const dropped = unmerged.length > 0
-    ? ` It is cancelled, and the work of ${plural(unmerged.length, "task")} is dropped.`
-    : "";
-  return `OK: ${name}'s work trees, refs and left-out files are removed; the branch ${
-    branchOf(name)
-  } stays.${dropped}`;
+  const removed =
+    `OK: ${name}'s work trees, refs and left-out files are removed; the branch ${branch} stays.`;
+  if (unmerged.length === 0) return removed;
+  await cancelPlanNamed(invocation, name);
+  return `${removed} It is cancelled, and the work of ${plural(unmerged.length, "task")} is dropped.`;
 }
