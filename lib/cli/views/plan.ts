@@ -207,7 +207,7 @@ export function mergedFacts(task: Task, user: string): [string, string, string] 
       ? `reviewed by ${reviewer}${caveat}`
       : "not reviewed",
     !task.tested ? "not tested" : task.flaky && "tests flaky",
-    task.is_rewritten && `then rewritten by ${user} and not tested again`,
+    task.is_rewritten && `then rewritten by ${user}`,
     plural(task.rounds, "round"),
     task.cost_usd === null ? "cost unknown" : costOfEntry(task),
   ];

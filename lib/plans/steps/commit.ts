@@ -13,8 +13,10 @@ import { type Step, StepEnded, verifyCommands, type Work } from "./step.ts";
 const SIGNING_TIMEOUT = 30 * SECOND;
 /** Without these, a signing program cannot ask for a passphrase. */
 const NO_PROMPT = { SSH_ASKPASS_REQUIRE: "never", GPG_TTY: "", DISPLAY: "", WAYLAND_DISPLAY: "" };
-/** A trailer that speaks for iab or a person, or a line after which git's tools look for no trailers. */
-const NOT_THE_AUTHORS = /^\s*((iab-[\w-]+|[\w-]+-by|change-id|cc)\s*:|---(\s|$)|. -+ >8 -+$)/i;
+/** One of iab's trailers, or a line after which git's tools look for no trailers. */
+const RESERVED = /^\s*(iab-[\w-]+\s*:|---(\s|$)|. -+ >8 -+$)/i;
+/** That, or a trailer that speaks for a person. */
+const NOT_AN_AGENTS = RegExp(`${RESERVED.source}|^\\s*([\\w-]+-by|change-id|cc)\\s*:`, "i");
 /** A word with which a forge closes an issue when the commit is merged, its colon, and the rest of its line. */
 const CLOSING =
   /\b(?:clos|fix|resolv|implement)(?:e?[sd]?|ing)(:?)(?=(\s+(?:issues?\s+)?\S*(?:#|gh-|\/(?:issues|pull)\/)\d.*))/gi;
@@ -59,14 +61,14 @@ export async function readCommit(repository: Repository, commit: string) {
 
 /** `old` is the message of the commit that the task replays. The trailers that a hook gave it are kept. */
 function messageOf(step: Step, old = ""): string {
-  const { title, task_id, history, original } = step.context;
+  const { config, context: { title, task_id, history, original } } = step;
   const [, oldText = old, oldFooter = ""] = /^(.*)\n\n((?:[^\n]+\n)*?Iab-Task: .*)$/s.exec(old) ?? [];
   const isOpen = !original || original.isRevised || history.some(({ command }) => command === COMMIT_MSG);
   // A person's entries have no run.
   const given = history.filter(({ outcome, run }) => !run || (isOpen && outcome === "finished"))
     .map(({ text = "", run }) => {
-      const message = forTheLog(readCommitMessage(text) ?? "");
-      return run ? closingNoOtherIssue(message, step.config.shared) : message;
+      const message = readCommitMessage(text) ?? "";
+      return run ? closingNoOtherIssue(forTheLog(message), config.shared) : forTheLog(message, RESERVED);
     }).findLast(Boolean);
   const text = given || oldText.trim() || forTheLog(title) || task_id;
   return `${text}\n\n${trailersOf(step)}${oldFooter.replace(/^Iab-.*\n?([ \t].*\n?)*/gm, "")}`;
@@ -81,11 +83,11 @@ function closingNoOtherIssue(message: string, planText: string): string {
   );
 }
 
-/** An agent's text as a subject and a body. */
-export function forTheLog(text: string): string {
+/** A text as a subject and a body, without the lines that are `dropped`. */
+export function forTheLog(text: string, dropped = NOT_AN_AGENTS): string {
   const [subject = "", ...body] = text.split(/\r\n?|[\n\u2028\u2029]/)
     .map((line) => line.replace(/(?!\t)\p{Cc}/gu, "").trimEnd())
-    .filter((line) => !NOT_THE_AUTHORS.test(line)).join("\n").trim().split("\n");
+    .filter((line) => !dropped.test(line)).join("\n").trim().split("\n");
   return [subject, "", ...body].join("\n").replace(/\n{3,}/g, "\n\n").trim();
 }
 

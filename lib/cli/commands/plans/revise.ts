@@ -1,6 +1,6 @@
 // `plan revise` and `plan update`.
 import { BusError } from "../../../base/errors.ts";
-import { plural, quoted } from "../../../base/words.ts";
+import { quoted } from "../../../base/words.ts";
 import type { Session } from "../../../connect/session.ts";
 import { Checkout } from "../../../git/checkout.ts";
 import type { Repository } from "../../../git/repository.ts";
@@ -31,9 +31,7 @@ export async function revisePlan(
   const { is_over } = await session.bus.call("replayPlan", input);
   return carryOut(invocation, session, name, {
     ...view,
-    news: is_over
-      ? `${task_id} has had this revision already.`
-      : `${task_id} is being revised, with ${plural(commits.length - 1, "later commit")} to replay.`,
+    news: is_over ? `${task_id} has had this revision already.` : `${task_id} is being revised.`,
     isAchieved: (after) => is_over || wasReplayed(report, after),
   });
 }
