@@ -1,5 +1,6 @@
 // The inputs that operations share, with their limits.
 import * as v from "valibot";
+import { BusError } from "../base/errors.ts";
 import { nameProblem, normalName } from "../base/names.ts";
 import { quoted } from "../base/words.ts";
 
@@ -59,6 +60,14 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER) {
     most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : " up"
   }`;
   return v.pipe(v.number(rule), v.integer(rule), v.minValue(least, rule), v.maxValue(most, rule));
+}
+
+export function parseCapabilities(json: string): unknown {
+  try {
+    return JSON.parse(json);
+  } catch {
+    throw new BusError("invalid", 'capabilities is not JSON. Give an object such as {"languages": ["go"]}.');
+  }
 }
 
 function secondsFrom(least: number, rule: string) {

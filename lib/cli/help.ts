@@ -24,12 +24,12 @@ export async function helpOn(name: string | undefined, program: string, all: boo
   const command = commands.find((command) => command.name === name);
   if (command) return await commandHelp(command, program);
   if (name === undefined && !all) {
+    const named = (name: string) => commands.filter((command) => command.name === name);
     const sections = Object.entries(SHORT_HELP).map((
       [heading, names],
-    ): Section => [heading, names.flatMap((name) => commands.filter((command) => command.name === name))]);
-    return `${
-      listing(sections, program)
-    }\nFor queues, messages, several machines and the rest: ${program} help --all`;
+    ): Section => [heading, names.flatMap(named)]);
+    const more = `For queues, messages, several machines and the rest: ${program} help --all`;
+    return `${listing(sections, program)}\n${more}`;
   }
   const listed = commands.filter((command) => name === undefined || command.name.startsWith(`${name} `));
   if (listed.length === 0) throw new BusError("usage", `unknown command ${quoted(name)}.`);

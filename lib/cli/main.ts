@@ -38,9 +38,7 @@ export async function main(argv: string[], program = calledAs()): Promise<number
     const [roster, db] = [pathFlag(split.flags, "roster"), pathFlag(split.flags, "db")];
     invocation = new Invocation({ env: process.env, cwd: process.cwd(), program, roster, db }, rest, main);
     invocation.wordsAfterDashes = split.positionals.length - split.beforeDashes;
-    print(
-      command ? await command.run(values, invocation) : await (await help()).welcome(invocation),
-    );
+    print(command ? await command.run(values, invocation) : await (await help()).welcome(invocation));
     return invocation.exitCode;
   } catch (error) {
     return report(error);

@@ -1,7 +1,7 @@
 import * as v from "valibot";
 import { fitItems } from "../bus/pages.ts";
 import { resolvePath } from "../project/folders.ts";
-import { parseCapabilities } from "../status/wording/capabilities.ts";
+import { parseCapabilities } from "../bus/schemas.ts";
 import * as lines from "../status/wording/lines.ts";
 import { listTexts, roomForList, statePage, withoutData } from "./pages.ts";
 import { maybeNumber, maybeText, text, tool } from "./tool.ts";

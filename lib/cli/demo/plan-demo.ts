@@ -9,7 +9,7 @@ import { EXACT_TIMES } from "../../bus/wording/phrases.ts";
 import { describeStep } from "../../plans/wording.ts";
 import { say } from "../output.ts";
 import { planView } from "../views/plan.ts";
-import { print, widthOfOutput } from "../views/screen.ts";
+import { canvasFor, draw } from "../views/screen.ts";
 import { PLAN_NAME, PLAN_TEXT, planProject } from "./plan-script.ts";
 import { type Demo, demoFailed, GIVE_UP_AFTER, sayAt, startIab } from "./stage.ts";
 
@@ -19,14 +19,8 @@ export function planDemo(git: string): Demo {
     files: planProject,
     async play(session, interruption) {
       const { cwd, env } = session.surroundings;
-      const identity = [
-        "-c",
-        "user.name=iab",
-        "-c",
-        "user.email=iab@localhost",
-        "-c",
-        "commit.gpgSign=false",
-      ];
+      const settings = ["user.name=iab", "user.email=iab@localhost", "commit.gpgSign=false"];
+      const identity = settings.flatMap((setting) => ["-c", setting]);
       const inProject = async (...args: string[]) =>
         String((await runGit(git, [...identity, ...args], { cwd, env: withoutGitLocation(env) })).output)
           .trimEnd();
@@ -38,15 +32,9 @@ export function planDemo(git: string): Demo {
       if (interruption.aborted) return;
       const report = await reportOf(session, PLAN_NAME);
       if (report.state !== "done") throw demoFailed("did not finish");
-      print([[], ...planView(report, { now: Date.now(), width: widthOfOutput(), program: "iab" })]);
-      say(
-        `\n$ git log --oneline ${report.branch}\n${await inProject(
-          "log",
-          "--format=%h %s",
-          report.branch,
-          "--",
-        )}`,
-      );
+      draw([[], ...planView(report, canvasFor("iab"))]);
+      const log = await inProject("log", "--format=%h %s", report.branch, "--");
+      say(`\n$ git log --oneline ${report.branch}\n${log}`);
     },
   };
 }

@@ -1,26 +1,11 @@
 // The terminal forms of `tasks`, `log`, `presence`, `runs`, `budget` and `machines`.
 import type { Session } from "../../connect/session.ts";
-import {
-  costText,
-  count,
-  detailOf,
-  earlierTasks,
-  money,
-  presenceWord,
-  relative,
-  span,
-} from "../../status/wording/display.ts";
+import * as words from "../../status/wording/display.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
-import { fit, type Line, table, tinted, wrap } from "./screen.ts";
+import { type Canvas, fit, type Line, table, tinted, wrap } from "./screen.ts";
 
 // Enough for most names, so that the batches of a followed log line up.
 const AGENT_WIDTH = 16;
-
-export interface Canvas {
-  now: number;
-  width: number;
-  program: string;
-}
 
 type Events = ReplyOf<"events">["items"];
 
@@ -38,7 +23,7 @@ export function tasksView({ items, more }: ReplyOf<"tasks">, { now, width, progr
       [task.task_id, "bold"],
       task.agent,
       tinted(task.status),
-      relative(task.created_at, now),
+      words.relative(task.created_at, now),
       [task.summary, "dim"],
     ]),
     width,
@@ -48,26 +33,18 @@ export function tasksView({ items, more }: ReplyOf<"tasks">, { now, width, progr
 
 export function logView(events: Events, { now, width }: Canvas): Line[] {
   if (events.length === 0) return [["The journal has nothing on this yet."]];
-  return eventLines(events, width, (at) => relative(at, now), true);
+  return eventLines(events, width, (at) => words.relative(at, now));
 }
 
 /** Lines that stay on the screen show the time of day, since "now" would soon be untrue. */
 export function liveLogView(events: Events, { now, width }: Canvas): Line[] {
   const isToday = (at: string) => new Date(at).toDateString() === new Date(now).toDateString();
-  return eventLines(
-    events,
-    width,
-    (at) => isToday(at) ? new Date(at).toTimeString().slice(0, 8) : relative(at, now),
-    true,
-  );
+  const when = (at: string) =>
+    isToday(at) ? new Date(at).toTimeString().slice(0, 8) : words.relative(at, now);
+  return eventLines(events, width, when);
 }
 
-export function eventLines(
-  events: Events,
-  width: number,
-  when: (at: string) => string,
-  withTask: boolean,
-): Line[] {
+export function eventLines(events: Events, width: number, when: (at: string) => string): Line[] {
   const longest = events.reduce((most, { agent }) => Math.max(most, agent?.length ?? 0), AGENT_WIDTH);
   const agentWidth = Math.min(longest, Math.floor(width / 3));
   return events.flatMap((entry) =>
@@ -79,7 +56,7 @@ export function eventLines(
         ...fit(entry.agent ?? "", agentWidth),
         " ",
       ],
-      [withTask && entry.task_id, detailOf(entry)].filter(Boolean).join(": "),
+      [entry.task_id, words.detailOf(entry)].filter(Boolean).join(": "),
       width,
     )
   );
@@ -98,10 +75,10 @@ export function presenceView(agents: Awaited<ReturnType<Session["presence"]>>, c
     ],
     agents.map((agent) => [
       [agent.agent, "bold"],
-      tinted(presenceWord(agent)),
-      relative(agent.last_seen, canvas.now),
+      tinted(words.presenceWord(agent)),
+      words.relative(agent.last_seen, canvas.now),
       String(agent.model ?? "-"),
-      agent.budget_left_usd === null ? ["no cap", "dim"] : money(agent.budget_left_usd),
+      agent.budget_left_usd === null ? ["no cap", "dim"] : words.money(agent.budget_left_usd),
       [agent.specialties].flat().join(", ") || (agent.description ?? ""),
     ]),
     canvas.width,
@@ -121,14 +98,14 @@ export function runsView(runs: ReplyOf<"runs">, { now, width, program }: Canvas)
       run.id,
       [run.agent, "bold"],
       tinted(run.outcome),
-      relative(run.started_at, now),
-      span((run.ended_at === null ? now : Date.parse(run.ended_at)) - Date.parse(run.started_at)),
-      run.ended_at === null && run.cost_usd === null ? "-" : costText(run),
+      words.relative(run.started_at, now),
+      words.span((run.ended_at === null ? now : Date.parse(run.ended_at)) - Date.parse(run.started_at)),
+      run.ended_at === null && run.cost_usd === null ? "-" : words.costText(run),
     ]),
     width,
   );
   const story = (run: (typeof runs)[number]) => {
-    const earlier = earlierTasks(run, program);
+    const earlier = words.earlierTasks(run, program);
     const subject = run.data.tasks?.join(", ") ?? run.reason;
     const rest = earlier ? ` and earlier tasks (${earlier})` : "";
     return `for ${subject}${rest}${run.detail ? `: ${run.detail}` : ""}`;
@@ -154,10 +131,10 @@ export function budgetView(budgets: ReplyOf<"budgets">["items"], canvas: Canvas)
       { agent, spent_usd, cost_is_estimate, cap_usd, left_usd, period, tokens, at_cap, fallback },
     ) => [
       [agent, "bold"],
-      costText({ cost_usd: spent_usd, cost_is_estimate }),
-      cap_usd === null ? ["none", "dim"] : money(cap_usd) + (period === "total" ? "" : `/${period}`),
-      left_usd === null ? ["-", "dim"] : [money(left_usd), at_cap ? "red" : "green"],
-      tokens > 0 ? count(tokens) : ["-", "dim"],
+      words.costText({ cost_usd: spent_usd, cost_is_estimate }),
+      cap_usd === null ? ["none", "dim"] : words.money(cap_usd) + (period === "total" ? "" : `/${period}`),
+      left_usd === null ? ["-", "dim"] : [words.money(left_usd), at_cap ? "red" : "green"],
+      tokens > 0 ? words.count(tokens) : ["-", "dim"],
       fallback ?? ["-", "dim"],
     ]),
     width,
@@ -166,7 +143,7 @@ export function budgetView(budgets: ReplyOf<"budgets">["items"], canvas: Canvas)
     [
       account !== agent && `shares ${account}'s cap`,
       unknown_cost_runs > 0 && `runs of unknown cost: ${unknown_cost_runs}`,
-      renews_at && `renews ${relative(renews_at, now)}`,
+      renews_at && `renews ${words.relative(renews_at, now)}`,
       at_cap && `to go on now: ${program} budget ${account} --reset`,
     ].filter((note) => typeof note === "string").flatMap((note) => wrap(["  "], [note, "dim"], width));
   return [heading!, ...budgets.flatMap((budget, at) => [rows[at]!, ...notesOn(budget)])];

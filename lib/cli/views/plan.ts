@@ -14,8 +14,17 @@ import {
 } from "../../plans/wording.ts";
 import { describeFinal, describeReplay } from "../../status/wording/plan-story.ts";
 import type { ReplyOf } from "../../bus/operations.ts";
-import type { Canvas } from "./lists.ts";
-import { type Column, fit, type Line, lineWidth, type Span, table, tinted, wrap } from "./screen.ts";
+import {
+  type Canvas,
+  type Column,
+  fit,
+  type Line,
+  lineWidth,
+  type Span,
+  table,
+  tinted,
+  wrap,
+} from "./screen.ts";
 
 const MOST_FILES_NAMED = 6;
 const MOST_LINES_OF_NEED = 12;

@@ -1,18 +1,17 @@
+// Chooses between the two forms of a reply: a view for a person at a terminal, and JSON for a program.
 import { isTerminal, STDOUT } from "../output.ts";
-import type { Canvas } from "./lists.ts";
-import type { Line } from "./screen.ts";
+import { type Canvas, canvasFor, draw, type Line } from "./screen.ts";
 
 export function isForPeople(json: boolean): boolean {
   return !json && isTerminal(STDOUT);
 }
 
-/** Draws for a person, or else returns `value` to be printed as JSON. */
-export async function present<Value>(
-  { json, program }: { json: boolean; program: string },
+/** Draws `value` for a person, or else returns it to be printed as JSON. */
+export function present<Value>(
   value: Value,
-  view: (views: typeof import("./views.ts"), canvas: Canvas) => Line[],
-): Promise<Value | undefined> {
+  view: (value: Value, canvas: Canvas) => Line[],
+  { json, program }: { json: boolean; program: string },
+): Value | undefined {
   if (!isForPeople(json)) return value;
-  const views = await import("./views.ts");
-  views.draw(view(views, { now: Date.now(), width: views.screenWidth(), program }));
+  draw(view(value, canvasFor(program)));
 }

@@ -13,6 +13,13 @@ type Style = "bold" | "dim" | "red" | "green" | "yellow" | "blue" | "cyan";
 export type Span = string | [text: string, style: Style | undefined];
 export type Line = Span[];
 
+/** What a view needs besides its data. `program` is how suggested commands begin. */
+export interface Canvas {
+  now: number;
+  width: number;
+  program: string;
+}
+
 export interface Column {
   title: string;
   right?: boolean;
@@ -26,20 +33,9 @@ const WORDS_BY_STYLE: [Style, string[]][] = [
   ["green", ["done", "ok", "alive", "listening", "publish", "merged"]],
   ["cyan", ["claimed", "running", "claim", "working", "verifying", "reviewing", "merging"]],
   ["blue", ["queued", "push"]],
-  ["yellow", [
-    "blocked",
-    "idle",
-    "expire",
-    "unserved",
-    "breaker",
-    "budget",
-    "limited",
-    "unreachable",
-    "silent",
-    "roster",
-    "renamed",
-    "paused",
-  ]],
+  ["yellow", ["blocked", "idle", "expire", "paused", "limited", "unreachable"]],
+  // The kinds of concern that are no failure.
+  ["yellow", ["unserved", "breaker", "budget", "silent", "roster", "renamed"]],
   ["red", [
     "failed",
     "dead",
@@ -60,20 +56,17 @@ export function tinted(word: string, text = word): Span {
 }
 
 export function screenWidth(): number {
-  return Math.min(process.stdout.columns || 80, WIDEST_SCREEN);
+  return isTerminal(STDOUT) ? Math.min(process.stdout.columns || 80, WIDEST_SCREEN) : WIDEST_SCREEN;
 }
 
-export function draw(lines: Line[]): void {
-  writeExactly(STDOUT, lines.map((line) => `${paint(line)}\n`).join(""));
+export function canvasFor(program: string): Canvas {
+  return { now: Date.now(), width: screenWidth(), program };
 }
 
 /** Prints lines, unstyled if output is not a terminal. */
-export function print(lines: Line[]): void {
-  draw(isTerminal(STDOUT) ? lines : lines.map((line) => line.map(textOf)));
-}
-
-export function widthOfOutput(): number {
-  return isTerminal(STDOUT) ? screenWidth() : WIDEST_SCREEN;
+export function draw(lines: Line[]): void {
+  const shown = isTerminal(STDOUT) ? lines : lines.map((line) => line.map(textOf));
+  writeExactly(STDOUT, shown.map((line) => `${paint(line)}\n`).join(""));
 }
 
 export function paint(line: Line): string {
@@ -128,10 +121,8 @@ export function wrap(lead: Line, span: Span, width: number): Line[] {
     pieces.push(atSpace ? rest.slice(0, space) : piece);
     rest = rest.slice(atSpace ? space + 1 : piece.length);
   }
-  return [...pieces, rest].map((
-    piece,
-    at,
-  ) => [...(at === 0 ? lead : [" ".repeat(indent)]), [piece, styleOf(span)]]);
+  const leadOf = (at: number) => at === 0 ? lead : [" ".repeat(indent)];
+  return [...pieces, rest].map((piece, at) => [...leadOf(at), [piece, styleOf(span)]]);
 }
 
 function textOf(span: Span): string {

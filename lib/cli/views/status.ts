@@ -1,8 +1,7 @@
 import type { Session } from "../../connect/session.ts";
 import { describeBus } from "../../project/bus-location.ts";
 import * as words from "../../status/wording/display.ts";
-import type { Canvas } from "./lists.ts";
-import { fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
+import { type Canvas, fit, type Line, type Span, table, tinted, wrap } from "./screen.ts";
 
 const KIND_WIDTH = 11;
 

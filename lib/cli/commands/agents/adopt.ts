@@ -10,7 +10,6 @@ import { formerBuses, notedBuses, writeBusNote } from "../../../project/bus-note
 import { kindAt, resolvePath } from "../../../project/folders.ts";
 import { BUS_NOTE, busFileFor, findProject } from "../../../project/project.ts";
 import { typedWord } from "../../../bus/wording/actions.ts";
-import type { Overview } from "../../../status/wording/display.ts";
 import type { Invocation } from "../../invocation.ts";
 
 /** Moves the bus that the project had at its old path into the place of its present one, which is kept aside. */
@@ -44,7 +43,7 @@ export async function runAdopt(invocation: Invocation, given: string): Promise<s
     );
   }
   const present = kindAt(location.path) &&
-    await onIdleBus(invocation, location.path, (_bus, overview) => Promise.resolve(overview));
+    await onIdleBus(invocation, location.path, (bus) => bus.call("overview", { activity: false }));
   await onIdleBus(invocation, old, (bus) => bus.call("relocate", { from: folder }));
 
   const [place, aside] = [dirname(location.path), `${dirname(location.path)}-set-aside-${uniqueId()}`];
@@ -63,18 +62,12 @@ export async function runAdopt(invocation: Invocation, given: string): Promise<s
 }
 
 /** A keeper or a supervisor would go on with the file under its old name. */
-async function onIdleBus<T>(
-  invocation: Invocation,
-  db: string,
-  work: (bus: Bus, overview: Overview) => Promise<T>,
-) {
-  const session = await Session.open({ ...invocation.surroundings, db }, {
-    warn() {},
-  });
+async function onIdleBus<T>(invocation: Invocation, db: string, work: (bus: Bus) => Promise<T>) {
+  const session = await Session.open({ ...invocation.surroundings, db }, { warn() {} });
   try {
     const overview = await session.bus.call("overview", { activity: false });
     const live = (await session.bus.call("openRuns", {})).find((run) => !run.lock_lapsed);
-    if (!live && overview.supervisors.length === 0) return await work(session.bus, overview);
+    if (!live && overview.supervisors.length === 0) return await work(session.bus);
     const stop = `${invocation.program} stop ${live?.agent} --db ${typedWord(db)}`;
     throw new BusError(
       "conflict",

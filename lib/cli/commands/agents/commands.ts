@@ -1,6 +1,7 @@
 import { harnessOf } from "../../../base/names.ts";
+import { parseCapabilities } from "../../../bus/schemas.ts";
+import { describeEdits } from "../../../bus/wording/guards.ts";
 import { firstSet, resolvePath } from "../../../project/folders.ts";
-import { parseCapabilities } from "../../../status/wording/capabilities.ts";
 import * as lines from "../../../status/wording/lines.ts";
 import { warn } from "../../output.ts";
 import { command, durationOption, option, optionalPositional, positional } from "../../parse/command.ts";
@@ -75,7 +76,6 @@ export const commands = [
       const { bus } = await invocation.session({ roster: "sound" });
       const { accepted, taken_over, not_copied } = await bus.call("acceptRoster", args);
       if (not_copied.length > 0) warn(`the bus keeps its own cap and fallback for ${not_copied.join(", ")}.`);
-      const { describeEdits } = await import("../../../bus/wording/guards.ts");
       return `OK: ${accepted.length > 0 ? `accepted ${describeEdits(accepted)}` : "no edit was waiting"}.` +
         (taken_over ? ` ${taken_over} now goes by this roster's cap alone.` : "");
     },

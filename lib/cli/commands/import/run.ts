@@ -42,12 +42,7 @@ export async function runImport(
     ? hostedBus(surroundings)
     : { target: locateBus(surroundings, findProject(surroundings)) };
   preferSmallHeap();
-  const reports = await importBuses(surroundings, {
-    source,
-    bind,
-    dryRun,
-    ...place,
-  });
+  const reports = await importBuses(surroundings, { source, bind, dryRun, ...place });
   const target = describeBus(place.target);
   if (args.json) return { dry_run: dryRun, target, sources: reports };
   return reports.flatMap((report) => describeReport(report, target, dryRun)).join("\n");

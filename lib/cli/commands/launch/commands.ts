@@ -132,9 +132,8 @@ export const commands = [
     args: { agent: optionalPositional("Only this agent, or every instance of this harness") },
     async run(args, { call, program }) {
       const { agent } = await call("pause", args);
-      return `OK: ${agent ? `${agent}'s` : "all"} launches are paused until: ${program} resume${
-        agent ? ` ${agent}` : ""
-      }`;
+      if (!agent) return `OK: all launches are paused until: ${program} resume`;
+      return `OK: ${agent}'s launches are paused until: ${program} resume ${agent}`;
     },
   }),
   command({

@@ -17,9 +17,8 @@ export function describeNews(news: LaunchNews, program: string): string {
     }
     case "dry_run": {
       const { agent, command: { argv, cwd } } = news.job;
-      return `DRY_RUN: ${agent} would be launched for ${news.decision.reason}, in ${cwd}: ${
-        argv.map(shellWord).join(" ")
-      }`;
+      const line = argv.map(shellWord).join(" ");
+      return `DRY_RUN: ${agent} would be launched for ${news.decision.reason}, in ${cwd}: ${line}`;
     }
     case "started":
       return `launched ${news.job.agent} for ${news.decision.reason} (run ${news.job.id})`;
@@ -44,7 +43,6 @@ function describeRun(run: RunReport): string {
     ? `, ${tokens} tokens, dollars unknown`
     : "";
   const prefix = hasFailed(run) ? "ERROR" : "OK";
-  return `${prefix}: ${agent}'s run ${id} ended after ${
-    seconds?.toFixed(1)
-  } s${cost}: ${detail}. Log: ${log}`;
+  const took = `${seconds?.toFixed(1)} s`;
+  return `${prefix}: ${agent}'s run ${id} ended after ${took}${cost}: ${detail}. Log: ${log}`;
 }

@@ -52,16 +52,13 @@ export async function runReview(invocation: Invocation, args: ReviewArgs): Promi
   const warning = await enrol(session, agent, session.model);
   if (warning) warn(warning);
   const { agent: name } = await bus.call("signals", { agent });
-  const [window, tokens] = [
-    Number(entryFor(roster, name)?.context_window),
-    [...diff].length / CHARS_PER_TOKEN,
-  ];
+  const window = Number(entryFor(roster, name)?.context_window);
+  const tokens = Math.ceil([...diff].length / CHARS_PER_TOKEN);
   if (window > 0 && tokens > window) {
     throw new BusError(
       "invalid",
-      `the diff is about ${
-        Math.ceil(tokens)
-      } tokens, and ${name}'s context_window is ${window}. Split it, or choose another agent.`,
+      `the diff is about ${tokens} tokens, and ${name}'s context_window is ${window}. ` +
+        "Split it, or choose another agent.",
     );
   }
   const task_id = args["task-id"] ?? `review-${nonce}`;
@@ -99,8 +96,6 @@ async function stagedDiff({ surroundings: { cwd, env } }: Invocation): Promise<s
   if (gitDir.length === 0) {
     throw new BusError("invalid", `git finds no repository at ${cwd}. Run this in one, or use --diff.`);
   }
-  return String((await runGit(git, ["diff", "--staged", ...plain], { cwd, env })).output).replaceAll(
-    "\0",
-    "\ufffd",
-  );
+  const { output } = await runGit(git, ["diff", "--staged", ...plain], { cwd, env });
+  return String(output).replaceAll("\0", "\ufffd");
 }

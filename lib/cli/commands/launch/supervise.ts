@@ -2,6 +2,7 @@
 import { describeProblem } from "../../../base/errors.ts";
 import { iso, SECOND, sleep } from "../../../base/time.ts";
 
+import { formerBusProblems } from "../../../connect/former-buses.ts";
 import { busExists } from "../../../connect/open.ts";
 import { withAlerts } from "../../../status/alerts/send-alerts.ts";
 import { ServedPlans } from "../../../plans/serve/served-plans.ts";
@@ -56,7 +57,6 @@ export async function runSupervisor(
   }
   // If the bus does not exist yet, the session gives this warning when its first call creates it.
   if (session.location.source === "project" && busExists(session.location)) {
-    const { formerBusProblems } = await import("../../../connect/former-buses.ts");
     for (const problem of formerBusProblems(session.project, invocation.program)) {
       warn(describeProblem(problem));
     }

@@ -12,6 +12,7 @@ import {
   positional,
   toggle,
 } from "../../parse/command.ts";
+import { machinesView } from "../../views/lists.ts";
 import { present } from "../../views/present.ts";
 
 const LONGEST_CODE = 4096;
@@ -108,11 +109,7 @@ export const commands = [
     args: jsonArg,
     async run({ json }, invocation) {
       const machines = await (await invocation.session({ create: false })).bus.call("machines", {});
-      return present(
-        { json, program: invocation.program },
-        machines,
-        (views, canvas) => views.machinesView(machines, canvas),
-      );
+      return present(machines, machinesView, { json, program: invocation.program });
     },
   }),
   command({

@@ -13,7 +13,11 @@ import {
   positional,
   toggle,
 } from "../../parse/command.ts";
+import { budgetView, liveLogView, logView, presenceView, runsView, tasksView } from "../../views/lists.ts";
 import { isForPeople, present } from "../../views/present.ts";
+import { draw, screenWidth } from "../../views/screen.ts";
+import { statusView } from "../../views/status.ts";
+import { taskView } from "../../views/task.ts";
 
 export const commands = [
   command({
@@ -29,11 +33,8 @@ export const commands = [
         return (isForPeople(json) ? watchStatus : streamStatus)(session, invocation.interruption());
       }
       const overview = await session.bus.call("overview", { activity: false });
-      return present(
-        { json, program: invocation.program },
-        overview,
-        (views, { width }) => views.statusView(overview, session, width),
-      );
+      if (!isForPeople(json)) return overview;
+      draw(statusView(overview, session, screenWidth()));
     },
   }),
   command({
@@ -63,7 +64,7 @@ export const commands = [
     },
     async run({ json, since, ...filter }, { call, program }) {
       const found = await call("tasks", { ...filter, since_seconds: since });
-      return present({ json, program }, found.items, (views, canvas) => views.tasksView(found, canvas));
+      return present(found.items, (_items, canvas) => tasksView(found, canvas), { json, program });
     },
   }),
   command({
@@ -96,10 +97,8 @@ export const commands = [
     summary: "Show a task, its history, and why it waits",
     example: "show review-1",
     args: { id: positional("The task's id"), ...jsonArg },
-    async run({ id, json }, { call, program }) {
-      const task = await call("show", { task_id: id });
-      return present({ json, program }, task, (views, canvas) => views.taskView(task, canvas));
-    },
+    run: async ({ id, json }, { call, program }) =>
+      present(await call("show", { task_id: id }), taskView, { json, program }),
   }),
   command({
     name: "state",
@@ -123,13 +122,9 @@ export const commands = [
     },
     async run({ id, agent, limit, follow, json }, { call, program }) {
       let { items, seq } = await call("events", { task_id: id, agent, limit });
-      if (!follow) return present({ json, program }, items, (views, canvas) => views.logView(items, canvas));
+      if (!follow) return present(items, logView, { json, program });
       for (;;) {
-        const undrawn = await present(
-          { json, program },
-          items,
-          (views, canvas) => views.liveLogView(items, canvas),
-        );
+        const undrawn = present(items, liveLogView, { json, program });
         for (const event of undrawn ?? []) say(JSON.stringify(event));
         const next = await call("waitEvents", { task_id: id, agent, since_seq: seq, timeout_seconds: 3600 });
         [items, seq] = [next.items, next.items.at(-1)?.seq ?? next.seq];
@@ -144,11 +139,7 @@ export const commands = [
     args: jsonArg,
     async run({ json }, invocation) {
       const agents = await (await invocation.session()).presence();
-      return present(
-        { json, program: invocation.program },
-        agents,
-        (views, canvas) => views.presenceView(agents, canvas),
-      );
+      return present(agents, presenceView, { json, program: invocation.program });
     },
   }),
   command({
@@ -169,11 +160,7 @@ export const commands = [
       }
       if (follow) throw new BusError("usage", "-f follows a log; add --log ID.");
       const runs = await invocation.call("runs", { agent, limit });
-      return present(
-        { json, program: invocation.program },
-        runs,
-        (views, canvas) => views.runsView(runs, canvas),
-      );
+      return present(runs, runsView, { json, program: invocation.program });
     },
   }),
   command({
@@ -193,11 +180,7 @@ export const commands = [
         if (not_copied.length > 0) {
           warn(`the bus keeps its own cap and fallback for ${not_copied.join(", ")}.`);
         }
-        return present(
-          { json, program: invocation.program },
-          items,
-          (views, canvas) => views.budgetView(items, canvas),
-        );
+        return present(items, budgetView, { json, program: invocation.program });
       }
       if (agent === undefined) throw new BusError("usage", "--reset needs an AGENT.");
       const { account, left_usd } = await bus.call("resetBudget", { agent });

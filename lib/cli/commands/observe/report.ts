@@ -2,9 +2,8 @@
 import { BusError } from "../../../base/errors.ts";
 import type { TaskStatus } from "../../../bus/tasks/rows.ts";
 import type { Invocation } from "../../invocation.ts";
-import { say } from "../../output.ts";
-import { isForPeople } from "../../views/present.ts";
-import { draw, fit, type Line, screenWidth, tinted, wrap } from "../../views/screen.ts";
+import { present } from "../../views/present.ts";
+import { type Canvas, fit, type Line, tinted, wrap } from "../../views/screen.ts";
 import type { Session } from "../../../connect/session.ts";
 import { reportOf } from "../../../plans/report.ts";
 import { problemOf } from "../../../status/wording/display.ts";
@@ -24,9 +23,9 @@ export async function printReport(
 ) {
   if (markdown && json) throw new BusError("usage", "give --markdown or --json, not both.");
   const report = await gather(await invocation.session(), since);
-  if (markdown) say(reportAsMarkdown(report));
-  else if (isForPeople(json)) draw(reportView(report, screenWidth(), invocation.program));
-  else return report;
+  return markdown
+    ? reportAsMarkdown(report)
+    : present(report, reportView, { json, program: invocation.program });
 }
 
 async function gather(session: Session, since_seconds: number): Promise<SpanReport> {
@@ -62,7 +61,7 @@ async function gather(session: Session, since_seconds: number): Promise<SpanRepo
   };
 }
 
-function reportView(report: SpanReport, width: number, program: string): Line[] {
+function reportView(report: SpanReport, { width, program }: Canvas): Line[] {
   const { headline, remarks, sections } = outlineReport(report);
   const now = Date.parse(report.now);
   const needs = report.attention.flatMap((concern): Line[] => [

@@ -3,7 +3,7 @@ import { BusError } from "../../../base/errors.ts";
 import { sleep } from "../../../base/time.ts";
 import { plural } from "../../../base/words.ts";
 import { oneLine } from "../../../clients/output/clip.ts";
-import type { TranscriptEntry } from "../../../clients/output/transcript.ts";
+import { Transcript, type TranscriptEntry } from "../../../clients/output/transcript.ts";
 import type { Session } from "../../../connect/session.ts";
 import { findLog } from "../../../runner/keeper/run-files.ts";
 import { printable } from "../../../base/printable.ts";
@@ -34,7 +34,7 @@ export async function printRunLog(
   }
   const file = openSync(path, "r");
   const buffer = Buffer.allocUnsafe(65536);
-  const view = isTerminal(STDOUT) ? await transcriptView() : rawView();
+  const view = isTerminal(STDOUT) ? transcriptView() : rawView();
   try {
     for (;;) {
       for (let count; (count = readSync(file, buffer, 0, buffer.length, null)) > 0;) {
@@ -57,8 +57,8 @@ function rawView(): LogView {
   return (chunk) => chunk ? decoder.decode(chunk, { stream: true }) : "";
 }
 
-async function transcriptView(): Promise<LogView> {
-  const transcript = new (await import("../../../clients/output/transcript.ts")).Transcript();
+function transcriptView(): LogView {
+  const transcript = new Transcript();
   let inPieces = false;
   const show = (entry: TranscriptEntry) => {
     const isPiece = entry.kind === "text" && !!entry.piece;

@@ -28,7 +28,7 @@ import type { Invocation } from "../../invocation.ts";
 import { say, sayOnStderr, warn } from "../../output.ts";
 import { checkedPlan, checkView } from "../../views/plan-check.ts";
 import { planView } from "../../views/plan.ts";
-import { print, widthOfOutput } from "../../views/screen.ts";
+import { canvasFor, draw, screenWidth } from "../../views/screen.ts";
 import { describeNews } from "../launch/news.ts";
 import { ctrlC } from "../launch/supervise.ts";
 import { showProgress } from "./progress.ts";
@@ -73,7 +73,7 @@ export async function checkPlanFile(
     { kind: "run_plan", source: [args.file, ...plan.resumeWords.slice(1)] },
     invocation.program,
   );
-  print(checkView(summary, next, widthOfOutput()));
+  draw(checkView(summary, next, screenWidth()));
 }
 
 export async function runPlan(invocation: Invocation, source: PlanSource, options: RunOptions) {
@@ -151,7 +151,7 @@ export async function carryOut(
   const report = await reportOf(session, name);
   if (report.state !== "done" || !options.isAchieved(report)) invocation.exitCode ||= 1;
   if (options.json) return report;
-  print([[], ...planView(report, { now: Date.now(), width: widthOfOutput(), program })]);
+  draw([[], ...planView(report, canvasFor(program))]);
 }
 
 /** For a command that has stopped a step, which may still need a server to save its tree or finish its merge. */

@@ -13,17 +13,15 @@ import { workRefs } from "../../../plans/names.ts";
 import type { Invocation } from "../../invocation.ts";
 import { isTerminal, sayOnStderr, sayRaw, STDOUT, writeExactly } from "../../output.ts";
 import { plansView, planView } from "../../views/plan.ts";
-import { isForPeople } from "../../views/present.ts";
-import { draw, screenWidth } from "../../views/screen.ts";
+import { present } from "../../views/present.ts";
 import { hasLiveServer } from "./receipt.ts";
 import { serveBriefly } from "./run.ts";
 
 export async function showPlans(invocation: Invocation, { name, json }: { name?: string; json: boolean }) {
   const session = await invocation.session({ create: false });
-  const found = name === undefined ? await session.bus.call("plans", {}) : await reportOf(session, name);
-  if (!isForPeople(json)) return found;
-  const canvas = { now: Date.now(), width: screenWidth(), program: invocation.program };
-  draw(Array.isArray(found) ? plansView(found, canvas) : planView(found, canvas));
+  const form = { json, program: invocation.program };
+  if (name === undefined) return present(await session.bus.call("plans", {}), plansView, form);
+  return present(await reportOf(session, name), planView, form);
 }
 
 export async function printDiff(invocation: Invocation, { name, task }: { name: string; task?: string }) {

@@ -1,4 +1,5 @@
 import { messageOf } from "../../../base/errors.ts";
+import { findProject } from "../../../project/project.ts";
 import { choiceOption, command, numberOption, option, toggle } from "../../parse/command.ts";
 import { say, warn } from "../../output.ts";
 
@@ -62,7 +63,6 @@ export const commands = [
       if (given === "local") {
         warn("iab has no private scope per project, so the project's own settings are used.");
       }
-      const { findProject } = await import("../../../project/project.ts");
       const { readRoster } = await import("../../../project/roster-file.ts");
       const { rosterPath } = findProject(invocation.surroundings);
       const roster = rosterPath && flags.hooks
