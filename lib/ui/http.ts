@@ -28,14 +28,13 @@ export function sendAnswer(response: ServerResponse, answer: unknown): void {
 
 export function sendError(response: ServerResponse, error: unknown): void {
   if (response.headersSent) return void response.end();
-  const status = hasCode(error, "not_found")
-    ? 404
-    : hasCode(error, "invalid", "usage")
-    ? 400
-    : hasCode(error, "conflict", "forbidden")
-    ? 409
-    : 503;
-  send(response, status, "text/plain", messageOf(error));
+  send(response, statusOf(error), "text/plain", messageOf(error));
+}
+
+function statusOf(error: unknown): number {
+  if (hasCode(error, "not_found")) return 404;
+  if (hasCode(error, "invalid", "usage")) return 400;
+  return hasCode(error, "conflict", "forbidden") ? 409 : 503;
 }
 
 export async function readJson(request: IncomingMessage): Promise<unknown> {

@@ -47,10 +47,8 @@ export async function resumePlan(session: Session, name: string): Promise<void> 
     })
   );
   const { state, tasks, need } = await session.bus.call("showPlan", { name });
-  if (
-    state === "needs_you" &&
-    [need, ...tasks.map((task) => task.need)].some((each) => each?.cause === "budget")
-  ) {
+  const needs = [need, ...tasks.map((task) => task.need)];
+  if (state === "needs_you" && needs.some((each) => each?.cause === "budget")) {
     const file = "file" in source ? source.file : session.roster!.path;
     throw new BusError(
       "conflict",

@@ -12,11 +12,7 @@ export const RANGES = [
   ["2592000", "Last 30 days"],
 ];
 
-const DATE = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
-
-function dateOf(time: number): string {
-  return DATE.format(time);
-}
+const dateOf = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" }).format;
 
 function timeOfDay(time: number, withSeconds = false): string {
   return new Date(time).toTimeString().slice(0, withSeconds ? 8 : 5);
@@ -63,10 +59,8 @@ export function ticksOf({ from, to, width }: Scale): { time: number; label: stri
   const ticks = [];
   for (let time = Math.ceil((from - zone) / step) * step + zone; time <= to; time += step) {
     const hour = timeOfDay(time, step < MINUTE);
-    ticks.push({
-      time,
-      label: step >= DAY ? dateOf(time) : to - from >= DAY ? `${dateOf(time)} ${hour}` : hour,
-    });
+    const label = step >= DAY ? dateOf(time) : to - from >= DAY ? `${dateOf(time)} ${hour}` : hour;
+    ticks.push({ time, label });
   }
   return ticks;
 }

@@ -43,13 +43,10 @@ export async function readLog(
 }
 
 /** The last `bytes` of a file, without the partial line at their start. */
-async function endOfFile(path: string, bytes: number, until?: number) {
+async function endOfFile(path: string, bytes: number, until = Number.MAX_SAFE_INTEGER) {
   const file = await open(path);
   try {
-    const size = Math.min(
-      (await file.stat()).size,
-      until === undefined ? Infinity : validate(sequence, until),
-    );
+    const size = Math.min((await file.stat()).size, validate(sequence, until));
     const start = Math.max(size - validate(positive, bytes), 0);
     const { buffer, bytesRead } = await file.read(Buffer.alloc(size - start), 0, size - start, start);
     const firstLine = start === 0 ? 0 : buffer.subarray(0, -1).indexOf("\n") + 1;

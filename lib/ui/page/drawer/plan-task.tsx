@@ -22,6 +22,7 @@ import { Command, CopyButton, Output, ProseView, WholeNeed } from "../widgets/te
 import { FoldedTranscript } from "./run.tsx";
 import { DependencyLinks, History, Payload, type TaskProps } from "./task.tsx";
 
+const TABS = { rounds: "Rounds", changes: "Changes", text: "Task", history: "History" };
 const STEP_TITLES = {
   work: "Work",
   verify: "Tests",
@@ -38,14 +39,8 @@ type Props = TaskProps & NonNullable<TaskProps["task"]["inPlan"]>;
 export function PlanTask({ task, plan, entry, steps }: Props) {
   const { now, address } = usePage();
   const { task_id } = task;
-  const tabs = {
-    rounds: "Rounds",
-    changes: "Changes",
-    text: "Task",
-    history: "History",
-  };
-  const tab = Object.hasOwn(tabs, address.tab!) ? address.tab : "rounds";
-  const tabButtons = Object.entries(tabs).map(([name, title]) => {
+  const tab = Object.hasOwn(TABS, address.tab!) ? address.tab : "rounds";
+  const tabButtons = Object.entries(TABS).map(([name, title]) => {
     const open = () => replaceAddress({ task: task_id, tab: name });
     return <button type="button" aria-pressed={name === tab} onClick={open} key={name}>{title}</button>;
   });
@@ -83,8 +78,7 @@ function NeedAndControls({ task, plan, entry }: Omit<Props, "steps">) {
     (entry.need?.cause === "rounds" && entry.need.facts.last !== "changes");
   const mayApprove = entry.work && entry.reviewer === null && !hasFailed && !isTaken &&
     (status === "dead" || entry.status === "reviewing");
-  const mayRequeue = status === "cancelled" ||
-    (status === "dead" && wanted !== "approve");
+  const mayRequeue = status === "cancelled" || (status === "dead" && wanted !== "approve");
   return (
     <div class={`task-state ${entry.status}`}>
       {entry.need && <WholeNeed need={entry.need} />}

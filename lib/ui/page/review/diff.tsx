@@ -103,12 +103,10 @@ function FileDiff({ span, index, preview, comments }: FileProps) {
       ];
     }), [lines, JSON.stringify(own)]);
   const showMore = () => setLimit(2 * lines.length + MORE_LINES);
+  // Until a file is scrolled to, the browser does not lay it out, and goes by this guess.
+  const containIntrinsicHeight = `auto ${(lines.length + 2) * LINE_HEIGHT}px`;
   return (
-    <details
-      class="file"
-      open
-      style={{ containIntrinsicHeight: `auto ${(lines.length + 2) * LINE_HEIGHT}px` }}
-    >
+    <details class="file" open style={{ containIntrinsicHeight }}>
       <summary>
         <span class="grows">
           <span class="id">{showControls(path)}</span> <span class="dim">{showControls(remark)}</span>

@@ -22,7 +22,8 @@ export function Review({ plan }: { plan: Plan }) {
   /** The branch as it was when the user began to read. It moves only when they ask. */
   const [branch, setBranch] = useState<Branch>();
   const show = (diff?: string) => replaceAddress({ plan: plan.name, ...diff && { diff } });
-  if (diff ? latest && !branch : branch) setBranch(diff ? latest : undefined);
+  if (diff && latest && !branch) setBranch(latest);
+  if (!diff && branch) setBranch(undefined);
   const hasMoved = branch && latest && latest.tip !== branch.tip;
   const goToForm = () => document.querySelector<HTMLElement>(".revise h3")?.focus();
   return (
@@ -56,12 +57,10 @@ export function Review({ plan }: { plan: Plan }) {
 }
 
 function optionsOf({ commits }: Branch, chosen: string): string[][] {
-  const options = [
-    ["all", `The whole branch (${plural(commits.length, "commit")})`],
-    ...commits.map((
-      { id, message, task, author },
-    ) => [id, `${id.slice(0, 7)} ${message[0] ?? ""} (${task ?? `by ${author}`})`]),
-  ];
+  const options = [["all", `The whole branch (${plural(commits.length, "commit")})`]];
+  for (const { id, message, task, author } of commits) {
+    options.push([id, `${id.slice(0, 7)} ${message[0] ?? ""} (${task ?? `by ${author}`})`]);
+  }
   return options.some(([id]) => id === chosen) ? options : [...options, [chosen, chosen.slice(0, 7)]];
 }
 

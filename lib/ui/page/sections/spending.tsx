@@ -17,13 +17,9 @@ export function Spending() {
   const version = [overview.seq, ...overview.agents.map(({ run }) => run?.cost_usd)].join();
   const costs = useRead("costs", { since }, version);
   // Agents that share a cap have the same account, which is listed once.
-  const caps = [...new Map(overview.agents.map(({ budget }) => [budget.account, budget])).values()]
-    .filter((budget) => budget.cap_usd !== null).map((budget) => (
-      <Cap
-        budget={budget}
-        key={budget.account}
-      />
-    ));
+  const accounts = new Map(overview.agents.map(({ budget }) => [budget.account, budget]));
+  const capped = [...accounts.values()].filter((budget) => budget.cap_usd !== null);
+  const caps = capped.map((budget) => <Cap budget={budget} key={budget.account} />);
   const range = <Select label="Time summed" value={since} options={RANGES} onChoose={setSince} />;
   return (
     <Section id="spending" title="Spending" control={range}>
@@ -57,18 +53,14 @@ function Cap({ budget }: { budget: words.Budget }) {
   const { account, spent_usd, cap_usd, period, renews_at, at_cap } = budget;
   const renewal = renews_at && ` · renews ${words.relative(renews_at, now)}`;
   const label = `${account}: ${words.spending(budget)}`;
+  const tone = at_cap ? "failed" : "claimed";
   return (
     <li>
       <span class="grows">
         {account} <span class="dim">{PERIODS[period]}{renewal}</span>
       </span>
       {words.spending(budget)}
-      <progress
-        class={at_cap ? "failed" : "claimed"}
-        max={cap_usd!}
-        value={spent_usd ?? 0}
-        aria-label={label}
-      />
+      <progress class={tone} max={cap_usd!} value={spent_usd ?? 0} aria-label={label} />
     </li>
   );
 }

@@ -44,12 +44,9 @@ export function TaskList() {
       onChoose={(to) => filterBy({ [key]: to })}
     />
   );
+  const search = <SearchBox box={searchBox} onSearch={(search) => filterBy({ search })} />;
   return (
-    <Section
-      id="tasks"
-      title="Tasks, as pushed"
-      control={<SearchBox box={searchBox} onSearch={(search) => filterBy({ search })} />}
-    >
+    <Section id="tasks" title="Tasks, as pushed" control={search}>
       <div class="controls">
         {menu("State", "state", [["", "Any state"], ...Object.keys(overview.totals).map((state) => [state])])}
         {menu("Agent", "agent", [["", "Any agent"], ...overview.agents.map(({ agent }) => [agent])])}
@@ -110,7 +107,7 @@ function TaskRow({ task }: { task: Row }) {
       <span class="who dim">
         <ClippedName name={task.agent} />
       </span>
-      <span class="cost">{typeof task.cost_usd === "number" && words.costText(task)}</span>
+      <span class="cost">{task.cost_usd !== null && words.costText(task)}</span>
       <Ago time={task.created_at} />
     </li>
   );

@@ -40,9 +40,8 @@ export function Timeline() {
     const range = since ? { from: now - Number(since) * SECOND, to: now } : rangeToFit(work, now);
     return <Chart work={work} scale={{ ...range, width: isNarrow ? width : width - NAME_WIDTH }} />;
   });
-  const menu = (
-    <Select label="Time shown" value={since} options={[["", "Fit"], ...RANGES]} onChoose={setSince} />
-  );
+  const ranges = [["", "Fit"], ...RANGES];
+  const menu = <Select label="Time shown" value={since} options={ranges} onChoose={setSince} />;
   return (
     <Section id="timeline" title="Timeline" control={menu}>
       <div class={isNarrow ? "narrow" : ""} ref={frame}>{chart}</div>

@@ -55,14 +55,8 @@ export function CancelButton({ task_id }: { task_id: string }) {
 
 /** Requeues a task, unless somebody has claimed it since the page showed it as stopped. */
 export function RequeueButton({ task_id, primary }: { task_id: string; primary?: boolean }) {
-  return (
-    <MutationButton
-      label="Requeue"
-      call="requeue"
-      input={{ task_id, unless_claimed: true }}
-      primary={primary}
-    />
-  );
+  const input = { task_id, unless_claimed: true };
+  return <MutationButton label="Requeue" call="requeue" input={input} primary={primary} />;
 }
 
 type AnswerProps = { task: { task_id: string; attempts: number }; isWanted: boolean };
@@ -116,19 +110,12 @@ export function MoveControl({ task_id, holder }: { task_id: string; holder?: str
     : undefined;
   const { overview, mayAct } = usePage();
   const [to, setTo] = useState("");
+  const input = { task_id, to, unless_claimed: !holder };
   const options = [["", "Move to…"], ...overview.agents.map(({ agent }) => [agent])];
   return mayAct && (
     <>
       <Select label="Move to" value={to} options={options} onChoose={setTo} />
-      {to && (
-        <MutationButton
-          label="Move"
-          call="requeue"
-          input={{ task_id, to, unless_claimed: !holder }}
-          question={question}
-          primary
-        />
-      )}
+      {to && <MutationButton label="Move" call="requeue" input={input} question={question} primary />}
     </>
   );
 }

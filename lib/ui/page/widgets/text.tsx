@@ -42,13 +42,7 @@ export function WholeNeed({ need }: { need: Need }) {
 function Patch({ text }: { text: string }) {
   const lines = text.split(/(?<=\n)/);
   const toneOf = (line: string) =>
-    line.startsWith("@@")
-      ? "hunk"
-      : line.startsWith("+")
-      ? "added"
-      : line.startsWith("-")
-      ? "removed"
-      : "same";
+    line.startsWith("@@") ? "hunk" : { "+": "added", "-": "removed" }[line[0]!];
   return (
     <pre class="patch" tabindex={0}>
       {lines.slice(0, MOST_LINES_COLOURED).map((line, at) => <span class={toneOf(line)} key={at}>{line}</span>)}
