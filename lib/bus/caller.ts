@@ -1,5 +1,6 @@
 // Who makes a call: the agent, its project's roster, and the machine and run that it is in.
 import * as v from "valibot";
+import { harnessOf } from "../base/names.ts";
 import type { QueueOwner } from "./queue-owner.ts";
 
 export const BUDGET_PERIODS = ["total", "day", "month"] as const;
@@ -81,6 +82,16 @@ export interface Caller extends v.InferOutput<typeof callerClaims> {
 
 export function rosterEntry(caller: Pick<Caller, "roster">, name: string): RosterFacts | undefined {
   return caller.roster.find((entry) => entry.name === name);
+}
+
+/** A launch block's rules, with the caller whose roster has it, since that roster's other limits apply too. */
+export type RosterRules = LaunchRules & { caller?: Caller };
+
+/** The agent's own launch block, else its harness's. A broken entry inherits nothing: it may have had its own. */
+export function launchRulesOf(caller: Caller, agent: string): { rules?: RosterRules; problem?: string } {
+  const own = rosterEntry(caller, agent);
+  const entry = own?.launch || own?.problem ? own : rosterEntry(caller, harnessOf(agent));
+  return { rules: entry?.launch && { ...entry.launch, caller }, problem: entry?.problem };
 }
 
 /** Adds the workspace to a bare name, if the caller's roster names a workspace and lists that instance. */

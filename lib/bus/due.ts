@@ -17,8 +17,8 @@ const DEADLINES = `SELECT (SELECT MIN(lease_deadline) ${TIMED_LEASES}) AS lease,
 
 /** When the next lease, delay or hold ends, or the next spent budget renews. */
 export async function nextDeadline(tx: Tx): Promise<number> {
-  const next = await tx.get<Record<"lease" | "delay" | "hold" | "budget", number | null>>(DEADLINES);
-  return Math.min(next?.lease ?? NEVER, next?.delay ?? NEVER, next?.hold ?? NEVER, next?.budget ?? NEVER);
+  const next = (await tx.get<Record<string, number | null>>(DEADLINES))!;
+  return Math.min(...Object.values(next).map((time) => time ?? NEVER));
 }
 
 /** Ends the leases, delays and holds, and renews the budgets whose time has come. */

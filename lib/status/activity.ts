@@ -6,7 +6,14 @@ import type { Tx } from "../store/store.ts";
 import { type JournalEvent, readEvents } from "../bus/journal.ts";
 import { operation } from "../bus/operation.ts";
 import { allOpenRuns, presentRun, type RunRow } from "../bus/runs/rows.ts";
-import { headOfQueue, isSettled, type QueueRow, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
+import {
+  claimedTasks,
+  headOfQueue,
+  isSettled,
+  type QueueRow,
+  type TaskRow,
+  type TaskStatus,
+} from "../bus/tasks/rows.ts";
 import { spanSeconds } from "./costs.ts";
 import { latestTasks } from "./task-list.ts";
 
@@ -35,9 +42,8 @@ export const timeline = operation({
   access: "paired",
   mode: "read",
   async run(tx, _caller, { since_seconds }) {
-    const claimed = await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'");
     const events = (await readEvents(tx, `ORDER BY seq DESC LIMIT ${TIMELINE_TAIL.events}`)).reverse();
-    const [claims, runs] = [await claimSpans(tx, claimed, events), await recentRuns(tx)];
+    const [claims, runs] = [await claimSpans(tx, events), await recentRuns(tx)];
     const latest = claims.reduce((most, claim) => Math.max(most, Date.parse(claim.started_at)), 0) || tx.now;
     const wanted = iso(since_seconds === undefined ? latest - DAY : tx.now - toMs(since_seconds));
     const readFrom = [
@@ -69,7 +75,7 @@ export async function recentActivity(tx: Tx, queues: QueueRow[], claimed: TaskRo
   };
 }
 
-async function claimSpans(tx: Tx, claimed: TaskRow[], events: JournalEvent[]): Promise<ClaimSpan[]> {
+async function claimSpans(tx: Tx, events: JournalEvent[]): Promise<ClaimSpan[]> {
   const spans: ClaimSpan[] = [];
   const open = new Map<string, ClaimSpan>();
   const begin = (task_id: string, agent: string, started_at: string) => {
@@ -86,7 +92,7 @@ async function claimSpans(tx: Tx, claimed: TaskRow[], events: JournalEvent[]): P
     open.delete(event.task_id);
   }
   // A long claim may have begun before the journal's tail.
-  for (const task of claimed.filter(({ id }) => !open.has(id)).slice(0, TAIL.claims)) {
+  for (const task of (await claimedTasks(tx)).filter(({ id }) => !open.has(id)).slice(0, TAIL.claims)) {
     const claim = await tx.get<{ at: number }>(
       "SELECT at FROM events WHERE task_seq = ? AND event = 'claim' ORDER BY seq DESC LIMIT 1",
       task.seq,

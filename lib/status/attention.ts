@@ -5,12 +5,12 @@ import type { Tx } from "../store/store.ts";
 import type { AgentRow } from "../bus/agents/addresses.ts";
 import { spentAccount, spentAccounts, spentCap } from "../bus/budgets/accounts.ts";
 import { reviewRoster } from "../bus/budgets/rosters.ts";
-import type { Caller } from "../bus/caller.ts";
+import { type Caller, launchRulesOf } from "../bus/caller.ts";
 import type { Action, LaunchReason, Loosening, Reason, SpentCap, VendorLimit } from "../bus/causes.ts";
 import { type ListedNeed, planNeeds } from "../plans/state/attention.ts";
 import { planQueue } from "../plans/state/tables.ts";
 import { decideLaunch } from "../bus/runs/launch-decision.ts";
-import { launchFactsOf, launchRulesOf } from "../bus/runs/launch-facts.ts";
+import { launchFactsOf } from "../bus/runs/launch-facts.ts";
 import { agentsUnder, allLimits, FURTHEST_RESET, limitOn, presentLimit } from "../bus/runs/limits.ts";
 import { allOpenRuns, dataOf } from "../bus/runs/rows.ts";
 import { declinedTasks, strandedBy } from "../bus/tasks/offers.ts";
@@ -96,28 +96,21 @@ function firstFew(concerns: Concern[], state?: TaskStatus): Concern[] {
   const kind = concerns[MOST_OF_A_KIND]?.kind;
   if (kind === undefined) return concerns;
   const facts = { state: state ?? kind };
-  const rest: Concern = {
-    kind,
-    ...ABOUT_NOTHING,
-    cause: "more",
-    facts,
-    action: { kind: "list_tasks", ...facts },
-  };
+  const action: Action = { kind: "list_tasks", ...facts };
+  const rest: Concern = { kind, ...ABOUT_NOTHING, cause: "more", facts, action };
   return [...concerns.slice(0, MOST_OF_A_KIND), rest];
 }
 
 async function planConcerns(tx: Tx, caller: Caller): Promise<Concern[]> {
-  return (await planNeeds(tx, caller)).map((facts) => (
-    {
-      kind: "needs_you",
-      task_id: facts.task_id,
-      agent: null,
-      since: facts.since,
-      cause: "plan",
-      facts,
-      action: facts.need.action,
-    }
-  ));
+  return (await planNeeds(tx, caller)).map((facts) => ({
+    kind: "needs_you",
+    task_id: facts.task_id,
+    agent: null,
+    since: facts.since,
+    cause: "plan",
+    facts,
+    action: facts.need.action,
+  }));
 }
 
 async function waitingEdits(tx: Tx, caller: Caller): Promise<Concern[]> {
@@ -184,9 +177,8 @@ async function stuckTasks(tx: Tx): Promise<Concern[]> {
     `SELECT t.*, n.id AS need, n.state AS need_state FROM tasks t CROSS JOIN dependencies d CROSS JOIN tasks n
      WHERE t.state = 'blocked' AND d.task_seq = t.seq AND n.seq = d.needs_seq
        AND n.state || '' IN ('failed', 'dead', 'cancelled')
-       AND NOT (n.state = 'dead' AND n.agent = t.agent AND n.agent LIKE '${
-      planQueue("%")
-    }') LIMIT ${MOST_READ}`,
+       AND NOT (n.state = 'dead' AND n.agent = t.agent AND n.agent LIKE ?) LIMIT ${MOST_READ}`,
+    planQueue("%"),
   );
   edges.sort((a, b) => a.seq - b.seq);
   const concerns = [...new Set(edges.map((edge) => edge.need))].map((task_id): Concern => {
@@ -215,12 +207,10 @@ async function declinedByAll(tx: Tx, caller: Caller, agents: AgentRow[]): Promis
   const concerns: Concern[] = [];
   for (const { name } of agents.filter(({ name }) => isSharedQueue(name))) {
     for (const task of await declinedTasks(tx, name, MOST_READ)) {
-      const declined = await strandedBy(tx, caller, task, !!launchRulesOf(caller, name).rules);
+      const declined = await strandedBy(tx, caller, task);
       if (declined?.others.length !== 0) continue;
-      const [facts, action] = [
-        { task_id: task.id, by: declined.by },
-        { kind: "reassign", task_id: task.id } as const,
-      ];
+      const facts = { task_id: task.id, by: declined.by };
+      const action: Action = { kind: "reassign", task_id: task.id };
       concerns.push({ kind: "declined", ...about(task), cause: "declined", facts, action });
       if (concerns.length > MOST_OF_A_KIND) return firstFew(concerns, "queued");
     }
@@ -255,9 +245,7 @@ async function unservedQueue(tx: Tx, caller: Caller, row: AgentRow): Promise<Con
 async function firstWanted(tx: Tx, caller: Caller, queue: string): Promise<TaskRow | undefined> {
   if (!isSharedQueue(queue)) return (await headOfQueue(tx, queue, 1, true))[0];
   for (const task of await headOfQueue(tx, queue, MOST_READ, true)) {
-    if ((await strandedBy(tx, caller, task, !!launchRulesOf(caller, queue).rules))?.others.length !== 0) {
-      return task;
-    }
+    if ((await strandedBy(tx, caller, task))?.others.length !== 0) return task;
   }
   return undefined;
 }

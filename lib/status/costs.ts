@@ -8,7 +8,7 @@ import { cappedSum } from "../bus/budgets/spending.ts";
 import { readEvents } from "../bus/journal.ts";
 import { operation } from "../bus/operation.ts";
 import { planOfQueue, planTaskOf } from "../plans/state/tables.ts";
-import { costSoFar, dataOf, findRun, type RunRow } from "../bus/runs/rows.ts";
+import { costOfRun, dataOf, findRun, type RunCost } from "../bus/runs/rows.ts";
 import { MAX_SECONDS } from "../bus/schemas.ts";
 import * as inspect from "../bus/tasks/inspect.ts";
 import { requireTask, type TaskRow } from "../bus/tasks/rows.ts";
@@ -98,8 +98,6 @@ export async function costOfTask(tx: Tx, task: TaskRow): Promise<TaskCost> {
   };
 }
 
-type RunCost = Pick<RunRow, "ended_at" | "cost_micro" | "metered_micro" | "estimated">;
-
 async function costOfAgent(tx: Tx, agent: string, since: number) {
   const firstDay = Math.floor(since / DAY);
   // The limit on a run's length lets the index bound the search.
@@ -132,10 +130,6 @@ async function costOfAgent(tx: Tx, agent: string, since: number) {
     unpriced_runs: runCosts.filter((cost) => cost === null).length,
     cost_micro: sumOfKnown([...runCosts, outside_micro || null]),
   };
-}
-
-function costOfRun(run: RunCost): number | null {
-  return run.ended_at === null ? costSoFar(run as RunRow) : run.cost_micro;
 }
 
 function sumOfKnown(costs: (number | null)[]): number | null {

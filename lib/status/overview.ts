@@ -1,7 +1,6 @@
 // The snapshot behind `status` and the page. It reads only agents and open work, so history does not slow it.
 import * as v from "valibot";
 import { iso } from "../base/time.ts";
-import type { Tx } from "../store/store.ts";
 import { allAgents } from "../bus/agents/addresses.ts";
 import { listPresence } from "../bus/agents/presence.ts";
 import { budgetOf } from "../bus/budgets/budgets.ts";
@@ -12,7 +11,14 @@ import { limitOn, presentLimit } from "../bus/runs/limits.ts";
 import { isBusPaused } from "../bus/runs/pause.ts";
 import { openRunOf, presentRun } from "../bus/runs/rows.ts";
 import { supervisedHosts } from "../bus/runs/supervisors.ts";
-import { allQueues, type QueueRow, TASK_STATUSES, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
+import {
+  allQueues,
+  claimedTasks,
+  type QueueRow,
+  TASK_STATUSES,
+  type TaskRow,
+  type TaskStatus,
+} from "../bus/tasks/rows.ts";
 import { recentActivity } from "./activity.ts";
 import { needsAttention } from "./attention.ts";
 
@@ -61,18 +67,12 @@ export const overview = operation({
   },
 });
 
-async function claimedTasks(tx: Tx): Promise<TaskRow[]> {
-  return (await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'")).sort((a, b) => a.seq - b.seq);
-}
-
 function presentClaim({ id, attempts, lease_deadline, run_id }: TaskRow) {
   return { task_id: id, attempt: attempts, lease_deadline: iso(lease_deadline), run: run_id };
 }
 
 function countsOf(queues: QueueRow[]): Record<TaskStatus, number> {
   const total = (state: TaskStatus) => queues.reduce((sum, queue) => sum + queue[state], 0);
-  return Object.fromEntries(TASK_STATUSES.map((state) => [state, total(state)])) as Record<
-    TaskStatus,
-    number
-  >;
+  const counts = TASK_STATUSES.map((state) => [state, total(state)]);
+  return Object.fromEntries(counts);
 }

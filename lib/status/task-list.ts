@@ -5,7 +5,7 @@ import { shortened } from "../base/words.ts";
 import { resolveAddress } from "../bus/agents/addresses.ts";
 import { scan, type ScanTurns } from "../bus/operation.ts";
 import { agentName, flag, label, wholeNumber } from "../bus/schemas.ts";
-import { allQueues, TASK_STATUSES, type TaskRow, type TaskStatus } from "../bus/tasks/rows.ts";
+import { allQueues, TASK_STATUSES, type TaskRow, tasksNumbered, type TaskStatus } from "../bus/tasks/rows.ts";
 import { planOfQueue } from "../plans/state/tables.ts";
 import type { Param, Tx } from "../store/store.ts";
 import { costOfTask, spanSeconds } from "./costs.ts";
@@ -114,12 +114,6 @@ function isWanted({ agent, outsidePlans }: TaskFilter, queue: string): boolean {
 export async function openingOfResult(tx: Tx, task: TaskRow): Promise<string> {
   const sql = `SELECT SUBSTR(content, 1, ${SUMMARY_CHARS + 1}) AS opening FROM results WHERE seq = ?`;
   return shortened((await tx.get<{ opening: string }>(sql, task.result_seq))!.opening, SUMMARY_CHARS);
-}
-
-async function tasksNumbered(tx: Tx, numbers: number[]): Promise<TaskRow[]> {
-  const rows = [];
-  for (const seq of numbers) rows.push(...await tx.all<TaskRow>("SELECT * FROM tasks WHERE seq = ?", seq));
-  return rows;
 }
 
 function select(tx: Tx, { agent, state }: TaskFilter, limit: number): Promise<TaskRow[]> {

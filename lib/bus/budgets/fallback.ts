@@ -9,7 +9,7 @@ import { accepts, readPolicy } from "../machines/senders.ts";
 import { activeLimits, agentsUnder, limitOn } from "../runs/limits.ts";
 import { waitingState } from "../tasks/dependencies.ts";
 import { reviewConflict } from "../tasks/reviews.ts";
-import { changeTask, queueOf, type TaskRow } from "../tasks/rows.ts";
+import { changeTask, queueOf, type TaskRow, tasksNumbered } from "../tasks/rows.ts";
 import { membersOf, spentAccount, spentAccounts, termsOf } from "./accounts.ts";
 
 /** Whether the fallback of an agent that is spent or limited can take its waiting tasks. */
@@ -19,9 +19,9 @@ export type Fallback =
 
 /**
  * Moves the waiting tasks of every agent that is at its cap, or held by its vendor, to its fallback. Runs at the
- * end of each write. Returns false if there is no such agent, so that nothing can have moved.
+ * end of each write.
  */
-export async function applyFallbacks(tx: Tx): Promise<boolean> {
+export async function applyFallbacks(tx: Tx): Promise<void> {
   const unable = new Map<string, VendorLimit["kind"] | undefined>();
   for (const account of await spentAccounts(tx)) {
     for (const agent of await membersOf(tx, account)) unable.set(agent, undefined);
@@ -35,7 +35,6 @@ export async function applyFallbacks(tx: Tx): Promise<boolean> {
     const fallback = await findFallback(tx, from);
     if (fallback.state === "ready") await moveWaitingTasks(tx, { from, limit }, fallback.name);
   }
-  return unable.size > 0;
 }
 
 /** The agent's fallback, and whether it can work now. Its own fallback is not tried, so tasks never go in a circle. */
@@ -143,7 +142,5 @@ async function concernedSince(tx: Tx, seq: number): Promise<TaskRow[] | undefine
     );
     for (const other of others) concerned.add(other.seq);
   }
-  const tasks = [];
-  for (const seq of concerned) tasks.push(...await tx.all<TaskRow>("SELECT * FROM tasks WHERE seq = ?", seq));
-  return tasks;
+  return tasksNumbered(tx, concerned);
 }

@@ -63,12 +63,11 @@ export async function requireAccepted(
   author?: string | null,
 ): Promise<void> {
   if (await acceptsCaller(tx, caller, agent, author)) return;
+  const sender = author ?? caller.agent ?? "a caller without a name";
   throw new BusError(
     "forbidden",
-    `${agent} does not accept work or messages from ${
-      author ?? caller.agent ?? "a caller without a name"
-    } on ` +
-      `${caller.machine}. Choose another agent, or have accepts_from changed in the hub's hub.json.`,
+    `${agent} does not accept work or messages from ${sender} on ${caller.machine}. ` +
+      "Choose another agent, or have accepts_from changed in the hub's hub.json.",
   );
 }
 

@@ -31,10 +31,8 @@ export async function deliver(tx: Tx, notification: Notification): Promise<numbe
 
 export async function sendNotification(tx: Tx, notification: Notification): Promise<number> {
   const seq = await deliver(tx, notification);
-  await journal(tx, "notify", { agent: notification.recipient }, {
-    message: seq,
-    author: notification.author,
-  });
+  const { recipient, author } = notification;
+  await journal(tx, "notify", { agent: recipient }, { message: seq, author });
   return seq;
 }
 

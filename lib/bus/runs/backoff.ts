@@ -24,8 +24,7 @@ export function backoffEnd({ backoff_until, fruitless_runs }: AgentRow, now: num
 export async function backOff(tx: Tx, agent: AgentRow, left: string[]): Promise<void> {
   const suspect = agent.suspect_task ?? left[0];
   if (suspect !== undefined && left.includes(suspect) && agent.fruitless_runs === 0) {
-    await tx.run("UPDATE agents SET suspect_task = ? WHERE name = ?", suspect, agent.name);
-    return;
+    return await updateAgent(tx, agent.name, { suspect_task: suspect });
   }
   const until = tx.now + backoffMs(agent.fruitless_runs + 1);
   await updateAgent(tx, agent.name, { fruitless_runs: agent.fruitless_runs + 1, backoff_until: until });

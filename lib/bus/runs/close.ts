@@ -115,7 +115,7 @@ export async function closeRun(
   if (run.settled > 0 || end.outcome === "ok") await forgetLimits(tx, agent, { endedOnly: true });
   if (kind && !workersLimit) await holdForLimit(tx, caller, agent, { ...end, kind });
   if (kind && launched_before !== undefined) {
-    await tx.run("UPDATE agents SET launched_seq = ? WHERE name = ?", launched_before, agent.name);
+    await updateAgent(tx, agent.name, { launched_seq: launched_before });
   }
   return presentRun(ended);
 }

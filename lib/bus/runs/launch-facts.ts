@@ -1,5 +1,5 @@
 // Reads from the bus what `decideLaunch` needs to know about an agent.
-import { BUS_NAME, harnessOf, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
+import { BUS_NAME, isSharedQueue, sameHost, workspaceOf } from "../../base/names.ts";
 import { HOUR, NEVER, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
 import type { AgentRow } from "../agents/addresses.ts";
@@ -8,7 +8,7 @@ import { spentAccount, spentCap, toUsd } from "../budgets/accounts.ts";
 import { entryOf, type LaunchLimits } from "../budgets/guards.ts";
 import { launchWaits, reviewRoster, type StoredRoster } from "../budgets/rosters.ts";
 import { reservedCap } from "../budgets/spending.ts";
-import { type Caller, type LaunchRules, placeOf, rosterEntry } from "../caller.ts";
+import { type Caller, type LaunchRules, placeOf, type RosterRules } from "../caller.ts";
 import { countOffered, offerTo, oldestOffered } from "../tasks/offers.ts";
 import { leaseCount, queueOf, readyCount } from "../tasks/rows.ts";
 import { backoffEnd } from "./backoff.ts";
@@ -16,16 +16,6 @@ import type { LaunchFacts } from "./launch-decision.ts";
 import { limitOn, presentLimit } from "./limits.ts";
 import { isBusPaused } from "./pause.ts";
 import { allOpenRuns, CLOCK_SLACK, openRunsOf, type RunRow } from "./rows.ts";
-
-/** A launch block's rules, with the caller whose roster has it, since that roster's other limits apply too. */
-export type RosterRules = LaunchRules & { caller?: Caller };
-
-/** The agent's own launch block, else its harness's. A broken entry inherits nothing: it may have had its own. */
-export function launchRulesOf(caller: Caller, agent: string): { rules?: RosterRules; problem?: string } {
-  const own = rosterEntry(caller, agent);
-  const entry = own?.launch || own?.problem ? own : rosterEntry(caller, harnessOf(agent));
-  return { rules: entry?.launch && { ...entry.launch, caller }, problem: entry?.problem };
-}
 
 /** Who asks for a launch: from which host, and whether it is a person. */
 export interface Asker {

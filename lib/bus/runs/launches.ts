@@ -3,11 +3,11 @@ import * as v from "valibot";
 import { BusError } from "../../base/errors.ts";
 import { NEVER, toMs } from "../../base/time.ts";
 import type { Tx } from "../../store/store.ts";
-import { type AgentRow, allAgents, resolveAgent } from "../agents/addresses.ts";
+import { type AgentRow, allAgents, resolveAgent, updateAgent } from "../agents/addresses.ts";
 import { applyFallbacks } from "../budgets/fallback.ts";
 import { applyRosterTerms } from "../budgets/roster-terms.ts";
 import { collisionsOf, reviewRoster } from "../budgets/rosters.ts";
-import type { Caller } from "../caller.ts";
+import { type Caller, launchRulesOf, type RosterRules } from "../caller.ts";
 import type { LaunchReason } from "../causes.ts";
 import { journal, lastEventSeq } from "../journal.ts";
 import { operation, requireWrite } from "../operation.ts";
@@ -15,15 +15,7 @@ import { agentName, filledText, flag, label, positive, taskId } from "../schemas
 import { namedTask } from "../tasks/claim.ts";
 import { type Signals, signalsOf } from "../waits/signals.ts";
 import { decideLaunch, type LaunchDecision, TURN } from "./launch-decision.ts";
-import {
-  type Asker,
-  launchFactsOf,
-  launchRulesOf,
-  limitsOf,
-  roomOn,
-  type RosterRules,
-  taskLaunchFactsOf,
-} from "./launch-facts.ts";
+import { type Asker, launchFactsOf, limitsOf, roomOn, taskLaunchFactsOf } from "./launch-facts.ts";
 import { openRun } from "./open.ts";
 import { dataOf, findRun, latestRunOf, type RunRow } from "./rows.ts";
 
@@ -89,13 +81,11 @@ export const beginRun = operation({
   ): Promise<{ decision: AgentDecision; signals: Signals; fruitless_runs: number }> {
     const agent = await resolveAgent(tx, caller, input.agent);
     const rules = requireRules(caller, agent);
-    const answer = async (decision: AgentDecision) => (
-      {
-        signals: await signalsOf(tx, agent, { on: "any", inRun: true }),
-        fruitless_runs: agent.fruitless_runs,
-        decision,
-      }
-    );
+    const answer = async (decision: AgentDecision) => ({
+      signals: await signalsOf(tx, agent, { on: "any", inRun: true }),
+      fruitless_runs: agent.fruitless_runs,
+      decision,
+    });
     const begun = await findRun(tx, input.id);
     if (begun) return answer(repeatedDecision(agent, begun));
     const task = input.task_id === undefined
@@ -105,13 +95,12 @@ export const beginRun = operation({
       ? decisionFor(tx, agent, decideLaunch(await taskLaunchFactsOf(tx, agent, rules, input)))
       : await decideOrdinary(tx, caller, agent, rules, input);
     if (decision.cause === "signal") {
-      const timeoutMs = toMs(rules.timeoutSeconds);
       await openRun(tx, {
         ...input,
         agent: agent.name,
         task,
         signal: decision.facts,
-        timeoutMs,
+        timeoutMs: toMs(rules.timeoutSeconds),
         estimateUsd: (await limitsOf(tx, caller, agent.name))?.costPerRunUsd,
       });
     }
@@ -168,7 +157,7 @@ async function noteRefusal(
   const refusal = verdict === "REFUSED" ? reason.cause : null;
   if (refusal === agent.refusal) return;
   requireWrite(tx);
-  await tx.run("UPDATE agents SET refusal = ? WHERE name = ?", refusal, agent.name);
+  await updateAgent(tx, agent.name, { refusal });
   if (refusal) await journal(tx, "wake", { agent: agent.name }, { phase: "refused", reason });
 }
 

@@ -1,6 +1,6 @@
 import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
-import { findAgent } from "../agents/addresses.ts";
+import { findAgent, updateAgent } from "../agents/addresses.ts";
 import { toMicro } from "../budgets/accounts.ts";
 import type { LaunchSignal } from "../causes.ts";
 import { journal } from "../journal.ts";
@@ -52,7 +52,7 @@ export async function openRun(
     estimate_micro: toMicro(estimateUsd),
   }));
   await journal(tx, "wake", { agent }, { phase: "start", run: id, host, signal });
-  await tx.run("UPDATE agents SET last_seen = ?, launch_fault = NULL WHERE name = ?", tx.now, agent);
+  await updateAgent(tx, agent, { last_seen: tx.now, launch_fault: null });
   if (task && takesLease) await takeTask(tx, task, { holder: agent, run: { id, timeout_at }, seconds: 0 });
   if (subject) return;
   // An ordinary run reads the agent's messages, so those that wait now ask for no further launch.

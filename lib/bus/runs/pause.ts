@@ -2,7 +2,7 @@
 import * as v from "valibot";
 import { workspaceOf } from "../../base/names.ts";
 import type { Tx } from "../../store/store.ts";
-import { type AgentRow, agentsNamed } from "../agents/addresses.ts";
+import { type AgentRow, agentsNamed, updateAgent } from "../agents/addresses.ts";
 import { type Caller, scopedName } from "../caller.ts";
 import { journal } from "../journal.ts";
 import { operation } from "../operation.ts";
@@ -34,7 +34,7 @@ export const resume = operation({
     await requireOperator(tx, caller, "launches cannot be resumed");
     const agents = input.agent ? await agentsNamed(tx, caller, input.agent) : undefined;
     for (const agent of agents ?? []) {
-      await tx.run("UPDATE agents SET paused = 0 WHERE name = ?", agent.name);
+      await updateAgent(tx, agent.name, { paused: 0 });
       await forgetLimits(tx, agent, { endedOnly: false });
     }
     if (!agents) {
@@ -72,7 +72,7 @@ async function pauseAgents(tx: Tx, caller: Caller, address: string) {
   // A member's pause must not reach the instances that other machines register later.
   const level = caller.role === "admin" && !workspaceOf(scopedName(caller, address)) ? 2 : 1;
   for (const { name, paused } of agents) {
-    if (paused < level) await tx.run("UPDATE agents SET paused = ? WHERE name = ?", level, name);
+    if (paused < level) await updateAgent(tx, name, { paused: level });
     if (paused === 0) await journal(tx, "pause", { agent: name }, {});
   }
   return { name: nameFor(agents), agents };

@@ -87,6 +87,8 @@ export interface RunRow {
   detail: string | null;
 }
 
+export type RunCost = Pick<RunRow, "ended_at" | "cost_micro" | "metered_micro" | "estimated">;
+
 export function findRun(tx: Tx, id: string): Promise<RunRow | undefined> {
   return tx.get<RunRow>("SELECT * FROM runs WHERE id = ?", id);
 }
@@ -126,8 +128,13 @@ export async function noteClaim(tx: Tx, id: string, task_id: string): Promise<vo
 }
 
 /** An open run's cost: the larger of what its client reported and its agent published, which describe the same work. */
-export function costSoFar({ cost_micro, metered_micro }: RunRow): number | null {
+export function costSoFar({ cost_micro, metered_micro }: RunCost): number | null {
   return cost_micro === null ? metered_micro : Math.max(cost_micro, metered_micro ?? 0);
+}
+
+/** What an ended run counted for, or what an open one has cost so far. */
+export function costOfRun(run: RunCost): number | null {
+  return run.ended_at === null ? costSoFar(run) : run.cost_micro;
 }
 
 export function dataOf(run: RunRow): RunData {
@@ -178,7 +185,7 @@ export function presentRun(run: RunRow) {
     seconds: run.ended_at === null ? null : (run.ended_at - run.started_at) / 1000,
     settled: run.settled,
     /** The cost so far, or null if unknown. */
-    cost_usd: toUsd(run.ended_at === null ? costSoFar(run) : run.cost_micro),
+    cost_usd: toUsd(costOfRun(run)),
     cost_is_estimate: run.estimated === 1,
     tokens: run.tokens,
     stop_reason: run.stop_reason,

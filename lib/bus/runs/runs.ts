@@ -132,18 +132,14 @@ export const runs = operation({
   async run(tx, caller, { agent, limit }) {
     const latest = agent === undefined
       ? await tx.all<RunRow>("SELECT * FROM runs ORDER BY seq DESC LIMIT ?", limit)
-      : await latestRunsOf(tx, await resolveAddress(tx, caller, agent), limit);
+      : await tx.all<RunRow>(
+        "SELECT * FROM runs WHERE agent = ? ORDER BY started_at DESC, seq DESC LIMIT ?",
+        await resolveAddress(tx, caller, agent),
+        limit,
+      );
     return latest.reverse().map(presentRun);
   },
 });
-
-function latestRunsOf(tx: Tx, agent: string, limit: number): Promise<RunRow[]> {
-  return tx.all<RunRow>(
-    "SELECT * FROM runs WHERE agent = ? ORDER BY started_at DESC, seq DESC LIMIT ?",
-    agent,
-    limit,
-  );
-}
 
 function overdueAt(run: RunRow): number {
   return Math.max(run.lock_until, run.timeout_at);

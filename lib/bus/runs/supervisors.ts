@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { sameHost } from "../../base/names.ts";
 import { insertInto } from "../../store/statements.ts";
 import type { Tx } from "../../store/store.ts";
-import { type AgentRow, resolveAgent } from "../agents/addresses.ts";
+import { type AgentRow, resolveAgent, updateAgent } from "../agents/addresses.ts";
 import { IS_RENEWED, LISTENER_LEASE, renewedNow } from "../agents/presence.ts";
 import { entryOf } from "../budgets/guards.ts";
 import { readRosters } from "../budgets/rosters.ts";
@@ -34,7 +34,7 @@ export const reportLaunchFault = operation({
   async run(tx, caller, { problem, ...input }) {
     const { name: agent, launch_fault } = await resolveAgent(tx, caller, input.agent);
     if (launch_fault === problem) return { agent };
-    await tx.run("UPDATE agents SET launch_fault = ? WHERE name = ?", problem, agent);
+    await updateAgent(tx, agent, { launch_fault: problem });
     await journal(tx, "wake", { agent }, {
       phase: "refused",
       reason: { cause: "launch_fault", facts: { problem } },

@@ -47,7 +47,7 @@ export const claim = operation({
     const taker = await takerOf(tx, caller, queue, input.by && agent);
     const next = input.task_id
       ? await requireOffered(tx, await namedTask(tx, caller, queue, input.task_id), taker)
-      : (await firstOffered(tx, await offerTo(tx, queue, taker, !!run), 1))[0];
+      : await firstOffered(tx, await offerTo(tx, queue, taker, !!run));
     if (!next) return null;
     if (run && hasUnpricedWork(run) && (await termsOf(tx, agent)).account) {
       throw new Refusal({ cause: "cost_unknown", facts: { agent } });

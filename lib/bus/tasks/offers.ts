@@ -4,7 +4,7 @@ import { harnessOf, isSharedQueue } from "../../base/names.ts";
 import { NEVER } from "../../base/time.ts";
 import type { Param, Tx } from "../../store/store.ts";
 import { allAgents, identityOf } from "../agents/addresses.ts";
-import type { Caller } from "../caller.ts";
+import { type Caller, launchRulesOf } from "../caller.ts";
 import { accepts, readPolicy, type Sender } from "../machines/senders.ts";
 import type { TaskRow } from "./rows.ts";
 
@@ -51,8 +51,8 @@ export async function offerTo(
   };
 }
 
-export function firstOffered(tx: Tx, { from, params }: TaskOffer, limit: number): Promise<TaskRow[]> {
-  return tx.all<TaskRow>(`SELECT t.* ${from} ORDER BY t.priority DESC, t.seq LIMIT ?`, ...params, limit);
+export function firstOffered(tx: Tx, { from, params }: TaskOffer): Promise<TaskRow | undefined> {
+  return tx.get<TaskRow>(`SELECT t.* ${from} ORDER BY t.priority DESC, t.seq LIMIT 1`, ...params);
 }
 
 export async function countOffered(tx: Tx, { from, params }: TaskOffer): Promise<number> {
@@ -119,17 +119,13 @@ export function declinedTasks(tx: Tx, queue: string, limit: number): Promise<Tas
 }
 
 /** Explains a task that was declined, if no listening or launchable agent is left to take it. */
-export async function strandedBy(
-  tx: Tx,
-  caller: Caller,
-  task: TaskRow,
-  isLaunched: boolean,
-): Promise<Declined | undefined> {
+export async function strandedBy(tx: Tx, caller: Caller, task: TaskRow): Promise<Declined | undefined> {
   const rows = await tx.all<{ agent: string }>(
     "SELECT agent FROM declines WHERE task_seq = ? ORDER BY at, agent",
     task.seq,
   );
   const by = rows.map(({ agent }) => agent);
+  const isLaunched = !!launchRulesOf(caller, task.agent).rules;
   if (by.length === 0 || (isLaunched && !by.includes(task.agent))) return undefined;
   const registered = (await allAgents(tx)).map(({ name }) => name);
   const listed = caller.roster.map(({ name }) => name).filter((name) =>

@@ -69,23 +69,18 @@ export const publish = operation({
 });
 
 function requireForceable(caller: Caller, task: TaskRow): void {
-  if (isSettled(task)) {
-    const wayOut = task.state === "done"
-      ? "Push a new task instead."
-      : `First: ${caller.program} requeue ${task.id}`;
-    throw new BusError(
-      "conflict",
-      `${task.id} is already ${task.state}, and is never overwritten. ${wayOut}`,
-    );
-  }
+  if (!isSettled(task)) return;
+  const wayOut = task.state === "done"
+    ? "Push a new task instead."
+    : `First: ${caller.program} requeue ${task.id}`;
+  throw new BusError("conflict", `${task.id} is already ${task.state}, and is never overwritten. ${wayOut}`);
 }
 
 async function refuseOwnWork(tx: Tx, task: TaskRow, agent: string): Promise<void> {
   const work = await reviewedWorkOf(tx, task, agent);
-  if (work) {
-    throw new BusError(
-      "conflict",
-      `no self-review: ${agent} wrote ${work}. Publish ${task.id} as another agent.`,
-    );
-  }
+  if (!work) return;
+  throw new BusError(
+    "conflict",
+    `no self-review: ${agent} wrote ${work}. Publish ${task.id} as another agent.`,
+  );
 }

@@ -68,8 +68,8 @@ export const push = operation({
     });
     if (replaced) await replaceTask(tx, caller, replaced, task);
     if (replaced || input.review_of.length > 0) await refuseSelfReview(tx, task, agent);
-    const moved = await applyFallbacks(tx);
-    return receipt(tx, caller, moved ? await requireTask(tx, caller, task.id) : task, false);
+    await applyFallbacks(tx);
+    return receipt(tx, caller, await requireTask(tx, caller, task.id), false);
   },
 });
 

@@ -62,8 +62,9 @@ export const requeue = operation({
     await requireAccepted(tx, caller, agent);
     await refuseSelfReview(tx, before, agent);
     const runIsStopping = await dismissHolder(tx, caller, before, "requeued");
-    const requeued = await restartTask(tx, before, agent, runIsStopping ? tx.now + STOP_WAIT : undefined);
-    const task = await applyFallbacks(tx) ? await requireTask(tx, caller, id) : requeued;
+    await restartTask(tx, before, agent, runIsStopping ? tx.now + STOP_WAIT : undefined);
+    await applyFallbacks(tx);
+    const task = await requireTask(tx, caller, id);
     return {
       task_id: id,
       agent: task.agent,

@@ -59,7 +59,7 @@ export interface ResultRow {
 /** A queue, with the number of its tasks in each state. */
 export interface QueueRow extends Record<TaskStatus, number> {
   agent: string;
-  /** When the task began to wait here. `grace_seconds` counts from then. */
+  /** When its present tasks began to wait. `grace_seconds` counts from then. */
   waiting_since: number;
 }
 
@@ -81,6 +81,18 @@ export async function requireTask(tx: Tx, caller: Caller, id: string): Promise<T
     "not_found",
     `no task ${id}. Ids are case-sensitive; to list them: ${caller.program} tasks`,
   );
+}
+
+/** The tasks that have these numbers, unless they were pruned. */
+export async function tasksNumbered(tx: Tx, numbers: Iterable<number>): Promise<TaskRow[]> {
+  const tasks = [];
+  for (const seq of numbers) tasks.push(...await tx.all<TaskRow>("SELECT * FROM tasks WHERE seq = ?", seq));
+  return tasks;
+}
+
+/** Oldest first. */
+export async function claimedTasks(tx: Tx): Promise<TaskRow[]> {
+  return (await tx.all<TaskRow>("SELECT * FROM tasks WHERE state = 'claimed'")).sort((a, b) => a.seq - b.seq);
 }
 
 export async function payloadOf(tx: Tx, task: TaskRow): Promise<string> {

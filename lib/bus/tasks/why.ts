@@ -7,11 +7,11 @@ import { isListening } from "../agents/presence.ts";
 import { spentAccount, spentCap } from "../budgets/accounts.ts";
 import { type Fallback, fallbackFor } from "../budgets/fallback.ts";
 import { reviewRoster } from "../budgets/rosters.ts";
-import type { Caller } from "../caller.ts";
+import { type Caller, launchRulesOf } from "../caller.ts";
 import type { Action, LaunchReason, Reason, SpentCap, VendorLimit } from "../causes.ts";
 import { isOwnedQueue, type OwnerCauses } from "../queue-owner.ts";
 import { decideLaunch } from "../runs/launch-decision.ts";
-import { launchFactsOf, launchRulesOf, roomOn } from "../runs/launch-facts.ts";
+import { launchFactsOf, roomOn } from "../runs/launch-facts.ts";
 import { limitOn, presentLimit } from "../runs/limits.ts";
 import { findRun, openRunOf } from "../runs/rows.ts";
 import { type StuckRun, stuckRuns } from "../runs/stuck-runs.ts";
@@ -176,8 +176,7 @@ async function explainBlocked(tx: Tx, task: TaskRow): Promise<Why> {
 async function explainQueued(tx: Tx, caller: Caller, task: TaskRow): Promise<Why> {
   const { id, agent, not_before, updated_at } = task;
   const { rules, problem } = launchRulesOf(caller, agent);
-  const declined = isSharedQueue(agent) &&
-    await strandedBy(tx, caller, task, !!rules);
+  const declined = isSharedQueue(agent) && await strandedBy(tx, caller, task);
   if (declined) {
     return stalled({ cause: "declined", facts: { agent, ...declined } }, { kind: "reassign", task_id: id });
   }

@@ -92,9 +92,8 @@ export const manySignals = operation({
 export async function signalsOf(
   tx: Tx,
   agent: AgentRow,
-  { on, inRun, since, ...asked }: Asked,
+  { on, inRun, since, taker = { name: agent.name, isNamed: false } }: Asked,
 ): Promise<Signals> {
-  const { taker = { name: agent.name, isNamed: false } } = asked;
   const queue = await queueOf(tx, agent.name);
   const offer = await offerTo(tx, agent.name, taker, inRun);
   const claimable = queue.queued === 0 || await spentAccount(tx, taker.name)

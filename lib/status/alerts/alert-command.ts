@@ -44,10 +44,8 @@ export async function runAlertCommand(
     const ending = exit ? describeExit(exit) : `no end after ${TIME_LIMIT / SECOND} s`;
     return `${quoted(argv[0])}: ${ending}${lastLine ? ` (${lastLine})` : ""}`;
   } catch (error) {
-    return (error instanceof ProblemError ? error.problem.cause : messageOf(error)).slice(
-      0,
-      KEPT_OUTPUT_BYTES,
-    );
+    const cause = error instanceof ProblemError ? error.problem.cause : messageOf(error);
+    return cause.slice(0, KEPT_OUTPUT_BYTES);
   } finally {
     over.abort();
   }

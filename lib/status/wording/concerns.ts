@@ -27,9 +27,8 @@ const PROBLEMS: Phrases<ConcernCauses> = {
     `${agent} is not launched: ${describeLimit(limit, times)}. ` +
     (sign_in?.replace(/\.$/, "") ?? "Sign in to its client, or check its key and credit"),
   unreachable: ({ agent, limit }, times) =>
-    `${agent} waits out an outage: ${
-      describeLimit(limit, times)
-    }. It goes on by itself once the server answers`,
+    `${agent} waits out an outage: ${describeLimit(limit, times)}. ` +
+    "It goes on by itself once the server answers",
   silent: ({ agent, run, stalls_at }, times) =>
     `${agent}'s run ${run} has long printed nothing; if that lasts, it is ended ${times.at(stalls_at)}`,
   stuck_run: ({ stuck }, times) => `${stuck.facts.agent} is stuck: ${describeStuckRun(stuck, times)}`,

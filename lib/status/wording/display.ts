@@ -69,7 +69,7 @@ export function costCaveats(
 }
 
 export function count(amount: number): string {
-  return String(amount).replace(/\B(?=(\d{3})+$)/g, ",");
+  return amount.toLocaleString("en");
 }
 
 export function spending({ spent_usd, cap_usd, unknown_cost_runs, cost_is_estimate }: Budget): string {
@@ -158,10 +158,7 @@ export function earlierTasks({ agent, data }: RunReport, program: string) {
   return data.earlier_tasks && `${program} log -a ${agent} -n 10000`;
 }
 
-export function reasonOf(
-  { explanation }: Pick<ReplyOf<"show">, "explanation">,
-  now: number,
-): string {
+export function reasonOf({ explanation }: Pick<ReplyOf<"show">, "explanation">, now: number): string {
   return `${describeWhy(explanation, relativeTimes(now))}.`;
 }
 

@@ -61,30 +61,29 @@ export function outlineReport(report: SpanReport) {
 export function reportAsMarkdown(report: SpanReport): string {
   const { headline, remarks, sections } = outlineReport(report);
   const now = Date.parse(report.now);
-  const tableRow = (cells: string[]) => `| ${cells.join(" | ")} |`;
-  const table = ({ rows }: ReportSection) =>
-    [
-      tableRow(["Task", "State", "What", "Who", "Cost"]),
-      "|---|---|---|---|--:|",
-      ...rows.map(({ id, status, text, by, cost }) =>
-        tableRow([
-          `\`${id}\``,
-          status.replace("_", " "),
-          escaped(text),
-          escaped(by),
-          cost.replace(/[~<]/, "\\$&"),
-        ])
-      ),
-    ].join("\n");
   const needs = report.attention.map((concern) => `- ${escaped(problemOf(concern, now))}`);
   return [
     `## ${headline}`,
     escaped(remarks.join(" ")),
     ...needs.length > 0 ? ["### Needs you", needs.join("\n")] : [],
     ...sections.flatMap((
-      section,
-    ) => [`### ${escaped(section.title)}`, escaped(section.remark ?? ""), table(section)]),
+      { title, remark = "", rows },
+    ) => [`### ${escaped(title)}`, escaped(remark), tableOf(rows)]),
   ].filter(Boolean).join("\n\n");
+}
+
+function tableOf(rows: ReportSection["rows"]): string {
+  const lines = rows.map(({ id, status, text, by, cost }) => {
+    const cells = [
+      `\`${id}\``,
+      status.replace("_", " "),
+      escaped(text),
+      escaped(by),
+      cost.replace(/[~<]/, "\\$&"),
+    ];
+    return `| ${cells.join(" | ")} |`;
+  });
+  return ["| Task | State | What | Who | Cost |", "|---|---|---|---|--:|", ...lines].join("\n");
 }
 
 function planSection(plan: ReplyOf<"showPlan">, now: number): ReportSection {
