@@ -121,7 +121,7 @@ test("help lists what plans need, --all lists every command, and none of it crea
   const project = scratchProject(t);
   const short = await project.ok("help");
   assert.equal(await project.ok("--help"), short);
-  assert.equal(short.match(/^ {2}\w/gm).length, 21);
+  assert.equal(short.match(/^ {2}\w/gm).length, 23);
   assert.match(short, /\n {2}plan run [^]*\n {2}answer [^]* help --all$/m);
   assert.doesNotMatch(short, /\n {2}(push|review) /);
   assert.match(await project.ok("help", "hub"), /\n {2}hub serve /);

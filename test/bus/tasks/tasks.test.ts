@@ -205,7 +205,8 @@ behaviour("a result fails its task by a marker on its first line, as models writ
     assert.deepEqual([got, await status(`next${n}`)], expected, content);
   }
   const failures = (await call("overview")).attention.filter(({ cause }) => cause === "failed");
-  assert.deepEqual(failures.map(({ problem }) => problem.split(" failed: ")[1]), failing.map(() => "x"));
+  const reasons = failures.map(({ problem }) => problem.split(" failed: ")[1]);
+  assert.deepEqual(reasons, ["x […]", "x", "x", "x", "x"], "the latest, which has a second line, is first");
 });
 
 behaviour("a result that is published as failed needs no marker", async (bus) => {
