@@ -345,3 +345,20 @@ test("another base branch counts once its update is over, and a plain repeat goe
   const { base, base_branch } = await rig.json("plan", "update", "p", "--json");
   assert.deepEqual([base, base_branch], [green, "next"]);
 });
+
+test("the report says that an agent had to change the user's commit, also without a final review", async (t) => {
+  const rig = planRig(t, { verify: "! test -e broken" });
+  rig.plan({ verify: VERIFY }, "one");
+  await rig.finish();
+  const own = commit(rig, "iab/p", { broken: "", mine: "mine\n" });
+  commit(rig, "main", { "news.txt": "news\n" });
+  rig.script({ verify: "! test -e broken", work: "rm broken" });
+  assert.match(await rig.ok("plan", "update", "p"), RegExp(`a had to change your commit\\s+${own}`));
+});
+
+test("a detached revision says so if the budget stops it at once", async (t) => {
+  const rig = planRig(t, { agents: [["a", { cost_per_run_usd: 1 }]] });
+  rig.plan({ review: "off", budget_usd: 1 }, "one");
+  await rig.finish();
+  assert.match(await rig.ok("plan", "revise", "p", "More", "--detach"), /It needs you/);
+});

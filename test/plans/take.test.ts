@@ -28,8 +28,12 @@ test("approving a taken task tests and merges what is in its folder, committed t
   execFileSync("git", [...identity, "commit", "-qam", "Mine"], { cwd: path });
   edit("new.txt", "new\n");
   assert.equal((await folderOf(rig)).read("new.txt"), "new\n");
-  await rig.ok("approve", "p/one");
+  await rig.ok("approve", "p/one", "--message", "Mend it\n\nCloses #3\nSigned-off-by: T\nIab-Task: p/x");
   const { byId: { one }, unsaved_folders } = await rig.finish();
+  assert.match(
+    rig.git("log", "-1", "--format=%B", "iab/p"),
+    /Closes #3\nSigned-off-by: T\n\nIab-Task: p\/one/,
+  );
   assert.deepEqual([rig.git("show", "iab/p:one.txt"), rig.git("show", "iab/p:new.txt")], ["good", "new"]);
   assert.deepEqual([one.authors, one.reviewer, unsaved_folders], [["operator", "a"], "operator", []]);
   assert.deepEqual(rig.lines("steps"), ["work one a 1"]);

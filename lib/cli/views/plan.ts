@@ -129,7 +129,7 @@ export function planView(report: PlanReport, { now, width, program }: Canvas): L
     ...section(
       "Not merged",
       rest.flatMap((task) =>
-        wrap(["  ", tinted(task.status), "  "], `${headingOf(task)}${waitOf(task, report, now)}`, width)
+        wrap(["  ", stateLabel(task.status), "  "], `${headingOf(task)}${waitOf(task, report, now)}`, width)
       ),
     ),
     ...section(

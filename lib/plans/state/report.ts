@@ -97,7 +97,7 @@ export const showPlan = operation({
       servers: await serversOf(tx, name),
       tasks,
       /** The review of the whole branch. `step` is the check that is running or due. */
-      final: verdict || next
+      final: verdict || next || notes.length > 0
         ? { verdict, reviewer, notes, step: next, run: finalStep?.run_id ?? null }
         : null,
       now: iso(tx.now),

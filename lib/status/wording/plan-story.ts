@@ -32,6 +32,7 @@ export function storyOf(task: PlanEntry, now: number): string {
 export function describeFinal(
   { run, step, verdict, reviewer }: NonNullable<ReplyOf<"showPlan">["final"]>,
 ): string {
+  if (!step && !verdict) return "No final review has judged the branch";
   const check = step === "verify" ? "last test, in a fresh tree," : "final review";
   if (run || !verdict) return `The ${check} ${run ? "is running" : "is not done"}`;
   return `${reviewer} ${verdict === "approve" ? "approved the whole branch" : "asked for changes"}`;

@@ -141,8 +141,10 @@ export async function carryOut(
   const site = launchSite(session, { dryRun: false, interrupt: options.interrupt }, false);
   const tell = options.json ? sayOnStderr : say;
   if (options.detach) {
+    const { state } = await session.bus.call("showPlan", { name });
     await leaveServed(site, name);
-    tell(`OK: ${options.news} It is served in the background. Next: ${program} plan show ${name}`);
+    const prospect = state === "needs_you" ? "It needs you." : "It is served in the background.";
+    tell(`OK: ${options.news} ${prospect} Next: ${program} plan show ${name}`);
     return options.json ? await reportOf(session, name) : undefined;
   }
   tell(options.news);
