@@ -83,7 +83,7 @@ test("a stash is applied if its agent was cut off, and is otherwise named, as a 
 test("the checkout's path in a plan is given to the agent as its tree's", async (t) => {
   const rig = planRig(t, {
     work:
-      `sed -n 's/^Write \\([^ ]*\\) .*/\\1/p' "$RIG/prompt-work-x" | while read -r path; do echo x > "$path"; done`,
+      `sed -n 's/^Write \\(\\/[^ ]*\\) .*/\\1/p' "$RIG/prompt-work-x" | while read -r path; do echo x > "$path"; done`,
   });
   execSync("ln -s shop link", { cwd: rig.root });
   rig.plan({}, [
