@@ -28,6 +28,8 @@ test("approving a taken task tests and merges what is in its folder, committed t
   execFileSync("git", [...identity, "commit", "-qam", "Mine"], { cwd: path });
   edit("new.txt", "new\n");
   assert.equal((await folderOf(rig)).read("new.txt"), "new\n");
+  const { commit } = (await rig.show()).byId.one.work;
+  assert.match((await rig.run("approve", "p/one", "--commit", commit)).stdout, /^ERROR: .*taken over/);
   await rig.ok("approve", "p/one", "--message", "Mend it\n\nCloses #3\nSigned-off-by: T\nIab-Task: p/x");
   const { byId: { one }, unsaved_folders } = await rig.finish();
   assert.match(

@@ -97,6 +97,7 @@ export const approve = operation({
     const text = message && markCommitMessage(message);
     if (isSettled(task)) refuse(`it is already ${task.state}`);
     if (taskState.taken) {
+      if (seen) refuse("it has been taken over, so its work is a folder and not that commit");
       if (step) refuse("a step of it is running. Approve it again when that has ended");
       await recordAct(tx, entry, "approve", text);
       await applyTaskState(tx, task, approved(taskState, OPERATOR));
