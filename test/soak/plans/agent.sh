@@ -18,12 +18,15 @@ hang() { spend; sleep 600; }
 note "$IAB_STEP" "$acts"
 echo "$role $$ $PPID" > "$SOAK/starts"
 while read -r line; do
+  has_prompt=yes
   case $line in
     *made-up-secret*) note given "a secret in the prompt" ;;
     "The project is in "*) project=${line#The project is in } ;;
     +*behind-a-nul*) saw_nul=yes ;;
   esac
 done
+# Its keeper was killed before it could write one. A real client refuses that too.
+[ "$has_prompt" ] || exit 1
 for file in local/*.cache; do
   [ ! -e "$file" ] || [ "$file" = "local/$task.cache" ] || note saw "$file"
 done

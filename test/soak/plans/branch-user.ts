@@ -28,8 +28,10 @@ export async function workOnBranches({ project, plans, seed, over }) {
     if (!plan) continue;
     if (deck.length === 0) deck = random.shuffle(Object.keys(BRANCH_ACTS));
     try {
-      if (plan.isReplaying) addCommit(project, plan);
-      else {
+      if (plan.isReplaying) {
+        // Each has to be replayed too, so a user who never stopped would never see the end.
+        if (plan.commitsToAdd-- > 0) addCommit(project, plan);
+      } else {
         await (plan.usersAct = BRANCH_ACTS[deck.at(-1)](project, plan, pause));
         project.note("did", plan.name, `user ${deck.pop()}`);
       }

@@ -51,6 +51,7 @@ async function finishTheDay(soak, plan) {
   ];
   for (const words of commands) {
     const old = tipNow();
+    plan.commitsToAdd = 2;
     while (!over.aborted) {
       const { code, reply: report } = await iab(soak, ["plan", ...words, "--json"]);
       plan.sightings.push({ old, onto, tip: tipNow(), isOver: code === 0 });

@@ -87,9 +87,14 @@ export async function updatePlan(
 
 /** The longest start of `commits` whose change `onto` has already, as one commit. */
 async function squashedInto(repository: Repository, onto: string, commits: ReplayedCommit[]) {
+  if (commits.length < 2) return undefined;
+  const { parent } = commits[0]!;
+  const pathsIn = async (commit: string) =>
+    (await repository.changes(parent, commit)).map(({ path }) => path);
+  const touched = new Set(await pathsIn(onto));
   for (const last of commits.slice(1).reverse()) {
-    const whole = { ...last, parent: commits[0]!.parent, task_id: null };
-    if (await hasChange(repository, onto, whole.parent, whole.commit)) return whole;
+    if ((await pathsIn(last.commit)).some((path) => !touched.has(path))) continue;
+    if (await hasChange(repository, onto, parent, last.commit)) return { ...last, parent, task_id: null };
   }
 }
 
