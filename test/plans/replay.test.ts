@@ -1,5 +1,7 @@
 // `plan revise` and `plan update`.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { alone, eventually, planRig, test, VERIFY, WRITE } from "./rig.ts";
 
 /** Commits files to a branch, and leaves main checked out. */
@@ -361,4 +363,23 @@ test("a detached revision says so if the budget stops it at once", async (t) => 
   rig.plan({ review: "off", budget_usd: 1 }, "one");
   await rig.finish();
   assert.match(await rig.ok("plan", "revise", "p", "More", "--detach"), /It needs you/);
+});
+
+test("a repeat that read the branch just before its update ended does not replay the old one", async (t) => {
+  const { rig } = await finished(t);
+  commit(rig, "main", { "news.txt": "news\n" });
+  // This git holds the slow command up once it has read the old tip.
+  const realGit = execFileSync("sh", ["-c", "command -v git"], { encoding: "utf8" }).trim();
+  const hold = `touch "$RIG/held"; while [ ! -e "$RIG/go" ]; do sleep 0.05; done`;
+  mkdirSync(rig.path("bin"));
+  const script = `#!/bin/sh\ncase "$*" in *--topo-order*) ${hold} ;; esac\nexec ${realGit} "$@"\n`;
+  writeFileSync(rig.path("bin/git"), script, { mode: 0o755 });
+  const slow = rig.start("plan", "update", "p", { env: { PATH: `${rig.path("bin")}:${rig.env.PATH}` } });
+  await eventually("the slow command", () => existsSync(rig.path("held")));
+  await rig.ok("plan", "update", "p");
+  const tip = rig.git("rev-parse", "iab/p");
+  rig.open("go");
+  const { code, stdout } = await slow.done;
+  assert.deepEqual([code, rig.git("rev-parse", "iab/p")], [0, tip], stdout);
+  assert.match(stdout, /iab\/p has all of main/);
 });

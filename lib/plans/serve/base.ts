@@ -65,8 +65,9 @@ export async function testBase(
   const tree = treeWith([]);
   try {
     const failure = await tree.testTip(commit) ?? await hookFailureIn(tree);
-    // An agent's code never gets more than the plan allows.
-    const grants = failure && commit === base ? possibleGrants(config, rest.env, failure) : [];
+    // An agent's code never gets more than the plan allows, and a command that was killed lacked nothing.
+    const mayLack = failure && !failure.isKilled && commit === base;
+    const grants = mayLack ? possibleGrants(config, rest.env, failure) : [];
     if (!failure || grants.length === 0) return failure && { failure };
     note("the base fails, so it is tried as your terminal would run it: unconfined, and with every variable");
     if (!await passesWith(grants)) return { failure };

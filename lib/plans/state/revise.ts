@@ -45,6 +45,8 @@ export const replayPlan = operation({
   input: v.object({
     name: label,
     from: commitId,
+    /** The plan's `previous_tip` when the branch was read. If a replay has ended since, the reply is `is_stale`. */
+    previous: v.nullable(commitId),
     onto: commitId,
     commits: replayedCommits,
     /** The change to fold into the first commit. */
@@ -53,15 +55,16 @@ export const replayPlan = operation({
   }),
   access: "paired",
   mode: "write",
-  async run(tx, caller, { name, from, onto, commits, revision, update }) {
+  async run(tx, caller, { name, from, previous, onto, commits, revision, update }) {
     const plan = await planToRevise(tx, caller, name);
     requireOwnMachine(caller, plan);
+    if (previous !== (plan.state.previous ?? null)) return { is_over: false, is_stale: true };
     const request = update?.ref ?? hashOfText(JSON.stringify(revision));
     const { base_branch = plan.base_branch, absorbed = [] } = update ?? {};
     const go = async (changes: Partial<Plan>, is_over: boolean) => {
       // With nothing to replay, a cancelled plan has no reason to go on.
       await reopen(tx, plan, { hold: null, ...changes, cancelled: is_over ? plan.cancelled : 0 });
-      return { is_over };
+      return { is_over, is_stale: false };
     };
     if (plan.replay && await keepsReplay(tx, caller, plan, { request, from, onto })) return go({}, false);
     if (revision) {

@@ -16,7 +16,7 @@ import { carryOut, stopSignals, type ViewOptions } from "./run.ts";
 export async function revisePlan(
   invocation: Invocation,
   { name, text, task, ...options }: { name: string; text: string; task?: string } & ViewOptions,
-) {
+): Promise<PlanReport | undefined> {
   const { session, report, repository, view } = await openPlan(invocation, name, options);
   if (task === undefined) {
     const { task_id, state } = await session.bus.call("revisePlan", { name, text });
@@ -28,7 +28,11 @@ export async function revisePlan(
   }
   const { task_id, commits } = await commitsFrom(repository, report, task);
   const input = { name, from: report.tip, onto: commits[0]!.parent, commits, revision: { task_id, text } };
-  const { is_over } = await session.bus.call("replayPlan", input);
+  const { is_over, is_stale } = await session.bus.call("replayPlan", {
+    ...input,
+    previous: report.previous_tip,
+  });
+  if (is_stale) return revisePlan(invocation, { name, text, task, ...options });
   return carryOut(invocation, session, name, {
     ...view,
     news: is_over ? `${task_id} has had this revision already.` : `${task_id} is being revised.`,
@@ -39,7 +43,7 @@ export async function revisePlan(
 export async function updatePlan(
   invocation: Invocation,
   { name, onto: given, ...options }: { name: string; onto?: string } & ViewOptions,
-) {
+): Promise<PlanReport | undefined> {
   const { session, report, repository, config, view } = await openPlan(invocation, name, options);
   const { branch, tip, base } = report;
   const checkout = new Checkout(config, repository.program, repository.env);
@@ -69,14 +73,16 @@ export async function updatePlan(
   if (isOnlyMoved && now.checkedOut) refuse(`${branch} is checked out in ${now.checkedOut}. Leave it first.`);
   const absorbed = report.tasks
     .filter(({ status, commit }) => status === "merged" && !kept.some((other) => other.commit === commit));
-  const { is_over } = await session.bus.call("replayPlan", {
+  const { is_over, is_stale } = await session.bus.call("replayPlan", {
     name,
     from: tip,
+    previous: report.previous_tip,
     // An older commit of the base is no new base.
     onto: isCurrent && await repository.contains(base, onto) ? base : onto,
     commits,
     update: { ref: base_branch ?? ref, base_branch, absorbed: absorbed.map(({ task_id }) => task_id) },
   });
+  if (is_stale) return updatePlan(invocation, { name, onto: given, ...options });
   if (is_over && isOnlyMoved) await repository.moveRef(`refs/heads/${branch}`, onto, tip);
   return carryOut(invocation, session, name, {
     ...view,
