@@ -95,3 +95,10 @@ test("the checkout's path in a plan is given to the agent as its tree's", async 
   assert.ok(rig.prompt("work", "x").includes(`not ${rig.dir}-old.`));
   assert.equal(rig.git("status", "--short"), "?? p.md");
 });
+
+test("deleting an example's manifest does not commit a lock file that setup always rewrites", async (t) => {
+  const files = { "package-lock.json": "{}\n", "examples/old/package.json": "{}\n" };
+  const rig = planRig(t, { files, work: "rm -r examples" });
+  rig.plan({ setup: "echo >> package-lock.json", verify: "true", review: "off" }, "x");
+  assert.deepEqual((await rig.finish()).byId.x.files, ["examples/old/package.json"]);
+});

@@ -177,7 +177,8 @@ async function tryOnce(step: Step, given: Work, isCold: boolean): Promise<Trial>
 /** What `setup` changes because of the task, such as a lock file, joins the task. Its other changes are undone. */
 async function withSetupsChanges(step: Step, work: Work, changes: Change[]): Promise<Work> {
   const own = new Set(changes.map(({ path }) => path));
-  const changesManifest = [...own].some((path) => MANIFEST.test(path));
+  // A manifest that is deleted, such as an example's, is no reason to take what `setup` would rewrite anyway.
+  const changesManifest = changes.some(({ kind, path }) => kind !== "deleted" && MANIFEST.test(path));
   const churn = setupChurn(step.folder);
   const adopted = (await rewritesOf(step, work.commit))
     .filter(({ path }) => !churn.includes(path) || (changesManifest && !own.has(path)));
